@@ -1,0 +1,6 @@
+uses = []
+private = [fmt]
+sources = files(
+  'entropy.cpp',
+  'text.cpp',
+)

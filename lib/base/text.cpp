@@ -1,0 +1,130 @@
+#include "text.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <optional>
+#include <stdexcept>
+
+namespace uroce {
+namespace {
+
+struct Quantity {
+  double number;
+  std::string unit;
+};
+
+std::optional<Quantity> split_quantity(std::string_view text) {
+  text = trim(text);
+  double number = 0;
+  const auto [rest, error] = std::from_chars(text.begin(), text.end(), number);
+  if (error != std::errc() || !std::isfinite(number) || std::signbit(number)) return std::nullopt;
+  return Quantity{number, to_lower(trim({rest, text.end()}))};
+}
+
+/// Takes a leading k, m, g or t off `unit`.
+double take_multiple(std::string& unit, double base) {
+  const auto power = unit.empty() ? std::string_view::npos : std::string_view("kmgt").find(unit.front());
+  if (power == std::string_view::npos) return 1;
+  unit.erase(0, 1);
+  return std::pow(base, power + 1);
+}
+
+bool is_one_of(std::string_view text, std::initializer_list<std::string_view> choices) {
+  return std::ranges::find(choices, text) != choices.end();
+}
+
+[[noreturn]] void refuse(std::string_view text, std::string_view kind, std::string_view examples) {
+  throw std::invalid_argument(fmt::format("\"{}\" is not {}; write it like {}", printable(text), kind, examples));
+}
+
+}  // namespace
+
+std::uint64_t parse_size(std::string_view text) {
+  if (to_lower(trim(text)).starts_with("0x")) return parse_integer(text);
+  if (auto quantity = split_quantity(text)) {
+    const double multiple = take_multiple(quantity->unit, 1024);
+    const double bytes = quantity->number * multiple;
+    const bool known_unit =
+        is_one_of(quantity->unit, {"", "b"}) || (multiple > 1 && is_one_of(quantity->unit, {"i", "ib"}));
+    if (known_unit && bytes == std::floor(bytes) && bytes <= 0x1p53) return static_cast<std::uint64_t>(bytes);
+  }
+  refuse(text, "a whole number of bytes", "4096, 4k or 4KiB");
+}
+
+double parse_rate(std::string_view text) {
+  if (trim(text).ends_with("B/s") || trim(text).ends_with("Bps"))
+    refuse(text, "clearly in bits, since B may mean bytes", "650Mbps or 65Gb/s");
+  if (auto quantity = split_quantity(text)) {
+    const double rate = quantity->number * take_multiple(quantity->unit, 1000);
+    const bool has_unit = rate != quantity->number || !quantity->unit.empty();
+    if (has_unit && is_one_of(quantity->unit, {"", "b", "bps", "b/s", "bit", "bit/s"}) && rate >= 1 && rate <= 1e15)
+      return rate;
+  }
+  refuse(text, "a rate with a unit", "650Mbps or 65Gb/s");
+}
+
+Duration parse_duration(std::string_view text) {
+  static constexpr std::array<std::pair<std::string_view, double>, 6> units{
+      {{"ns", 1e-9}, {"us", 1e-6}, {"µs", 1e-6}, {"ms", 1e-3}, {"s", 1}, {"min", 60}}};
+  if (const auto quantity = split_quantity(text)) {
+    if (quantity->number == 0 && quantity->unit.empty()) return {};
+    for (const auto& [unit, seconds] : units)
+      if (quantity->unit == unit && quantity->number * seconds < 1e9) return from_seconds(quantity->number * seconds);
+  }
+  refuse(text, "a time with a unit", "250us, 10ms or 2s");
+}
+
+double parse_probability(std::string_view text) {
+  if (const auto quantity = split_quantity(text); quantity && is_one_of(quantity->unit, {"", "%"})) {
+    const double share = quantity->number / (quantity->unit.empty() ? 1 : 100);
+    if (share <= 1) return share;
+  }
+  refuse(text, "a probability from 0 to 1", "0.05 or 5%");
+}
+
+std::uint64_t parse_integer(std::string_view text) {
+  const std::string lower = to_lower(trim(text));
+  const bool hex = lower.starts_with("0x");
+  const char* end = lower.data() + lower.size();
+  std::uint64_t value = 0;
+  const auto [rest, error] = std::from_chars(lower.data() + (hex ? 2 : 0), end, value, hex ? 16 : 10);
+  if (error != std::errc() || rest != end) refuse(text, "a whole number", "256 or 0x100");
+  return value;
+}
+
+std::string format_size(std::uint64_t bytes) {
+  static constexpr std::array units{"B", "KiB", "MiB", "GiB", "TiB"};
+  std::size_t unit = 0;
+  for (; bytes != 0 && bytes % 1024 == 0 && unit + 1 < units.size(); ++unit) bytes /= 1024;
+  return fmt::format("{} {}", bytes, units[unit]);
+}
+
+std::string to_lower(std::string_view text) {
+  std::string lower(text);
+  std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });
+  return lower;
+}
+
+std::string_view trim(std::string_view text) {
+  constexpr std::string_view spaces = " \t\r\n";
+  text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
+  return text.substr(0, text.find_last_not_of(spaces) + 1);
+}
+
+std::string printable(std::string_view text) {
+  std::string safe(text);
+  unsigned char previous = 0;
+  for (char& letter : safe) {
+    const auto code = static_cast<unsigned char>(letter);
+    const bool c1_control = previous == 0xC2 && code >= 0x80 && code < 0xA0;
+    if (code < 0x20 || code == 0x7F || c1_control) letter = '?';
+    previous = code;
+  }
+  return safe;
+}
+
+}  // namespace uroce

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+#include <uroce/base/time.hpp>
+
+// Quantities as people type them. Each parser ignores letter case and spaces, and throws std::invalid_argument.
+namespace uroce {
+
+/// "4096", "0x1000", "4k", "4 KiB". Every multiple is a power of 1024, as in perftest.
+std::uint64_t parse_size(std::string_view text);
+/// Bits per second from "650Mbps", "65 Gb/s" or "1.5G". Multiples are powers of 1000.
+double parse_rate(std::string_view text);
+/// "250us", "10 ms", "2s".
+Duration parse_duration(std::string_view text);
+/// "0.05" or "5%".
+double parse_probability(std::string_view text);
+/// Decimal, or hexadecimal after "0x".
+std::uint64_t parse_integer(std::string_view text);
+
+/// "8 B", "64 KiB"; in bytes where a larger unit would round.
+std::string format_size(std::uint64_t bytes);
+
+std::string to_lower(std::string_view text);
+std::string_view trim(std::string_view text);
+/// Replaces control characters, so that text from a user or a peer cannot drive a terminal.
+std::string printable(std::string_view text);
+
+}  // namespace uroce

@@ -1,0 +1,3 @@
+uses = [uroce['base']]
+private = []
+sources = []

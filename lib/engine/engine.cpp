@@ -1,0 +1,110 @@
+#include "engine.hpp"
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+namespace uroce::engine {
+
+bool Engine::Port::holds(const IpAddress& address) const {
+  return std::ranges::any_of(addresses.subnets, [&](const Subnet& subnet) { return subnet.address == address; });
+}
+
+Engine::Engine(const EngineSettings& settings, Entropy entropy, ControlSink control_sink)
+    : settings_(settings), environment_(std::move(entropy)), control_sink_(std::move(control_sink)) {
+  environment_.qp_window_bytes = limits::checked("qp_window_bytes", settings.qp_window_bytes, 1, 1 << 30);
+  limits::checked("link_window_bytes", settings.link_window_bytes, 1, std::uint64_t{1} << 40);
+  limits::checked("cnp_dscp", settings.cnp_dscp, 0, 63);
+  limits::checked("cnp_priority", settings.cnp_priority, 0, 7);
+}
+
+std::uint16_t Engine::add_link(Link& link, LinkAddresses addresses) {
+  if (wire::largest_path_mtu(link.mtu()) == 0)
+    throw std::invalid_argument(fmt::format("the link's MTU is {}, and RoCE needs at least {}; raise it", link.mtu(),
+                                            wire::min_path_mtu + wire::path_mtu_overhead));
+  const auto index = static_cast<std::uint16_t>(ports_.size());
+  ports_.push_back(std::make_unique<Port>(link, index, std::move(addresses), settings_.link_window_bytes));
+  return index;
+}
+
+ScheduledQp& Engine::create_qp(transport::QpSetup setup) {
+  limits::checked("the QP number", setup.number, wire::cm_qp + 1, wire::multicast_qp - 1);
+  limits::checked("the number of QPs", qps_.size() + 1, 1, limits::max_qps);
+  if (ports_.empty()) throw std::invalid_argument("the engine has no link; add one before creating QPs");
+  if (!setup.send_cq || !setup.receive_cq)
+    throw std::invalid_argument("a QP needs a CQ for sends and one for receives");
+  if (qps_.find(setup.number) != nullptr)
+    throw std::invalid_argument(fmt::format("QP number {:#x} is in use; choose another", setup.number));
+  return qps_.add(std::make_unique<ScheduledQp>(environment_, std::move(setup), wire::largest_path_mtu(link(0).mtu())));
+}
+
+void Engine::modify_qp(ScheduledQp& qp, const QpChange& change) {
+  if (change.path) {
+    const Path& path = *change.path;
+    path.validate();
+    const Port& port = *ports_[limits::checked("the path's link", path.link, 0, ports_.size() - 1)];
+    if (!port.holds(path.source))
+      throw std::invalid_argument(fmt::format("no path from {} to {}: the first is not an address of this port",
+                                              path.source.to_string(), path.destination.to_string()));
+    wire::check_path_mtu(change.path_mtu.value_or(qp.attributes().path_mtu), port.link.mtu());
+  }
+  if (change.state == QpState::error || change.state == QpState::reset) acknowledge_before_closing(qp);
+  qp.modify(change);
+  qp.use_budget(&ports_[qp.attributes().path.link]->scheduler.budget());
+  qp.ready.unlink();
+  qp.waiting_for_budget.unlink();
+  wake(qp);
+}
+
+void Engine::destroy_qp(ScheduledQp& qp) {
+  acknowledge_before_closing(qp);
+  if (qp.type() == QpType::ud) {
+    for (auto& [group, members] : groups_) std::erase(members, &qp);
+    std::erase_if(groups_, [](const auto& group) { return group.second.empty(); });
+  }
+  qps_.remove(qp.number());
+}
+
+/// An application that has seen a message may close at once, and its sender must still learn that it arrived.
+void Engine::acknowledge_before_closing(ScheduledQp& qp) {
+  if (!qp.owes_acknowledgement()) return;
+  Port& port = *ports_[qp.link()];
+  const std::span<Frame> buffers = port.link.reserve(last_poll_);
+  FrameBurst burst(buffers);
+  qp.transmit(burst, 1, last_poll_);
+  send(port, buffers.first(burst.used()), last_poll_);
+}
+
+void Engine::attach(ScheduledQp& qp, const IpAddress& group) {
+  if (qp.type() != QpType::ud) throw std::invalid_argument("only a UD QP can join a multicast group");
+  if (!group.is_multicast())
+    throw std::invalid_argument(
+        fmt::format("{} is not a multicast address; use one in 224.0.0.0/4 or ff00::/8", group.to_string()));
+  for (const auto& port : ports_) port->link.accept_multicast(group.multicast_mac());
+  std::vector<ScheduledQp*>& members = groups_[group];
+  if (std::ranges::find(members, &qp) == members.end()) members.push_back(&qp);
+}
+
+void Engine::detach(ScheduledQp& qp, const IpAddress& group) {
+  const auto found = groups_.find(group);
+  if (found == groups_.end() || std::erase(found->second, &qp) == 0)
+    throw std::invalid_argument(fmt::format("QP {:#x} is not attached to {}", qp.number(), group.to_string()));
+  if (found->second.empty()) groups_.erase(found);
+}
+
+void Engine::finish_flush(FlushTicket ticket, bool durable) {
+  if (ScheduledQp* qp = find_qp(ticket.qp)) {
+    qp->finish_flush(ticket.serial, durable);
+    wake(*qp);
+  }
+}
+
+bool Engine::send_control_frame(std::uint16_t link, Bytes frame) {
+  auto& waiting = ports_.at(link)->control_frames;
+  if (waiting.full()) return false;
+  limits::checked("a control frame's size", frame.size(), wire::ethernet_bytes, max_frame_bytes);
+  waiting.push().assign(frame.begin(), frame.end());
+  return true;
+}
+
+}  // namespace uroce::engine

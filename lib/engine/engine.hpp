@@ -1,0 +1,137 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include <uroce/engine/qp_table.hpp>
+#include <uroce/engine/scheduler.hpp>
+#include <uroce/link/link.hpp>
+
+namespace uroce {
+
+struct EngineSettings {
+  /// The most that one QP, and all QPs of one link, may have unacknowledged, READ responses included.
+  /// A packet counts as its QP's path MTU, and at least as 2 KiB.
+  std::uint32_t qp_window_bytes = 1 << 20;
+  std::uint64_t link_window_bytes = 2 << 20;
+  /// A QP sends at most one CNP in this time.
+  Duration cnp_interval = std::chrono::microseconds(50);
+  std::uint8_t cnp_dscp = 48;
+  std::uint8_t cnp_priority = 6;
+};
+
+/// Who this end is on one link.
+struct LinkAddresses {
+  std::vector<Subnet> subnets{};
+  Vlan vlan{};
+};
+
+}  // namespace uroce
+
+namespace uroce::engine {
+
+/// The poll loop: receives frames, finds their QPs, runs timers, and lets QPs send. It owns no thread, and every call
+/// must come from the one that polls it. engine.cpp has set-up; receive.cpp and transmit.cpp have the data path.
+class Engine : Pinned {
+ public:
+  /// Takes frames for the control plane: ARP, ICMP and QP 1. False when it has no room.
+  using ControlSink = std::function<bool(std::uint16_t link, Bytes frame)>;
+
+  Engine(const EngineSettings& settings, Entropy entropy, ControlSink control_sink = {});
+
+  /// Returns the link's index, for `Path::link`. The link must outlive the engine.
+  std::uint16_t add_link(Link& link, LinkAddresses addresses);
+  std::size_t link_count() const { return ports_.size(); }
+  Link& link(std::uint16_t index) const { return ports_.at(index)->link; }
+  const LinkAddresses& addresses(std::uint16_t index) const { return ports_.at(index)->addresses; }
+
+  /// Receives, then transmits. Returns when it next needs polling, unless a frame arrives or work is posted first.
+  Time poll(Time now) {
+    receive(now);
+    return transmit(now);
+  }
+  /// The halves of `poll`. Work posted between them leaves in the same burst as the ACKs.
+  void receive(Time now);
+  Time transmit(Time now);
+
+  // These throw std::invalid_argument, and then change nothing.
+  ScheduledQp& create_qp(transport::QpSetup setup);
+  void modify_qp(ScheduledQp& qp, const QpChange& change);
+  void attach(ScheduledQp& qp, const IpAddress& group);
+  void detach(ScheduledQp& qp, const IpAddress& group);
+
+  void destroy_qp(ScheduledQp& qp);
+  ScheduledQp* find_qp(std::uint32_t number) const {
+    return number <= wire::multicast_qp ? qps_.find(number) : nullptr;
+  }
+  std::size_t qp_count() const { return qps_.size(); }
+
+  PostResult post(ScheduledQp& qp, const SendRequest& request) {
+    if (request.target.address != nullptr && request.target.address->path().link >= ports_.size())
+      return PostResult::bad_target;
+    const PostResult result = qp.post(request);
+    wake(qp);
+    return result;
+  }
+  void finish_flush(FlushTicket ticket, bool durable);
+  /// Sends a frame of the control plane, ahead of all QPs. False while too many are waiting.
+  bool send_control_frame(std::uint16_t link, Bytes frame);
+
+  transport::Environment& environment() { return environment_; }
+  const transport::Environment& environment() const { return environment_; }
+
+ private:
+  struct Cnp {
+    Path path;
+    std::uint32_t dest_qp = 0;
+  };
+
+  struct Port {
+    Port(Link& of, std::uint16_t at, LinkAddresses own, std::uint64_t budget_bytes)
+        : link(of), index(at), mac(of.mac()), addresses(std::move(own)), scheduler(budget_bytes) {}
+
+    bool has_work() const { return scheduler.has_work() || !cnps.empty() || !control_frames.empty(); }
+    bool holds(const IpAddress& address) const;
+
+    Link& link;
+    std::uint16_t index;
+    MacAddress mac;
+    LinkAddresses addresses;
+    Scheduler scheduler;
+    Ring<Cnp> cnps{2 * Link::max_burst};
+    Ring<std::vector<std::uint8_t>> control_frames{2 * Link::max_burst};
+  };
+
+  void wake(ScheduledQp& qp) {
+    if (!qp.ready.linked()) ports_[qp.link()]->scheduler.make_ready(qp);
+  }
+  void acknowledge_before_closing(ScheduledQp& qp);
+
+  void on_frame(Port& port, Bytes frame, Time now);
+  Fault check(const Port& port, const wire::Packet& packet) const;
+  void divert(const Port& port, Bytes frame);
+  void deliver_to_group(Port& port, Time now);
+  void deliver(Port& port, ScheduledQp& qp, Time now);
+  void notify_congestion(Port& port, ScheduledQp& qp, Time now);
+
+  /// False when the link is full.
+  bool transmit_on(Port& port, Time now);
+  void send_urgent(Port& port, FrameBurst& burst);
+  void send(Port& port, std::span<const Frame> frames, Time now);
+  void reschedule(ScheduledQp& qp, Time now);
+
+  EngineSettings settings_;
+  transport::Environment environment_;
+  ControlSink control_sink_;
+  std::vector<std::unique_ptr<Port>> ports_;
+  TimerWheel<ScheduledQp> timers_;
+  std::map<IpAddress, std::vector<ScheduledQp*>> groups_;
+  /// The frame being received.
+  wire::Packet packet_;
+  Time last_poll_{};
+  bool more_may_have_arrived_ = false;
+  QpTable qps_;
+};
+
+}  // namespace uroce::engine

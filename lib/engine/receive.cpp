@@ -1,0 +1,113 @@
+#include "engine.hpp"
+
+namespace uroce::engine {
+namespace {
+
+/// ARP, and ICMP for ping and neighbour discovery.
+bool is_for_control_plane(const wire::Ethernet& ethernet) {
+  const Bytes ip = ethernet.payload;
+  if (ethernet.type == wire::ether_type::ipv4) return ip.size() >= wire::ipv4_bytes && ip[9] == wire::ip_protocol::icmp;
+  if (ethernet.type == wire::ether_type::ipv6)
+    return ip.size() >= wire::ipv6_bytes && ip[6] == wire::ip_protocol::icmpv6;
+  return ethernet.type == wire::ether_type::arp;
+}
+
+Fault wrong_checksum(const std::uint8_t* header) {
+  auto mended = load<std::array<std::uint8_t, wire::ipv4_bytes>>(header);
+  wire::update_ipv4_checksum(mended.data());
+  return {Drop::bad_ip_checksum, load_be16(header + 10), load_be16(&mended[10])};
+}
+
+}  // namespace
+
+void Engine::receive(Time now) {
+  last_poll_ = now;
+  more_may_have_arrived_ = false;
+  for (const auto& port : ports_) {
+    const std::span<const Frame> frames = port->link.receive(now);
+    environment_.counters.rx_packets += frames.size();
+    more_may_have_arrived_ |= frames.size() == Link::max_burst;
+    for (const Frame& frame : frames) on_frame(*port, frame.bytes(), now);
+  }
+  timers_.expire(now, [&](ScheduledQp& qp) {
+    qp.on_timer(now);
+    wake(qp);
+  });
+}
+
+void Engine::on_frame(Port& port, Bytes frame, Time now) {
+  environment_.counters.rx_bytes += frame.size();
+  const wire::Ethernet& ethernet = packet_.ethernet;
+  Fault fault = wire::parse_frame(frame, packet_);
+  if (frame.size() >= wire::ethernet_bytes + wire::vlan_tag_bytes) {
+    if (ethernet.destination != port.mac && !ethernet.destination.is_multicast())
+      fault = {Drop::foreign_mac, ethernet.destination.to_integer(), port.mac.to_integer()};
+    else if (ethernet.vlan.id != port.addresses.vlan.id)
+      fault = {Drop::wrong_vlan, ethernet.vlan.id, port.addresses.vlan.id};
+  }
+  if (!fault) fault = check(port, packet_);
+
+  if (fault) [[unlikely]] {
+    if (fault.reason == Drop::not_roce && control_sink_ && is_for_control_plane(ethernet))
+      divert(port, frame);
+    else
+      environment_.drop(packet_, fault);
+  } else if (ScheduledQp* qp = qps_.find(packet_.headers.dest_qp)) [[likely]] {
+    deliver(port, *qp, now);
+  } else if (packet_.headers.dest_qp == wire::cm_qp && control_sink_) {
+    divert(port, frame);
+  } else if (packet_.headers.dest_qp == wire::multicast_qp) {
+    deliver_to_group(port, now);
+  } else {
+    environment_.drop(packet_, {Drop::unknown_qp, packet_.headers.dest_qp});
+  }
+}
+
+Fault Engine::check(const Port& port, const wire::Packet& packet) const {
+  const IpAddress& destination = packet.ip.destination;
+  if (packet.encapsulation == wire::Encapsulation::ipv4 && !wire::ipv4_checksum_ok(packet.covered.data()))
+    return wrong_checksum(packet.covered.data());
+  const bool to_group = packet.headers.dest_qp == wire::multicast_qp;
+  if (to_group && !groups_.contains(destination)) return {Drop::not_a_member};
+  if (!to_group && !port.holds(destination)) return {Drop::foreign_address};
+  if (const std::uint32_t expected = packet.expected_icrc(); expected != packet.icrc)
+    return {Drop::bad_icrc, packet.icrc, expected};
+  // This port is a full member of the default partition, so limited members may talk to it too.
+  if ((packet.headers.pkey | 0x8000) != wire::default_pkey)
+    return {Drop::wrong_pkey, packet.headers.pkey, wire::default_pkey};
+  return {};
+}
+
+void Engine::divert(const Port& port, Bytes frame) {
+  if (!control_sink_(port.index, frame)) environment_.drop(packet_, {Drop::control_overrun});
+}
+
+void Engine::deliver_to_group(Port& port, Time now) {
+  for (ScheduledQp* qp : groups_.at(packet_.ip.destination)) deliver(port, *qp, now);
+}
+
+void Engine::deliver(Port& port, ScheduledQp& qp, Time now) {
+  if (!qp.admits(packet_)) return;
+  if (packet_.headers.opcode == wire::op::cnp) [[unlikely]] {
+    ++environment_.counters.rp_cnp_ignored;
+    return;
+  }
+  if (packet_.congested()) [[unlikely]]
+    notify_congestion(port, qp, now);
+  qp.receive(packet_, now);
+  if (qp.type() == QpType::rc) wake(qp);
+}
+
+void Engine::notify_congestion(Port& port, ScheduledQp& qp, Time now) {
+  ++environment_.counters.np_ecn_marked_roce_packets;
+  if (now < qp.next_cnp || port.cnps.full() || packet_.headers.dest_qp == wire::multicast_qp) return;
+  qp.next_cnp = now + settings_.cnp_interval;
+
+  Cnp& cnp = port.cnps.push();
+  cnp = qp.type() == QpType::ud ? Cnp{packet_.return_path(port.index), packet_.headers.source_qp}
+                                : Cnp{qp.attributes().path, qp.attributes().dest_qp};
+  cnp.path.traffic_class = settings_.cnp_dscp << 2;
+  if (cnp.path.vlan.tagged()) cnp.path.vlan.priority = settings_.cnp_priority;
+}
+
+}  // namespace uroce::engine

@@ -1,0 +1,62 @@
+#include "engine.hpp"
+
+namespace uroce::engine {
+namespace {
+
+/// The most frames that a QP sends before the next one has its turn.
+constexpr std::size_t turn_frames = 16;
+
+}  // namespace
+
+Time Engine::transmit(Time now) {
+  Time deadline = more_may_have_arrived_ ? now : never;
+  for (const auto& port : ports_) {
+    if (port->has_work() && transmit_on(*port, now) && port->has_work()) deadline = now;
+    deadline = std::min(deadline, port->link.deadline());
+  }
+  return std::min(deadline, timers_.next_due());
+}
+
+bool Engine::transmit_on(Port& port, Time now) {
+  const std::span<Frame> buffers = port.link.reserve(now);
+  if (buffers.empty()) return false;
+  FrameBurst burst(buffers);
+  send_urgent(port, burst);
+  while (burst.room() > 0) {
+    ScheduledQp* qp = port.scheduler.next();
+    if (qp == nullptr) break;
+    if (qp->link() == port.index) qp->transmit(burst, turn_frames, now);
+    reschedule(*qp, now);
+  }
+  send(port, buffers.first(burst.used()), now);
+  return true;
+}
+
+void Engine::send_urgent(Port& port, FrameBurst& burst) {
+  for (; burst.room() > 0 && !port.cnps.empty(); port.cnps.pop()) {
+    burst.commit(wire::build_cnp(burst.next(), port.cnps.front().path, port.cnps.front().dest_qp));
+    ++environment_.counters.np_cnp_sent;
+  }
+  // Half of each burst is left to the QPs, so that a flood of connection requests cannot stop them.
+  const std::size_t spare = port.scheduler.has_work() ? burst.room() / 2 : 0;
+  for (; burst.room() > spare && !port.control_frames.empty(); port.control_frames.pop()) {
+    std::ranges::copy(port.control_frames.front(), burst.next());
+    burst.commit(port.control_frames.front().size());
+  }
+}
+
+void Engine::send(Port& port, std::span<const Frame> frames, Time now) {
+  if (frames.empty()) return;
+  environment_.counters.tx_packets += frames.size();
+  for (const Frame& frame : frames) environment_.counters.tx_bytes += frame.size;
+  port.link.send(frames.size(), now);
+}
+
+void Engine::reschedule(ScheduledQp& qp, Time now) {
+  const transport::Demand demand = qp.demand(now);
+  if (demand == transport::Demand::ready) wake(qp);
+  if (demand == transport::Demand::budget) ports_[qp.link()]->scheduler.wait_for_budget(qp);
+  timers_.schedule_by(qp.timer, qp.deadline(now));
+}
+
+}  // namespace uroce::engine

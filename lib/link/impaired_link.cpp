@@ -1,0 +1,109 @@
+#include "impaired_link.hpp"
+
+#include <uroce/wire/packet.hpp>
+
+namespace uroce {
+namespace {
+
+/// How long a reordered frame waits for others to overtake it.
+constexpr Duration longest_hold = std::chrono::microseconds(50);
+
+void mark_congested(MutableBytes frame) {
+  wire::Packet packet;
+  if (wire::parse_frame(frame, packet)) return;
+  std::uint8_t* header = &frame[packet.covered.data() - frame.data()];
+  if (packet.encapsulation == wire::Encapsulation::ipv4) {
+    header[1] |= wire::ecn_congested;
+    wire::update_ipv4_checksum(header);
+  } else {
+    header[1] |= wire::ecn_congested << 4;
+  }
+}
+
+}  // namespace
+
+ImpairedLink::Lane::Lane(const Impairment& impairment, Direction direction)
+    : impairment_(impairment), random_(impairment.seed * 2 + static_cast<unsigned>(direction)) {}
+
+void ImpairedLink::Lane::push(Bytes frame, Time now) {
+  if (frame.empty() || happens(impairment_.loss)) return;
+  const bool mark = happens(impairment_.ce);
+  const bool corrupt = happens(impairment_.corrupt);
+  if (mark || corrupt) {
+    altered_.assign(frame.begin(), frame.end());
+    if (mark) mark_congested(altered_);
+    if (corrupt) {
+      const std::uint64_t bit = random_() % (8 * altered_.size());
+      altered_[bit / 8] ^= 1 << (bit % 8);
+    }
+    frame = altered_;
+  }
+
+  if (happens(impairment_.duplicate)) line_.push(frame, now + impairment_.delay);
+  if (happens(impairment_.reorder) && held_until_ == never) {
+    held_.assign(frame.begin(), frame.end());
+    held_until_ = now + longest_hold;
+    overtakers_ = 1 + random_() % 3;
+    return;
+  }
+  line_.push(frame, now + impairment_.delay);
+  if (held_until_ != never && --overtakers_ == 0) release_held(now);
+}
+
+void ImpairedLink::Lane::release_held(Time now) {
+  line_.push(held_, now + impairment_.delay);
+  held_until_ = never;
+}
+
+std::span<const Frame> ImpairedLink::Lane::take(Time now, std::size_t most) {
+  if (now >= held_until_ && line_.room() > 0) release_held(now);
+  return line_.take(now, most);
+}
+
+ImpairedLink::ImpairedLink(std::unique_ptr<Link> inner, const Impairment& impairment, Aim aim)
+    : LinkWrapper(std::move(inner)),
+      outbound_(impairment, Direction::sent),
+      inbound_(impairment, Direction::received),
+      aim_(std::move(aim)) {}
+
+std::span<const Frame> ImpairedLink::receive(Time now) {
+  send_due(now);
+  if (inbound_.room() >= max_burst) push(inbound_, Direction::received, inner().receive(now), now);
+  return inbound_.take(now, max_burst);
+}
+
+std::span<Frame> ImpairedLink::reserve(Time now) {
+  send_due(now);
+  return staging_.first(inner_full_ ? 0 : outbound_.room());
+}
+
+void ImpairedLink::send(std::size_t count, Time now) {
+  push(outbound_, Direction::sent, staging_.first(count), now);
+  send_due(now);
+}
+
+Time ImpairedLink::deadline() const {
+  return std::min({LinkWrapper::deadline(), inbound_.deadline(), inner_full_ ? never : outbound_.deadline()});
+}
+
+void ImpairedLink::push(Lane& lane, Direction direction, std::span<const Frame> frames, Time now) {
+  for (const Frame& frame : frames)
+    if (!aim_ || !aim_(frame.bytes(), direction)) lane.push(frame.bytes(), now);
+}
+
+void ImpairedLink::send_due(Time now) {
+  inner_full_ = false;
+  while (outbound_.deadline() <= now) {
+    const std::span<Frame> buffers = inner().reserve(now);
+    inner_full_ = buffers.empty();
+    const std::span<const Frame> due = outbound_.take(now, buffers.size());
+    if (due.empty()) return;
+    for (std::size_t i = 0; i < due.size(); ++i) {
+      std::memcpy(buffers[i].data, due[i].data, due[i].size);
+      buffers[i].size = due[i].size;
+    }
+    inner().send(due.size(), now);
+  }
+}
+
+}  // namespace uroce

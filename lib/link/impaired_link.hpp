@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+#include <random>
+
+#include <uroce/link/delay_line.hpp>
+#include <uroce/link/impairment.hpp>
+#include <uroce/link/tap_link.hpp>
+
+namespace uroce {
+
+/// A bad network, in both directions. The same seed and the same frames give the same faults.
+class ImpairedLink : public LinkWrapper {
+ public:
+  /// Returns true for a frame that is to be lost.
+  using Aim = std::function<bool(Bytes frame, Direction direction)>;
+
+  ImpairedLink(std::unique_ptr<Link> inner, const Impairment& impairment, Aim aim = {});
+
+  std::span<const Frame> receive(Time now) override;
+  std::span<Frame> reserve(Time now) override;
+  void send(std::size_t count, Time now) override;
+  Time deadline() const override;
+
+ private:
+  /// One direction.
+  class Lane {
+   public:
+    Lane(const Impairment& impairment, Direction direction);
+
+    /// How many more frames it can be given.
+    std::size_t room() const { return line_.room() / 3; }
+    void push(Bytes frame, Time now);
+    std::span<const Frame> take(Time now, std::size_t most);
+    Time deadline() const { return std::min(line_.deadline(), held_until_); }
+
+   private:
+    bool happens(double share) { return share > 0 && static_cast<double>(random_() >> 11) * 0x1p-53 < share; }
+    void release_held(Time now);
+
+    Impairment impairment_;
+    std::mt19937_64 random_;
+    DelayLine line_{1 << 14};
+    std::vector<std::uint8_t> altered_;
+    std::vector<std::uint8_t> held_;
+    Time held_until_ = never;
+    unsigned overtakers_ = 0;
+  };
+
+  void push(Lane& lane, Direction direction, std::span<const Frame> frames, Time now);
+  void send_due(Time now);
+
+  Lane outbound_;
+  Lane inbound_;
+  Aim aim_;
+  StagingBuffers staging_;
+  bool inner_full_ = false;
+};
+
+}  // namespace uroce

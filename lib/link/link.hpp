@@ -1,0 +1,66 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include <uroce/base/pinned.hpp>
+#include <uroce/base/time.hpp>
+#include <uroce/wire/frame.hpp>
+
+namespace uroce {
+
+/// Frames that a link lost by itself.
+struct LinkLosses {
+  /// Arrived while the receive ring was full.
+  std::uint64_t rx_missed = 0;
+  /// Could not be sent, because the link was down or stuck.
+  std::uint64_t tx_discarded = 0;
+};
+
+/// Carries bursts of Ethernet frames for one engine. No call blocks.
+class Link : Pinned {
+ public:
+  static constexpr std::size_t max_burst = 32;
+
+  virtual ~Link() = default;
+
+  virtual MacAddress mac() const = 0;
+  /// The most that follows an Ethernet header.
+  virtual std::uint32_t mtu() const = 0;
+
+  /// Frames that have arrived. They stay valid until the next call.
+  virtual std::span<const Frame> receive(Time now) = 0;
+  /// Empty buffers of `max_frame_bytes` each. None means that the link is full: try again later.
+  virtual std::span<Frame> reserve(Time now) = 0;
+  /// Sends the first `count` of the buffers last reserved, whose sizes have been set.
+  virtual void send(std::size_t count, Time now) = 0;
+
+  /// When the link next has something to do that no arriving frame will announce. It does it in `receive`.
+  virtual Time deadline() const { return never; }
+  /// False while the link knows that nobody is at its other end.
+  virtual bool up() const { return true; }
+  virtual LinkLosses losses() const { return {}; }
+  /// Opens the link's address filter.
+  virtual void accept_multicast(const MacAddress& /*group*/) {}
+};
+
+/// A link that wraps a link, and passes on whatever it does not override.
+class LinkWrapper : public Link {
+ public:
+  explicit LinkWrapper(std::unique_ptr<Link> inner) : inner_(std::move(inner)) {}
+
+  MacAddress mac() const override { return inner_->mac(); }
+  std::uint32_t mtu() const override { return inner_->mtu(); }
+  Time deadline() const override { return inner_->deadline(); }
+  bool up() const override { return inner_->up(); }
+  LinkLosses losses() const override { return inner_->losses(); }
+  void accept_multicast(const MacAddress& group) override { inner_->accept_multicast(group); }
+
+ protected:
+  Link& inner() { return *inner_; }
+
+ private:
+  std::unique_ptr<Link> inner_;
+};
+
+}  // namespace uroce

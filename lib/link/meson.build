@@ -1,0 +1,8 @@
+uses = [uroce['wire']]
+private = [fmt, pcap]
+sources = files(
+  'capture_writer.cpp',
+  'impaired_link.cpp',
+  'impairment.cpp',
+  'simulated_link.cpp',
+)

@@ -1,0 +1,158 @@
+#include "key_table.hpp"
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+#include <utility>
+
+namespace uroce::memory {
+namespace {
+
+constexpr Access remote_changes = Access::remote_write | Access::remote_atomic;
+
+std::uint64_t checked_address(MutableBytes bytes, Access access, const RegionOptions& options) {
+  if ((access & remote_changes) != Access::none && !allows(access, Access::local_write))
+    throw std::invalid_argument("remote write and atomic access need local write access too; add Access::local_write");
+  const auto address = options.address.value_or(reinterpret_cast<std::uintptr_t>(bytes.data()));
+  if (!bytes.empty() && address + (bytes.size() - 1) < address)
+    throw std::invalid_argument(
+        fmt::format("a region of {} bytes at {:#x} runs past the last address; start it lower", bytes.size(), address));
+  return address;
+}
+
+}  // namespace
+
+Grant& KeyTable::add_region(DomainId domain, MutableBytes bytes, Access access, const RegionOptions& options) {
+  checked_address(bytes, access, options);
+  if (options.key) {
+    const Grant* neighbour = find_sharing_index(*options.key);
+    if (find(*options.key) != nullptr || (neighbour != nullptr && neighbour->window))
+      throw std::invalid_argument(fmt::format("key {:#x} is in use; choose another", *options.key));
+  }
+  Grant& region = add(options.key ? *options.key : fresh_key());
+  change_region(region, domain, bytes, access, options);
+  return region;
+}
+
+void KeyTable::change_region(Grant& region, DomainId domain, MutableBytes bytes, Access access,
+                             const RegionOptions& options) {
+  if (options.key && *options.key != region.key)
+    throw std::invalid_argument("a region keeps its key; register the memory anew for another one");
+  if (region.bound_windows != 0) throw std::invalid_argument("the region has bound windows; unbind them first");
+  region.address = checked_address(bytes, access, options);
+  region.domain = domain;
+  region.access = access;
+  region.bytes = bytes;
+  region.persist = options.persist;
+}
+
+Grant& KeyTable::add_window(DomainId domain, WindowType type) {
+  Grant& window = add(fresh_key());
+  window.domain = domain;
+  window.window = type;
+  window.valid = false;
+  return window;
+}
+
+void KeyTable::remove(Grant& grant) {
+  unbind(grant);
+  unbind_windows_of(grant);
+  std::unique_ptr<Grant>* owner = &buckets_[bucket_of(grant.key)];
+  while (owner->get() != &grant) owner = &(*owner)->next_in_bucket;
+  *owner = std::exchange(grant.next_in_bucket, nullptr);
+  --size_;
+}
+
+bool KeyTable::bind(const WindowBinding& binding, Accessor accessor) {
+  // Binds may be queued, so the window's low byte need not be what it was when this one was posted.
+  const Grant* found = find_sharing_index(binding.window_key);
+  Grant* window = found != nullptr ? find(found->key) : nullptr;
+  if (window == nullptr || !window->window || window->domain != accessor.domain) return false;
+  if (binding.new_key >> 8 != window->key >> 8) return false;
+  const bool type2 = window->window == WindowType::type2;
+  const bool zero_based = allows(binding.access, Access::zero_based);
+  if (type2 ? window->valid || binding.length == 0 : zero_based) return false;
+
+  Grant* region = nullptr;
+  if (binding.length != 0) {
+    const bool changes = (binding.access & remote_changes) != Access::none;
+    const Access needed = Access::window_bind | (changes ? Access::local_write : Access::none);
+    if (local(binding.region_key, binding.address, binding.length, needed, accessor.domain) == nullptr) return false;
+    region = find(binding.region_key);
+  }
+  unbind(*window);
+  window->key = binding.new_key;
+  if (region == nullptr) return true;
+
+  ++region->bound_windows;
+  window->region = region;
+  window->valid = true;
+  window->access = binding.access & every_remote_access;
+  window->qp = type2 ? accessor.qp : 0;
+  window->address = zero_based ? 0 : binding.address;
+  window->bytes = region->bytes.subspan(binding.address - region->address, binding.length);
+  return true;
+}
+
+bool KeyTable::invalidate(std::uint32_t key, DomainId domain) {
+  Grant* window = find(key);
+  if (window == nullptr || window->window != WindowType::type2 || window->domain != domain) return false;
+  unbind(*window);
+  return true;
+}
+
+Fault KeyTable::explain(std::uint32_t key, std::uint64_t address, std::uint64_t length, Access needed,
+                        Accessor accessor) const {
+  const Grant* grant = find_remote(key, accessor);
+  if (grant == nullptr) return {Drop::bad_rkey, key};
+  if (!allows(grant->access, needed)) return {Drop::region_access, bits_of(needed), bits_of(grant->access)};
+  if (!grant->covers(address, 1)) return {Drop::bad_address, address, grant->address};
+  return {Drop::past_region_end, length, grant->bytes.size() - (address - grant->address)};
+}
+
+const Grant* KeyTable::find_sharing_index(std::uint32_t key) const {
+  const Grant* grant = buckets_[bucket_of(key)].get();
+  while (grant != nullptr && grant->key >> 8 != key >> 8) grant = grant->next_in_bucket.get();
+  return grant;
+}
+
+std::uint32_t KeyTable::fresh_key() const {
+  for (;;) {
+    // Short keys are left for owners who choose their own.
+    const std::uint32_t key = entropy_();
+    if (key > 0xFFFF && find_sharing_index(key) == nullptr) return key;
+  }
+}
+
+Grant& KeyTable::add(std::uint32_t key) {
+  if (size_ == max_keys)
+    throw std::invalid_argument(fmt::format("the limit of {} regions and windows is reached; release some", max_keys));
+  if (++size_ > buckets_.size()) {
+    auto old = std::exchange(buckets_, std::vector<std::unique_ptr<Grant>>(2 * buckets_.size()));
+    for (auto& chain : old)
+      while (chain) link(std::exchange(chain, std::exchange(chain->next_in_bucket, nullptr)));
+  }
+  return link(std::make_unique<Grant>(Grant{.key = key}));
+}
+
+Grant& KeyTable::link(std::unique_ptr<Grant> grant) {
+  auto& bucket = buckets_[bucket_of(grant->key)];
+  grant->next_in_bucket = std::move(bucket);
+  bucket = std::move(grant);
+  return *bucket;
+}
+
+void KeyTable::unbind_windows_of(const Grant& region) {
+  for (auto bucket = buckets_.begin(); region.bound_windows != 0 && bucket != buckets_.end(); ++bucket)
+    for (Grant* grant = bucket->get(); grant != nullptr; grant = grant->next_in_bucket.get())
+      if (grant->region == &region) unbind(*grant);
+}
+
+void KeyTable::unbind(Grant& window) {
+  if (window.region == nullptr) return;
+  --std::exchange(window.region, nullptr)->bound_windows;
+  window.valid = false;
+  window.bytes = {};
+}
+
+}  // namespace uroce::memory

@@ -1,0 +1,155 @@
+#include "requester.hpp"
+
+namespace uroce::transport {
+
+using wire::Operation;
+using wire::Syndrome;
+
+void Requester::on_response(const wire::Packet& packet, Time now) {
+  const wire::Headers& headers = packet.headers;
+  const wire::OpcodeInfo& info = headers.info();
+  const Sequence sequence = unwrap(headers.psn, unacked_);
+  const bool positive = info.aeth == 0 || headers.syndrome.kind() == Syndrome::Kind::ack;
+  const bool plain_ack = positive && info.operation == Operation::ack;
+  // An ACK of what is acknowledged already is how a peer announces new credits.
+  if (sequence + (plain_ack ? 1 : 0) < unacked_ || sequence >= first_unsent_) {
+    qp_.environment.drop(packet, {Drop::stale_response, headers.psn.value(), Psn(unacked_).value()});
+    return;
+  }
+
+  if (!acknowledge_before(plain_ack ? sequence + 1 : sequence, now)) {
+    qp_.environment.drop(packet, {Drop::response_gap, headers.psn.value(), Psn(unacked_).value()});
+    if (!recovering_) {
+      ++qp_.environment.counters.implied_nak_seq_err;
+      retry(now);
+    }
+  } else if (!positive) {
+    on_nak(packet, now);
+  } else {
+    if (!plain_ack) on_reply(packet, now);
+    if (info.aeth != 0) on_credits(headers.syndrome.code());
+  }
+  settle_budget();
+}
+
+/// False if that would skip a request whose own response has not come: an implied NAK.
+bool Requester::acknowledge_before(Sequence end, Time now) {
+  Sequence reached = unacked_;
+  while (reached < end && !queue_.oldest().needs_reply()) {
+    const Sequence message_end = queue_.oldest().end();
+    reached = std::min(end, message_end);
+    if (reached == message_end) queue_.complete_oldest(Status::success);
+  }
+  if (reached != unacked_) advance_unacked(reached, now);
+  return reached == end;
+}
+
+void Requester::advance_unacked(Sequence to, Time now) {
+  unacked_ = to;
+  if (queue_.next() < to) queue_.seek(to);  // the first transmission got through after all
+  recovering_ = false;
+  retries_used_ = rnr_retries_used_ = 0;
+  rnr_until_ = never;
+  timer_.on_progress(now);
+  if (answer_due_before_ > unacked_) timer_.on_request(qp_.attributes, now);
+}
+
+void Requester::on_reply(const wire::Packet& packet, Time now) {
+  const SendEntry& entry = queue_.oldest();
+  const wire::OpcodeInfo& info = packet.headers.info();
+  const bool atomic = entry.opcode == Opcode::compare_swap || entry.opcode == Opcode::fetch_add;
+  const std::uint32_t offset = (unacked_ - entry.first) * qp_.mtu();
+  const std::uint32_t size = entry.opcode == Opcode::read ? std::min(qp_.mtu(), entry.length - offset) : 0;
+  const bool ends_piece = unacked_ + 1 == piece_end(entry, unacked_);
+
+  // The answer to a repeated READ may open with First or with Middle, so only its end is checked.
+  if (!entry.needs_reply() || info.operation != (atomic ? Operation::atomic_ack : Operation::read_response) ||
+      packet.payload.size() != size || info.last != ends_piece) {
+    const bool other_mtu = entry.opcode == Opcode::read && packet.payload.size() != size &&
+                           (!info.last || packet.payload.size() > qp_.mtu());
+    qp_.environment.drop(packet, other_mtu ? Fault{Drop::mtu_mismatch, packet.payload.size(), qp_.mtu()}
+                                           : Fault{Drop::bad_response, packet.headers.opcode, Psn(unacked_).value()});
+    fail(Status::bad_response);
+    return;
+  }
+
+  const Bytes original(reinterpret_cast<const std::uint8_t*>(&packet.headers.operand), sizeof(std::uint64_t));
+  if (!queue_.oldest_memory().scatter(offset, atomic ? original : packet.payload)) {
+    fail(Status::local_protection_error);
+    return;
+  }
+  if (ends_piece && unacked_ < queue_.next()) --replies_due_;
+  if (unacked_ + 1 == entry.end()) queue_.complete_oldest(Status::success);
+  advance_unacked(unacked_ + 1, now);
+}
+
+void Requester::on_nak(const wire::Packet& packet, Time now) {
+  const Syndrome syndrome = packet.headers.syndrome;
+  if (syndrome.kind() == Syndrome::Kind::rnr) {
+    on_rnr(syndrome.code(), now);
+  } else if (syndrome == Syndrome::nak(wire::Nak::sequence)) {
+    ++qp_.environment.counters.packet_seq_err;
+    // Soft-RoCE follows an RNR NAK with a sequence NAK for the packets that were already on their way.
+    if (rnr_until_ == never) retry(now);
+  } else if (syndrome == Syndrome::nak(wire::Nak::invalid_request)) {
+    fail(Status::remote_invalid_request);
+  } else if (syndrome == Syndrome::nak(wire::Nak::remote_access)) {
+    fail(Status::remote_access_error);
+  } else if (syndrome == Syndrome::nak(wire::Nak::remote_operation)) {
+    fail(Status::remote_operation_error);
+  } else {
+    qp_.environment.drop(packet, {Drop::bad_response, syndrome.value(), Psn(unacked_).value()});
+  }
+}
+
+void Requester::on_rnr(std::uint8_t timer_code, Time now) {
+  Counters& counters = qp_.environment.counters;
+  ++counters.rnr_nak_retry_err;
+  if (rnr_until_ != never) return;
+  if (qp_.attributes.rnr_retry != infinite_rnr_retry && rnr_retries_used_++ >= qp_.attributes.rnr_retry) {
+    fail(Status::rnr_retry_exceeded);
+    return;
+  }
+  counters.rnr_wait_ns += wire::rnr_delay(timer_code).count();
+  rnr_until_ = now + wire::rnr_delay(timer_code);
+  retries_used_ = 0;  // the peer is there, and waiting for it may take any number of lost packets
+  timer_.stop();
+  rewind();
+}
+
+/// The MSN beside the credits counts the messages that this response has just completed, so those are counted instead.
+void Requester::on_credits(std::uint8_t code) {
+  credits_limited_ = code != Syndrome::unlimited_credits;
+  if (credits_limited_) credit_limit_ = queue_.receives_completed() + wire::credits_of(code);
+}
+
+void Requester::on_timer(Time now) {
+  if (now >= rnr_until_) rnr_until_ = never;
+  if (timer_.timed_out(now)) {
+    ++qp_.environment.counters.local_ack_timeout_err;
+    retry(now);
+  } else if (now >= timer_.deadline()) {
+    ++qp_.environment.counters.roce_adp_retrans;
+    timer_.on_adaptive_retransmit();
+    rewind();
+  }
+  settle_budget();
+}
+
+void Requester::retry(Time now) {
+  if (retries_used_++ >= qp_.attributes.retry_count) {
+    fail(Status::retry_exceeded);
+    return;
+  }
+  timer_.on_loss(now);
+  rewind();
+}
+
+void Requester::rewind() {
+  queue_.seek(unacked_);
+  answer_due_before_ = probe_end_ = unacked_;
+  replies_due_ = 0;
+  recovering_ = true;
+}
+
+}  // namespace uroce::transport

@@ -1,0 +1,34 @@
+#include "cq.hpp"
+
+#include <utility>
+
+#include "qp_attributes.hpp"
+
+namespace uroce::transport {
+
+Cq::Cq(Environment& environment, std::uint32_t id, std::uint32_t depth)
+    : entries_(limits::checked("the CQ's depth", depth, 1, limits::max_cq_depth)), id_(id), environment_(environment) {}
+
+void Cq::resize(std::uint32_t depth) {
+  Ring<Completion> resized(
+      limits::checked("the CQ's new depth", depth, std::max<std::size_t>(1, entries_.size()), limits::max_cq_depth));
+  for (; !entries_.empty(); entries_.pop()) resized.push() = entries_.front();
+  entries_ = std::move(resized);
+}
+
+bool Cq::refuse() {
+  if (!std::exchange(overrun_, true)) environment_.raise(EventKind::cq_error, id_);
+  return false;
+}
+
+void Cq::notify_if(bool wanted) {
+  if (!wanted) return;
+  armed_ = Armed::no;
+  if (environment_.notified_cqs.size() == Environment::max_events) {
+    environment_.notified_cqs.pop_front();
+    ++environment_.counters.events_lost;
+  }
+  environment_.notified_cqs.push_back(id_);
+}
+
+}  // namespace uroce::transport

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <deque>
+#include <vector>
+
+#include <uroce/base/ring.hpp>
+#include <uroce/memory/key_table.hpp>
+#include <uroce/transport/completion.hpp>
+#include <uroce/transport/counters.hpp>
+#include <uroce/wire/packet.hpp>
+
+namespace uroce::transport {
+
+/// What all the queues of one engine share: its keys, and where they report to.
+class Environment {
+ public:
+  static constexpr std::size_t max_events = 1 << 16;
+  static constexpr std::size_t recent_drop_count = 64;
+
+  explicit Environment(Entropy entropy) : keys(std::move(entropy)) {}
+
+  void raise(EventKind kind, std::uint32_t source);
+  /// Counts a dropped frame, and remembers it among the recent ones.
+  [[gnu::cold]] DropRecord& drop(const wire::Packet& packet, Fault fault);
+
+  memory::KeyTable keys;
+  Counters counters;
+  std::deque<Event> events;
+  /// The IDs of armed CQs that have had a completion.
+  std::deque<std::uint32_t> notified_cqs;
+  /// QPs that got their first packet while in RTR, which tells the connection manager what a lost RTU did not.
+  std::vector<std::uint32_t> newly_established;
+  Ring<DropRecord> recent_drops{recent_drop_count};
+  /// The most that one QP may have unacknowledged, as `congestion::packet_charge` counts it.
+  std::uint32_t qp_window_bytes = 1 << 20;
+};
+
+}  // namespace uroce::transport

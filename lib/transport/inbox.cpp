@@ -1,0 +1,186 @@
+#include "inbox.hpp"
+
+#include "local_memory.hpp"
+
+namespace uroce::transport {
+
+Inbox::Inbox(QpContext& qp)
+    : qp_(qp),
+      own_queue_(qp.environment, qp.domain, qp.srq ? 0 : qp.capacity.receive_depth,
+                 qp.srq ? 0 : qp.capacity.receive_sges),
+      queue_(qp.srq ? *qp.srq : own_queue_) {
+  receive_.sges.reserve(queue_.max_sges());
+}
+
+PostResult Inbox::post(const ReceiveRequest& request) {
+  if (qp_.srq) return PostResult::unsupported;
+  if (qp_.attributes.state == QpState::reset) return PostResult::wrong_state;
+  return own_queue_.post(request);
+}
+
+Verdict Inbox::check_order(const wire::Packet& packet) {
+  const wire::OpcodeInfo& info = packet.headers.info();
+  const wire::OpcodeInfo& before = wire::opcode_table[last_opcode_];
+  if (before.last ? info.first : !info.first && info.operation == before.operation) return Verdict::done;
+  return refuse(packet, Verdict::invalid_request, {Drop::opcode_order, packet.headers.opcode, last_opcode_});
+}
+
+Verdict Inbox::accept(const wire::Packet& packet) {
+  if (const Verdict verdict = check_order(packet); verdict != Verdict::done) return verdict;
+  const wire::OpcodeInfo& info = packet.headers.info();
+  const std::size_t size = packet.payload.size();
+  if (info.last ? size > qp_.mtu() || (size == 0 && !info.first) : size != qp_.mtu())
+    return refuse(packet, Verdict::invalid_request, {Drop::mtu_mismatch, size, qp_.mtu()});
+
+  if (info.first) received_ = 0;
+  const Verdict verdict =
+      info.operation == wire::Operation::send ? accept_send(packet, info) : accept_write(packet, info);
+  if (verdict != Verdict::done) return verdict;
+  received_ += size;
+  last_opcode_ = packet.headers.opcode;
+  return Verdict::done;
+}
+
+Verdict Inbox::accept_send(const wire::Packet& packet, const wire::OpcodeInfo& info) {
+  if (const Verdict verdict = hold_receive(packet); verdict != Verdict::done) return verdict;
+  const std::uint32_t key = packet.headers.rkey;
+  memory::KeyTable& keys = qp_.environment.keys;
+  if (info.ieth != 0 && (keys.find_remote(key, qp_.accessor()) == nullptr || !keys.invalidate(key, qp_.domain)))
+    return refuse(packet, Verdict::access_error, {Drop::bad_rkey, key});
+  if (const Verdict verdict = scatter(packet, received_, packet.payload); verdict != Verdict::done) return verdict;
+  if (info.last)
+    complete(completion_for(packet, Opcode::receive, received_ + packet.payload.size()), packet.headers.solicited);
+  return Verdict::done;
+}
+
+Verdict Inbox::accept_write(const wire::Packet& packet, const wire::OpcodeInfo& info) {
+  if (info.first) {
+    write_target_ = {packet.headers.address, packet.headers.rkey};
+    write_length_ = packet.headers.length;
+  }
+  const std::uint32_t total = received_ + packet.payload.size();
+  if (write_length_ > wire::max_message_bytes)
+    return refuse(packet, Verdict::invalid_request, {Drop::length_mismatch, write_length_, wire::max_message_bytes});
+  if (info.last ? total != write_length_ : total >= write_length_)
+    return refuse(packet, Verdict::invalid_request, {Drop::length_mismatch, total, write_length_});
+
+  // All that remains is checked, so that a message that would overrun its region changes nothing.
+  Verdict verdict = Verdict::done;
+  std::uint8_t* target =
+      reach(packet, write_target_ + received_, write_length_ - received_, Access::remote_write, verdict);
+  if (verdict == Verdict::done && info.immediate != 0) verdict = hold_receive(packet);
+  if (verdict != Verdict::done) return verdict;
+
+  if (!info.last)
+    std::memcpy(target, packet.payload.data(), packet.payload.size());
+  else if (target != nullptr)
+    place(target, packet.payload);
+  if (info.last) ++qp_.environment.counters.rx_write_requests;
+  if (info.immediate != 0) {
+    Completion completion = completion_for(packet, Opcode::receive_write_immediate, total);
+    completion.written = write_target_;
+    complete(completion, packet.headers.solicited);
+  }
+  return Verdict::done;
+}
+
+void Inbox::accept_datagram(const wire::Packet& packet) {
+  const wire::Headers& headers = packet.headers;
+  const std::size_t size = packet.payload.size();
+  if (headers.qkey != qp_.attributes.qkey || size > qp_.mtu()) {
+    qp_.environment.drop(packet, size > qp_.mtu() ? Fault{Drop::mtu_mismatch, size, qp_.mtu()}
+                                                  : Fault{Drop::wrong_qkey, headers.qkey, qp_.attributes.qkey});
+    return;
+  }
+  if (hold_receive(packet) != Verdict::done) return;
+
+  std::array<std::uint8_t, datagram_header_bytes> header{};
+  const bool ipv4 = packet.encapsulation == wire::Encapsulation::ipv4;
+  std::ranges::copy_backward(packet.covered.first(ipv4 ? wire::ipv4_bytes : wire::ipv6_bytes), header.end());
+  const std::uint32_t total = header.size() + size;
+  Verdict verdict = total > receive_.capacity ? refuse(packet, Verdict::receive_too_small,
+                                                       {Drop::receive_too_small, total, receive_.capacity})
+                                              : scatter(packet, 0, header);
+  if (verdict == Verdict::done) verdict = scatter(packet, header.size(), packet.payload);
+  if (verdict != Verdict::done) {
+    fail_receive(verdict);
+    // Anyone may send to a UD QP, so a message that is too long must not take it down.
+    qp_.failed |= verdict == Verdict::receive_protection_error;
+    return;
+  }
+  Completion completion = completion_for(packet, Opcode::receive, total);
+  completion.source_qp = headers.source_qp;
+  completion.source_mac = packet.ethernet.source;
+  completion.version = packet.encapsulation == wire::Encapsulation::grh ? RoceVersion::v1 : RoceVersion::v2;
+  complete(completion, headers.solicited);
+}
+
+std::uint8_t* Inbox::reach(const wire::Packet& packet, RemoteAddress start, std::uint64_t length, Access needed,
+                           Verdict& verdict) {
+  if (!allows(qp_.attributes.access, needed)) {
+    verdict =
+        refuse(packet, Verdict::invalid_request, {Drop::qp_access, bits_of(needed), bits_of(qp_.attributes.access)});
+    return nullptr;
+  }
+  if (length == 0) return nullptr;  // the key and address of an empty operation go unchecked
+  const memory::KeyTable& keys = qp_.environment.keys;
+  std::uint8_t* target = keys.remote(start.rkey, start.address, length, needed, qp_.accessor());
+  if (target == nullptr)
+    verdict =
+        refuse(packet, Verdict::access_error, keys.explain(start.rkey, start.address, length, needed, qp_.accessor()));
+  return target;
+}
+
+Verdict Inbox::hold_receive(const wire::Packet& packet) {
+  if (receive_.held || queue_.take(receive_)) return Verdict::done;
+  ++qp_.environment.counters.out_of_buffer;
+  return refuse(packet, Verdict::not_ready, {Drop::no_receive});
+}
+
+Verdict Inbox::scatter(const wire::Packet& packet, std::uint32_t offset, Bytes bytes) {
+  if (offset + bytes.size() > receive_.capacity)
+    return refuse(packet, Verdict::receive_too_small,
+                  {Drop::receive_too_small, offset + bytes.size(), receive_.capacity});
+  if (!LocalMemory{qp_.environment.keys, queue_.domain(), receive_.sges}.scatter(offset, bytes))
+    return refuse(packet, Verdict::receive_protection_error, {Drop::bad_lkey});
+  return Verdict::done;
+}
+
+Completion Inbox::completion_for(const wire::Packet& packet, Opcode opcode, std::uint32_t length) const {
+  const wire::OpcodeInfo& info = packet.headers.info();
+  Completion completion{.id = receive_.id,
+                        .opcode = opcode,
+                        .has_immediate = info.immediate != 0,
+                        .has_invalidated = info.ieth != 0,
+                        .byte_length = length,
+                        .qp = qp_.number};
+  if (completion.has_immediate) completion.immediate = packet.headers.immediate;
+  if (completion.has_invalidated) completion.immediate = packet.headers.rkey;
+  return completion;
+}
+
+void Inbox::complete(const Completion& completion, bool solicited) {
+  receive_.held = false;
+  qp_.complete(*qp_.receive_cq, completion, solicited);
+}
+
+void Inbox::complete_with(Status status) {
+  ++qp_.environment.counters.resp_cqe_error;
+  complete({.id = receive_.id, .status = status, .opcode = Opcode::receive, .qp = qp_.number}, false);
+}
+
+void Inbox::fail_receive(Verdict verdict) {
+  complete_with(verdict == Verdict::receive_too_small ? Status::local_length_error : Status::local_protection_error);
+}
+
+void Inbox::flush() {
+  while (receive_.held || own_queue_.take(receive_)) complete_with(Status::flushed);
+}
+
+void Inbox::reset() {
+  own_queue_.clear();
+  receive_.held = false;
+  abandon();
+}
+
+}  // namespace uroce::transport

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <uroce/transport/qp_context.hpp>
+
+namespace uroce::transport {
+
+/// What became of a request packet. For anything but `done`, its drop has been counted.
+enum class Verdict : std::uint8_t {
+  done,
+  not_ready,
+  invalid_request,
+  access_error,
+  receive_too_small,
+  receive_protection_error,
+  operation_error,
+};
+
+/// Places arriving SENDs and WRITEs in memory, and completes the receives that they use. It knows nothing of PSNs.
+class Inbox {
+ public:
+  explicit Inbox(QpContext& qp);
+
+  PostResult post(const ReceiveRequest& request);
+  std::uint32_t receives_available() const { return queue_.size() + (receive_.held ? 1 : 0); }
+
+  /// Checks that the packet may follow the one before it.
+  Verdict check_order(const wire::Packet& packet);
+  /// For the next SEND or WRITE packet of an RC or UC QP.
+  Verdict accept(const wire::Packet& packet);
+  void accept_datagram(const wire::Packet& packet);
+
+  /// Gives up the message in progress. The next one reuses its receive.
+  void abandon() { last_opcode_ = between_messages; }
+  /// Completes the receive that a `receive_too_small` or `receive_protection_error` verdict was about.
+  void fail_receive(Verdict verdict);
+  void flush();
+  void reset();
+
+  /// Null, with the drop counted and `verdict` set, unless both the QP and the key allow all of the range.
+  std::uint8_t* reach(const wire::Packet& packet, RemoteAddress start, std::uint64_t length, Access needed,
+                      Verdict& verdict);
+  Verdict refuse(const wire::Packet& packet, Verdict verdict, Fault fault) {
+    qp_.environment.drop(packet, fault);
+    return verdict;
+  }
+
+ private:
+  static constexpr std::uint8_t between_messages = wire::op::send_only;
+
+  Verdict accept_send(const wire::Packet& packet, const wire::OpcodeInfo& info);
+  Verdict accept_write(const wire::Packet& packet, const wire::OpcodeInfo& info);
+  Verdict hold_receive(const wire::Packet& packet);
+  Verdict scatter(const wire::Packet& packet, std::uint32_t offset, Bytes bytes);
+  Completion completion_for(const wire::Packet& packet, Opcode opcode, std::uint32_t length) const;
+  void complete(const Completion& completion, bool solicited);
+  void complete_with(Status status);
+
+  QpContext& qp_;
+  ReceiveQueue own_queue_;
+  ReceiveQueue& queue_;
+  TakenReceive receive_;
+  std::uint8_t last_opcode_ = between_messages;
+  std::uint32_t received_ = 0;
+  std::uint32_t write_length_ = 0;
+  RemoteAddress write_target_;
+};
+
+}  // namespace uroce::transport

@@ -1,0 +1,68 @@
+#pragma once
+
+#include <algorithm>
+#include <atomic>
+#include <span>
+
+#include <uroce/memory/key_table.hpp>
+#include <uroce/transport/work_request.hpp>
+
+namespace uroce::transport {
+
+/// Copies with the last byte last, because programs spin on it. `from` must not be empty.
+inline void place(std::uint8_t* to, Bytes from) {
+  const std::size_t last = from.size() - 1;
+  std::memcpy(to, from.data(), last);
+  std::atomic_ref(to[last]).store(from[last], std::memory_order_release);
+}
+
+inline std::uint64_t total_length(std::span<const Sge> sges) {
+  std::uint64_t length = 0;
+  for (const Sge& sge : sges) length += sge.length;
+  return length;
+}
+
+/// A work request's scatter/gather list. Keys are looked up at every use, so that deregistration takes effect at once.
+/// Each call returns false for a key, range or right that is wrong.
+struct LocalMemory {
+  const memory::KeyTable& keys;
+  memory::DomainId domain;
+  std::span<const Sge> sges;
+
+  bool check(Access needed) const {
+    return std::ranges::all_of(sges, [&](const Sge& sge) {
+      return sge.length == 0 || keys.local(sge.lkey, sge.address, sge.length, needed, domain) != nullptr;
+    });
+  }
+
+  bool gather(std::uint32_t offset, MutableBytes to) const {
+    return for_each_piece(offset, to.size(), Access::none, [&](MutableBytes piece, std::size_t done) {
+      std::memcpy(&to[done], piece.data(), piece.size());
+    });
+  }
+
+  bool scatter(std::uint32_t offset, Bytes from) const {
+    return for_each_piece(offset, from.size(), Access::local_write, [&](MutableBytes piece, std::size_t done) {
+      place(piece.data(), from.subspan(done, piece.size()));
+    });
+  }
+
+  bool for_each_piece(std::uint32_t offset, std::uint32_t length, Access needed, auto&& use) const {
+    std::uint32_t done = 0;
+    for (auto sge = sges.begin(); done < length && sge != sges.end(); ++sge) {
+      if (offset >= sge->length) {
+        offset -= sge->length;
+        continue;
+      }
+      std::uint8_t* start = keys.local(sge->lkey, sge->address, sge->length, needed, domain);
+      if (start == nullptr) return false;
+      const std::uint32_t size = std::min(sge->length - offset, length - done);
+      use(MutableBytes(start + offset, size), done);
+      done += size;
+      offset = 0;
+    }
+    return done == length;
+  }
+};
+
+}  // namespace uroce::transport

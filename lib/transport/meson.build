@@ -1,0 +1,17 @@
+uses = [uroce['memory'], uroce['congestion']]
+private = [fmt]
+sources = files(
+  'completer.cpp',
+  'counters.cpp',
+  'cq.cpp',
+  'describe.cpp',
+  'environment.cpp',
+  'inbox.cpp',
+  'qp.cpp',
+  'qp_attributes.cpp',
+  'receive_queue.cpp',
+  'requester.cpp',
+  'responder.cpp',
+  'responses.cpp',
+  'send_queue.cpp',
+)

@@ -1,0 +1,149 @@
+#include "qp.hpp"
+
+namespace uroce::transport {
+
+Qp::Qp(Environment& environment, QpSetup setup, std::uint32_t datagram_mtu) : context_(environment, std::move(setup)) {
+  if (type() == QpType::ud) context_.attributes.path_mtu = datagram_mtu;
+}
+
+void Qp::modify(const QpChange& change) {
+  const QpState from = state();
+  const QpAttributes changed = apply(type(), context_.attributes, change);
+  if (changed.state == QpState::error) {
+    if (from != QpState::error) enter_error();
+    return;
+  }
+  context_.attributes = changed;
+  if (change.rate_limit) context_.pacer.set_rate(changed.rate_limit);
+  if (change.path) context_.builder = wire::FrameBuilder(changed.path, number(), changed.dest_qp);
+
+  if (state() == QpState::reset) {
+    send_queue_.reset();
+    requester_.stop();
+    responder_.stop();
+    inbox_.reset();
+    context_.attributes = {.path_mtu = changed.path_mtu};
+    context_.pacer.set_rate(0);
+  } else if (state() == QpState::rtr) {
+    established_ = false;
+    responder_.start();
+  } else if (state() == QpState::rts) {
+    send_queue_.resume();
+    if (from != QpState::rtr) return;
+    send_queue_.start(changed.send_psn);
+    requester_.start();
+  } else if (state() == QpState::sqd && from == QpState::rts) {
+    send_queue_.drain_from(type() == QpType::rc ? requester_.first_unsent() : send_queue_.next());
+  }
+}
+
+bool Qp::admits(const wire::Packet& packet) {
+  Environment& environment = context_.environment;
+  const wire::Service service = wire::service_of(packet.headers.opcode);
+  const bool answers_nothing = state() == QpState::rtr && packet.headers.info().is_response();
+  if (state() < QpState::rtr || state() == QpState::error || answers_nothing) [[unlikely]] {
+    environment.drop(packet, {Drop::wrong_qp_state, static_cast<std::uint64_t>(state())});
+    return false;
+  }
+  if (service != service_of(type()) && service != wire::Service::cnp) [[unlikely]] {
+    environment.drop(packet,
+                     {Drop::wrong_transport, static_cast<std::uint64_t>(service), static_cast<std::uint64_t>(type())});
+    return false;
+  }
+  const Path& path = attributes().path;
+  if (type() == QpType::ud) return true;
+  if (packet.ip.source != path.destination) [[unlikely]] {
+    environment.drop(packet, {Drop::wrong_source}).peer = path.destination;
+    return false;
+  }
+  if (packet.ip.destination != path.source) [[unlikely]] {
+    environment.drop(packet, {Drop::foreign_address});
+    return false;
+  }
+  return true;
+}
+
+void Qp::receive(const wire::Packet& packet, Time now) {
+  if (state() == QpState::rtr && type() != QpType::ud && !std::exchange(established_, true)) [[unlikely]] {
+    context_.environment.raise(EventKind::communication_established, number());
+    context_.environment.newly_established.push_back(number());
+  }
+  if (type() == QpType::ud)
+    inbox_.accept_datagram(packet);
+  else if (type() == QpType::uc)
+    responder_.on_unreliable_request(packet);
+  else if (packet.headers.info().is_response())
+    requester_.on_response(packet, now);
+  else
+    responder_.on_reliable_request(packet);
+  enter_error_if_failed();
+}
+
+void Qp::on_timer(Time now) {
+  if (type() != QpType::rc || !may_send()) return;
+  requester_.on_timer(now);
+  enter_error_if_failed();
+}
+
+Demand Qp::demand(Time now) const {
+  if (responder_.has_acknowledgement()) return Demand::ready;
+  if (!context_.pacer.allows(now)) return Demand::none;
+  if (responder_.has_reply()) return Demand::ready;
+  if (!may_send() || !send_queue_.has_current()) return Demand::none;
+  return type() == QpType::rc ? requester_.demand() : Demand::ready;
+}
+
+Time Qp::deadline(Time now) const {
+  const bool held_by_pacer = !context_.pacer.allows(now) && (responder_.has_reply() || send_queue_.has_current());
+  return std::min(requester_.deadline(), held_by_pacer ? context_.pacer.not_before() : never);
+}
+
+void Qp::transmit(FrameBurst& burst, std::size_t limit, Time now) {
+  const std::size_t spare = burst.room() - std::min(limit, burst.room());
+  if (type() != QpType::rc) {
+    transmit_unreliable(burst, spare, now);
+  } else {
+    // Taking turns keeps a peer's endless READs from starving this end's own requests.
+    const bool requests_first = responder_.has_reply() && std::exchange(requests_go_first_, !requests_go_first_);
+    if (!requests_first) responder_.transmit(burst, spare, now);
+    if (may_send() && send_queue_.has_current()) requester_.transmit(burst, spare, now);
+    if (requests_first && !context_.failed) responder_.transmit(burst, spare, now);
+  }
+  enter_error_if_failed();
+}
+
+void Qp::transmit_unreliable(FrameBurst& burst, std::size_t spare, Time now) {
+  const std::uint16_t first_link = link();
+  while (burst.room() > spare && !context_.failed && demand(now) == Demand::ready && link() == first_link) {
+    SendEntry& entry = send_queue_.current();
+    if (entry.is_local())
+      entry.status = send_queue_.run_local_operation();
+    else if (entry.status == Status::success)
+      send_queue_.send_data_packet(burst, false, now);
+
+    if (entry.status != Status::success) {
+      send_queue_.complete_oldest(entry.status);
+      context_.attributes.state = QpState::sqe;
+      flush();
+    } else if (send_queue_.next() == entry.end()) {
+      send_queue_.complete_oldest(Status::success);
+    }
+  }
+}
+
+void Qp::enter_error() {
+  context_.attributes.state = QpState::error;
+  flush();
+  requester_.stop();
+  responder_.stop();
+  context_.failed = false;
+  if (context_.srq) context_.environment.raise(EventKind::last_receive_reached, number());
+}
+
+void Qp::flush() {
+  send_queue_.flush();
+  if (state() == QpState::error) inbox_.flush();
+  if (state() != QpState::error) enter_error_if_failed();
+}
+
+}  // namespace uroce::transport

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <uroce/transport/inbox.hpp>
+#include <uroce/transport/requester.hpp>
+#include <uroce/transport/responder.hpp>
+#include <uroce/transport/send_queue.hpp>
+
+namespace uroce::transport {
+
+/// A queue pair of any type. It does no I/O and reads no clock: packets and time go in, frames and completions come
+/// out.
+class Qp : Pinned {
+ public:
+  /// `datagram_mtu` bounds a UD QP's messages.
+  Qp(Environment& environment, QpSetup setup, std::uint32_t datagram_mtu = wire::max_path_mtu);
+
+  /// Throws std::invalid_argument, and then changes nothing.
+  void modify(const QpChange& change);
+  void use_budget(congestion::FlightBudget* budget) { requester_.use_budget(budget); }
+
+  PostResult post(const SendRequest& request) {
+    const PostResult result = send_queue_.post(request);
+    if (state() >= QpState::sqe) [[unlikely]]
+      flush();
+    return result;
+  }
+  PostResult post(const ReceiveRequest& request) {
+    const PostResult result = inbox_.post(request);
+    if (state() == QpState::error) [[unlikely]]
+      flush();
+    return result;
+  }
+
+  /// False, with the drop counted, unless the packet is from this QP's peer and fits its type and state.
+  bool admits(const wire::Packet& packet);
+  /// For a packet that the QP admits, other than a CNP.
+  void receive(const wire::Packet& packet, Time now);
+  void on_timer(Time now);
+  void finish_flush(std::uint64_t serial, bool durable) { responder_.finish_flush(serial, durable); }
+
+  Demand demand(Time now) const;
+  /// The link on which the next frame leaves.
+  std::uint16_t link() const { return send_queue_.current_link(); }
+  /// Sends at most `limit` frames, all for `link()`.
+  void transmit(FrameBurst& burst, std::size_t limit, Time now);
+  /// When `on_timer` is due, or the pacer next allows a frame.
+  Time deadline(Time now) const;
+  bool owes_acknowledgement() const { return responder_.has_acknowledgement(); }
+
+  std::uint32_t number() const { return context_.number; }
+  QpType type() const { return context_.type; }
+  QpState state() const { return context_.attributes.state; }
+  const QpSetup& setup() const { return context_; }
+  /// As last modified. The PSNs are the first ones, not the current ones.
+  const QpAttributes& attributes() const { return context_.attributes; }
+
+ private:
+  bool may_send() const { return state() == QpState::rts || state() == QpState::sqd; }
+  void transmit_unreliable(FrameBurst& burst, std::size_t spare, Time now);
+  void enter_error_if_failed() {
+    if (context_.failed) [[unlikely]]
+      enter_error();
+  }
+  void enter_error();
+  void flush();
+
+  QpContext context_;
+  SendQueue send_queue_{context_};
+  Requester requester_{context_, send_queue_};
+  Inbox inbox_{context_};
+  Responder responder_{context_, inbox_};
+  bool established_ = false;
+  bool requests_go_first_ = false;
+};
+
+}  // namespace uroce::transport

@@ -1,0 +1,108 @@
+#include "qp_attributes.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+#include <stdexcept>
+
+namespace uroce {
+
+std::string_view name_of(QpType type) {
+  if (type == QpType::rc) return "RC";
+  return type == QpType::uc ? "UC" : "UD";
+}
+
+std::string_view name_of(QpState state) {
+  static constexpr std::array<std::string_view, 7> names{"RESET", "INIT", "RTR", "RTS", "SQD", "SQE", "ERR"};
+  return names[static_cast<std::size_t>(state)];
+}
+
+std::uint64_t limits::checked(std::string_view what, std::uint64_t value, std::uint64_t least, std::uint64_t most) {
+  if (value < least || value > most)
+    throw std::invalid_argument(fmt::format("{} is {}, but must be from {} to {}", what, value, least, most));
+  return value;
+}
+
+namespace transport {
+namespace {
+
+/// The transitions that take attributes, as bits.
+enum Step : std::uint8_t {
+  no_step = 0,
+  to_init = 1 << 0,
+  in_init = 1 << 1,
+  to_rtr = 1 << 2,
+  to_rts = 1 << 3,
+  in_rts = 1 << 4,
+  in_sqd = 1 << 5,
+};
+
+std::optional<Step> step_between(QpState from, QpState to) {
+  using enum QpState;
+  if (to == reset || (to == error && from != reset) || (from == rts && to == sqd)) return no_step;
+  if (from == reset && to == init) return to_init;
+  if (from == init && to == init) return in_init;
+  if (from == init && to == rtr) return to_rtr;
+  if (from == rtr && to == rts) return to_rts;
+  if (to == rts && (from == rts || from == sqd || from == sqe)) return in_rts;
+  if (from == sqd && to == sqd) return in_sqd;
+  return std::nullopt;
+}
+
+}  // namespace
+
+QpAttributes apply(QpType type, QpAttributes attributes, const QpChange& change) {
+  const QpState from = attributes.state;
+  attributes.state = change.state.value_or(from);
+  const auto refuse = [&](std::string_view cause) {
+    return std::invalid_argument(fmt::format("cannot move the {} QP from {} to {}: {}", name_of(type), name_of(from),
+                                             name_of(attributes.state), cause));
+  };
+  const std::optional<Step> step = step_between(from, attributes.state);
+  if (!step) throw refuse("the order is RESET, INIT, RTR, RTS, and only RESET leads out of ERR");
+
+  const auto take = [&](std::string_view name, const auto& given, auto& field, bool applies, unsigned required,
+                        unsigned optional) {
+    if (!given && applies && (required & *step) != 0) throw refuse(fmt::format("{} must be given", name));
+    if (!given) return;
+    if (!applies || ((required | optional) & *step) == 0) throw refuse(fmt::format("{} cannot be given", name));
+    field = *given;
+  };
+  const bool rc = type == QpType::rc;
+  const bool connected = type != QpType::ud;
+  const unsigned after_reset = in_init | to_rtr | to_rts | in_rts | in_sqd;
+  const unsigned sending = to_rts | in_rts | in_sqd;
+  take("access", change.access, attributes.access, connected, to_init, after_reset);
+  take("qkey", change.qkey, attributes.qkey, !connected, to_init, after_reset);
+  take("path", change.path, attributes.path, connected, to_rtr, in_sqd);
+  take("path_mtu", change.path_mtu, attributes.path_mtu, connected, to_rtr, no_step);
+  take("dest_qp", change.dest_qp, attributes.dest_qp, connected, to_rtr, no_step);
+  take("receive_psn", change.receive_psn, attributes.receive_psn, connected, to_rtr, no_step);
+  take("max_dest_rd_atomic", change.max_dest_rd_atomic, attributes.max_dest_rd_atomic, rc, to_rtr, no_step);
+  take("min_rnr_timer", change.min_rnr_timer, attributes.min_rnr_timer, rc, to_rtr, sending);
+  take("send_psn", change.send_psn, attributes.send_psn, true, to_rts, no_step);
+  take("timeout", change.timeout, attributes.timeout, rc, to_rts, in_sqd);
+  take("retry_count", change.retry_count, attributes.retry_count, rc, to_rts, in_sqd);
+  take("rnr_retry", change.rnr_retry, attributes.rnr_retry, rc, to_rts, in_sqd);
+  take("max_rd_atomic", change.max_rd_atomic, attributes.max_rd_atomic, rc, to_rts, no_step);
+  take("adaptive_retransmit", change.adaptive_retransmit, attributes.adaptive_retransmit, rc, no_step, sending);
+  take("rate_limit", change.rate_limit, attributes.rate_limit, true, no_step, to_init | after_reset);
+
+  if (change.path) {
+    change.path->validate();
+    if (change.path->destination.is_multicast()) throw refuse("a multicast address needs a UD QP");
+  }
+  if (change.path_mtu) wire::check_path_mtu(*change.path_mtu, wire::max_path_mtu + wire::path_mtu_overhead);
+  if (change.rate_limit && !(*change.rate_limit >= 0)) throw refuse("rate_limit must not be negative");
+  limits::checked("dest_qp", attributes.dest_qp, 0, 0xFFFFFE);
+  limits::checked("max_dest_rd_atomic", attributes.max_dest_rd_atomic, 0, limits::max_rd_atomic);
+  limits::checked("max_rd_atomic", attributes.max_rd_atomic, 0, limits::max_rd_atomic);
+  limits::checked("min_rnr_timer", attributes.min_rnr_timer, 0, 31);
+  limits::checked("timeout", attributes.timeout, 0, 31);
+  limits::checked("retry_count", attributes.retry_count, 0, 7);
+  limits::checked("rnr_retry", attributes.rnr_retry, 0, 7);
+  return attributes;
+}
+
+}  // namespace transport
+}  // namespace uroce

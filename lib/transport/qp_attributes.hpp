@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include <uroce/memory/access.hpp>
+#include <uroce/wire/opcode.hpp>
+#include <uroce/wire/path.hpp>
+#include <uroce/wire/psn.hpp>
+
+namespace uroce {
+
+/// Each value is the base of that transport's opcodes.
+enum class QpType : std::uint8_t { rc = 0x00, uc = 0x20, ud = 0x60 };
+/// The values are verbs' own.
+enum class QpState : std::uint8_t { reset, init, rtr, rts, sqd, sqe, error };
+
+std::string_view name_of(QpType type);
+std::string_view name_of(QpState state);
+constexpr wire::Service service_of(QpType type) { return static_cast<wire::Service>(type); }
+
+namespace limits {
+inline constexpr std::uint32_t max_queue_depth = 1 << 16;
+inline constexpr std::uint32_t max_cq_depth = 1 << 22;
+inline constexpr std::uint32_t max_sges = 32;
+inline constexpr std::uint32_t max_inline_bytes = 1024;
+inline constexpr std::uint32_t max_rd_atomic = 128;
+inline constexpr std::uint32_t max_qps = 1 << 18;
+
+/// Returns `value`, or throws std::invalid_argument naming `what`.
+std::uint64_t checked(std::string_view what, std::uint64_t value, std::uint64_t least, std::uint64_t most);
+}  // namespace limits
+
+/// Fixed when a QP is created.
+struct QpCapacity {
+  std::uint32_t send_depth = 128;
+  std::uint32_t receive_depth = 128;
+  std::uint32_t send_sges = 1;
+  std::uint32_t receive_sges = 1;
+  std::uint32_t inline_bytes = 0;
+};
+
+inline constexpr std::uint8_t infinite_rnr_retry = 7;
+
+struct QpAttributes {
+  QpState state = QpState::reset;
+  /// What the peer may do through this QP, given a key.
+  Access access = Access::none;
+  std::uint32_t qkey = 0;
+  std::uint32_t path_mtu = 1024;
+  std::uint32_t dest_qp = 0;
+  Psn receive_psn{};
+  Psn send_psn{};
+  std::uint8_t max_dest_rd_atomic = 0;
+  std::uint8_t max_rd_atomic = 0;
+  /// A code: see `wire::rnr_delay`.
+  std::uint8_t min_rnr_timer = 0;
+  /// 4.096 µs × 2^timeout; 0 waits for ever.
+  std::uint8_t timeout = 0;
+  std::uint8_t retry_count = 0;
+  std::uint8_t rnr_retry = 0;
+  /// For a second after a loss, also resend after a few round trips of silence, without spending `retry_count`.
+  bool adaptive_retransmit = false;
+  /// Bits per second of frames, acknowledgements apart; 0 is no limit.
+  double rate_limit = 0;
+  Path path{};
+};
+
+/// What `modify` changes. Each transition needs the fields that verbs requires of it, and refuses those that it
+/// forbids.
+struct QpChange {
+  std::optional<QpState> state{};
+  std::optional<Access> access{};
+  std::optional<std::uint32_t> qkey{};
+  std::optional<Path> path{};
+  std::optional<std::uint32_t> path_mtu{};
+  std::optional<std::uint32_t> dest_qp{};
+  std::optional<Psn> receive_psn{};
+  std::optional<std::uint8_t> max_dest_rd_atomic{};
+  std::optional<std::uint8_t> min_rnr_timer{};
+  std::optional<Psn> send_psn{};
+  std::optional<std::uint8_t> timeout{};
+  std::optional<std::uint8_t> retry_count{};
+  std::optional<std::uint8_t> rnr_retry{};
+  std::optional<std::uint8_t> max_rd_atomic{};
+  std::optional<bool> adaptive_retransmit{};
+  std::optional<double> rate_limit{};
+};
+
+namespace transport {
+/// The attributes after `change`. Throws std::invalid_argument for a transition or value that is not allowed.
+QpAttributes apply(QpType type, QpAttributes attributes, const QpChange& change);
+}  // namespace transport
+
+}  // namespace uroce

@@ -1,0 +1,66 @@
+#pragma once
+
+#include <bit>
+#include <memory>
+#include <utility>
+
+#include <uroce/congestion/flight_budget.hpp>
+#include <uroce/congestion/pacer.hpp>
+#include <uroce/transport/cq.hpp>
+#include <uroce/transport/environment.hpp>
+#include <uroce/transport/qp_attributes.hpp>
+#include <uroce/transport/receive_queue.hpp>
+#include <uroce/wire/frame.hpp>
+#include <uroce/wire/frame_builder.hpp>
+
+namespace uroce::transport {
+
+struct QpSetup {
+  std::uint32_t number = 0;
+  QpType type = QpType::rc;
+  memory::DomainId domain{};
+  std::shared_ptr<Cq> send_cq{};
+  std::shared_ptr<Cq> receive_cq{};
+  std::shared_ptr<ReceiveQueue> srq{};
+  QpCapacity capacity{};
+};
+
+/// A PSN that does not wrap. Its low 24 bits go on the wire.
+using Sequence = std::uint64_t;
+
+/// Leaves room below, for duplicates from before the first PSN.
+constexpr Sequence first_sequence(Psn psn) { return (Sequence{1} << 24) + psn.value(); }
+constexpr Sequence unwrap(Psn psn, Sequence near) { return near + (psn - Psn(near)); }
+
+/// What the two directions of a QP share.
+struct QpContext : QpSetup {
+  QpContext(Environment& shared, QpSetup setup) : QpSetup(std::move(setup)), environment(shared) {}
+
+  std::uint32_t mtu() const { return attributes.path_mtu; }
+  /// An empty message takes one packet.
+  std::uint32_t packets_for(std::uint32_t length) const {
+    return length <= mtu() ? 1 : ((length - 1) >> std::countr_zero(mtu())) + 1;
+  }
+  memory::Accessor accessor() const { return {domain, number}; }
+
+  void complete(Cq& cq, const Completion& completion, bool solicited = false) {
+    if (cq.push(completion, solicited) || attributes.state == QpState::error) return;
+    if (!std::exchange(failed, true)) environment.raise(EventKind::qp_fatal, number);
+  }
+
+  /// Seals the frame that `builder.begin` started in the burst's next buffer, and charges it to the pacer.
+  void send_paced(const wire::FrameBuilder& with, FrameBurst& burst, std::uint8_t* payload_end, Time now) {
+    const std::uint32_t size = with.seal(burst.next(), payload_end);
+    burst.commit(size);
+    pacer.on_sent(size, now);
+  }
+
+  Environment& environment;
+  /// Set by whichever part meets a fatal error; the QP then moves to ERR before it does anything else.
+  bool failed = false;
+  QpAttributes attributes;
+  wire::FrameBuilder builder;
+  congestion::Pacer pacer;
+};
+
+}  // namespace uroce::transport

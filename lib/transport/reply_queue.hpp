@@ -1,0 +1,86 @@
+#pragma once
+
+#include <uroce/base/ring.hpp>
+#include <uroce/transport/qp_context.hpp>
+
+namespace uroce::transport {
+
+/// A READ, atomic, FLUSH or ATOMIC WRITE, kept until it is answered and after that for duplicates.
+struct Reply {
+  Sequence first = 0;
+  Sequence end = 0;
+  /// The response to send next; `stop` when none is due.
+  Sequence next = 0;
+  Sequence stop = 0;
+  /// Where the data for `next` is, and how much is left.
+  RemoteAddress source{};
+  std::uint32_t remaining = 0;
+  std::uint32_t msn = 0;
+  /// An atomic's original value, or what an ATOMIC WRITE stores.
+  std::uint64_t value = 0;
+  /// Responses before this one have been sent at least once.
+  Sequence first_unsent = 0;
+  wire::Operation operation = wire::Operation::read;
+  /// The next response opens a First or an Only.
+  bool opening = true;
+  /// A FLUSH that is waiting for its ticket.
+  bool deferred = false;
+  /// An ATOMIC WRITE that is waiting for an earlier FLUSH.
+  bool unexecuted = false;
+  /// A FLUSH that could not be made durable.
+  bool failed = false;
+
+  bool due() const { return next != stop; }
+  bool answered() const { return first_unsent == end; }
+};
+
+/// The latest `max_dest_rd_atomic` replies, in PSN order.
+class ReplyQueue {
+ public:
+  void reset(std::uint32_t capacity) {
+    replies_ = Ring<Reply>(capacity);
+    oldest_due_ = 0;
+  }
+
+  std::uint32_t capacity() const { return replies_.capacity(); }
+  bool has_room() const { return !replies_.full() || (!replies_.empty() && replies_.front().answered()); }
+
+  Reply& add(const Reply& reply) {
+    if (replies_.full()) replies_.pop();
+    skip_sent();
+    return replies_.push() = reply;
+  }
+
+  /// The oldest reply with a response to send, or null.
+  const Reply* due() const { return oldest_due_ < replies_.end_index() ? &replies_[oldest_due_] : nullptr; }
+  Reply* due() { return oldest_due_ < replies_.end_index() ? &replies_[oldest_due_] : nullptr; }
+  void skip_sent() {
+    oldest_due_ = std::max(oldest_due_, replies_.begin_index());
+    while (oldest_due_ < replies_.end_index() && !replies_[oldest_due_].due()) ++oldest_due_;
+  }
+
+  /// The reply that `sequence` belongs to, or null.
+  Reply* find(Sequence sequence) {
+    for (std::uint64_t index = replies_.begin_index(); index < replies_.end_index(); ++index)
+      if (sequence >= replies_[index].first && sequence < replies_[index].end) return &replies_[index];
+    return nullptr;
+  }
+  /// Call after making an earlier reply due again.
+  void rescan() {
+    oldest_due_ = 0;
+    skip_sent();
+  }
+
+  /// Whether an ATOMIC WRITE that arrives now has to wait its turn.
+  bool holds_back_writes() const {
+    for (std::uint64_t index = oldest_due_; index < replies_.end_index(); ++index)
+      if (replies_[index].deferred || replies_[index].unexecuted || replies_[index].failed) return true;
+    return false;
+  }
+
+ private:
+  Ring<Reply> replies_{0};
+  std::uint64_t oldest_due_ = 0;
+};
+
+}  // namespace uroce::transport

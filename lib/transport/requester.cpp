@@ -1,0 +1,159 @@
+#include "requester.hpp"
+
+namespace uroce::transport {
+namespace {
+
+/// In a long message, so that the window reopens before it has closed.
+constexpr std::uint32_t ack_request_interval = 16;
+
+std::uint8_t operation_of(Opcode opcode) {
+  switch (opcode) {
+    case Opcode::compare_swap:
+      return wire::op::compare_swap;
+    case Opcode::fetch_add:
+      return wire::op::fetch_add;
+    case Opcode::atomic_write:
+      return wire::op::atomic_write;
+    case Opcode::flush:
+      return wire::op::flush;
+    default:
+      return wire::op::read_request;
+  }
+}
+
+}  // namespace
+
+void Requester::start() {
+  unacked_ = first_unsent_ = answer_due_before_ = probe_end_ = queue_.next();
+  window_ = std::max(2U, qp_.environment.qp_window_bytes / charge());
+  credits_limited_ = recovering_ = false;
+  replies_due_ = retries_used_ = rnr_retries_used_ = 0;
+  timer_ = {};
+}
+
+void Requester::stop() {
+  unacked_ = first_unsent_ = queue_.next();
+  rnr_until_ = never;
+  timer_.stop();
+  settle_budget();
+}
+
+void Requester::use_budget(congestion::FlightBudget* budget) {
+  if (budget_ != nullptr) budget_->used -= charged_;
+  budget_ = budget;
+  if (budget_ != nullptr) budget_->used += charged_;
+}
+
+void Requester::settle_budget() {
+  const std::uint64_t due = std::uint64_t{in_flight()} * charge();
+  if (budget_ != nullptr) budget_->used += due - charged_;
+  charged_ = due;
+}
+
+Sequence Requester::piece_end(const SendEntry& entry, Sequence sequence) const {
+  const std::uint32_t piece = window_ / 2;
+  if (entry.packets <= piece) return entry.end();
+  return std::min(entry.end(), sequence + piece - (sequence - entry.first) % piece);
+}
+
+bool Requester::lacks_credit(const SendEntry& entry) const {
+  return credits_limited_ && queue_.next() == entry.first && entry.uses_receive() &&
+         static_cast<std::int32_t>(entry.receives_before - credit_limit_) >= 0;
+}
+
+Demand Requester::demand() const {
+  if (!queue_.has_current() || rnr_until_ != never) return Demand::none;
+  const SendEntry& entry = queue_.current();
+  const Sequence next = queue_.next();
+  // Binds and invalidations wait their turn, so that no retransmission ever meets a key that they changed.
+  if (entry.status != Status::success || entry.is_local())
+    return queue_.current_is_oldest() ? Demand::ready : Demand::none;
+  if (probe_end_ > unacked_ || (entry.fenced && next == entry.first && replies_due_ != 0)) return Demand::none;
+  if (entry.needs_reply()) {
+    if (replies_due_ >= qp_.attributes.max_rd_atomic || piece_end(entry, next) - unacked_ > window_)
+      return Demand::none;
+  } else if (in_flight() >= window_ || (in_flight() != 0 && lacks_credit(entry))) {
+    return Demand::none;
+  }
+  // Packets that asked for no ACK would hold their share of the budget for ever, so one more may follow them.
+  const bool all_will_be_answered = answer_due_before_ >= next || in_flight() == 0;
+  return all_will_be_answered && budget_spent(0) ? Demand::budget : Demand::ready;
+}
+
+void Requester::transmit(FrameBurst& burst, std::size_t spare, Time now) {
+  while (burst.room() > spare && !qp_.failed && qp_.pacer.allows(now) && demand() == Demand::ready) {
+    const SendEntry& entry = queue_.current();
+    if (entry.status != Status::success || entry.is_local()) [[unlikely]]
+      finish_locally();
+    else if (entry.carries_data())
+      send_data(burst, now);
+    else
+      send_request_for_reply(burst, now);
+  }
+  settle_budget();
+}
+
+void Requester::send_data(FrameBurst& burst, Time now) {
+  const SendEntry& entry = queue_.current();
+  const Sequence sequence = queue_.next();
+  const bool probe = lacks_credit(entry);
+  const bool ack_request = sequence + 1 == entry.end() || probe || in_flight() + 1 >= window_ || budget_spent(1) ||
+                           sequence + 1 - std::max(answer_due_before_, unacked_) >= ack_request_interval;
+  if (!queue_.send_data_packet(burst, ack_request, now)) return;
+  if (probe) probe_end_ = sequence + 1;
+  on_sent(sequence, ack_request, now);
+}
+
+void Requester::send_request_for_reply(FrameBurst& burst, Time now) {
+  SendEntry& entry = queue_.current();
+  if (!queue_.current_memory().check(Access::local_write)) {
+    entry.status = Status::local_protection_error;
+    return;
+  }
+  const Sequence sequence = queue_.next();
+  const std::uint32_t packets = piece_end(entry, sequence) - sequence;
+  const std::uint32_t offset = (sequence - entry.first) * qp_.mtu();
+  const std::uint64_t piece_bytes = std::min<std::uint64_t>(entry.length - offset, std::uint64_t{packets} * qp_.mtu());
+  const wire::Headers headers{
+      .opcode = operation_of(entry.opcode),
+      .ack_request = true,
+      .dest_qp = qp_.attributes.dest_qp,
+      .psn = Psn(sequence),
+      .address = entry.address + offset,
+      .rkey = entry.rkey,
+      .length = entry.opcode == Opcode::read ? static_cast<std::uint32_t>(piece_bytes) : entry.length,
+      .operand = entry.operand,
+      .compare = entry.opcode == Opcode::compare_swap ? entry.compare : 0,
+      .flush = static_cast<std::uint8_t>(entry.immediate)};
+  const std::uint32_t payload_bytes = entry.opcode == Opcode::atomic_write ? sizeof entry.operand : 0;
+  std::uint8_t* payload = qp_.builder.begin(burst.next(), headers, payload_bytes);
+  store(payload, entry.operand);
+  qp_.send_paced(qp_.builder, burst, payload + payload_bytes, now);
+  queue_.advance(packets);
+  ++replies_due_;
+  on_sent(sequence, true, now);
+}
+
+void Requester::on_sent(Sequence from, bool wants_answer, Time now) {
+  if (from < first_unsent_) ++qp_.environment.counters.retransmitted_packets;
+  first_unsent_ = std::max(first_unsent_, queue_.next());
+  if (!wants_answer) return;
+  answer_due_before_ = queue_.next();
+  timer_.on_request(qp_.attributes, now);
+}
+
+void Requester::finish_locally() {
+  const Status posted = queue_.current().status;
+  const Status status = posted != Status::success ? posted : queue_.run_local_operation();
+  if (status == Status::success)
+    queue_.complete_oldest(status);
+  else
+    fail(status);
+}
+
+void Requester::fail(Status status) {
+  queue_.complete_oldest(status);
+  qp_.failed = true;
+}
+
+}  // namespace uroce::transport

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <uroce/transport/retry_timer.hpp>
+#include <uroce/transport/send_queue.hpp>
+
+namespace uroce::transport {
+
+/// What a QP wants of the scheduler.
+enum class Demand : std::uint8_t {
+  none,
+  /// It could send if the link's flight budget were not spent.
+  budget,
+  ready,
+};
+
+/// The sending side of an RC QP. requester.cpp sends requests; completer.cpp takes responses and timeouts.
+class Requester : Pinned {
+ public:
+  Requester(QpContext& qp, SendQueue& queue) : qp_(qp), queue_(queue) {}
+  ~Requester() { use_budget(nullptr); }
+
+  void start();
+  /// Forgets what is in flight.
+  void stop();
+  void use_budget(congestion::FlightBudget* budget);
+
+  Demand demand() const;
+  /// Sends until the burst has only `spare` buffers left.
+  void transmit(FrameBurst& burst, std::size_t spare, Time now);
+  void on_response(const wire::Packet& packet, Time now);
+  void on_timer(Time now);
+
+  Time deadline() const { return std::min(timer_.deadline(), rnr_until_); }
+  Sequence first_unsent() const { return first_unsent_; }
+
+ private:
+  std::uint32_t in_flight() const { return queue_.next() - unacked_; }
+  std::uint32_t charge() const { return congestion::packet_charge(qp_.mtu()); }
+  bool budget_spent(std::uint32_t more_packets) const {
+    return budget_ != nullptr &&
+           budget_->used + (in_flight() + more_packets) * std::uint64_t{charge()} >= budget_->limit + charged_;
+  }
+  void settle_budget();
+
+  /// A READ is asked for in pieces of at most half the window, each a READ request of its own. This gives where the
+  /// piece that holds `sequence` ends. Pieces never move, because a repeated request must stay within the original.
+  Sequence piece_end(const SendEntry& entry, Sequence sequence) const;
+  bool lacks_credit(const SendEntry& entry) const;
+  void send_data(FrameBurst& burst, Time now);
+  void send_request_for_reply(FrameBurst& burst, Time now);
+  void on_sent(Sequence from, bool wants_answer, Time now);
+  void finish_locally();
+  void fail(Status status);
+
+  bool acknowledge_before(Sequence end, Time now);
+  void advance_unacked(Sequence to, Time now);
+  void on_reply(const wire::Packet& packet, Time now);
+  void on_nak(const wire::Packet& packet, Time now);
+  void on_rnr(std::uint8_t timer_code, Time now);
+  void on_credits(std::uint8_t code);
+  void retry(Time now);
+  void rewind();
+
+  QpContext& qp_;
+  SendQueue& queue_;
+  Sequence unacked_ = 0;
+  Sequence first_unsent_ = 0;
+  /// Follows the last packet that the peer must answer.
+  Sequence answer_due_before_ = 0;
+  /// Follows a packet sent without credit. Nothing else is sent until it is acknowledged.
+  Sequence probe_end_ = 0;
+  congestion::FlightBudget* budget_ = nullptr;
+  std::uint64_t charged_ = 0;
+  std::uint32_t window_ = 0;
+  std::uint32_t credit_limit_ = 0;
+  bool credits_limited_ = false;
+  /// Set from a rewind until progress, so that one loss causes one retry.
+  bool recovering_ = false;
+  std::uint8_t replies_due_ = 0;
+  std::uint8_t retries_used_ = 0;
+  std::uint8_t rnr_retries_used_ = 0;
+  Time rnr_until_ = never;
+  RetryTimer timer_;
+};
+
+}  // namespace uroce::transport

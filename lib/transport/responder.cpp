@@ -1,0 +1,242 @@
+#include "responder.hpp"
+
+#include <atomic>
+
+namespace uroce::transport {
+namespace {
+
+using wire::Operation;
+
+constexpr int ticket_sequence_bits = 48;
+
+}  // namespace
+
+void Responder::start() {
+  stop();
+  expected_ = first_sequence(qp_.attributes.receive_psn);
+  msn_ = 0;
+  ++generation_;
+  replies_.reset(qp_.attributes.max_dest_rd_atomic);
+}
+
+void Responder::stop() {
+  ack_due_ = awaiting_retry_ = false;
+  nak_.reset();
+  fatal_ = Verdict::done;
+  replies_.reset(0);
+}
+
+void Responder::on_reliable_request(const wire::Packet& packet) {
+  const Sequence sequence = unwrap(packet.headers.psn, expected_);
+  if (fatal_ != Verdict::done) [[unlikely]] {
+    qp_.environment.drop(packet, {Drop::wrong_qp_state, static_cast<std::uint64_t>(QpState::error)});
+  } else if (sequence < expected_) [[unlikely]] {
+    on_duplicate(packet, sequence);
+  } else if (sequence > expected_) [[unlikely]] {
+    on_gap(packet);
+  } else {
+    // A NAK that has not left yet is out of date now.
+    awaiting_retry_ = false;
+    nak_.reset();
+    if (const Verdict verdict = execute(packet); verdict != Verdict::done) refuse(verdict);
+  }
+}
+
+void Responder::on_unreliable_request(const wire::Packet& packet) {
+  const wire::Headers& headers = packet.headers;
+  if (headers.psn != Psn(expected_)) ++qp_.environment.counters.out_of_sequence;
+  if (headers.info().first) {
+    inbox_.abandon();
+  } else if (headers.psn != Psn(expected_)) {
+    const Drop reason = headers.psn - Psn(expected_) > 0 ? Drop::psn_gap : Drop::duplicate;
+    qp_.environment.drop(packet, {reason, headers.psn.value(), Psn(expected_).value()});
+    inbox_.abandon();
+    return;
+  }
+  expected_ = first_sequence(headers.psn + 1);
+
+  const Verdict verdict = inbox_.accept(packet);
+  if (verdict == Verdict::done) return;
+  inbox_.abandon();
+  if (verdict == Verdict::receive_too_small || verdict == Verdict::receive_protection_error) {
+    inbox_.fail_receive(verdict);
+    qp_.failed = true;
+  }
+}
+
+Verdict Responder::execute(const wire::Packet& packet) {
+  const wire::Headers& headers = packet.headers;
+  const wire::OpcodeInfo& info = headers.info();
+  if (info.operation <= Operation::write) {
+    if (const Verdict verdict = inbox_.accept(packet); verdict != Verdict::done) return verdict;
+    ++expected_;
+    msn_ += info.last ? 1 : 0;
+    ack_due_ |= headers.ack_request;
+    return Verdict::done;
+  }
+
+  if (const Verdict verdict = inbox_.check_order(packet); verdict != Verdict::done) return verdict;
+  if (!replies_.has_room())
+    return inbox_.refuse(packet, Verdict::invalid_request,
+                         {Drop::too_many_reads, replies_.capacity() + 1, replies_.capacity()});
+  if (info.operation == Operation::flush) return start_flush(packet);
+
+  Reply reply{.first = expected_,
+              .end = expected_ + 1,
+              .next = expected_,
+              .source = {headers.address, headers.rkey},
+              .msn = msn_ + 1,
+              .first_unsent = expected_,
+              .operation = info.operation};
+  const Verdict verdict = info.operation == Operation::read ? start_read(packet, reply) : run_atomic(packet, reply);
+  if (verdict != Verdict::done) return verdict;
+  expected_ = reply.stop = reply.end;
+  ++msn_;
+  ack_due_ = false;  // the reply acknowledges all that came before
+  replies_.add(reply);
+  return Verdict::done;
+}
+
+Verdict Responder::start_read(const wire::Packet& packet, Reply& reply) {
+  const std::uint32_t length = packet.headers.length;
+  if (length > wire::max_message_bytes)
+    return inbox_.refuse(packet, Verdict::invalid_request, {Drop::length_mismatch, length, wire::max_message_bytes});
+  Verdict verdict = Verdict::done;
+  inbox_.reach(packet, reply.source, length, Access::remote_read, verdict);
+  if (verdict != Verdict::done) return verdict;
+  reply.remaining = length;
+  reply.end = reply.first + qp_.packets_for(length);
+  ++qp_.environment.counters.rx_read_requests;
+  return Verdict::done;
+}
+
+Verdict Responder::run_atomic(const wire::Packet& packet, Reply& reply) {
+  constexpr std::size_t size = sizeof(std::uint64_t);
+  const wire::Headers& headers = packet.headers;
+  const bool is_write = reply.operation == Operation::atomic_write;
+  if (is_write && (packet.payload.size() != size || headers.length != size))
+    return inbox_.refuse(
+        packet, Verdict::invalid_request,
+        {Drop::length_mismatch, headers.length != size ? headers.length : packet.payload.size(), size});
+  const Fault misaligned{Drop::misaligned_atomic, headers.address};
+  if (headers.address % size != 0) return inbox_.refuse(packet, Verdict::invalid_request, misaligned);
+  Verdict verdict = Verdict::done;
+  std::uint8_t* target =
+      inbox_.reach(packet, reply.source, size, is_write ? Access::remote_write : Access::remote_atomic, verdict);
+  if (target == nullptr) return verdict;
+  if (reinterpret_cast<std::uintptr_t>(target) % size != 0)
+    return inbox_.refuse(packet, Verdict::invalid_request, misaligned);
+
+  const std::atomic_ref word(*reinterpret_cast<std::uint64_t*>(target));
+  if (is_write) {
+    reply.value = load<std::uint64_t>(packet.payload.data());
+    reply.unexecuted = replies_.holds_back_writes();
+    if (!reply.unexecuted) word.store(reply.value, std::memory_order_release);
+  } else if (reply.operation == Operation::fetch_add) {
+    reply.value = word.fetch_add(headers.operand);
+  } else {
+    reply.value = headers.compare;
+    word.compare_exchange_strong(reply.value, headers.operand);
+  }
+  ++qp_.environment.counters.rx_atomic_requests;
+  return Verdict::done;
+}
+
+Verdict Responder::start_flush(const wire::Packet& packet) {
+  const wire::Headers& headers = packet.headers;
+  const bool persistent = (headers.flush & wire::flush_persistent) != 0;
+  const bool global = (headers.flush & wire::flush_global) != 0 || !persistent;
+  const Access needed =
+      (persistent ? Access::flush_persistent : Access::none) | (global ? Access::flush_global : Access::none);
+
+  const memory::Grant* grant = qp_.environment.keys.find_remote(headers.rkey, qp_.accessor());
+  RemoteAddress start{headers.address, headers.rkey};
+  std::uint64_t length = headers.length;
+  if ((headers.flush & wire::flush_whole_region) != 0) {
+    if (grant == nullptr) return inbox_.refuse(packet, Verdict::access_error, {Drop::bad_rkey, headers.rkey});
+    start.address = grant->address;
+    length = grant->bytes.size();
+  }
+  Verdict verdict = Verdict::done;
+  std::uint8_t* target = inbox_.reach(packet, start, length, needed, verdict);
+  if (verdict != Verdict::done) return verdict;
+
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (target != nullptr && grant->region != nullptr) grant = grant->region;
+  const Sequence sequence = expected_++;
+  ack_due_ = false;
+  const Reply& reply = replies_.add({.first = sequence,
+                                     .end = expected_,
+                                     .next = sequence,
+                                     .stop = expected_,
+                                     .msn = ++msn_,
+                                     .first_unsent = sequence,
+                                     .operation = Operation::flush,
+                                     .deferred = persistent && target != nullptr && grant->persist});
+  if (reply.deferred)
+    grant->persist({target, length}, {qp_.number, sequence ^ (std::uint64_t{generation_} << ticket_sequence_bits)});
+  return Verdict::done;
+}
+
+void Responder::finish_flush(std::uint64_t serial, bool durable) {
+  Reply* reply = replies_.find(serial ^ (std::uint64_t{generation_} << ticket_sequence_bits));
+  if (reply == nullptr || !reply->deferred) return;
+  reply->deferred = false;
+  reply->failed = !durable;
+}
+
+void Responder::on_duplicate(const wire::Packet& packet, Sequence sequence) {
+  const wire::Headers& headers = packet.headers;
+  const Operation operation = headers.info().operation;
+  const Fault duplicate{Drop::duplicate, headers.psn.value(), Psn(expected_).value()};
+  ++qp_.environment.counters.duplicate_request;
+  if (operation <= Operation::write) {
+    qp_.environment.drop(packet, duplicate);
+    ack_due_ = true;
+    return;
+  }
+
+  Reply* reply = replies_.find(sequence);
+  const bool is_read = operation == Operation::read;
+  const Sequence stop = sequence + (is_read ? qp_.packets_for(headers.length) : 1);
+  if (reply == nullptr || reply->operation != operation || stop > reply->end || sequence > reply->first_unsent) {
+    qp_.environment.drop(packet, duplicate);
+    return;
+  }
+  if (is_read) {
+    // A late copy of a finished READ may name a key that is gone by now. That is no error of the peer's.
+    Verdict verdict = Verdict::done;
+    inbox_.reach(packet, {headers.address, headers.rkey}, headers.length, Access::remote_read, verdict);
+    if (verdict != Verdict::done) return;
+    reply->source = {headers.address, headers.rkey};
+    reply->remaining = headers.length;
+  }
+  reply->next = sequence;
+  reply->stop = stop;
+  reply->opening = true;
+  replies_.rescan();
+}
+
+void Responder::on_gap(const wire::Packet& packet) {
+  qp_.environment.drop(packet, {Drop::psn_gap, packet.headers.psn.value(), Psn(expected_).value()});
+  if (std::exchange(awaiting_retry_, true)) return;
+  ++qp_.environment.counters.out_of_sequence;
+  nak_ = wire::Syndrome::nak(wire::Nak::sequence);
+}
+
+void Responder::refuse(Verdict verdict) {
+  awaiting_retry_ = true;
+  if (verdict == Verdict::not_ready) {
+    nak_ = wire::Syndrome::rnr(qp_.attributes.min_rnr_timer);
+    return;
+  }
+  fatal_ = verdict;
+  if (verdict == Verdict::access_error)
+    nak_ = wire::Syndrome::nak(wire::Nak::remote_access);
+  else if (verdict == Verdict::invalid_request || verdict == Verdict::receive_too_small)
+    nak_ = wire::Syndrome::nak(wire::Nak::invalid_request);
+  else
+    nak_ = wire::Syndrome::nak(wire::Nak::remote_operation);
+}
+
+}  // namespace uroce::transport

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+
+#include <uroce/transport/inbox.hpp>
+#include <uroce/transport/reply_queue.hpp>
+
+namespace uroce::transport {
+
+/// The receiving side of a connected QP. responder.cpp takes requests; responses.cpp sends RC's answers.
+class Responder {
+ public:
+  Responder(QpContext& qp, Inbox& inbox) : qp_(qp), inbox_(inbox) {}
+
+  void start();
+  void stop();
+
+  void on_reliable_request(const wire::Packet& packet);
+  void on_unreliable_request(const wire::Packet& packet);
+  void finish_flush(std::uint64_t serial, bool durable);
+
+  /// An ACK or NAK can leave now. These are never paced.
+  bool has_acknowledgement() const { return (ack_due_ || nak_) && replies_.due() == nullptr; }
+  bool has_reply() const { return replies_.due() != nullptr && !replies_.due()->deferred; }
+  /// Sends until the burst has only `spare` buffers left.
+  void transmit(FrameBurst& burst, std::size_t spare, Time now);
+
+  Psn expected_psn() const { return Psn(expected_); }
+
+ private:
+  Verdict execute(const wire::Packet& packet);
+  Verdict start_read(const wire::Packet& packet, Reply& reply);
+  Verdict run_atomic(const wire::Packet& packet, Reply& reply);
+  Verdict start_flush(const wire::Packet& packet);
+  void on_duplicate(const wire::Packet& packet, Sequence sequence);
+  void on_gap(const wire::Packet& packet);
+  void refuse(Verdict verdict);
+
+  wire::Syndrome credits() const;
+  void send_reply(Reply& reply, FrameBurst& burst, Time now);
+  void give_up(Reply& reply, Verdict verdict);
+  void send_acknowledgement(FrameBurst& burst);
+
+  QpContext& qp_;
+  Inbox& inbox_;
+  Sequence expected_ = 0;
+  std::uint32_t msn_ = 0;
+  bool ack_due_ = false;
+  /// The expected PSN has been NAKed, so later ones are dropped in silence.
+  bool awaiting_retry_ = false;
+  /// To be sent once earlier replies have been.
+  std::optional<wire::Syndrome> nak_;
+  /// An error that takes the QP down as its NAK leaves, so that the application cannot destroy the QP before that.
+  Verdict fatal_ = Verdict::done;
+  /// Tells a FLUSH ticket of this connection from one of an earlier one.
+  std::uint16_t generation_ = 0;
+  ReplyQueue replies_;
+};
+
+}  // namespace uroce::transport

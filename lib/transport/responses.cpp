@@ -1,0 +1,99 @@
+#include <atomic>
+
+#include "responder.hpp"
+
+namespace uroce::transport {
+namespace {
+
+using wire::Operation;
+
+std::uint8_t opcode_for(const Reply& reply) {
+  if (reply.operation == Operation::compare_swap || reply.operation == Operation::fetch_add)
+    return wire::op::atomic_ack;
+  if (reply.next + 1 == reply.stop) return reply.opening ? wire::op::read_response_only : wire::op::read_response_last;
+  return reply.opening ? wire::op::read_response_first : wire::op::read_response_middle;
+}
+
+}  // namespace
+
+void Responder::transmit(FrameBurst& burst, std::size_t spare, Time now) {
+  while (burst.room() > spare && has_reply() && qp_.pacer.allows(now)) send_reply(*replies_.due(), burst, now);
+  if (burst.room() > spare && has_acknowledgement()) send_acknowledgement(burst);
+}
+
+wire::Syndrome Responder::credits() const {
+  return qp_.srq ? wire::Syndrome::ack() : wire::Syndrome::ack(wire::credit_code_for(inbox_.receives_available()));
+}
+
+void Responder::send_reply(Reply& reply, FrameBurst& burst, Time now) {
+  const memory::KeyTable& keys = qp_.environment.keys;
+  const RemoteAddress at = reply.source;
+  const std::uint32_t size = std::min(reply.remaining, qp_.mtu());
+  const std::uint8_t* data =
+      size == 0 ? nullptr : keys.remote(at.rkey, at.address, size, Access::remote_read, qp_.accessor());
+  if (reply.failed || (size != 0 && data == nullptr)) [[unlikely]] {
+    give_up(reply, reply.failed ? Verdict::operation_error : Verdict::access_error);
+    return;
+  }
+  if (std::exchange(reply.unexecuted, false)) [[unlikely]] {
+    std::uint8_t* target = keys.remote(at.rkey, at.address, sizeof reply.value, Access::remote_write, qp_.accessor());
+    if (target == nullptr || reinterpret_cast<std::uintptr_t>(target) % sizeof reply.value != 0) {
+      give_up(reply, Verdict::access_error);
+      return;
+    }
+    std::atomic_ref(*reinterpret_cast<std::uint64_t*>(target)).store(reply.value, std::memory_order_release);
+  }
+
+  const wire::Headers headers{.opcode = opcode_for(reply),
+                              .dest_qp = qp_.attributes.dest_qp,
+                              .psn = Psn(reply.next),
+                              .operand = reply.value,
+                              .msn = reply.msn,
+                              .syndrome = credits()};
+  std::uint8_t* payload = qp_.builder.begin(burst.next(), headers, size);
+  if (size != 0) std::memcpy(payload, data, size);
+  qp_.send_paced(qp_.builder, burst, payload + size, now);
+
+  if (reply.next < reply.first_unsent) ++qp_.environment.counters.retransmitted_packets;
+  reply.first_unsent = std::max(reply.first_unsent, ++reply.next);
+  reply.source.address += size;
+  reply.remaining -= size;
+  reply.opening = false;
+  if (!reply.due()) replies_.skip_sent();
+}
+
+void Responder::give_up(Reply& reply, Verdict verdict) {
+  if (reply.answered()) {  // only a repeat is lost
+    reply.next = reply.stop;
+    replies_.skip_sent();
+    return;
+  }
+  expected_ = reply.next;
+  msn_ = reply.msn - 1;
+  replies_.reset(0);
+  refuse(verdict);
+}
+
+void Responder::send_acknowledgement(FrameBurst& burst) {
+  // A NAK names the expected PSN and acknowledges all before it, so it stands in for an ACK that is also due.
+  const wire::Headers headers{.opcode = wire::op::ack,
+                              .dest_qp = qp_.attributes.dest_qp,
+                              .psn = Psn(nak_ ? expected_ : expected_ - 1),
+                              .msn = msn_,
+                              .syndrome = nak_.value_or(credits())};
+  burst.commit(qp_.builder.seal(burst.next(), qp_.builder.begin(burst.next(), headers, 0)));
+  ack_due_ = false;
+  nak_.reset();
+  if (fatal_ == Verdict::done) return;
+
+  qp_.failed = true;
+  if (fatal_ == Verdict::receive_too_small || fatal_ == Verdict::receive_protection_error)
+    inbox_.fail_receive(fatal_);
+  else if (fatal_ == Verdict::operation_error)
+    qp_.environment.raise(EventKind::qp_fatal, qp_.number);
+  else
+    qp_.environment.raise(fatal_ == Verdict::access_error ? EventKind::qp_access_error : EventKind::qp_request_error,
+                          qp_.number);
+}
+
+}  // namespace uroce::transport

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <algorithm>
+
+#include <uroce/base/time.hpp>
+#include <uroce/transport/qp_attributes.hpp>
+#include <uroce/wire/syndrome.hpp>
+
+namespace uroce::transport {
+
+/// An RC requester's ACK timeout, and the adaptive one that runs ahead of it while the path is losing packets.
+/// A lost NAK or a lost retransmission is otherwise found only by the full timeout, which is thousands of round trips.
+class RetryTimer {
+ public:
+  Time deadline() const { return std::min(timeout_at_, adaptive_at_); }
+  bool timed_out(Time now) const { return now >= timeout_at_; }
+
+  /// A packet that must be answered has left.
+  void on_request(const QpAttributes& attributes, Time now) {
+    if (waiting_since_ != never || attributes.timeout == 0) return;
+    waiting_since_ = now;
+    timeout_at_ = std::min(timeout_at_, now + wire::timeout_of(attributes.timeout));
+    if (attributes.adaptive_retransmit && now < lossy_until_)
+      adaptive_at_ = now + std::max(shortest_wait, 3 * longest_silence_) * (1 << backoff_);
+  }
+
+  void on_progress(Time now) {
+    // Silence that a timer ended says nothing about the path.
+    if (waiting_since_ != never && !resent_blindly_) {
+      longest_silence_ = std::max(now - waiting_since_, longest_silence_ - longest_silence_ / 16);
+      backoff_ = 0;
+    }
+    resent_blindly_ = false;
+    stop();
+  }
+
+  void on_loss(Time now) {
+    lossy_until_ = now + std::chrono::seconds(1);
+    resent_blindly_ = timed_out(now);
+    stop();
+  }
+
+  /// The full timeout keeps running.
+  void on_adaptive_retransmit() {
+    resent_blindly_ = true;
+    backoff_ = std::min(backoff_ + 1, 16);
+    waiting_since_ = adaptive_at_ = never;
+  }
+
+  void stop() { waiting_since_ = timeout_at_ = adaptive_at_ = never; }
+
+ private:
+  static constexpr Duration shortest_wait = std::chrono::microseconds(100);
+
+  Time timeout_at_ = never;
+  Time adaptive_at_ = never;
+  Time waiting_since_ = never;
+  Time lossy_until_ = Time::min();
+  Duration longest_silence_{};
+  int backoff_ = 0;
+  bool resent_blindly_ = false;
+};
+
+}  // namespace uroce::transport

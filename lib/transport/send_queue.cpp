@@ -1,0 +1,205 @@
+#include "send_queue.hpp"
+
+namespace uroce::transport {
+namespace {
+
+std::uint32_t attachment_stride(const QpCapacity& capacity) {
+  const std::size_t bytes = std::max(
+      {limits::checked("the number of SGEs in a send", capacity.send_sges, 0, limits::max_sges) * sizeof(Sge),
+       limits::checked("the inline size", capacity.inline_bytes, 0, limits::max_inline_bytes), sizeof(WindowBinding)});
+  return (bytes + sizeof(Sge) - 1) / sizeof(Sge);
+}
+
+bool supports(QpType type, Opcode opcode) {
+  if (type == QpType::ud) return opcode <= Opcode::send_with_immediate;
+  if (opcode > Opcode::bind_window) return false;
+  return type == QpType::rc || opcode >= Opcode::local_invalidate ||
+         (opcode <= Opcode::write_with_immediate && opcode != Opcode::send_with_invalidate);
+}
+
+std::uint64_t length_of(const SendRequest& request) {
+  if (request.opcode <= Opcode::fetch_add) return request.inline_data.size() + total_length(request.local.elements());
+  if (request.opcode == Opcode::flush) return request.flush.length;
+  return request.opcode == Opcode::atomic_write ? 8 : 0;
+}
+
+std::uint32_t immediate_of(const SendRequest& request) {
+  if (request.opcode == Opcode::send_with_invalidate || request.opcode == Opcode::local_invalidate)
+    return request.invalidate;
+  if (request.opcode != Opcode::flush) return request.immediate;
+  return (request.flush.persistent ? wire::flush_persistent : wire::flush_global) |
+         (request.flush.whole_region ? wire::flush_whole_region : 0);
+}
+
+std::uint8_t data_operation(Opcode opcode, bool first, bool last) {
+  using namespace wire::op;
+  // Indexed by the request's opcode, then by Middle, First, Last, Only.
+  static constexpr std::array<std::array<std::uint8_t, 4>, 5> operations{{
+      {send_middle, send_first, send_last, send_only},
+      {send_middle, send_first, send_last_immediate, send_only_immediate},
+      {send_middle, send_first, send_last_invalidate, send_only_invalidate},
+      {write_middle, write_first, write_last, write_only},
+      {write_middle, write_first, write_last_immediate, write_only_immediate},
+  }};
+  return operations[static_cast<std::size_t>(opcode)][(first ? 1 : 0) + (last ? 2 : 0)];
+}
+
+}  // namespace
+
+SendQueue::SendQueue(QpContext& qp)
+    : qp_(qp),
+      entries_(limits::checked("the send queue's depth", qp.capacity.send_depth, 0, limits::max_queue_depth)),
+      stride_(attachment_stride(qp.capacity)),
+      attachments_(entries_.slot_count() * stride_),
+      datagrams_(qp.type == QpType::ud ? entries_.slot_count() : 0) {}
+
+PostResult SendQueue::check(const SendRequest& request, std::uint64_t length) const {
+  const Opcode opcode = request.opcode;
+  const std::size_t sges = request.local.elements().size();
+  if (qp_.attributes.state < QpState::rts) return PostResult::wrong_state;
+  if (!supports(qp_.type, opcode)) return PostResult::unsupported;
+  if (sges > qp_.capacity.send_sges) return PostResult::too_many_sges;
+  if (length > wire::max_message_bytes) return PostResult::message_too_long;
+  if (!request.inline_data.empty()) {
+    if (opcode > Opcode::write_with_immediate) return PostResult::unsupported;
+    if (length > qp_.capacity.inline_bytes || sges != 0) return PostResult::inline_too_long;
+  }
+  if (opcode >= Opcode::read) {
+    if ((opcode == Opcode::compare_swap || opcode == Opcode::fetch_add) && length != 8)
+      return PostResult::bad_atomic_size;
+    if (opcode <= Opcode::flush && qp_.attributes.max_rd_atomic == 0 && qp_.attributes.state != QpState::error)
+      return PostResult::no_read_resources;
+    if (opcode == Opcode::bind_window && request.binding == nullptr) return PostResult::bad_target;
+  }
+  if (qp_.type == QpType::ud && (request.target.address == nullptr || request.target.qp > wire::multicast_qp))
+    return PostResult::bad_target;
+  return entries_.full() ? PostResult::queue_full : PostResult::ok;
+}
+
+PostResult SendQueue::post(const SendRequest& request) {
+  const std::uint64_t length = length_of(request);
+  if (const PostResult result = check(request, length); result != PostResult::ok) return result;
+
+  const std::size_t slot = entries_.slot_of(entries_.end_index());
+  const std::span<const Sge> sges = request.local.elements();
+  SendEntry& entry = entries_.push();
+  entry = {.id = request.id,
+           .first = end_,
+           .address = request.remote.address,
+           .operand = request.operand,
+           .compare = request.compare,
+           .rkey = request.remote.rkey,
+           .immediate = immediate_of(request),
+           .length = static_cast<std::uint32_t>(length),
+           .packets = request.opcode <= Opcode::read ? qp_.packets_for(length) : 1,
+           .receives_before = receives_posted_,
+           .opcode = request.opcode,
+           .status = Status::success,
+           .sge_count = static_cast<std::uint8_t>(request.opcode <= Opcode::fetch_add ? sges.size() : 0),
+           .is_inline = !request.inline_data.empty(),
+           .signaled = request.signaled,
+           .fenced = request.fenced,
+           .solicited = request.solicited};
+
+  Sge* attachment = &attachments_[slot * stride_];
+  for (std::size_t i = 0; i < entry.sge_count; ++i) attachment[i] = sges[i];
+  if (entry.is_inline) std::memcpy(static_cast<void*>(attachment), request.inline_data.data(), length);
+  if (entry.is_local()) entry.packets = 0;
+  if (entry.opcode == Opcode::bind_window) store(reinterpret_cast<std::uint8_t*>(attachment), *request.binding);
+  if (qp_.type == QpType::ud) {
+    const DatagramTarget& target = request.target;
+    const bool own_qkey = (target.qkey & 0x80000000) != 0;
+    datagrams_[slot] = {target.address->builder(), target.qp, own_qkey ? qp_.attributes.qkey : target.qkey,
+                        target.address->path().link};
+    if (entry.packets > 1) entry.status = Status::local_length_error;
+  }
+  end_ += entry.packets;
+  receives_posted_ += entry.uses_receive() ? 1 : 0;
+  return PostResult::ok;
+}
+
+void SendQueue::start(Psn first) { next_ = end_ = first_sequence(first); }
+
+void SendQueue::flush() {
+  while (!empty()) complete_oldest(Status::flushed);
+  end_ = next_;
+}
+
+void SendQueue::reset() {
+  entries_.clear();
+  seek(end_);
+  resume();
+}
+
+void SendQueue::complete_oldest(Status status) {
+  const SendEntry& entry = oldest();
+  if (status != Status::success) ++qp_.environment.counters.req_cqe_error;
+  if (entry.signaled || status != Status::success)
+    qp_.complete(
+        *qp_.send_cq,
+        {.id = entry.id, .status = status, .opcode = entry.opcode, .byte_length = entry.length, .qp = qp_.number});
+  entries_.pop();
+  current_ = std::max(current_, entries_.begin_index());
+  if (entries_.begin_index() == drain_end_ && status == Status::success) [[unlikely]]
+    qp_.environment.raise(EventKind::send_queue_drained, qp_.number);
+}
+
+std::uint16_t SendQueue::current_link() const {
+  return qp_.type == QpType::ud && has_current() ? datagrams_[entries_.slot_of(current_)].link
+                                                 : qp_.attributes.path.link;
+}
+
+bool SendQueue::send_data_packet(FrameBurst& burst, bool ack_request, Time now) {
+  SendEntry& entry = current();
+  const std::uint32_t offset = (next_ - entry.first) * qp_.mtu();
+  const std::uint32_t size = std::min(qp_.mtu(), entry.length - offset);
+  const bool first = offset == 0;
+  const bool last = next_ + 1 == entry.end();
+
+  wire::Headers headers{.opcode = wire::opcode_in(service_of(qp_.type), data_operation(entry.opcode, first, last)),
+                        .solicited = entry.solicited && last && entry.uses_receive(),
+                        .ack_request = ack_request,
+                        .dest_qp = qp_.attributes.dest_qp,
+                        .psn = Psn(next_),
+                        .address = entry.address,
+                        .rkey = entry.is_write() ? entry.rkey : entry.immediate,
+                        .length = entry.length,
+                        .immediate = entry.immediate};
+  const wire::FrameBuilder* builder = &qp_.builder;
+  if (qp_.type == QpType::ud) {
+    const Datagram& datagram = datagrams_[entries_.slot_of(current_)];
+    builder = &datagram.builder;
+    headers.dest_qp = datagram.qp;
+    headers.qkey = datagram.qkey;
+    headers.source_qp = qp_.number;
+  }
+
+  std::uint8_t* payload = builder->begin(burst.next(), headers, size);
+  if (entry.is_inline) {
+    std::memcpy(payload, reinterpret_cast<const std::uint8_t*>(attachment(current_)) + offset, size);
+  } else if (const LocalMemory memory = current_memory();
+             (first && entry.sge_count > 1 && !memory.check(Access::none)) || !memory.gather(offset, {payload, size})) {
+    entry.status = Status::local_protection_error;
+    return false;
+  }
+  qp_.send_paced(*builder, burst, payload + size, now);
+  advance(1);
+  return true;
+}
+
+Status SendQueue::run_local_operation() {
+  memory::KeyTable& keys = qp_.environment.keys;
+  if (current().opcode == Opcode::local_invalidate)
+    return keys.invalidate(current().immediate, qp_.domain) ? Status::success : Status::local_qp_operation_error;
+  WindowBinding binding;
+  std::memcpy(static_cast<void*>(&binding), attachment(current_), sizeof binding);
+  return keys.bind(binding, qp_.accessor()) ? Status::success : Status::window_bind_error;
+}
+
+void SendQueue::drain_from(Sequence unsent) {
+  drain_end_ = entries_.begin_index();
+  while (drain_end_ < entries_.end_index() && entries_[drain_end_].first < unsent) ++drain_end_;
+  if (drained()) qp_.environment.raise(EventKind::send_queue_drained, qp_.number);
+}
+
+}  // namespace uroce::transport

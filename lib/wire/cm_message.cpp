@@ -1,0 +1,224 @@
+#include "cm_message.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+namespace uroce {
+
+PrivateData::PrivateData(Bytes bytes) : size_(bytes.size()) {
+  if (bytes.size() > capacity)
+    throw std::invalid_argument(
+        fmt::format("{} bytes of private data, but no connection message holds more than {}", bytes.size(), capacity));
+  std::ranges::copy(bytes, bytes_.begin());
+}
+
+namespace wire {
+namespace {
+
+constexpr std::size_t mad_header_bytes = 24;
+/// Base version 1, class 7 (CM), class version 2, method Send.
+constexpr std::uint32_t cm_send = 0x01070203;
+
+/// Where a field lies after the MAD header: its first byte, how many of that byte's top bits come before it, its width.
+struct Place {
+  std::size_t byte;
+  unsigned skip;
+  unsigned bits;
+
+  std::size_t byte_count() const { return (skip + bits + 7) / 8; }
+  unsigned spare_bits() const { return byte_count() * 8 - skip - bits; }
+  std::uint64_t mask() const { return ~std::uint64_t{0} >> (64 - bits); }
+};
+
+struct Reader {
+  const std::uint8_t* body;
+
+  template <typename T>
+  void operator()(T& field, Place place) const {
+    std::uint64_t value = 0;
+    for (std::size_t i = 0; i < place.byte_count(); ++i) value = (value << 8) | body[place.byte + i];
+    field = static_cast<T>((value >> place.spare_bits()) & place.mask());
+  }
+  void operator()(IpAddress& field, Place place) const { field = IpAddress::load_v6(body + place.byte); }
+};
+
+struct Writer {
+  std::uint8_t* body;
+
+  template <typename T>
+  void operator()(const T& field, Place place) const {
+    std::uint64_t value = (static_cast<std::uint64_t>(field) & place.mask()) << place.spare_bits();
+    for (std::size_t i = place.byte_count(); i-- > 0; value >>= 8) body[place.byte + i] |= value;
+  }
+  void operator()(const IpAddress& field, Place place) const { store(body + place.byte, field); }
+};
+
+void visit_request(auto& message, const auto& field) {
+  field(message.service_id, {8, 0, 64});
+  field(message.guid, {16, 0, 64});
+  field(message.qkey, {28, 0, 32});
+  field(message.qp, {32, 0, 24});
+  field(message.responder_resources, {35, 0, 8});
+  field(message.initiator_depth, {39, 0, 8});
+  field(message.remote_cm_timeout, {43, 0, 5});
+  field(message.transport, {43, 5, 2});
+  field(message.flow_control, {43, 7, 1});
+  field(message.psn, {44, 0, 24});
+  field(message.local_cm_timeout, {47, 0, 5});
+  field(message.retry_count, {47, 5, 3});
+  field(message.pkey, {48, 0, 16});
+  field(message.mtu_code, {50, 0, 4});
+  field(message.rnr_retry, {50, 5, 3});
+  field(message.cm_retries, {51, 0, 4});
+  field(message.srq, {51, 4, 1});
+  field(message.sender_lid, {52, 0, 16});
+  field(message.receiver_lid, {54, 0, 16});
+  field(message.sender_gid, {56, 0, 128});
+  field(message.receiver_gid, {72, 0, 128});
+  field(message.flow_label, {88, 0, 20});
+  field(message.traffic_class, {92, 0, 8});
+  field(message.hop_limit, {93, 0, 8});
+  field(message.service_level, {94, 0, 4});
+  field(message.timeout, {95, 0, 5});
+}
+
+/// The one layout of each message, for reading and for writing.
+void visit_fields(auto& message, const auto& field) {
+  field(message.local_id, {0, 0, 32});
+  if (message.kind >= CmKind::mra && message.kind <= CmKind::drep) field(message.remote_id, {4, 0, 32});
+  switch (message.kind) {
+    case CmKind::req:
+      visit_request(message, field);
+      break;
+    case CmKind::mra:
+      field(message.subject, {8, 0, 2});
+      field(message.timeout, {9, 0, 5});
+      break;
+    case CmKind::rej:
+      field(message.subject, {8, 0, 2});
+      field(message.info_length, {9, 0, 7});
+      field(message.reason, {10, 0, 16});
+      field(message.info, {12, 0, 64});
+      break;
+    case CmKind::rep:
+      field(message.qkey, {8, 0, 32});
+      field(message.qp, {12, 0, 24});
+      field(message.psn, {20, 0, 24});
+      field(message.responder_resources, {24, 0, 8});
+      field(message.initiator_depth, {25, 0, 8});
+      field(message.timeout, {26, 0, 5});
+      field(message.flow_control, {26, 7, 1});
+      field(message.rnr_retry, {27, 0, 3});
+      field(message.srq, {27, 3, 1});
+      field(message.guid, {28, 0, 64});
+      break;
+    case CmKind::dreq:
+      field(message.qp, {8, 0, 24});
+      break;
+    case CmKind::sidr_req:
+      field(message.pkey, {4, 0, 16});
+      field(message.service_id, {8, 0, 64});
+      break;
+    case CmKind::sidr_rep:
+      field(message.reason, {4, 0, 8});
+      field(message.qp, {8, 0, 24});
+      field(message.service_id, {12, 0, 64});
+      field(message.qkey, {20, 0, 32});
+      break;
+    case CmKind::rtu:
+    case CmKind::drep:
+      break;
+  }
+}
+
+struct KindInfo {
+  std::string_view name;
+  std::size_t private_data_offset;
+};
+
+const KindInfo& info_of(CmKind kind) {
+  static constexpr std::array<KindInfo, 9> kinds{{{"REQ", 140},
+                                                  {"MRA", 10},
+                                                  {"REJ", 84},
+                                                  {"REP", 36},
+                                                  {"RTU", 8},
+                                                  {"DREQ", 12},
+                                                  {"DREP", 8},
+                                                  {"SIDR_REQ", 16},
+                                                  {"SIDR_REP", 96}}};
+  return kinds[static_cast<int>(kind) - static_cast<int>(CmKind::req)];
+}
+
+}  // namespace
+
+std::optional<CmMessage> parse_cm(Bytes mad) {
+  if (mad.size() != mad_bytes || load_be32(mad.data()) != cm_send) return std::nullopt;
+  const std::uint16_t attribute = load_be16(&mad[16]);
+  if (attribute < static_cast<int>(CmKind::req) || attribute > static_cast<int>(CmKind::sidr_rep)) return std::nullopt;
+  CmMessage message{.kind = static_cast<CmKind>(attribute), .transaction = load_be64(&mad[8])};
+  visit_fields(message, Reader{&mad[mad_header_bytes]});
+  message.private_data = mad.last(private_data_room(message.kind));
+  return message;
+}
+
+std::array<std::uint8_t, mad_bytes> encode_cm(const CmMessage& message) {
+  std::array<std::uint8_t, mad_bytes> mad{};
+  store_be32(mad.data(), cm_send);
+  store_be64(&mad[8], message.transaction);
+  store_be16(&mad[16], static_cast<std::uint16_t>(message.kind));
+  visit_fields(message, Writer{&mad[mad_header_bytes]});
+  const std::size_t room = private_data_room(message.kind);
+  std::copy_n(message.private_data.bytes().begin(), std::min(room, message.private_data.size()), mad.end() - room);
+  return mad;
+}
+
+std::size_t private_data_room(CmKind kind) { return mad_bytes - mad_header_bytes - info_of(kind).private_data_offset; }
+
+std::string_view name_of(CmKind kind) { return info_of(kind).name; }
+
+std::string describe_reject_reason(std::uint16_t reason) {
+  static constexpr std::array<std::pair<std::uint16_t, std::string_view>, 9> reasons{{
+      {reject_reason::no_resources, "no resources"},
+      {reject_reason::timeout, "timed out"},
+      {reject_reason::invalid_comm_id, "unknown connection"},
+      {reject_reason::no_listener, "nothing listens on that port"},
+      {reject_reason::invalid_transport, "unsupported transport"},
+      {reject_reason::stale_connection, "that QP is still part of an earlier connection"},
+      {reject_reason::invalid_gid, "wrong address or P_Key"},
+      {reject_reason::invalid_mtu, "path MTU too large"},
+      {reject_reason::consumer, "refused by the application"},
+  }};
+  for (const auto& [code, text] : reasons)
+    if (code == reason) return fmt::format("{} (reason {})", text, reason);
+  return fmt::format("reason {}", reason);
+}
+
+std::optional<CmIpHeader> CmIpHeader::parse(Bytes private_data) {
+  if (private_data.size() < size || private_data[0] != 0) return std::nullopt;
+  const std::uint16_t port = load_be16(&private_data[2]);
+  switch (private_data[1] >> 4) {
+    case 4:
+      return CmIpHeader{IpAddress::load_v4(&private_data[16]), IpAddress::load_v4(&private_data[32]), port};
+    case 6:
+      return CmIpHeader{IpAddress::load_v6(&private_data[4]), IpAddress::load_v6(&private_data[20]), port};
+    default:
+      return std::nullopt;
+  }
+}
+
+PrivateData CmIpHeader::followed_by(Bytes application_data) const {
+  std::array<std::uint8_t, PrivateData::capacity> bytes{};
+  bytes[1] = destination.is_v4() ? 0x40 : 0x60;
+  store_be16(&bytes[2], source_port);
+  // An IPv4 address follows twelve zero bytes here, unlike in a GID.
+  std::ranges::copy_backward(source.on_wire(), &bytes[20]);
+  std::ranges::copy_backward(destination.on_wire(), &bytes[size]);
+  const std::size_t kept = std::min(application_data.size(), bytes.size() - size);
+  std::copy_n(application_data.begin(), kept, &bytes[size]);
+  return Bytes(bytes).first(size + kept);
+}
+
+}  // namespace wire
+}  // namespace uroce

@@ -1,0 +1,126 @@
+#pragma once
+
+#include <cstdint>
+
+#include <uroce/base/bytes.hpp>
+#include <uroce/wire/opcode.hpp>
+#include <uroce/wire/psn.hpp>
+#include <uroce/wire/syndrome.hpp>
+
+namespace uroce::wire {
+
+inline constexpr std::uint16_t default_pkey = 0xFFFF;
+inline constexpr std::uint32_t cm_qp = 1;
+inline constexpr std::uint32_t multicast_qp = 0xFFFFFF;
+inline constexpr std::uint32_t max_message_bytes = 1U << 31;
+inline constexpr std::uint32_t cnp_payload_bytes = 16;
+
+/// The BTH and every extension header. The opcode says which extension fields are in use.
+struct Headers {
+  std::uint8_t opcode = 0;
+  bool solicited = false;
+  bool ack_request = false;
+  bool migrated = true;
+  bool fecn = false;
+  bool becn = false;
+  std::uint16_t pkey = default_pkey;
+  std::uint32_t dest_qp = 0;
+  Psn psn{};
+
+  std::uint64_t address = 0;    ///< RETH, AtomicETH
+  std::uint32_t rkey = 0;       ///< RETH, AtomicETH, IETH
+  std::uint32_t length = 0;     ///< RETH
+  std::uint64_t operand = 0;    ///< AtomicETH: to swap in or add. AtomicAckETH: the original value
+  std::uint64_t compare = 0;    ///< AtomicETH
+  std::uint32_t immediate = 0;  ///< ImmDt, most significant byte first
+  std::uint32_t msn = 0;        ///< AETH
+  std::uint32_t qkey = 0;       ///< DETH
+  std::uint32_t source_qp = 0;  ///< DETH. XRCETH: the SRQ number
+  Syndrome syndrome{};          ///< AETH
+  std::uint8_t flush = 0;       ///< FETH: the bits below
+
+  const OpcodeInfo& info() const { return opcode_table[opcode]; }
+};
+
+inline constexpr std::uint8_t flush_global = 0x01;
+inline constexpr std::uint8_t flush_persistent = 0x02;
+inline constexpr std::uint8_t flush_whole_region = 0x10;
+
+inline void read_bth(const std::uint8_t* bth, Headers& headers) {
+  const std::uint32_t first = load_be32(bth);
+  const std::uint32_t second = load_be32(bth + 4);
+  const std::uint32_t third = load_be32(bth + 8);
+  headers.opcode = first >> 24;
+  headers.solicited = (first & 0x800000) != 0;
+  headers.migrated = (first & 0x400000) != 0;
+  headers.pkey = first;
+  headers.fecn = (second & 0x80000000) != 0;
+  headers.becn = (second & 0x40000000) != 0;
+  headers.dest_qp = second & 0xFFFFFF;
+  headers.ack_request = (third & 0x80000000) != 0;
+  headers.psn = Psn(third);
+}
+
+/// `bth` must be followed by all the headers that the opcode calls for.
+inline void read_extensions(const std::uint8_t* bth, Headers& headers) {
+  const OpcodeInfo info = headers.info();
+  if (info.header_bytes == bth_bytes) return;
+  if (info.reth != 0) {
+    headers.address = load_be64(bth + info.reth);
+    headers.rkey = load_be32(bth + info.reth + 8);
+    headers.length = load_be32(bth + info.reth + 12);
+  }
+  if (info.aeth != 0) {
+    headers.syndrome = Syndrome(bth[info.aeth]);
+    headers.msn = load_be24(bth + info.aeth + 1);
+  }
+  if (info.atomic_eth != 0) {
+    headers.address = load_be64(bth + info.atomic_eth);
+    headers.rkey = load_be32(bth + info.atomic_eth + 8);
+    headers.operand = load_be64(bth + info.atomic_eth + 12);
+    headers.compare = load_be64(bth + info.atomic_eth + 20);
+  }
+  if (info.deth != 0) {
+    headers.qkey = load_be32(bth + info.deth);
+    headers.source_qp = load_be24(bth + info.deth + 5);
+  }
+  if (info.atomic_ack_eth != 0) headers.operand = load_be64(bth + info.atomic_ack_eth);
+  if (info.immediate != 0) headers.immediate = load_be32(bth + info.immediate);
+  if (info.ieth != 0) headers.rkey = load_be32(bth + info.ieth);
+  if (info.feth != 0) headers.flush = bth[info.feth + 3];
+  if (info.xrceth != 0) headers.source_qp = load_be24(bth + info.xrceth + 1);
+}
+
+/// Leaves byte 4 (FECN, BECN) all ones, as the ICRC wants it.
+[[gnu::always_inline]] inline void write_headers(std::uint8_t* bth, const Headers& headers, const OpcodeInfo& info,
+                                                 std::uint32_t pad) {
+  const std::uint32_t flags = (headers.solicited ? 0x80 : 0) | (headers.migrated ? 0x40 : 0) | (pad << 4);
+  store_be32(bth, (std::uint32_t{headers.opcode} << 24) | (flags << 16) | headers.pkey);
+  store_be32(bth + 4, 0xFF000000 | headers.dest_qp);
+  store_be32(bth + 8, (headers.ack_request ? 0x80000000 : 0) | headers.psn.value());
+  if (info.header_bytes == bth_bytes) return;
+  if (info.reth != 0) {
+    store_be64(bth + info.reth, headers.address);
+    store_be32(bth + info.reth + 8, headers.rkey);
+    store_be32(bth + info.reth + 12, headers.length);
+  }
+  if (info.aeth != 0)
+    store_be32(bth + info.aeth, (std::uint32_t{headers.syndrome.value()} << 24) | (headers.msn & 0xFFFFFF));
+  if (info.atomic_eth != 0) {
+    store_be64(bth + info.atomic_eth, headers.address);
+    store_be32(bth + info.atomic_eth + 8, headers.rkey);
+    store_be64(bth + info.atomic_eth + 12, headers.operand);
+    store_be64(bth + info.atomic_eth + 20, headers.compare);
+  }
+  if (info.deth != 0) {
+    store_be32(bth + info.deth, headers.qkey);
+    store_be32(bth + info.deth + 4, headers.source_qp);
+  }
+  if (info.atomic_ack_eth != 0) store_be64(bth + info.atomic_ack_eth, headers.operand);
+  if (info.immediate != 0) store_be32(bth + info.immediate, headers.immediate);
+  if (info.ieth != 0) store_be32(bth + info.ieth, headers.rkey);
+  if (info.feth != 0) store_be32(bth + info.feth, headers.flush);
+  if (info.xrceth != 0) store_be32(bth + info.xrceth, headers.source_qp);
+}
+
+}  // namespace uroce::wire

@@ -1,0 +1,14 @@
+uses = [uroce['base']]
+private = [fmt, isal]
+sources = files(
+  'address.cpp',
+  'cm_message.cpp',
+  'drop.cpp',
+  'frame_builder.cpp',
+  'icrc.cpp',
+  'ip.cpp',
+  'opcode.cpp',
+  'packet.cpp',
+  'path.cpp',
+  'syndrome.cpp',
+)

@@ -1,0 +1,43 @@
+project(
+  'uroce',
+  'cpp',
+  version: '0.1.0',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=3', 'debug=false'],
+)
+
+cpp = meson.get_compiler('cpp')
+if host_machine.cpu_family() == 'x86_64'
+  add_project_arguments('-march=x86-64-v2', language: 'cpp')
+endif
+
+fmt = dependency('fmt')
+isal = dependency('libisal')
+pcap = dependency('libpcap', include_type: 'system')
+threads = dependency('threads')
+
+# Each folder of lib/ and drivers/ is a library that sees its own headers and those of the folders that it names,
+# as <uroce/FOLDER/...>, and no others. A wrong dependency therefore fails the build.
+expose_headers = find_program('scripts/support/expose-headers')
+uroce = {}
+foreach folder : [
+  'lib/base',
+  'lib/wire',
+  'lib/memory',
+  'lib/congestion',
+  'lib/transport',
+  'lib/link',
+  'lib/engine',
+]
+  subdir(folder)
+  name = folder.split('/')[1]
+  include_root = meson.project_build_root() / 'include' / name
+  run_command(expose_headers, meson.project_source_root() / folder, include_root / 'uroce' / name, check: true)
+  visible = declare_dependency(compile_args: '-I' + include_root, dependencies: uses)
+  archives = sources.length() == 0 ? [] : static_library('uroce_' + name, sources, dependencies: [visible, private])
+  uroce += {name: declare_dependency(link_with: archives, dependencies: visible)}
+endforeach
+
+if get_option('tests')
+  subdir('tests')
+endif

@@ -1,0 +1,9 @@
+gtest = [dependency('gtest_main'), dependency('gmock')]
+
+# Each folder sets `uses` and `sources`, and becomes the program FOLDER_test.
+foreach folder : [
+]
+  subdir(folder)
+  program = executable(folder + '_test', sources, dependencies: [uses, gtest, fmt], override_options: 'optimization=0')
+  test(folder, program, protocol: 'gtest', timeout: 600)
+endforeach
