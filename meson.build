@@ -28,6 +28,7 @@ foreach folder : [
   'lib/transport',
   'lib/link',
   'lib/engine',
+  'drivers/dpdk',
 ]
   subdir(folder)
   name = folder.split('/')[1]

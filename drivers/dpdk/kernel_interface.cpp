@@ -1,0 +1,108 @@
+#include "kernel_interface.hpp"
+
+#include <fmt/format.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <net/if.h>
+#include <net/if_arp.h>
+#include <netpacket/packet.h>
+#include <sys/ioctl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <filesystem>
+#include <future>
+#include <optional>
+#include <stdexcept>
+
+namespace uroce::dpdk {
+namespace {
+
+std::optional<ifreq> query(const FileDescriptor& socket, const std::string& name, unsigned long request) {
+  ifreq answer{};
+  name.copy(answer.ifr_name, IFNAMSIZ - 1);
+  if (ioctl(socket.get(), request, &answer) != 0) return std::nullopt;
+  return answer;
+}
+
+void ignore_interface_changes_on_this_thread() {
+  constexpr std::uint32_t low_word = std::endian::native == std::endian::little ? 0 : 4;
+  std::array<sock_filter, 8> filter{{
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 4),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[1]) + low_word),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SIOCSIFFLAGS, 3, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SIOCSIFHWADDR, 2, 0),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SIOCSIFMTU, 1, 0), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO),  // with error number 0, which is success
+  }};
+  const sock_fprog program{filter.size(), filter.data()};
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
+    throw_errno("cannot install the seccomp filter that keeps DPDK from changing the interface");
+}
+
+}  // namespace
+
+KernelInterface::KernelInterface(std::string name) : name_(std::move(name)) {
+  const FileDescriptor unprivileged(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const auto read = [&](unsigned long request) {
+    const std::optional<ifreq> answer = query(unprivileged, name_, request);
+    if (!answer) throw std::invalid_argument(fmt::format("there is no interface {}; `ip link` lists them", name_));
+    return *answer;
+  };
+  index_ = read(SIOCGIFINDEX).ifr_ifindex;
+  mtu_ = read(SIOCGIFMTU).ifr_mtu;
+  const sockaddr address = read(SIOCGIFHWADDR).ifr_hwaddr;
+  std::copy_n(address.sa_data, mac_.bytes.size(), mac_.bytes.begin());
+
+  if (address.sa_family == ARPHRD_LOOPBACK)
+    throw std::invalid_argument(fmt::format(
+        "{} is a loopback interface; between processes on one host use --link memif, or a veth pair", name_));
+  if (address.sa_family != ARPHRD_ETHER)
+    throw std::invalid_argument(fmt::format("{} is not an Ethernet interface; choose one that is", name_));
+  if ((read(SIOCGIFFLAGS).ifr_flags & IFF_UP) == 0)
+    throw std::runtime_error(fmt::format("the interface {0} is down; bring it up with `ip link set {0} up`", name_));
+
+  socket_ = FileDescriptor(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0));
+  if (!socket_ && errno == EPERM)
+    throw std::runtime_error(
+        fmt::format("iface:{} needs CAP_NET_RAW; run as root, or use --link memif, which needs no privilege", name_));
+  if (!socket_) throw_errno("cannot open a packet socket");
+}
+
+bool KernelInterface::running() const {
+  const std::optional<ifreq> answer = query(socket_, name_, SIOCGIFFLAGS);
+  return answer && (answer->ifr_flags & IFF_RUNNING) != 0;
+}
+
+void KernelInterface::join(const MacAddress& group) {
+  packet_mreq request{.mr_ifindex = index_, .mr_type = PACKET_MR_MULTICAST, .mr_alen = 6, .mr_address = {}};
+  store(request.mr_address, group);
+  if (setsockopt(socket_.get(), SOL_PACKET, PACKET_ADD_MEMBERSHIP, &request, sizeof request) != 0)
+    throw_errno(fmt::format("cannot join {} on {}", group.to_string(), name_));
+}
+
+int KernelInterface::find_bound_socket() const {
+  int newest = -1;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/fd")) {
+    const int number = std::stoi(entry.path().filename());
+    sockaddr_ll address{};
+    socklen_t size = sizeof address;
+    if (getsockname(number, reinterpret_cast<sockaddr*>(&address), &size) == 0 && address.sll_family == AF_PACKET &&
+        address.sll_ifindex == index_)
+      newest = std::max(newest, number);
+  }
+  return newest;
+}
+
+void without_changing_interfaces(const std::function<void()>& action) {
+  std::async(std::launch::async, [&] {
+    ignore_interface_changes_on_this_thread();
+    action();
+  }).get();
+}
+
+}  // namespace uroce::dpdk

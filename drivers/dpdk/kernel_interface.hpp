@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+
+#include <uroce/base/file_descriptor.hpp>
+#include <uroce/wire/address.hpp>
+
+namespace uroce::dpdk {
+
+/// An Ethernet interface that the kernel owns, and whose settings are only read.
+class KernelInterface {
+ public:
+  /// Throws unless the interface exists, is Ethernet and is up, and this process may open packet sockets.
+  explicit KernelInterface(std::string name);
+
+  const std::string& name() const { return name_; }
+  MacAddress mac() const { return mac_; }
+  std::uint32_t mtu() const { return mtu_; }
+  /// Up, and with a carrier.
+  bool running() const;
+  /// Lasts as long as this object, however the process ends.
+  void join(const MacAddress& group);
+  /// This process's newest packet socket that is bound to the interface. The caller does not own it.
+  int find_bound_socket() const;
+
+ private:
+  std::string name_;
+  /// Bound to no protocol, so it receives nothing.
+  FileDescriptor socket_;
+  int index_ = 0;
+  MacAddress mac_{};
+  std::uint32_t mtu_ = 0;
+};
+
+/// Runs `action` on a thread whose requests to change an interface's flags, address or MTU succeed and do nothing.
+void without_changing_interfaces(const std::function<void()>& action);
+
+}  // namespace uroce::dpdk

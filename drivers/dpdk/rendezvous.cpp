@@ -1,0 +1,98 @@
+#include "rendezvous.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#include <cstdlib>
+#include <stdexcept>
+
+#include <uroce/base/text.hpp>
+
+namespace uroce::dpdk {
+namespace {
+
+struct flock one_byte(off_t offset, short type) {
+  struct flock range{};
+  range.l_type = type;
+  range.l_whence = SEEK_SET;
+  range.l_start = offset;
+  range.l_len = 1;
+  return range;
+}
+
+bool is_unlinked(const FileDescriptor& file) {
+  struct stat status{};
+  return fstat(file.get(), &status) == 0 && status.st_nlink == 0;
+}
+
+}  // namespace
+
+std::filesystem::path runtime_folder() {
+  const char* chosen = std::getenv("UROCE_RUNTIME_DIR");
+  std::filesystem::path folder = std::filesystem::absolute(
+      chosen != nullptr && *chosen != '\0' ? chosen : fmt::format("/tmp/uroce-{}", geteuid()));
+  const std::string shown = printable(folder.native());
+  struct stat status{};
+  if ((mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) || lstat(folder.c_str(), &status) != 0)
+    throw_errno(fmt::format("cannot make {} for named links (UROCE_RUNTIME_DIR chooses another folder)", shown));
+  if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & (S_IRWXG | S_IRWXO)) != 0)
+    throw std::runtime_error(fmt::format(
+        "{} must be a folder of your own with mode 0700; fix it, or set UROCE_RUNTIME_DIR to another", shown));
+  return folder;
+}
+
+Rendezvous::Rendezvous(const std::filesystem::path& folder, const std::string& name)
+    : socket_path_(folder / (name + ".sock")), lock_path_(folder / (name + ".lock")) {
+  if (socket_path_.size() >= sizeof(sockaddr_un::sun_path) || socket_path_.find_first_of(",=[]") != std::string::npos)
+    throw std::invalid_argument(
+        fmt::format("{} cannot be a memif socket: use a UROCE_RUNTIME_DIR that keeps it under {} bytes, without ,=[]",
+                    printable(socket_path_), sizeof(sockaddr_un::sun_path)));
+  // The last to leave may remove the file while this process waits at its door.
+  do {
+    file_ = FileDescriptor(open(lock_path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR));
+    if (!file_ || !lock(F_OFD_SETLKW, Byte::door, F_WRLCK)) throw_errno("cannot lock " + printable(lock_path_));
+  } while (is_unlinked(file_));
+
+  if (lock(F_OFD_SETLK, Byte::server, F_WRLCK)) {
+    set_invitation(false);
+    unlink(socket_path_.c_str());  // left by a server that was killed
+  } else if (lock(F_OFD_SETLK, Byte::client, F_WRLCK)) {
+    seat_ = Byte::client;
+  } else {
+    throw std::runtime_error(fmt::format(
+        "the link memif:{} already joins two processes; stop one, or choose another name with --link memif:NAME",
+        name));
+  }
+  lock(F_OFD_SETLK, Byte::door, F_UNLCK);
+}
+
+Rendezvous::~Rendezvous() {
+  if (!lock(F_OFD_SETLKW, Byte::door, F_WRLCK) || peer_present() || is_unlinked(file_)) return;
+  unlink(socket_path_.c_str());
+  unlink(lock_path_.c_str());
+}
+
+bool Rendezvous::peer_present() const {
+  struct flock range = one_byte(static_cast<off_t>(is_server() ? Byte::client : Byte::server), F_WRLCK);
+  return fcntl(file_.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+}
+
+// An invitation is the file's length, which can be set even on a full disk.
+void Rendezvous::set_invitation(bool open) {
+  if (ftruncate(file_.get(), open ? 1 : 0) != 0) throw_errno("cannot write " + printable(lock_path_));
+}
+
+bool Rendezvous::take_invitation() {
+  if (lseek(file_.get(), 0, SEEK_END) <= 0) return false;
+  set_invitation(false);
+  return true;
+}
+
+bool Rendezvous::lock(int command, Byte byte, short type) const {
+  struct flock range = one_byte(static_cast<off_t>(byte), type);
+  return TEMP_FAILURE_RETRY(fcntl(file_.get(), command, &range)) == 0;
+}
+
+}  // namespace uroce::dpdk

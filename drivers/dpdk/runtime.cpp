@@ -1,0 +1,130 @@
+#include "runtime.hpp"
+
+#include <fmt/format.h>
+#include <rte_cycles.h>
+#include <rte_eal.h>
+#include <rte_errno.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <csignal>
+#include <cstdlib>
+#include <limits>
+#include <optional>
+#include <stdexcept>
+#include <utility>
+
+#include "eal_log.hpp"
+
+namespace uroce::dpdk {
+namespace {
+
+constexpr int fraction_bits = 32;
+
+struct ClockReading {
+  std::uint64_t cycle = 0;
+  std::chrono::steady_clock::time_point time{};
+};
+
+/// Both clocks at one instant: the tightest of several tries, since any one may be interrupted.
+ClockReading read_clocks() {
+  ClockReading best;
+  std::uint64_t tightest = std::numeric_limits<std::uint64_t>::max();
+  for (int attempt = 0; attempt < 8; ++attempt) {
+    const std::uint64_t before = rte_rdtsc_precise();
+    const auto time = std::chrono::steady_clock::now();
+    const std::uint64_t width = rte_rdtsc_precise() - before;
+    if (width >= tightest) continue;
+    tightest = width;
+    best = {before + width / 2, time};
+  }
+  return best;
+}
+
+void pin_to(unsigned cpu) {
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  CPU_SET(cpu, &set);
+  if (sched_setaffinity(0, sizeof set, &set) != 0)
+    throw std::invalid_argument(fmt::format("cannot run on CPU {}; choose one that `taskset -cp $$` lists", cpu));
+}
+
+/// What EAL must find around it while it starts, and has no option for.
+class StartConditions : Pinned {
+ public:
+  StartConditions() {
+    // EAL's interrupt thread inherits the mask, and so is neither killed by memif's SIGPIPE nor handed a Ctrl-C.
+    sigset_t blocked;
+    sigemptyset(&blocked);
+    for (const int signal : {SIGPIPE, SIGINT, SIGTERM, SIGHUP}) sigaddset(&blocked, signal);
+    pthread_sigmask(SIG_BLOCK, &blocked, &signals_);
+    // Even with --no-shconf EAL makes a folder and leaves it there, but it does without one that it cannot make.
+    if (const char* folder = std::getenv(folder_variable)) folder_ = folder;
+    setenv(folder_variable, "/dev/null", 1);
+  }
+  ~StartConditions() {
+    stdout = output_;
+    folder_ ? setenv(folder_variable, folder_->c_str(), 1) : unsetenv(folder_variable);
+    pthread_sigmask(SIG_SETMASK, &signals_, nullptr);
+  }
+
+ private:
+  static constexpr const char* folder_variable = "RUNTIME_DIRECTORY";
+
+  sigset_t signals_{};
+  std::optional<std::string> folder_;
+  /// After a bad argument EAL prints its usage, which must not land among the results.
+  FILE* output_ = std::exchange(stdout, stderr);
+};
+
+void start_eal(const RuntimeSettings& settings) {
+  // EAL may keep pointers into its arguments.
+  static std::vector<std::string> arguments;
+  arguments = {"uroce",
+               "--no-huge",
+               "--no-pci",
+               "--no-shconf",
+               "--no-telemetry",
+               "--iova-mode=va",
+               fmt::format("--lcores=0@{}", settings.cpu)};
+  const bool wants_log = std::ranges::any_of(
+      settings.eal_arguments, [](const std::string& argument) { return argument.starts_with("--log-level"); });
+  if (!wants_log) arguments.emplace_back("--log-level=error");
+  arguments.insert(arguments.end(), settings.eal_arguments.begin(), settings.eal_arguments.end());
+  std::vector<char*> pointers(arguments.size() + 1);
+  std::ranges::transform(arguments, pointers.begin(), [](std::string& argument) { return argument.data(); });
+
+  capture_log(wants_log);
+  const StartConditions conditions;
+  const int used = rte_eal_init(static_cast<int>(arguments.size()), pointers.data());
+  if (used < 0 && rte_errno != EINVAL) throw std::runtime_error("DPDK did not start: " + explain_failure(rte_errno));
+  if (used < 0) throw std::invalid_argument("DPDK refused its arguments; check --eal: " + explain_failure(EINVAL));
+  if (static_cast<std::size_t>(used) + 1 < arguments.size())
+    throw std::invalid_argument("DPDK was given an argument that is not an option; check --eal");
+}
+
+}  // namespace
+
+Runtime::Runtime(const RuntimeSettings& settings) {
+  static std::atomic_flag started;
+  if (started.test()) throw std::runtime_error("DPDK starts only once in a process; share one Runtime");
+  // Pinning first also keeps EAL's interrupt thread on this CPU, which is free whenever the gate lets that thread run.
+  pin_to(settings.cpu);
+  started.test_and_set();
+
+  // EAL rounds the counter's rate to 10 MHz. Timing its start gives the rate to a few parts in a million.
+  const ClockReading before = read_clocks();
+  start_eal(settings);
+  const ClockReading after = read_clocks();
+  const auto elapsed = static_cast<__uint128_t>(Duration(after.time - before.time).count());
+  nanoseconds_per_cycle_ = (elapsed << fraction_bits) / (after.cycle - before.cycle);
+  first_cycle_ = before.cycle;
+}
+
+Time Runtime::now() const {
+  const __uint128_t cycles = rte_rdtsc() - first_cycle_;
+  return Time(static_cast<Time::rep>((cycles * nanoseconds_per_cycle_) >> fraction_bits));
+}
+
+}  // namespace uroce::dpdk
