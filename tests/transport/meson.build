@@ -1,0 +1,4 @@
+uses = [uroce['engine']]
+sources = files(
+  'exchange_test.cpp',
+)
