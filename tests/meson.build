@@ -3,6 +3,7 @@ gtest = [dependency('gtest_main'), dependency('gmock')]
 # Each folder sets `uses` and `sources`, and becomes the program FOLDER_test.
 foreach folder : [
   'transport',
+  'simulation',
 ]
   subdir(folder)
   program = executable(folder + '_test', sources, dependencies: [uses, gtest, fmt], override_options: 'optimization=0')

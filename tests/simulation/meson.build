@@ -1,0 +1,7 @@
+uses = [uroce['engine']]
+sources = files(
+  'connection.cpp',
+  'flow.cpp',
+  'loss_test.cpp',
+  'random_test.cpp',
+)
