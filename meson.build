@@ -29,6 +29,7 @@ foreach folder : [
   'lib/link',
   'lib/engine',
   'drivers/dpdk',
+  'lib/inspect',
 ]
   subdir(folder)
   name = folder.split('/')[1]
@@ -37,6 +38,12 @@ foreach folder : [
   visible = declare_dependency(compile_args: '-I' + include_root, dependencies: uses)
   archives = sources.length() == 0 ? [] : static_library('uroce_' + name, sources, dependencies: [visible, private])
   uroce += {name: declare_dependency(link_with: archives, dependencies: visible)}
+endforeach
+
+# A program's folder sets `uses` and `sources` too. The program itself is declared here, to be built as BUILD/NAME.
+foreach name : ['uroce']
+  subdir('app' / name)
+  executable(name, sources, dependencies: uses, cpp_args: '-DUROCE_VERSION="@0@"'.format(meson.project_version()))
 endforeach
 
 if get_option('tests')

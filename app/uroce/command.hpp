@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+// How a subcommand describes itself. Only main.cpp includes CLI11, which is slow to compile.
+namespace uroce::cli {
+
+struct Option {
+  /// "-s,--size". The long name is its key in `Arguments`.
+  std::string names;
+  /// "SIZE". Empty for a flag.
+  std::string value_name;
+  std::string help;
+  bool repeatable = false;
+};
+
+struct Positional {
+  /// "FILE", which is also its key in `Arguments`.
+  std::string name;
+  std::string help;
+  bool required = true;
+};
+
+/// What the user gave, as text, under keys such as "--size" and "FILE".
+class Arguments {
+ public:
+  void add(const std::string& key, const std::vector<std::string>& values) { values_[key] = values; }
+
+  bool has(const std::string& key) const { return values_.contains(key); }
+  /// Every command takes --json.
+  bool json() const { return has("--json"); }
+  std::vector<std::string> all(const std::string& key) const {
+    return has(key) ? values_.at(key) : std::vector<std::string>();
+  }
+  std::string text(const std::string& key, const std::string& otherwise = "") const {
+    return has(key) ? values_.at(key).back() : otherwise;
+  }
+
+  /// The value as `parse` reads it, if given. A std::invalid_argument from `parse` gains the option's name.
+  template <typename Parser>
+  auto parsed(const std::string& key, const Parser& parse) const -> std::optional<decltype(parse(key))> {
+    if (!has(key)) return std::nullopt;
+    try {
+      return parse(text(key));
+    } catch (const std::invalid_argument& error) {
+      throw std::invalid_argument(key + ": " + error.what());
+    }
+  }
+
+ private:
+  std::map<std::string, std::vector<std::string>> values_;
+};
+
+struct Command {
+  std::string name;
+  std::string help;
+  std::vector<Option> options{};
+  std::vector<Positional> positionals{};
+  std::vector<Command> subcommands{};
+  /// Returns the exit status, or throws: std::invalid_argument for status 2, anything else for 1. Where it is empty,
+  /// the user must name a subcommand.
+  std::function<int(const Arguments&)> run{};
+  /// Left out of the help.
+  bool hidden = false;
+};
+
+Command decode_command();
+
+}  // namespace uroce::cli

@@ -1,0 +1,39 @@
+#include "output.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <cstdio>
+
+#include <uroce/base/text.hpp>
+
+namespace uroce::cli {
+namespace {
+
+void check_output() {
+  if (std::ferror(stdout) != 0) throw OutputError(errno, std::generic_category(), "cannot write to standard output");
+}
+
+}  // namespace
+
+void print_line(std::string_view line) {
+  std::fwrite(line.data(), 1, line.size(), stdout);
+  std::fputc('\n', stdout);
+  check_output();
+}
+
+void print_json(const JsonObject& object) {
+  using Json = nlohmann::ordered_json;
+  Json json = Json::object();
+  for (const JsonField& field : object)
+    json[Json::json_pointer('/' + field.key)] = std::visit([](const auto& value) { return Json(value); }, field.value);
+  print_line(json.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+void flush_output() {
+  std::fflush(stdout);
+  check_output();
+}
+
+void print_note(std::string_view message) { std::fprintf(stderr, "uroce: %s\n", printable(message).c_str()); }
+
+}  // namespace uroce::cli

@@ -1,0 +1,103 @@
+#include "summary.hpp"
+
+#include <fmt/format.h>
+
+#include <array>
+
+#include <uroce/wire/cm_message.hpp>
+
+namespace uroce::inspect {
+namespace {
+
+using wire::CmKind;
+using wire::Operation;
+
+std::string byte_count(std::size_t count) { return fmt::format("{} byte{}", count, count == 1 ? "" : "s"); }
+
+std::string request_details(const wire::CmMessage& message) {
+  static constexpr std::array transports{"RC", "UC", "RD", "XRC"};
+  const std::string mtu = message.mtu_code >= 1 && message.mtu_code <= 5 ? std::to_string(128 << message.mtu_code)
+                                                                         : fmt::format("code {}", message.mtu_code);
+  return fmt::format(", port {}, {} QP {:#x}, MTU {}, expects PSN {}", message.service_id & 0xFFFF,
+                     transports.at(message.transport), message.qp, mtu, message.psn);
+}
+
+std::string cm_details(const wire::CmMessage& message) {
+  switch (message.kind) {
+    case CmKind::req:
+      return request_details(message);
+    case CmKind::mra:
+      return fmt::format(", wait {:.3g} s", to_seconds(wire::timeout_of(message.timeout)));
+    case CmKind::rej:
+      return ", " + wire::describe_reject_reason(message.reason);
+    case CmKind::rep:
+      return fmt::format(", QP {:#x}, expects PSN {}", message.qp, message.psn);
+    case CmKind::dreq:
+      return fmt::format(", QP {:#x}", message.qp);
+    case CmKind::sidr_req:
+      return fmt::format(", port {}", message.service_id & 0xFFFF);
+    case CmKind::sidr_rep:
+      if (message.reason != wire::sidr_status::ok) return fmt::format(", refused (status {})", message.reason);
+      return fmt::format(", QP {:#x}, Q_Key {:#x}", message.qp, message.qkey);
+    case CmKind::rtu:
+    case CmKind::drep:
+      break;
+  }
+  return "";
+}
+
+std::string operation_details(const wire::Headers& headers, std::size_t payload_bytes) {
+  switch (headers.info().operation) {
+    case Operation::read:
+      return ", for " + byte_count(headers.length);
+    case Operation::compare_swap:
+      return fmt::format(", compare {}, swap {}", headers.compare, headers.operand);
+    case Operation::fetch_add:
+      return fmt::format(", add {}", headers.operand);
+    case Operation::atomic_ack:
+      return fmt::format(", original value {}", headers.operand);
+    case Operation::flush:
+      return (headers.flush & wire::flush_whole_region) != 0 ? ", whole region" : ", for " + byte_count(headers.length);
+    default:
+      if (headers.info().reth != 0 && headers.length != payload_bytes)
+        return fmt::format(", {} of {}", payload_bytes, byte_count(headers.length));
+      return ", " + byte_count(payload_bytes);
+  }
+}
+
+/// The syndrome says more than the opcode here, since NAKs have the opcode of an ACK.
+std::string summarise_ack(const wire::Headers& headers) {
+  return fmt::format("{} {}, PSN {}", wire::service_of(headers.opcode) == wire::Service::xrc ? "XRC" : "RC",
+                     headers.syndrome.to_string(), headers.psn.value());
+}
+
+std::string summarise_transport(const wire::Packet& packet) {
+  const wire::Headers& headers = packet.headers;
+  const wire::OpcodeInfo& info = headers.info();
+  if (info.operation == Operation::cnp) return "CNP, congestion notification";
+  if (info.operation == Operation::ack) return summarise_ack(headers);
+  if (info.deth != 0 && headers.dest_qp == wire::cm_qp)
+    if (const auto message = wire::parse_cm(packet.payload))
+      return fmt::format("CM {}{}", wire::name_of(message->kind), cm_details(*message));
+
+  std::string line = summarise_bth(headers) + operation_details(headers, packet.payload.size());
+  if (info.immediate != 0) line += fmt::format(", immediate {:#x}", headers.immediate);
+  if (info.ieth != 0) line += fmt::format(", R_Key {:#x}", headers.rkey);
+  if (info.deth != 0) line += fmt::format(", from QP {:#x}", headers.source_qp);
+  if (info.aeth != 0 && headers.syndrome.kind() != wire::Syndrome::Kind::ack)
+    line += ", " + headers.syndrome.to_string();
+  if (headers.solicited) line += ", solicited";
+  return line;
+}
+
+}  // namespace
+
+std::string summarise(const wire::Packet& packet) {
+  return summarise_transport(packet) + (packet.congested() ? ", CE mark" : "");
+}
+
+std::string summarise_bth(const wire::Headers& headers) {
+  return fmt::format("{}, PSN {}", wire::opcode_name(headers.opcode), headers.psn.value());
+}
+
+}  // namespace uroce::inspect
