@@ -9,3 +9,5 @@ foreach folder : [
   program = executable(folder + '_test', sources, dependencies: [uses, gtest, fmt], override_options: 'optimization=0')
   test(folder, program, protocol: 'gtest', timeout: 600)
 endforeach
+
+subdir('fuzz')

@@ -1,0 +1,47 @@
+# shellcheck shell=bash disable=SC2034
+# Source this for `install_packages`, and for the Debian 12 packages that each script needs.
+
+run_packages=(
+  g++ meson ninja-build pkg-config libdpdk-dev librte-net-memif23 librte-net-af-packet23 librte-mempool-ring23
+  libisal-dev libcli11-dev libboost-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libpcap-dev libnl-route-3-dev
+  libibverbs-dev librdmacm-dev ibverbs-providers
+)
+test_packages=(
+  "${run_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev python3-pytest python3-scapy tshark iproute2
+  iputils-ping ethtool qemu-system-x86 busybox-static cpio kmod xz-utils ibverbs-utils rdmacm-utils perftest
+)
+lint_packages=("${test_packages[@]}" git clang-format-19 clang-tidy-19 shellcheck flake8 mypy)
+fuzz_packages=("${test_packages[@]}" clang-19 libclang-rt-19-dev)
+
+fail() {
+  echo "$0: $*" >&2
+  exit 1
+}
+
+# usage: install_packages PACKAGE...
+# Silent when all are there. It leaves standard input and output to the program that the script goes on to run.
+install_packages() {
+  if ! command -v dpkg-query >/dev/null; then
+    echo "$0: this is not Debian, so going on as if these packages' equivalents are installed: $*" >&2
+    return
+  fi
+  local installed package missing=() as_root=()
+  installed=$(dpkg-query --show --showformat='${db:Status-Status}:${Package} ' "$@" 2>/dev/null) || true
+  for package; do
+    [[ " $installed" == *" installed:$package "* ]] || missing+=("$package")
+  done
+  ((${#missing[@]} > 0)) || return 0
+
+  local by_hand="as root, run: apt-get install ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || fail "packages are missing, and there is no sudo; $by_hand"
+    as_root=(sudo)
+  fi
+  echo "Installing ${missing[*]}" >&2
+  # One unreachable package source fails the update, but need not fail the installation.
+  # shellcheck disable=SC2016
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive sh -c \
+    'apt-get -qq update; apt-get -qq -o DPkg::Lock::Timeout=120 install --no-install-recommends "$@"' \
+    sh "${missing[@]}" </dev/null >&2 ||
+    fail "could not install the missing packages, whose names are Debian 12's; $by_hand"
+}
