@@ -50,13 +50,13 @@ std::uint64_t parse_size(std::string_view text) {
     const double bytes = quantity->number * multiple;
     const bool known_unit =
         is_one_of(quantity->unit, {"", "b"}) || (multiple > 1 && is_one_of(quantity->unit, {"i", "ib"}));
-    if (known_unit && bytes == std::floor(bytes) && bytes <= 0x1p53) return static_cast<std::uint64_t>(bytes);
+    if (known_unit && bytes == std::floor(bytes) && bytes < 0x1p53) return static_cast<std::uint64_t>(bytes);
   }
   refuse(text, "a whole number of bytes", "4096, 4k or 4KiB");
 }
 
 double parse_rate(std::string_view text) {
-  if (trim(text).ends_with("B/s") || trim(text).ends_with("Bps"))
+  if (text.find('B') != std::string_view::npos && to_lower(text).find("bit") == std::string::npos)
     refuse(text, "clearly in bits, since B may mean bytes", "650Mbps or 65Gb/s");
   if (auto quantity = split_quantity(text)) {
     const double rate = quantity->number * take_multiple(quantity->unit, 1000);
@@ -116,13 +116,13 @@ std::string_view trim(std::string_view text) {
 }
 
 std::string printable(std::string_view text) {
-  std::string safe(text);
-  unsigned char previous = 0;
-  for (char& letter : safe) {
+  std::string safe;
+  for (const char letter : text) {
     const auto code = static_cast<unsigned char>(letter);
-    const bool c1_control = previous == 0xC2 && code >= 0x80 && code < 0xA0;
-    if (code < 0x20 || code == 0x7F || c1_control) letter = '?';
-    previous = code;
+    if (safe.ends_with('\xC2') && code >= 0x80 && code < 0xA0)
+      safe.back() = '?';  // a C1 control takes two bytes in UTF-8
+    else
+      safe += code < 0x20 || code == 0x7F ? '?' : letter;
   }
   return safe;
 }

@@ -11,7 +11,7 @@ namespace uroce {
 
 /// "4096", "0x1000", "4k", "4 KiB". Every multiple is a power of 1024, as in perftest.
 std::uint64_t parse_size(std::string_view text);
-/// Bits per second from "650Mbps", "65 Gb/s" or "1.5G". Multiples are powers of 1000.
+/// Bits per second from "650Mbps", "65 Gb/s" or "1.5G". Multiples are powers of 1000. "MB/s" is refused.
 double parse_rate(std::string_view text);
 /// "250us", "10 ms", "2s".
 Duration parse_duration(std::string_view text);

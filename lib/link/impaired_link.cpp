@@ -68,7 +68,11 @@ ImpairedLink::ImpairedLink(std::unique_ptr<Link> inner, const Impairment& impair
 
 std::span<const Frame> ImpairedLink::receive(Time now) {
   send_due(now);
-  if (inbound_.room() >= max_burst) push(inbound_, Direction::received, inner().receive(now), now);
+  // The inner link is emptied even when the lane is full: otherwise its deadline would stay due, and time stand still.
+  const std::span<const Frame> arrived = inner().receive(now);
+  const std::size_t kept = std::min(arrived.size(), inbound_.room());
+  missed_ += arrived.size() - kept;
+  push(inbound_, Direction::received, arrived.first(kept), now);
   return inbound_.take(now, max_burst);
 }
 
@@ -84,6 +88,12 @@ void ImpairedLink::send(std::size_t count, Time now) {
 
 Time ImpairedLink::deadline() const {
   return std::min({LinkWrapper::deadline(), inbound_.deadline(), inner_full_ ? never : outbound_.deadline()});
+}
+
+LinkLosses ImpairedLink::losses() const {
+  LinkLosses losses = LinkWrapper::losses();
+  losses.rx_missed += missed_;
+  return losses;
 }
 
 void ImpairedLink::push(Lane& lane, Direction direction, std::span<const Frame> frames, Time now) {

@@ -21,6 +21,7 @@ class ImpairedLink : public LinkWrapper {
   std::span<Frame> reserve(Time now) override;
   void send(std::size_t count, Time now) override;
   Time deadline() const override;
+  LinkLosses losses() const override;
 
  private:
   /// One direction.
@@ -55,6 +56,7 @@ class ImpairedLink : public LinkWrapper {
   Aim aim_;
   StagingBuffers staging_;
   bool inner_full_ = false;
+  std::uint64_t missed_ = 0;
 };
 
 }  // namespace uroce

@@ -39,7 +39,10 @@ void SimulatedLink::send(std::size_t count, Time now) {
         std::modf(idle_fraction_ + (frame.size + wire_overhead_bytes) * 8e9 / settings_.bits_per_second, &whole);
     idle_at_ += Duration(static_cast<std::int64_t>(whole));
     // A receiver that has stopped polling loses frames, as it would on a wire.
-    if (outbound_->room() > 0) outbound_->push(frame.bytes(), idle_at_ + settings_.delay);
+    if (outbound_->room() > 0)
+      outbound_->push(frame.bytes(), idle_at_ + settings_.delay);
+    else
+      ++losses_.tx_discarded;
   }
 }
 

@@ -29,6 +29,7 @@ class SimulatedLink : public Link {
   std::span<Frame> reserve(Time now) override;
   void send(std::size_t count, Time now) override;
   Time deadline() const override { return std::min(inbound_->deadline(), refused_ ? idle_at_ : never); }
+  LinkLosses losses() const override { return losses_; }
 
  private:
   CableSettings settings_;
@@ -36,6 +37,7 @@ class SimulatedLink : public Link {
   std::shared_ptr<DelayLine> inbound_;
   std::shared_ptr<DelayLine> outbound_;
   StagingBuffers staging_;
+  LinkLosses losses_;
   /// The last bit leaves `idle_fraction_` of a nanosecond after `idle_at_`.
   Time idle_at_{};
   double idle_fraction_ = 0;

@@ -19,7 +19,7 @@ bool recognise(Packet& packet) {
       return to_roce_port(ipv6_bytes) && bytes[6] == ip_protocol::udp;
     case ether_type::roce_v1:
       packet.encapsulation = Encapsulation::grh;
-      return true;
+      return bytes.size() < ipv6_bytes || bytes[6] == ip_protocol::bth;
     default:
       return false;
   }
@@ -47,8 +47,9 @@ Fault parse_transport(Bytes transport, Packet& packet) {
 
   const std::size_t pad = (flags >> 4) & 3;
   const std::size_t least = info.header_bytes + pad;
-  if (transport.size() < least || (!info.has_payload && transport.size() != info.header_bytes))
-    return {Drop::bad_length, transport.size(), info.has_payload ? least : info.header_bytes};
+  if (transport.size() < least) return {Drop::bad_length, transport.size(), least};
+  if (!info.has_payload && transport.size() != info.header_bytes)
+    return {Drop::bad_length, transport.size(), info.header_bytes};
   if (transport.size() % 4 != 0) return {Drop::bad_length, transport.size(), (transport.size() + 3) / 4 * 4};
   read_extensions(transport.data(), packet.headers);
   packet.payload = transport.subspan(info.header_bytes, transport.size() - least);
