@@ -4,6 +4,7 @@ gtest = [dependency('gtest_main'), dependency('gmock')]
 foreach folder : [
   'transport',
   'simulation',
+  'wire',
 ]
   subdir(folder)
   program = executable(folder + '_test', sources, dependencies: [uses, gtest, fmt], override_options: 'optimization=0')
