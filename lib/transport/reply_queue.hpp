@@ -1,5 +1,7 @@
 #pragma once
 
+#include <atomic>
+
 #include <uroce/base/ring.hpp>
 #include <uroce/transport/qp_context.hpp>
 
@@ -16,8 +18,9 @@ struct Reply {
   RemoteAddress source{};
   std::uint32_t remaining = 0;
   std::uint32_t msn = 0;
-  /// An atomic's original value, or what an ATOMIC WRITE stores.
+  /// An atomic's operand until it is executed, and then the original value.
   std::uint64_t value = 0;
+  std::uint64_t compare = 0;
   /// Responses before this one have been sent at least once.
   Sequence first_unsent = 0;
   wire::Operation operation = wire::Operation::read;
@@ -25,13 +28,28 @@ struct Reply {
   bool opening = true;
   /// A FLUSH that is waiting for its ticket.
   bool deferred = false;
-  /// An ATOMIC WRITE that is waiting for an earlier FLUSH.
+  /// An atomic or ATOMIC WRITE that is waiting for an earlier FLUSH.
   bool unexecuted = false;
   /// A FLUSH that could not be made durable.
   bool failed = false;
 
   bool due() const { return next != stop; }
   bool answered() const { return first_unsent == end; }
+
+  Access atomic_access() const {
+    return operation == wire::Operation::atomic_write ? Access::remote_write : Access::remote_atomic;
+  }
+  void execute_atomic(std::uint64_t& target) {
+    const std::atomic_ref word(target);
+    if (operation == wire::Operation::atomic_write) {
+      word.store(value, std::memory_order_release);
+    } else if (operation == wire::Operation::fetch_add) {
+      value = word.fetch_add(value);
+    } else {
+      word.compare_exchange_strong(compare, value);
+      value = compare;
+    }
+  }
 };
 
 /// The latest `max_dest_rd_atomic` replies, in PSN order.
@@ -39,7 +57,7 @@ class ReplyQueue {
  public:
   void reset(std::uint32_t capacity) {
     replies_ = Ring<Reply>(capacity);
-    oldest_due_ = 0;
+    oldest_due_ = held_end_ = 0;
   }
 
   std::uint32_t capacity() const { return replies_.capacity(); }
@@ -48,6 +66,7 @@ class ReplyQueue {
   Reply& add(const Reply& reply) {
     if (replies_.full()) replies_.pop();
     skip_sent();
+    if (reply.deferred || reply.unexecuted) held_end_ = replies_.end_index() + 1;
     return replies_.push() = reply;
   }
 
@@ -71,9 +90,9 @@ class ReplyQueue {
     skip_sent();
   }
 
-  /// Whether an ATOMIC WRITE that arrives now has to wait its turn.
-  bool holds_back_writes() const {
-    for (std::uint64_t index = oldest_due_; index < replies_.end_index(); ++index)
+  /// Whether an atomic or ATOMIC WRITE that arrives now has to wait its turn.
+  bool holds_back_atomics() const {
+    for (std::uint64_t index = oldest_due_; index < held_end_; ++index)
       if (replies_[index].deferred || replies_[index].unexecuted || replies_[index].failed) return true;
     return false;
   }
@@ -81,6 +100,8 @@ class ReplyQueue {
  private:
   Ring<Reply> replies_{0};
   std::uint64_t oldest_due_ = 0;
+  /// No reply from this index on has had to wait.
+  std::uint64_t held_end_ = 0;
 };
 
 }  // namespace uroce::transport

@@ -44,7 +44,8 @@ void Responder::on_reliable_request(const wire::Packet& packet) {
 
 void Responder::on_unreliable_request(const wire::Packet& packet) {
   const wire::Headers& headers = packet.headers;
-  if (headers.psn != Psn(expected_)) ++qp_.environment.counters.out_of_sequence;
+  if (headers.psn != Psn(expected_) && !std::exchange(awaiting_retry_, true))
+    ++qp_.environment.counters.out_of_sequence;
   if (headers.info().first) {
     inbox_.abandon();
   } else if (headers.psn != Psn(expected_)) {
@@ -54,6 +55,7 @@ void Responder::on_unreliable_request(const wire::Packet& packet) {
     return;
   }
   expected_ = first_sequence(headers.psn + 1);
+  awaiting_retry_ = false;
 
   const Verdict verdict = inbox_.accept(packet);
   if (verdict == Verdict::done) return;
@@ -121,23 +123,15 @@ Verdict Responder::run_atomic(const wire::Packet& packet, Reply& reply) {
   const Fault misaligned{Drop::misaligned_atomic, headers.address};
   if (headers.address % size != 0) return inbox_.refuse(packet, Verdict::invalid_request, misaligned);
   Verdict verdict = Verdict::done;
-  std::uint8_t* target =
-      inbox_.reach(packet, reply.source, size, is_write ? Access::remote_write : Access::remote_atomic, verdict);
+  std::uint8_t* target = inbox_.reach(packet, reply.source, size, reply.atomic_access(), verdict);
   if (target == nullptr) return verdict;
   if (reinterpret_cast<std::uintptr_t>(target) % size != 0)
     return inbox_.refuse(packet, Verdict::invalid_request, misaligned);
 
-  const std::atomic_ref word(*reinterpret_cast<std::uint64_t*>(target));
-  if (is_write) {
-    reply.value = load<std::uint64_t>(packet.payload.data());
-    reply.unexecuted = replies_.holds_back_writes();
-    if (!reply.unexecuted) word.store(reply.value, std::memory_order_release);
-  } else if (reply.operation == Operation::fetch_add) {
-    reply.value = word.fetch_add(headers.operand);
-  } else {
-    reply.value = headers.compare;
-    word.compare_exchange_strong(reply.value, headers.operand);
-  }
+  reply.value = is_write ? load<std::uint64_t>(packet.payload.data()) : headers.operand;
+  reply.compare = headers.compare;
+  reply.unexecuted = replies_.holds_back_atomics();
+  if (!reply.unexecuted) reply.execute_atomic(*reinterpret_cast<std::uint64_t*>(target));
   ++qp_.environment.counters.rx_atomic_requests;
   return Verdict::done;
 }

@@ -46,7 +46,7 @@ class Responder {
   Sequence expected_ = 0;
   std::uint32_t msn_ = 0;
   bool ack_due_ = false;
-  /// The expected PSN has been NAKed, so later ones are dropped in silence.
+  /// The expected PSN has been NAKed, so later ones are dropped in silence. For UC: the gap has been counted.
   bool awaiting_retry_ = false;
   /// To be sent once earlier replies have been.
   std::optional<wire::Syndrome> nak_;

@@ -1,5 +1,3 @@
-#include <atomic>
-
 #include "responder.hpp"
 
 namespace uroce::transport {
@@ -36,12 +34,12 @@ void Responder::send_reply(Reply& reply, FrameBurst& burst, Time now) {
     return;
   }
   if (std::exchange(reply.unexecuted, false)) [[unlikely]] {
-    std::uint8_t* target = keys.remote(at.rkey, at.address, sizeof reply.value, Access::remote_write, qp_.accessor());
+    std::uint8_t* target = keys.remote(at.rkey, at.address, sizeof reply.value, reply.atomic_access(), qp_.accessor());
     if (target == nullptr || reinterpret_cast<std::uintptr_t>(target) % sizeof reply.value != 0) {
       give_up(reply, Verdict::access_error);
       return;
     }
-    std::atomic_ref(*reinterpret_cast<std::uint64_t*>(target)).store(reply.value, std::memory_order_release);
+    reply.execute_atomic(*reinterpret_cast<std::uint64_t*>(target));
   }
 
   const wire::Headers headers{.opcode = opcode_for(reply),
