@@ -56,13 +56,13 @@ std::string typed_command(const CLI::App& parser) {
 }
 
 /// Gathers the arguments of each level, down to the subcommand that was named.
-const Command& chosen_command(const CLI::App& parser, const Command& command, Arguments& arguments) {
+const Command* chosen_command(const CLI::App& parser, const Command& command, Arguments& arguments) {
   for (const CLI::Option* option : parser.get_options())
     if (option->count() > 0) arguments.add(option->get_name(), option->results());
   for (const Command& subcommand : command.subcommands)
     if (parser.got_subcommand(subcommand.name))
       return chosen_command(*parser.get_subcommand(subcommand.name), subcommand, arguments);
-  return command;
+  return &command;
 }
 
 int parse_and_run(int argc, char** argv) {
@@ -84,7 +84,7 @@ int parse_and_run(int argc, char** argv) {
     throw bad_usage(error.what());
   }
   Arguments arguments;
-  const Command& command = chosen_command(parser, root, arguments);
+  const Command& command = *chosen_command(parser, root, arguments);
   if (!command.run) throw bad_usage("name a command (" + subcommand_names(command) + ")");
   return command.run(arguments);
 }
@@ -99,7 +99,7 @@ int report_failure(const std::exception& error, bool json) {
   try {
     if (json) print_json({{"ok", false}, {"error", error.what()}});
     flush_output();
-  } catch (const OutputError& output_error) {
+  } catch (const std::exception& output_error) {
     print_note(output_error.what());
   }
   print_note(error.what());
