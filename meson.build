@@ -46,6 +46,9 @@ foreach name : ['uroce']
   executable(name, sources, dependencies: uses, cpp_args: '-DUROCE_VERSION="@0@"'.format(meson.project_version()))
 endforeach
 
+subdir('perf')
+executable('floor', floor_sources, dependencies: floor_uses)
+
 if get_option('tests')
   subdir('tests')
 endif

@@ -1,0 +1,3 @@
+# The top level makes the program, so that it lands at the top of the build folder.
+floor_sources = files('floor.cpp')
+floor_uses = [isal, fmt, threads]
