@@ -1,5 +1,6 @@
 uses = [uroce['link']]
-private = [fmt, threads, dependency('libdpdk', version: '>=22.11', include_type: 'system')]
+prefetch_to_write = declare_dependency(compile_args: cpp.get_supported_arguments('-mprfchw'))
+private = [fmt, threads, prefetch_to_write, dependency('libdpdk', version: '>=22.11', include_type: 'system')]
 sources = files(
   'device.cpp',
   'eal_log.cpp',

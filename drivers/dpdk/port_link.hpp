@@ -6,6 +6,7 @@
 #include <uroce/link/link.hpp>
 
 #include "device.hpp"
+#include "slot_prefetcher.hpp"
 
 struct rte_mbuf;
 
@@ -45,10 +46,13 @@ class PortLink : public Link {
   Device& device() { return *device_; }
   void identify(const MacAddress& mac, std::uint32_t mtu, bool up);
   std::span<Frame> receive_burst(Time now);
+  void follow_rings(const SlotPrefetcher& receive, const SlotPrefetcher& transmit);
 
  private:
   using Mbufs = std::array<rte_mbuf*, max_burst>;
 
+  std::size_t take_from_device();
+  void free_received_mbufs();
   void run_check(Time now);
   std::size_t transmit(rte_mbuf** mbufs, std::size_t count, Time now);
   void flush_backlog(Time now);
@@ -62,6 +66,8 @@ class PortLink : public Link {
   std::size_t sent_since_sign_of_life_ = 0;
 
   std::size_t received_count_ = 0;
+  /// The size of the last burst that was not empty.
+  std::size_t usual_burst_ = 0;
   Mbufs received_{};
   std::array<Frame, max_burst> received_frames_{};
 
@@ -76,6 +82,9 @@ class PortLink : public Link {
   Time last_attempt_{};
   Time last_progress_{};
   std::uint64_t discarded_ = 0;
+
+  SlotPrefetcher receive_slots_;
+  SlotPrefetcher transmit_slots_;
 
   MacAddress mac_{};
   std::uint32_t mtu_ = 0;
