@@ -28,8 +28,13 @@ foreach folder : [
   'lib/transport',
   'lib/link',
   'lib/engine',
+  'lib/control',
+  'lib/api',
   'drivers/dpdk',
+  'lib/host',
   'lib/inspect',
+  'lib/fabric',
+  'lib/traffic',
 ]
   subdir(folder)
   name = folder.split('/')[1]

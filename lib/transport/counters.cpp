@@ -6,6 +6,14 @@
 
 namespace uroce {
 
+Counters& Counters::operator-=(const Counters& earlier) {
+#define UROCE_SUBTRACT(name, meaning) name -= earlier.name;
+  UROCE_COUNTERS(UROCE_SUBTRACT)
+#undef UROCE_SUBTRACT
+  for (std::size_t reason = 0; reason < drops.size(); ++reason) drops[reason] -= earlier.drops[reason];
+  return *this;
+}
+
 std::string DropRecord::to_string() const {
   if (!has_bth) return fmt::format("dropped a frame: {}", fault.to_string());
   std::string text = fmt::format("dropped {} from {} to QP {:#x}: {}", wire::opcode_name(opcode), source.to_string(),

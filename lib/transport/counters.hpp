@@ -44,6 +44,8 @@ struct Counters {
 
   std::uint64_t dropped(Drop reason) const { return drops[static_cast<std::size_t>(reason)]; }
 
+  Counters& operator-=(const Counters& earlier);
+
   /// Calls `visit(name, meaning, value)` for all but the drops.
   void for_each(auto&& visit) const {
 #define UROCE_VISIT(name, meaning) visit(std::string_view(#name), std::string_view(meaning), name);

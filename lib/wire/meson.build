@@ -7,6 +7,7 @@ sources = files(
   'frame_builder.cpp',
   'icrc.cpp',
   'ip.cpp',
+  'neighbour_message.cpp',
   'opcode.cpp',
   'packet.cpp',
   'path.cpp',

@@ -1,0 +1,65 @@
+#include "device.hpp"
+
+#include <stdexcept>
+
+#include <uroce/wire/neighbour_message.hpp>
+
+namespace uroce {
+namespace {
+
+template <typename T>
+std::optional<T> take_front(std::deque<T>& queue) {
+  if (queue.empty()) return std::nullopt;
+  const T front = queue.front();
+  queue.pop_front();
+  return front;
+}
+
+}  // namespace
+
+Device::Device(Allocator& allocator, control::Channel& channel, const Entropy& entropy, const EngineSettings& settings)
+    : allocator_(allocator),
+      channel_(channel),
+      engine_(settings, entropy,
+              [&channel](std::uint16_t link, Bytes frame) { return channel.pass_frame(link, frame); }),
+      exchanges_(engine_, channel, entropy) {}
+
+void Device::add_link(Link& link, LinkAddresses addresses) {
+  for (const Subnet& subnet : addresses.subnets)
+    if (!subnet.address.is_v4()) link.accept_multicast(wire::solicited_node_group(subnet.address).multicast_mac());
+  engine_.add_link(link, std::move(addresses));
+}
+
+bool Device::wait_until(const std::function<bool()>& done, Duration timeout) {
+  if (done()) return true;
+  if (!progress_)
+    throw std::logic_error("this device cannot block; call set_progress, or poll it and use the non-blocking calls");
+  // The last poll may be long ago, so the timeout counts from a fresh one.
+  progress_(now_);
+  const Time deadline = timeout >= never - now_ ? never : now_ + timeout;
+  while (!done()) {
+    if (now_ >= deadline) return false;
+    progress_(deadline);
+  }
+  return true;
+}
+
+std::optional<Event> Device::take_event() { return take_front(engine_.environment().events); }
+
+std::optional<std::uint32_t> Device::take_notification() { return take_front(engine_.environment().notified_cqs); }
+
+std::optional<DropRecord> Device::take_drop() {
+  Ring<DropRecord>& drops = engine_.environment().recent_drops;
+  if (drops.empty()) return std::nullopt;
+  const DropRecord oldest = drops.front();
+  drops.pop();
+  return oldest;
+}
+
+std::uint32_t Device::next_qp_number() {
+  std::uint32_t number = channel_.next_qp_number();
+  while (engine_.find_qp(number) != nullptr) number = channel_.next_qp_number();
+  return number;
+}
+
+}  // namespace uroce

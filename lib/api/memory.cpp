@@ -1,0 +1,49 @@
+#include "memory.hpp"
+
+namespace uroce {
+namespace {
+
+memory::KeyTable& keys_of(const ProtectionDomain& domain) { return domain.device().engine().environment().keys; }
+
+api::Key register_region(const ProtectionDomain& domain, MutableBytes bytes, Access access,
+                         const RegionOptions& options) {
+  return {&keys_of(domain).add_region(domain.id(), bytes, access, options), {&keys_of(domain)}};
+}
+
+}  // namespace
+
+MemoryRegion::MemoryRegion(const ProtectionDomain& domain, std::size_t size, Access access,
+                           const RegionOptions& options)
+    : owned_(domain.device().allocator().allocate(size)),
+      key_(register_region(domain, owned_.bytes(), access, options)) {}
+
+MemoryRegion::MemoryRegion(const ProtectionDomain& domain, MutableBytes bytes, Access access,
+                           const RegionOptions& options)
+    : key_(register_region(domain, bytes, access, options)) {}
+
+void MemoryRegion::reregister(const ProtectionDomain& domain, MutableBytes bytes, Access access,
+                              const RegionOptions& options) {
+  if (&keys_of(domain) != key_.get_deleter().keys)
+    throw std::invalid_argument("a region cannot move to another device; register it there anew");
+  keys_of(domain).change_region(*key_, domain.id(), bytes, access, options);
+}
+
+Sge MemoryRegion::slice(std::size_t offset, std::size_t length) const {
+  limits::checked("the slice's offset", offset, 0, size());
+  limits::checked("the slice's length", length, 0, std::min<std::size_t>(size() - offset, wire::max_message_bytes));
+  return {address() + offset, static_cast<std::uint32_t>(length), lkey()};
+}
+
+MemoryWindow::MemoryWindow(const ProtectionDomain& domain, WindowType type)
+    : key_(&keys_of(domain).add_window(domain.id(), type), {&keys_of(domain)}) {}
+
+WindowBinding MemoryWindow::binding(const Sge& range, Access access) const {
+  return {.window_key = rkey(),
+          .new_key = (rkey() & 0xFFFFFF00) | ((rkey() + 1) & 0xFF),
+          .region_key = range.lkey,
+          .access = access,
+          .address = range.address,
+          .length = range.length};
+}
+
+}  // namespace uroce

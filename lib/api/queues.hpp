@@ -1,0 +1,103 @@
+#pragma once
+
+#include <uroce/api/memory.hpp>
+
+namespace uroce {
+
+[[noreturn]] void throw_unposted(PostResult result);
+/// Throws std::runtime_error, with the cause, unless the request was posted.
+inline void require_posted(PostResult result) {
+  if (result != PostResult::ok) [[unlikely]]
+    throw_unposted(result);
+}
+
+class CompletionQueue {
+ public:
+  explicit CompletionQueue(Device& device, std::uint32_t depth = 1024);
+
+  /// Takes the completions that are there, and returns how many. It does not poll the device.
+  std::size_t poll(std::span<Completion> into) { return queue_->poll(into); }
+  /// Blocks for the next completion. Throws std::runtime_error if it failed, or if none comes in time.
+  Completion wait(Duration timeout = std::chrono::seconds(10));
+
+  /// Asks for one notification (`Device::take_notification`): of the next completion, or the next solicited or failed
+  /// one.
+  void arm(bool solicited_only = false) { queue_->arm(solicited_only); }
+  void resize(std::uint32_t depth) { queue_->resize(depth); }
+  std::uint32_t id() const { return queue_->id(); }
+  std::size_t depth() const { return queue_->depth(); }
+
+ private:
+  friend class QueuePair;
+
+  Device* device_;
+  std::shared_ptr<transport::Cq> queue_;
+};
+
+class SharedReceiveQueue {
+ public:
+  SharedReceiveQueue(const ProtectionDomain& domain, std::uint32_t depth, std::uint32_t max_sges = 1);
+
+  [[nodiscard]] PostResult try_post(const ReceiveRequest& request) { return queue_->post(request); }
+  void post(const ReceiveRequest& request) { require_posted(try_post(request)); }
+
+  /// Raises srq_limit_reached, once, when fewer receives are left.
+  void set_limit(std::uint32_t limit) { queue_->set_limit(limit); }
+  void resize(std::uint32_t depth) { queue_->resize(depth); }
+  std::uint32_t id() const { return queue_->id(); }
+
+ private:
+  friend class QueuePair;
+
+  Device* device_;
+  std::shared_ptr<transport::ReceiveQueue> queue_;
+};
+
+struct QpOptions {
+  QpType type = QpType::rc;
+  QpCapacity capacity{};
+  /// By default, receives complete where sends do.
+  const CompletionQueue* receive_cq = nullptr;
+  const SharedReceiveQueue* srq = nullptr;
+  /// RC and UC: what the peer may do, given a key.
+  Access access = every_remote_access;
+  /// UD.
+  std::uint32_t qkey = wire::rdma_cm_qkey;
+  /// By default, the device chooses.
+  std::optional<std::uint32_t> number{};
+};
+
+/// An RC or UC QP starts in INIT, where it takes receives; a `Connection`, or `modify`, brings it to RTS. A UD QP
+/// starts in RTS. Its queues live for as long as it does. Misuse in set-up throws std::invalid_argument.
+class QueuePair {
+ public:
+  QueuePair(const ProtectionDomain& domain, const CompletionQueue& cq, const QpOptions& options = {});
+
+  [[nodiscard]] PostResult try_post_send(const SendRequest& request) { return engine().post(*qp_, request); }
+  [[nodiscard]] PostResult try_post_receive(const ReceiveRequest& request) { return qp_->post(request); }
+  void post_send(const SendRequest& request) { require_posted(try_post_send(request)); }
+  void post_receive(const ReceiveRequest& request) { require_posted(try_post_receive(request)); }
+
+  void modify(const QpChange& change) { engine().modify_qp(*qp_, change); }
+  /// UD: joins or leaves a multicast group.
+  void attach(const IpAddress& group) { engine().attach(*qp_, group); }
+  void detach(const IpAddress& group) { engine().detach(*qp_, group); }
+
+  std::uint32_t number() const { return qp_->number(); }
+  QpType type() const { return qp_->type(); }
+  QpState state() const { return qp_->state(); }
+  const QpAttributes& attributes() const { return qp_->attributes(); }
+  Device& device() const { return *qp_.get_deleter().device; }
+
+ private:
+  struct Destroy {
+    Device* device;
+    void operator()(engine::ScheduledQp* qp) const;
+  };
+
+  engine::Engine& engine() const { return device().engine(); }
+
+  std::unique_ptr<engine::ScheduledQp, Destroy> qp_;
+};
+
+}  // namespace uroce

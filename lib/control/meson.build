@@ -1,0 +1,10 @@
+uses = [uroce['transport']]
+private = []
+sources = files(
+  'channel.cpp',
+  'cm_active.cpp',
+  'cm_passive.cpp',
+  'connection_manager.cpp',
+  'control_plane.cpp',
+  'neighbours.cpp',
+)

@@ -1,0 +1,5 @@
+uses = [uroce['api']]
+private = []
+sources = files(
+  'virtual_network.cpp',
+)

@@ -1,0 +1,18 @@
+#include "cpus.hpp"
+
+#include <sched.h>
+
+#include <uroce/base/file_descriptor.hpp>
+
+namespace uroce::host {
+
+std::vector<unsigned> allowed_cpus() {
+  cpu_set_t set;
+  if (sched_getaffinity(0, sizeof set, &set) != 0) throw_errno("cannot read this thread's CPUs");
+  std::vector<unsigned> cpus;
+  for (unsigned cpu = 0; cpu < CPU_SETSIZE; ++cpu)
+    if (CPU_ISSET(cpu, &set)) cpus.push_back(cpu);
+  return cpus;
+}
+
+}  // namespace uroce::host

@@ -1,0 +1,8 @@
+uses = [uroce['api'], uroce['dpdk']]
+private = [fmt, threads, dependency('boost', include_type: 'system'), dependency('libnl-route-3.0', include_type: 'system')]
+sources = files(
+  'control_thread.cpp',
+  'cpus.cpp',
+  'host.cpp',
+  'kernel_network.cpp',
+)

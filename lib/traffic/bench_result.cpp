@@ -1,0 +1,38 @@
+#include "bench_result.hpp"
+
+namespace uroce::traffic {
+namespace {
+
+bool target_must_count(const BenchPlan& plan) { return !plan.is_reliable() && !plan.is_ping_pong(); }
+
+bool target_can_count(const BenchResult& result) { return result.server && BenchLayout(result.plan).receives != 0; }
+
+std::uint64_t delivered(const BenchResult& result, const Tally& sender, const Tally& target) {
+  return target_must_count(result.plan) && target_can_count(result) ? std::min(sender.completed, target.received)
+                                                                    : sender.completed;
+}
+
+double rate_of(std::uint64_t messages, Duration elapsed) {
+  return elapsed > Duration{} ? static_cast<double>(messages) / to_seconds(elapsed) : 0;
+}
+
+}  // namespace
+
+std::uint64_t BenchResult::messages() const {
+  const Tally other = server.value_or(Tally{});
+  return delivered(*this, client, other) + delivered(*this, other, client);
+}
+
+double BenchResult::messages_per_second() const {
+  const Tally other = server.value_or(Tally{});
+  return rate_of(delivered(*this, client, other), client.elapsed) +
+         rate_of(delivered(*this, other, client), other.elapsed);
+}
+
+std::optional<std::uint64_t> BenchResult::lost_messages() const {
+  if (!target_must_count(plan)) return client.unanswered;
+  if (!target_can_count(*this)) return std::nullopt;
+  return client.completed + server.value_or(Tally{}).completed - messages();
+}
+
+}  // namespace uroce::traffic

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+
+#include <uroce/traffic/bench_plan.hpp>
+#include <uroce/traffic/tally.hpp>
+#include <uroce/transport/counters.hpp>
+
+namespace uroce::traffic {
+
+struct Percentiles {
+  double p50 = 0;
+  double p99 = 0;
+  double p999 = 0;
+};
+
+struct BenchResult {
+  BenchPlan plan{};
+  std::uint32_t path_mtu = 0;
+  Tally client{};
+  /// Missing if the run was abandoned.
+  std::optional<Tally> server{};
+  /// Microseconds: half the round trip in a ping-pong, else from posting a request to its completion.
+  Percentiles latency{};
+  bool interrupted = false;
+  /// What the reporting end's device counted during the run, if it tells.
+  std::optional<Counters> counters{};
+
+  /// Both directions together. Unreliable messages count only if they arrived, where the target can tell.
+  std::uint64_t messages() const;
+  double messages_per_second() const;
+  double goodput_bits_per_second() const { return messages_per_second() * plan.size * 8; }
+  /// Nothing for a plain UC WRITE, whose target cannot count them.
+  std::optional<std::uint64_t> lost_messages() const;
+  /// A run that found wrong data has no result.
+  bool verified() const { return plan.verify && server.has_value() && messages() > 0; }
+};
+
+}  // namespace uroce::traffic

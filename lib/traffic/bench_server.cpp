@@ -1,0 +1,158 @@
+#include "bench_server.hpp"
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+#include <uroce/base/text.hpp>
+
+namespace uroce::traffic {
+
+class BenchServer::Session : Pinned {
+ public:
+  Session(BenchServer& server, std::unique_ptr<Incoming> request, Time now)
+      : server_(server), client_(request->peer()), line_(server.provider_), deadline_(now + setup_patience({})) {
+    line_.endpoint().accept(std::move(request), {});
+  }
+  ~Session() { server_.bytes_in_use_ -= bytes_held_; }
+
+  bool ended() const { return phase_ == Phase::ended; }
+
+  Time step(Time now) {
+    try {
+      return run(now);
+    } catch (const std::exception& failure) {
+      if (phase_ >= Phase::parting) {
+        phase_ = Phase::ended;
+      } else {
+        line_.send({.kind = BenchMessage::Kind::failure, .text = failure.what()});
+        part({.client = client_, .error = failure.what()}, now);
+      }
+      return now;
+    }
+  }
+
+ private:
+  enum class Phase : std::uint8_t { planning, connecting, starting, running, finishing, parting, ended };
+
+  Time run(Time now) {
+    while (const std::optional<BenchMessage> message = line_.poll(now))
+      if (phase_ != Phase::parting) on_message(*message, now);
+    if (now >= deadline_) throw std::runtime_error("the client is connected but does not go on");
+    if (acceptor_) accept_connections();
+    if (phase_ == Phase::starting && workload_->count_connected() == plan().qps) {
+      acceptor_.reset();
+      workload_->start(now);
+      line_.send({.kind = BenchMessage::Kind::start});
+      phase_ = Phase::running;
+      deadline_ = never;
+    }
+    const Time due = phase_ == Phase::running || phase_ == Phase::finishing ? workload_->step(now) : never;
+    if (phase_ == Phase::finishing && workload_->finished()) {
+      line_.send({.kind = BenchMessage::Kind::finish, .tally = workload_->tally()});
+      result_.server = workload_->tally();
+      part({.client = client_, .result = result_}, now);
+    }
+    return std::min({due, line_.deadline(), deadline_});
+  }
+
+  void on_message(const BenchMessage& message, Time now) {
+    using Kind = BenchMessage::Kind;
+    if (message.kind == Kind::plan && !workload_) {
+      prepare(message);
+      deadline_ = now + setup_patience(plan());
+    } else if (message.kind == Kind::start && phase_ == Phase::connecting) {
+      phase_ = Phase::starting;
+    } else if (message.kind == Kind::finish && phase_ == Phase::running) {
+      workload_->settle(message.tally, now);
+      if (message.interrupted) workload_->stop();
+      result_.client = message.tally;
+      result_.interrupted = message.interrupted;
+      phase_ = Phase::finishing;
+    } else if (phase_ < Phase::running || !workload_->on_round_message(message, now)) {
+      throw std::runtime_error("the peer is not `uroce bench`: its messages are out of order");
+    }
+  }
+
+  void prepare(const BenchMessage& introduction) {
+    introduction.plan.validate();
+    const std::uint64_t needed = Workspace::bytes_needed(introduction.plan, Role::server);
+    const std::uint64_t left = server_.options_.max_bytes - server_.bytes_in_use_;
+    if (needed > left)
+      throw std::runtime_error(fmt::format("the run needs {} MiB here, and {} MiB are left; lower -s, -q or -t",
+                                           (needed >> 20) + 1, left >> 20));
+    server_.bytes_in_use_ += bytes_held_ = needed;
+    result_ = {.plan = introduction.plan, .path_mtu = line_.endpoint().path_mtu()};
+    workload_ = std::make_unique<Workload>(server_.provider_, plan(), Role::server, line_);
+    workload_->meet(introduction);
+    if (plan().is_reliable())
+      acceptor_ = server_.provider_.listen(0);
+    else
+      announce(0);
+  }
+
+  void announce(std::uint16_t port) {
+    BenchMessage ready = workload_->introduction(BenchMessage::Kind::ready);
+    ready.port = port;
+    line_.send(ready);
+    accepted_.assign(plan().qps, false);
+    phase_ = Phase::connecting;
+  }
+
+  void accept_connections() {
+    if (phase_ == Phase::planning && acceptor_->port() != 0) announce(acceptor_->port());
+    while (std::unique_ptr<Incoming> request = acceptor_->poll()) {
+      const Bytes data = request->private_data();
+      const std::size_t index = data.size() >= 4 ? load_be32(data.data()) : accepted_.size();
+      if (request->peer() != client_ || index >= accepted_.size() || accepted_[index]) continue;
+      accepted_[index] = true;
+      workload_->space().endpoints[index]->accept(std::move(request), {});
+    }
+  }
+
+  /// The QPs stay until the client has heard the outcome: closing them first would give it a failure with no cause.
+  void part(const ServedRun& run, Time now) {
+    acceptor_.reset();
+    phase_ = Phase::parting;
+    deadline_ = now + std::chrono::seconds(5);
+    server_.options_.on_run_ended(run);
+  }
+
+  const BenchPlan& plan() const { return result_.plan; }
+
+  BenchServer& server_;
+  IpAddress client_;
+  ControlLine line_;
+  std::unique_ptr<Workload> workload_;
+  std::unique_ptr<Acceptor> acceptor_;
+  std::vector<bool> accepted_;
+  Phase phase_ = Phase::planning;
+  Time deadline_;
+  std::uint64_t bytes_held_ = 0;
+  BenchResult result_;
+};
+
+BenchServer::BenchServer(Provider& provider, BenchServerOptions options)
+    : provider_(provider), options_(std::move(options)), acceptor_(provider.listen(options_.port)) {}
+
+BenchServer::~BenchServer() = default;
+
+Time BenchServer::step(Time now) {
+  while (std::unique_ptr<Incoming> request = acceptor_->poll()) {
+    const IpAddress client = request->peer();
+    try {
+      if (sessions_.size() < options_.max_clients)
+        sessions_.push_back(std::make_unique<Session>(*this, std::move(request), now));
+    } catch (const std::exception& failure) {
+      options_.on_run_ended({.client = client, .error = failure.what()});
+    }
+  }
+  Time due = never;
+  std::erase_if(sessions_, [&](const auto& session) {
+    due = std::min(due, session->step(now));
+    return session->ended();
+  });
+  return due;
+}
+
+}  // namespace uroce::traffic

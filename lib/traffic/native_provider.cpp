@@ -1,0 +1,125 @@
+#include "native_provider.hpp"
+
+#include <stdexcept>
+
+#include <uroce/api/uroce.hpp>
+
+namespace uroce::traffic {
+namespace {
+
+struct NativeIncoming : Incoming {
+  explicit NativeIncoming(ConnectionRequest taken) : request(std::move(taken)) {}
+  IpAddress peer() const override { return request.peer(); }
+  Bytes private_data() const override { return request.private_data(); }
+
+  ConnectionRequest request;
+};
+
+class NativeAcceptor : public Acceptor {
+ public:
+  NativeAcceptor(Device& device, std::uint16_t port) : listener_(device, port) {}
+
+  std::uint16_t port() const override {
+    return listener_.state() == ConnectionState::established ? listener_.port() : 0;
+  }
+
+  std::unique_ptr<Incoming> poll() override {
+    if (listener_.state() == ConnectionState::closed) throw std::runtime_error(listener_.error());
+    std::optional<ConnectionRequest> request = listener_.poll();
+    return request ? std::make_unique<NativeIncoming>(std::move(*request)) : nullptr;
+  }
+
+ private:
+  Listener listener_;
+};
+
+class NativeEndpoint : public Endpoint {
+ public:
+  NativeEndpoint(QueuePair qp, SharedReceiveQueue* srq) : qp_(std::move(qp)), srq_(srq) {}
+
+  void connect(const IpAddress& peer, std::uint16_t port, const ConnectOptions& options) override {
+    connection_.emplace(qp_, peer, port, options);
+  }
+
+  void accept(std::unique_ptr<Incoming> request, const ConnectOptions& options) override {
+    connection_ = std::move(dynamic_cast<NativeIncoming&>(*request).request).accept(qp_, options);
+  }
+
+  void follow(const Endpoint& guide, std::uint32_t peer_qp) override {
+    const QpAttributes& guiding = dynamic_cast<const NativeEndpoint&>(guide).qp_.attributes();
+    Path path = guiding.path;
+    path.flow_label = wire::flow_label_for(qp_.number(), peer_qp);
+    if (qp_.type() == QpType::ud) {
+      target_ = {&address_.emplace(path), peer_qp, wire::rdma_cm_qkey};
+      return;
+    }
+    qp_.modify(
+        {.state = QpState::rtr, .path = path, .path_mtu = guiding.path_mtu, .dest_qp = peer_qp, .receive_psn = Psn{}});
+    qp_.modify({.state = QpState::rts, .send_psn = Psn{}});
+  }
+
+  ConnectionState state() const override {
+    if (connection_) return connection_->state();
+    const bool follows = qp_.type() == QpType::ud ? address_.has_value() : qp_.state() != QpState::init;
+    return follows ? ConnectionState::established : ConnectionState::connecting;
+  }
+
+  std::string error() const override { return connection_ ? connection_->error() : ""; }
+  std::uint32_t number() const override { return qp_.number(); }
+  std::uint32_t path_mtu() const override { return qp_.attributes().path_mtu; }
+  DatagramTarget target() const override { return target_; }
+
+  void post(std::span<const SendRequest> requests) override {
+    for (const SendRequest& request : requests) qp_.post_send(request);
+  }
+
+  void post(std::span<const ReceiveRequest> requests) override {
+    for (const ReceiveRequest& request : requests)
+      require_posted(srq_ != nullptr ? srq_->try_post(request) : qp_.try_post_receive(request));
+  }
+
+ private:
+  QueuePair qp_;
+  SharedReceiveQueue* srq_;
+  std::optional<Connection> connection_;
+  std::optional<AddressHandle> address_;
+  DatagramTarget target_;
+};
+
+class NativeDomain : public Domain {
+ public:
+  NativeDomain(Device& device, std::uint32_t cq_depth, std::uint32_t srq_depth)
+      : domain_(device), cq_(device, cq_depth) {
+    if (srq_depth != 0) srq_ = std::make_unique<SharedReceiveQueue>(domain_, srq_depth);
+  }
+
+  Registration add_region(MutableBytes bytes, Access access) override {
+    const MemoryRegion& region = regions_.emplace_back(domain_, bytes, access);
+    return {region.lkey(), region.rkey()};
+  }
+
+  std::unique_ptr<Endpoint> add_endpoint(QpType type, const QpCapacity& capacity) override {
+    return std::make_unique<NativeEndpoint>(
+        QueuePair(domain_, cq_, {.type = type, .capacity = capacity, .srq = srq_.get()}), srq_.get());
+  }
+
+  std::size_t poll(std::span<Completion> into) override { return cq_.poll(into); }
+
+ private:
+  ProtectionDomain domain_;
+  CompletionQueue cq_;
+  std::unique_ptr<SharedReceiveQueue> srq_;
+  std::vector<MemoryRegion> regions_;
+};
+
+}  // namespace
+
+std::unique_ptr<Domain> NativeProvider::add_domain(std::uint32_t cq_depth, std::uint32_t srq_depth) {
+  return std::make_unique<NativeDomain>(device_, cq_depth, srq_depth);
+}
+
+std::unique_ptr<Acceptor> NativeProvider::listen(std::uint16_t port) {
+  return std::make_unique<NativeAcceptor>(device_, port);
+}
+
+}  // namespace uroce::traffic
