@@ -69,6 +69,8 @@ struct Command {
   bool hidden = false;
 };
 
+Command bench_command();
 Command decode_command();
+Command demo_command();
 
 }  // namespace uroce::cli

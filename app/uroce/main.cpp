@@ -20,6 +20,8 @@ Command root_command() {
   return {.name = "uroce",
           .help = "A RoCEv2 RDMA stack in user space, on DPDK",
           .subcommands = {
+              demo_command(),
+              bench_command(),
               decode_command(),
           }};
 }

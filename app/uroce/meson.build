@@ -1,6 +1,15 @@
-uses = [uroce['inspect'], fmt, dependency('CLI11'), dependency('nlohmann_json')]
+uses = [uroce['inspect'], uroce['host'], uroce['traffic'], fmt, dependency('CLI11'), dependency('nlohmann_json')]
 sources = files(
+  'bench.cpp',
+  'bench_arguments.cpp',
+  'bench_report.cpp',
+  'bench_run.cpp',
   'decode.cpp',
+  'demo.cpp',
+  'ladder.cpp',
   'main.cpp',
   'output.cpp',
+  'peer_process.cpp',
+  'port_arguments.cpp',
+  'station.cpp',
 )

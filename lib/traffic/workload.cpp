@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <stdexcept>
+#include <utility>
 
 #include <uroce/traffic/ping_pong.hpp>
 #include <uroce/traffic/stream.hpp>

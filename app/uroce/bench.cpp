@@ -1,0 +1,197 @@
+#include <fmt/format.h>
+
+#include <uroce/traffic/bench_server.hpp>
+
+#include "bench_arguments.hpp"
+#include "bench_report.hpp"
+#include "bench_run.hpp"
+#include "peer_process.hpp"
+#include "port_arguments.hpp"
+#include "signals.hpp"
+
+namespace uroce::cli {
+namespace {
+
+using traffic::BenchOperation;
+using traffic::BenchPlan;
+using traffic::BenchResult;
+using traffic::Role;
+
+/// Opens the device that the arguments name, and with `own_peer_port` first starts a server for it.
+int with_station(const Arguments& arguments, Role role, std::optional<std::uint16_t> own_peer_port,
+                 const std::function<int(Station&)>& use) {
+  catch_stop_signals();
+  HostOptions options = host_options(arguments, role);
+  std::optional<PeerProcess> peer;
+  if (own_peer_port) {
+    if (options.link.kind != dpdk::LinkSpec::Kind::memif || arguments.has("--address") || arguments.has("--gateway"))
+      throw std::invalid_argument(
+          "name the PEER that runs `uroce bench serve`; with none, leave out --link, --address and --gateway");
+    if (options.link.name == dpdk::LinkSpec{}.name) options.link = private_link();
+    peer.emplace(own_peer_options(arguments, options), [&](Host& host) { serve_own_client(host, *own_peer_port); });
+  }
+  Host host(options);
+  NativeStation station(host);
+  return use(station);
+}
+
+/// Tells of a few dropped frames, and forgets the rest.
+void note_drops(Station& station) {
+  for (int told = 0; const std::optional<std::string> drop = station.take_drop(); ++told)
+    if (told < 3) print_note(*drop);
+}
+
+std::vector<BenchResult> run_plans(Station& station, const std::vector<BenchPlan>& plans,
+                                   const traffic::BenchTarget& target, bool prints_table) {
+  std::vector<BenchResult> results;
+  for (const BenchPlan& plan : plans) {
+    if (!results.empty() && plan.transport == QpType::ud && plan.size > results.back().path_mtu) break;
+    try {
+      results.push_back(run_bench(station, plan, target));
+    } catch (const std::runtime_error&) {
+      // Ctrl-C between two sizes still gives those that have run.
+      if (stop_requested != 0 && !results.empty()) break;
+      note_drops(station);
+      throw;
+    }
+    if (prints_table && results.size() == 1) print_table_heading(results.back());
+    if (prints_table) print_table_row(results.back());
+    flush_output();
+    if (stop_requested != 0) break;
+  }
+  return results;
+}
+
+int bench(const Arguments& arguments, BenchOperation operation) {
+  const std::vector<BenchPlan> plans = plans_in(arguments, operation);
+  const traffic::BenchTarget target = target_in(arguments);
+  const bool sweeps = arguments.has("--all");
+  const auto own_peer_port = arguments.has("PEER") ? std::nullopt : std::optional(target.port);
+  return with_station(arguments, Role::client, own_peer_port, [&](Station& station) {
+    const std::vector<BenchResult> results = run_plans(station, plans, target, sweeps && !arguments.json());
+    station.finish();
+    if (arguments.json()) {
+      JsonObject object{{"ok", true}};
+      add_result(object, "", results.back());
+      add_link_losses(object, station.link_losses());
+      for (std::size_t i = 0; sweeps && i < results.size(); ++i)
+        add_result(object, fmt::format("sizes/{}/", i), results[i]);
+      print_json(object);
+    } else if (!sweeps) {
+      print_result(results.back());
+    }
+    return 0;
+  });
+}
+
+/// What a server has done so far.
+struct ServerTotals {
+  void add(const traffic::ServedRun& run, bool prints_result) {
+    ++runs;
+    if (!run.result) {
+      ++failed_runs;
+      print_note(fmt::format("{}: {}", run.client.to_string(), run.error));
+      return;
+    }
+    messages += run.result->messages();
+    bytes += run.result->messages() * run.result->plan.size;
+    if (prints_result)
+      lines.push_back(fmt::format("{}: {}: {}{}", run.client.to_string(), describe_run(*run.result),
+                                  describe_speed(*run.result), run.result->verified() ? ", verified" : ""));
+  }
+
+  void print_lines() {
+    for (const std::string& line : std::exchange(lines, {})) print_line(line);
+    flush_output();
+  }
+
+  std::uint64_t runs = 0;
+  std::uint64_t failed_runs = 0;
+  std::uint64_t messages = 0;
+  std::uint64_t bytes = 0;
+  std::vector<std::string> lines;
+};
+
+int serve_on(Station& station, const Arguments& arguments, std::uint16_t port, std::uint64_t most_runs,
+             Duration duration) {
+  ServerTotals totals;
+  traffic::BenchServer server(station.provider(),
+                              {.port = port, .max_bytes = memory_for_runs(), .on_run_ended = [&](const auto& run) {
+                                 totals.add(run, !arguments.json());
+                               }});
+  Time end = never;
+  Time next_drop_note{};
+  bool announced = false;
+  const auto step = [&](Time now) {
+    if (!announced && server.port() != 0) {
+      print_note(fmt::format("serving on {}, port {}", station.addresses(), server.port()));
+      announced = true;
+      if (duration > Duration{}) end = now + duration;
+    }
+    if (now >= next_drop_note) {
+      note_drops(station);
+      next_drop_note = now + std::chrono::seconds(1);
+    }
+    if (now >= end) stop_requested = 1;
+    const Time due = server.step(now);
+    if (!totals.lines.empty()) totals.print_lines();
+    return due;
+  };
+  station.run(step, [&] { return stop_requested != 0 || (totals.runs >= most_runs && server.client_count() == 0); });
+  station.finish();
+
+  const bool failed = arguments.has("--runs") && totals.failed_runs != 0;
+  if (arguments.json()) {
+    JsonObject object{{"ok", !failed},
+                      {"runs", totals.runs},
+                      {"failed_runs", totals.failed_runs},
+                      {"messages", totals.messages},
+                      {"bytes", totals.bytes}};
+    if (const std::optional<Counters> counters = station.provider().counters()) add_counters(object, "", *counters);
+    add_link_losses(object, station.link_losses());
+    print_json(object);
+  }
+  return failed ? 1 : 0;
+}
+
+int serve(const Arguments& arguments) {
+  const std::uint16_t port = integer_in(arguments, "--port", 1, 65535).value_or(traffic::default_bench_port);
+  const std::uint64_t most_runs = integer_in(arguments, "--runs", 1, UINT64_MAX).value_or(UINT64_MAX);
+  const Duration duration = arguments.parsed("--duration", parse_seconds).value_or(Duration{});
+  return with_station(arguments, Role::server, std::nullopt,
+                      [&](Station& station) { return serve_on(station, arguments, port, most_runs, duration); });
+}
+
+std::vector<Option> with_port_options(std::vector<Option> options) {
+  std::ranges::move(port_options(), std::back_inserter(options));
+  return options;
+}
+
+Command client_command(BenchOperation operation, const std::string& help) {
+  return {
+      .name = std::string(name_of(operation)),
+      .help = help,
+      .options = with_port_options(workload_options()),
+      .positionals = {{"PEER", "The IP address of `uroce bench serve`. With none, a peer process is started", false}},
+      .run = [operation](const Arguments& arguments) { return bench(arguments, operation); }};
+}
+
+}  // namespace
+
+Command bench_command() {
+  const Command serve_command{
+      .name = "serve",
+      .help = "Serve any number of bench clients, with whatever options they bring",
+      .options = with_port_options({{"-p,--port", "PORT", "The RDMA-CM port (18515)"},
+                                    {"--runs", "COUNT", "Exit after this many runs; with status 1 if any failed"},
+                                    {"-D,--duration", "SECONDS", "Exit after this long"}}),
+      .run = serve};
+  return {.name = "bench",
+          .help = "Measure bandwidth, message rate or latency",
+          .subcommands = {client_command(BenchOperation::write, "RDMA WRITE"),
+                          client_command(BenchOperation::read, "RDMA READ"),
+                          client_command(BenchOperation::send, "SEND into posted receives"),
+                          client_command(BenchOperation::atomic, "Fetch-and-add, or compare-and-swap"), serve_command}};
+}
+
+}  // namespace uroce::cli

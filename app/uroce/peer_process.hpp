@@ -1,0 +1,26 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+
+#include <uroce/host/host.hpp>
+
+namespace uroce::cli {
+
+/// The other end of a demo or benchmark: a child process on a memif link. It ends when this process does, however that
+/// happens. Make it before any thread, and before this process's own `Host`.
+class PeerProcess : Pinned {
+ public:
+  /// `serve` must return once `stop_requested` is set.
+  PeerProcess(const HostOptions& options, const std::function<void(Host&)>& serve);
+  ~PeerProcess();
+
+ private:
+  pid_t pid_;
+};
+
+/// A memif link that no other process uses.
+dpdk::LinkSpec private_link();
+
+}  // namespace uroce::cli

@@ -1,0 +1,128 @@
+#include "port_arguments.hpp"
+
+#include <fmt/format.h>
+
+#include <iterator>
+#include <sstream>
+
+#include <uroce/base/text.hpp>
+#include <uroce/host/cpus.hpp>
+
+#include "output.hpp"
+
+namespace uroce::cli {
+namespace {
+
+using traffic::Role;
+
+/// The items of an option that may be repeated, or hold a list with commas.
+template <typename Parser>
+auto list_in(const Arguments& arguments, const std::string& key, const Parser& parse) {
+  std::vector<decltype(parse(key))> items;
+  for (const std::string& list : arguments.all(key)) {
+    std::istringstream stream(list + ',');
+    for (std::string item; std::getline(stream, item, ',');) {
+      Arguments single;
+      single.add(key, {item});
+      items.push_back(single.parsed(key, parse).value());
+    }
+  }
+  return items;
+}
+
+Subnet parse_port_address(std::string_view text) {
+  const Subnet subnet = Subnet::parse(text);
+  if (text.find('/') == std::string_view::npos)
+    throw std::invalid_argument(fmt::format("add the subnet's prefix length, as in {}/{}", subnet.address.to_string(),
+                                            subnet.address.is_v4() ? 24 : 64));
+  return subnet;
+}
+
+std::vector<Subnet> memif_addresses(Role role) {
+  const int host = role == Role::server ? 1 : 2;
+  return {Subnet::parse(fmt::format("192.0.2.{}/24", host)), Subnet::parse(fmt::format("2001:db8::{}/64", host))};
+}
+
+/// This process's CPU, then its own peer's.
+std::vector<unsigned> chosen_cpus(const Arguments& arguments) {
+  const std::vector<unsigned> allowed = host::allowed_cpus();
+  std::vector<unsigned> cpus = list_in(arguments, "--lcores", [&](std::string_view text) {
+    const std::uint64_t cpu = parse_integer(text);
+    if (std::ranges::find(allowed, cpu) == allowed.end())
+      throw std::invalid_argument(
+          fmt::format("CPU {} is not one of this process's: {}", cpu, fmt::join(allowed, ", ")));
+    return static_cast<unsigned>(cpu);
+  });
+  if (cpus.size() > 2)
+    throw std::invalid_argument("--lcores: each end runs on one lcore; give one CPU, or two with no PEER");
+  return cpus;
+}
+
+/// The first allowed CPU that is not `taken`, if there is one.
+unsigned cpu_beside(unsigned taken) {
+  for (const unsigned cpu : host::allowed_cpus())
+    if (cpu != taken) return cpu;
+  return taken;
+}
+
+}  // namespace
+
+std::vector<Option> port_options() {
+  return {
+      {"--link", "LINK", "memif[:NAME] (the default), iface:NAME for a kernel interface, or vdev:ARGS"},
+      {"--address", "A/LEN", "This end's address. On memif 192.0.2.2, and .1 to serve; on an interface, the kernel's",
+       true},
+      {"--gateway", "ADDRESS", "The router to other subnets", true},
+      {"--vlan", "ID", "Tag every frame with this VLAN"},
+      {"--priority", "0-7", "The VLAN tag's priority"},
+      {"--capture", "FILE", "Write this end's frames to a pcap file"},
+      {"--impair", "LIST",
+       "Harm frames, both ways: loss, duplicate, reorder, corrupt, ce, delay, seed; loss=0.01,seed=1"},
+      {"--lcores", "LIST", "The CPU for this end's lcore; with no PEER, then the CPU for the peer's"},
+      {"--eal", "ARGS", "More arguments for DPDK's EAL, as in --eal='--log-level=debug'", true},
+  };
+}
+
+HostOptions host_options(const Arguments& arguments, Role role) {
+  HostOptions options{.link = arguments.parsed("--link", dpdk::LinkSpec::parse).value_or(dpdk::LinkSpec{}),
+                      .addresses = list_in(arguments, "--address", parse_port_address),
+                      .gateways = list_in(arguments, "--gateway", IpAddress::parse),
+                      .vlan = {static_cast<std::uint16_t>(integer_in(arguments, "--vlan", 0, 4094).value_or(0)),
+                               static_cast<std::uint8_t>(integer_in(arguments, "--priority", 0, 7).value_or(0))},
+                      .capture_path = arguments.text("--capture"),
+                      .impairment = arguments.parsed("--impair", Impairment::parse),
+                      .on_note = print_note};
+  if (options.addresses.empty() && options.link.kind == dpdk::LinkSpec::Kind::memif)
+    options.addresses = memif_addresses(role);
+  if (options.capture_path == "-" || (arguments.has("--capture") && options.capture_path.empty()))
+    throw std::invalid_argument("--capture: give a file's name; standard output carries the results");
+
+  const std::vector<unsigned> cpus = chosen_cpus(arguments);
+  if (cpus.size() > 1 && (role == Role::server || arguments.has("PEER")))
+    throw std::invalid_argument("--lcores: this end runs on one lcore; give one CPU");
+  const unsigned first = host::allowed_cpus().front();
+  options.cpu = role == Role::server ? cpu_beside(first) : first;
+  if (!cpus.empty()) options.cpu = cpus.front();
+
+  for (const std::string& words : arguments.all("--eal")) {
+    std::istringstream stream(words);
+    std::copy(std::istream_iterator<std::string>(stream), {}, std::back_inserter(options.eal_arguments));
+  }
+  return options;
+}
+
+HostOptions own_peer_options(const Arguments& arguments, const HostOptions& client) {
+  const std::vector<unsigned> cpus = chosen_cpus(arguments);
+  return {.link = client.link,
+          .addresses = memif_addresses(Role::server),
+          .vlan = client.vlan,
+          .cpu = cpus.size() > 1 ? cpus[1] : cpu_beside(client.cpu.value_or(0))};
+}
+
+std::optional<std::uint64_t> integer_in(const Arguments& arguments, const std::string& key, std::uint64_t least,
+                                        std::uint64_t most) {
+  return arguments.parsed(
+      key, [&](std::string_view text) { return limits::checked("the value", parse_integer(text), least, most); });
+}
+
+}  // namespace uroce::cli
