@@ -13,10 +13,12 @@ class Pacer {
   /// A sender that is polled late may catch up by at most `slack`.
   explicit Pacer(Duration slack = std::chrono::microseconds(10)) : slack_(slack) {}
 
-  /// 0 lifts the limit.
+  /// 0 lifts the limit. A higher rate also shortens the wait that has begun.
   void set_rate(double bits_per_second) {
     nanoseconds_per_byte_ = bits_per_second > 0 ? 8e9 / bits_per_second : 0;
-    if (!limited()) not_before_ = Time::min();
+    fraction_ = 0;
+    not_before_ =
+        limited() ? std::min(not_before_, last_start_ + Duration(whole_of(gap_for(last_bytes_)))) : Time::min();
   }
 
   bool limited() const { return nanoseconds_per_byte_ > 0; }
@@ -25,14 +27,20 @@ class Pacer {
 
   void on_sent(std::uint64_t bytes, Time now) {
     if (!limited()) return;
-    const double gap = static_cast<double>(bytes) * nanoseconds_per_byte_ + fraction_;
-    const auto whole = static_cast<std::int64_t>(std::min(gap, 1e18));
-    fraction_ = gap - static_cast<double>(whole);
-    not_before_ = (not_before_ == Time::min() ? now : std::max(not_before_, now - slack_)) + Duration(whole);
+    const double gap = gap_for(bytes) + fraction_;
+    fraction_ = gap - static_cast<double>(whole_of(gap));
+    last_bytes_ = bytes;
+    last_start_ = not_before_ == Time::min() ? now : std::max(not_before_, now - slack_);
+    not_before_ = last_start_ + Duration(whole_of(gap));
   }
 
  private:
+  double gap_for(std::uint64_t bytes) const { return static_cast<double>(bytes) * nanoseconds_per_byte_; }
+  static std::int64_t whole_of(double nanoseconds) { return static_cast<std::int64_t>(std::min(1e18, nanoseconds)); }
+
   Time not_before_ = Time::min();
+  Time last_start_{};
+  std::uint64_t last_bytes_ = 0;
   double nanoseconds_per_byte_ = 0;
   double fraction_ = 0;
   Duration slack_;

@@ -24,6 +24,7 @@ std::uint16_t Engine::add_link(Link& link, LinkAddresses addresses) {
                                             wire::min_path_mtu + wire::path_mtu_overhead));
   const auto index = static_cast<std::uint16_t>(ports_.size());
   ports_.push_back(std::make_unique<Port>(link, index, std::move(addresses), settings_.link_window_bytes));
+  environment_.link_path_mtus.push_back(wire::largest_path_mtu(link.mtu()));
   return index;
 }
 
@@ -35,7 +36,7 @@ ScheduledQp& Engine::create_qp(transport::QpSetup setup) {
     throw std::invalid_argument("a QP needs a CQ for sends and one for receives");
   if (qps_.find(setup.number) != nullptr)
     throw std::invalid_argument(fmt::format("QP number {:#x} is in use; choose another", setup.number));
-  return qps_.add(std::make_unique<ScheduledQp>(environment_, std::move(setup), wire::largest_path_mtu(link(0).mtu())));
+  return qps_.add(std::make_unique<ScheduledQp>(environment_, std::move(setup), environment_.link_path_mtus[0]));
 }
 
 void Engine::modify_qp(ScheduledQp& qp, const QpChange& change) {
@@ -70,9 +71,14 @@ void Engine::acknowledge_before_closing(ScheduledQp& qp) {
   if (!qp.owes_acknowledgement()) return;
   Port& port = *ports_[qp.link()];
   const std::span<Frame> buffers = port.link.reserve(last_poll_);
-  FrameBurst burst(buffers);
+  std::array<std::uint8_t, max_frame_bytes> bytes;
+  Frame for_later{bytes.data()};
+  FrameBurst burst(buffers.empty() ? std::span(&for_later, 1) : buffers);
   qp.transmit(burst, 1, last_poll_);
-  send(port, buffers.first(burst.used()), last_poll_);
+  if (buffers.empty())
+    send_control_frame(port.index, for_later.bytes());
+  else
+    send(port, buffers.first(burst.used()), last_poll_);
 }
 
 void Engine::attach(ScheduledQp& qp, const IpAddress& group) {

@@ -68,8 +68,6 @@ class Engine : Pinned {
   std::size_t qp_count() const { return qps_.size(); }
 
   PostResult post(ScheduledQp& qp, const SendRequest& request) {
-    if (request.target.address != nullptr && request.target.address->path().link >= ports_.size())
-      return PostResult::bad_target;
     const PostResult result = qp.post(request);
     wake(qp);
     return result;
@@ -97,6 +95,8 @@ class Engine : Pinned {
     Link& link;
     std::uint16_t index;
     MacAddress mac;
+    /// The link had no buffers at the last `transmit`.
+    bool full = false;
     LinkAddresses addresses;
     Scheduler scheduler;
     Ring<Cnp> cnps{2 * Link::max_burst};

@@ -9,11 +9,11 @@ constexpr std::size_t turn_frames = 16;
 }  // namespace
 
 Time Engine::transmit(Time now) {
+  for (const auto& port : ports_) port->full = port->has_work() && !transmit_on(*port, now);
+  // Only now, because a UD QP's next message may be for a link that has had its turn.
   Time deadline = more_may_have_arrived_ ? now : never;
-  for (const auto& port : ports_) {
-    if (port->has_work() && transmit_on(*port, now) && port->has_work()) deadline = now;
-    deadline = std::min(deadline, port->link.deadline());
-  }
+  for (const auto& port : ports_)
+    deadline = std::min({deadline, !port->full && port->has_work() ? now : never, port->link.deadline()});
   return std::min(deadline, timers_.next_due());
 }
 

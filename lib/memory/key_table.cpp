@@ -56,7 +56,7 @@ Grant& KeyTable::add_window(DomainId domain, WindowType type) {
 
 void KeyTable::remove(Grant& grant) {
   unbind(grant);
-  unbind_windows_of(grant);
+  if (grant.bound_windows != 0) unbind_windows_if([&](const Grant& window) { return window.region == &grant; });
   std::unique_ptr<Grant>* owner = &buckets_[bucket_of(grant.key)];
   while (owner->get() != &grant) owner = &(*owner)->next_in_bucket;
   *owner = std::exchange(grant.next_in_bucket, nullptr);
@@ -101,6 +101,10 @@ bool KeyTable::invalidate(std::uint32_t key, DomainId domain) {
   return true;
 }
 
+void KeyTable::unbind_windows_of_qp(std::uint32_t qp) {
+  unbind_windows_if([&](const Grant& window) { return window.qp == qp; });
+}
+
 Fault KeyTable::explain(std::uint32_t key, std::uint64_t address, std::uint64_t length, Access needed,
                         Accessor accessor) const {
   const Grant* grant = find_remote(key, accessor);
@@ -142,10 +146,10 @@ Grant& KeyTable::link(std::unique_ptr<Grant> grant) {
   return *bucket;
 }
 
-void KeyTable::unbind_windows_of(const Grant& region) {
-  for (auto bucket = buckets_.begin(); region.bound_windows != 0 && bucket != buckets_.end(); ++bucket)
-    for (Grant* grant = bucket->get(); grant != nullptr; grant = grant->next_in_bucket.get())
-      if (grant->region == &region) unbind(*grant);
+void KeyTable::unbind_windows_if(const std::function<bool(const Grant&)>& chosen) {
+  for (const auto& bucket : buckets_)
+    for (Grant* grant = bucket.get(); grant != nullptr; grant = grant->next_in_bucket.get())
+      if (chosen(*grant)) unbind(*grant);
 }
 
 void KeyTable::unbind(Grant& window) {

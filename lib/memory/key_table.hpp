@@ -99,6 +99,8 @@ class KeyTable : Pinned {
   bool bind(const WindowBinding& binding, Accessor accessor);
   /// Unbinds a window of type 2.
   bool invalidate(std::uint32_t key, DomainId domain);
+  /// For a QP that is going away, so that its windows of type 2 do not pass to the next QP with its number.
+  void unbind_windows_of_qp(std::uint32_t qp);
 
   /// Null unless a region grants all of the range.
   std::uint8_t* local(std::uint32_t key, std::uint64_t address, std::uint64_t length, Access needed,
@@ -145,7 +147,7 @@ class KeyTable : Pinned {
   std::uint32_t fresh_key() const;
   Grant& add(std::uint32_t key);
   Grant& link(std::unique_ptr<Grant> grant);
-  void unbind_windows_of(const Grant& region);
+  void unbind_windows_if(const std::function<bool(const Grant&)>& chosen);
   static void unbind(Grant& window);
 
   Entropy entropy_;

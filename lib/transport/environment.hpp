@@ -33,6 +33,10 @@ class Environment {
   Ring<DropRecord> recent_drops{recent_drop_count};
   /// The most that one QP may have unacknowledged, as `congestion::packet_charge` counts it.
   std::uint32_t qp_window_bytes = 1 << 20;
+  /// The largest path MTU of each link.
+  std::vector<std::uint32_t> link_path_mtus;
+  /// How often a QP has been connected. It wraps.
+  std::uint16_t connections = 0;
 };
 
 }  // namespace uroce::transport

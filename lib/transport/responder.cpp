@@ -15,7 +15,7 @@ void Responder::start() {
   stop();
   expected_ = first_sequence(qp_.attributes.receive_psn);
   msn_ = 0;
-  ++generation_;
+  generation_ = ++qp_.environment.connections;
   replies_.reset(qp_.attributes.max_dest_rd_atomic);
 }
 

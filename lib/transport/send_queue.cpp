@@ -53,6 +53,10 @@ SendQueue::SendQueue(QpContext& qp)
       attachments_(entries_.slot_count() * stride_),
       datagrams_(qp.type == QpType::ud ? entries_.slot_count() : 0) {}
 
+SendQueue::~SendQueue() {
+  if (has_bound_windows_) qp_.environment.keys.unbind_windows_of_qp(qp_.number);
+}
+
 PostResult SendQueue::check(const SendRequest& request, std::uint64_t length) const {
   const Opcode opcode = request.opcode;
   const std::size_t sges = request.local.elements().size();
@@ -71,7 +75,8 @@ PostResult SendQueue::check(const SendRequest& request, std::uint64_t length) co
       return PostResult::no_read_resources;
     if (opcode == Opcode::bind_window && request.binding == nullptr) return PostResult::bad_target;
   }
-  if (qp_.type == QpType::ud && (request.target.address == nullptr || request.target.qp > wire::multicast_qp))
+  if (qp_.type == QpType::ud && (request.target.address == nullptr || request.target.qp > wire::multicast_qp ||
+                                 request.target.address->path().link >= qp_.environment.link_path_mtus.size()))
     return PostResult::bad_target;
   return entries_.full() ? PostResult::queue_full : PostResult::ok;
 }
@@ -111,7 +116,8 @@ PostResult SendQueue::post(const SendRequest& request) {
     const bool own_qkey = (target.qkey & 0x80000000) != 0;
     datagrams_[slot] = {target.address->builder(), target.qp, own_qkey ? qp_.attributes.qkey : target.qkey,
                         target.address->path().link};
-    if (entry.packets > 1) entry.status = Status::local_length_error;
+    if (entry.packets > 1 || length > qp_.environment.link_path_mtus[datagrams_[slot].link])
+      entry.status = Status::local_length_error;
   }
   end_ += entry.packets;
   receives_posted_ += entry.uses_receive() ? 1 : 0;
@@ -191,6 +197,7 @@ Status SendQueue::run_local_operation() {
   memory::KeyTable& keys = qp_.environment.keys;
   if (current().opcode == Opcode::local_invalidate)
     return keys.invalidate(current().immediate, qp_.domain) ? Status::success : Status::local_qp_operation_error;
+  has_bound_windows_ = true;
   WindowBinding binding;
   std::memcpy(static_cast<void*>(&binding), attachment(current_), sizeof binding);
   return keys.bind(binding, qp_.accessor()) ? Status::success : Status::window_bind_error;

@@ -41,9 +41,10 @@ struct SendEntry {
 };
 
 /// Posted send requests, and the cursor that says which packet is built next.
-class SendQueue {
+class SendQueue : Pinned {
  public:
   explicit SendQueue(QpContext& qp);
+  ~SendQueue();
 
   PostResult post(const SendRequest& request);
   void start(Psn first);
@@ -112,6 +113,7 @@ class SendQueue {
   std::uint32_t stride_;
   std::vector<Sge> attachments_;
   std::vector<Datagram> datagrams_;
+  bool has_bound_windows_ = false;
 };
 
 }  // namespace uroce::transport
