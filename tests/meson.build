@@ -3,6 +3,7 @@ gtest = [dependency('gtest_main'), dependency('gmock')]
 # Each folder sets `uses` and `sources`, and becomes the program FOLDER_test.
 foreach folder : [
   'transport',
+  'dpdk',
   'simulation',
   'wire',
 ]

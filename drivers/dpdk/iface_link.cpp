@@ -4,8 +4,6 @@
 #include <linux/if_packet.h>
 #include <sys/socket.h>
 
-#include <algorithm>
-
 #include "kernel_interface.hpp"
 #include "port_link.hpp"
 
@@ -18,33 +16,31 @@ constexpr std::size_t block_slots = 48;
 constexpr std::size_t packet_ring_slots = 20 * block_slots;
 static_assert(block_slots * buffer_bytes % 4096 == 0 && 2 * packet_ring_slots * buffer_bytes <= 8 << 20);
 
-std::unique_ptr<Device> create_af_packet(const std::string& interface) {
-  return std::make_unique<Device>(
+std::unique_ptr<Device> start_af_packet(const std::string& interface) {
+  const std::string arguments =
       fmt::format("{},iface={},qdisc_bypass=0,framesz={},blocksz={},framecnt={}", Device::unique_name("net_af_packet"),
-                  interface, buffer_bytes, block_slots * buffer_bytes, packet_ring_slots),
-      0);
+                  interface, buffer_bytes, block_slots * buffer_bytes, packet_ring_slots);
+  std::unique_ptr<Device> device;
+  without_side_effects([&] {
+    device = std::make_unique<Device>(arguments, 0);
+    device->start();
+  });
+  return device;
 }
 
 class IfaceLink final : public PortLink {
  public:
+  // The kernel empties the ring even without a carrier, so no number of frames sent proves that the link is up.
   explicit IfaceLink(KernelInterface interface)
-      : PortLink(create_af_packet(interface.name()), packet_ring_slots),
+      : PortLink(start_af_packet(interface.name()), SIZE_MAX),
         interface_(std::move(interface)),
         driver_socket_(interface_.find_bound_socket()) {
-    // Starting a port writes its address and its promiscuous flag to the device, which here is the kernel's.
-    without_changing_interfaces([this] { device().start(); });
+    const int yes = 1;
+    if (setsockopt(driver_socket_, SOL_PACKET, PACKET_IGNORE_OUTGOING, &yes, sizeof yes) != 0)
+      throw_errno("cannot make the packet socket ignore this host's own frames");
     identify(interface_.mac(), interface_.mtu(), interface_.running());
-    // The driver's socket heard every interface until it was bound.
-    for (std::size_t drained = 0; drained < packet_ring_slots; drained += max_burst) receive_burst({});
-  }
-
-  /// A packet socket also sees what the kernel and other programs send.
-  std::span<const Frame> receive(Time now) override {
-    const std::span<Frame> frames = receive_burst(now);
-    const auto outgoing = std::ranges::remove_if(frames, [this](const Frame& frame) {
-      return frame.size >= wire::ethernet_bytes && load<MacAddress>(frame.data + sizeof(MacAddress)) == mac();
-    });
-    return {frames.begin(), outgoing.begin()};
+    // Until now the socket heard those, and before it was bound it heard every interface.
+    for (std::size_t drained = 0; drained < packet_ring_slots; drained += max_burst) receive(Time{});
   }
 
   LinkLosses losses() const override {

@@ -2,10 +2,10 @@
 
 #include <fmt/format.h>
 #include <linux/filter.h>
+#include <linux/if_packet.h>
 #include <linux/seccomp.h>
 #include <net/if.h>
 #include <net/if_arp.h>
-#include <netpacket/packet.h>
 #include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -29,15 +29,17 @@ std::optional<ifreq> query(const FileDescriptor& socket, const std::string& name
   return answer;
 }
 
-void ignore_interface_changes_on_this_thread() {
+/// Makes one system call succeed at once on this thread, whenever the numbered argument has that value.
+void skip_system_call(std::uint32_t call, std::uint32_t argument, std::uint32_t value) {
   constexpr std::uint32_t low_word = std::endian::native == std::endian::little ? 0 : 4;
-  std::array<sock_filter, 8> filter{{
+  const std::uint32_t argument_offset = offsetof(seccomp_data, args) + argument * sizeof(std::uint64_t) + low_word;
+  std::array<sock_filter, 6> filter{{
       BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ioctl, 0, 4),
-      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, args[1]) + low_word),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SIOCSIFFLAGS, 3, 0), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SIOCSIFHWADDR, 2, 0),
-      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SIOCSIFMTU, 1, 0), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_ABS, argument_offset),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, 1),
       BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO),  // with error number 0, which is success
+      BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
   }};
   const sock_fprog program{filter.size(), filter.data()};
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
@@ -98,9 +100,11 @@ int KernelInterface::find_bound_socket() const {
   return newest;
 }
 
-void without_changing_interfaces(const std::function<void()>& action) {
+void without_side_effects(const std::function<void()>& action) {
   std::async(std::launch::async, [&] {
-    ignore_interface_changes_on_this_thread();
+    skip_system_call(SYS_ioctl, 1, SIOCSIFFLAGS);
+    skip_system_call(SYS_ioctl, 1, SIOCSIFHWADDR);
+    skip_system_call(SYS_setsockopt, 2, PACKET_FANOUT);
     action();
   }).get();
 }

@@ -34,7 +34,9 @@ class KernelInterface {
   std::uint32_t mtu_ = 0;
 };
 
-/// Runs `action` on a thread whose requests to change an interface's flags, address or MTU succeed and do nothing.
-void without_changing_interfaces(const std::function<void()>& action);
+/// Runs `action` on a thread where two things that af_packet does unasked succeed and do nothing:
+/// - Starting a port writes its address and promiscuous flag to the interface, which also needs CAP_NET_ADMIN.
+/// - It joins the fanout group numbered PID ^ ifindex, which fails when another process has reached the same number.
+void without_side_effects(const std::function<void()>& action);
 
 }  // namespace uroce::dpdk

@@ -41,9 +41,7 @@ void PortLink::follow_rings(const SlotPrefetcher& receive, const SlotPrefetcher&
   transmit_slots_ = transmit;
 }
 
-std::span<const Frame> PortLink::receive(Time now) { return receive_burst(now); }
-
-std::span<Frame> PortLink::receive_burst(Time now) {
+std::span<const Frame> PortLink::receive(Time now) {
   if (received_count_ != 0) free_received_mbufs();
   if (backlog_count_ != 0) flush_backlog(now);
 

@@ -20,7 +20,7 @@ class PortLink : public Link {
   MacAddress mac() const final { return mac_; }
   std::uint32_t mtu() const final { return mtu_; }
 
-  std::span<const Frame> receive(Time now) override;
+  std::span<const Frame> receive(Time now) final;
   std::span<Frame> reserve(Time now) final;
   void send(std::size_t count, Time now) final;
 
@@ -45,7 +45,6 @@ class PortLink : public Link {
 
   Device& device() { return *device_; }
   void identify(const MacAddress& mac, std::uint32_t mtu, bool up);
-  std::span<Frame> receive_burst(Time now);
   void follow_rings(const SlotPrefetcher& receive, const SlotPrefetcher& transmit);
 
  private:

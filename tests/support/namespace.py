@@ -1,0 +1,40 @@
+"""A network namespace of a test's own."""
+import os
+import subprocess
+
+import pytest
+
+
+def skip_unless_in_ci(reason):
+    """In CI a test that cannot run is a failure."""
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+class Namespace:
+    """Has no name and no link to the outside. It lasts as long as a process that ends when this one does."""
+
+    def __init__(self):
+        as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+        self._holder = subprocess.Popen(
+            ["unshare", "--net", *as_root, "sh", "-c", "echo; exec cat"],
+            stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        if not self._holder.stdout.readline():
+            skip_unless_in_ci(f"cannot make a network namespace: {self._holder.communicate()[1].strip()}")
+        #: Put it before a command to run that command inside.
+        self.prefix = ["nsenter", f"--target={self._holder.pid}", "--net"]
+        if as_root:
+            self.prefix += ["--user", "--preserve-credentials"]
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._holder.communicate()
+
+    def run(self, *command, check=True, timeout=60):
+        result = subprocess.run([*self.prefix, *map(str, command)], capture_output=True, text=True, timeout=timeout)
+        assert result.returncode == 0 or not check, f"{command} exited {result.returncode}: {result.stderr}"
+        return result
+
+    def ip(self, arguments):
+        return self.run("ip", *arguments.split()).stdout
