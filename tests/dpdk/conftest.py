@@ -3,8 +3,6 @@ import json
 import os
 import select
 import subprocess
-import tempfile
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -47,14 +45,6 @@ class Peer:
     def kill(self):
         self.process.kill()
         self.process.communicate()
-
-
-@pytest.fixture
-def link_folder(monkeypatch):
-    """Outside pytest's own folder, whose paths can be too long for a socket."""
-    with tempfile.TemporaryDirectory(prefix="uroce-test-") as folder:
-        monkeypatch.setenv("UROCE_RUNTIME_DIR", folder)
-        yield Path(folder)
 
 
 @pytest.fixture

@@ -13,15 +13,18 @@ def skip_unless_in_ci(reason):
 class Namespace:
     """Has no name and no link to the outside. It lasts as long as a process that ends when this one does."""
 
-    def __init__(self):
+    def __init__(self, beside=None):
+        """A veth pair can join it to the namespace that it is made `beside`."""
         as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+        unshare = [*beside.prefix, "unshare"] if beside else ["unshare", *as_root]
         self._holder = subprocess.Popen(
-            ["unshare", "--net", *as_root, "sh", "-c", "echo; exec cat"],
+            [*unshare, "--net", "sh", "-c", "echo; exec cat"],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
         if not self._holder.stdout.readline():
             skip_unless_in_ci(f"cannot make a network namespace: {self._holder.communicate()[1].strip()}")
+        self.pid = self._holder.pid
         #: Put it before a command to run that command inside.
-        self.prefix = ["nsenter", f"--target={self._holder.pid}", "--net"]
+        self.prefix = ["nsenter", f"--target={self.pid}", "--net"]
         if as_root:
             self.prefix += ["--user", "--preserve-credentials"]
 
