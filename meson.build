@@ -30,6 +30,7 @@ foreach folder : [
   'lib/engine',
   'lib/control',
   'lib/api',
+  'drivers/mlx5',
   'drivers/dpdk',
   'lib/host',
   'lib/inspect',

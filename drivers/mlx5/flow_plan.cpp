@@ -1,0 +1,84 @@
+#include "flow_plan.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <uroce/wire/ethernet.hpp>
+#include <uroce/wire/ip.hpp>
+#include <uroce/wire/neighbour_message.hpp>
+
+namespace uroce::mlx5 {
+namespace {
+
+namespace ether_type = wire::ether_type;
+namespace ip_protocol = wire::ip_protocol;
+using Action = FlowRule::Action;
+using Rules = std::vector<FlowRule>;
+
+/// mlx5 cannot match the BTH in group 0.
+constexpr std::uint16_t qp_group = 1;
+
+void add_roce_v2(Rules& rules, std::uint16_t type, const FlowSettings& settings) {
+  const FlowMatch roce{.ether_type = type, .ip_protocol = ip_protocol::udp};
+  if (settings.queues == 1) return rules.push_back({.match = roce});
+  if (settings.steering == Steering::rss)
+    return rules.push_back({.match = roce, .action = Action::spread, .target = settings.queues});
+
+  const std::uint32_t mask = steering_mask(settings.queues);
+  for (std::uint32_t bits = 0; bits <= mask; ++bits) {
+    FlowRule rule{.group = qp_group, .match = roce};
+    rule.match.dest_qp = {.value = bits, .mask = mask};
+    rule.target = queue_of_qp(bits, settings.queues);
+    rules.push_back(rule);
+  }
+  // A frame in which the NIC finds no BTH must still arrive, to be counted with its reason.
+  rules.push_back({.group = qp_group, .priority = 1, .match = roce});
+  rules.push_back({.match = roce, .action = Action::jump, .target = qp_group});
+}
+
+void add_ether_type(Rules& rules, std::uint16_t type) {
+  for (const bool tagged : {false, true}) rules.push_back({.match = {.ether_type = type, .tagged = tagged}});
+}
+
+void add_icmp(Rules& rules, const IpAddress& destination) {
+  if (std::ranges::any_of(rules, [&](const FlowRule& rule) { return rule.match.destination == destination; })) return;
+  const bool v4 = destination.is_v4();
+  rules.push_back({.match = {.ether_type = v4 ? ether_type::ipv4 : ether_type::ipv6,
+                             .ip_protocol = v4 ? ip_protocol::icmp : ip_protocol::icmpv6,
+                             .destination = destination}});
+}
+
+std::string match_text(const FlowMatch& match) {
+  if (match.ip_protocol == 0) return fmt::format("{}type {:#06x}", match.tagged ? "VLAN " : "", match.ether_type);
+  std::string text = match.ether_type == ether_type::ipv4 ? "IPv4" : "IPv6";
+  text += match.ip_protocol == ip_protocol::udp ? " UDP 4791" : " ICMP";
+  if (match.destination) text += " to " + match.destination->to_string();
+  if (match.dest_qp) text += fmt::format(" QP&{:#x}={:#x}", match.dest_qp->mask, match.dest_qp->value);
+  return text;
+}
+
+}  // namespace
+
+std::string FlowRule::to_string() const {
+  constexpr std::array fates{"queue", "RSS over", "group"};
+  return fmt::format("group {}: {} -> {} {}", group, match_text(match), fates.at(static_cast<int>(action)), target);
+}
+
+std::vector<FlowRule> plan_flows(const FlowSettings& settings) {
+  if (settings.queues == 0) throw std::invalid_argument("a port needs at least one queue");
+  Rules rules;
+  add_roce_v2(rules, ether_type::ipv4, settings);
+  add_roce_v2(rules, ether_type::ipv6, settings);
+  add_ether_type(rules, ether_type::roce_v1);
+  // mlx5 cannot match ARP's target, so the kernel loses all of it.
+  if (std::ranges::any_of(settings.own_addresses, &IpAddress::is_v4)) add_ether_type(rules, ether_type::arp);
+  for (const IpAddress& address : settings.own_addresses) {
+    add_icmp(rules, address);
+    if (!address.is_v4()) add_icmp(rules, wire::solicited_node_group(address));
+  }
+  return rules;
+}
+
+}  // namespace uroce::mlx5

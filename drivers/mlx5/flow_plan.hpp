@@ -1,0 +1,63 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <uroce/wire/address.hpp>
+
+// Which frames an isolated port takes from the kernel, and the queue that each goes to.
+namespace uroce::mlx5 {
+
+/// The bits of a QP number that choose its queue.
+constexpr std::uint32_t steering_mask(unsigned queues) { return std::bit_ceil(queues) - 1; }
+/// Where steering by QP sends a QP's frames. For a power of two it is `qp % queues`.
+constexpr unsigned queue_of_qp(std::uint32_t qp, unsigned queues) { return (qp & steering_mask(queues)) % queues; }
+
+enum class Steering : std::uint8_t { rss, by_qp };
+
+struct FlowSettings {
+  /// At least 1.
+  std::uint16_t queues = 1;
+  Steering steering = Steering::by_qp;
+  /// The addresses for which uroce answers ARP, neighbour discovery and ping. Empty when it shares the kernel's.
+  std::vector<IpAddress> own_addresses{};
+};
+
+struct FlowMatch {
+  struct QpBits {
+    std::uint32_t value = 0;
+    std::uint32_t mask = 0;
+  };
+
+  /// IPv4 and IPv6 match with or without a VLAN tag. Any other type matches as `tagged` says.
+  std::uint16_t ether_type = 0;
+  bool tagged = false;
+  /// UDP stands for destination port 4791 alone.
+  std::uint8_t ip_protocol = 0;
+  std::optional<IpAddress> destination{};
+  std::optional<QpBits> dest_qp{};
+};
+
+struct FlowRule {
+  enum class Action : std::uint8_t { queue, spread, jump };
+
+  unsigned group = 0;
+  /// Within a group, the lowest number wins.
+  unsigned priority = 0;
+  FlowMatch match{};
+  Action action = Action::queue;
+  /// The queue, the number of queues to spread over, or the group to jump to.
+  std::uint16_t target = 0;
+
+  /// "group 1: IPv4 UDP 4791 QP&0x3=0x1 -> queue 1".
+  std::string to_string() const;
+};
+
+/// In the order to install them: a group is complete before anything jumps to it. Frames that no queue is chosen for
+/// (RoCE v1, ARP, ICMP) go to queue 0.
+std::vector<FlowRule> plan_flows(const FlowSettings& settings);
+
+}  // namespace uroce::mlx5
