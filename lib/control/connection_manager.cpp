@@ -189,6 +189,8 @@ void ConnectionManager::finish(Connection& connection, Time now, Notice notice) 
   notice.listener = connection.listener;
   outbox_.notices.push_back(notice);
   by_handle_.erase(connection.handle);
+  // A QP that was never connected may try again at once.
+  if (connection.state < State::established) unlist(by_peer_qp_, connection.peer_qp, connection);
   move_to(connection, State::time_wait);
   if (in_time_wait_.size() == max_in_time_wait) forget_oldest();
   in_time_wait_.emplace_back(now + time_wait, &connection);
@@ -196,14 +198,15 @@ void ConnectionManager::finish(Connection& connection, Time now, Notice notice) 
 
 void ConnectionManager::forget_oldest() {
   const Connection& connection = *in_time_wait_.front().second;
-  const auto unlist = [&](auto& index, std::uint32_t number) {
-    const auto found = index.find({connection.path.destination, number});
-    if (found != index.end() && found->second == &connection) index.erase(found);
-  };
-  unlist(by_peer_id_, connection.peer_id);
-  unlist(by_peer_qp_, connection.peer_qp);
+  unlist(by_peer_id_, connection.peer_id, connection);
+  unlist(by_peer_qp_, connection.peer_qp, connection);
   in_time_wait_.pop_front();
   connections_.erase(std::uint32_t{connection.id});
+}
+
+void ConnectionManager::unlist(PeerIndex& index, std::uint32_t number, const Connection& connection) {
+  const auto found = index.find({connection.path.destination, number});
+  if (found != index.end() && found->second == &connection) index.erase(found);
 }
 
 void ConnectionManager::set_deadline(Connection& connection, Time deadline) {

@@ -69,6 +69,7 @@ class ConnectionManager : Pinned {
 
   /// A peer's address with one of its communication IDs or QP numbers.
   using PeerKey = std::pair<IpAddress, std::uint32_t>;
+  using PeerIndex = std::map<PeerKey, Connection*>;
 
   void connect(const Request& request, Time now);
   void on_rep(const wire::CmMessage& rep, const Path& from, Time now);
@@ -99,6 +100,7 @@ class ConnectionManager : Pinned {
   /// Gives the device the connection's last notice, and starts its time-wait.
   void finish(Connection& connection, Time now, Notice notice = {});
   void forget_oldest();
+  static void unlist(PeerIndex& index, std::uint32_t number, const Connection& connection);
   void set_deadline(Connection& connection, Time deadline);
 
   static wire::CmMessage next_message(const Connection& connection, wire::CmKind kind);
@@ -113,8 +115,8 @@ class ConnectionManager : Pinned {
   Outbox& outbox_;
   std::map<std::uint32_t, Connection> connections_;
   std::map<Handle, Connection*> by_handle_;
-  std::map<PeerKey, Connection*> by_peer_id_;
-  std::map<PeerKey, Connection*> by_peer_qp_;
+  PeerIndex by_peer_id_;
+  PeerIndex by_peer_qp_;
   std::set<std::pair<Time, std::uint32_t>> deadlines_;
   /// In the order in which they are forgotten.
   std::deque<std::pair<Time, Connection*>> in_time_wait_;
