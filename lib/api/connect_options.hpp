@@ -17,7 +17,7 @@ struct PathOptions {
 struct ConnectOptions {
   // The connecting end's values of these four serve both ends.
   PathOptions path{};
-  /// The most to use; 0 is what the link carries. The ends settle on the smaller of theirs.
+  /// The most to use; 0 is what the link carries. It is lowered to what the peer's link carries.
   std::uint32_t path_mtu = 0;
   /// 4.096 µs × 2^timeout: 268 ms, so that a dead peer shows after about 2 s.
   std::uint8_t timeout = 16;

@@ -4,6 +4,8 @@
 
 #include <stdexcept>
 
+#include <uroce/api/failure_text.hpp>
+
 namespace uroce::api {
 
 using control::Failure;
@@ -15,33 +17,6 @@ namespace {
 PortSpace port_space_of(QpType type) {
   if (type == QpType::rc) return PortSpace::tcp;
   return type == QpType::uc ? PortSpace::ib : PortSpace::udp;
-}
-
-std::string describe_failure(const Exchange& exchange, const Notice& notice) {
-  const std::string peer = exchange.path.destination.to_string();
-  switch (notice.failure) {
-    case Failure::none:
-      break;
-    case Failure::no_route:
-      return fmt::format("no route to {}: it is on none of this port's subnets; check the address, or give a gateway",
-                         peer);
-    case Failure::own_address:
-      return fmt::format("{} is this port's own address; give the peer's", peer);
-    case Failure::no_neighbour:
-      return fmt::format("no answer from {} to {}; check that the peer is running, on the same link and VLAN", peer,
-                         exchange.path.destination.is_v4() ? "ARP" : "neighbour discovery");
-    case Failure::port_in_use:
-      return fmt::format("port {} already has a listener; choose another", notice.port);
-    case Failure::rejected:
-      return fmt::format("{} refused the connection to port {}: {}", peer, exchange.port,
-                         wire::describe_reject_reason(notice.reject_reason));
-    case Failure::no_answer:
-      return fmt::format("no answer from the connection manager at {}; check that an RDMA stack is running there",
-                         peer);
-    case Failure::too_many:
-      return "this device has too many connections or lookups; close some first";
-  }
-  return {};
 }
 
 }  // namespace

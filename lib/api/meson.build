@@ -4,6 +4,7 @@ sources = files(
   'connection.cpp',
   'device.cpp',
   'exchanges.cpp',
+  'failure_text.cpp',
   'memory.cpp',
   'queues.cpp',
 )

@@ -82,8 +82,9 @@ void ConnectionManager::on_timeout(Connection& connection, Time now) {
   } else if (connection.state == State::dreq_sent) {
     finish(connection, now);
   } else {
+    const Failure failure = connection.state == State::req_received ? Failure::left_waiting : Failure::no_answer;
     reject(connection, wire::reject_reason::timeout);
-    finish(connection, now, {.failure = Failure::no_answer});
+    finish(connection, now, {.failure = failure});
   }
 }
 

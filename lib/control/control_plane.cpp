@@ -71,6 +71,7 @@ Time ControlPlane::resolve(const IpAddress& destination, Notice& notice, Time no
 
     notice.kind = route.failure == Failure::none ? Notice::Kind::resolved : Notice::Kind::closed;
     notice.failure = route.failure;
+    notice.gateway = route.gateway;
     notice.path = {.link = static_cast<std::uint16_t>(link),
                    .source_mac = interface.mac,
                    .destination_mac = route.next_hop,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <type_traits>
 
 #include <uroce/transport/qp_attributes.hpp>
@@ -68,6 +69,8 @@ enum class Failure : std::uint8_t {
   port_in_use,
   rejected,
   no_answer,
+  /// The application here neither accepted nor rejected in time.
+  left_waiting,
   too_many
 };
 
@@ -91,6 +94,8 @@ struct Notice {
   /// The listener's port, or the requesting peer's.
   std::uint16_t port = 0;
   Failure failure = Failure::none;
+  /// With `no_neighbour`: the gateway, if that is who was asked.
+  std::optional<IpAddress> gateway{};
   std::uint16_t reject_reason = 0;
   Offer offer{};
 };

@@ -24,10 +24,14 @@ Route Neighbours::find(const IpAddress& destination, Time now) {
   for (const IpAddress& gateway : interface_.gateways) {
     if (gateway.is_v4() != destination.is_v4()) continue;
     // An IPv6 gateway is often link-local, but a packet that it forwards cannot come from such an address.
-    for (const Subnet& subnet : interface_.subnets)
-      if (gateway.is_link_local() ? !subnet.address.is_v4() && !subnet.address.is_link_local()
-                                  : subnet.contains(gateway))
-        return find_neighbour(subnet.address, gateway, now);
+    const auto own = std::ranges::find_if(interface_.subnets, [&](const Subnet& subnet) {
+      return gateway.is_link_local() ? !subnet.address.is_v4() && !subnet.address.is_link_local()
+                                     : subnet.contains(gateway);
+    });
+    if (own == interface_.subnets.end()) continue;
+    Route route = find_neighbour(own->address, gateway, now);
+    route.gateway = gateway;
+    return route;
   }
   return {.failure = Failure::no_route};
 }

@@ -30,6 +30,7 @@ struct Route {
   Time ask_again = never;
   IpAddress source{};
   MacAddress next_hop{};
+  std::optional<IpAddress> gateway{};
 };
 
 /// Finds the way to a unicast address on one link, without blocking.
