@@ -60,7 +60,12 @@ Time ControlPlane::poll(Time now) {
 
 Time ControlPlane::resolve(const IpAddress& destination, Notice& notice, Time now) {
   notice.failure = Failure::no_route;
-  for (std::size_t link = 0; link < interfaces_.size() && notice.failure == Failure::no_route; ++link) {
+  // The link whose subnet has the destination comes before another's gateway.
+  const auto nearest = std::ranges::find_if(interfaces_, [&](const Interface& interface) {
+    return std::ranges::any_of(interface.subnets, [&](const Subnet& subnet) { return subnet.contains(destination); });
+  });
+  for (std::size_t tried = 0; tried < interfaces_.size() && notice.failure == Failure::no_route; ++tried) {
+    const std::size_t link = (nearest - interfaces_.begin() + tried) % interfaces_.size();
     const Interface& interface = interfaces_[link];
     Route route{.failure = Failure::own_address};
     if (destination.is_multicast())

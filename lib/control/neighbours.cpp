@@ -66,6 +66,7 @@ void Neighbours::on_frame(const wire::Ethernet& ethernet, Time now) {
       outbox_.send(link_, wire::make_neighbour_answer(*message, interface_.mac, interface_.vlan));
   } else if (const auto icmp = wire::Icmp::parse(ethernet);
              icmp && icmp->is_echo_request() && interface_.holds(icmp->ip.destination)) {
+    if (icmp->ip.source.is_zero() || icmp->ip.source.is_multicast()) return;
     auto reply = wire::make_echo_reply(*icmp, {ethernet.source, interface_.mac, interface_.vlan});
     if (reply.size() <= max_frame_bytes) outbox_.send(link_, std::move(reply));
   }

@@ -100,7 +100,7 @@ std::optional<NeighbourMessage> parse_discovery(const Icmp& icmp, MacAddress sen
     if (options[0] == (is_answer ? target_mac_option : source_mac_option)) sender_mac = load<MacAddress>(&options[2]);
   }
   const IpAddress subject = IpAddress::load_v6(&body[8]);
-  if (subject.is_v4() || icmp.ip.source.is_v4()) return std::nullopt;
+  if (subject.is_v4() || icmp.ip.source.is_v4() || icmp.ip.source.is_multicast()) return std::nullopt;
   return is_answer ? NeighbourMessage{true, subject, sender_mac, icmp.ip.destination}
                    : NeighbourMessage{false, icmp.ip.source, sender_mac, subject};
 }
