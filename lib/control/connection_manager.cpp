@@ -256,7 +256,7 @@ void ConnectionManager::put_offer(CmMessage& message, const Offer& offer, const 
 
 void ConnectionManager::send(const CmMessage& message, Path path) {
   path.traffic_class &= ~wire::ecn_mask;
-  const wire::Headers headers{.opcode = cm_opcode,
+  const wire::Headers headers{.opcode = wire::cm_opcode,
                               .dest_qp = wire::cm_qp,
                               .psn = std::exchange(next_psn_, next_psn_ + 1),
                               .qkey = wire::cm_qkey,

@@ -126,8 +126,6 @@ class ConnectionManager : Pinned {
   Psn next_psn_{};
 };
 
-inline constexpr std::uint8_t cm_opcode = wire::opcode_in(wire::Service::ud, wire::op::send_only);
-
 /// MTU codes 1 to 5 stand for 256 to 4096 bytes.
 constexpr std::uint32_t path_mtu_of(std::uint8_t code) { return 128U << code; }
 constexpr std::uint8_t mtu_code_of(std::uint32_t path_mtu) { return std::bit_width(path_mtu >> 8); }

@@ -32,7 +32,7 @@ void ControlPlane::on_frame(std::uint16_t link, Bytes frame, Time now) {
   wire::Packet packet;
   const Fault fault = wire::parse_frame(frame, packet);
   if (fault.reason == Drop::not_roce) routers_.at(link)->on_frame(packet.ethernet, now);
-  if (fault || packet.headers.opcode != cm_opcode || packet.headers.qkey != wire::cm_qkey) return;
+  if (fault || wire::check_cm_packet(packet.headers, packet.payload)) return;
 
   Path from = packet.return_path(link);
   from.source_mac = interfaces_.at(link).mac;

@@ -1,3 +1,5 @@
+#include <uroce/wire/cm_message.hpp>
+
 #include "engine.hpp"
 
 namespace uroce::engine {
@@ -55,7 +57,10 @@ void Engine::on_frame(Port& port, Bytes frame, Time now) {
   } else if (ScheduledQp* qp = qps_.find(packet_.headers.dest_qp)) [[likely]] {
     deliver(port, *qp, now);
   } else if (packet_.headers.dest_qp == wire::cm_qp && control_sink_) {
-    divert(port, frame);
+    if (const Fault refusal = wire::check_cm_packet(packet_.headers, packet_.payload))
+      environment_.drop(packet_, refusal);
+    else
+      divert(port, frame);
   } else if (packet_.headers.dest_qp == wire::multicast_qp) {
     deliver_to_group(port, now);
   } else {

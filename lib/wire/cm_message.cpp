@@ -151,13 +151,27 @@ const KindInfo& info_of(CmKind kind) {
   return kinds[static_cast<int>(kind) - static_cast<int>(CmKind::req)];
 }
 
+bool is_cm(Bytes mad) {
+  if (mad.size() != mad_bytes || load_be32(mad.data()) != cm_send) return false;
+  const std::uint16_t attribute = load_be16(&mad[16]);
+  return attribute >= static_cast<int>(CmKind::req) && attribute <= static_cast<int>(CmKind::sidr_rep);
+}
+
 }  // namespace
 
+Fault check_cm_packet(const Headers& headers, Bytes payload) {
+  const auto service = static_cast<std::uint64_t>(service_of(headers.opcode));
+  if (service_of(headers.opcode) != Service::ud)
+    return {Drop::wrong_transport, service, static_cast<std::uint64_t>(Service::ud)};
+  if (headers.qkey != cm_qkey) return {Drop::wrong_qkey, headers.qkey, cm_qkey};
+  if (headers.opcode == cm_opcode && is_cm(payload)) return {};
+  if (payload.size() < mad_header_bytes) return {Drop::bad_mad, payload.size()};
+  return {Drop::bad_mad, payload.size(), (std::uint64_t{load_be32(payload.data())} << 16) | load_be16(&payload[16])};
+}
+
 std::optional<CmMessage> parse_cm(Bytes mad) {
-  if (mad.size() != mad_bytes || load_be32(mad.data()) != cm_send) return std::nullopt;
-  const std::uint16_t attribute = load_be16(&mad[16]);
-  if (attribute < static_cast<int>(CmKind::req) || attribute > static_cast<int>(CmKind::sidr_rep)) return std::nullopt;
-  CmMessage message{.kind = static_cast<CmKind>(attribute), .transaction = load_be64(&mad[8])};
+  if (!is_cm(mad)) return std::nullopt;
+  CmMessage message{.kind = static_cast<CmKind>(mad[17]), .transaction = load_be64(&mad[8])};
   visit_fields(message, Reader{&mad[mad_header_bytes]});
   message.private_data = mad.last(private_data_room(message.kind));
   return message;

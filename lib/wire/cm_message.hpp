@@ -8,6 +8,8 @@
 
 #include <uroce/base/bytes.hpp>
 #include <uroce/wire/address.hpp>
+#include <uroce/wire/drop.hpp>
+#include <uroce/wire/headers.hpp>
 
 namespace uroce {
 
@@ -36,6 +38,7 @@ class PrivateData {
 namespace uroce::wire {
 
 inline constexpr std::size_t mad_bytes = 256;
+inline constexpr std::uint8_t cm_opcode = opcode_in(Service::ud, op::send_only);
 inline constexpr std::uint32_t cm_qkey = 0x80010000;
 /// The Q_Key of QPs in RDMA-CM's UDP port space.
 inline constexpr std::uint32_t rdma_cm_qkey = 0x01234567;
@@ -108,6 +111,8 @@ struct CmMessage {
   PrivateData private_data{};
 };
 
+/// Why a packet for QP 1 is not a CM message.
+Fault check_cm_packet(const Headers& headers, Bytes payload);
 std::optional<CmMessage> parse_cm(Bytes mad);
 std::array<std::uint8_t, mad_bytes> encode_cm(const CmMessage& message);
 std::size_t private_data_room(CmKind kind);
