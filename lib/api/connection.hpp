@@ -12,8 +12,9 @@ class OwnedExchange {
       : device_(&device), exchange_(std::move(exchange)) {}
   OwnedExchange(OwnedExchange&&) = default;
   OwnedExchange& operator=(OwnedExchange&& other) noexcept {
-    std::swap(device_, other.device_);
-    std::swap(exchange_, other.exchange_);
+    OwnedExchange replaced(std::move(other));
+    std::swap(device_, replaced.device_);
+    std::swap(exchange_, replaced.exchange_);
     return *this;
   }
   ~OwnedExchange() {

@@ -171,6 +171,7 @@ void Exchanges::on_accepted(Exchange& exchange, const Notice& notice) {
   exchange.path = notice.path;
   exchange.peer = notice.offer;
   try {
+    limits::checked("its QP number", exchange.peer.qp, wire::cm_qp + 1, wire::multicast_qp - 1);
     start_receiving(exchange);
   } catch (const std::invalid_argument& refusal) {
     exchange.error =

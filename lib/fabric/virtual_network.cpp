@@ -26,12 +26,10 @@ VirtualNetwork::Node& VirtualNetwork::add(std::unique_ptr<Link> link, control::I
 }
 
 bool VirtualNetwork::run_until(const std::function<bool()>& done, Duration limit) {
-  const Time deadline = now_ + limit;
+  const Time deadline = limit >= never - now_ ? never : now_ + limit;
   poll_all();
-  while (!done()) {
-    if (now_ >= deadline) return false;
-    advance(deadline);
-  }
+  while (!done())
+    if (now_ >= deadline || !advance(deadline)) return false;
   return true;
 }
 
