@@ -68,10 +68,10 @@ BenchLayout::BenchLayout(const BenchPlan& plan)
       slot_bytes(std::max<std::size_t>(64, (std::size_t{plan.size} + header_bytes + 63) / 64 * 64)) {
   const bool checks_stream = plan.verify && plan.pushes_data() && !plan.latency;
   const bool checks_writes = checks_stream && plan.operation == BenchOperation::write;
-  // On UC a doorbell could arrive without its WRITE.
-  immediate = plan.immediate || (checks_writes && !plan.is_reliable());
-  doorbell = checks_writes && !immediate;
   rounds = checks_stream && !plan.is_reliable();
+  // On UC a doorbell could arrive without its WRITE, and after a loss a few bytes cannot tell which SEND they are.
+  immediate = plan.immediate || (rounds && (checks_writes || plan.size < 8));
+  doorbell = checks_writes && !immediate;
   send_depth = plan.is_ping_pong() ? 64 : depth * (doorbell ? 2 : 1);
   inline_bytes = plan.is_ping_pong() && plan.size <= 64 ? plan.size : 0;
   if (plan.operation == BenchOperation::send || immediate || doorbell) receives = receives_of(plan, depth);
