@@ -22,19 +22,43 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BenchPlan, operation, transport,
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Tally, completed, elapsed, received, unanswered)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BenchMessage, kind, plan, memory, qps, port, tally, interrupted, text)
 
+namespace {
+
+[[noreturn]] void refuse_message(const std::string& fault) {
+  throw std::runtime_error("the peer is not `uroce bench`: its message " + fault);
+}
+
+/// False if a number was cut to fit its field.
+bool is_kept(const nlohmann::json& sent, const nlohmann::json& kept) {
+  if (!sent.is_object() || !kept.is_object()) return sent == kept;
+  return std::all_of(kept.items().begin(), kept.items().end(), [&](const auto& field) {
+    return !sent.contains(field.key()) || is_kept(sent[field.key()], field.value());
+  });
+}
+
+}  // namespace
+
 std::string BenchMessage::encode() const {
   return nlohmann::json(*this).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 BenchMessage BenchMessage::decode(Bytes bytes) {
-  const auto shallow = [](int depth, auto /*event*/, auto& /*value*/) {
-    if (depth > 8) throw std::runtime_error("the peer is not `uroce bench`: its message is nested too deeply");
+  bool is_rate = false;
+  const auto screen = [&](int depth, nlohmann::json::parse_event_t event, const nlohmann::json& value) {
+    if (depth > 8) refuse_message("is nested too deeply");
+    if (event == nlohmann::json::parse_event_t::key) is_rate = value == "rate";
+    if (value.is_number() && !value.is_number_unsigned() && !(is_rate && depth == 2))
+      refuse_message("has a fraction or a negative number");
+    if (event == nlohmann::json::parse_event_t::object_end) is_rate = false;
     return true;
   };
   try {
-    return nlohmann::json::parse(bytes.begin(), bytes.end(), shallow).get<BenchMessage>();
+    const auto sent = nlohmann::json::parse(bytes.begin(), bytes.end(), screen);
+    auto message = sent.get<BenchMessage>();
+    if (!is_kept(sent, message)) refuse_message("has a number that is too large");
+    return message;
   } catch (const nlohmann::json::exception&) {
-    throw std::runtime_error("the peer is not `uroce bench`: its message cannot be read");
+    refuse_message("cannot be read");
   }
 }
 
