@@ -1,3 +1,5 @@
+#include <uroce/wire/cm_message.hpp>
+
 #include "story.hpp"
 
 namespace uroce::test {
@@ -109,8 +111,10 @@ TEST_F(Drops, ControlFramesAreHandedOverWhileThereIsRoom) {
     return true;
   };
   start();
-  Incoming mad = packet(wire::opcode_in(wire::Service::ud, op::send_only), 0, 256);
+  Incoming mad = packet(wire::cm_opcode, 0, wire::mad_bytes);
   mad.dest_qp = wire::cm_qp;
+  mad.qkey = wire::cm_qkey;
+  std::ranges::copy(wire::encode_cm({}), mad.payload.begin());
   const std::vector control{with_byte(13, 0x06), with_byte(ip_at + 9, wire::ip_protocol::icmp), frame_of(mad)};
   for (const ByteVector& frame : control) receive_frame(frame);
   EXPECT_EQ(handed, control);
