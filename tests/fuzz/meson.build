@@ -1,6 +1,7 @@
 # Each NAME_fuzzer.cpp, with the libraries that it uses. `scripts/fuzz NAME SECONDS` runs one under libFuzzer; every
 # other build replays corpus/NAME as a test.
 fuzzers = {
+  'cm': [uroce['fabric'], uroce['traffic']],
   'frame': [uroce['inspect']],
   'text': [uroce['link']],
 }
