@@ -6,6 +6,8 @@ foreach folder : [
   'dpdk',
   'simulation',
   'wire',
+  'control',
+  'traffic',
 ]
   subdir(folder)
   program = executable(folder + '_test', sources, dependencies: [uses, gtest, fmt], override_options: 'optimization=0')

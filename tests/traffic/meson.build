@@ -1,0 +1,6 @@
+uses = [uroce['fabric'], uroce['traffic']]
+sources = files(
+  'bench_failure_test.cpp',
+  'bench_test.cpp',
+  'parts_test.cpp',
+)

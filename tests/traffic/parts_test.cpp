@@ -1,0 +1,65 @@
+#include <gtest/gtest.h>
+
+#include <set>
+
+#include <uroce/traffic/histogram.hpp>
+#include <uroce/traffic/pattern.hpp>
+
+namespace uroce::traffic {
+namespace {
+
+TEST(Histogram, GivesTheNearestRank) {
+  Histogram histogram;
+  EXPECT_EQ(histogram.quantile(0.5).count(), 0);
+  for (int value = 100; value >= 1; --value) histogram.add(Duration(value));
+  for (const auto& [share, value] : {std::pair{0.0, 1}, {0.5, 50}, {0.505, 51}, {0.99, 99}, {0.999, 100}, {1.0, 100}})
+    EXPECT_EQ(histogram.quantile(share).count(), value);
+}
+
+TEST(Histogram, ShowsTwoSlowInAThousandOnlyAtTheTop) {
+  Histogram histogram;
+  for (int i = 0; i < 1000; ++i) histogram.add(std::chrono::microseconds(i < 2 ? 5000 : 2));
+  EXPECT_NEAR(histogram.quantile(0.99).count(), 2e3, 8);
+  EXPECT_NEAR(histogram.quantile(0.999).count(), 5e6, 2e4);
+}
+
+TEST(Histogram, KeepsEveryMagnitudeWithinItsPrecision) {
+  for (int bit = 1; bit < 63; ++bit)
+    for (const std::int64_t value : {(1L << bit) - 1, 1L << bit, (1L << bit) + ((1L << bit) - 1)}) {
+      Histogram histogram;
+      histogram.add(Duration(value));
+      EXPECT_NEAR(histogram.quantile(0.5).count(), value, 0.004 * static_cast<double>(value));
+    }
+}
+
+TEST(Histogram, TakesANegativeDurationAsZero) {
+  Histogram histogram;
+  histogram.add(Duration(-5));
+  EXPECT_EQ(histogram.quantile(1).count(), 0);
+}
+
+TEST(Pattern, FindsAnyOneWrongByte) {
+  const Pattern pattern(1, 2, 3);
+  std::vector<std::uint8_t> bytes(29);
+  pattern.fill(bytes);
+  EXPECT_EQ(pattern.mismatch(bytes), std::nullopt);
+  for (std::size_t offset = 0; offset < bytes.size(); ++offset) {
+    bytes[offset] ^= 0x80;
+    EXPECT_EQ(pattern.mismatch(bytes), offset);
+    bytes[offset] ^= 0x80;
+  }
+}
+
+TEST(Pattern, RepeatsNoWordAcrossQpsMessagesAndOffsets) {
+  std::set<std::uint64_t> words;
+  std::array<std::uint8_t, 64> bytes{};
+  for (std::uint32_t qp = 0; qp < 16; ++qp)
+    for (std::uint64_t message = 0; message < 16; ++message) {
+      Pattern(7, qp, message).fill(bytes);
+      for (std::size_t at = 0; at < bytes.size(); at += 8) words.insert(load<std::uint64_t>(&bytes[at]));
+    }
+  EXPECT_EQ(words.size(), 16 * 16 * 8);
+}
+
+}  // namespace
+}  // namespace uroce::traffic
