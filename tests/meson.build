@@ -10,7 +10,9 @@ foreach folder : [
   'traffic',
 ]
   subdir(folder)
-  program = executable(folder + '_test', sources, dependencies: [uses, gtest, fmt], override_options: 'optimization=0')
+  # Only the simulation runs for longer than it takes to optimise.
+  options = folder == 'simulation' ? [] : ['optimization=0']
+  program = executable(folder + '_test', sources, dependencies: [uses, gtest, fmt], override_options: options)
   test(folder, program, protocol: 'gtest', timeout: 600)
 endforeach
 
