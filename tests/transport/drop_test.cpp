@@ -82,6 +82,16 @@ TEST_F(Drops, APacketThatTheQpDoesNotAdmit) {
   }
 }
 
+TEST_F(Drops, APacketForAnotherAddressOfTheSamePort) {
+  ScriptedLink second;
+  const IpAddress address = IpAddress::parse("192.0.2.7");
+  node->engine.add_link(second, {{{address}}});
+  second.arriving.push_back(sent_along([&](Path& path) { path.destination = address; }));
+  wait(0s);
+  EXPECT_THAT(drops(), ElementsAre(Drop::foreign_address));
+  EXPECT_TRUE(region->untouched());
+}
+
 TEST_F(Drops, OnlyTheDefaultPartitionIsAdmitted) {
   Incoming write = write_only(0, here());
   write.pkey = 0x8001;
@@ -120,6 +130,32 @@ TEST_F(Drops, ControlFramesAreHandedOverWhileThereIsRoom) {
   EXPECT_EQ(handed, control);
   expect_dropped(with_byte(ip_at + 9, 6), Drop::not_roce);
   expect_dropped(frame_of(mad), Drop::control_overrun);
+}
+
+TEST_F(Drops, OfIpv6OnlyIcmpIsForTheControlPlane) {
+  int handed = 0;
+  control_sink = [&](std::uint16_t /*link*/, Bytes /*frame*/) { return ++handed > 0; };
+  attributes.path = ipv6_path();
+  start();
+  ByteVector frame = good_frame();
+  frame[ip_at + 6] = wire::ip_protocol::icmpv6;
+  receive_frame(frame);
+  frame[ip_at + 6] = 6;
+  expect_dropped(frame, Drop::not_roce);
+  EXPECT_EQ(handed, 1);
+}
+
+TEST_F(Drops, AreCountedAmongFramesReceivedAndSinceAnEarlierReading) {
+  receive_frame(with_byte(5, 9));
+  const Counters earlier = counters();
+  receive_frame(with_byte(5, 9));
+  receive_frame(good_frame());
+  Counters since = counters();
+  since -= earlier;
+  EXPECT_EQ(since.dropped(Drop::foreign_mac), 1U);
+  EXPECT_EQ(since.rx_packets, 2U);
+  EXPECT_EQ(since.rx_bytes, 2 * good_frame().size());
+  EXPECT_EQ(since.tx_bytes, sent().at(0).frame.size());
 }
 
 using Encapsulation = Story;

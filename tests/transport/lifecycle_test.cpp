@@ -75,6 +75,13 @@ TEST_F(Lifecycle, RefusesAQpThatCannotBeMade) {
   EXPECT_EQ(node->engine.qp_count(), 1U);
 }
 
+TEST_F(Lifecycle, RefusesALinkTooSmallForAnyPathMtu) {
+  ScriptedLink narrow;
+  narrow.ethernet_mtu = 300;
+  EXPECT_THAT(refusal_of([&] { node->engine.add_link(narrow, {}); }), HasSubstr("the link's MTU is 300"));
+  EXPECT_EQ(node->engine.link_count(), 1U);
+}
+
 TEST_F(Lifecycle, TakesReceivesFromInitAndSendsFromRts) {
   start_in(reset);
   EXPECT_EQ(qp->post(ReceiveRequest{}), PostResult::wrong_state);

@@ -41,6 +41,18 @@ TEST_F(Keys, RefuseARegionThatMakesNoSense) {
   EXPECT_EQ(keys.size(), 1U);
 }
 
+TEST_F(Keys, StayWithARegionThatIsReregistered) {
+  memory::Grant& region = keys.add_region(domain, bytes, Access::none, {.key = 0x1234});
+  EXPECT_THAT(refusal_of([&] { keys.change_region(region, domain, bytes, Access::full, {.key = 0x99}); }),
+              HasSubstr("keeps its key"));
+  EXPECT_EQ(region.access, Access::none);
+
+  const memory::DomainId other = keys.new_domain();
+  keys.change_region(region, other, bytes, Access::full, {.address = 0});
+  EXPECT_EQ(keys.remote(0x1234, 0, 8, Access::remote_write, {other}), bytes.data());
+  EXPECT_EQ(keys.remote(0x1234, 0, 8, Access::remote_write, {domain}), nullptr);
+}
+
 TEST_F(Keys, AWindowOwnsAllItsLowBytesAndARegionDoesNot) {
   add({.key = 0x1234});
   EXPECT_EQ(add({.key = 0x1235}).key, 0x1235U);
@@ -141,6 +153,14 @@ TEST_F(Scheduler, ServesThoseWhoWaitedForBudgetFirstAndOnlyWhenThereIsSome) {
   EXPECT_EQ(scheduler.next(), &other);
   EXPECT_EQ(scheduler.next(), qp);
   EXPECT_EQ(scheduler.next(), nullptr);
+}
+
+TEST(Names, KeepInStepWithTheirEnumerations) {
+  EXPECT_EQ(name_of(EventKind::communication_established), "COMM_EST");
+  EXPECT_EQ(name_of(EventKind::srq_limit_reached), "SRQ_LIMIT_REACHED");
+  EXPECT_THAT(describe(PostResult::message_too_long), HasSubstr("2 GiB"));
+  EXPECT_THAT(describe(PostResult::bad_target), HasSubstr("address handle"));
+  EXPECT_THAT(describe(Status::window_bind_error), HasSubstr("MW_BIND_ERR"));
 }
 
 }  // namespace

@@ -153,5 +153,15 @@ TEST_F(Completions, EventsThatNobodyTakesAreBounded) {
   EXPECT_EQ(counters().events_lost, 1U);
 }
 
+TEST_F(Completions, NotificationsThatNobodyTakesAreBounded) {
+  for (std::uint32_t i = 0; i <= transport::Environment::max_events; ++i) {
+    node->cq->arm(false);
+    node->cq->push({});
+    node->completions();
+  }
+  EXPECT_EQ(node->environment().notified_cqs.size(), transport::Environment::max_events);
+  EXPECT_EQ(counters().events_lost, 1U);
+}
+
 }  // namespace
 }  // namespace uroce::test

@@ -241,6 +241,17 @@ TEST_F(Responder, SurvivesALateCopyOfAReadWhoseKeyIsGone) {
   EXPECT_EQ(qp->state(), QpState::rts);
 }
 
+TEST_F(Responder, SurvivesLosingTheKeyOfARepeatThatIsWaitingToLeave) {
+  receive(read_request(0, here()));
+  sent();
+  link.full = true;
+  receive(read_request(0, here()));
+  region->deregister();
+  link.full = false;
+  receive(write_only(1, here(), 0));
+  EXPECT_THAT(sent(), ElementsAre(IsAck(1, 2)));
+}
+
 TEST_F(Responder, SendsItsOwnRequestsWhileAPeerKeepsReading) {
   receive(read_request(0, here(), 0));
   sent();

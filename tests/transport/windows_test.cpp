@@ -111,6 +111,18 @@ TEST_F(Windows, ABindKeepsItsPlaceAmongRequests) {
   EXPECT_THAT(completions(), ElementsAre(Completes(1), Completes(2)));
 }
 
+TEST_F(Windows, AreBoundAndInvalidatedOnUcToo) {
+  type = QpType::uc;
+  start();
+  const RemoteAddress window = bound(WindowType::type2);
+  receive(write_only(0, window));
+  EXPECT_EQ(region->read(1000, 8), pattern(8, 0));
+  post({.opcode = Opcode::local_invalidate, .invalidate = window.rkey});
+  EXPECT_THAT(completions(), ElementsAre(Completes(2)));
+  receive(write_only(1, window));
+  EXPECT_THAT(drops(), ElementsAre(Drop::bad_rkey));
+}
+
 TEST_F(Windows, AreInvalidatedLocally) {
   const RemoteAddress window = bound(WindowType::type2);
   post({.opcode = Opcode::local_invalidate, .invalidate = window.rkey});
