@@ -12,7 +12,7 @@ test_packages=(
 )
 perf_packages=("${run_packages[@]}" python3 iperf3 sockperf)
 lint_packages=("${test_packages[@]}" git clang-format-19 clang-tidy-19 shellcheck flake8 mypy)
-fuzz_packages=("${test_packages[@]}" clang-19 libclang-rt-19-dev)
+fuzz_packages=("${test_packages[@]}" clang-19 libclang-rt-19-dev llvm-19)
 
 fail() {
   echo "$0: $*" >&2
