@@ -65,7 +65,8 @@ void Exchanges::accept(Exchange& exchange, std::uint32_t qp, const ConnectOption
   control::Offer offer = offer_for(qp, options, wire::CmKind::rep);
   if (offer.type != exchange.peer.type)
     throw std::invalid_argument(
-        fmt::format("the peer asks for a {} QP, and this one is {}", name_of(exchange.peer.type), name_of(offer.type)));
+        fmt::format("the peer's QP is {}, and this one is {}; accept with a QP of the request's type",
+                    name_of(exchange.peer.type), name_of(offer.type)));
   if (exchange.state != ConnectionState::connecting) return;
   offer.responder_resources = std::min(offer.responder_resources, exchange.peer.initiator_depth);
   offer.initiator_depth = std::min(offer.initiator_depth, exchange.peer.responder_resources);

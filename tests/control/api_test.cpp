@@ -207,7 +207,7 @@ TEST_F(Api, ARequestSurvivesBeingOfferedTheWrongQp) {
   ConnectionRequest request = listener->next(1s);
   const auto accept = [&](QueuePair& qp) { return std::move(request).accept(qp); };
   QueuePair uc = server.make_qp({.type = QpType::uc});
-  EXPECT_THAT([&] { accept(uc); }, is_misuse("asks for a RC QP, and this one is UC"));
+  EXPECT_THAT([&] { accept(uc); }, is_misuse("QP is RC, and this one is UC; accept with"));
   EXPECT_THAT([&] { accept(fresh.client_qp); }, is_misuse("must belong to one device"));
   EXPECT_THAT([&] { accept(ends.server_qp); }, is_misuse("in use"));
   accept(fresh.server_qp).wait();

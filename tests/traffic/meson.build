@@ -1,6 +1,7 @@
 uses = [uroce['fabric'], uroce['traffic']]
 sources = files(
   'bench_failure_test.cpp',
+  'bench_random_test.cpp',
   'bench_test.cpp',
   'parts_test.cpp',
 )
