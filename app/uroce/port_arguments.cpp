@@ -101,8 +101,8 @@ HostOptions host_options(const Arguments& arguments, Role role) {
   if (cpus.size() > 1 && (role == Role::server || arguments.has("PEER")))
     throw std::invalid_argument("--lcores: this end runs on one lcore; give one CPU");
   const unsigned first = host::allowed_cpus().front();
-  options.cpu = role == Role::server ? cpu_beside(first) : first;
-  if (!cpus.empty()) options.cpu = cpus.front();
+  options.cpus = {role == Role::server ? cpu_beside(first) : first};
+  if (!cpus.empty()) options.cpus = {cpus.front()};
 
   for (const std::string& words : arguments.all("--eal")) {
     std::istringstream stream(words);
@@ -116,7 +116,7 @@ HostOptions own_peer_options(const Arguments& arguments, const HostOptions& clie
   return {.link = client.link,
           .addresses = memif_addresses(Role::server),
           .vlan = client.vlan,
-          .cpu = cpus.size() > 1 ? cpus[1] : cpu_beside(client.cpu.value_or(0))};
+          .cpus = {cpus.size() > 1 ? cpus[1] : cpu_beside(client.cpus.front())}};
 }
 
 std::optional<std::uint64_t> integer_in(const Arguments& arguments, const std::string& key, std::uint64_t least,

@@ -4,6 +4,8 @@
 #include <rte_cycles.h>
 #include <rte_eal.h>
 #include <rte_errno.h>
+#include <rte_launch.h>
+#include <rte_lcore.h>
 #include <sched.h>
 
 #include <algorithm>
@@ -81,13 +83,15 @@ class StartConditions : Pinned {
 void start_eal(const RuntimeSettings& settings) {
   // EAL may keep pointers into its arguments.
   static std::vector<std::string> arguments;
+  std::vector<std::string> lcores;
+  for (const unsigned cpu : settings.cpus) lcores.push_back(fmt::format("{}@{}", lcores.size(), cpu));
   arguments = {"uroce",
                "--no-huge",
                "--no-pci",
                "--no-shconf",
                "--no-telemetry",
                "--iova-mode=va",
-               fmt::format("--lcores=0@{}", settings.cpu)};
+               fmt::format("--lcores={}", fmt::join(lcores, ","))};
   const bool wants_log = std::ranges::any_of(
       settings.eal_arguments, [](const std::string& argument) { return argument.starts_with("--log-level"); });
   if (!wants_log) arguments.emplace_back("--log-level=error");
@@ -106,11 +110,13 @@ void start_eal(const RuntimeSettings& settings) {
 
 }  // namespace
 
-Runtime::Runtime(const RuntimeSettings& settings) {
+Runtime::Runtime(const RuntimeSettings& settings) : lcore_count_(settings.cpus.size()) {
   static std::atomic_flag started;
   if (started.test()) throw std::runtime_error("DPDK starts only once in a process; share one Runtime");
+  // EAL aborts on a CPU that it may not use, so each is tried here.
+  for (const unsigned cpu : settings.cpus) pin_to(cpu);
   // Pinning first also keeps EAL's interrupt thread on this CPU, which is free whenever the gate lets that thread run.
-  pin_to(settings.cpu);
+  pin_to(settings.cpus.at(0));
   started.test_and_set();
 
   // EAL rounds the counter's rate to 10 MHz. Timing its start gives the rate to a few parts in a million.
@@ -120,6 +126,19 @@ Runtime::Runtime(const RuntimeSettings& settings) {
   const auto elapsed = static_cast<__uint128_t>(Duration(after.time - before.time).count());
   nanoseconds_per_cycle_ = (elapsed << fraction_bits) / (after.cycle - before.cycle);
   first_cycle_ = before.cycle;
+}
+
+void Runtime::on_each_lcore(const std::function<void(std::size_t)>& work) const {
+  std::function<void(std::size_t)> task = work;
+  const auto launch = [](void* argument) {
+    (*static_cast<decltype(task)*>(argument))(rte_lcore_id());
+    return 0;
+  };
+  for (unsigned lcore = 1; lcore < lcore_count_; ++lcore) rte_eal_remote_launch(launch, &task, lcore);
+  task(0);
+  // EAL's own wait spins, and the lcore that it waits for may need this CPU.
+  for (unsigned lcore = 1; lcore < lcore_count_; ++lcore)
+    while (rte_eal_get_lcore_state(lcore) == RUNNING) sched_yield();
 }
 
 Time Runtime::now() const {

@@ -37,7 +37,7 @@ void ConnectionRequest::reject(const PrivateData& private_data) && {
 }
 
 Listener::Listener(Device& device, std::uint16_t port, const ListenOptions& options)
-    : OwnedExchange(device, device.exchanges().listen(options.space, port, options.backlog)) {}
+    : OwnedExchange(device, device.exchanges().listen(options.space, port, options.backlog, options.shared)) {}
 
 std::optional<ConnectionRequest> Listener::poll() {
   auto request = device().exchanges().take_request(exchange());

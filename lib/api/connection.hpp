@@ -89,6 +89,8 @@ struct ListenOptions {
   PortSpace space = PortSpace::tcp;
   /// Requests beyond this many unanswered ones are ignored, so that their senders ask again.
   std::uint32_t backlog = 128;
+  /// Each lcore may listen on the port, if all say so. Requests are dealt among them in turn.
+  bool shared = false;
 };
 
 class Listener : public api::OwnedExchange {

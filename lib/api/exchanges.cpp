@@ -29,9 +29,14 @@ std::shared_ptr<Exchange> Exchanges::look_up(const IpAddress& peer, const PathOp
   return exchange;
 }
 
-std::shared_ptr<Exchange> Exchanges::listen(PortSpace space, std::uint16_t port, std::uint32_t backlog) {
+std::shared_ptr<Exchange> Exchanges::listen(PortSpace space, std::uint16_t port, std::uint32_t backlog, bool shared) {
   auto exchange = add({.kind = Exchange::Kind::listener, .registered = true, .port = port});
-  submit({.kind = Request::Kind::listen, .handle = exchange->handle, .space = space, .port = port, .backlog = backlog});
+  submit({.kind = Request::Kind::listen,
+          .handle = exchange->handle,
+          .space = space,
+          .port = port,
+          .backlog = backlog,
+          .shared = shared});
   return exchange;
 }
 

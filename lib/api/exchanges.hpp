@@ -40,7 +40,7 @@ class Exchanges final : control::Channel::Receiver, Pinned {
       : engine_(engine), channel_(channel), entropy_(std::move(entropy)) {}
 
   std::shared_ptr<Exchange> look_up(const IpAddress& peer, const PathOptions& options);
-  std::shared_ptr<Exchange> listen(PortSpace space, std::uint16_t port, std::uint32_t backlog);
+  std::shared_ptr<Exchange> listen(PortSpace space, std::uint16_t port, std::uint32_t backlog, bool shared);
   std::shared_ptr<Exchange> connect(std::uint32_t qp, const IpAddress& peer, std::uint16_t port,
                                     const ConnectOptions& options);
   /// Takes a request off a listener's queue, so that it can be accepted or rejected.

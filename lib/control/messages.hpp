@@ -58,6 +58,8 @@ struct Request {
   /// A listener with 0 gets a free one.
   std::uint16_t port = 0;
   std::uint32_t backlog = 0;
+  /// Other devices of the port may listen there too.
+  bool shared = false;
   Offer offer{};
 };
 

@@ -58,6 +58,12 @@ MacAddress mac_for(const std::vector<Subnet>& addresses) {
   return mac;
 }
 
+std::vector<unsigned> cpus_for(const HostOptions& options) {
+  if (options.cpus.empty()) return {host::allowed_cpus().front()};
+  limits::checked("the number of lcores", options.cpus.size(), 1, 1);
+  return options.cpus;
+}
+
 std::optional<CaptureWriter> open_capture(const std::string& path) {
   if (path.empty()) return std::nullopt;
   return CaptureWriter(path, std::chrono::system_clock::now().time_since_epoch());
@@ -67,40 +73,72 @@ std::optional<CaptureWriter> open_capture(const std::string& path) {
 
 Host::Host(const HostOptions& options)
     : interface_(checked_interface(options)),
+      cpus_(cpus_for(options)),
       capture_(open_capture(options.capture_path)),
-      runtime_({options.cpu.value_or(host::allowed_cpus().front()), options.eal_arguments}),
-      link_(open_link(options)),
-      allocator_(options.on_note),
-      device_(allocator_, control_, system_entropy(), options.engine) {
-  interface_.mac = link_->mac();
-  interface_.mtu = link_->mtu();
+      runtime_({cpus_, options.eal_arguments}),
+      allocator_(options.on_note) {
+  std::unique_ptr<Link> link = dpdk::open_port(runtime_, {options.link, mac_for(options.addresses)});
+  interface_.mac = link->mac();
+  interface_.mtu = link->mtu();
   std::unique_ptr<control::Router> router = share_with_kernel(options, interface_);
   control_.add_interface(interface_, std::move(router));
-  device_.add_link(*link_, {interface_.subnets, interface_.vlan});
-  device_.set_progress([this](Time deadline) { poll([](Time) { return never; }, deadline); });
+  Lcore::Setup setup{.cpu = cpus_.front(),
+                     .busy_poll = options.busy_poll,
+                     .engine = options.engine,
+                     .addresses = {interface_.subnets, interface_.vlan},
+                     .link = wrap(std::move(link), 0, options)};
+  crew_.lcores.push_back(std::make_unique<Lcore>(std::move(setup), crew_, runtime_, allocator_, control_));
+  rest();
 }
 
 Host::~Host() {
+  const auto settled = [this] {
+    return std::ranges::all_of(crew_.lcores, [](const auto& lcore) { return lcore->device().settled(); });
+  };
   try {
-    device_.wait_until([this] { return device_.settled() || !link_->up(); }, closing_patience);
+    device().wait_until([&] { return settled() || !link().up(); }, closing_patience);
     // The answer to a peer's last DREQ may still be on its way from the control thread.
-    if (link_->up()) device_.wait_until([] { return false; }, std::chrono::milliseconds(2));
+    if (link().up()) device().wait_until([] { return false; }, std::chrono::milliseconds(2));
   } catch (const std::exception& failure) {
     fmt::print(stderr, "uroce: while closing: {}\n", failure.what());
   }
 }
 
+void Host::on_each_lcore(const std::function<void(Lcore&)>& work) {
+  using State = host::Crew::State;
+  std::atomic<std::size_t> working = lcore_count();
+  std::exception_ptr first_failure;
+  crew_.state = State::at_work;
+  runtime_.on_each_lcore([&](std::size_t index) noexcept {
+    try {
+      work(lcore(index));
+      --working;
+      lcore(index).run([](Time) { return never; }, [&] { return working == 0; });
+    } catch (...) {
+      if (crew_.state.exchange(State::failed) != State::failed) first_failure = std::current_exception();
+    }
+  });
+  rest();
+  if (first_failure) std::rethrow_exception(first_failure);
+}
+
+void Host::rest() { crew_.state = lcore_count() == 1 ? host::Crew::State::at_work : host::Crew::State::resting; }
+
 void Host::end_capture() {
+  const std::scoped_lock lock(capture_mutex_);
   if (capture_) capture_->flush();
   capture_.reset();
 }
 
-std::unique_ptr<Link> Host::open_link(const HostOptions& options) {
-  std::unique_ptr<Link> link = dpdk::open_port(runtime_, {options.link, mac_for(options.addresses)});
-  if (options.impairment) link = std::make_unique<ImpairedLink>(std::move(link), *options.impairment);
+std::unique_ptr<Link> Host::wrap(std::unique_ptr<Link> link, std::size_t index, const HostOptions& options) {
+  if (std::optional<Impairment> impairment = options.impairment) {
+    impairment->seed += index;
+    link = std::make_unique<ImpairedLink>(std::move(link), *impairment);
+  }
   if (options.wrap_link) link = options.wrap_link(std::move(link));
   if (!capture_) return link;
   return std::make_unique<TapLink>(std::move(link), [this](Bytes frame, Direction, Time now) {
+    const std::scoped_lock lock(capture_mutex_);
     if (capture_) capture_->write(frame, now);
   });
 }

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <mutex>
+
 #include <uroce/api/uroce.hpp>
 #include <uroce/dpdk/port.hpp>
 #include <uroce/host/control_thread.hpp>
-#include <uroce/host/idler.hpp>
+#include <uroce/host/lcore.hpp>
 #include <uroce/link/capture_writer.hpp>
 #include <uroce/link/impairment.hpp>
+#include <uroce/link/qp_owners.hpp>
 #include <uroce/link/tap_link.hpp>
 
 namespace uroce {
@@ -16,21 +19,28 @@ struct HostOptions {
   std::vector<Subnet> addresses{};
   std::vector<IpAddress> gateways{};
   Vlan vlan{};
-  /// The lcore's CPU. By default, the first that this thread may use.
-  std::optional<unsigned> cpu{};
+  /// A CPU for each lcore: at most 16, and one may repeat. With none, there is one lcore, on the first CPU that this
+  /// thread may use, or for a NIC the first on its NUMA node.
+  std::vector<unsigned> cpus{};
+  /// Idle lcores neither sleep nor yield.
+  bool busy_poll = false;
   std::vector<std::string> eal_arguments{};
   /// A pcap file of the frames as the engine sees them: sent ones before any impairment, received ones after.
   std::string capture_path{};
   std::optional<Impairment> impairment{};
-  /// Puts a link of the caller's around the port.
+  /// Puts a link of the caller's around each lcore's. It is called once per lcore, in order, and the wrapper sees each
+  /// frame once, on the lcore that owns it.
   std::function<std::unique_ptr<Link>(std::unique_ptr<Link>)> wrap_link{};
   /// Takes sentences for the user, such as that there are no hugepages.
   std::function<void(std::string_view)> on_note = [](std::string_view) {};
   EngineSettings engine{};
 };
 
-/// Owns a DPDK port and a device on it, with a control thread. A process has at most one. The thread that makes it
-/// becomes the lcore: it polls the device, in `run` or in any blocking call of the API.
+/// Owns a DPDK port, with a device on each lcore and one control thread. A process has at most one. The thread that
+/// makes it becomes lcore 0.
+///
+/// Inside `on_each_lcore`, a device belongs to its lcore's thread. Outside, all belong to the host's thread, and `run`
+/// or a blocking call on any of them polls them all.
 class Host : Pinned {
  public:
   /// Throws std::invalid_argument for bad options, and std::runtime_error if the port cannot be had.
@@ -38,34 +48,35 @@ class Host : Pinned {
   /// Waits a moment for peers to confirm that connections are closed.
   ~Host();
 
-  Device& device() { return device_; }
-  const Link& link() const { return *link_; }
-  const std::vector<Subnet>& addresses() const { return interface_.subnets; }
+  std::size_t lcore_count() const { return crew_.lcores.size(); }
+  Lcore& lcore(std::size_t index) { return *crew_.lcores.at(index); }
+  /// The index of the lcore that must own a QP whose number the user chooses.
+  std::size_t lcore_of(std::uint32_t qp_number) const { return QpOwners(lcore_count()).of(qp_number); }
+  /// Runs `work` on all lcores at once, and polls those that have finished until all have. Rethrows the first
+  /// exception.
+  void on_each_lcore(const std::function<void(Lcore&)>& work);
 
-  /// Polls with `step` (see `Device::poll`) until `done()`, and sleeps while there is nothing to do.
-  void run(auto&& step, auto&& done) {
-    while (!done()) poll(step, never);
-  }
+  // Lcore 0's.
+  Device& device() { return crew_.lcores.front()->device(); }
+  const Link& link() const { return crew_.lcores.front()->link(); }
+  void run(auto&& step, auto&& done) { crew_.lcores.front()->run(step, done); }
+
+  const std::vector<Subnet>& addresses() const { return interface_.subnets; }
   /// Completes the capture file. Throws std::runtime_error if it could not all be written.
   void end_capture();
 
  private:
-  void poll(auto&& step, Time limit) {
-    const Time now = runtime_.now();
-    const Time due = device_.poll(now, step);
-    idler_.after_poll(now, std::min(due, limit), device_.counters().rx_packets + device_.counters().tx_packets);
-  }
-
-  std::unique_ptr<Link> open_link(const HostOptions& options);
+  std::unique_ptr<Link> wrap(std::unique_ptr<Link> link, std::size_t index, const HostOptions& options);
+  void rest();
 
   control::Interface interface_;
+  std::vector<unsigned> cpus_;
+  std::mutex capture_mutex_;
   std::optional<CaptureWriter> capture_;
   host::ControlThread control_;
   dpdk::Runtime runtime_;
-  std::unique_ptr<Link> link_;
   HugepageAllocator allocator_;
-  Device device_;
-  host::Idler idler_;
+  host::Crew crew_;
 };
 
 }  // namespace uroce

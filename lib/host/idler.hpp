@@ -14,6 +14,8 @@ namespace uroce::host {
 /// no receive interrupt, so the longest sleep is also how late an idle host answers.
 class Idler {
  public:
+  explicit Idler(bool busy_poll = false) : spin_(busy_poll ? Duration::max() : std::chrono::microseconds(50)) {}
+
   /// `activity` is any count that grows when the loop has done something. `due` is when it must poll again.
   void after_poll(Time now, Time due, std::uint64_t activity) {
     using namespace std::chrono_literals;
@@ -22,7 +24,7 @@ class Idler {
       active_at_ = now;
     }
     const Duration idle = now - active_at_;
-    if (idle < 50us) return;
+    if (idle < spin_) return;
     if (idle < 1ms || due <= now + oversleep)
       sched_yield();
     else
@@ -32,6 +34,7 @@ class Idler {
  private:
   static constexpr Duration oversleep = std::chrono::microseconds(100);
 
+  Duration spin_;
   std::uint64_t activity_ = 0;
   Time active_at_{};
 };

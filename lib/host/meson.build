@@ -5,4 +5,5 @@ sources = files(
   'cpus.cpp',
   'host.cpp',
   'kernel_network.cpp',
+  'lcore.cpp',
 )

@@ -17,7 +17,7 @@ struct NativeIncoming : Incoming {
 
 class NativeAcceptor : public Acceptor {
  public:
-  NativeAcceptor(Device& device, std::uint16_t port) : listener_(device, port) {}
+  NativeAcceptor(Device& device, std::uint16_t port) : listener_(device, port, {.shared = port != 0}) {}
 
   std::uint16_t port() const override {
     return listener_.state() == ConnectionState::established ? listener_.port() : 0;

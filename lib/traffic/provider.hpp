@@ -79,7 +79,7 @@ class Provider : Pinned {
   virtual Buffer allocate(std::size_t bytes) = 0;
   /// With `srq_depth` 0, each endpoint has a receive queue of its own.
   virtual std::unique_ptr<Domain> add_domain(std::uint32_t cq_depth, std::uint32_t srq_depth) = 0;
-  /// With port 0, on a free one.
+  /// With port 0, on a free one. Any other is shared with the providers on the port's other lcores.
   virtual std::unique_ptr<Acceptor> listen(std::uint16_t port) = 0;
 
   /// False while the device knows that nobody is at the other end of its link.

@@ -147,7 +147,7 @@ class Peer {
 
 int main(int argc, char** argv) try {
   if (argc < 3) throw std::invalid_argument("usage: dpdk_peer LINK CPU [EAL ARGUMENTS]");
-  const uroce::dpdk::RuntimeSettings settings{static_cast<unsigned>(std::stoul(argv[2])), {argv + 3, argv + argc}};
+  const uroce::dpdk::RuntimeSettings settings{{static_cast<unsigned>(std::stoul(argv[2]))}, {argv + 3, argv + argc}};
   uroce::Peer(uroce::dpdk::LinkSpec::parse(argv[1]), settings).run();
   return 0;
 } catch (const std::exception& error) {

@@ -1,0 +1,37 @@
+#include "lcore.hpp"
+
+#include <stdexcept>
+
+namespace uroce {
+namespace {
+
+constexpr std::uint64_t no_frames = 0;
+
+}  // namespace
+
+Lcore::Lcore(Setup setup, const host::Crew& crew, const dpdk::Runtime& runtime, Allocator& allocator,
+             control::Channel& channel)
+    : index_(setup.index),
+      cpu_(setup.cpu),
+      crew_(crew),
+      runtime_(runtime),
+      link_(std::move(setup.link)),
+      handed_off_(setup.handed_off != nullptr ? *setup.handed_off : no_frames),
+      device_(allocator, channel, system_entropy(), setup.engine),
+      idler_(setup.busy_poll) {
+  device_.add_link(*link_, std::move(setup.addresses));
+  device_.set_progress([this](Time deadline) { poll([](Time) { return never; }, deadline); });
+}
+
+/// Any queue may hold this lcore's frames, so none may go unpolled.
+void Lcore::cover_for_others(Time now, Time due) {
+  if (crew_.state == host::Crew::State::failed) throw std::runtime_error("another lcore has failed");
+  std::uint64_t all_activity = 0;
+  for (const auto& lcore : crew_.lcores) {
+    if (lcore.get() != this) due = std::min(due, lcore->device_.poll(now));
+    all_activity += lcore->activity();
+  }
+  idler_.after_poll(now, due, all_activity);
+}
+
+}  // namespace uroce

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <vector>
+
+#include <uroce/api/device.hpp>
+#include <uroce/dpdk/runtime.hpp>
+#include <uroce/host/idler.hpp>
+
+namespace uroce {
+
+class Lcore;
+
+namespace host {
+/// What the lcores of one port know of each other.
+struct Crew {
+  enum class State : std::uint8_t {
+    /// Each lcore is polled by its own thread.
+    at_work,
+    /// Only the host's thread runs, and it polls all.
+    resting,
+    failed,
+  };
+
+  std::vector<std::unique_ptr<Lcore>> lcores;
+  std::atomic<State> state = State::at_work;
+};
+}  // namespace host
+
+/// One CPU's share of a port: a queue each way, a device, and the QP numbers that `Host::lcore_of` gives it.
+class alignas(64) Lcore : Pinned {
+ public:
+  struct Setup {
+    std::size_t index = 0;
+    unsigned cpu = 0;
+    bool busy_poll = false;
+    EngineSettings engine{};
+    LinkAddresses addresses{};
+    std::unique_ptr<Link> link{};
+    /// Counts the frames that the link has passed to other lcores, which the device never sees.
+    const std::uint64_t* handed_off = nullptr;
+  };
+
+  Lcore(Setup setup, const host::Crew& crew, const dpdk::Runtime& runtime, Allocator& allocator,
+        control::Channel& channel);
+
+  std::size_t index() const { return index_; }
+  unsigned cpu() const { return cpu_; }
+  Device& device() { return device_; }
+  const Link& link() const { return *link_; }
+
+  /// Polls with `step` (see `Device::poll`) until `done()`, and sleeps while there is nothing to do. Like any blocking
+  /// call, it throws std::runtime_error once another lcore's function has thrown.
+  void run(auto&& step, auto&& done) {
+    while (!done()) poll(step, never);
+  }
+
+ private:
+  void poll(auto&& step, Time limit) {
+    const Time now = runtime_.now();
+    const Time due = std::min(device_.poll(now, step), limit);
+    if (crew_.state.load(std::memory_order_relaxed) != host::Crew::State::at_work) [[unlikely]]
+      cover_for_others(now, due);
+    else
+      idler_.after_poll(now, due, activity());
+  }
+
+  std::uint64_t activity() const { return device_.counters().rx_packets + device_.counters().tx_packets + handed_off_; }
+  void cover_for_others(Time now, Time due);
+
+  std::size_t index_;
+  unsigned cpu_;
+  const host::Crew& crew_;
+  const dpdk::Runtime& runtime_;
+  std::unique_ptr<Link> link_;
+  const std::uint64_t& handed_off_;
+  Device device_;
+  host::Idler idler_;
+};
+
+}  // namespace uroce
