@@ -36,6 +36,7 @@ foreach folder : [
   'lib/inspect',
   'lib/fabric',
   'lib/traffic',
+  'drivers/ibverbs',
 ]
   subdir(folder)
   name = folder.split('/')[1]

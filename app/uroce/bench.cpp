@@ -8,6 +8,7 @@
 #include "peer_process.hpp"
 #include "port_arguments.hpp"
 #include "signals.hpp"
+#include "verbs_station.hpp"
 
 namespace uroce::cli {
 namespace {
@@ -21,6 +22,7 @@ using traffic::Role;
 int with_station(const Arguments& arguments, Role role, std::optional<std::uint16_t> own_peer_port,
                  const std::function<int(Station&)>& use) {
   catch_stop_signals();
+  if (arguments.has("--verbs")) return use(*open_verbs_station(arguments, role));
   HostOptions options = host_options(arguments, role);
   std::optional<PeerProcess> peer;
   if (own_peer_port) {
@@ -164,6 +166,7 @@ int serve(const Arguments& arguments) {
 
 std::vector<Option> with_port_options(std::vector<Option> options) {
   std::ranges::move(port_options(), std::back_inserter(options));
+  options.push_back({"--verbs", "DEVICE", "Use this RDMA device of the kernel's, such as mlx5_0, in place of a link"});
   return options;
 }
 

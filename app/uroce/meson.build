@@ -1,4 +1,4 @@
-uses = [uroce['inspect'], uroce['host'], uroce['traffic'], fmt, dependency('CLI11'), dependency('nlohmann_json')]
+uses = [uroce['inspect'], uroce['host'], uroce['ibverbs'], fmt, dependency('CLI11'), dependency('nlohmann_json')]
 sources = files(
   'bench.cpp',
   'bench_arguments.cpp',
@@ -12,4 +12,5 @@ sources = files(
   'peer_process.cpp',
   'port_arguments.cpp',
   'station.cpp',
+  'verbs_station.cpp',
 )
