@@ -53,6 +53,8 @@ foreach name : ['uroce']
   executable(name, sources, dependencies: uses, cpp_args: '-DUROCE_VERSION="@0@"'.format(meson.project_version()))
 endforeach
 
+executable('hello', 'app/examples/hello.cpp', dependencies: uroce['host'])
+
 subdir('perf')
 executable('floor', floor_sources, dependencies: floor_uses)
 

@@ -1,0 +1,100 @@
+"""`uroce bench` over memif, with its own peer and with `bench serve`."""
+import json
+import os
+import pty
+import signal
+
+import pytest
+
+import icrc
+import tshark
+
+SERVER = "192.0.2.1"
+
+
+def bench(uroce, *arguments, **options):
+    return json.loads(uroce("bench", *arguments, "--json", **options).stdout)
+
+
+@pytest.mark.parametrize("operation", ["write", "read", "send", "atomic"])
+def test_every_byte_is_verified_under_loss(uroce, operation):
+    result = bench(uroce, operation, "--verify", "--impair", "loss=0.05,seed=1", "-n", 300)
+    assert result["verified"] and result["messages"] == 300 and result["retransmitted_packets"] > 0
+    assert result["goodput_gbps"] > 0 and result["messages_per_second"] > 0
+    assert 0 < result["latency_us"]["p50"] <= result["latency_us"]["p99"] <= result["latency_us"]["p999"]
+
+
+def test_every_kind_of_harm_at_once(uroce):
+    harm = "loss=0.01,duplicate=0.01,reorder=0.01,corrupt=0.01,ce=0.05,delay=20us,seed=3"
+    result = bench(uroce, "write", "-b", "-q", 4, "-m", 1024, "-s", 5000, "-n", 300, "--verify", "--impair", harm)
+    assert result["verified"] and result["messages"] == 2 * 4 * 300
+    assert result["drops"]["bad_icrc"] > 0
+    assert result["counters"]["np_cnp_sent"] > 0 and result["counters"]["rp_cnp_ignored"] > 0
+
+
+@pytest.mark.parametrize("arguments, opcodes, fields", [
+    ("write -c uc --immediate", {0x2B}, {}),
+    ("send -c ud", {0x64}, {}),
+    ("send --srq --immediate", {0x05}, {}),
+    ("atomic -A compare-swap", {0x13, 0x12}, {}),
+    ("write --vlan 100 --priority 3 --dscp 26", {0x0A}, {"vlan.id": "100", "vlan.priority": "3", "ip.dsfield.dscp": "26"}),
+    ("read -6 --dscp 10", {0x0C, 0x10}, {"ipv6.tclass.dscp": "10"}),
+    ("write --roce-version 1", {0x0A}, {"eth.type": "0x8915"}),
+])
+def test_options_reach_the_wire(uroce, tmp_path, arguments, opcodes, fields):
+    capture = tmp_path / "run.pcap"
+    assert bench(uroce, *arguments.split(), "-s", 8, "-n", 20, "--verify", "--capture", capture)["verified"]
+    frames = tshark.fields(capture, "infiniband.bth.opcode", "infiniband.bth.destqp", *fields)
+    data = [frame for frame in frames if int(frame.get("infiniband.bth.destqp", "1"), 0) != 1]
+    for opcode in opcodes:
+        chosen = [frame for frame in data if int(frame["infiniband.bth.opcode"]) == opcode]
+        assert len(chosen) >= 20 and all(fields.items() <= frame.items() for frame in chosen)
+    assert set(icrc.verdicts(capture)) == {True}
+
+
+def test_all_sizes(uroce):
+    sizes = bench(uroce, "write", "-a", "-n", 2, "--verify")["sizes"]
+    assert [(size["size"], size["verified"]) for size in sizes] == [(2 << i, True) for i in range(23)]
+
+
+def test_one_server_takes_clients_with_any_options(uroce, link_folder):
+    with uroce.start("bench", "serve", "--runs", 3, "--json") as server:
+        for arguments in "write -s 4k", "read -m 256 -q 3 -s 1KiB", "send --latency":
+            assert bench(uroce, *arguments.split(), SERVER, "-n", 50, "--verify")["verified"]
+        totals = json.loads(server.finish().stdout)
+    assert (totals["runs"], totals["failed_runs"], totals["messages"]) == (3, 0, 250)
+    assert not list(link_folder.iterdir())
+
+
+def test_a_terminal_shows_progress_and_ctrl_c_prints_the_result(uroce):
+    terminal, its_end = pty.openpty()
+    with uroce.start("bench", "write", "-D", 600, "--verify", "--json", stderr=its_end, process_group=0) as client:
+        os.close(its_end)
+        shown = b""
+        while b"messages/s" not in shown:
+            shown += os.read(terminal, 1000)
+        os.killpg(client.pid, signal.SIGINT)
+        result = json.loads(client.finish().stdout)
+    os.close(terminal)
+    assert result["interrupted"] and result["verified"] and result["messages"] > 0
+
+
+@pytest.mark.parametrize("arguments, words", [
+    ("write -m 1000", "use 256, 512, 1024, 2048 or 4096"),
+    ("write -s 3GiB", "--size"),
+    ("write -s lots", "--size"),
+    ("write -q 0", "--qp"),
+    ("write -a -s 8", "leave out -s"),
+    ("read -c ud", "need RC"),
+    ("write --rate fast", "--rate"),
+    ("write --impair loss=2", "--impair"),
+    ("write --link bogus", "use memif"),
+    ("write --link iface:lo", "name the PEER"),
+    ("write --lcores 9999", "CPU 9999"),
+    ("write 192.0.2.300", "PEER"),
+    ("write 192.0.2.1 --address 192.0.2.2", "192.0.2.2/24"),
+    ("serve --vlan 4095", "--vlan"),
+])
+def test_bad_arguments_name_the_cause(uroce, arguments, words):
+    result = bench(uroce, *arguments.split(), status=2)
+    assert not result["ok"] and words in result["error"]
