@@ -51,7 +51,7 @@ bool ConnectionManager::retry_with_smaller_mtu(Connection& connection, const CmM
   Connection& retry = add(connection.handle, connection.path, connection.created);
   retry.qp = connection.qp;
   req.local_id = retry.id;
-  connections_.erase(std::uint32_t{connection.id});
+  connections_.erase(connections_.find(connection.id));
   send_until_answered(retry, State::req_sent, req, now);
   return true;
 }

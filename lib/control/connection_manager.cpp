@@ -202,7 +202,7 @@ void ConnectionManager::forget_oldest() {
   unlist(by_peer_id_, connection.peer_id, connection);
   unlist(by_peer_qp_, connection.peer_qp, connection);
   in_time_wait_.pop_front();
-  connections_.erase(std::uint32_t{connection.id});
+  connections_.erase(connections_.find(connection.id));
 }
 
 void ConnectionManager::unlist(PeerIndex& index, std::uint32_t number, const Connection& connection) {

@@ -12,7 +12,7 @@ namespace {
 /// More would overrun the peer's backlog, and wait for the connection manager's retries.
 constexpr std::uint32_t connections_at_once = 64;
 
-const BenchPlan& validated(const BenchPlan& plan) {
+BenchPlan validated(const BenchPlan& plan) {
   plan.validate();
   return plan;
 }

@@ -47,7 +47,7 @@ BenchMessage BenchMessage::decode(Bytes bytes) {
   const auto screen = [&](int depth, nlohmann::json::parse_event_t event, const nlohmann::json& value) {
     if (depth > 8) refuse_message("is nested too deeply");
     if (event == nlohmann::json::parse_event_t::key) is_rate = value == "rate";
-    if (value.is_number() && !value.is_number_unsigned() && !(is_rate && depth == 2))
+    if (value.is_number() && !value.is_number_unsigned() && (!is_rate || depth != 2))
       refuse_message("has a fraction or a negative number");
     if (event == nlohmann::json::parse_event_t::object_end) is_rate = false;
     return true;
