@@ -46,6 +46,9 @@ TEST_F(Keys, StayWithARegionThatIsReregistered) {
   EXPECT_THAT(refusal_of([&] { keys.change_region(region, domain, bytes, Access::full, {.key = 0x99}); }),
               HasSubstr("keeps its key"));
   EXPECT_EQ(region.access, Access::none);
+  memory::Grant& window = keys.add_window(domain, WindowType::type1);
+  EXPECT_THAT(refusal_of([&] { keys.change_region(window, domain, bytes, Access::full, {}); }),
+              HasSubstr("only a region"));
 
   const memory::DomainId other = keys.new_domain();
   keys.change_region(region, other, bytes, Access::full, {.address = 0});
@@ -96,7 +99,7 @@ TEST(Allocators, GiveZeroedAlignedMemoryAndSayOnceWhenItIsNotOnHugepages) {
 TEST(Allocators, RefuseWhatCannotBeHad) {
   int notes = 0;
   HugepageAllocator allocator(
-      [&](std::string_view note) { notes += note.find("vm.nr_hugepages") != note.npos ? 1 : 0; });
+      [&](std::string_view note) { notes += note.find("vm.nr_hugepages") != std::string_view::npos ? 1 : 0; });
   EXPECT_THROW(allocator.allocate(std::size_t{1} << 60), std::runtime_error);
   EXPECT_THROW(allocator.allocate(~std::size_t{0}), std::runtime_error);
   EXPECT_EQ(notes, 1);

@@ -32,7 +32,7 @@ TEST_F(Responder, ScattersAMessageAcrossPacketsAndElements) {
 
   ByteVector message = pattern(mtu, 0);
   std::ranges::copy(last.payload, std::back_inserter(message));
-  EXPECT_EQ(region->read(5000, 1000), ByteVector(&message[0], &message[1000]));
+  EXPECT_EQ(region->read(5000, 1000), ByteVector(message.begin(), message.begin() + 1000));
   EXPECT_EQ(region->read(3000, 30), ByteVector(&message[1000], &message[1030]));
   EXPECT_EQ(region->read(0, 4), ByteVector(message.begin() + 1030, message.end()));
   const Completion done = completions().at(0);
