@@ -3,6 +3,7 @@
 fuzzers = {
   'cm': [uroce['fabric'], uroce['traffic']],
   'frame': [uroce['inspect']],
+  'qp': [uroce['engine']],
   'text': [uroce['link']],
 }
 
