@@ -33,6 +33,7 @@ foreach folder : [
   'drivers/mlx5',
   'drivers/dpdk',
   'lib/host',
+  'lib/doctor',
   'lib/inspect',
   'lib/fabric',
   'lib/traffic',

@@ -4,6 +4,7 @@ gtest = [dependency('gtest_main'), dependency('gmock')]
 foreach folder : [
   'transport',
   'dpdk',
+  'mlx5',
   'simulation',
   'wire',
   'control',

@@ -17,6 +17,8 @@ struct Option {
   std::string value_name;
   std::string help;
   bool repeatable = false;
+  /// Left out of the help.
+  bool hidden = false;
 };
 
 struct Positional {
@@ -72,5 +74,6 @@ struct Command {
 Command bench_command();
 Command decode_command();
 Command demo_command();
+Command doctor_command();
 
 }  // namespace uroce::cli

@@ -23,6 +23,7 @@ Command root_command() {
               demo_command(),
               bench_command(),
               decode_command(),
+              doctor_command(),
           }};
 }
 
@@ -34,6 +35,7 @@ void declare(CLI::App& parser, const Command& command) {
                                                       : parser.add_option(option.names)->type_name(option.value_name);
     declared->description(option.help);
     if (option.repeatable) declared->take_all();
+    if (option.hidden) declared->group("");
   }
   parser.add_flag("--json")->description("Print the result, or the error, as JSON")->disable_flag_override();
   parser.require_subcommand(0, 1);
@@ -60,7 +62,8 @@ std::string typed_command(const CLI::App& parser) {
 /// Gathers the arguments of each level, down to the subcommand that was named.
 const Command* chosen_command(const CLI::App& parser, const Command& command, Arguments& arguments) {
   for (const CLI::Option* option : parser.get_options())
-    if (option->count() > 0) arguments.add(option->get_name(), option->results());
+    if (option->count() > 0)  // get_name() is empty for a hidden option
+      arguments.add((option->get_positional() ? "" : "--") + option->get_single_name(), option->results());
   for (const Command& subcommand : command.subcommands)
     if (parser.got_subcommand(subcommand.name))
       return chosen_command(*parser.get_subcommand(subcommand.name), subcommand, arguments);

@@ -1,4 +1,4 @@
-uses = [uroce['inspect'], uroce['host'], uroce['ibverbs'], fmt, dependency('CLI11'), dependency('nlohmann_json')]
+uses = [uroce['inspect'], uroce['host'], uroce['doctor'], uroce['ibverbs'], fmt, dependency('CLI11'), dependency('nlohmann_json')]
 sources = files(
   'bench.cpp',
   'bench_arguments.cpp',
@@ -6,6 +6,7 @@ sources = files(
   'bench_run.cpp',
   'decode.cpp',
   'demo.cpp',
+  'doctor.cpp',
   'ladder.cpp',
   'main.cpp',
   'output.cpp',

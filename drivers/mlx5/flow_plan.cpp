@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include <uroce/link/qp_owners.hpp>
 #include <uroce/wire/ethernet.hpp>
 #include <uroce/wire/ip.hpp>
 #include <uroce/wire/neighbour_message.hpp>
@@ -26,11 +27,11 @@ void add_roce_v2(Rules& rules, std::uint16_t type, const FlowSettings& settings)
   if (settings.steering == Steering::rss)
     return rules.push_back({.match = roce, .action = Action::spread, .target = settings.queues});
 
-  const std::uint32_t mask = steering_mask(settings.queues);
-  for (std::uint32_t bits = 0; bits <= mask; ++bits) {
+  const QpOwners owners(settings.queues);
+  for (std::uint32_t bits = 0; bits <= owners.mask(); ++bits) {
     FlowRule rule{.group = qp_group, .match = roce};
-    rule.match.dest_qp = {.value = bits, .mask = mask};
-    rule.target = queue_of_qp(bits, settings.queues);
+    rule.match.dest_qp = {.value = bits, .mask = owners.mask()};
+    rule.target = owners.of(bits);
     rules.push_back(rule);
   }
   // A frame in which the NIC finds no BTH must still arrive, to be counted with its reason.

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -11,11 +10,7 @@
 // Which frames an isolated port takes from the kernel, and the queue that each goes to.
 namespace uroce::mlx5 {
 
-/// The bits of a QP number that choose its queue.
-constexpr std::uint32_t steering_mask(unsigned queues) { return std::bit_ceil(queues) - 1; }
-/// Where steering by QP sends a QP's frames. For a power of two it is `qp % queues`.
-constexpr unsigned queue_of_qp(std::uint32_t qp, unsigned queues) { return (qp & steering_mask(queues)) % queues; }
-
+/// `by_qp` sends a frame to the queue that QpOwners names.
 enum class Steering : std::uint8_t { rss, by_qp };
 
 struct FlowSettings {

@@ -1,4 +1,4 @@
-uses = [uroce['wire']]
+uses = [uroce['link']]
 private = [fmt, dependency('libdpdk', version: '>=22.11', include_type: 'system')]
 sources = files(
   'flow_plan.cpp',

@@ -65,7 +65,7 @@ std::string model_name(const PciDevice& device) {
 
 std::string device_arguments(unsigned queues) {
   // The rules need Direct Verbs. Multi-packet receive queues suit frames far smaller than a path MTU.
-  std::string arguments = "dv_flow_en=1,mprq_en=0,rxq_pkt_pad_en=1";
+  std::string arguments = "dv_flow_en=1,mprq_en=0";
   // An ACK or a small request inside its descriptor saves the NIC a read over PCIe. Larger frames are not worth the
   // copy while there are few cores.
   if (queues < default_inlining_queues) arguments += ",txqs_min_inline=0,txq_inline_max=128,txq_inline_mpw=128";
@@ -85,8 +85,8 @@ std::optional<Obstacle> find_obstacle(const PciDevice& device, Use use) {
   if (device.rdma_device.empty() || device.verbs_node.empty())
     return Obstacle{"driver", "it has no verbs device", "sudo modprobe -a mlx5_ib ib_uverbs"};
   if (device.infiniband)
-    return Obstacle{"link_type", "its port is set to InfiniBand, and RoCE needs Ethernet",
-                    fmt::format("sudo mstconfig -d {} set LINK_TYPE_P{}=ETH && sudo reboot", device.address,
+    return Obstacle{"link_type", "its port is set to InfiniBand, and RoCE needs Ethernet (a change takes a reboot)",
+                    fmt::format("sudo mstconfig -d {} set LINK_TYPE_P{}=ETH", device.address,
                                 device.address.ends_with('1') ? 2 : 1)};
   if (use == Use::dpdk && device.roce_enabled == true)
     return Obstacle{"enable_roce", "the NIC's own RoCE is on and holds UDP port 4791", roce_command(device, false)};

@@ -14,6 +14,8 @@
 #include <uroce/wire/ethernet.hpp>
 #include <uroce/wire/ip.hpp>
 
+#define UROCE_DPDK_MATCHES_QP (RTE_VERSION >= RTE_VERSION_NUM(23, 7, 0, 0))
+
 namespace uroce::mlx5 {
 namespace {
 
@@ -75,7 +77,7 @@ class Pattern : Pinned {
     require(offsetof(rte_udp_hdr, dst_port), big_endian<2>(wire::roce_udp_port));
   }
 
-#if RTE_VERSION >= RTE_VERSION_NUM(23, 7, 0, 0)
+#if UROCE_DPDK_MATCHES_QP
   void add_bth(FlowMatch::QpBits qp) {
     add(RTE_FLOW_ITEM_TYPE_IB_BTH);
     require(offsetof(rte_ib_bth, dst_qp), big_endian<3>(qp.value), big_endian<3>(qp.mask));
@@ -126,6 +128,10 @@ rte_flow* create_flow(std::uint16_t port, const FlowRule& rule) {
 }
 
 }  // namespace
+
+std::string dpdk_version() { return rte_version(); }
+
+bool dpdk_matches_qp() { return UROCE_DPDK_MATCHES_QP; }
 
 void isolate_flows(std::uint16_t port) {
   rte_flow_error error{};

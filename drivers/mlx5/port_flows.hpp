@@ -11,6 +11,11 @@ struct rte_flow;
 
 namespace uroce::mlx5 {
 
+/// "DPDK 22.11.11". It needs no EAL.
+std::string dpdk_version();
+/// Whether the DPDK that this was built with can match a destination QP.
+bool dpdk_matches_qp();
+
 /// Leaves to the kernel every frame that no rule asks for. Call it before configuring the port. Throws
 /// std::runtime_error.
 void isolate_flows(std::uint16_t port);

@@ -1,0 +1,10 @@
+uses = []
+private = [uroce['mlx5'], uroce['dpdk'], fmt]
+sources = files(
+  'connectx_checks.cpp',
+  'doctor.cpp',
+  'host_checks.cpp',
+  'interface_checks.cpp',
+  'system.cpp',
+  'vfio_checks.cpp',
+)

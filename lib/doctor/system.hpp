@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace uroce::doctor {
+
+/// The machine and this process, as seen through the files under a root.
+class System {
+ public:
+  explicit System(std::filesystem::path root) : root_(std::move(root)) {}
+
+  /// `name` is relative: "sys/class/net".
+  std::filesystem::path path(const std::string& name) const { return root_ / name; }
+
+  bool has_capability(int number) const;
+  /// How much memory this process may lock. Nothing if there is no limit.
+  std::optional<std::uint64_t> lock_limit() const;
+  /// This program's file, as a word for a shell.
+  std::string program() const;
+
+  /// The words that an iproute2 tool prints. Nothing if it is missing, fails or takes over five seconds.
+  std::optional<std::vector<std::string>> ask(const std::string& tool, std::vector<std::string> arguments) const;
+
+ private:
+  std::vector<std::string> words_after(const std::string& file, std::string_view label) const;
+
+  std::filesystem::path root_;
+};
+
+std::vector<std::string> split_words(const std::string& text);
+/// Quoted where a shell would read more into it. An interface's name may hold `;` or `$`.
+std::string shell_word(const std::string& text);
+
+}  // namespace uroce::doctor
