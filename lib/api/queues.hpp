@@ -79,6 +79,7 @@ class QueuePair {
   void post_receive(const ReceiveRequest& request) { require_posted(try_post_receive(request)); }
 
   void modify(const QpChange& change) { engine().modify_qp(*qp_, change); }
+  void tolerate(const Tolerance& tolerance) { qp_->tolerate(tolerance); }
   /// UD: joins or leaves a multicast group.
   void attach(const IpAddress& group) { engine().attach(*qp_, group); }
   void detach(const IpAddress& group) { engine().detach(*qp_, group); }
@@ -87,6 +88,7 @@ class QueuePair {
   QpType type() const { return qp_->type(); }
   QpState state() const { return qp_->state(); }
   const QpAttributes& attributes() const { return qp_->attributes(); }
+  Psn expected_psn() const { return qp_->expected_psn(); }
   Device& device() const { return *qp_.get_deleter().device; }
 
  private:

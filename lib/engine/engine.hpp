@@ -66,6 +66,8 @@ class Engine : Pinned {
     return number <= wire::multicast_qp ? qps_.find(number) : nullptr;
   }
   std::size_t qp_count() const { return qps_.size(); }
+  /// In the order of their numbers. It is slow: for reports.
+  void for_each_qp(auto&& visit) const { qps_.for_each(visit); }
 
   PostResult post(ScheduledQp& qp, const SendRequest& request) {
     const PostResult result = qp.post(request);
@@ -109,7 +111,7 @@ class Engine : Pinned {
   void acknowledge_before_closing(ScheduledQp& qp);
 
   void on_frame(Port& port, Bytes frame, Time now);
-  Fault check(const Port& port, const wire::Packet& packet) const;
+  Fault check(const Port& port, const wire::Packet& packet);
   void divert(const Port& port, Bytes frame);
   void deliver_to_group(Port& port, Time now);
   void deliver(Port& port, ScheduledQp& qp, Time now);

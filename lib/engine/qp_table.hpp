@@ -2,6 +2,7 @@
 
 #include <array>
 #include <memory>
+#include <utility>
 
 #include <uroce/base/intrusive_list.hpp>
 #include <uroce/engine/timer_wheel.hpp>
@@ -28,6 +29,12 @@ class QpTable {
   ScheduledQp* find(std::uint32_t number) const {
     const auto& page = pages_[number >> page_bits];
     return page ? page->qps[number % page_size].get() : nullptr;
+  }
+
+  void for_each(auto&& visit) const {
+    for (const auto& page : pages_)
+      for (std::size_t i = 0; page && i < page_size; ++i)
+        if (page->qps[i]) visit(std::as_const(*page->qps[i]));
   }
 
   /// Its number must be free.

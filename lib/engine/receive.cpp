@@ -68,15 +68,18 @@ void Engine::on_frame(Port& port, Bytes frame, Time now) {
   }
 }
 
-Fault Engine::check(const Port& port, const wire::Packet& packet) const {
+Fault Engine::check(const Port& port, const wire::Packet& packet) {
   const IpAddress& destination = packet.ip.destination;
   if (packet.encapsulation == wire::Encapsulation::ipv4 && !wire::ipv4_checksum_ok(packet.covered.data()))
     return wrong_checksum(packet.covered.data());
   const bool to_group = packet.headers.dest_qp == wire::multicast_qp;
   if (to_group && !groups_.contains(destination)) return {Drop::not_a_member};
   if (!to_group && !port.holds(destination)) return {Drop::foreign_address};
-  if (const std::uint32_t expected = packet.expected_icrc(); expected != packet.icrc)
-    return {Drop::bad_icrc, packet.icrc, expected};
+  if (const std::uint32_t expected = packet.expected_icrc(); expected != packet.icrc) [[unlikely]] {
+    ++environment_.counters.rx_icrc_encapsulated;
+    const ScheduledQp* qp = qps_.find(packet.headers.dest_qp);
+    if (qp == nullptr || !qp->forgives_icrc()) return {Drop::bad_icrc, packet.icrc, expected};
+  }
   // This port is a full member of the default partition, so limited members may talk to it too.
   if ((packet.headers.pkey | 0x8000) != wire::default_pkey)
     return {Drop::wrong_pkey, packet.headers.pkey, wire::default_pkey};

@@ -24,12 +24,8 @@ std::uint64_t checked_address(MutableBytes bytes, Access access, const RegionOpt
 
 Grant& KeyTable::add_region(DomainId domain, MutableBytes bytes, Access access, const RegionOptions& options) {
   checked_address(bytes, access, options);
-  if (options.key) {
-    const Grant* neighbour = find_sharing_index(*options.key);
-    if (find(*options.key) != nullptr || (neighbour != nullptr && neighbour->window))
-      throw std::invalid_argument(fmt::format("key {:#x} is in use; choose another", *options.key));
-  }
-  Grant& region = add(options.key ? *options.key : fresh_key());
+  if (options.key) require_free(*options.key, domain);
+  Grant& region = add(options.key ? *options.key : fresh_key(domain), domain);
   change_region(region, domain, bytes, access, options);
   return region;
 }
@@ -41,16 +37,18 @@ void KeyTable::change_region(Grant& region, DomainId domain, MutableBytes bytes,
   if (options.key && *options.key != region.key)
     throw std::invalid_argument("a region keeps its key; register the memory anew for another one");
   if (region.bound_windows != 0) throw std::invalid_argument("the region has bound windows; unbind them first");
+  if (domain != region.domain) require_free(region.key, domain);
   region.address = checked_address(bytes, access, options);
-  region.domain = domain;
+  std::unique_ptr<Grant> moved = unlink(region);
+  moved->domain = domain;
+  link(std::move(moved));
   region.access = access;
   region.bytes = bytes;
   region.persist = options.persist;
 }
 
 Grant& KeyTable::add_window(DomainId domain, WindowType type) {
-  Grant& window = add(fresh_key());
-  window.domain = domain;
+  Grant& window = add(fresh_key(domain), domain);
   window.window = type;
   window.valid = false;
   return window;
@@ -59,17 +57,14 @@ Grant& KeyTable::add_window(DomainId domain, WindowType type) {
 void KeyTable::remove(Grant& grant) {
   unbind(grant);
   if (grant.bound_windows != 0) unbind_windows_if([&](const Grant& window) { return window.region == &grant; });
-  std::unique_ptr<Grant>* owner = &buckets_[bucket_of(grant.key)];
-  while (owner->get() != &grant) owner = &(*owner)->next_in_bucket;
-  *owner = std::exchange(grant.next_in_bucket, nullptr);
+  unlink(grant);
   --size_;
 }
 
 bool KeyTable::bind(const WindowBinding& binding, Accessor accessor) {
   // Binds may be queued, so the window's low byte need not be what it was when this one was posted.
-  const Grant* found = find_sharing_index(binding.window_key);
-  Grant* window = found != nullptr ? find(found->key) : nullptr;
-  if (window == nullptr || !window->window || window->domain != accessor.domain) return false;
+  Grant* window = find_sharing_index(binding.window_key, accessor.domain);
+  if (window == nullptr || !window->window) return false;
   if (binding.new_key >> 8 != window->key >> 8) return false;
   const bool type2 = window->window == WindowType::type2;
   const bool zero_based = allows(binding.access, Access::zero_based);
@@ -80,7 +75,7 @@ bool KeyTable::bind(const WindowBinding& binding, Accessor accessor) {
     const bool changes = (binding.access & remote_changes) != Access::none;
     const Access needed = Access::window_bind | (changes ? Access::local_write : Access::none);
     if (local(binding.region_key, binding.address, binding.length, needed, accessor.domain) == nullptr) return false;
-    region = find(binding.region_key);
+    region = find(binding.region_key, accessor.domain);
   }
   unbind(*window);
   window->key = binding.new_key;
@@ -97,8 +92,8 @@ bool KeyTable::bind(const WindowBinding& binding, Accessor accessor) {
 }
 
 bool KeyTable::invalidate(std::uint32_t key, DomainId domain) {
-  Grant* window = find(key);
-  if (window == nullptr || window->window != WindowType::type2 || window->domain != domain) return false;
+  Grant* window = find(key, domain);
+  if (window == nullptr || window->window != WindowType::type2) return false;
   unbind(*window);
   return true;
 }
@@ -116,21 +111,28 @@ Fault KeyTable::explain(std::uint32_t key, std::uint64_t address, std::uint64_t 
   return {Drop::past_region_end, length, grant->bytes.size() - (address - grant->address)};
 }
 
-const Grant* KeyTable::find_sharing_index(std::uint32_t key) const {
-  const Grant* grant = buckets_[bucket_of(key)].get();
-  while (grant != nullptr && grant->key >> 8 != key >> 8) grant = grant->next_in_bucket.get();
+Grant* KeyTable::find_sharing_index(std::uint32_t key, DomainId domain) const {
+  Grant* grant = buckets_[bucket_of(key, domain)].get();
+  while (grant != nullptr && (grant->key >> 8 != key >> 8 || grant->domain != domain))
+    grant = grant->next_in_bucket.get();
   return grant;
 }
 
-std::uint32_t KeyTable::fresh_key() const {
+void KeyTable::require_free(std::uint32_t key, DomainId domain) const {
+  const Grant* neighbour = find_sharing_index(key, domain);
+  if (find(key, domain) != nullptr || (neighbour != nullptr && neighbour->window))
+    throw std::invalid_argument(fmt::format("key {:#x} is in use; choose another", key));
+}
+
+std::uint32_t KeyTable::fresh_key(DomainId domain) const {
   for (;;) {
     // Short keys are left for owners who choose their own.
     const std::uint32_t key = entropy_();
-    if (key > 0xFFFF && find_sharing_index(key) == nullptr) return key;
+    if (key > 0xFFFF && find_sharing_index(key, domain) == nullptr) return key;
   }
 }
 
-Grant& KeyTable::add(std::uint32_t key) {
+Grant& KeyTable::add(std::uint32_t key, DomainId domain) {
   if (size_ == max_keys)
     throw std::invalid_argument(fmt::format("the limit of {} regions and windows is reached; release some", max_keys));
   if (++size_ > buckets_.size()) {
@@ -138,14 +140,20 @@ Grant& KeyTable::add(std::uint32_t key) {
     for (auto& chain : old)
       while (chain) link(std::exchange(chain, std::exchange(chain->next_in_bucket, nullptr)));
   }
-  return link(std::make_unique<Grant>(Grant{.key = key}));
+  return link(std::make_unique<Grant>(Grant{.key = key, .domain = domain}));
 }
 
 Grant& KeyTable::link(std::unique_ptr<Grant> grant) {
-  auto& bucket = buckets_[bucket_of(grant->key)];
+  auto& bucket = buckets_[bucket_of(grant->key, grant->domain)];
   grant->next_in_bucket = std::move(bucket);
   bucket = std::move(grant);
   return *bucket;
+}
+
+std::unique_ptr<Grant> KeyTable::unlink(Grant& grant) {
+  std::unique_ptr<Grant>* owner = &buckets_[bucket_of(grant.key, grant.domain)];
+  while (owner->get() != &grant) owner = &(*owner)->next_in_bucket;
+  return std::exchange(*owner, std::exchange(grant.next_in_bucket, nullptr));
 }
 
 void KeyTable::unbind_windows_if(const std::function<bool(const Grant&)>& chosen) {

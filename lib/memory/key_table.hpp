@@ -78,7 +78,7 @@ struct Accessor {
 };
 
 /// The only code that turns a key and an address into a pointer. Each engine has its own table; engines share a region
-/// by each registering it under the same key.
+/// by each registering it under the same key. Domains do the same: a key has a meaning only within its domain.
 class KeyTable : Pinned {
  public:
   static constexpr std::size_t max_keys = 1 << 20;
@@ -105,9 +105,8 @@ class KeyTable : Pinned {
   /// Null unless a region grants all of the range.
   std::uint8_t* local(std::uint32_t key, std::uint64_t address, std::uint64_t length, Access needed,
                       DomainId domain) const {
-    const Grant* grant = find(key);
-    return grant != nullptr && !grant->window && grant->domain == domain ? reach(*grant, address, length, needed)
-                                                                         : nullptr;
+    const Grant* grant = find(key, domain);
+    return grant != nullptr && !grant->window ? reach(*grant, address, length, needed) : nullptr;
   }
 
   /// Null unless a region or window grants all of the range.
@@ -118,9 +117,8 @@ class KeyTable : Pinned {
   }
 
   const Grant* find_remote(std::uint32_t key, Accessor accessor) const {
-    const Grant* grant = find(key);
-    const bool usable = grant != nullptr && grant->valid && grant->domain == accessor.domain &&
-                        (grant->qp == 0 || grant->qp == accessor.qp);
+    const Grant* grant = find(key, accessor.domain);
+    const bool usable = grant != nullptr && grant->valid && (grant->qp == 0 || grant->qp == accessor.qp);
     return usable ? grant : nullptr;
   }
 
@@ -135,18 +133,22 @@ class KeyTable : Pinned {
   }
 
   /// The low byte is left out, so that a window stays in its bucket when it is rebound.
-  std::size_t bucket_of(std::uint32_t key) const { return (key >> 8) & (buckets_.size() - 1); }
+  std::size_t bucket_of(std::uint32_t key, DomainId domain) const {
+    return ((key >> 8) + static_cast<std::uint32_t>(domain)) & (buckets_.size() - 1);
+  }
 
-  Grant* find(std::uint32_t key) const {
-    Grant* grant = buckets_[bucket_of(key)].get();
-    while (grant != nullptr && grant->key != key) grant = grant->next_in_bucket.get();
+  Grant* find(std::uint32_t key, DomainId domain) const {
+    Grant* grant = buckets_[bucket_of(key, domain)].get();
+    while (grant != nullptr && (grant->key != key || grant->domain != domain)) grant = grant->next_in_bucket.get();
     return grant;
   }
 
-  const Grant* find_sharing_index(std::uint32_t key) const;
-  std::uint32_t fresh_key() const;
-  Grant& add(std::uint32_t key);
+  Grant* find_sharing_index(std::uint32_t key, DomainId domain) const;
+  void require_free(std::uint32_t key, DomainId domain) const;
+  std::uint32_t fresh_key(DomainId domain) const;
+  Grant& add(std::uint32_t key, DomainId domain);
   Grant& link(std::unique_ptr<Grant> grant);
+  std::unique_ptr<Grant> unlink(Grant& grant);
   void unbind_windows_if(const std::function<bool(const Grant&)>& chosen);
   static void unbind(Grant& window);
 

@@ -19,6 +19,8 @@ namespace uroce {
   X(rx_write_requests, "WRITE messages received")                                     \
   X(rx_read_requests, "READ requests received")                                       \
   X(rx_atomic_requests, "Atomic requests received")                                   \
+  X(rx_icrc_encapsulated, "Packets with a wrong ICRC, whether dropped or forgiven")   \
+  X(psn_resyncs, "Times that a QP adopted the PSN of a peer that was reset")          \
   X(retransmitted_packets, "Request packets and READ or atomic responses sent again") \
   X(out_of_sequence, "Gaps seen in received requests")                                \
   X(duplicate_request, "Request packets received again")                              \

@@ -14,4 +14,5 @@ sources = files(
   'responder.cpp',
   'responses.cpp',
   'send_queue.cpp',
+  'tolerance.cpp',
 )

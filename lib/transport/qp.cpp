@@ -37,6 +37,28 @@ void Qp::modify(const QpChange& change) {
   }
 }
 
+void Qp::tolerate(const Tolerance& tolerance) {
+  tolerance_ = std::make_unique<Tolerating>(Tolerating{tolerance});
+  if (tolerance.resync && type() == QpType::rc) tolerance_->resets.emplace();
+}
+
+void Qp::adapt_to(const wire::Packet& packet, Time now) {
+  Path& path = context_.attributes.path;
+  const MacAddress& sender = packet.ethernet.source;
+  if (tolerance_->learns_mac && type() != QpType::ud && sender != path.destination_mac && !sender.is_multicast()) {
+    path.destination_mac = sender;
+    context_.builder = wire::FrameBuilder(path, number(), attributes().dest_qp);
+  }
+  const wire::Headers& headers = packet.headers;
+  if (type() != QpType::rc || headers.info().is_response()) return;
+  if (headers.psn == tolerance_->other_first_psn) responder_.restart_at(headers.psn);
+  if (tolerance_->resets && tolerance_->resets->shows_reset(packet, expected_psn(), now)) {
+    responder_.restart_at(headers.psn);
+    ++context_.environment.counters.psn_resyncs;
+  }
+  if (headers.psn == expected_psn()) tolerance_->other_first_psn.reset();
+}
+
 bool Qp::admits(const wire::Packet& packet) {
   Environment& environment = context_.environment;
   const wire::Service service = wire::service_of(packet.headers.opcode);
@@ -68,6 +90,8 @@ void Qp::receive(const wire::Packet& packet, Time now) {
     context_.environment.raise(EventKind::communication_established, number());
     context_.environment.newly_established.push_back(number());
   }
+  if (tolerance_) [[unlikely]]
+    adapt_to(packet, now);
   if (type() == QpType::ud)
     inbox_.accept_datagram(packet);
   else if (type() == QpType::uc)

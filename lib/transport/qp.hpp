@@ -4,6 +4,7 @@
 #include <uroce/transport/requester.hpp>
 #include <uroce/transport/responder.hpp>
 #include <uroce/transport/send_queue.hpp>
+#include <uroce/transport/tolerance.hpp>
 
 namespace uroce::transport {
 
@@ -16,6 +17,8 @@ class Qp : Pinned {
 
   /// Throws std::invalid_argument, and then changes nothing.
   void modify(const QpChange& change);
+  void tolerate(const Tolerance& tolerance);
+  bool forgives_icrc() const { return tolerance_ && tolerance_->lenient_icrc; }
   void use_budget(congestion::FlightBudget* budget) { requester_.use_budget(budget); }
 
   PostResult post(const SendRequest& request) {
@@ -53,8 +56,15 @@ class Qp : Pinned {
   const QpSetup& setup() const { return context_; }
   /// As last modified. The PSNs are the first ones, not the current ones.
   const QpAttributes& attributes() const { return context_.attributes; }
+  Psn expected_psn() const { return responder_.expected_psn(); }
+  Psn next_send_psn() const { return Psn(send_queue_.next()); }
 
  private:
+  struct Tolerating : Tolerance {
+    std::optional<ResetDetector> resets{};
+  };
+
+  void adapt_to(const wire::Packet& packet, Time now);
   bool may_send() const { return state() == QpState::rts || state() == QpState::sqd; }
   void transmit_unreliable(FrameBurst& burst, std::size_t spare, Time now);
   void enter_error_if_failed() {
@@ -69,6 +79,7 @@ class Qp : Pinned {
   Requester requester_{context_, send_queue_};
   Inbox inbox_{context_};
   Responder responder_{context_, inbox_};
+  std::unique_ptr<Tolerating> tolerance_;
   bool established_ = false;
   bool requests_go_first_ = false;
 };

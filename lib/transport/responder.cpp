@@ -19,6 +19,13 @@ void Responder::start() {
   replies_.reset(qp_.attributes.max_dest_rd_atomic);
 }
 
+void Responder::restart_at(Psn psn) {
+  if (fatal_ != Verdict::done) return;
+  start();
+  inbox_.abandon();
+  expected_ = first_sequence(psn);
+}
+
 void Responder::stop() {
   ack_due_ = awaiting_retry_ = false;
   nak_.reset();

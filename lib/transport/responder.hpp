@@ -14,6 +14,8 @@ class Responder {
 
   void start();
   void stop();
+  /// Forgets the conversation so far.
+  void restart_at(Psn psn);
 
   void on_reliable_request(const wire::Packet& packet);
   void on_unreliable_request(const wire::Packet& packet);
