@@ -38,6 +38,7 @@ foreach folder : [
   'lib/fabric',
   'lib/traffic',
   'drivers/ibverbs',
+  'lib/daemon',
 ]
   subdir(folder)
   name = folder.split('/')[1]
@@ -48,10 +49,11 @@ foreach folder : [
   uroce += {name: declare_dependency(link_with: archives, dependencies: visible)}
 endforeach
 
+subdir('app/cli')
 # A program's folder sets `uses` and `sources` too. The program itself is declared here, to be built as BUILD/NAME.
-foreach name : ['uroce']
+foreach name : ['uroce', 'uroced']
   subdir('app' / name)
-  executable(name, sources, dependencies: uses, cpp_args: '-DUROCE_VERSION="@0@"'.format(meson.project_version()))
+  executable(name, sources, dependencies: uses)
 endforeach
 
 executable('hello', 'app/examples/hello.cpp', dependencies: uroce['host'])

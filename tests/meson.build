@@ -9,6 +9,7 @@ foreach folder : [
   'wire',
   'control',
   'traffic',
+  'daemon',
 ]
   subdir(folder)
   # Only the simulation runs for longer than it takes to optimise.

@@ -3,8 +3,11 @@
 #include <uroce/traffic/bench_server.hpp>
 
 #include "bench_arguments.hpp"
+#include "bench_fixed.hpp"
 #include "bench_report.hpp"
 #include "bench_run.hpp"
+#include "commands.hpp"
+#include "fixed_arguments.hpp"
 #include "peer_process.hpp"
 #include "port_arguments.hpp"
 #include "signals.hpp"
@@ -67,6 +70,8 @@ std::vector<BenchResult> run_plans(Station& station, const std::vector<BenchPlan
 int bench(const Arguments& arguments, BenchOperation operation) {
   const std::vector<BenchPlan> plans = plans_in(arguments, operation);
   const traffic::BenchTarget target = target_in(arguments);
+  if (const auto fixed = fixed_target_in(arguments, plans.front().transport, operation != BenchOperation::send))
+    return bench_fixed(arguments, plans.front(), target, *fixed);
   const bool sweeps = arguments.has("--all");
   const auto own_peer_port = arguments.has("PEER") ? std::nullopt : std::optional(target.port);
   return with_station(arguments, Role::client, own_peer_port, [&](Station& station) {
@@ -171,10 +176,12 @@ std::vector<Option> with_port_options(std::vector<Option> options) {
 }
 
 Command client_command(BenchOperation operation, const std::string& help) {
+  std::vector<Option> options = with_port_options(workload_options());
+  std::ranges::move(fixed_options(), std::back_inserter(options));
   return {
       .name = std::string(name_of(operation)),
       .help = help,
-      .options = with_port_options(workload_options()),
+      .options = options,
       .positionals = {{"PEER", "The IP address of `uroce bench serve`. With none, a peer process is started", false}},
       .run = [operation](const Arguments& arguments) { return bench(arguments, operation); }};
 }

@@ -84,8 +84,7 @@ std::vector<BenchPlan> plans_in(const Arguments& arguments, BenchOperation opera
 
   BenchPlan plan{
       .operation = operation,
-      .transport =
-          std::array{QpType::rc, QpType::uc, QpType::ud}.at(choice_in(arguments, "--connection", {"rc", "uc", "ud"})),
+      .transport = transport_in(arguments),
       .qps = static_cast<std::uint32_t>(integer_in(arguments, "--qp", 1, BenchPlan::max_qps).value_or(1)),
       .depth = static_cast<std::uint32_t>(integer_in(arguments, "--tx-depth", 1, BenchPlan::max_depth).value_or(0)),
       .count = integer_in(arguments, "--iters", 1, std::uint64_t{1} << 48).value_or(0),
@@ -110,6 +109,10 @@ std::vector<BenchPlan> plans_in(const Arguments& arguments, BenchOperation opera
     plans.push_back(plan);
   }
   return plans;
+}
+
+QpType transport_in(const Arguments& arguments) {
+  return std::array{QpType::rc, QpType::uc, QpType::ud}.at(choice_in(arguments, "--connection", {"rc", "uc", "ud"}));
 }
 
 traffic::BenchTarget target_in(const Arguments& arguments) {

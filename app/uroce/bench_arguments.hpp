@@ -10,6 +10,7 @@ std::vector<Option> workload_options();
 /// One plan, or with -a one for each size. Throws std::invalid_argument.
 std::vector<traffic::BenchPlan> plans_in(const Arguments& arguments, traffic::BenchOperation operation);
 /// With no PEER, the address of the command's own peer.
+QpType transport_in(const Arguments& arguments);
 traffic::BenchTarget target_in(const Arguments& arguments);
 
 /// Plain seconds as in perftest, or with a unit.

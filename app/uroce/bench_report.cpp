@@ -71,6 +71,11 @@ std::string describe_speed(const BenchResult& result) {
                      scaled(result.messages_per_second()) + (result.messages_per_second() < 999.95 ? "" : " "));
 }
 
+std::string describe_progress(const BenchResult& result) {
+  if (result.client.completed == 0) return {};
+  return fmt::format("{:6.1f} s  {}", to_seconds(result.client.elapsed), describe_speed(result));
+}
+
 void print_result(const BenchResult& result) {
   const BenchPlan& plan = result.plan;
   print_line(describe_run(result) + (result.interrupted ? " (interrupted)" : ""));

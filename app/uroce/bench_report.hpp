@@ -11,6 +11,8 @@ namespace uroce::cli {
 std::string describe_run(const traffic::BenchResult& result, bool with_size = true);
 /// "41.2 Gb/s, 78.6 k messages/s", or the latency.
 std::string describe_speed(const traffic::BenchResult& result);
+/// For the progress line. Empty until a message has completed.
+std::string describe_progress(const traffic::BenchResult& result);
 
 void print_result(const traffic::BenchResult& result);
 /// For a run of every size: the heading, and a row for each result.

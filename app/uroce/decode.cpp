@@ -3,7 +3,7 @@
 #include <uroce/inspect/capture_reader.hpp>
 #include <uroce/inspect/dissection.hpp>
 
-#include "command.hpp"
+#include "commands.hpp"
 #include "output.hpp"
 
 namespace uroce::cli {

@@ -4,6 +4,7 @@
 
 #include "bench_report.hpp"
 #include "bench_run.hpp"
+#include "commands.hpp"
 #include "ladder.hpp"
 #include "peer_process.hpp"
 #include "port_arguments.hpp"

@@ -5,7 +5,7 @@
 
 #include <uroce/doctor/doctor.hpp>
 
-#include "command.hpp"
+#include "commands.hpp"
 #include "output.hpp"
 
 namespace uroce::cli {

@@ -1,17 +1,25 @@
-uses = [uroce['inspect'], uroce['host'], uroce['doctor'], uroce['ibverbs'], fmt, dependency('CLI11'), dependency('nlohmann_json')]
+uses = [cli, uroce['inspect'], uroce['daemon'], uroce['doctor'], uroce['ibverbs'], fmt, dependency('nlohmann_json')]
 sources = files(
   'bench.cpp',
   'bench_arguments.cpp',
+  'bench_fixed.cpp',
   'bench_report.cpp',
   'bench_run.cpp',
+  'capture.cpp',
+  'daemon_client.cpp',
   'decode.cpp',
   'demo.cpp',
   'doctor.cpp',
+  'events.cpp',
+  'fixed_arguments.cpp',
   'ladder.cpp',
+  'local_file.cpp',
   'main.cpp',
-  'output.cpp',
   'peer_process.cpp',
   'port_arguments.cpp',
   'station.cpp',
+  'status.cpp',
+  'top.cpp',
+  'transfer.cpp',
   'verbs_station.cpp',
 )

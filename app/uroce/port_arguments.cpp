@@ -30,19 +30,6 @@ auto list_in(const Arguments& arguments, const std::string& key, const Parser& p
   return items;
 }
 
-Subnet parse_port_address(std::string_view text) {
-  const Subnet subnet = Subnet::parse(text);
-  if (text.find('/') == std::string_view::npos)
-    throw std::invalid_argument(fmt::format("add the subnet's prefix length, as in {}/{}", subnet.address.to_string(),
-                                            subnet.address.is_v4() ? 24 : 64));
-  return subnet;
-}
-
-std::vector<Subnet> memif_addresses(Role role) {
-  const int host = role == Role::server ? 1 : 2;
-  return {Subnet::parse(fmt::format("192.0.2.{}/24", host)), Subnet::parse(fmt::format("2001:db8::{}/64", host))};
-}
-
 /// This process's CPU, then its own peer's.
 std::vector<unsigned> chosen_cpus(const Arguments& arguments) {
   const std::vector<unsigned> allowed = host::allowed_cpus();
@@ -93,7 +80,7 @@ HostOptions host_options(const Arguments& arguments, Role role) {
                       .impairment = arguments.parsed("--impair", Impairment::parse),
                       .on_note = print_note};
   if (options.addresses.empty() && options.link.kind == dpdk::LinkSpec::Kind::memif)
-    options.addresses = memif_addresses(role);
+    options.addresses = memif_addresses(role == Role::server ? 1 : 2);
   if (options.capture_path == "-" || (arguments.has("--capture") && options.capture_path.empty()))
     throw std::invalid_argument("--capture: give a file's name; standard output carries the results");
 
@@ -114,7 +101,7 @@ HostOptions host_options(const Arguments& arguments, Role role) {
 HostOptions own_peer_options(const Arguments& arguments, const HostOptions& client) {
   const std::vector<unsigned> cpus = chosen_cpus(arguments);
   return {.link = client.link,
-          .addresses = memif_addresses(Role::server),
+          .addresses = memif_addresses(1),
           .vlan = client.vlan,
           .cpus = {cpus.size() > 1 ? cpus[1] : cpu_beside(client.cpus.front())}};
 }

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <optional>
+#include <string_view>
+
 #include <uroce/wire/cm_message.hpp>
 #include <uroce/wire/path.hpp>
 
@@ -12,6 +15,17 @@ struct PathOptions {
   std::uint8_t traffic_class = 0;
   std::uint8_t hop_limit = 64;
   std::uint32_t flow_label = 0;
+};
+
+/// A peer's QP that was set up by hand.
+struct FixedPeer {
+  std::uint32_t qp = 0;
+  /// The first PSN of each direction.
+  Psn psn{};
+  /// UD.
+  std::uint32_t qkey = wire::rdma_cm_qkey;
+  /// For a peer that speaks no ARP or neighbour discovery.
+  std::optional<MacAddress> mac{};
 };
 
 struct ConnectOptions {
@@ -32,7 +46,23 @@ struct ConnectOptions {
   bool adaptive_retransmit = true;
   /// At most 56 bytes to connect and 196 to accept; for UD, 180 and 136.
   PrivateData private_data{};
+  /// Does without the connection manager. The path MTU must then be the peer's, and 0 means 1024.
+  std::optional<FixedPeer> fixed{};
 };
+
+/// Private data that holds text, such as a name.
+inline PrivateData private_text(std::string_view text) {
+  return Bytes(reinterpret_cast<const std::uint8_t*>(text.data()), text.size());
+}
+/// Cut to what any refusal carries. The peer's `Connection::error` quotes it.
+inline PrivateData refusal_saying(std::string_view text) {
+  return private_text(text.substr(0, wire::private_data_room(wire::CmKind::sidr_rep)));
+}
+/// Without the padding.
+inline std::string_view text_in(Bytes private_data) {
+  const std::string_view text(reinterpret_cast<const char*>(private_data.data()), private_data.size());
+  return text.substr(0, text.find('\0'));
+}
 
 enum class ConnectionState : std::uint8_t { connecting, established, closing, closed };
 

@@ -45,6 +45,8 @@ class Device : Pinned {
   Time now() const { return now_; }
   /// The largest path MTU that the link carries.
   std::uint32_t max_path_mtu(std::uint16_t link = 0) const { return wire::largest_path_mtu(engine_.link(link).mtu()); }
+  /// For `QueuePair::modify` or an `AddressHandle`, where no `PathLookup` is needed. Any thread may call it.
+  Path path_to(const IpAddress& peer, const MacAddress& mac) const { return engine_.path_to(peer, mac); }
   /// False while a peer has still to confirm that a connection is closed.
   bool settled() const { return exchanges_.settled(); }
 

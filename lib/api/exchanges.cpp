@@ -45,12 +45,16 @@ std::shared_ptr<Exchange> Exchanges::connect(std::uint32_t qp, const IpAddress& 
   if (peer.is_multicast())
     throw std::invalid_argument(fmt::format("{} is a multicast group, which takes no connection", peer.to_string()));
   const control::Offer offer = offer_for(qp, options, wire::CmKind::req);
-  auto exchange = look_up(peer, options.path);
+  if (options.fixed) limits::checked("the peer's QP", options.fixed->qp, 0, wire::multicast_qp - 1);
+  const bool knows_mac = options.fixed && options.fixed->mac;
+  const Path known = knows_mac ? engine_.path_to(peer, *options.fixed->mac) : Path{};
+  auto exchange = knows_mac ? add({}) : look_up(peer, options.path);
   exchange->kind = Exchange::Kind::connection;
   exchange->port = port;
   exchange->options = options;
   exchange->own = offer;
   if (offer.type != QpType::ud) by_qp_[qp] = exchange.get();
+  if (knows_mac) on_resolved(*exchange, known);
   return exchange;
 }
 
@@ -162,6 +166,10 @@ void Exchanges::on_resolved(Exchange& exchange, const Path& path) {
     exchange.state = ConnectionState::established;
     return;
   }
+  if (exchange.options.fixed) {
+    join_fixed_peer(exchange);
+    return;
+  }
   const std::uint32_t fitting = wire::largest_path_mtu(engine_.link(path.link).mtu());
   exchange.own.path_mtu = exchange.options.path_mtu == 0 ? fitting : std::min(exchange.options.path_mtu, fitting);
   exchange.registered = true;
@@ -171,6 +179,24 @@ void Exchanges::on_resolved(Exchange& exchange, const Path& path) {
           .space = port_space_of(exchange.own.type),
           .port = exchange.port,
           .offer = exchange.own});
+}
+
+void Exchanges::join_fixed_peer(Exchange& exchange) {
+  const FixedPeer& fixed = exchange.options.fixed.value();
+  const std::uint32_t usual_mtu = std::min(1024U, wire::largest_path_mtu(engine_.link(exchange.path.link).mtu()));
+  exchange.own.psn = fixed.psn;
+  exchange.peer = exchange.own;
+  exchange.peer.qp = fixed.qp;
+  exchange.peer.qkey = fixed.qkey;
+  exchange.peer.path_mtu = exchange.options.path_mtu != 0 ? exchange.options.path_mtu : usual_mtu;
+  exchange.peer.private_data = {};
+  if (exchange.own.type == QpType::ud) {
+    exchange.peer_address.emplace(exchange.path);
+    exchange.state = ConnectionState::established;
+    return;
+  }
+  start_receiving(exchange);
+  start_sending(exchange);
 }
 
 void Exchanges::on_accepted(Exchange& exchange, const Notice& notice) {
@@ -194,9 +220,9 @@ void Exchanges::on_closed(Exchange& exchange, const Notice& notice) {
     --closing_;
   } else {
     release_qp(exchange);
-    exchange.error = describe_failure(exchange, notice);
     exchange.reject_reason = notice.reject_reason;
     if (notice.failure == Failure::rejected) exchange.peer.private_data = notice.offer.private_data;
+    exchange.error = describe_failure(exchange, notice);
   }
   exchange.state = ConnectionState::closed;
   by_handle_.erase(notice.handle);

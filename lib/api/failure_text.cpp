@@ -2,12 +2,17 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 namespace uroce::api {
 namespace {
 
 std::string describe_rejection(const Exchange& exchange, std::uint16_t reason) {
   const std::string peer = exchange.path.destination.to_string();
-  const std::string cause = wire::describe_reject_reason(reason);
+  const std::string_view said = text_in(exchange.peer.private_data.bytes());
+  const bool is_sentence = !exchange.incoming && said.find(' ') != std::string_view::npos &&
+                           std::ranges::all_of(said, [](char letter) { return letter >= ' ' && letter <= '~'; });
+  const std::string cause = is_sentence ? std::string(said) : wire::describe_reject_reason(reason);
   if (exchange.incoming) return fmt::format("{} withdrew its connection request: {}", peer, cause);
   std::string text = fmt::format("{} refused the connection to port {}: {}", peer, exchange.port, cause);
   if (reason == wire::reject_reason::stale_connection) text += "; try again in a few seconds, or with a new QP";

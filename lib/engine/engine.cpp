@@ -28,6 +28,22 @@ std::uint16_t Engine::add_link(Link& link, LinkAddresses addresses) {
   return index;
 }
 
+Path Engine::path_to(const IpAddress& peer, const MacAddress& mac) const {
+  const Port& port = *ports_.at(0);
+  const std::vector<Subnet>& subnets = port.addresses.subnets;
+  auto own = std::ranges::find_if(subnets, [&](const Subnet& subnet) { return subnet.contains(peer); });
+  if (own == subnets.end())
+    own = std::ranges::find_if(subnets, [&](const Subnet& subnet) { return subnet.address.is_v4() == peer.is_v4(); });
+  if (own == subnets.end())
+    throw std::invalid_argument(
+        fmt::format("the port has no IPv{} address, to reach {}; give it one", peer.is_v4() ? 4 : 6, peer.to_string()));
+  return {.source_mac = port.mac,
+          .destination_mac = mac,
+          .vlan = port.addresses.vlan,
+          .source = own->address,
+          .destination = peer};
+}
+
 ScheduledQp& Engine::create_qp(transport::QpSetup setup) {
   limits::checked("the QP number", setup.number, wire::cm_qp + 1, wire::multicast_qp - 1);
   limits::checked("the number of QPs", qps_.size() + 1, 1, limits::max_qps);

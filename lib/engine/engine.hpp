@@ -45,6 +45,9 @@ class Engine : Pinned {
   std::size_t link_count() const { return ports_.size(); }
   Link& link(std::uint16_t index) const { return ports_.at(index)->link; }
   const LinkAddresses& addresses(std::uint16_t index) const { return ports_.at(index)->addresses; }
+  /// The way to a peer whose MAC address is known, from an address on its subnet if there is one. Throws
+  /// std::invalid_argument if the first link has no address of that family.
+  Path path_to(const IpAddress& peer, const MacAddress& mac) const;
 
   /// Receives, then transmits. Returns when it next needs polling, unless a frame arrives or work is posted first.
   Time poll(Time now) {

@@ -71,6 +71,23 @@ std::optional<CaptureWriter> open_capture(const std::string& path) {
 
 }  // namespace
 
+void HostOptions::validate() const {
+  checked_interface(*this);
+  if (!cpus.empty()) cpus_for(*this);
+}
+
+Subnet parse_port_address(std::string_view text) {
+  const Subnet subnet = Subnet::parse(text);
+  if (text.find('/') == std::string_view::npos)
+    throw std::invalid_argument(fmt::format("add the subnet's prefix length, as in {}/{}", subnet.address.to_string(),
+                                            subnet.address.is_v4() ? 24 : 64));
+  return subnet;
+}
+
+std::vector<Subnet> memif_addresses(int host) {
+  return {Subnet::parse(fmt::format("192.0.2.{}/24", host)), Subnet::parse(fmt::format("2001:db8::{}/64", host))};
+}
+
 Host::Host(const HostOptions& options)
     : interface_(checked_interface(options)),
       cpus_(cpus_for(options)),

@@ -34,7 +34,15 @@ struct HostOptions {
   /// Takes sentences for the user, such as that there are no hugepages.
   std::function<void(std::string_view)> on_note = [](std::string_view) {};
   EngineSettings engine{};
+
+  /// Throws std::invalid_argument for what is wrong whatever the machine.
+  void validate() const;
 };
+
+/// "192.0.2.1/24". Throws std::invalid_argument, also if the prefix length is missing.
+Subnet parse_port_address(std::string_view text);
+/// What the ends of a memory link use unless told otherwise: host 1 serves, and host 2 connects.
+std::vector<Subnet> memif_addresses(int host);
 
 /// Owns a DPDK port, with a device on each lcore and one control thread. A process has at most one. The thread that
 /// makes it becomes lcore 0.

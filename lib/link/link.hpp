@@ -15,6 +15,17 @@ struct LinkLosses {
   std::uint64_t rx_missed = 0;
   /// Could not be sent, because the link was down or stuck.
   std::uint64_t tx_discarded = 0;
+
+  LinkLosses& operator+=(const LinkLosses& other) {
+    rx_missed += other.rx_missed;
+    tx_discarded += other.tx_discarded;
+    return *this;
+  }
+  /// Calls `visit(name, meaning, value)`.
+  void for_each(auto&& visit) const {
+    visit("rx_missed", "Frames that arrived while the receive ring was full", rx_missed);
+    visit("tx_discarded", "Frames not sent because the link was down or stuck", tx_discarded);
+  }
 };
 
 /// Carries bursts of Ethernet frames for one engine. No call blocks.

@@ -32,7 +32,7 @@ Grant& KeyTable::add_region(DomainId domain, MutableBytes bytes, Access access, 
 
 void KeyTable::change_region(Grant& region, DomainId domain, MutableBytes bytes, Access access,
                              const RegionOptions& options) {
-  if (find(region.key) != &region || region.window)
+  if (find(region.key, region.domain) != &region || region.window)
     throw std::invalid_argument("only a region of this device can be re-registered; a window is bound instead");
   if (options.key && *options.key != region.key)
     throw std::invalid_argument("a region keeps its key; register the memory anew for another one");

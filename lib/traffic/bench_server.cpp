@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <stdexcept>
+#include <utility>
 
 #include <uroce/base/text.hpp>
 
@@ -10,12 +11,17 @@ namespace uroce::traffic {
 
 class BenchServer::Session : Pinned {
  public:
-  Session(BenchServer& server, std::unique_ptr<Incoming> request, Time now)
-      : server_(server), client_(request->peer()), line_(server.provider_), deadline_(now + setup_patience({})) {
+  Session(BenchServer& server, std::unique_ptr<Incoming> request, std::shared_ptr<void> lease, Time now)
+      : server_(server),
+        client_(request->peer()),
+        leases_{std::move(lease)},
+        line_(server.provider_),
+        deadline_(now + setup_patience({})) {
     line_.endpoint().accept(std::move(request), {});
   }
   ~Session() { server_.bytes_in_use_ -= bytes_held_; }
 
+  const IpAddress& client() const { return client_; }
   bool ended() const { return phase_ == Phase::ended; }
 
   Time step(Time now) {
@@ -81,6 +87,7 @@ class BenchServer::Session : Pinned {
     if (needed > left)
       throw std::runtime_error(fmt::format("the run needs {} MiB here, and {} MiB are left; lower -s, -q or -t",
                                            (needed >> 20) + 1, left >> 20));
+    leases_.push_back(server_.options_.claim(client_, introduction.plan.qps, needed));
     server_.bytes_in_use_ += bytes_held_ = needed;
     result_ = {.plan = introduction.plan, .path_mtu = line_.endpoint().path_mtu()};
     workload_ = std::make_unique<Workload>(server_.provider_, plan(), Role::server, line_);
@@ -122,6 +129,7 @@ class BenchServer::Session : Pinned {
 
   BenchServer& server_;
   IpAddress client_;
+  std::vector<std::shared_ptr<void>> leases_;
   ControlLine line_;
   std::unique_ptr<Workload> workload_;
   std::unique_ptr<Acceptor> acceptor_;
@@ -133,20 +141,36 @@ class BenchServer::Session : Pinned {
 };
 
 BenchServer::BenchServer(Provider& provider, BenchServerOptions options)
-    : provider_(provider), options_(std::move(options)), acceptor_(provider.listen(options_.port)) {}
+    : provider_(provider), options_(std::move(options)) {
+  listen(options_.port);
+}
 
 BenchServer::~BenchServer() = default;
 
-Time BenchServer::step(Time now) {
-  while (std::unique_ptr<Incoming> request = acceptor_->poll()) {
-    const IpAddress client = request->peer();
-    try {
-      if (sessions_.size() < options_.max_clients)
-        sessions_.push_back(std::make_unique<Session>(*this, std::move(request), now));
-    } catch (const std::exception& failure) {
-      options_.on_run_ended({.client = client, .error = failure.what()});
-    }
+void BenchServer::listen(std::optional<std::uint16_t> port) {
+  acceptor_.reset();
+  if (port) acceptor_ = provider_.listen(*port);
+}
+
+void BenchServer::dismiss(const std::function<bool(const IpAddress&)>& chosen) {
+  std::erase_if(sessions_, [&](const auto& session) { return chosen(session->client()); });
+}
+
+void BenchServer::admit(std::unique_ptr<Incoming> request, Time now) {
+  const IpAddress client = request->peer();
+  try {
+    if (sessions_.size() >= options_.max_clients) return request->refuse("the server has too many clients; try later");
+    std::shared_ptr<void> lease = options_.claim(client, 1, ControlLine::memory_bytes);
+    sessions_.push_back(std::make_unique<Session>(*this, std::exchange(request, nullptr), std::move(lease), now));
+  } catch (const std::exception& failure) {
+    if (request) request->refuse(failure.what());
+    options_.on_run_ended({.client = client, .error = failure.what()});
   }
+}
+
+Time BenchServer::step(Time now) {
+  if (acceptor_)
+    while (std::unique_ptr<Incoming> request = acceptor_->poll()) admit(std::move(request), now);
   Time due = never;
   std::erase_if(sessions_, [&](const auto& session) {
     due = std::min(due, session->step(now));

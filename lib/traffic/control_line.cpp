@@ -20,7 +20,7 @@ std::string explain_failure(Status status) {
 
 ControlLine::ControlLine(Provider& provider)
     : provider_(provider),
-      memory_(PageAllocator().allocate((receives + 1) * BenchMessage::max_bytes)),
+      memory_(PageAllocator().allocate(memory_bytes)),
       domain_(provider.add_domain(receives + 1, 0)),
       keys_(domain_->add_region(memory_.bytes(), Access::local_write)),
       endpoint_(domain_->add_endpoint(QpType::rc, {.send_depth = 1, .receive_depth = receives})) {

@@ -11,6 +11,9 @@ namespace uroce::traffic {
 /// which only receives also learns of its peer's death.
 class ControlLine : Pinned {
  public:
+  static constexpr std::uint32_t receives = 2;
+  static constexpr std::size_t memory_bytes = (receives + 1) * BenchMessage::max_bytes;
+
   explicit ControlLine(Provider& provider);
 
   /// To connect or accept, and to guide unreliable QPs.
@@ -27,8 +30,6 @@ class ControlLine : Pinned {
   std::size_t backlog() const { return outbox_.size(); }
 
  private:
-  static constexpr std::uint32_t receives = 2;
-
   std::uint8_t* buffer(std::uint64_t index) const { return memory_.data() + index * BenchMessage::max_bytes; }
   Sge sge(std::uint64_t index, std::size_t length) const;
   void post_receive(std::uint64_t index);

@@ -11,6 +11,7 @@ struct NativeIncoming : Incoming {
   explicit NativeIncoming(ConnectionRequest taken) : request(std::move(taken)) {}
   IpAddress peer() const override { return request.peer(); }
   Bytes private_data() const override { return request.private_data(); }
+  void refuse(std::string_view reason) override { std::move(request).reject(refusal_saying(reason)); }
 
   ConnectionRequest request;
 };
@@ -67,7 +68,9 @@ class NativeEndpoint : public Endpoint {
   std::string error() const override { return connection_ ? connection_->error() : ""; }
   std::uint32_t number() const override { return qp_.number(); }
   std::uint32_t path_mtu() const override { return qp_.attributes().path_mtu; }
-  DatagramTarget target() const override { return target_; }
+  DatagramTarget target() const override {
+    return connection_ && qp_.type() == QpType::ud ? connection_->target() : target_;
+  }
 
   void post(std::span<const SendRequest> requests) override {
     for (const SendRequest& request : requests) qp_.post_send(request);
@@ -88,8 +91,8 @@ class NativeEndpoint : public Endpoint {
 
 class NativeDomain : public Domain {
  public:
-  NativeDomain(Device& device, std::uint32_t cq_depth, std::uint32_t srq_depth)
-      : domain_(device), cq_(device, cq_depth) {
+  NativeDomain(Device& device, std::uint32_t cq_depth, std::uint32_t srq_depth, std::optional<std::uint32_t> first_qp)
+      : domain_(device), cq_(device, cq_depth), next_qp_(first_qp) {
     if (srq_depth != 0) srq_ = std::make_unique<SharedReceiveQueue>(domain_, srq_depth);
   }
 
@@ -99,8 +102,9 @@ class NativeDomain : public Domain {
   }
 
   std::unique_ptr<Endpoint> add_endpoint(QpType type, const QpCapacity& capacity) override {
-    return std::make_unique<NativeEndpoint>(
-        QueuePair(domain_, cq_, {.type = type, .capacity = capacity, .srq = srq_.get()}), srq_.get());
+    QueuePair qp(domain_, cq_, {.type = type, .capacity = capacity, .srq = srq_.get(), .number = next_qp_});
+    if (next_qp_) ++*next_qp_;
+    return std::make_unique<NativeEndpoint>(std::move(qp), srq_.get());
   }
 
   std::size_t poll(std::span<Completion> into) override { return cq_.poll(into); }
@@ -108,6 +112,7 @@ class NativeDomain : public Domain {
  private:
   ProtectionDomain domain_;
   CompletionQueue cq_;
+  std::optional<std::uint32_t> next_qp_;
   std::unique_ptr<SharedReceiveQueue> srq_;
   std::vector<MemoryRegion> regions_;
 };
@@ -115,7 +120,7 @@ class NativeDomain : public Domain {
 }  // namespace
 
 std::unique_ptr<Domain> NativeProvider::add_domain(std::uint32_t cq_depth, std::uint32_t srq_depth) {
-  return std::make_unique<NativeDomain>(device_, cq_depth, srq_depth);
+  return std::make_unique<NativeDomain>(device_, cq_depth, srq_depth, first_qp_);
 }
 
 std::unique_ptr<Acceptor> NativeProvider::listen(std::uint16_t port) {

@@ -8,7 +8,9 @@ namespace uroce::traffic {
 /// Workloads on uroce's own device: on an lcore, or in virtual time.
 class NativeProvider : public Provider {
  public:
-  explicit NativeProvider(Device& device) : device_(device) {}
+  /// With `first_qp`, each domain's QPs are numbered from there.
+  explicit NativeProvider(Device& device, std::optional<std::uint32_t> first_qp = {})
+      : device_(device), first_qp_(first_qp) {}
 
   Buffer allocate(std::size_t bytes) override { return device_.allocator().allocate(bytes); }
   std::unique_ptr<Domain> add_domain(std::uint32_t cq_depth, std::uint32_t srq_depth) override;
@@ -18,6 +20,7 @@ class NativeProvider : public Provider {
 
  private:
   Device& device_;
+  std::optional<std::uint32_t> first_qp_;
 };
 
 }  // namespace uroce::traffic

@@ -21,6 +21,8 @@ class Incoming : Pinned {
   virtual ~Incoming() = default;
   virtual IpAddress peer() const = 0;
   virtual Bytes private_data() const = 0;
+  /// Tells the peer why it is rejected, where the device can.
+  virtual void refuse(std::string_view /*reason*/) {}
 };
 
 class Acceptor : Pinned {

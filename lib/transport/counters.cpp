@@ -6,6 +6,14 @@
 
 namespace uroce {
 
+Counters& Counters::operator+=(const Counters& other) {
+#define UROCE_ADD(name, meaning) name += other.name;
+  UROCE_COUNTERS(UROCE_ADD)
+#undef UROCE_ADD
+  for (std::size_t reason = 0; reason < drops.size(); ++reason) drops[reason] += other.drops[reason];
+  return *this;
+}
+
 Counters& Counters::operator-=(const Counters& earlier) {
 #define UROCE_SUBTRACT(name, meaning) name -= earlier.name;
   UROCE_COUNTERS(UROCE_SUBTRACT)

@@ -30,7 +30,7 @@ namespace uroce {
   X(local_ack_timeout_err, "ACK timeouts")                                            \
   X(roce_adp_retrans, "Adaptive retransmissions, ahead of the ACK timeout")           \
   X(rnr_nak_retry_err, "RNR NAKs received")                                           \
-  X(rnr_wait_ns, "Nanoseconds that RNR NAKs asked QPs to wait")                       \
+  X(rnr_wait_ns, "Time that RNR NAKs asked QPs to wait")                              \
   X(req_cqe_error, "Send requests completed with an error")                           \
   X(resp_cqe_error, "Receives completed with an error")                               \
   X(np_ecn_marked_roce_packets, "Packets received with a congestion mark")            \
@@ -46,6 +46,7 @@ struct Counters {
 
   std::uint64_t dropped(Drop reason) const { return drops[static_cast<std::size_t>(reason)]; }
 
+  Counters& operator+=(const Counters& other);
   Counters& operator-=(const Counters& earlier);
 
   /// Calls `visit(name, meaning, value)` for all but the drops.

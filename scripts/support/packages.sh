@@ -4,7 +4,7 @@
 run_packages=(
   g++ meson ninja-build pkg-config libdpdk-dev librte-net-memif23 librte-net-af-packet23 librte-mempool-ring23
   libisal-dev libcli11-dev libboost-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libpcap-dev libnl-route-3-dev
-  libibverbs-dev librdmacm-dev ibverbs-providers
+  libibverbs-dev librdmacm-dev ibverbs-providers libtomlplusplus-dev prometheus-cpp-dev
 )
 test_packages=(
   "${run_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev python3-pytest python3-scapy tshark iproute2

@@ -2,6 +2,7 @@
 # other build replays corpus/NAME as a test.
 fuzzers = {
   'cm': [uroce['fabric'], uroce['traffic']],
+  'config': [uroce['daemon']],
   'frame': [uroce['inspect']],
   'qp': [uroce['engine']],
   'text': [uroce['link']],

@@ -1,6 +1,8 @@
 """A network namespace of a test's own."""
 import os
+import socket
 import subprocess
+import sys
 
 import pytest
 
@@ -41,3 +43,14 @@ class Namespace:
 
     def ip(self, arguments):
         return self.run("ip", *arguments.split()).stdout
+
+    def socket(self, *kind):
+        """A socket that belongs to the namespace. `kind` is as for socket.socket."""
+        ours, theirs = socket.socketpair()
+        with ours, theirs:
+            code = (f"import socket; made = socket.socket(*{tuple(map(int, kind))}); "
+                    f"socket.send_fds(socket.socket(fileno={theirs.fileno()}), [b'.'], [made.fileno()])")
+            subprocess.run([*self.prefix, sys.executable, "-Sc", code], pass_fds=[theirs.fileno()], check=True)
+            made = socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])
+        made.settimeout(30)
+        return made

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include <cerrno>
 #include <cstdio>
 
 #include <uroce/base/text.hpp>
@@ -34,6 +35,8 @@ void flush_output() {
   check_output();
 }
 
-void print_note(std::string_view message) { std::fprintf(stderr, "uroce: %s\n", printable(message).c_str()); }
+void print_note(std::string_view message) {
+  std::fprintf(stderr, "%s: %s\n", program_invocation_short_name, printable(message).c_str());
+}
 
 }  // namespace uroce::cli

@@ -27,7 +27,7 @@ void print_json(const JsonObject& object);
 /// Output to a pipe or file is held back until this call, which `main` makes last.
 void flush_output();
 
-/// "uroce: MESSAGE" on standard error.
+/// "PROGRAM: MESSAGE" on standard error.
 void print_note(std::string_view message);
 
 }  // namespace uroce::cli

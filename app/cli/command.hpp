@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-// How a subcommand describes itself. Only main.cpp includes CLI11, which is slow to compile.
+// How a subcommand describes itself. Only command_line.cpp includes CLI11, which is slow to compile.
 namespace uroce::cli {
 
 struct Option {
@@ -71,9 +71,7 @@ struct Command {
   bool hidden = false;
 };
 
-Command bench_command();
-Command decode_command();
-Command demo_command();
-Command doctor_command();
+/// A program's whole `main`: runs the command that the arguments name, and reports its failure.
+int run_program(const Command& root, int argc, char** argv);
 
 }  // namespace uroce::cli

@@ -1,0 +1,126 @@
+#include <CLI/CLI.hpp>
+#include <fcntl.h>
+
+#include <algorithm>
+#include <csignal>
+#include <span>
+
+#include <uroce/base/text.hpp>
+
+#include "command.hpp"
+#include "output.hpp"
+
+namespace uroce::cli {
+namespace {
+
+constexpr int exit_failed_run = 1;
+constexpr int exit_bad_usage = 2;
+
+void declare(CLI::App& parser, const Command& command) {
+  for (const Positional& positional : command.positionals)
+    parser.add_option(positional.name)->description(positional.help)->required(positional.required);
+  for (const Option& option : command.options) {
+    CLI::Option* declared = option.value_name.empty() ? parser.add_flag(option.names)->disable_flag_override()
+                                                      : parser.add_option(option.names)->type_name(option.value_name);
+    declared->description(option.help);
+    if (option.repeatable) declared->take_all();
+    if (option.hidden) declared->group("");
+  }
+  parser.add_flag("--json")->description("Print the result, or the error, as JSON")->disable_flag_override();
+  parser.require_subcommand(0, 1);
+  for (const Command& subcommand : command.subcommands) {
+    CLI::App* nested = parser.add_subcommand(subcommand.name, subcommand.help);
+    nested->group(subcommand.hidden ? "" : "Commands");
+    declare(*nested, subcommand);
+  }
+}
+
+std::string subcommand_names(const Command& command) {
+  std::string names;
+  for (const Command& subcommand : command.subcommands)
+    if (!subcommand.hidden) names += (names.empty() ? "" : ", ") + subcommand.name;
+  return names;
+}
+
+/// "uroce bench write": as far as the command line got.
+std::string typed_command(const CLI::App& parser) {
+  const auto chosen = parser.get_subcommands();
+  return parser.get_name() + (chosen.empty() ? "" : " " + typed_command(*chosen.front()));
+}
+
+/// Gathers the arguments of each level, down to the subcommand that was named.
+const Command* chosen_command(const CLI::App& parser, const Command& command, Arguments& arguments) {
+  for (const CLI::Option* option : parser.get_options())
+    if (option->count() > 0)  // get_name() is empty for a hidden option
+      arguments.add((option->get_positional() ? "" : "--") + option->get_single_name(), option->results());
+  for (const Command& subcommand : command.subcommands)
+    if (parser.got_subcommand(subcommand.name))
+      return chosen_command(*parser.get_subcommand(subcommand.name), subcommand, arguments);
+  return &command;
+}
+
+int parse_and_run(const Command& root, int argc, char** argv) {
+  CLI::App parser(root.help, root.name);
+  parser.set_version_flag("--version", root.name + " " UROCE_VERSION, "Print the version and exit");
+  declare(parser, root);
+  const auto bad_usage = [&](const std::string& cause) {
+    return std::invalid_argument(cause + "; see `" + typed_command(parser) + " --help`");
+  };
+  try {
+    parser.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    std::ostringstream text;
+    parser.exit(request, text);
+    print_line(trim(text.str()));
+    return 0;
+  } catch (const CLI::ParseError& error) {
+    throw bad_usage(error.what());
+  }
+  Arguments arguments;
+  const Command& command = *chosen_command(parser, root, arguments);
+  if (!command.run) throw bad_usage("name a command (" + subcommand_names(command) + ")");
+  return command.run(arguments);
+}
+
+/// Read from the raw words, because a command line that does not parse needs the answer too.
+bool wants_json(std::span<char*> words) {
+  const auto end = std::ranges::find(words, std::string_view("--"));
+  return std::find(words.begin(), end, std::string_view("--json")) != end;
+}
+
+int report_failure(const std::exception& error, bool json) {
+  try {
+    if (json) print_json({{"ok", false}, {"error", error.what()}});
+    flush_output();
+  } catch (const std::exception& output_error) {
+    print_note(output_error.what());
+  }
+  print_note(error.what());
+  return dynamic_cast<const std::invalid_argument*>(&error) != nullptr ? exit_bad_usage : exit_failed_run;
+}
+
+void guard_standard_streams() {
+  // Otherwise the next file opened would take a closed stream's number, and be written to. Writes still fail.
+  for (const int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  // A closed pipe becomes an error, so that destructors run. Unlike SIG_IGN, a handler does not pass to other programs.
+  std::signal(SIGPIPE, [](int) {});
+}
+
+}  // namespace
+
+int run_program(const Command& root, int argc, char** argv) {
+  guard_standard_streams();
+  try {
+    const int status = parse_and_run(root, argc, argv);
+    flush_output();
+    return status;
+  } catch (const OutputError& error) {
+    if (error.code() != std::errc::broken_pipe) print_note(error.what());  // `| head` needs no message
+    return exit_failed_run;
+  } catch (const std::exception& error) {
+    return report_failure(error, wants_json(std::span(argv, argc)));
+  }
+}
+
+}  // namespace uroce::cli

@@ -1,0 +1,10 @@
+cli = declare_dependency(
+  include_directories: '.',
+  dependencies: uroce['base'],
+  link_with: static_library(
+    'uroce_cli',
+    files('command_line.cpp', 'output.cpp'),
+    dependencies: [uroce['base'], dependency('CLI11'), dependency('nlohmann_json')],
+    cpp_args: '-DUROCE_VERSION="@0@"'.format(meson.project_version()),
+  ),
+)

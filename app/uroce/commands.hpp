@@ -1,0 +1,18 @@
+#pragma once
+
+#include "command.hpp"
+
+namespace uroce::cli {
+
+Command bench_command();
+Command capture_command();
+Command decode_command();
+Command demo_command();
+Command doctor_command();
+Command events_command();
+Command get_command();
+Command put_command();
+Command status_command();
+Command top_command();
+
+}  // namespace uroce::cli

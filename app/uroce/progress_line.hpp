@@ -1,0 +1,35 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <cstdio>
+#include <string>
+
+#include <uroce/base/pinned.hpp>
+#include <uroce/base/time.hpp>
+
+namespace uroce::cli {
+
+/// One line on a terminal, rewritten in place and gone at the end.
+class ProgressLine : Pinned {
+ public:
+  ~ProgressLine() {
+    if (shown_) std::fputs("\r\x1b[K", stderr);
+  }
+
+  /// Shows what `describe()` returns, if that is due and not empty. Returns when it is next due.
+  Time update(Time now, auto&& describe) {
+    if (now < due_) return due_;
+    if (const std::string text = describe(); !text.empty()) {
+      std::fputs(('\r' + text + "\x1b[K").c_str(), stderr);
+      shown_ = true;
+    }
+    return due_ = now + std::chrono::milliseconds(200);
+  }
+
+ private:
+  Time due_ = isatty(STDERR_FILENO) != 0 ? Time{} : never;
+  bool shown_ = false;
+};
+
+}  // namespace uroce::cli

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <chrono>
+
+#include "bench_arguments.hpp"
+#include "port_arguments.hpp"
+#include "signals.hpp"
+
+namespace uroce::cli {
+
+/// When a command that watches a daemon ends: at Ctrl-C, or after --count or --duration.
+class WatchLimit {
+ public:
+  static std::vector<Option> options(const std::string& things) {
+    return {{"-n,--count", "COUNT", "Stop after this many " + things},
+            {"-D,--duration", "SECONDS", "Stop after this long"}};
+  }
+
+  explicit WatchLimit(const Arguments& arguments)
+      : left_(integer_in(arguments, "--count", 1, UINT64_MAX).value_or(UINT64_MAX)),
+        duration_(arguments.parsed("--duration", parse_seconds).value_or(Duration{})) {
+    catch_stop_signals();
+  }
+
+  std::uint64_t left() const { return left_; }
+  void count(std::uint64_t things) { left_ -= things; }
+  bool reached() const {
+    return left_ == 0 || stop_requested != 0 ||
+           (duration_ > Duration{} && std::chrono::steady_clock::now() - start_ >= duration_);
+  }
+
+ private:
+  std::uint64_t left_;
+  Duration duration_;
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace uroce::cli

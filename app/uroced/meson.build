@@ -1,0 +1,2 @@
+uses = [cli, uroce['daemon'], fmt]
+sources = files('main.cpp')

@@ -1,0 +1,262 @@
+#include "config.hpp"
+
+#include <fmt/format.h>
+#include <grp.h>
+#include <sys/un.h>
+
+#include <set>
+
+#include <uroce/base/text.hpp>
+#include <uroce/traffic/bench_client.hpp>
+#include <uroce/traffic/region_offer.hpp>
+
+#include "table_reader.hpp"
+
+namespace uroce::daemon {
+namespace {
+
+constexpr std::uint64_t largest_size = std::uint64_t{1} << 46;
+
+auto integer(std::uint64_t least, std::uint64_t most) {
+  return [=](std::string_view text) { return limits::checked("it", parse_integer(text), least, most); };
+}
+
+auto size(std::uint64_t least, std::uint64_t most) {
+  return [=](std::string_view text) { return limits::checked("the size", parse_size(text), least, most); };
+}
+
+auto choice(std::vector<std::string_view> choices) {
+  return [choices = std::move(choices)](std::string_view text) { return parse_choice(text, choices); };
+}
+
+std::string plain_text(std::string_view text) { return std::string(text); }
+
+/// Relative to the configuration's folder, because a service's working folder is nobody's choice.
+std::filesystem::path path_in(const TableReader& table, std::string_view key, const Config& config) {
+  const auto parse = [&](std::string_view text) {
+    if (text.empty() || text.find('\0') != std::string_view::npos) throw std::invalid_argument("give a file's name");
+    return (std::filesystem::absolute(config.file).parent_path() / text).lexically_normal();
+  };
+  return table.get(key, parse).value_or("");
+}
+
+HostOptions read_port(const TableReader& table) {
+  HostOptions port{.link = table.get("link", dpdk::LinkSpec::parse).value_or(dpdk::LinkSpec{}),
+                   .addresses = table.list("address", parse_port_address),
+                   .gateways = table.list("gateway", IpAddress::parse),
+                   .vlan = {static_cast<std::uint16_t>(table.get("vlan", integer(0, 4094)).value_or(0)),
+                            static_cast<std::uint8_t>(table.get("priority", integer(0, 7)).value_or(0))}};
+  for (const std::uint64_t cpu : table.list("lcores", integer(0, CPU_SETSIZE - 1))) port.cpus.push_back(cpu);
+  port.eal_arguments = table.list("eal", plain_text);
+  port.impairment = table.get("impair", Impairment::parse);
+  port.busy_poll = table.flag("busy_poll");
+  if (port.addresses.empty() && port.link.kind == dpdk::LinkSpec::Kind::memif) port.addresses = memif_addresses(1);
+  try {
+    port.validate();
+  } catch (const std::invalid_argument& error) {
+    throw std::invalid_argument(fmt::format("{}: [port]: {}", table.origin(), error.what()));
+  }
+  return port;
+}
+
+RegionConfig read_region(const TableReader& table, const Config& config) {
+  RegionConfig region{.origin = table.origin(),
+                      .name = table.require("name", traffic::parse_region_name, "\"frames\""),
+                      .size = table.get("size", size(1, largest_size)).value_or(0),
+                      .file = path_in(table, "file", config),
+                      .address = table.get("address", parse_integer).value_or(0),
+                      .rkey = table.get("rkey", integer(0, UINT32_MAX)),
+                      .allow = {table.list("allow", Subnet::parse)}};
+  if (region.file.empty()) table.require_key("size", "\"64KiB\"");
+  table.require_key("access", R"(["read", "write"])");
+  for (const std::size_t right : table.list("access", choice({"read", "write", "atomic"})))
+    region.access = region.access | std::array{Access::remote_read, Access::remote_write, Access::remote_atomic}[right];
+  if (region.size != 0 && region.address + (region.size - 1) < region.address)
+    table.fail("address", "the region would run past the last address; start it lower");
+  if (allows(region.access, Access::remote_atomic) && region.address % 8 != 0)
+    table.fail("address", "atomics need a multiple of 8");
+  return region;
+}
+
+void read_regions(const TableReader& root, Config& config) {
+  std::set<std::string> names;
+  std::set<std::uint32_t> keys;
+  for (const TableReader& table :
+       root.tables("region", {"name", "size", "file", "address", "rkey", "access", "allow"}, Config::max_regions)) {
+    const RegionConfig& region = config.regions.emplace_back(read_region(table, config));
+    if (!names.insert(region.name).second) table.fail("name", "an earlier region has this name; choose another");
+    if (region.rkey && !keys.insert(*region.rkey).second)
+      table.fail("rkey", "an earlier region has this key; choose another");
+  }
+}
+
+std::uint32_t parse_path_mtu(std::string_view text) {
+  const auto bytes = static_cast<std::uint32_t>(size(wire::min_path_mtu, wire::max_path_mtu)(text));
+  wire::check_path_mtu(bytes, wire::max_path_mtu + wire::path_mtu_overhead);
+  return bytes;
+}
+
+void check_keys_suit(const TableReader& table, QpType type) {
+  const auto refuse = [&](const TableReader::Keys& keys) {
+    for (const std::string_view key : keys)
+      if (table.has(key)) table.fail(key, fmt::format("a {} QP has none; remove it", name_of(type)));
+  };
+  if (type == QpType::ud)
+    refuse({"peer_qp", "peer_mac", "receive_psn", "mtu", "regions", "dscp", "roce_version", "resync"});
+  else
+    refuse({"qkey"});
+  if (type == QpType::rc) table.require_key("peer_qp", "0x700");
+}
+
+QpSettings read_qp(const TableReader& table) {
+  const QpType type =
+      std::array{QpType::rc, QpType::uc, QpType::ud}[table.get("type", choice({"rc", "uc", "ud"})).value_or(0)];
+  check_keys_suit(table, type);
+  QpSettings qp{.type = type, .peer = table.require("peer", Subnet::parse, "\"192.0.2.2\"")};
+  qp.number = table.require("number", integer(wire::cm_qp + 1, wire::multicast_qp - 1), "0x100");
+  qp.peer_mac = table.get("peer_mac", MacAddress::parse);
+  qp.peer_qp = table.get("peer_qp", integer(0, wire::multicast_qp - 1)).value_or(0);
+  qp.receive_psn = Psn(table.get("receive_psn", integer(0, 0xFFFFFF)).value_or(0));
+  qp.mtu = table.get("mtu", parse_path_mtu).value_or(type == QpType::ud ? wire::min_path_mtu : qp.mtu);
+  qp.qkey = table.get("qkey", integer(0, UINT32_MAX)).value_or(wire::rdma_cm_qkey);
+  qp.receive_size = table.get("receive_size", size(0, 64 << 20)).value_or(type == QpType::ud ? 4096 : 64 << 10);
+  qp.dscp = table.get("dscp", integer(0, 63)).value_or(0);
+  if (table.get("roce_version", integer(1, 2)) == 1) qp.version = RoceVersion::v1;
+  qp.lenient_icrc = table.flag("lenient_icrc");
+  qp.resync = table.flag("resync");
+
+  const IpAddress& peer = qp.peer.address;
+  if (type != QpType::ud && (qp.peer != Subnet::parse(peer.to_string()) || peer.is_zero() || peer.is_multicast()))
+    table.fail("peer", "give one host's address, with no prefix length");
+  return qp;
+}
+
+void read_qps(const TableReader& root, Config& config) {
+  std::map<std::string_view, const RegionConfig*> regions;
+  std::vector<std::string_view> names;
+  for (const RegionConfig& region : config.regions) regions[names.emplace_back(region.name)] = &region;
+  std::set<std::uint32_t> numbers;
+  for (const TableReader& table :
+       root.tables("qp",
+                   {"number", "type", "peer", "peer_qp", "peer_mac", "receive_psn", "mtu", "regions", "qkey",
+                    "receive_size", "dscp", "roce_version", "lenient_icrc", "resync"},
+                   Config::max_qps)) {
+    const QpSettings qp = read_qp(table);
+    const IpAddress& peer = qp.peer.address;
+    if (!numbers.insert(qp.number).second) table.fail("number", "an earlier QP has this number; choose another");
+    const auto& own = config.port.addresses;
+    if (!own.empty() && std::ranges::none_of(own, [&](auto& subnet) { return subnet.address.is_v4() == peer.is_v4(); }))
+      table.fail("peer", fmt::format("the port has no IPv{} address; add one to [port]", peer.is_v4() ? 4 : 6));
+
+    const auto reachable_region = [&](std::string_view name) {
+      const auto found = regions.find(name);
+      if (found == regions.end())
+        throw std::invalid_argument(fmt::format("there is no region \"{}\"{}", name, suggest(name, names)));
+      if (const AllowedPeers& allow = found->second->allow; !allow.subnets.empty() && !allow.contains(peer))
+        throw std::invalid_argument(
+            fmt::format("region \"{}\" does not allow {}; add it there", name, peer.to_string()));
+      return std::string(name);
+    };
+    config.qps.push_back({table.origin(), qp, table.list("regions", reachable_region)});
+  }
+}
+
+ListenerConfig read_listener(const TableReader& table, std::uint16_t usual_port) {
+  return {static_cast<std::uint16_t>(table.get("port", integer(1, 65535)).value_or(usual_port)),
+          {table.list("allow", Subnet::parse)}};
+}
+
+void read_listeners(const TableReader& root, Config& config) {
+  const TableReader regions = root.table("listener", {"port", "allow"});
+  ListenerConfig listener = read_listener(regions, traffic::default_region_port);
+  for (const RegionConfig& region : config.regions)
+    if (!regions.has("allow")) std::ranges::copy(region.allow.subnets, std::back_inserter(listener.allow.subnets));
+  if (root.has("listener") || !listener.allow.subnets.empty()) config.listener = listener;
+
+  const TableReader bench = root.table("bench", {"enabled", "port", "allow"});
+  const ListenerConfig server = read_listener(bench, traffic::default_bench_port);
+  if (!bench.flag("enabled", root.has("bench"))) return;
+  bench.require_key("allow", R"(["192.0.2.0/24"])");
+  if (config.listener && config.listener->port == server.port)
+    bench.fail("port", "[listener] has this port; choose another");
+  config.bench = server;
+}
+
+PeerLimits read_limits(const TableReader& table) {
+  const PeerLimits usual;
+  return {table.get("qps_per_peer", integer(1, PeerLimits::most_qps)).value_or(usual.qps_per_peer),
+          table.get("memory_per_peer", size(1 << 20, largest_size)).value_or(usual.memory_per_peer),
+          table.get("qps", integer(1, PeerLimits::most_qps)).value_or(usual.qps),
+          table.get("memory", size(1 << 20, largest_size)).value_or(usual.memory)};
+}
+
+ControlConfig read_control(const TableReader& table, const Config& config) {
+  const auto parse_group = [](std::string_view name) {
+    const group* found = getgrnam(std::string(name).c_str());
+    if (found == nullptr) throw std::invalid_argument(fmt::format("there is no group \"{}\"; see /etc/group", name));
+    return found->gr_gid;
+  };
+  ControlConfig control{path_in(table, "socket", config), table.get("group", parse_group)};
+  if (control.socket.native().size() >= sizeof(sockaddr_un::sun_path))
+    table.fail("socket", fmt::format("a socket's path must be shorter than {} bytes", sizeof(sockaddr_un::sun_path)));
+  if (control.group && control.socket.empty())
+    table.fail("group", "the default folder is its owner's alone; give a `socket` where the group can reach it");
+  return control;
+}
+
+MetricsConfig read_metrics(const TableReader& table, bool asked_for) {
+  return {table.get("address", IpAddress::parse).value_or(IpAddress::parse("127.0.0.1")),
+          static_cast<std::uint16_t>(table.get("port", integer(0, 65535)).value_or(9479)), table.flag("enabled", true),
+          asked_for};
+}
+
+EventsConfig read_events(const TableReader& table, const Config& config) {
+  return {path_in(table, "ring", config),
+          std::bit_ceil<std::uint32_t>(table.get("ring_entries", size(64, 1 << 24)).value_or(1 << 16)),
+          path_in(table, "json", config), path_in(table, "record", config),
+          table.get("record_buffer", size(64 << 10, std::uint64_t{4} << 30)).value_or(16 << 20)};
+}
+
+/// Two writers would spoil each other's file.
+void check_files_differ(const Config& config, const TableReader& events) {
+  std::set<std::filesystem::path> files{std::filesystem::absolute(config.file).lexically_normal()};
+  for (const RegionConfig& region : config.regions) files.insert(region.file);
+  for (const std::string_view key : {"ring", "json", "record"})
+    if (events.has(key) && !files.insert(path_in(events, key, config)).second)
+      events.fail(key, "that file has another use here; choose another");
+}
+
+}  // namespace
+
+Config Config::read(const std::filesystem::path& file) {
+  const toml::table document = read_toml(file);
+  const TableReader root(document, file, "the file",
+                         {"port", "region", "qp", "listener", "bench", "limits", "control", "metrics", "events"});
+  Config config{.file = file};
+  const auto fixed_section = [&](const std::string& name, const TableReader::Keys& keys) {
+    TableReader table = root.table(name, keys);
+    config.fixed_sections[name] = {table.origin(), table.canonical_text()};
+    return table;
+  };
+  config.port = read_port(fixed_section(
+      "port", {"link", "address", "gateway", "vlan", "priority", "lcores", "busy_poll", "eal", "impair"}));
+  read_regions(root, config);
+  read_qps(root, config);
+  read_listeners(root, config);
+  config.limits = read_limits(root.table("limits", {"qps_per_peer", "memory_per_peer", "qps", "memory"}));
+  config.control = read_control(fixed_section("control", {"socket", "group"}), config);
+  config.metrics = read_metrics(fixed_section("metrics", {"enabled", "address", "port"}), root.has("metrics"));
+  const TableReader events = fixed_section("events", {"ring", "ring_entries", "json", "record", "record_buffer"});
+  config.events = read_events(events, config);
+  check_files_differ(config, events);
+  return config;
+}
+
+void Config::check_reloadable(const Config& running) const {
+  for (const auto& [name, section] : fixed_sections)
+    if (section.text != running.fixed_sections.at(name).text)
+      throw std::invalid_argument(
+          fmt::format("{}: [{}] has changed, which takes a restart; restart, or change it back", section.origin, name));
+}
+
+}  // namespace uroce::daemon

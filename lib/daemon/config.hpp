@@ -1,0 +1,130 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+
+#include <uroce/host/host.hpp>
+
+namespace uroce::daemon {
+
+/// Empty allows nobody.
+struct AllowedPeers {
+  std::vector<Subnet> subnets;
+
+  bool contains(const IpAddress& peer) const {
+    return std::ranges::any_of(subnets, [&](const Subnet& subnet) { return subnet.contains(peer); });
+  }
+};
+
+struct RegionConfig {
+  /// "FILE:LINE", for errors that show only later.
+  std::string origin{};
+  std::string name{};
+  /// 0 takes the size of the file.
+  std::uint64_t size = 0;
+  std::filesystem::path file{};
+  std::uint64_t address = 0;
+  std::optional<std::uint32_t> rkey{};
+  /// What peers may do.
+  Access access = Access::none;
+  /// Who may ask for it through the connection manager.
+  AllowedPeers allow{};
+
+  bool is_writable() const { return (access & (Access::remote_write | Access::remote_atomic)) != Access::none; }
+};
+
+/// What a fixed QP is made from. A reload that changes none of it leaves the QP running.
+struct QpSettings {
+  std::uint32_t number = 0;
+  QpType type = QpType::rc;
+  /// One address, except for UD.
+  Subnet peer{};
+  std::optional<MacAddress> peer_mac{};
+  std::uint32_t peer_qp = 0;
+  Psn receive_psn{};
+  std::uint32_t mtu = 1024;
+  std::uint32_t qkey = 0;
+  std::uint32_t receive_size = 0;
+  std::uint8_t dscp = 0;
+  RoceVersion version = RoceVersion::v2;
+  bool lenient_icrc = false;
+  bool resync = false;
+
+  bool operator==(const QpSettings&) const = default;
+};
+
+struct QpConfig {
+  std::string origin{};
+  QpSettings settings{};
+  std::vector<std::string> regions{};
+};
+
+struct ListenerConfig {
+  std::uint16_t port = 0;
+  AllowedPeers allow{};
+};
+
+/// For what peers make the daemon allocate.
+struct PeerLimits {
+  static constexpr std::uint64_t most_qps = 1 << 15;
+
+  std::uint64_t qps_per_peer = 1024;
+  std::uint64_t memory_per_peer = std::uint64_t{1} << 30;
+  std::uint64_t qps = 16384;
+  std::uint64_t memory = std::uint64_t{4} << 30;
+};
+
+struct ControlConfig {
+  /// Empty for the default.
+  std::filesystem::path socket{};
+  /// Its members may use the socket too.
+  std::optional<gid_t> group{};
+};
+
+struct MetricsConfig {
+  IpAddress address{};
+  std::uint16_t port = 0;
+  bool enabled = true;
+  /// If not, a port that is taken is only a warning.
+  bool asked_for = false;
+};
+
+struct EventsConfig {
+  /// Empty for the default, beside the control socket.
+  std::filesystem::path ring{};
+  std::uint32_t ring_entries = 0;
+  std::filesystem::path json{};
+  std::filesystem::path record{};
+  std::uint64_t record_buffer = 0;
+};
+
+struct Config {
+  static constexpr std::size_t max_regions = 4096;
+  static constexpr std::size_t max_qps = 16384;
+
+  /// Throws std::invalid_argument. It touches neither the port nor any file that the configuration names.
+  static Config read(const std::filesystem::path& file);
+
+  /// Throws std::invalid_argument if it differs from `running` in something that needs a restart.
+  void check_reloadable(const Config& running) const;
+
+  std::filesystem::path file{};
+  HostOptions port{};
+  std::vector<RegionConfig> regions{};
+  std::vector<QpConfig> qps{};
+  std::optional<ListenerConfig> listener{};
+  std::optional<ListenerConfig> bench{};
+  PeerLimits limits{};
+  ControlConfig control{};
+  MetricsConfig metrics{};
+  EventsConfig events{};
+
+  struct Section {
+    std::string origin;
+    std::string text;
+  };
+  /// Those that only a restart can change.
+  std::map<std::string, Section> fixed_sections{};
+};
+
+}  // namespace uroce::daemon

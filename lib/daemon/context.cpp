@@ -1,0 +1,30 @@
+#include "context.hpp"
+
+#include <fmt/format.h>
+
+#include "log.hpp"
+
+namespace uroce::daemon {
+
+void Context::publish(const Completion& receive, const IpAddress& source, Bytes payload) {
+  const bool is_write = receive.opcode == Opcode::receive_write_immediate;
+  ++published_events;
+  journal.publish(lcore,
+                  {.time_ns = static_cast<std::uint64_t>(unix_time().count()),
+                   .address = receive.written.address,
+                   .length = is_write ? receive.byte_length : static_cast<std::uint32_t>(payload.size()),
+                   .immediate = receive.has_immediate ? receive.immediate : 0,
+                   .qp = receive.qp,
+                   .rkey = receive.written.rkey,
+                   .is_write = static_cast<std::uint8_t>(is_write),
+                   .has_immediate = static_cast<std::uint8_t>(receive.has_immediate),
+                   .source = source},
+                  payload);
+}
+
+void Context::refuse(const IpAddress& peer, std::string_view what, std::string_view why) {
+  ++refused_requests;
+  log::about_peer(fmt::format("refused {} from {}: {}", what, peer.to_string(), why));
+}
+
+}  // namespace uroce::daemon

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <uroce/daemon/journal.hpp>
+#include <uroce/daemon/mailbox.hpp>
+#include <uroce/daemon/peer_ledger.hpp>
+#include <uroce/daemon/regions.hpp>
+#include <uroce/daemon/syncer.hpp>
+
+namespace uroce::daemon {
+
+/// A configuration with its regions open. It never changes: a reload makes another.
+struct Settings {
+  Config config;
+  Regions regions;
+};
+
+/// What the services of one lcore work with.
+struct Context {
+  std::uint32_t lcore;
+  Device& device;
+  Mailbox& mailbox;
+  PeerLedger& ledger;
+  Journal& journal;
+  Syncer& syncer;
+  /// The Unix time at which the lcore's clock read 0.
+  Duration epoch{};
+  std::uint64_t published_events = 0;
+  std::uint64_t refused_requests = 0;
+
+  Duration unix_time() const { return epoch + device.now(); }
+  void publish(const Completion& receive, const IpAddress& source, Bytes payload);
+  /// Counts and logs something that the file does not allow.
+  void refuse(const IpAddress& peer, std::string_view what, std::string_view why);
+};
+
+}  // namespace uroce::daemon

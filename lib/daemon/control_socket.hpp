@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include <uroce/base/file_descriptor.hpp>
+#include <uroce/base/pinned.hpp>
+
+// A client sends one line, and gets one line of JSON. After `capture`, frames follow it (see `CapturedFrame`) until the
+// client closes its sending side.
+namespace uroce::daemon {
+
+inline constexpr std::string_view status_request = "status";
+inline constexpr std::string_view capture_request = "capture";
+
+std::string control_error(std::string_view message);
+std::filesystem::path default_control_socket();
+
+/// The right to a socket's path. It is a lock, which the kernel frees however the daemon ends.
+class ControlSocket : Pinned {
+ public:
+  /// Throws std::runtime_error if another daemon has it.
+  ControlSocket(std::filesystem::path path, std::optional<gid_t> group);
+  ~ControlSocket();
+
+  /// A new descriptor for the listening socket.
+  int duplicate() const { return dup(socket_.get()); }
+
+ private:
+  std::filesystem::path path_;
+  FileDescriptor lock_;
+  FileDescriptor socket_;
+};
+
+/// Sends a request, and returns the socket. With no `path` it tries this user's daemon, then the system's. Throws
+/// std::runtime_error.
+FileDescriptor send_control_request(const std::filesystem::path& path, std::string_view request);
+
+}  // namespace uroce::daemon

@@ -1,0 +1,199 @@
+#include "daemon.hpp"
+
+#include <fmt/format.h>
+
+#include <future>
+
+#include "log.hpp"
+#include "service_thread.hpp"
+#include "worker.hpp"
+
+namespace uroce::daemon {
+namespace {
+
+constexpr std::size_t max_captures = 4;
+
+Config with_default_paths(Config config) {
+  if (config.control.socket.empty()) config.control.socket = default_control_socket();
+  if (config.events.ring.empty()) config.events.ring = config.control.socket.native() + ".events";
+  return config;
+}
+
+std::uint32_t lcore_count(const Config& config) { return std::max<std::size_t>(1, config.port.cpus.size()); }
+
+/// Members that start threads come before the host, which pins this thread, and so those that it starts later.
+class Daemon final : Operations, Pinned {
+ public:
+  explicit Daemon(const Config& config)
+      : mailboxes_(lcore_count(config)),
+        socket_(config.control.socket, config.control.group),
+        service_(config.metrics),
+        journal_(config.events, lcore_count(config)),
+        host_(host_options(config)),
+        settings_(prepare(config, {})) {
+    ledger_.set_limits(config.limits);
+  }
+  ~Daemon() {
+    stopping_ = true;
+    service_.finish();
+  }
+
+  void run() {
+    host_.on_each_lcore([this](Lcore& lcore) {
+      try {
+        serve(lcore);
+      } catch (...) {
+        stopping_ = true;
+        throw;
+      }
+    });
+    service_.finish();
+    for (const auto& [name, region] : settings_->regions)
+      if (region.file && !region.broken() && !region.file->sync(region.bytes()))
+        throw_errno("cannot flush " + region.config.file.native());
+  }
+
+ private:
+  HostOptions host_options(const Config& config) {
+    HostOptions options = config.port;
+    options.on_note = log::info;
+    options.wrap_link = [this](std::unique_ptr<Link> link) {
+      auto tap = std::make_unique<TapLink>(std::move(link), nullptr);
+      taps_.push_back(tap.get());
+      return tap;
+    };
+    return options;
+  }
+
+  /// Does all that can fail, and changes nothing that is running.
+  std::shared_ptr<const Settings> prepare(const Config& config, const Regions& running) {
+    for (const QpConfig& qp : config.qps) {
+      try {
+        wire::check_path_mtu(qp.settings.mtu, mtu_);
+        host_.device().path_to(qp.settings.peer.address, {});
+      } catch (const std::invalid_argument& failure) {
+        throw std::invalid_argument(fmt::format("{}: QP {:#x}: {}", qp.origin, qp.settings.number, failure.what()));
+      }
+    }
+    return std::make_shared<Settings>(Settings{config, open_regions(config.regions, running, allocator_)});
+  }
+
+  void serve(Lcore& lcore) {
+    const auto index = static_cast<std::uint32_t>(lcore.index());
+    Worker worker({index, lcore.device(), mailboxes_[index], ledger_, journal_, syncer_}, *taps_[index],
+                  [this](std::uint32_t qp) { return host_.lcore_of(qp); });
+    worker.apply(settings_);
+    const auto step = [&](Time now) { return worker.step(now); };
+    lcore.run(step, [&] { return worker.is_ready() || stopping_; });
+    if (++ready_lcores_ == mailboxes_.size()) announce();
+    lcore.run(step, [&] { return stopping_.load(std::memory_order_relaxed); });
+  }
+
+  void announce() {
+    std::vector<std::string> addresses;
+    for (const Subnet& subnet : host_.addresses()) addresses.push_back(subnet.to_string());
+    const Config& config = settings_->config;
+    log::info(fmt::format("serving on {} as {}; the control socket is {}", config.port.link.to_string(),
+                          fmt::join(addresses, ", "), config.control.socket.native()));
+    service_.start(socket_, *this);
+  }
+
+  /// Runs a task on every lcore, and waits for the results.
+  template <typename Task>
+  auto ask_workers(const Task& task) {
+    using Result = std::invoke_result_t<Task, Worker&>;
+    std::vector<std::future<Result>> answers;
+    for (Mailbox& mailbox : mailboxes_) {
+      auto job = std::make_shared<std::packaged_task<Result(Worker&)>>(task);
+      answers.push_back(job->get_future());
+      mailbox.post([job](Worker& worker) { (*job)(worker); });
+    }
+    for (const auto& answer : answers)
+      while (answer.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready)
+        if (stopping_) throw std::runtime_error("the daemon is stopping");
+    return answers;
+  }
+
+  Status status(bool in_detail) override {
+    const Journal::Losses losses = journal_.losses();
+    Status status{.settings = settings_,
+                  .uptime = std::chrono::steady_clock::now() - started_,
+                  .mac = mac_,
+                  .mtu = mtu_,
+                  .addresses = host_.addresses(),
+                  .metrics_url = service_.metrics_url(),
+                  .reload_error = reload_error_,
+                  .services = {.json_overruns = losses.json_overruns,
+                               .record_overruns = losses.record_overruns,
+                               .write_errors = losses.write_errors,
+                               .reloads = reloads_,
+                               .failed_reloads = failed_reloads_}};
+    for (auto& answer : ask_workers([in_detail](Worker& worker) { return worker.status(in_detail); })) {
+      const unsigned cpu = host_.lcore(status.lcores.size()).cpu();
+      status.lcores.emplace_back(answer.get()).cpu = cpu;
+    }
+    status.peers = ledger_.holdings();
+    return status;
+  }
+
+  std::shared_ptr<LiveCapture> start_capture() override {
+    if (captures_ == max_captures)
+      throw std::runtime_error(fmt::format("{} captures are running, which is the limit; stop one", max_captures));
+    const auto capture = std::make_shared<LiveCapture>(mailboxes_.size());
+    ask_workers([capture](Worker& worker) { worker.add_capture(capture); });
+    ++captures_;
+    return {capture.get(), [this, capture](LiveCapture*) {
+              --captures_;
+              for (Mailbox& mailbox : mailboxes_)
+                mailbox.post([capture](Worker& worker) { worker.remove_capture(capture); });
+            }};
+  }
+
+  void reload() override {
+    try {
+      const Config config = with_default_paths(Config::read(settings_->config.file));
+      config.check_reloadable(settings_->config);
+      // Kept until the lcores have let go, so that this thread frees its memory.
+      const auto earlier = std::exchange(settings_, prepare(config, settings_->regions));
+      ledger_.set_limits(config.limits);
+      for (auto& answer : ask_workers([settings = settings_](Worker& worker) { worker.apply(settings); })) answer.get();
+      ++reloads_;
+      reload_error_.clear();
+      log::info("reloaded " + config.file.native());
+    } catch (const std::exception& failure) {
+      ++failed_reloads_;
+      reload_error_ = failure.what();
+      log::error("not reloaded, so the old settings stay: " + reload_error_);
+    }
+  }
+
+  void stop() override {
+    if (!stopping_.exchange(true)) log::info("stopping");
+  }
+
+  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  std::atomic<bool> stopping_ = false;
+  std::atomic<std::size_t> ready_lcores_ = 0;
+  std::uint64_t reloads_ = 0;
+  std::uint64_t failed_reloads_ = 0;
+  std::string reload_error_;
+  std::size_t captures_ = 0;
+  HugepageAllocator allocator_{log::info};
+  PeerLedger ledger_;
+  std::vector<Mailbox> mailboxes_;
+  std::vector<TapLink*> taps_;
+  ControlSocket socket_;
+  ServiceThread service_;
+  Journal journal_;
+  Syncer syncer_;
+  Host host_;
+  MacAddress mac_ = host_.link().mac();
+  std::uint32_t mtu_ = host_.link().mtu();
+  std::shared_ptr<const Settings> settings_;
+};
+
+}  // namespace
+
+void run_daemon(Config config) { Daemon(with_default_paths(std::move(config))).run(); }
+
+}  // namespace uroce::daemon

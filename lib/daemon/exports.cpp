@@ -1,0 +1,40 @@
+#include "exports.hpp"
+
+#include "worker.hpp"
+
+namespace uroce::daemon {
+namespace {
+
+auto persist_through(Context& context, const std::shared_ptr<MappedFile>& file) {
+  return [&context, file](MutableBytes range, FlushTicket ticket) {
+    const auto answer = [&mailbox = context.mailbox, ticket](bool durable) {
+      mailbox.post([=](Worker& worker) { worker.device().finish_flush(ticket, durable); });
+    };
+    context.syncer.submit({file, range, answer});
+  };
+}
+
+}  // namespace
+
+void Exports::offer(const Regions& regions, std::span<const std::string> names) {
+  by_key_.clear();
+  for (const std::string& name : names) {
+    const Region& region = regions.at(name);
+    if (region.broken()) continue;
+    RegionOptions options{.address = region.config.address, .key = region.rkey};
+    if (region.file) options.persist = persist_through(context_, region.file);
+    const Access local = region.config.is_writable() ? Access::local_write : Access::none;
+    by_key_.try_emplace(region.rkey, domain_, region.bytes(), region.remote_access() | local, options);
+  }
+}
+
+Bytes Exports::written_by(const Completion& receive) const {
+  const auto found = by_key_.find(receive.written.rkey);
+  if (found == by_key_.end()) return {};
+  const Bytes bytes = found->second.bytes();
+  const std::uint64_t offset = receive.written.address - found->second.address();
+  const bool fits = offset <= bytes.size() && receive.byte_length <= bytes.size() - offset;
+  return fits ? bytes.subspan(offset, receive.byte_length) : Bytes{};
+}
+
+}  // namespace uroce::daemon

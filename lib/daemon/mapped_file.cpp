@@ -1,0 +1,125 @@
+#include "mapped_file.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <csignal>
+#include <mutex>
+
+#include <uroce/base/file_descriptor.hpp>
+#include <uroce/base/text.hpp>
+
+namespace uroce::daemon {
+namespace {
+
+/// A mapping, as the signal handler sees it.
+struct Guard {
+  std::atomic<std::uint8_t*> start;
+  std::atomic<std::size_t> size;
+  std::atomic<bool> broken;
+};
+
+/// A reload holds the old regions and the new ones at once.
+std::array<Guard, 16384> guards;
+std::atomic<unsigned> break_count;
+
+void on_bus_error(int signal, siginfo_t* fault, void* /*context*/) {
+  const auto address = reinterpret_cast<std::uintptr_t>(fault->si_addr);
+  for (Guard& guard : guards) {
+    std::uint8_t* const start = guard.start;
+    if (start == nullptr || address - reinterpret_cast<std::uintptr_t>(start) >= guard.size) continue;
+    constexpr int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    guard.broken = true;
+    if (mmap(start, guard.size, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED) break;
+    ++break_count;
+    return;
+  }
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+std::size_t add_guard(std::uint8_t* start, std::size_t size) {
+  static std::mutex mutex;
+  const std::scoped_lock lock(mutex);
+  struct sigaction action{};
+  action.sa_sigaction = on_bus_error;
+  action.sa_flags = SA_SIGINFO;
+  sigaction(SIGBUS, &action, nullptr);
+
+  const std::size_t index =
+      std::ranges::find(guards, nullptr, [](Guard& guard) { return guard.start.load(); }) - guards.begin();
+  guards.at(index).size = size;
+  guards[index].broken = false;
+  guards[index].start = start;
+  return index;
+}
+
+/// A failure gives back what it took, because it may have filled the disk.
+void reserve_blocks(const std::filesystem::path& path, int file, off_t old_size, std::uint64_t size, bool is_new) {
+  const int error = posix_fallocate(file, 0, static_cast<off_t>(size));
+  if (error != 0) {
+    std::ignore = is_new ? unlink(path.c_str()) : ftruncate(file, old_size);
+    throw std::system_error(error, std::generic_category(),
+                            fmt::format("cannot reserve {} for {}", format_size(size), path.native()));
+  }
+  // A FLUSH syncs only data, so the file's size and name must be durable already.
+  fsync(file);
+  if (is_new) fsync(FileDescriptor(open(path.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
+}
+
+}  // namespace
+
+MappedFile::MappedFile(const std::filesystem::path& path, std::uint64_t size, bool writable) {
+  struct stat status{};
+  const bool is_new = stat(path.c_str(), &status) != 0;
+  const bool changes = writable || size > static_cast<std::uint64_t>(status.st_size);
+  const int flags = (changes ? O_RDWR : O_RDONLY) | (is_new && size != 0 ? O_CREAT | O_EXCL : 0);
+  const FileDescriptor file(open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, S_IRUSR | S_IWUSR | S_IRGRP));
+  if (!file || fstat(file.get(), &status) != 0) throw_errno("cannot open " + path.native());
+  if (!S_ISREG(status.st_mode)) throw std::runtime_error(path.native() + " is not a regular file; name one");
+  if (size == 0) size = status.st_size;
+  if (size == 0) throw std::runtime_error(path.native() + " is empty; give a size");
+  if (changes) reserve_blocks(path, file.get(), status.st_size, size, is_new);
+
+  void* start = mmap(nullptr, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED | MAP_POPULATE, file.get(), 0);
+  if (start == MAP_FAILED) throw_errno("cannot map " + path.native());
+  bytes_ = {static_cast<std::uint8_t*>(start), size};
+  struct statfs filesystem{};
+  const bool huge = fstatfs(file.get(), &filesystem) == 0 && filesystem.f_type == HUGETLBFS_MAGIC;
+  const std::size_t page = huge ? filesystem.f_bsize : 1;
+  mapped_size_ = (size + page - 1) / page * page;
+  guard_ = add_guard(bytes_.data(), mapped_size_);
+  device_ = status.st_dev;
+  inode_ = status.st_ino;
+}
+
+MappedFile::~MappedFile() {
+  guards[guard_].start = nullptr;
+  munmap(bytes_.data(), mapped_size_);
+}
+
+bool MappedFile::broken() const { return guards[guard_].broken; }
+
+unsigned MappedFile::breaks() { return break_count.load(std::memory_order_acquire); }
+
+bool MappedFile::is_at(const std::filesystem::path& path) const {
+  struct stat status{};
+  return stat(path.c_str(), &status) == 0 && status.st_dev == device_ && status.st_ino == inode_;
+}
+
+bool MappedFile::sync(Bytes part) const {
+  const std::size_t offset = part.data() - bytes_.data();
+  const std::size_t lead = offset % sysconf(_SC_PAGESIZE);
+  if (msync(&bytes_[offset - lead], part.size() + lead, MS_SYNC) != 0) return false;
+  errno = EIO;
+  return !broken();
+}
+
+}  // namespace uroce::daemon

@@ -1,0 +1,32 @@
+uses = [uroce['host'], uroce['traffic']]
+private = [
+  fmt,
+  threads,
+  dependency('boost', include_type: 'system'),
+  dependency('nlohmann_json'),
+  dependency('prometheus-cpp-core'),
+  dependency('spdlog'),
+  dependency('tomlplusplus'),
+]
+sources = files(
+  'config.cpp',
+  'context.cpp',
+  'control_socket.cpp',
+  'daemon.cpp',
+  'drop_log.cpp',
+  'event_ring.cpp',
+  'exports.cpp',
+  'fixed_qps.cpp',
+  'journal.cpp',
+  'log.cpp',
+  'mapped_file.cpp',
+  'metrics.cpp',
+  'peer_ledger.cpp',
+  'region_server.cpp',
+  'regions.cpp',
+  'service_thread.cpp',
+  'status.cpp',
+  'syncer.cpp',
+  'table_reader.cpp',
+  'worker.cpp',
+)

@@ -1,0 +1,59 @@
+#include <prometheus/metric_family.h>
+#include <prometheus/text_serializer.h>
+
+#include "status.hpp"
+
+namespace uroce::daemon {
+namespace {
+
+using prometheus::MetricFamily;
+using prometheus::MetricType;
+
+MetricFamily family_of(MetricType type, std::string_view name, std::string_view meaning) {
+  return {"uroce_" + std::string(name) + (type == MetricType::Counter ? "_total" : ""), std::string(meaning), type, {}};
+}
+
+void add_sample(MetricFamily& family, double value, std::vector<prometheus::ClientMetric::Label> labels = {}) {
+  prometheus::ClientMetric& sample = family.metric.emplace_back();
+  sample.label = std::move(labels);
+  sample.counter.value = sample.gauge.value = value;
+}
+
+}  // namespace
+
+std::string Status::to_metrics() const {
+  const LcoreStatus sum = total();
+  std::vector<MetricFamily> families;
+  const auto gauge = [&](std::string_view name, std::string_view meaning, double value) {
+    add_sample(families.emplace_back(family_of(MetricType::Gauge, name, meaning)), value);
+  };
+  const auto counter = [&](std::string_view name, std::string_view meaning, double value) {
+    // Prometheus measures time in seconds.
+    const bool is_time = name.ends_with("_ns");
+    const std::string base = is_time ? std::string(name.substr(0, name.size() - 2)) + "seconds" : std::string(name);
+    add_sample(families.emplace_back(family_of(MetricType::Counter, base, meaning)), is_time ? value / 1e9 : value);
+  };
+  sum.counters.for_each(counter);
+  sum.services.for_each(counter);
+  sum.link.for_each(counter);
+  gauge("link_up", "Whether the link is up", sum.link_up ? 1 : 0);
+  gauge("uptime_seconds", "Time since the daemon started", to_seconds(uptime));
+  gauge("qps", "QPs that exist", sum.qp_count);
+  gauge("keys", "Memory keys that exist", sum.key_count);
+  gauge("region_connections", "Peers connected to a region", sum.region_connections);
+  gauge("bench_clients", "Benchmark clients connected", sum.bench_clients);
+
+  families.push_back(family_of(MetricType::Counter, "dropped_frames", "Received frames that were dropped"));
+  for (std::size_t reason = 0; reason < drop_reason_count; ++reason)
+    add_sample(families.back(), sum.counters.drops[reason],
+               {{"reason", std::string(name_of(static_cast<Drop>(reason)))}});
+  families.push_back(family_of(MetricType::Counter, "lcore_rx_packets", "Frames received, by lcore"));
+  for (std::size_t lcore = 0; lcore < lcores.size(); ++lcore)
+    add_sample(families.back(), lcores[lcore].counters.rx_packets, {{"lcore", std::to_string(lcore)}});
+  families.push_back(family_of(MetricType::Gauge, "region_bytes", "A region's size, or 0 if its file has failed"));
+  for (const auto& [name, region] : settings->regions)
+    add_sample(families.back(), region.broken() ? 0 : region.bytes().size(), {{"region", name}});
+  return prometheus::TextSerializer().Serialize(families);
+}
+
+}  // namespace uroce::daemon

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <unordered_map>
+
+#include <uroce/daemon/exports.hpp>
+
+namespace uroce::daemon {
+
+/// Gives regions, by name, to peers that ask through the connection manager: see `traffic::RegionOffer`.
+class RegionServer : Pinned {
+ public:
+  explicit RegionServer(Context& context);
+
+  /// Connections stay, unless their region is gone or their peer is no longer allowed. `settings` must outlive its use.
+  void apply(const Settings& settings);
+  /// Returns when it next needs a step.
+  Time step(Time now);
+  /// For a QP of any service that has had an asynchronous event.
+  void close_if_failed(std::uint32_t qp);
+
+  bool is_starting() const { return listener_ && listener_->state() == ConnectionState::connecting; }
+  std::size_t connection_count() const { return clients_.size(); }
+  /// Null for a QP that is not one of this server's.
+  const std::string* region_of(std::uint32_t qp) const;
+
+ private:
+  struct Client {
+    IpAddress peer;
+    std::string region;
+    PeerLedger::Lease lease;
+    QueuePair qp;
+    Connection connection;
+    /// When the unanswered keepalive left.
+    Time probed_at = never;
+  };
+
+  const Region* region_for(const IpAddress& peer, std::string_view name) const;
+  void answer(ConnectionRequest request);
+  void take_completions();
+  void probe_clients(Time now);
+
+  Context& context_;
+  const Settings* settings_ = nullptr;
+  CompletionQueue cq_;
+  /// Empty receives, for immediate data.
+  SharedReceiveQueue receives_;
+  /// A domain for each region.
+  std::map<std::string, Exports> exports_;
+  std::unordered_map<std::uint32_t, Client> clients_;
+  std::optional<Listener> listener_;
+  std::array<Completion, 32> completions_;
+  Time next_probe_{};
+};
+
+}  // namespace uroce::daemon

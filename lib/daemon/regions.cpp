@@ -1,0 +1,78 @@
+#include "regions.hpp"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include <uroce/base/text.hpp>
+
+namespace uroce::daemon {
+namespace {
+
+void open_file(Region& region, const Region* earlier) {
+  const RegionConfig& config = region.config;
+  const bool is_same = earlier != nullptr && earlier->file && !earlier->broken() && earlier->file->is_at(config.file) &&
+                       earlier->bytes().size() == config.size && earlier->config.is_writable() == config.is_writable();
+  region.file = is_same ? earlier->file : std::make_shared<MappedFile>(config.file, config.size, config.is_writable());
+  if (config.address + (region.bytes().size() - 1) < config.address)
+    throw std::runtime_error("it would run past the last address; start it lower");
+}
+
+void open_memory(Region& region, const Region* earlier, Allocator& allocator) {
+  if (earlier != nullptr && earlier->memory) {
+    region.memory = earlier->memory;
+    return;
+  }
+  region.memory = std::make_shared<Buffer>(allocator.allocate(region.config.size));
+  // Otherwise the lcore would take the page faults.
+  std::ranges::fill(region.bytes(), 0);
+}
+
+/// Before anything is allocated or created.
+void check_memory(const std::vector<RegionConfig>& configs, const Regions& running) {
+  const std::uint64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
+  std::uint64_t total = 0;
+  for (const RegionConfig& config : configs) {
+    const auto earlier = running.find(config.name);
+    if (earlier != running.end() && earlier->second.memory && config.size != earlier->second.bytes().size())
+      throw std::invalid_argument(
+          fmt::format("{}: region \"{}\" would lose its contents if its size changed; restart, or give it a new name",
+                      config.origin, config.name));
+    total += config.file.empty() ? config.size : 0;
+    if (total > installed / 8 * 7)
+      throw std::invalid_argument(fmt::format("{}: the regions come to {}, and this machine has {} MiB; use a file",
+                                              config.origin, format_size(total), installed >> 20));
+  }
+}
+
+}  // namespace
+
+Access Region::remote_access() const {
+  if (!config.is_writable()) return config.access;
+  return config.access | Access::flush_global | (file ? Access::flush_persistent : Access::none);
+}
+
+Regions open_regions(const std::vector<RegionConfig>& configs, const Regions& running, Allocator& allocator) {
+  check_memory(configs, running);
+  std::set<std::uint32_t> keys;
+  for (const RegionConfig& config : configs)
+    if (config.rkey) keys.insert(*config.rkey);
+  const Entropy entropy = system_entropy();
+
+  Regions regions;
+  for (const RegionConfig& config : configs) {
+    const auto found = running.find(config.name);
+    const Region* earlier = found != running.end() ? &found->second : nullptr;
+    Region& region = regions[config.name] = {.config = config};
+    region.rkey = config.rkey.value_or(earlier != nullptr && !earlier->config.rkey ? earlier->rkey : entropy());
+    while (!config.rkey && !keys.insert(region.rkey).second) region.rkey = entropy();
+    try {
+      config.file.empty() ? open_memory(region, earlier, allocator) : open_file(region, earlier);
+    } catch (const std::runtime_error& failure) {
+      throw std::runtime_error(fmt::format("{}: region \"{}\": {}", config.origin, config.name, failure.what()));
+    }
+  }
+  return regions;
+}
+
+}  // namespace uroce::daemon

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <uroce/daemon/config.hpp>
+#include <uroce/daemon/mapped_file.hpp>
+
+namespace uroce::daemon {
+
+/// A configured region, with its memory and key. All lcores share it.
+struct Region {
+  RegionConfig config{};
+  std::uint32_t rkey = 0;
+  // One of these two.
+  std::shared_ptr<MappedFile> file{};
+  std::shared_ptr<Buffer> memory{};
+
+  MutableBytes bytes() const { return file ? file->bytes() : memory->bytes(); }
+  bool broken() const { return file && file->broken(); }
+  /// With FLUSH, which goes with writing.
+  Access remote_access() const;
+};
+
+using Regions = std::map<std::string, Region, std::less<>>;
+
+/// A region that is in `running` keeps its memory and key. Errors name the configuration's line.
+Regions open_regions(const std::vector<RegionConfig>& configs, const Regions& running, Allocator& allocator);
+
+}  // namespace uroce::daemon

@@ -1,0 +1,148 @@
+#include "status.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include <uroce/base/text.hpp>
+
+namespace uroce::daemon {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::size_t most_recent_drops = 64;
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json json_of(const std::vector<Subnet>& subnets) {
+  Json list = Json::array();
+  for (const Subnet& subnet : subnets) list.push_back(subnet.to_string());
+  return list;
+}
+
+Json json_of(const std::optional<ListenerConfig>& listener) {
+  return listener ? Json{{"port", listener->port}, {"allow", json_of(listener->allow.subnets)}} : Json();
+}
+
+Json json_of(const Region& region) {
+  Json access = Json::array();
+  for (const auto& [right, name] :
+       {std::pair{Access::remote_read, "read"}, {Access::remote_write, "write"}, {Access::remote_atomic, "atomic"}})
+    if (allows(region.config.access, right)) access.push_back(name);
+  return {{"name", region.config.name},
+          {"size", region.bytes().size()},
+          {"address", region.config.address},
+          {"rkey", region.rkey},
+          {"access", access},
+          {"allow", json_of(region.config.allow.subnets)},
+          {"file", text_or_null(region.config.file)},
+          {"hugepages", region.memory && region.memory->on_hugepages()},
+          {"broken", region.broken()}};
+}
+
+Json json_of(const QpStatus& qp, std::size_t lcore) {
+  const QpAttributes& attributes = qp.attributes;
+  const bool has_peer = !attributes.path.destination.is_zero();
+  return {{"number", qp.number},
+          {"type", to_lower(name_of(qp.type))},
+          {"state", name_of(attributes.state)},
+          {"service", qp.service},
+          {"region", text_or_null(qp.region)},
+          {"lcore", lcore},
+          {"peer", has_peer ? Json(attributes.path.destination.to_string()) : Json()},
+          {"peer_qp", has_peer ? Json(attributes.dest_qp) : Json()},
+          {"mtu", attributes.path_mtu},
+          {"expected_psn", qp.expected_psn.value()},
+          {"send_psn", qp.send_psn.value()}};
+}
+
+Json json_of(const TimedDrop& drop) {
+  const DropRecord& record = drop.record;
+  return {{"time_ns", drop.unix_time.count()},
+          {"reason", name_of(record.fault.reason)},
+          {"received", record.fault.received},
+          {"expected", record.fault.expected},
+          {"source", record.has_bth ? Json(record.source.to_string()) : Json()},
+          {"qp", record.has_bth ? Json(record.qp) : Json()},
+          {"message", record.to_string()}};
+}
+
+Json recent_drops_in(const std::vector<LcoreStatus>& lcores) {
+  std::vector<TimedDrop> drops;
+  for (const LcoreStatus& lcore : lcores) std::ranges::copy(lcore.recent_drops, std::back_inserter(drops));
+  std::ranges::stable_sort(drops, {}, &TimedDrop::unix_time);
+  Json list = Json::array();
+  for (const TimedDrop& drop : std::span(drops).last(std::min(drops.size(), most_recent_drops)))
+    list.push_back(json_of(drop));
+  return list;
+}
+
+void add_counts(Json& json, const LcoreStatus& total) {
+  json["counts"] = {{"qps", total.qp_count},
+                    {"keys", total.key_count},
+                    {"region_connections", total.region_connections},
+                    {"bench_clients", total.bench_clients}};
+  const auto into = [&](const char* key) {
+    return [&json, key](std::string_view name, std::string_view, std::uint64_t value) {
+      json[key][std::string(name)] = value;
+    };
+  };
+  total.counters.for_each(into("counters"));
+  total.services.for_each(into("services"));
+  total.link.for_each(into("link"));
+  for (std::size_t reason = 0; reason < drop_reason_count; ++reason)
+    into("drops")(name_of(static_cast<Drop>(reason)), "", total.counters.drops[reason]);
+}
+
+}  // namespace
+
+LcoreStatus Status::total() const {
+  LcoreStatus sum{.link_up = lcores.front().link_up, .services = services};
+  for (const LcoreStatus& lcore : lcores) {
+    sum.counters += lcore.counters;
+    sum.link += lcore.link;
+    sum.services += lcore.services;
+    sum.qp_count += lcore.qp_count;
+    sum.key_count += lcore.key_count;
+    sum.region_connections += lcore.region_connections;
+    sum.bench_clients += lcore.bench_clients;
+  }
+  return sum;
+}
+
+std::string Status::to_json() const {
+  const Config& config = settings->config;
+  const LcoreStatus sum = total();
+  Json json{{"ok", true},
+            {"pid", getpid()},
+            {"uptime_seconds", to_seconds(uptime)},
+            {"config", config.file.native()},
+            {"reload_error", text_or_null(reload_error)},
+            {"port",
+             {{"link", config.port.link.to_string()},
+              {"up", sum.link_up},
+              {"mac", mac.to_string()},
+              {"mtu", mtu},
+              {"vlan", config.port.vlan.id},
+              {"addresses", json_of(addresses)}}},
+            {"listener", json_of(config.listener)},
+            {"bench", json_of(config.bench)},
+            {"metrics_url", text_or_null(metrics_url)},
+            {"event_ring", config.events.ring.native()}};
+  for (const char* list : {"lcores", "regions", "qps", "peers"}) json[list] = Json::array();
+  for (const auto& [name, region] : settings->regions) json["regions"].push_back(json_of(region));
+  for (std::size_t index = 0; const LcoreStatus& lcore : lcores) {
+    json["lcores"].push_back({{"cpu", lcore.cpu},
+                              {"qps", lcore.qp_count},
+                              {"rx_packets", lcore.counters.rx_packets},
+                              {"tx_packets", lcore.counters.tx_packets}});
+    for (const QpStatus& qp : lcore.qps) json["qps"].push_back(json_of(qp, index));
+    ++index;
+  }
+  for (const auto& [address, held] : peers)
+    json["peers"].push_back({{"address", address.to_string()}, {"qps", held.qps}, {"bytes", held.bytes}});
+  add_counts(json, sum);
+  json["recent_drops"] = recent_drops_in(lcores);
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+}  // namespace uroce::daemon

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <uroce/daemon/drop_log.hpp>
+
+namespace uroce::daemon {
+
+struct QpStatus {
+  std::uint32_t number = 0;
+  QpType type = QpType::rc;
+  QpAttributes attributes{};
+  Psn expected_psn{};
+  Psn send_psn{};
+  /// "fixed", "region" or "bench".
+  std::string_view service{};
+  std::string region{};
+};
+
+// The counters of the daemon's own services.
+#define UROCE_SERVICE_COUNTERS(X)                                                             \
+  X(published_events, "Receive completions published")                                        \
+  X(refused_requests, "Connections, runs and datagrams refused by an allow list or a limit")  \
+  X(qp_rearms, "Times that a fixed QP was made ready again after an error")                   \
+  X(bench_runs, "Benchmark runs that have ended")                                             \
+  X(failed_bench_runs, "Benchmark runs that failed")                                          \
+  X(json_overruns, "Completions left out of the JSON file because it was written too slowly") \
+  X(record_overruns, "Payloads left out of the record file because its buffer was full")      \
+  X(write_errors, "Failed writes to the JSON or record file")                                 \
+  X(reloads, "Reloads that took effect")                                                      \
+  X(failed_reloads, "Reloads that were refused")
+
+struct ServiceCounters {
+#define UROCE_FIELD(name, meaning) std::uint64_t name = 0;
+  UROCE_SERVICE_COUNTERS(UROCE_FIELD)
+#undef UROCE_FIELD
+
+  ServiceCounters& operator+=(const ServiceCounters& other) {
+#define UROCE_ADD(name, meaning) name += other.name;
+    UROCE_SERVICE_COUNTERS(UROCE_ADD)
+#undef UROCE_ADD
+    return *this;
+  }
+
+  void for_each(auto&& visit) const {
+#define UROCE_VISIT(name, meaning) visit(std::string_view(#name), std::string_view(meaning), name);
+    UROCE_SERVICE_COUNTERS(UROCE_VISIT)
+#undef UROCE_VISIT
+  }
+};
+
+struct LcoreStatus {
+  unsigned cpu = 0;
+  bool link_up = false;
+  Counters counters{};
+  LinkLosses link{};
+  ServiceCounters services{};
+  std::size_t qp_count = 0;
+  std::size_t key_count = 0;
+  std::size_t region_connections = 0;
+  std::size_t bench_clients = 0;
+  // Only when asked for.
+  std::vector<QpStatus> qps{};
+  std::vector<TimedDrop> recent_drops{};
+};
+
+/// The whole daemon at one moment.
+struct Status {
+  std::shared_ptr<const Settings> settings{};
+  Duration uptime{};
+  MacAddress mac{};
+  std::uint32_t mtu = 0;
+  std::vector<Subnet> addresses{};
+  std::string metrics_url{};
+  std::string reload_error{};
+  /// Those that belong to no lcore.
+  ServiceCounters services{};
+  std::map<IpAddress, PeerLedger::Holding> peers{};
+  std::vector<LcoreStatus> lcores{};
+
+  /// The counts of all lcores, and `services`.
+  LcoreStatus total() const;
+  std::string to_json() const;
+  /// In Prometheus's text format.
+  std::string to_metrics() const;
+};
+
+}  // namespace uroce::daemon

@@ -1,0 +1,154 @@
+#include "table_reader.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <fstream>
+#include <numeric>
+#include <sstream>
+
+#include <uroce/base/text.hpp>
+
+namespace uroce::daemon {
+namespace {
+
+constexpr std::size_t max_file_bytes = 4 << 20;
+/// This also bounds how deep a dotted key can nest, which the parser does not.
+constexpr std::size_t max_line_bytes = 4096;
+
+std::string read_text(const std::filesystem::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  std::string text(max_file_bytes + 1, '\0');
+  if (stream) stream.read(text.data(), static_cast<std::streamsize>(text.size()));
+  if (!stream.is_open() || stream.bad())
+    throw std::invalid_argument(fmt::format("cannot read {}: {}", file.native(), std::strerror(errno)));
+  text.resize(stream.gcount());
+  if (text.size() > max_file_bytes)
+    throw std::invalid_argument(
+        fmt::format("{} is larger than {}; is it the right file?", file.native(), format_size(max_file_bytes)));
+  return text;
+}
+
+/// Insertions, deletions, changes and swaps of neighbours.
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> older;
+  std::vector<std::size_t> previous(to.size() + 1);
+  std::iota(previous.begin(), previous.end(), 0);
+  for (std::size_t i = 1; i <= from.size(); ++i) {
+    std::vector<std::size_t> row(to.size() + 1, i);
+    for (std::size_t j = 1; j <= to.size(); ++j) {
+      row[j] = std::min({previous[j] + 1, row[j - 1] + 1, previous[j - 1] + (from[i - 1] == to[j - 1] ? 0 : 1)});
+      if (i > 1 && j > 1 && from[i - 1] == to[j - 2] && from[i - 2] == to[j - 1])
+        row[j] = std::min(row[j], older[j - 2] + 1);
+    }
+    older = std::exchange(previous, std::move(row));
+  }
+  return previous.back();
+}
+
+}  // namespace
+
+toml::table read_toml(const std::filesystem::path& file) {
+  const std::string text = read_text(file);
+  std::istringstream lines(text);
+  std::size_t number = 1;
+  for (std::string line; std::getline(lines, line); ++number) {
+    if (line.find('\0') != std::string::npos)
+      throw std::invalid_argument(fmt::format("{}:{}: this is not UTF-8 text; save it as that", file.native(), number));
+    if (line.size() > max_line_bytes)
+      throw std::invalid_argument(
+          fmt::format("{}:{}: the line is longer than {} bytes; split it", file.native(), number, max_line_bytes));
+  }
+  try {
+    return toml::parse(text);
+  } catch (const toml::parse_error& error) {
+    std::istringstream again(text);
+    std::string line;
+    for (std::size_t i = 0; i < error.source().begin.line; ++i) std::getline(again, line);
+    throw std::invalid_argument(fmt::format("{}:{}: `{}` is not valid TOML, which is UTF-8 and puts text in quotes: {}",
+                                            file.native(), error.source().begin.line, trim(line).substr(0, 80),
+                                            error.description()));
+  }
+}
+
+std::string suggest(std::string_view typed, const std::vector<std::string_view>& choices) {
+  if (choices.empty()) return {};
+  const std::string lower = to_lower(typed.substr(0, 64));
+  const auto distance = [&](std::string_view choice) { return edit_distance(lower, to_lower(choice)); };
+  const std::string_view nearest = *std::ranges::min_element(choices, {}, distance);
+  const std::string question = fmt::format("; did you mean \"{}\"?", nearest);
+  if (distance(nearest) * 3 <= nearest.size() || choices.size() > 20) return question;
+  return fmt::format("{} The choices are {}", question, fmt::join(choices, ", "));
+}
+
+std::size_t parse_choice(std::string_view text, const std::vector<std::string_view>& choices) {
+  const auto found = std::ranges::find(choices, to_lower(trim(text)));
+  if (found == choices.end())
+    throw std::invalid_argument(fmt::format("unknown value \"{}\"{}", text, suggest(text, choices)));
+  return found - choices.begin();
+}
+
+TableReader::TableReader(const toml::table& table, std::string file, std::string title, const Keys& keys)
+    : table_(table), file_(std::move(file)), title_(std::move(title)) {
+  for (const auto& [key, value] : table_)
+    if (std::ranges::find(keys, key.str()) == keys.end())
+      throw std::invalid_argument(fmt::format("{}:{}: unknown key \"{}\" in {}{}", file_, key.source().begin.line,
+                                              key.str(), title_, suggest(key.str(), keys)));
+}
+
+bool TableReader::flag(std::string_view key, bool otherwise) const {
+  return get(key, [](std::string_view text) { return parse_choice(text, {"false", "true"}) == 1; }).value_or(otherwise);
+}
+
+TableReader TableReader::table(std::string_view key, const Keys& keys) const {
+  static const toml::table empty;
+  const toml::table* found = table_.get_as<toml::table>(key);
+  if (has(key) && found == nullptr) fail(key, fmt::format("write it as a table, [{}], with single brackets", key));
+  return {found != nullptr ? *found : empty, file_, fmt::format("[{}]", key), keys};
+}
+
+std::vector<TableReader> TableReader::tables(std::string_view key, const Keys& keys, std::size_t most) const {
+  std::vector<TableReader> readers;
+  if (!has(key)) return readers;
+  const toml::array* array = table_.get_as<toml::array>(key);
+  if (array == nullptr || !(array->empty() || array->is_array_of_tables()))
+    fail(key, fmt::format("write each as [[{}]], with double brackets", key));
+  if (array->size() > most) fail(key, fmt::format("there are {}, and the limit is {}", array->size(), most));
+  for (const toml::node& item : *array) readers.emplace_back(*item.as_table(), file_, fmt::format("[[{}]]", key), keys);
+  return readers;
+}
+
+void TableReader::require_key(std::string_view key, std::string_view example) const {
+  if (!has(key))
+    throw std::invalid_argument(fmt::format("{}: {} needs \"{}\", as in {} = {}", origin(), title_, key, key, example));
+}
+
+void TableReader::fail(std::string_view key, std::string_view cause) const {
+  fail_at(has(key) ? *table_.get(key) : table_, key, cause);
+}
+
+void TableReader::fail_at(const toml::node& node, std::string_view key, std::string_view cause) const {
+  throw std::invalid_argument(
+      fmt::format("{}:{}: \"{}\" in {}: {}", file_, std::max(node.source().begin.line, 1U), key, title_, cause));
+}
+
+std::string TableReader::origin(std::string_view key) const {
+  return fmt::format("{}:{}", file_, std::max((has(key) ? *table_.get(key) : table_).source().begin.line, 1U));
+}
+
+std::string TableReader::canonical_text() const {
+  std::ostringstream text;
+  text << toml::json_formatter(table_);
+  return text.str();
+}
+
+std::string TableReader::text_of(const toml::node& node) {
+  if (const auto* text = node.as_string()) return text->get();
+  if (const auto* integer = node.as_integer()) return std::to_string(integer->get());
+  if (const auto* number = node.as_floating_point()) return fmt::format("{}", number->get());
+  if (const auto* flag = node.as_boolean()) return flag->get() ? "true" : "false";
+  throw std::invalid_argument("give one number, or text in quotes");
+}
+
+}  // namespace uroce::daemon

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <toml++/toml.h>
+
+#include <filesystem>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+// Reading TOML as people write it. Every error is a std::invalid_argument that starts with "FILE:LINE: ".
+namespace uroce::daemon {
+
+toml::table read_toml(const std::filesystem::path& file);
+
+/// `; did you mean "rkey"?`, with the other choices if it is not a near miss.
+std::string suggest(std::string_view typed, const std::vector<std::string_view>& choices);
+/// The position of `text` among `choices`, in any letter case.
+std::size_t parse_choice(std::string_view text, const std::vector<std::string_view>& choices);
+
+/// A value's parser takes text, so that `4096` and `"4k"` are the same to it.
+class TableReader {
+ public:
+  using Keys = std::vector<std::string_view>;
+
+  /// Refuses any key but `keys`. `title` is as in "[[region]]".
+  TableReader(const toml::table& table, std::string file, std::string title, const Keys& keys);
+
+  bool has(std::string_view key) const { return table_.contains(key); }
+
+  template <typename Parser>
+  auto get(std::string_view key, const Parser& parse) const -> std::optional<decltype(parse(key))> {
+    if (!has(key)) return std::nullopt;
+    return parsed(key, *table_.get(key), parse);
+  }
+
+  template <typename Parser>
+  auto require(std::string_view key, const Parser& parse, std::string_view example) const {
+    require_key(key, example);
+    return parsed(key, *table_.get(key), parse);
+  }
+
+  /// One value stands for a list of one.
+  template <typename Parser>
+  auto list(std::string_view key, const Parser& parse) const {
+    std::vector<decltype(parse(key))> items;
+    if (const toml::array* array = table_.get_as<toml::array>(key))
+      for (const toml::node& item : *array) items.push_back(parsed(key, item, parse));
+    else if (has(key))
+      items.push_back(parsed(key, *table_.get(key), parse));
+    return items;
+  }
+
+  bool flag(std::string_view key, bool otherwise = false) const;
+  /// `[key]`, or an empty table if there is none.
+  TableReader table(std::string_view key, const Keys& keys) const;
+  /// Each `[[key]]`.
+  std::vector<TableReader> tables(std::string_view key, const Keys& keys, std::size_t most) const;
+
+  void require_key(std::string_view key, std::string_view example) const;
+  [[noreturn]] void fail(std::string_view key, std::string_view cause) const;
+  /// "FILE:LINE" of a key, or of the table if it has no such key.
+  std::string origin(std::string_view key = {}) const;
+  /// The same for the same contents, however they were laid out.
+  std::string canonical_text() const;
+
+ private:
+  template <typename Parser>
+  auto parsed(std::string_view key, const toml::node& node, const Parser& parse) const {
+    try {
+      return parse(text_of(node));
+    } catch (const std::invalid_argument& error) {
+      fail_at(node, key, error.what());
+    }
+  }
+
+  static std::string text_of(const toml::node& node);
+  [[noreturn]] void fail_at(const toml::node& node, std::string_view key, std::string_view cause) const;
+
+  const toml::table& table_;
+  std::string file_;
+  std::string title_;
+};
+
+}  // namespace uroce::daemon

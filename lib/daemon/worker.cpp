@@ -1,0 +1,119 @@
+#include "worker.hpp"
+
+#include <fmt/format.h>
+
+#include "log.hpp"
+
+namespace uroce::daemon {
+
+Worker::Worker(const Context& context, TapLink& link, QpOwner owner)
+    : context_(context), link_(link), owner_(std::move(owner)) {}
+
+traffic::BenchServerOptions Worker::bench_options() {
+  const auto on_run_ended = [this](const traffic::ServedRun& run) {
+    ++bench_runs_;
+    if (run.result) return;
+    ++failed_bench_runs_;
+    log::about_peer(fmt::format("the benchmark of {} failed: {}", run.client.to_string(), run.error));
+  };
+  const auto claim = [this](const IpAddress& client, std::uint32_t qps, std::uint64_t bytes) {
+    try {
+      const std::optional<ListenerConfig>& bench = settings_->config.bench;
+      if (!bench || !bench->allow.contains(client)) throw std::runtime_error("[bench] does not allow this address");
+      return context_.ledger.claim(client, {qps, bytes});
+    } catch (const std::runtime_error&) {
+      ++context_.refused_requests;
+      throw;
+    }
+  };
+  return {.port = std::nullopt, .max_bytes = UINT64_MAX, .on_run_ended = on_run_ended, .claim = claim};
+}
+
+void Worker::apply(std::shared_ptr<const Settings> settings) {
+  // The old ones hold memory that is still registered.
+  const std::shared_ptr<const Settings> earlier = std::exchange(settings_, std::move(settings));
+  const Config& config = settings_->config;
+  std::vector<const QpConfig*> own;
+  for (const QpConfig& qp : config.qps)
+    if (owner_(qp.settings.number) == context_.lcore) own.push_back(&qp);
+  fixed_.apply(own, settings_->regions);
+  // First, in case the regions' listener takes over this one's port.
+  if (!config.bench || config.bench->port != bench_.port()) bench_.listen(std::nullopt);
+  regions_.apply(*settings_);
+  if (!config.bench) return;
+  if (config.bench->port != bench_.port()) bench_.listen(config.bench->port);
+  bench_.dismiss([&](const IpAddress& client) { return !config.bench->allow.contains(client); });
+}
+
+Time Worker::step(Time now) {
+  if (now >= next_clock_reading_) [[unlikely]] {
+    context_.epoch = std::chrono::system_clock::now().time_since_epoch() - now;
+    next_clock_reading_ = now + std::chrono::seconds(1);
+  }
+  drops_.step(now);
+  fixed_.step();
+  Time due = regions_.step(now);
+  while (const std::optional<Event> event = device().take_event()) regions_.close_if_failed(event->source);
+  try {
+    due = std::min(due, bench_.step(now));
+  } catch (const std::runtime_error& failure) {
+    log::error(fmt::format("benchmarks are not served: {}", failure.what()));
+    bench_.listen(std::nullopt);
+  }
+  if (MappedFile::breaks() != known_breaks_) [[unlikely]]
+    withdraw_broken_regions();
+  context_.mailbox.deliver_to(*this);
+  return due;
+}
+
+void Worker::withdraw_broken_regions() {
+  known_breaks_ = MappedFile::breaks();
+  apply(settings_);
+  for (const auto& [name, region] : settings_->regions)
+    if (region.broken() && context_.lcore == 0)
+      log::error(
+          fmt::format("region \"{}\" is withdrawn, and its last writes are lost: {} was shortened, or its disk "
+                      "is full or failing; mend that, and reload",
+                      name, region.config.file.native()));
+}
+
+LcoreStatus Worker::status(bool in_detail) const {
+  LcoreStatus status{.link_up = link_.up(),
+                     .counters = device().counters(),
+                     .link = link_.losses(),
+                     .services = {.published_events = context_.published_events,
+                                  .refused_requests = context_.refused_requests,
+                                  .qp_rearms = fixed_.rearms(),
+                                  .bench_runs = bench_runs_,
+                                  .failed_bench_runs = failed_bench_runs_},
+                     .qp_count = device().qp_count(),
+                     .key_count = device().key_count(),
+                     .region_connections = regions_.connection_count(),
+                     .bench_clients = bench_.client_count()};
+  if (!in_detail) return status;
+  status.recent_drops = drops_.recent();
+  device().engine().for_each_qp([&](const transport::Qp& qp) {
+    QpStatus& added = status.qps.emplace_back(
+        QpStatus{qp.number(), qp.type(), qp.attributes(), qp.expected_psn(), qp.next_send_psn(), "bench"});
+    if (fixed_.has(qp.number())) added.service = "fixed";
+    if (const std::string* region = regions_.region_of(qp.number())) {
+      added.service = "region";
+      added.region = *region;
+    }
+  });
+  return status;
+}
+
+void Worker::add_capture(std::shared_ptr<LiveCapture> capture) {
+  captures_.push_back(std::move(capture));
+  link_.set_observer([this](Bytes frame, Direction, Time now) {
+    for (const auto& running : captures_) running->add(context_.lcore, frame, context_.epoch + now);
+  });
+}
+
+void Worker::remove_capture(const std::shared_ptr<LiveCapture>& capture) {
+  std::erase(captures_, capture);
+  if (captures_.empty()) link_.set_observer({});
+}
+
+}  // namespace uroce::daemon

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <uroce/daemon/fixed_qps.hpp>
+#include <uroce/daemon/live_capture.hpp>
+#include <uroce/daemon/region_server.hpp>
+#include <uroce/daemon/status.hpp>
+#include <uroce/traffic/bench_server.hpp>
+#include <uroce/traffic/native_provider.hpp>
+
+namespace uroce::daemon {
+
+/// The daemon's services on one lcore. Other threads reach it through its mailbox.
+class Worker : Pinned {
+ public:
+  /// Which lcore owns a fixed QP.
+  using QpOwner = std::function<std::size_t(std::uint32_t qp)>;
+
+  Worker(const Context& context, TapLink& link, QpOwner owner);
+  ~Worker() { link_.set_observer({}); }
+
+  void apply(std::shared_ptr<const Settings> settings);
+  /// Between the device's receiving and its sending. Returns when it next needs a step.
+  Time step(Time now);
+
+  /// False until its listeners are open.
+  bool is_ready() const { return !regions_.is_starting() && !bench_.is_starting(); }
+  Device& device() const { return context_.device; }
+  LcoreStatus status(bool in_detail) const;
+  void add_capture(std::shared_ptr<LiveCapture> capture);
+  void remove_capture(const std::shared_ptr<LiveCapture>& capture);
+
+ private:
+  traffic::BenchServerOptions bench_options();
+  void withdraw_broken_regions();
+
+  Context context_;
+  TapLink& link_;
+  QpOwner owner_;
+  std::shared_ptr<const Settings> settings_;
+  FixedQps fixed_{context_};
+  RegionServer regions_{context_};
+  traffic::NativeProvider provider_{context_.device};
+  traffic::BenchServer bench_{provider_, bench_options()};
+  DropLog drops_{context_};
+  std::vector<std::shared_ptr<LiveCapture>> captures_;
+  std::uint64_t bench_runs_ = 0;
+  std::uint64_t failed_bench_runs_ = 0;
+  unsigned known_breaks_ = 0;
+  Time next_clock_reading_{};
+};
+
+}  // namespace uroce::daemon

@@ -1,0 +1,113 @@
+#include "transfer.hpp"
+
+#include <fmt/format.h>
+
+#include <stdexcept>
+
+namespace uroce::traffic {
+namespace {
+
+constexpr std::uint32_t piece_bytes = 256 << 10;
+constexpr std::uint32_t piece_count = 8;
+/// A FLUSH may wait long for a disk, and this gives it a minute.
+constexpr std::uint8_t flush_timeout = 21;
+
+ConnectOptions options_for(const TransferPlan& plan) {
+  ConnectOptions options = plan.options;
+  if (plan.fixed) options.fixed = plan.fixed->peer;
+  options.private_data = private_text(plan.region);
+  return options;
+}
+
+}  // namespace
+
+Transfer::Transfer(Device& device, TransferPlan plan, Exchange exchange)
+    : plan_(std::move(plan)),
+      exchange_(std::move(exchange)),
+      domain_(device),
+      cq_(device, 2 * piece_count),
+      pieces_(domain_, std::size_t{piece_count} * piece_bytes),
+      qp_(domain_, cq_,
+          {.type = plan_.transport, .number = plan_.fixed ? std::optional(plan_.fixed->local_qp) : std::nullopt}),
+      connection_(qp_, plan_.peer, plan_.port, options_for(plan_)) {}
+
+void Transfer::step() {
+  if (done()) return;
+  for (Completion completion; cq_.poll({&completion, 1}) == 1;) on_completion(completion);
+  if (!done() && connection_.state() >= ConnectionState::closing)
+    throw std::runtime_error(connection_.error().empty() ? "the peer closed the connection" : connection_.error());
+  if (phase_ == Phase::connecting && connection_.state() == ConnectionState::established) begin();
+  if (phase_ == Phase::copying) post_pieces();
+}
+
+void Transfer::begin() {
+  phase_ = Phase::copying;
+  if (!plan_.fixed) {
+    take_offer(RegionOffer::decode(connection_.private_data()));
+    return;
+  }
+  start_ = plan_.fixed->memory + plan_.offset;
+  if (plan_.transport != QpType::rc) return;
+  qp_.post_send(plan_.fixed->opening(plan_.seed));
+  phase_ = Phase::opening;
+}
+
+void Transfer::take_offer(const RegionOffer& offer) {
+  const bool writes = plan_.opcode == Opcode::write;
+  if (!allows(offer.access, writes ? Access::remote_write : Access::remote_read))
+    throw std::runtime_error(
+        fmt::format("region \"{}\" does not have \"{}\" in its access", plan_.region, writes ? "write" : "read"));
+  if (plan_.offset > offer.size || total_bytes() > offer.size - plan_.offset)
+    throw std::runtime_error(fmt::format("{} bytes at offset {} do not fit region \"{}\", which has {}", total_bytes(),
+                                         plan_.offset, plan_.region, offer.size));
+  const bool can_flush = allows(offer.access, Access::flush_persistent);
+  if (plan_.flush && !can_flush)
+    throw std::runtime_error(fmt::format("region \"{}\" has no file, so it cannot be made durable", plan_.region));
+  plan_.flush = writes && can_flush;
+  plan_.length = plan_.length.value_or(offer.size - plan_.offset);
+  start_ = offer.start + plan_.offset;
+}
+
+void Transfer::on_completion(const Completion& completion) {
+  if (completion.status == Status::flushed) return;  // the connection tells why
+  if (!completion.ok()) throw std::runtime_error(std::string(describe(completion.status)));
+  if (phase_ != Phase::copying) {
+    phase_ = phase_ == Phase::opening ? Phase::copying : Phase::done;
+    return;
+  }
+  if (plan_.opcode == Opcode::read) exchange_(bytes_of(piece_at(completed_)));
+  completed_ += completion.byte_length;
+  --outstanding_;
+}
+
+void Transfer::post_pieces() {
+  // An empty file still has its immediate to deliver.
+  for (; (posted_ < total_bytes() || plan_.immediate) && outstanding_ < piece_count; ++outstanding_) {
+    const Sge piece = piece_at(posted_);
+    SendRequest request{.opcode = plan_.opcode, .local = piece, .remote = start_ + posted_};
+    if (plan_.opcode == Opcode::write) exchange_(bytes_of(piece));
+    posted_ += piece.length;
+    if (posted_ == total_bytes() && plan_.immediate) {
+      request.opcode = Opcode::write_with_immediate;
+      request.immediate = *std::exchange(plan_.immediate, std::nullopt);
+    }
+    qp_.post_send(request);
+  }
+  if (outstanding_ != 0) return;
+  phase_ = plan_.flush ? Phase::flushing : Phase::done;
+  if (!plan_.flush) return;
+  qp_.modify({.state = QpState::sqd});
+  qp_.modify({.state = QpState::sqd, .timeout = flush_timeout});
+  qp_.modify({.state = QpState::rts});
+  qp_.post_send({.opcode = Opcode::flush, .remote = start_, .flush = {.persistent = true, .whole_region = true}});
+}
+
+Sge Transfer::piece_at(std::uint64_t position) const {
+  return pieces_.slice(position % pieces_.size(), std::min<std::uint64_t>(piece_bytes, total_bytes() - position));
+}
+
+MutableBytes Transfer::bytes_of(const Sge& piece) const {
+  return pieces_.bytes().subspan(piece.address - pieces_.address(), piece.length);
+}
+
+}  // namespace uroce::traffic
