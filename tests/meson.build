@@ -19,3 +19,4 @@ foreach folder : [
 endforeach
 
 subdir('fuzz')
+subdir('interop')

@@ -1,9 +1,14 @@
 import os
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
+from choices import FULL
 from guest import Guest
+from networks import IPV4
+from programs import NativeBench, VerbsBench
+from puppets import UrocePuppet, VerbsPuppet
 from support.namespace import Namespace, skip_unless_in_ci
 
 
@@ -14,6 +19,7 @@ def guest(project, build, tmp_path_factory):
         skip_unless_in_ci("the Soft-RoCE guest needs root, for its tap interface")
     script = project / "scripts/softroce-guest"
     subprocess.run([script, "prepare"], check=True, timeout=600)
+    os.environ.setdefault("GUEST_SECONDS", "14400" if FULL else "1800")
     with Namespace() as namespace:
         namespace.ip("link set lo up")
         namespace.ip("tuntap add tap0 mode tap")
@@ -21,3 +27,53 @@ def guest(project, build, tmp_path_factory):
         namespace.ip("link set tap0 txqueuelen 4096 up")
         with Guest(script, namespace, "tap0", tmp_path_factory.mktemp("guest"), shares=[build]) as booted:
             yield booted
+
+
+@pytest.fixture
+def native(guest, build, tmp_path):
+    return NativeBench(guest, build, tmp_path)
+
+
+@pytest.fixture(scope="session")
+def verbs(guest, build):
+    return VerbsBench(guest, build)
+
+
+@pytest.fixture(scope="session")
+def running_verbs_server(verbs):
+    with verbs.start("serve") as server:
+        server.wait_for_output("serving on", 120)
+        yield server
+
+
+@pytest.fixture
+def verbs_server(running_verbs_server):
+    """`uroce bench serve --verbs` in the guest. One serves all tests, because the guest is slow to start programs."""
+    told = len(running_verbs_server.stderr)
+    yield running_verbs_server
+    print(running_verbs_server.stderr[told:])
+
+
+@pytest.fixture(scope="session")
+def verbs_puppet(guest, build):
+    with guest.start([build / "tests/interop/verbs_puppet"]) as job:
+        yield VerbsPuppet(job)
+
+
+@pytest.fixture
+def puppets(guest, build, verbs_puppet):
+    """`puppets(network, first)` gives both, also as `first` and `second`; `first` is "uroce" or "rxe"."""
+    started = []
+
+    def start(network=IPV4, first="uroce"):
+        started.append(uroce := UrocePuppet(guest, build, network))
+        verbs_puppet.address = network.guest
+        ends = [uroce, verbs_puppet] if first == "uroce" else [verbs_puppet, uroce]
+        return SimpleNamespace(uroce=uroce, rxe=verbs_puppet, first=ends[0], second=ends[1])
+
+    yield start
+    try:
+        verbs_puppet.open(type="rc")  # closes its connection while uroce can still answer
+    finally:
+        for puppet in started:
+            puppet.finish()

@@ -1,5 +1,5 @@
 """Runs commands in the Soft-RoCE guest of scripts/softroce-guest."""
-import ipaddress
+import contextlib
 import itertools
 import queue
 import shlex
@@ -36,9 +36,19 @@ class Job:
     def stderr(self):
         return self._file("err").read_text(errors="replace")
 
+    @property
+    def running(self):
+        return self._status is None and not self._guest.has_answer(self._name)
+
+    def type(self, line):
+        """Gives it a line of input."""
+        self._guest.request(f"input {self._name} {line}")
+
     def wait_for_output(self, text, timeout=60):
         """Programs that use stdio hold their output back unless they run under `stdbuf -oL`."""
-        wait_until(lambda: text in self.stdout + self.stderr, f"{text!r} from {self.command}", timeout)
+        wait_until(lambda: not self.running or text in self.stdout + self.stderr, f"{text!r} from {self.command}",
+                   timeout)
+        assert text in self.stdout + self.stderr, f"{self.command} ended:\n{self.stdout}{self.stderr}"
 
     def wait(self, timeout=60, check=True):
         """Returns a CompletedProcess. A job that outlasts `timeout` is killed, and raises TimeoutError."""
@@ -76,7 +86,7 @@ class Guest:
     vlan = 100
     vlan_ipv4 = "198.51.100.1"
 
-    def __init__(self, script, namespace, tap, folder, shares=(), timeout=180):
+    def __init__(self, script, namespace, tap, folder, shares=(), timeout=300):
         self.namespace, self.tap, self.folder = namespace, tap, folder
         self._names = (f"job{number}" for number in itertools.count(1))
         self._answers = defaultdict(queue.SimpleQueue)
@@ -108,16 +118,18 @@ class Guest:
     def run(self, command, timeout=60, check=True):
         return self.start(command).wait(timeout, check)
 
-    def gid_index(self, address):
-        """The index that programs such as ibv_rc_pingpong and perftest need for one of the guest's addresses."""
-        wanted = ipaddress.IPv6Address(address if ":" in address else f"::ffff:{address}")
-        listing = f"cd /sys/class/infiniband/{self.device}/ports/1/gids && grep -sx {wanted.exploded} -l {{0..31}}"
-        return int(wait_until(lambda: self.run(listing, check=False).stdout.split(), f"the GID of {address}")[0])
+    @contextlib.contextmanager
+    def link_mtu(self, mtu):
+        """Linux takes a connection's path MTU from its interface."""
+        def change(to):
+            if mtu != self.mtu:
+                self.run(f"for link in eth0 eth0.{self.vlan}; do echo {to} >/sys/class/net/$link/mtu; done")
 
-    def wait_for_listener(self, port):
-        """Waits until a program listens on that RDMA-CM or TCP port."""
-        listing = f"rdma resource show cm_id | grep LISTEN; ss -Hltn 'sport = {port}'"
-        wait_until(lambda: f":{port} " in self.run(listing).stdout.replace("\n", " "), f"a listener on port {port}", 60)
+        change(mtu)
+        try:
+            yield
+        finally:
+            change(self.mtu)
 
     def logs(self):
         files = (self.folder / name for name in ("qemu.log", "console.log"))
@@ -126,6 +138,10 @@ class Guest:
     def request(self, line):
         self._check_running()
         print(line, file=self._qemu.stdin, flush=True)
+
+    def has_answer(self, subject):
+        self._check_running()
+        return not self._answers_about(subject).empty()
 
     def await_answer(self, subject, timeout):
         """The last word of the next answer about `subject`."""
