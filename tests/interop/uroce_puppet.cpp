@@ -153,7 +153,7 @@ class UrocePuppet : public Puppet {
                         .flush = {.length = word("length")}};
     if (request.opcode != Opcode::flush && word("length") != 0) request.local = slice(order);
     if (own_->qp.type() == QpType::ud)
-      request.target = own_->group ? DatagramTarget{&*own_->group, wire::multicast_qp, wire::rdma_cm_qkey}
+      request.target = own_->group ? DatagramTarget{&present(own_->group), wire::multicast_qp, wire::rdma_cm_qkey}
                                    : present(own_->connection).target();
     own_->qp.post_send(request);
     return "";

@@ -148,7 +148,7 @@ class VerbsPuppet : public Puppet {
 
   std::string post(const Order& order) override {
     const std::string op = order.text("op");
-    const std::uint64_t address = order.number("address");
+    const std::uint64_t remote_addr = order.number("address");
     const std::uint64_t operand = order.number("operand");
     const std::uint32_t rkey = order.number("rkey");
     const std::uint32_t immediate = htobe32(order.number("immediate"));
@@ -156,12 +156,12 @@ class VerbsPuppet : public Puppet {
     if (op == "send") ibv_wr_send(qp);
     if (op == "send_immediate") ibv_wr_send_imm(qp, immediate);
     if (op == "send_invalidate") ibv_wr_send_inv(qp, order.number("invalidate"));
-    if (op == "write") ibv_wr_rdma_write(qp, rkey, address);
-    if (op == "write_immediate") ibv_wr_rdma_write_imm(qp, rkey, address, immediate);
-    if (op == "read") ibv_wr_rdma_read(qp, rkey, address);
-    if (op == "compare_swap") ibv_wr_atomic_cmp_swp(qp, rkey, address, order.number("compare"), operand);
-    if (op == "fetch_add") ibv_wr_atomic_fetch_add(qp, rkey, address, operand);
-    if (op == "atomic_write") ibv_wr_atomic_write(qp, rkey, address, &operand);
+    if (op == "write") ibv_wr_rdma_write(qp, rkey, remote_addr);
+    if (op == "write_immediate") ibv_wr_rdma_write_imm(qp, rkey, remote_addr, immediate);
+    if (op == "read") ibv_wr_rdma_read(qp, rkey, remote_addr);
+    if (op == "compare_swap") ibv_wr_atomic_cmp_swp(qp, rkey, remote_addr, order.number("compare"), operand);
+    if (op == "fetch_add") ibv_wr_atomic_fetch_add(qp, rkey, remote_addr, operand);
+    if (op == "atomic_write") ibv_wr_atomic_write(qp, rkey, remote_addr, &operand);
     if (own_->peer) ibv_wr_set_ud_addr(qp, own_->peer.get(), own_->peer_qp, own_->peer_qkey);
     if (const ibv_sge element = slice(order); element.length != 0) ibv_wr_set_sge_list(qp, 1, &element);
     check(ibv_wr_complete(qp), "post a request");
@@ -193,9 +193,12 @@ class VerbsPuppet : public Puppet {
       if (std::chrono::steady_clock::now() > deadline) throw std::runtime_error("nothing completes");
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
     }
+    // Soft-RoCE marks an invalidation with the kernel's flag, which is not IBV_WC_WITH_INV. The key is there all the
+    // same.
+    const bool has_immediate = (done.wc_flags & IBV_WC_WITH_IMM) != 0;
     return fmt::format("status={} length={} source_qp={} immediate={} invalidated={}", static_cast<int>(done.status),
-                       done.byte_len, done.src_qp, (done.wc_flags & IBV_WC_WITH_IMM) != 0 ? be32toh(done.imm_data) : 0,
-                       (done.wc_flags & IBV_WC_WITH_INV) != 0 ? done.invalidated_rkey : 0);
+                       done.byte_len, done.src_qp, has_immediate ? be32toh(done.imm_data) : 0,
+                       has_immediate ? 0 : done.invalidated_rkey);
   }
 
   /// Bound, or with its route resolved. Only this call of librdmacm's makes an ID for UC.
