@@ -21,13 +21,8 @@ using Rules = std::vector<FlowRule>;
 /// mlx5 cannot match the BTH in group 0.
 constexpr std::uint16_t qp_group = 1;
 
-void add_roce_v2(Rules& rules, std::uint16_t type, const FlowSettings& settings) {
-  const FlowMatch roce{.ether_type = type, .ip_protocol = ip_protocol::udp};
-  if (settings.queues == 1) return rules.push_back({.match = roce});
-  if (settings.steering == Steering::rss)
-    return rules.push_back({.match = roce, .action = Action::spread, .target = settings.queues});
-
-  const QpOwners owners(settings.queues);
+void add_steering_by_qp(Rules& rules, const FlowMatch& roce, std::uint16_t queues) {
+  const QpOwners owners(queues);
   for (std::uint32_t bits = 0; bits <= owners.mask(); ++bits) {
     FlowRule rule{.group = qp_group, .match = roce};
     rule.match.dest_qp = {.value = bits, .mask = owners.mask()};
@@ -37,6 +32,16 @@ void add_roce_v2(Rules& rules, std::uint16_t type, const FlowSettings& settings)
   // A frame in which the NIC finds no BTH must still arrive, to be counted with its reason.
   rules.push_back({.group = qp_group, .priority = 1, .match = roce});
   rules.push_back({.match = roce, .action = Action::jump, .target = qp_group});
+}
+
+void add_roce_v2(Rules& rules, std::uint16_t type, const FlowSettings& settings) {
+  const FlowMatch roce{.ether_type = type, .ip_protocol = ip_protocol::udp};
+  if (settings.queues == 1)
+    rules.push_back({.match = roce});
+  else if (settings.steering == Steering::rss)
+    rules.push_back({.match = roce, .action = Action::spread, .target = settings.queues});
+  else
+    add_steering_by_qp(rules, roce, settings.queues);
 }
 
 void add_ether_type(Rules& rules, std::uint16_t type) {

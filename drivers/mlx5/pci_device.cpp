@@ -19,7 +19,7 @@ constexpr std::uint64_t network_class = 0x02;
 
 /// In `shape`, x stands for a hexadecimal digit.
 bool has_shape(std::string_view text, std::string_view shape) {
-  return std::ranges::equal(text, shape, [](unsigned char letter, char slot) {
+  return std::ranges::equal(text, shape, [](unsigned char letter, unsigned char slot) {
     return slot == 'x' ? std::isxdigit(letter) : letter == slot;
   });
 }

@@ -70,11 +70,13 @@ class Pattern : Pinned {
     add(v4 ? RTE_FLOW_ITEM_TYPE_IPV4 : RTE_FLOW_ITEM_TYPE_IPV6);
     if (match.destination)
       require(v4 ? offsetof(rte_ipv4_hdr, dst_addr) : offsetof(rte_ipv6_hdr, dst_addr), match.destination->on_wire());
-    if (match.ip_protocol != wire::ip_protocol::udp)
-      return require(v4 ? offsetof(rte_ipv4_hdr, next_proto_id) : offsetof(rte_ipv6_hdr, proto),
-                     big_endian<1>(match.ip_protocol));
-    add(RTE_FLOW_ITEM_TYPE_UDP);
-    require(offsetof(rte_udp_hdr, dst_port), big_endian<2>(wire::roce_udp_port));
+    if (match.ip_protocol == wire::ip_protocol::udp) {
+      add(RTE_FLOW_ITEM_TYPE_UDP);
+      require(offsetof(rte_udp_hdr, dst_port), big_endian<2>(wire::roce_udp_port));
+    } else {
+      require(v4 ? offsetof(rte_ipv4_hdr, next_proto_id) : offsetof(rte_ipv6_hdr, proto),
+              big_endian<1>(match.ip_protocol));
+    }
   }
 
 #if UROCE_DPDK_MATCHES_QP

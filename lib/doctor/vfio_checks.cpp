@@ -45,6 +45,10 @@ Findings check_iommu_group(const System& system, const mlx5::PciDevice& device, 
 }  // namespace
 
 Findings check_vfio(const System& system, const mlx5::PciDevice& device) {
+  if (device.driver == "uio_pci_generic" || device.driver == "igb_uio")
+    return {{"driver", Severity::warning, device.driver + " needs root, and lets the NIC write to any memory",
+             mlx5::bind_command(device, "vfio-pci")},
+            check_nic_hugepages(system, device)};
   Findings findings{check_binding(device)};
   if (device.iommu_group)
     append(findings, check_iommu_group(system, device, *device.iommu_group));

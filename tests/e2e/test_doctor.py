@@ -171,6 +171,9 @@ def test_other_nics_need_vfio_and_an_iommu_group_of_their_own(doctor, host):
     assert faults(findings) == {"driver": "error", "iommu": "error"}
     assert "will lose eno1" in findings["driver"]["message"] and "intel_iommu=on" in findings["iommu"]["remedy"]
 
+    host.add_pci(OTHER, "uio_pci_generic")
+    assert faults(doctor("--link", f"pci:{OTHER}")) == {"driver": "warning"}
+
     host.add_pci(OTHER, "vfio-pci", group=7)
     host.add_pci("0000:81:00.1", "ice", group=7)
     findings = doctor("--link", f"pci:{OTHER}", status=1)

@@ -113,7 +113,8 @@ TEST_F(Flows, SteerByQpWhereDpdkCan) {
   if (!dpdk_matches_qp()) {
     EXPECT_EQ(flows.steering(), Steering::rss);
     EXPECT_THAT(flows.fallback_cause(), HasSubstr("DPDK 23.07"));
-    return expect_fate(every_roce_v2(), "RSS 0 1 2 3");
+    expect_fate(every_roce_v2(), "RSS 0 1 2 3");
+    return;
   }
   EXPECT_EQ(flows.steering(), Steering::by_qp);
   expect_fate(every_roce_v2(0x010100), "queue 0");

@@ -37,7 +37,7 @@ class FakeHost:
 
     def set_process(self, *capabilities, memlock=8 << 20):
         self.put("proc/self/status", f"Name:\turoce\nCapEff:\t{sum(1 << bit for bit in capabilities):016x}")
-        self.put("proc/self/limits", f"Max open files  1024  4096  files\nMax locked memory  {memlock}  {memlock}  bytes")
+        self.put("proc/self/limits", f"Max open files 1024 4096 files\nMax locked memory  {memlock} {memlock} bytes")
 
     def set_hugepages(self, *per_node):
         for name in ("nr_hugepages", "free_hugepages"):
