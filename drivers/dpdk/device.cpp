@@ -43,7 +43,7 @@ void Device::configure() {
   rte_eth_conf settings{};
   constexpr std::uint32_t overhead = RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN;
   if (info.max_rx_pktlen > RTE_ETHER_MAX_LEN)
-    settings.rxmode.mtu = std::min<std::uint32_t>({max_link_mtu, info.max_mtu, info.max_rx_pktlen - overhead});
+    settings.rxmode.mtu = std::min({max_link_mtu, std::uint32_t{info.max_mtu}, info.max_rx_pktlen - overhead});
   check(rte_eth_dev_configure(port_, 1, 1, &settings), "configure");
 
   std::uint16_t rx_descriptors = ring_descriptors;
@@ -55,9 +55,9 @@ void Device::configure() {
 
 void Device::start() { check(rte_eth_dev_start(port_), "start"); }
 
-bool Device::try_start() { return rte_eth_dev_start(port_) == 0; }
+bool Device::try_start() const { return rte_eth_dev_start(port_) == 0; }
 
-void Device::stop() { rte_eth_dev_stop(port_); }
+void Device::stop() const { rte_eth_dev_stop(port_); }
 
 MacAddress Device::mac() const {
   rte_ether_addr address{};

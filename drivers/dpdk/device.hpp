@@ -9,7 +9,7 @@
 #include <uroce/wire/frame.hpp>
 
 struct rte_device;
-struct rte_mempool;
+struct rte_mempool;  // NOLINT(readability-identifier-naming)
 
 namespace uroce::dpdk {
 
@@ -31,8 +31,8 @@ class Device : Pinned {
 
   /// Throws std::runtime_error.
   void start();
-  bool try_start();
-  void stop();
+  bool try_start() const;
+  void stop() const;
 
   std::uint16_t port() const { return port_; }
   rte_mempool* pool() const { return pool_.get(); }

@@ -52,14 +52,17 @@ void LinkSpec::validate() const {
   require(printable(name) == name, "it holds a control character");
   switch (kind) {
     case Kind::memif:
-      return require(is_memif_name(name),
-                     fmt::format("name it with 1 to {} letters, digits, '-', '_' or '.', and no '.' first, as in "
-                                 "memif:test-1",
-                                 max_memif_name));
+      require(is_memif_name(name),
+              fmt::format("name it with 1 to {} letters, digits, '-', '_' or '.', and no '.' first, as in "
+                          "memif:test-1",
+                          max_memif_name));
+      break;
     case Kind::iface:
-      return require(is_interface_name(name), "name a network interface that `ip link` lists, as in iface:veth0");
+      require(is_interface_name(name), "name a network interface that `ip link` lists, as in iface:veth0");
+      break;
     case Kind::vdev:
-      return require(!name.empty(), "name a DPDK device and its arguments, as in vdev:net_tap0,iface=tap0");
+      require(!name.empty(), "name a DPDK device and its arguments, as in vdev:net_tap0,iface=tap0");
+      break;
   }
 }
 

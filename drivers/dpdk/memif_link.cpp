@@ -83,7 +83,10 @@ class MemifLink final : Rendezvous, public PortLink {
   /// The region holds two rings' indices and descriptors, then the client's slots, then the server's.
   void warm_rings() {
     std::uint8_t* const region = find_memif_region();
-    if (region == nullptr) return follow_rings({}, {});
+    if (region == nullptr) {
+      follow_rings({}, {});
+      return;
+    }
     constexpr std::size_t descriptor_bytes = 2 * (2 * 64 + ring_slots * 16);
     constexpr std::size_t ring_bytes = ring_slots * slot_bytes;
     madvise(region, descriptor_bytes + 2 * ring_bytes, MADV_POPULATE_WRITE);

@@ -143,7 +143,7 @@ void PortLink::flush_backlog(Time now) {
   last_attempt_ = now;
   if (const std::size_t taken = up_ ? transmit(backlog_.data(), backlog_count_, now) : 0; taken != 0) {
     backlog_count_ -= taken;
-    std::shift_left(backlog_.begin(), backlog_.end(), taken);
+    std::ranges::copy(std::span(backlog_).subspan(taken), backlog_.begin());
     last_progress_ = now;
   } else if (!up_ || now - last_progress_ >= backlog_patience) {
     rte_pktmbuf_free_bulk(backlog_.data(), backlog_count_);

@@ -84,6 +84,7 @@ void start_eal(const RuntimeSettings& settings) {
   // EAL may keep pointers into its arguments.
   static std::vector<std::string> arguments;
   std::vector<std::string> lcores;
+  lcores.reserve(settings.cpus.size());
   for (const unsigned cpu : settings.cpus) lcores.push_back(fmt::format("{}@{}", lcores.size(), cpu));
   arguments = {"uroce",
                "--no-huge",
