@@ -1,6 +1,5 @@
 """One short run of each program that is measured. Each returns a figure in its case's unit."""
 import json
-import os
 import re
 import socket
 import subprocess
@@ -9,28 +8,26 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import programs
+from programs import BUILD, CPUS, output_of
+
 SECONDS = "0.3"
 LOOPBACK = "127.0.0.1"
 
 
-def output_of(*command: object) -> str:
-    return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True, timeout=60).stdout
+def floor(mode: str, payload: int, key: str) -> float:
+    return float(json.loads(output_of(BUILD / "floor", mode, payload, SECONDS))[key])
 
 
-def floor(build: Path, mode: str, payload: int, key: str) -> float:
-    return float(json.loads(output_of(build / "floor", mode, payload, SECONDS))[key])
-
-
-def uroce(build: Path, arguments: str, key: str) -> float:
-    value = json.loads(output_of(build / "uroce", "bench", *arguments.split(), "-D", SECONDS, "--json"))
+def uroce(arguments: str, key: str) -> float:
+    value = programs.uroce(f"bench {arguments} -D {SECONDS}")
     for part in key.split("."):
         value = value[part]
     return float(value)
 
 
 def on_cpu(position: int) -> list[str]:
-    """The same two CPUs that uroce and the floor take."""
-    return ["taskset", "-c", str(sorted(os.sched_getaffinity(0))[position])]
+    return ["taskset", "-c", str(CPUS[position])]
 
 
 @contextmanager

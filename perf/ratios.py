@@ -7,7 +7,6 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import contenders
 
@@ -55,15 +54,14 @@ class Row:
                 f"| **{middle:.2f}** ({low:.2f} to {high:.2f}) |")
 
 
-def measure(name: str, unit: Unit, run: Run, build: Path, runs: int) -> Row:
-    pairs = [(run(), contenders.floor(build, *unit.floor)) for _ in range(runs)]
+def measure(name: str, unit: Unit, run: Run, runs: int) -> Row:
+    pairs = [(run(), contenders.floor(*unit.floor)) for _ in range(runs)]
     figure, floor = (statistics.median(column) * unit.scale for column in zip(*pairs))
     return Row(name, unit.name, figure, floor, statistics.quantiles([a / b for a, b in pairs], method="inclusive"))
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(prog="perf/ratios", description=__doc__)
-    parser.add_argument("--build", type=Path, required=True, help=argparse.SUPPRESS)
+    parser = argparse.ArgumentParser(prog="perf/run ratios", description=__doc__)
     parser.add_argument("--runs", type=int, default=21, help="pairs of runs for each figure (21)")
     parser.add_argument("--no-tcp", action="store_true", help="leave out kernel TCP, which takes most of the time")
     parser.add_argument("--json", action="store_true")
@@ -72,7 +70,7 @@ def main() -> int:
         parser.error("--runs: quartiles need at least 2")
 
     cases: list[tuple[str, Unit, Run]] = [
-        (f"uroce memif, {name}", unit, partial(contenders.uroce, options.build, arguments, unit.bench_key))
+        (f"uroce memif, {name}", unit, partial(contenders.uroce, arguments, unit.bench_key))
         for name, unit, arguments in UROCE_CASES]
     if not options.no_tcp:
         cases += [(f"Kernel TCP, {name}", unit, run) for name, unit, run in TCP_CASES]
@@ -82,9 +80,9 @@ def main() -> int:
         print("| | Median | Floor | Ratio (quartiles) |\n|---|---|---|---|")
     for case in cases:
         try:
-            rows.append(measure(*case, options.build, options.runs))
+            rows.append(measure(*case, options.runs))
         except subprocess.CalledProcessError as failure:
-            print(f"perf/ratios: {case[0]}: {failure}\n{failure.stderr}", file=sys.stderr)
+            print(f"{case[0]}: {failure}\n{failure.stderr}", file=sys.stderr)
             return 1
         if not options.json:
             print(rows[-1], flush=True)

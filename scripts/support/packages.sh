@@ -10,7 +10,7 @@ test_packages=(
   "${run_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev python3-pytest python3-scapy tshark iproute2
   iputils-ping ethtool qemu-system-x86 busybox-static cpio kmod xz-utils ibverbs-utils rdmacm-utils perftest
 )
-perf_packages=("${run_packages[@]}" python3 iperf3 sockperf)
+perf_packages=("${run_packages[@]}" python3 iperf3 sockperf valgrind iproute2)
 lint_packages=("${test_packages[@]}" git clang-format-19 clang-tidy-19 shellcheck flake8 mypy)
 fuzz_packages=("${test_packages[@]}" clang-19 libclang-rt-19-dev llvm-19)
 

@@ -37,7 +37,8 @@ def test_every_kind_of_harm_at_once(uroce):
     ("send -c ud", {0x64}, {}),
     ("send --srq --immediate", {0x05}, {}),
     ("atomic -A compare-swap", {0x13, 0x12}, {}),
-    ("write --vlan 100 --priority 3 --dscp 26", {0x0A}, {"vlan.id": "100", "vlan.priority": "3", "ip.dsfield.dscp": "26"}),
+    ("write --vlan 100 --priority 3 --dscp 26", {0x0A},
+     {"vlan.id": "100", "vlan.priority": "3", "ip.dsfield.dscp": "26"}),
     ("read -6 --dscp 10", {0x0C, 0x10}, {"ipv6.tclass.dscp": "10"}),
     ("write --roce-version 1", {0x0A}, {"eth.type": "0x8915"}),
 ])

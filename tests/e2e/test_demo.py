@@ -66,6 +66,7 @@ def test_the_example_delivers_its_greeting(build, link_folder):
 
 def test_the_api_links_neither_dpdk_nor_boost(build):
     below_the_api = ["base", "wire", "memory", "transport", "link", "engine", "control", "api"]
-    symbols = subprocess.check_output(["nm", "-C", *(build / f"liburoce_{name}.a" for name in below_the_api)], text=True)
+    archives = [build / f"liburoce_{name}.a" for name in below_the_api]
+    symbols = subprocess.check_output(["nm", "-C", *archives], text=True)
     assert "uroce::QueuePair::QueuePair" in symbols
     assert not [line for line in symbols.splitlines() if " rte_" in line or "boost::" in line]

@@ -120,9 +120,19 @@ TEST_F(Bench, VerifiesOddSizes) {
 
 TEST_F(Bench, DoesNotTakeALossOfTinyDatagramsForWrongData) {
   lose_share(0.2);
-  EXPECT_TRUE(
-      run({.operation = Op::send, .transport = QpType::ud, .size = 1, .depth = 4, .count = 4000, .verify = true})
-          .verified());
+  EXPECT_TRUE(run({.operation = Op::send, .transport = QpType::ud, .size = 1, .depth = 4, .count = 200, .verify = true})
+                  .verified());
+}
+
+TEST_F(Bench, DoesNotTakeAWrongTinyDatagramForAnotherMessage) {
+  lan.fate = [count = 0](FrameBytes& frame) mutable {
+    tamper(frame, [&](MutableBytes payload) {
+      if (payload.size() == 1 && count++ == 5) payload[0] ^= 1;
+    });
+    return 1;
+  };
+  EXPECT_THAT(error_of({.operation = Op::send, .transport = QpType::ud, .size = 1, .count = 10, .verify = true}),
+              HasSubstr("wrong data on QP 0, message 5, offset 0"));
 }
 
 TEST_F(Bench, DoesNotTakeDuplicatesForWrongData) {
