@@ -1,3 +1,5 @@
 # The top level makes the program, so that it lands at the top of the build folder.
 floor_sources = files('floor.cpp')
 floor_uses = [isal, fmt, threads]
+
+executable('zero_copy', 'zero_copy.cpp', dependencies: [uroce['dpdk'], fmt])

@@ -10,6 +10,7 @@ foreach folder : [
   'control',
   'traffic',
   'daemon',
+  'host',
 ]
   subdir(folder)
   # Only the simulation runs for longer than it takes to optimise.

@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <mutex>
+
 #include <uroce/traffic/bench_server.hpp>
 
 #include "bench_arguments.hpp"
@@ -46,6 +48,14 @@ void note_drops(Station& station) {
     if (told < 3) print_note(*drop);
 }
 
+LinkLosses port_losses(Station& station) {
+  std::vector<LinkLosses> each(station.lcore_count());
+  station.on_each_lcore([&](Station& own, std::size_t lcore) { each[lcore] = own.link_losses(); });
+  LinkLosses sum;
+  for (const LinkLosses& losses : each) sum += losses;
+  return sum;
+}
+
 std::vector<BenchResult> run_plans(Station& station, const std::vector<BenchPlan>& plans,
                                    const traffic::BenchTarget& target, bool prints_table) {
   std::vector<BenchResult> results;
@@ -56,7 +66,7 @@ std::vector<BenchResult> run_plans(Station& station, const std::vector<BenchPlan
     } catch (const std::runtime_error&) {
       // Ctrl-C between two sizes still gives those that have run.
       if (stop_requested != 0 && !results.empty()) break;
-      note_drops(station);
+      station.on_each_lcore([](Station& own, std::size_t) { note_drops(own); });
       throw;
     }
     if (prints_table && results.size() == 1) print_table_heading(results.back());
@@ -80,20 +90,23 @@ int bench(const Arguments& arguments, BenchOperation operation) {
     if (arguments.json()) {
       JsonObject object{{"ok", true}};
       add_result(object, "", results.back());
-      add_link_losses(object, station.link_losses());
+      add_link_losses(object, port_losses(station));
       for (std::size_t i = 0; sweeps && i < results.size(); ++i)
         add_result(object, fmt::format("sizes/{}/", i), results[i]);
       print_json(object);
     } else if (!sweeps) {
       print_result(results.back());
+      if (const std::uint64_t missed = port_losses(station).rx_missed; missed != 0)
+        print_note(fmt::format("{} frames arrived while the link's receive ring was full", missed));
     }
     return 0;
   });
 }
 
-/// What a server has done so far.
+/// What a server has done so far, on all its lcores.
 struct ServerTotals {
   void add(const traffic::ServedRun& run, bool prints_result) {
+    const std::scoped_lock lock(mutex);
     ++runs;
     if (!run.result) {
       ++failed_runs;
@@ -102,38 +115,56 @@ struct ServerTotals {
     }
     messages += run.result->messages();
     bytes += run.result->messages() * run.result->plan.size;
-    if (prints_result)
-      lines.push_back(fmt::format("{}: {}: {}{}", run.client.to_string(), describe_run(*run.result),
-                                  describe_speed(*run.result), run.result->verified() ? ", verified" : ""));
+    if (!prints_result) return;
+    lines.push_back(fmt::format("{}: {}: {}{}", run.client.to_string(), describe_run(*run.result),
+                                describe_speed(*run.result), run.result->verified() ? ", verified" : ""));
+    has_lines = true;
+  }
+
+  void add(const Counters& of_lcore) {
+    const std::scoped_lock lock(mutex);
+    counters = counters.value_or(Counters{}) += of_lcore;
   }
 
   void print_lines() {
+    const std::scoped_lock lock(mutex);
+    has_lines = false;
     for (const std::string& line : std::exchange(lines, {})) print_line(line);
     flush_output();
   }
 
-  std::uint64_t runs = 0;
+  std::mutex mutex;
+  std::atomic<std::size_t> listening_lcores = 0;
+  std::atomic<std::uint64_t> runs = 0;
+  std::atomic<bool> has_lines = false;
   std::uint64_t failed_runs = 0;
   std::uint64_t messages = 0;
   std::uint64_t bytes = 0;
+  std::optional<Counters> counters;
   std::vector<std::string> lines;
 };
 
-int serve_on(Station& station, const Arguments& arguments, std::uint16_t port, std::uint64_t most_runs,
-             Duration duration) {
-  ServerTotals totals;
+struct ServeOptions {
+  std::uint16_t port = 0;
+  std::uint64_t most_runs = 0;
+  Duration duration{};
+  bool prints_results = false;
+};
+
+void serve_on_lcore(Station& station, const ServeOptions& options, ServerTotals& totals) {
   traffic::BenchServer server(station.provider(),
-                              {.port = port, .max_bytes = memory_for_runs(), .on_run_ended = [&](const auto& run) {
-                                 totals.add(run, !arguments.json());
-                               }});
+                              {.port = options.port,
+                               .max_bytes = memory_for_runs() / station.lcore_count(),
+                               .on_run_ended = [&](const auto& run) { totals.add(run, options.prints_results); }});
   Time end = never;
   Time next_drop_note{};
-  bool announced = false;
+  bool listening = false;
   const auto step = [&](Time now) {
-    if (!announced && server.port() != 0) {
-      print_note(fmt::format("serving on {}, port {}", station.addresses(), server.port()));
-      announced = true;
-      if (duration > Duration{}) end = now + duration;
+    if (!listening && server.port() != 0) {
+      listening = true;
+      if (++totals.listening_lcores == station.lcore_count())
+        print_note(fmt::format("serving on {}, port {}", station.addresses(), server.port()));
+      if (options.duration > Duration{}) end = now + options.duration;
     }
     if (now >= next_drop_note) {
       note_drops(station);
@@ -141,21 +172,28 @@ int serve_on(Station& station, const Arguments& arguments, std::uint16_t port, s
     }
     if (now >= end) stop_requested = 1;
     const Time due = server.step(now);
-    if (!totals.lines.empty()) totals.print_lines();
+    if (totals.has_lines) totals.print_lines();
     return due;
   };
-  station.run(step, [&] { return stop_requested != 0 || (totals.runs >= most_runs && server.client_count() == 0); });
+  station.run(step,
+              [&] { return stop_requested != 0 || (totals.runs >= options.most_runs && server.client_count() == 0); });
+  if (const std::optional<Counters> counters = station.provider().counters()) totals.add(*counters);
+}
+
+int serve_on(Station& station, const Arguments& arguments, const ServeOptions& options) {
+  ServerTotals totals;
+  station.on_each_lcore([&](Station& own, std::size_t) { serve_on_lcore(own, options, totals); });
   station.finish();
 
   const bool failed = arguments.has("--runs") && totals.failed_runs != 0;
   if (arguments.json()) {
     JsonObject object{{"ok", !failed},
-                      {"runs", totals.runs},
+                      {"runs", totals.runs.load()},
                       {"failed_runs", totals.failed_runs},
                       {"messages", totals.messages},
                       {"bytes", totals.bytes}};
-    if (const std::optional<Counters> counters = station.provider().counters()) add_counters(object, "", *counters);
-    add_link_losses(object, station.link_losses());
+    if (totals.counters) add_counters(object, "", *totals.counters);
+    add_link_losses(object, port_losses(station));
     print_json(object);
   }
   return failed ? 1 : 0;
@@ -165,8 +203,9 @@ int serve(const Arguments& arguments) {
   const std::uint16_t port = integer_in(arguments, "--port", 1, 65535).value_or(traffic::default_bench_port);
   const std::uint64_t most_runs = integer_in(arguments, "--runs", 1, UINT64_MAX).value_or(UINT64_MAX);
   const Duration duration = arguments.parsed("--duration", parse_seconds).value_or(Duration{});
-  return with_station(arguments, Role::server, std::nullopt,
-                      [&](Station& station) { return serve_on(station, arguments, port, most_runs, duration); });
+  return with_station(arguments, Role::server, std::nullopt, [&](Station& station) {
+    return serve_on(station, arguments, {port, most_runs, duration, !arguments.json()});
+  });
 }
 
 std::vector<Option> with_port_options(std::vector<Option> options) {

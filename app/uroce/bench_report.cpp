@@ -142,8 +142,9 @@ void add_counters(JsonObject& object, const std::string& prefix, const Counters&
 }
 
 void add_link_losses(JsonObject& object, const LinkLosses& losses) {
-  object.push_back({"link/rx_missed", losses.rx_missed});
-  object.push_back({"link/tx_discarded", losses.tx_discarded});
+  losses.for_each([&](std::string_view name, std::string_view, std::uint64_t value) {
+    object.push_back({fmt::format("link/{}", name), value});
+  });
 }
 
 }  // namespace uroce::cli

@@ -6,10 +6,10 @@
 
 namespace uroce::cli {
 
-/// Runs one plan to its end or to a stop signal, with live progress if standard error is a terminal.
+/// Runs one plan on all lcores, to its end or to a stop signal, with live progress if standard error is a terminal.
 traffic::BenchResult run_bench(Station& station, const traffic::BenchPlan& plan, const traffic::BenchTarget& target);
 
-/// A server for the command that started this process, until a stop signal. `step` runs beside it.
+/// A server for the command that started this process, until a stop signal. `step` runs beside it, on lcore 0.
 void serve_own_client(Host& host, std::uint16_t port, const std::function<void()>& step = [] {});
 
 /// Half of this machine's memory.

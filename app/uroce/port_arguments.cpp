@@ -30,18 +30,27 @@ auto list_in(const Arguments& arguments, const std::string& key, const Parser& p
   return items;
 }
 
-/// This process's CPU, then its own peer's.
-std::vector<unsigned> chosen_cpus(const Arguments& arguments) {
+/// A CPU, or a range of them such as "2-5".
+std::vector<unsigned> parse_cpus(std::string_view text) {
   const std::vector<unsigned> allowed = host::allowed_cpus();
-  std::vector<unsigned> cpus = list_in(arguments, "--lcores", [&](std::string_view text) {
-    const std::uint64_t cpu = parse_integer(text);
+  const std::size_t dash = text.find('-', 1);
+  const std::uint64_t first = parse_integer(text.substr(0, dash));
+  const std::uint64_t last = dash == std::string_view::npos ? first : parse_integer(text.substr(dash + 1));
+  if (last < first) throw std::invalid_argument("a range of CPUs counts upwards, as in 2-5");
+  std::vector<unsigned> cpus;
+  for (std::uint64_t cpu = first; cpu <= last; ++cpu) {
     if (std::ranges::find(allowed, cpu) == allowed.end())
       throw std::invalid_argument(
           fmt::format("CPU {} is not one of this process's: {}", cpu, fmt::join(allowed, ", ")));
-    return static_cast<unsigned>(cpu);
-  });
-  if (cpus.size() > 2)
-    throw std::invalid_argument("--lcores: each end runs on one lcore; give one CPU, or two with no PEER");
+    cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+std::vector<unsigned> chosen_cpus(const Arguments& arguments) {
+  std::vector<unsigned> cpus;
+  for (const std::vector<unsigned>& range : list_in(arguments, "--lcores", parse_cpus))
+    cpus.insert(cpus.end(), range.begin(), range.end());
   return cpus;
 }
 
@@ -56,7 +65,8 @@ unsigned cpu_beside(unsigned taken) {
 
 std::vector<Option> port_options() {
   return {
-      {"--link", "LINK", "memif[:NAME] (the default), iface:NAME for a kernel interface, or vdev:ARGS"},
+      {"--link", "LINK",
+       "memif[:NAME] (the default), iface:NAME for a kernel interface, pci:BDF for a NIC, or vdev:ARGS"},
       {"--address", "A/LEN", "This end's address. On memif 192.0.2.2, and .1 to serve; on an interface, the kernel's",
        true},
       {"--gateway", "ADDRESS", "The router to other subnets", true},
@@ -65,7 +75,7 @@ std::vector<Option> port_options() {
       {"--capture", "FILE", "Write this end's frames to a pcap file"},
       {"--impair", "LIST",
        "Harm frames, both ways: loss, duplicate, reorder, corrupt, ce, delay, seed; loss=0.01,seed=1"},
-      {"--lcores", "LIST", "The CPU for this end's lcore; with no PEER, then the CPU for the peer's"},
+      {"--lcores", "LIST", "A CPU for each lcore, as in 2,4-6. With no PEER, the second half is for the peer"},
       {"--eal", "ARGS", "More arguments for DPDK's EAL, as in --eal='--log-level=debug'", true},
   };
 }
@@ -84,12 +94,16 @@ HostOptions host_options(const Arguments& arguments, Role role) {
   if (options.capture_path == "-" || (arguments.has("--capture") && options.capture_path.empty()))
     throw std::invalid_argument("--capture: give a file's name; standard output carries the results");
 
-  const std::vector<unsigned> cpus = chosen_cpus(arguments);
-  if (cpus.size() > 1 && (role == Role::server || arguments.has("PEER")))
-    throw std::invalid_argument("--lcores: this end runs on one lcore; give one CPU");
-  const unsigned first = host::allowed_cpus().front();
-  options.cpus = {role == Role::server ? cpu_beside(first) : first};
-  if (!cpus.empty()) options.cpus = {cpus.front()};
+  options.cpus = chosen_cpus(arguments);
+  if (role == Role::client && !arguments.has("PEER")) options.cpus.resize((options.cpus.size() + 1) / 2);
+  if (options.cpus.size() > QpOwners::max_lcores)
+    throw std::invalid_argument(fmt::format("--lcores: an end has at most {} lcores", QpOwners::max_lcores));
+  if (options.cpus.size() > 1 && arguments.has("--peer-qp"))
+    throw std::invalid_argument("--lcores: --peer-qp is one QP, which runs on one lcore; give one CPU");
+  // For a NIC the host chooses, by its NUMA node.
+  if (const unsigned first = host::allowed_cpus().front();
+      options.cpus.empty() && options.link.kind != dpdk::LinkSpec::Kind::pci)
+    options.cpus = {role == Role::server ? cpu_beside(first) : first};
 
   for (const std::string& words : arguments.all("--eal")) {
     std::istringstream stream(words);
@@ -99,11 +113,12 @@ HostOptions host_options(const Arguments& arguments, Role role) {
 }
 
 HostOptions own_peer_options(const Arguments& arguments, const HostOptions& client) {
-  const std::vector<unsigned> cpus = chosen_cpus(arguments);
-  return {.link = client.link,
-          .addresses = memif_addresses(1),
-          .vlan = client.vlan,
-          .cpus = {cpus.size() > 1 ? cpus[1] : cpu_beside(client.cpus.front())}};
+  std::vector<unsigned> cpus = chosen_cpus(arguments);
+  if (cpus.size() > 1)
+    cpus.erase(cpus.begin(), cpus.begin() + std::ssize(client.cpus));
+  else
+    cpus = {cpu_beside(client.cpus.at(0))};
+  return {.link = client.link, .addresses = memif_addresses(1), .vlan = client.vlan, .cpus = cpus};
 }
 
 std::optional<std::uint64_t> integer_in(const Arguments& arguments, const std::string& key, std::uint64_t least,

@@ -1,11 +1,12 @@
 #pragma once
 
+#include <atomic>
 #include <csignal>
 
 namespace uroce::cli {
 
 /// Set by Ctrl-C, SIGTERM or SIGHUP, once `catch_stop_signals` has been called.
-inline volatile std::sig_atomic_t stop_requested = 0;
+inline std::atomic<int> stop_requested = 0;
 
 inline void catch_stop_signals() {
   for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { stop_requested = 1; });

@@ -22,22 +22,32 @@ class Station : Pinned {
   virtual LinkLosses link_losses() const { return {}; }
   /// Throws std::runtime_error if what it was to write could not all be written.
   virtual void finish() {}
+
+  virtual std::size_t lcore_count() const { return 1; }
+  /// Calls `work` on all lcores at once, with a station for that lcore alone, and its index.
+  virtual void on_each_lcore(const std::function<void(Station&, std::size_t)>& work) { work(*this, 0); }
 };
 
 /// uroce's own device, on an lcore.
 class NativeStation : public Station {
  public:
-  explicit NativeStation(Host& host) : host_(host), provider_(host.device()) {}
+  explicit NativeStation(Host& host, std::size_t lcore = 0)
+      : host_(host), lcore_(host.lcore(lcore)), provider_(lcore_.device()) {}
 
   traffic::Provider& provider() override { return provider_; }
-  void run(const std::function<Time(Time)>& step, const std::function<bool()>& done) override { host_.run(step, done); }
+  void run(const std::function<Time(Time)>& step, const std::function<bool()>& done) override {
+    lcore_.run(step, done);
+  }
   std::string addresses() const override;
   std::optional<std::string> take_drop() override;
-  LinkLosses link_losses() const override { return host_.link().losses(); }
+  LinkLosses link_losses() const override { return lcore_.link().losses(); }
   void finish() override { host_.end_capture(); }
+  std::size_t lcore_count() const override { return host_.lcore_count(); }
+  void on_each_lcore(const std::function<void(Station&, std::size_t)>& work) override;
 
  private:
   Host& host_;
+  Lcore& lcore_;
   traffic::NativeProvider provider_;
 };
 

@@ -17,17 +17,25 @@ namespace {
 /// The lcore's cache is a stack, and holds all that a link has in use, so the same few buffers stay warm.
 constexpr unsigned cached_mbufs = 128;
 constexpr unsigned link_mbufs = 4 * cached_mbufs;
+/// A QP's frames have one UDP source port, so they stay in order.
+constexpr std::uint64_t rss_fields = RTE_ETH_RSS_IP | RTE_ETH_RSS_UDP;
 
 }  // namespace
 
-Device::Device(const std::string& arguments, unsigned held_mbufs) : name_(arguments.substr(0, arguments.find(','))) {
+Device::Device(const DeviceSettings& settings) : name_(settings.arguments.substr(0, settings.arguments.find(','))) {
   clear_log();
-  pool_.reset(rte_pktmbuf_pool_create(unique_name("mbufs").c_str(), link_mbufs + held_mbufs, cached_mbufs, 0,
-                                      RTE_PKTMBUF_HEADROOM + buffer_bytes, SOCKET_ID_ANY));
-  if (!pool_) check(-rte_errno, "allocate buffers for");
-  check(rte_dev_probe(arguments.c_str()), "create");
+  // EAL has already probed a NIC, unless that failed.
+  const bool probed = name_.find(':') != std::string::npos && rte_eth_dev_get_port_by_name(name_.c_str(), &port_) == 0;
+  if (!probed) check(rte_dev_probe(settings.arguments.c_str()), "create");
   check(rte_eth_dev_get_port_by_name(name_.c_str(), &port_), "find an Ethernet port on");
-  configure();
+  device_.reset(query().device);
+
+  for (const int node : {rte_eth_dev_socket_id(port_), SOCKET_ID_ANY})
+    if (!pool_)
+      pool_.reset(rte_pktmbuf_pool_create(unique_name("mbufs").c_str(),
+                                          link_mbufs * settings.lcores + settings.held_mbufs, cached_mbufs, 0,
+                                          RTE_PKTMBUF_HEADROOM + settings.mbuf_bytes, node));
+  if (!pool_) check(-rte_errno, "allocate buffers for");
 }
 
 std::string Device::unique_name(std::string_view driver) {
@@ -35,22 +43,46 @@ std::string Device::unique_name(std::string_view driver) {
   return fmt::format("{}_uroce{}", driver, serial++);
 }
 
-void Device::configure() {
+rte_eth_dev_info Device::query() const {
   rte_eth_dev_info info{};
   check(rte_eth_dev_info_get(port_, &info), "query");
-  device_.reset(info.device);
+  return info;
+}
 
+Device::Abilities Device::abilities() const {
+  const rte_eth_dev_info info = query();
+  return {.driver = info.driver_name,
+          .receive_queues = info.max_rx_queues,
+          .transmit_queues = info.max_tx_queues,
+          .rss = (info.flow_type_rss_offloads & rss_fields) != 0,
+          .chains = (info.tx_offload_capa & RTE_ETH_TX_OFFLOAD_MULTI_SEGS) != 0};
+}
+
+void Device::configure(const QueueSettings& queues) {
+  const rte_eth_dev_info info = query();
   rte_eth_conf settings{};
   constexpr std::uint32_t overhead = RTE_ETHER_HDR_LEN + RTE_ETHER_CRC_LEN;
-  if (info.max_rx_pktlen > RTE_ETHER_MAX_LEN)
+  if (queues.mtu)
+    settings.rxmode.mtu = *queues.mtu;
+  else if (info.max_rx_pktlen > RTE_ETHER_MAX_LEN)
     settings.rxmode.mtu = std::min({max_link_mtu, std::uint32_t{info.max_mtu}, info.max_rx_pktlen - overhead});
-  check(rte_eth_dev_configure(port_, 1, 1, &settings), "configure");
+  if (queues.rss) {
+    settings.rxmode.mq_mode = RTE_ETH_MQ_RX_RSS;
+    settings.rx_adv_conf.rss_conf.rss_hf = info.flow_type_rss_offloads & rss_fields;
+  }
+  if (queues.chains) settings.txmode.offloads = RTE_ETH_TX_OFFLOAD_MULTI_SEGS;
+  check(rte_eth_dev_configure(port_, queues.receive, queues.transmit, &settings), "configure");
+  queues_ = queues;
 
-  std::uint16_t rx_descriptors = ring_descriptors;
-  std::uint16_t tx_descriptors = ring_descriptors;
-  check(rte_eth_dev_adjust_nb_rx_tx_desc(port_, &rx_descriptors, &tx_descriptors), "size the rings of");
-  check(rte_eth_rx_queue_setup(port_, 0, rx_descriptors, SOCKET_ID_ANY, nullptr, pool()), "receive from");
-  check(rte_eth_tx_queue_setup(port_, 0, tx_descriptors, SOCKET_ID_ANY, nullptr), "send on");
+  std::uint16_t receive_descriptors = ring_descriptors;
+  check(rte_eth_dev_adjust_nb_rx_tx_desc(port_, &receive_descriptors, &transmit_descriptors_), "size the rings of");
+  const int node = pool_->socket_id;
+  rte_eth_txconf transmit = info.default_txconf;
+  if (queues.report_each_frame) transmit.tx_rs_thresh = 1;
+  for (std::uint16_t queue = 0; queue < queues.receive; ++queue)
+    check(rte_eth_rx_queue_setup(port_, queue, receive_descriptors, node, nullptr, pool()), "receive from");
+  for (std::uint16_t queue = 0; queue < queues.transmit; ++queue)
+    check(rte_eth_tx_queue_setup(port_, queue, transmit_descriptors_, node, &transmit), "send on");
 }
 
 void Device::start() { check(rte_eth_dev_start(port_), "start"); }

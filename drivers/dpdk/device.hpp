@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 
 #include <uroce/base/pinned.hpp>
@@ -9,7 +10,8 @@
 #include <uroce/wire/frame.hpp>
 
 struct rte_device;
-struct rte_mempool;  // NOLINT(readability-identifier-naming)
+struct rte_eth_dev_info;  // NOLINT(readability-identifier-naming)
+struct rte_mempool;       // NOLINT(readability-identifier-naming)
 
 namespace uroce::dpdk {
 
@@ -20,25 +22,60 @@ inline constexpr std::uint32_t max_link_mtu = max_frame_bytes - wire::ethernet_b
 /// For drivers that let the application size their rings.
 inline constexpr std::uint16_t ring_descriptors = 1024;
 
-/// A DPDK virtual device with one queue each way, and its mbufs.
+struct DeviceSettings {
+  /// "NAME,key=value,...", where the name is a virtual driver's with a number, or a PCI address.
+  std::string arguments;
+  std::size_t lcores = 1;
+  /// The most that the driver keeps for itself.
+  unsigned held_mbufs = 0;
+  std::uint32_t mbuf_bytes = buffer_bytes;
+};
+
+struct QueueSettings {
+  std::uint16_t receive = 1;
+  std::uint16_t transmit = 1;
+  /// Spread arriving frames over the queues by their addresses and ports.
+  bool rss = false;
+  /// Frames may be chains of mbufs.
+  bool chains = false;
+  /// The NIC reports each frame that it has sent, rather than every so many.
+  bool report_each_frame = false;
+  /// By default, the most that the device and RoCE allow.
+  std::optional<std::uint32_t> mtu{};
+};
+
+/// A DPDK Ethernet device, and its mbufs. Its rings and mbufs lie on its NUMA node. Failures are std::runtime_error.
 class Device : Pinned {
  public:
-  /// `arguments` are "DRIVERn,key=value,...". `held_mbufs` is the most that the driver keeps for itself.
-  Device(const std::string& arguments, unsigned held_mbufs);
+  struct Abilities {
+    std::string driver;
+    std::uint16_t receive_queues = 1;
+    std::uint16_t transmit_queues = 1;
+    bool rss = false;
+    bool chains = false;
+  };
+
+  explicit Device(const DeviceSettings& settings);
 
   /// A device name that this process has not used yet.
   static std::string unique_name(std::string_view driver);
 
-  /// Throws std::runtime_error.
+  Abilities abilities() const;
+  /// Before it starts, or while it is stopped.
+  void configure(const QueueSettings& queues);
   void start();
   bool try_start() const;
   void stop() const;
 
   std::uint16_t port() const { return port_; }
+  rte_device* handle() const { return device_.get(); }
   rte_mempool* pool() const { return pool_.get(); }
+  const QueueSettings& queues() const { return queues_; }
+  std::uint16_t transmit_descriptors() const { return transmit_descriptors_; }
   MacAddress mac() const;
   std::uint32_t mtu() const;
   bool link_up() const;
+  /// Frames that found a receive ring full.
   std::uint64_t rx_missed() const;
 
  private:
@@ -47,13 +84,15 @@ class Device : Pinned {
     void operator()(rte_device* device) const;
   };
 
-  void configure();
+  rte_eth_dev_info query() const;
   void check(int result, std::string_view action) const;
 
   std::string name_;
   std::unique_ptr<rte_mempool, Release> pool_;
   std::unique_ptr<rte_device, Release> device_;
   std::uint16_t port_ = 0;
+  QueueSettings queues_;
+  std::uint16_t transmit_descriptors_ = ring_descriptors;
 };
 
 }  // namespace uroce::dpdk

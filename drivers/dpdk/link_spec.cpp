@@ -9,11 +9,12 @@
 #include <stdexcept>
 
 #include <uroce/base/text.hpp>
+#include <uroce/mlx5/pci_device.hpp>
 
 namespace uroce::dpdk {
 namespace {
 
-constexpr std::array<std::string_view, 3> kind_names{"memif", "iface", "vdev"};
+constexpr std::array<std::string_view, 4> kind_names{"memif", "iface", "vdev", "pci"};
 constexpr std::size_t max_memif_name = 48;
 
 bool is_memif_name(std::string_view name) {
@@ -26,6 +27,12 @@ bool is_interface_name(std::string_view name) {
   return !name.empty() && name.size() < IFNAMSIZ && name.find_first_of(" /:,=[]") == std::string_view::npos;
 }
 
+bool is_pci_address(std::string_view name) try {
+  return !mlx5::parse_pci_address(name).empty();
+} catch (const std::invalid_argument&) {
+  return false;
+}
+
 }  // namespace
 
 LinkSpec LinkSpec::parse(std::string_view text) {
@@ -34,7 +41,7 @@ LinkSpec LinkSpec::parse(std::string_view text) {
   const auto* const found = std::ranges::find(kind_names, to_lower(text.substr(0, colon)));
   if (found == kind_names.end())
     throw std::invalid_argument(
-        fmt::format(R"(unknown link "{}"; use memif, memif:NAME, iface:NAME or vdev:ARGS)", printable(text)));
+        fmt::format(R"(unknown link "{}"; use memif, memif:NAME, iface:NAME, pci:BDF or vdev:ARGS)", printable(text)));
 
   LinkSpec spec{.kind = static_cast<Kind>(found - kind_names.begin())};
   if (colon != std::string_view::npos)
@@ -59,6 +66,9 @@ void LinkSpec::validate() const {
       break;
     case Kind::iface:
       require(is_interface_name(name), "name a network interface that `ip link` lists, as in iface:veth0");
+      break;
+    case Kind::pci:
+      require(is_pci_address(name), "give an address that `lspci -D` lists, as in pci:0000:03:00.0");
       break;
     case Kind::vdev:
       require(!name.empty(), "name a DPDK device and its arguments, as in vdev:net_tap0,iface=tap0");

@@ -1,16 +1,23 @@
-uses = [uroce['link']]
+uses = [uroce['link'], uroce['mlx5']]
 prefetch_to_write = declare_dependency(compile_args: cpp.get_supported_arguments('-mprfchw'))
-private = [fmt, threads, prefetch_to_write, dependency('libdpdk', version: '>=22.11', include_type: 'system')]
+# DPDK 22.11 still calls rte_dev_dma_map experimental.
+dma_map = declare_dependency(compile_args: '-DALLOW_EXPERIMENTAL_API')
+private = [fmt, threads, prefetch_to_write, dma_map, dependency('libdpdk', version: '>=22.11', include_type: 'system')]
 sources = files(
   'device.cpp',
+  'dma_table.cpp',
   'eal_log.cpp',
-  'iface_link.cpp',
+  'iface_port.cpp',
   'interrupt_gate.cpp',
   'kernel_interface.cpp',
+  'lender.cpp',
   'link_spec.cpp',
-  'memif_link.cpp',
+  'memif_port.cpp',
+  'pci_port.cpp',
+  'pci_survey.cpp',
   'port.cpp',
   'port_link.cpp',
   'rendezvous.cpp',
   'runtime.cpp',
+  'shared_port.cpp',
 )

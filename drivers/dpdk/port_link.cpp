@@ -19,26 +19,38 @@ void** as_objects(rte_mbuf** mbufs) { return reinterpret_cast<void**>(mbufs); }
 
 }  // namespace
 
-PortLink::PortLink(std::unique_ptr<Device> device, std::size_t ring_frames)
-    : device_(std::move(device)), port_(device_->port()), ring_frames_(ring_frames) {
+PortLink::PortLink(std::shared_ptr<SharedPort> port, std::size_t lcore)
+    : shared_(std::move(port)),
+      pool_(shared_->device().pool()),
+      lcore_(lcore),
+      port_(shared_->device().port()),
+      transmit_queue_(lcore % shared_->device().queues().transmit),
+      up_(shared_->up_),
+      ring_frames_(shared_->traits_.ring_frames) {
+  std::mutex* const guard = &shared_->guards_.at(transmit_queue_).mutex;
+  if (shared_->traits_.checks_alone && shared_->lcores() > 1) receive_guard_ = transmit_guard_ = guard;
+  if (shared_->device().queues().transmit < shared_->lcores()) transmit_guard_ = guard;
+  if (DmaTable* table = shared_->dma_table())
+    lender_ = std::make_unique<Lender>(shared_->device(), transmit_queue_, *table, [this] { clear_backlog(); });
   replace_sent_mbufs();
+  shared_->links_.at(lcore_) = this;
 }
 
 PortLink::~PortLink() {
+  shared_->links_[lcore_] = nullptr;
   rte_pktmbuf_free_bulk(received_.data(), received_count_);
   rte_pktmbuf_free_bulk(reserved_.data() + spent_count_, max_burst - spent_count_);
-  rte_pktmbuf_free_bulk(backlog_.data(), backlog_count_);
+  discard_backlog();
 }
 
-void PortLink::identify(const MacAddress& mac, std::uint32_t mtu, bool up) {
-  mac_ = mac;
-  mtu_ = std::min(mtu, max_link_mtu);
-  up_ = up;
-}
+std::shared_ptr<void> PortLink::map_for_dma(Bytes memory) { return lender_ ? lender_->map(memory) : nullptr; }
 
-void PortLink::follow_rings(const SlotPrefetcher& receive, const SlotPrefetcher& transmit) {
-  receive_slots_ = receive;
-  transmit_slots_ = transmit;
+void PortLink::use_rings(std::span<const SlotPrefetcher> receive, std::span<const SlotPrefetcher> transmit) {
+  receive_queue_count_ = next_receive_queue_ = 0;
+  for (std::size_t queue = lcore_; queue < receive.size(); queue += shared_->lcores())
+    receive_queues_.at(receive_queue_count_++) = {.number = static_cast<std::uint16_t>(queue), .slots = receive[queue]};
+  transmit_slots_ = transmit_queue_ < transmit.size() ? transmit[transmit_queue_] : SlotPrefetcher{};
+  if (shared_->lcores() == 1) plain_ = receive.size() == 1;
 }
 
 std::span<const Frame> PortLink::receive(Time now) {
@@ -46,14 +58,15 @@ std::span<const Frame> PortLink::receive(Time now) {
   if (backlog_count_ != 0) flush_backlog(now);
 
   // A port that is down may not have been started.
-  received_count_ = up_ ? take_from_device() : 0;
+  received_count_ = 0;
+  if (up()) received_count_ = plain_ ? take_from(receive_queues_.front()) : take_from_any_queue();
   // A chained mbuf is longer than any RoCE frame. Its first segment is passed on, to be dropped as truncated.
   for (std::size_t i = 0; i < received_count_; ++i)
     received_frames_[i] = {rte_pktmbuf_mtod(received_[i], std::uint8_t*), received_[i]->data_len};
 
   if (received_count_ != 0)
-    next_check_ = now + quiet_period;
-  else if (now >= next_check_)
+    postpone_check(now + SharedPort::quiet_period);
+  else if (now >= quiet_from() && lcore_ == 0)
     run_check(now);
   return {received_frames_.data(), received_count_};
 }
@@ -66,7 +79,8 @@ std::span<Frame> PortLink::reserve(Time now) {
 }
 
 void PortLink::send(std::size_t count, Time now) {
-  if (!up_ || count == 0) {
+  if (!up() || count == 0) {
+    loans_.count = 0;
     discarded_ += count;
     return;
   }
@@ -74,6 +88,8 @@ void PortLink::send(std::size_t count, Time now) {
     reserved_[i]->data_len = reserved_frames_[i].size;
     reserved_[i]->pkt_len = reserved_frames_[i].size;
   }
+  if (loans_.count != 0) [[unlikely]]
+    lender_->chain(reserved_, std::span(loans_.list).first(std::exchange(loans_.count, 0)));
   const std::size_t taken = transmit(reserved_.data(), count, now);
   if (taken != count) {
     backlog_count_ = count - taken;
@@ -86,28 +102,40 @@ void PortLink::send(std::size_t count, Time now) {
 }
 
 Time PortLink::deadline() const {
-  return backlog_count_ == 0 ? next_check_ : std::min(next_check_, last_attempt_ + backlog_retry);
+  const Time check = lcore_ == 0 ? quiet_from() : never;
+  return backlog_count_ == 0 ? check : std::min(check, last_attempt_ + backlog_retry);
 }
 
-std::size_t PortLink::take_from_device() {
-  if (!receive_slots_) return rte_eth_rx_burst(port_, 0, received_.data(), max_burst);
+inline std::size_t PortLink::take_from(ReceiveQueue& queue) {
+  if (!queue.slots) return rte_eth_rx_burst(port_, queue.number, received_.data(), max_burst);
   // Fetching a slot that is still empty takes it away from its writer, so first see whether a stream has arrived.
-  std::size_t count = rte_eth_rx_burst(port_, 0, received_.data(), stream_frames);
+  std::size_t count = rte_eth_rx_burst(port_, queue.number, received_.data(), stream_frames);
   if (count == 0) return 0;
-  receive_slots_.advance(count);
+  queue.slots.advance(count);
   if (count == stream_frames) {
-    if (usual_burst_ > count && received_[count - 1]->data_len <= SlotPrefetcher::longest_frame)
-      receive_slots_.fetch_to_read(usual_burst_ - count);
-    const std::size_t rest = rte_eth_rx_burst(port_, 0, &received_[count], max_burst - count);
-    receive_slots_.advance(rest);
+    if (queue.usual_burst > count && received_[count - 1]->data_len <= SlotPrefetcher::longest_frame)
+      queue.slots.fetch_to_read(queue.usual_burst - count);
+    const std::size_t rest = rte_eth_rx_burst(port_, queue.number, &received_[count], max_burst - count);
+    queue.slots.advance(rest);
     count += rest;
   }
-  usual_burst_ = count;
+  queue.usual_burst = count;
+  return count;
+}
+
+std::size_t PortLink::take_from_any_queue() {
+  std::unique_lock<std::mutex> lock;
+  if (receive_guard_ != nullptr) lock = std::unique_lock(*receive_guard_);
+  std::size_t count = 0;
+  for (std::size_t tried = 0; count == 0 && tried < receive_queue_count_ && up(); ++tried) {
+    count = take_from(receive_queues_[next_receive_queue_]);
+    if (++next_receive_queue_ == receive_queue_count_) next_receive_queue_ = 0;
+  }
   return count;
 }
 
 void PortLink::free_received_mbufs() {
-  rte_mempool* const pool = device_->pool();
+  rte_mempool* const pool = pool_;
   const auto needs_no_unpicking = [pool](const rte_mbuf* mbuf) {
     return mbuf->pool == pool && mbuf->nb_segs == 1 && RTE_MBUF_DIRECT(mbuf) && rte_mbuf_refcnt_read(mbuf) == 1;
   };
@@ -118,41 +146,60 @@ void PortLink::free_received_mbufs() {
 }
 
 void PortLink::run_check(Time now) {
-  const Status status = check(now);
-  up_ = status.up;
-  next_check_ = now + status.check_again_in;
+  postpone_check(shared_->check_if_quiet(now));
   sent_since_sign_of_life_ = 0;
   if (backlog_count_ != 0) flush_backlog(now);
 }
 
-std::size_t PortLink::transmit(rte_mbuf** mbufs, std::size_t count, Time now) {
+inline std::size_t PortLink::give_to_queue(rte_mbuf** mbufs, std::size_t count) {
   const bool prefetch = transmit_slots_ && mbufs[0]->data_len <= SlotPrefetcher::longest_frame;
-  const std::size_t taken = rte_eth_tx_burst(port_, 0, mbufs, count);
+  const std::size_t taken = rte_eth_tx_burst(port_, transmit_queue_, mbufs, count);
   transmit_slots_.advance(taken);
   if (prefetch) transmit_slots_.fetch_to_write(taken);
+  return taken;
+}
+
+std::size_t PortLink::give_to_guarded_queue(rte_mbuf** mbufs, std::size_t count) {
+  const std::scoped_lock lock(*transmit_guard_);
+  return up() ? give_to_queue(mbufs, count) : 0;
+}
+
+std::size_t PortLink::transmit(rte_mbuf** mbufs, std::size_t count, Time now) {
+  const std::size_t taken =
+      transmit_guard_ == nullptr ? give_to_queue(mbufs, count) : give_to_guarded_queue(mbufs, count);
   // More than the ring holds has gone, so somebody is emptying it.
   sent_since_sign_of_life_ += taken;
   if (sent_since_sign_of_life_ > ring_frames_) {
     sent_since_sign_of_life_ = 0;
-    next_check_ = now + quiet_period;
+    postpone_check(now + SharedPort::quiet_period);
   }
   return taken;
 }
 
 void PortLink::flush_backlog(Time now) {
   last_attempt_ = now;
-  if (const std::size_t taken = up_ ? transmit(backlog_.data(), backlog_count_, now) : 0; taken != 0) {
+  if (const std::size_t taken = up() ? transmit(backlog_.data(), backlog_count_, now) : 0; taken != 0) {
     backlog_count_ -= taken;
     std::ranges::copy(std::span(backlog_).subspan(taken), backlog_.begin());
     last_progress_ = now;
-  } else if (!up_ || now - last_progress_ >= backlog_patience) {
-    rte_pktmbuf_free_bulk(backlog_.data(), backlog_count_);
-    discarded_ += std::exchange(backlog_count_, 0);
+  } else if (!up() || now - last_progress_ >= backlog_patience) {
+    discard_backlog();
   }
 }
 
+void PortLink::discard_backlog() {
+  rte_pktmbuf_free_bulk(backlog_.data(), backlog_count_);
+  discarded_ += std::exchange(backlog_count_, 0);
+}
+
+void PortLink::clear_backlog() {
+  const auto give_up = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
+  while (backlog_count_ != 0 && std::chrono::steady_clock::now() < give_up) flush_backlog(last_attempt_);
+  discard_backlog();
+}
+
 void PortLink::replace_sent_mbufs() {
-  if (rte_mempool_get_bulk(device_->pool(), as_objects(reserved_.data()), spent_count_) != 0) return;
+  if (rte_mempool_get_bulk(pool_, as_objects(reserved_.data()), spent_count_) != 0) return;
   // A free mbuf is one unshared segment already. Only these fields, and the lengths, matter to a sender.
   for (std::size_t i = 0; i < spent_count_; ++i) {
     reserved_[i]->data_off = RTE_PKTMBUF_HEADROOM;

@@ -1,72 +1,81 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <memory>
 
-#include <uroce/link/link.hpp>
-
-#include "device.hpp"
-#include "slot_prefetcher.hpp"
+#include "lender.hpp"
+#include "shared_port.hpp"
 
 struct rte_mbuf;
 
 namespace uroce::dpdk {
 
-/// The data path of a link over a DPDK device. Each kind of link adds how it learns whether it is up.
-class PortLink : public Link {
+/// The data path of one lcore on a DPDK device.
+class alignas(64) PortLink final : public Link {
  public:
+  PortLink(std::shared_ptr<SharedPort> port, std::size_t lcore);
   ~PortLink() override;
 
-  MacAddress mac() const final { return mac_; }
-  std::uint32_t mtu() const final { return mtu_; }
+  MacAddress mac() const override { return shared_->mac_; }
+  std::uint32_t mtu() const override { return shared_->mtu_; }
 
-  std::span<const Frame> receive(Time now) final;
-  std::span<Frame> reserve(Time now) final;
-  void send(std::size_t count, Time now) final;
+  std::span<const Frame> receive(Time now) override;
+  std::span<Frame> reserve(Time now) override;
+  void send(std::size_t count, Time now) override;
 
-  Time deadline() const final;
-  bool up() const final { return up_; }
-  LinkLosses losses() const override { return {device_->rx_missed(), discarded_}; }
+  Time deadline() const override;
+  bool up() const override { return up_.load(std::memory_order_relaxed); }
+  /// Lcore 0 reports what the whole device missed.
+  LinkLosses losses() const override { return {lcore_ == 0 ? shared_->rx_missed() : 0, discarded_}; }
+  void accept_multicast(const MacAddress& group) override { shared_->accept_multicast(group); }
+  std::shared_ptr<void> map_for_dma(Bytes memory) override;
+  Loans* loans() override { return lender_ ? &loans_ : nullptr; }
 
- protected:
-  /// A link that has shown no sign of its peer for this long is checked.
-  static constexpr Duration quiet_period = std::chrono::milliseconds(25);
-
-  struct Status {
-    bool up = false;
-    Duration check_again_in = quiet_period;
-  };
-
-  /// `ring_frames` is how many frames the device takes from a sender whose peer is dead.
-  PortLink(std::unique_ptr<Device> device, std::size_t ring_frames);
-
-  /// Runs between bursts, and only while the link is quiet or down.
-  virtual Status check(Time now) = 0;
-
-  Device& device() { return *device_; }
-  void identify(const MacAddress& mac, std::uint32_t mtu, bool up);
-  void follow_rings(const SlotPrefetcher& receive, const SlotPrefetcher& transmit);
+  // For the shared port, from lcore 0.
+  void set_up(bool up) { up_.store(up, std::memory_order_relaxed); }
+  Time quiet_from() const { return next_check_.load(std::memory_order_relaxed); }
+  void use_rings(std::span<const SlotPrefetcher> receive, std::span<const SlotPrefetcher> transmit);
 
  private:
   using Mbufs = std::array<rte_mbuf*, max_burst>;
 
-  std::size_t take_from_device();
+  struct ReceiveQueue {
+    std::uint16_t number = 0;
+    /// The size of the last burst that was not empty.
+    std::size_t usual_burst = 0;
+    SlotPrefetcher slots;
+  };
+
+  [[gnu::always_inline]] std::size_t take_from(ReceiveQueue& queue);
+  [[gnu::noinline]] std::size_t take_from_any_queue();
   void free_received_mbufs();
+  void postpone_check(Time until) { next_check_.store(until, std::memory_order_relaxed); }
   void run_check(Time now);
+  [[gnu::always_inline]] std::size_t give_to_queue(rte_mbuf** mbufs, std::size_t count);
+  [[gnu::noinline]] std::size_t give_to_guarded_queue(rte_mbuf** mbufs, std::size_t count);
   std::size_t transmit(rte_mbuf** mbufs, std::size_t count, Time now);
   void flush_backlog(Time now);
+  void discard_backlog();
+  void clear_backlog();
   void replace_sent_mbufs();
 
-  std::unique_ptr<Device> device_;
+  std::shared_ptr<SharedPort> shared_;
+  rte_mempool* pool_;
+  std::size_t lcore_;
   std::uint16_t port_;
-  bool up_ = false;
-  Time next_check_{};
+  std::uint16_t transmit_queue_;
+  std::atomic<bool> up_;
+  /// Whether this is the only lcore, and has one receive queue.
+  bool plain_ = false;
+  /// Held during bursts, where other lcores may use the queue or check the port.
+  std::mutex* transmit_guard_ = nullptr;
+  std::mutex* receive_guard_ = nullptr;
+  std::atomic<Time> next_check_{};
   std::size_t ring_frames_;
   std::size_t sent_since_sign_of_life_ = 0;
 
   std::size_t received_count_ = 0;
-  /// The size of the last burst that was not empty.
-  std::size_t usual_burst_ = 0;
   Mbufs received_{};
   std::array<Frame, max_burst> received_frames_{};
 
@@ -74,19 +83,21 @@ class PortLink : public Link {
   std::size_t spent_count_ = max_burst;
   Mbufs reserved_{};
   std::array<Frame, max_burst> reserved_frames_{};
+  SlotPrefetcher transmit_slots_;
 
   /// What the device did not take.
   std::size_t backlog_count_ = 0;
-  Mbufs backlog_{};
   Time last_attempt_{};
   Time last_progress_{};
   std::uint64_t discarded_ = 0;
+  Mbufs backlog_{};
 
-  SlotPrefetcher receive_slots_;
-  SlotPrefetcher transmit_slots_;
+  std::size_t receive_queue_count_ = 0;
+  std::size_t next_receive_queue_ = 0;
+  std::array<ReceiveQueue, QpOwners::max_lcores> receive_queues_{};
 
-  MacAddress mac_{};
-  std::uint32_t mtu_ = 0;
+  std::unique_ptr<Lender> lender_;
+  Loans loans_{.smallest = smallest_loan};
 };
 
 }  // namespace uroce::dpdk

@@ -5,20 +5,22 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <stdexcept>
 
 #include <uroce/base/text.hpp>
+#include <uroce/link/qp_owners.hpp>
 
 namespace uroce::dpdk {
 namespace {
 
-struct flock one_byte(off_t offset, short type) {
+struct flock byte_range(off_t offset, short type, std::size_t length = 1) {
   struct flock range{};
   range.l_type = type;
   range.l_whence = SEEK_SET;
   range.l_start = offset;
-  range.l_len = 1;
+  range.l_len = static_cast<off_t>(length);
   return range;
 }
 
@@ -43,7 +45,7 @@ std::filesystem::path runtime_folder() {
   return folder;
 }
 
-Rendezvous::Rendezvous(const std::filesystem::path& folder, const std::string& name)
+Rendezvous::Rendezvous(const std::filesystem::path& folder, const std::string& name, std::size_t lcores)
     : socket_path_(folder / (name + ".sock")), lock_path_(folder / (name + ".lock")) {
   if (socket_path_.size() >= sizeof(sockaddr_un::sun_path) || socket_path_.find_first_of(",=[]") != std::string::npos)
     throw std::invalid_argument(
@@ -55,10 +57,10 @@ Rendezvous::Rendezvous(const std::filesystem::path& folder, const std::string& n
     if (!file_ || !lock(F_OFD_SETLKW, Byte::door, F_WRLCK)) throw_errno("cannot lock " + printable(lock_path_));
   } while (is_unlinked(file_));
 
-  if (lock(F_OFD_SETLK, Byte::server, F_WRLCK)) {
+  if (lock(F_OFD_SETLK, Byte::server, F_WRLCK, lcores)) {
     set_invitation(false);
     unlink(socket_path_.c_str());  // left by a server that was killed
-  } else if (lock(F_OFD_SETLK, Byte::client, F_WRLCK)) {
+  } else if (lock(F_OFD_SETLK, Byte::client, F_WRLCK, lcores)) {
     seat_ = Byte::client;
   } else {
     throw std::runtime_error(fmt::format(
@@ -74,9 +76,10 @@ Rendezvous::~Rendezvous() {
   unlink(lock_path_.c_str());
 }
 
-bool Rendezvous::peer_present() const {
-  struct flock range = one_byte(static_cast<off_t>(is_server() ? Byte::client : Byte::server), F_WRLCK);
-  return fcntl(file_.get(), F_OFD_GETLK, &range) == 0 && range.l_type != F_UNLCK;
+std::size_t Rendezvous::peer_lcores() const {
+  struct flock range = byte_range(static_cast<off_t>(is_server() ? Byte::client : Byte::server), F_WRLCK);
+  if (fcntl(file_.get(), F_OFD_GETLK, &range) != 0 || range.l_type == F_UNLCK) return 0;
+  return std::min<std::size_t>(range.l_len, QpOwners::max_lcores);
 }
 
 // An invitation is the file's length, which can be set even on a full disk.
@@ -90,8 +93,8 @@ bool Rendezvous::take_invitation() {
   return true;
 }
 
-bool Rendezvous::lock(int command, Byte byte, short type) const {
-  struct flock range = one_byte(static_cast<off_t>(byte), type);
+bool Rendezvous::lock(int command, Byte byte, short type, std::size_t length) const {
+  struct flock range = byte_range(static_cast<off_t>(byte), type, length);
   return TEMP_FAILURE_RETRY(fcntl(file_.get(), command, &range)) == 0;
 }
 

@@ -13,18 +13,20 @@ namespace uroce::dpdk {
 /// refused if anybody else could enter it.
 std::filesystem::path runtime_folder();
 
-/// One of the two seats at a named link. A seat is a lock on one byte of a file, so the kernel frees it however its
-/// holder ends. The last to leave removes the link's files.
+/// One of the two seats at a named link. A seat is a lock on a file, as many bytes long as its holder has lcores, so
+/// the kernel frees it however its holder ends. The last to leave removes the link's files.
 class Rendezvous : Pinned {
  public:
   /// Takes the server's seat if it is free, and else the client's. Throws std::runtime_error if both are taken.
-  Rendezvous(const std::filesystem::path& folder, const std::string& name);
+  Rendezvous(const std::filesystem::path& folder, const std::string& name, std::size_t lcores = 1);
   ~Rendezvous();
 
   bool is_server() const { return seat_ == Byte::server; }
   /// Free for the server to bind.
   const std::string& socket_path() const { return socket_path_; }
-  bool peer_present() const;
+  /// 0 while the other seat is free.
+  std::size_t peer_lcores() const;
+  bool peer_present() const { return peer_lcores() != 0; }
 
   /// Connecting blocks while a server's backlog is full, so a client connects only once for each invitation, and the
   /// server invites only when it has just emptied its backlog.
@@ -33,9 +35,9 @@ class Rendezvous : Pinned {
 
  private:
   /// Whoever holds `door` may take a seat or remove the files.
-  enum class Byte : std::uint8_t { server, client, door };
+  enum class Byte : std::uint8_t { door = 0, server = 32, client = 64 };
 
-  bool lock(int command, Byte byte, short type) const;
+  bool lock(int command, Byte byte, short type, std::size_t length = 1) const;
 
   std::string socket_path_;
   std::string lock_path_;

@@ -86,13 +86,11 @@ void start_eal(const RuntimeSettings& settings) {
   std::vector<std::string> lcores;
   lcores.reserve(settings.cpus.size());
   for (const unsigned cpu : settings.cpus) lcores.push_back(fmt::format("{}@{}", lcores.size(), cpu));
-  arguments = {"uroce",
-               "--no-huge",
-               "--no-pci",
-               "--no-shconf",
-               "--no-telemetry",
-               "--iova-mode=va",
-               fmt::format("--lcores={}", fmt::join(lcores, ","))};
+  arguments = {"uroce", "--no-telemetry", fmt::format("--lcores={}", fmt::join(lcores, ","))};
+  if (settings.pci_device.empty())
+    arguments.insert(arguments.end(), {"--no-huge", "--no-pci", "--no-shconf", "--iova-mode=va"});
+  else
+    arguments.insert(arguments.end(), {"--in-memory", "--allow=" + settings.pci_device});
   const bool wants_log = std::ranges::any_of(
       settings.eal_arguments, [](const std::string& argument) { return argument.starts_with("--log-level"); });
   if (!wants_log) arguments.emplace_back("--log-level=error");
@@ -103,7 +101,9 @@ void start_eal(const RuntimeSettings& settings) {
   capture_log(wants_log);
   const StartConditions conditions;
   const int used = rte_eal_init(static_cast<int>(arguments.size()), pointers.data());
-  if (used < 0 && rte_errno != EINVAL) throw std::runtime_error("DPDK did not start: " + explain_failure(rte_errno));
+  if (used < 0 && rte_errno != EINVAL)
+    throw std::runtime_error("DPDK did not start: " + explain_failure(rte_errno) +
+                             (settings.pci_device.empty() ? "" : "; see `uroce doctor`"));
   if (used < 0) throw std::invalid_argument("DPDK refused its arguments; check --eal: " + explain_failure(EINVAL));
   if (static_cast<std::size_t>(used) + 1 < arguments.size())
     throw std::invalid_argument("DPDK was given an argument that is not an option; check --eal");

@@ -58,7 +58,7 @@ std::optional<DropRecord> Device::take_drop() {
 
 std::uint32_t Device::next_qp_number() {
   std::uint32_t number = channel_.next_qp_number();
-  while (engine_.find_qp(number) != nullptr) number = channel_.next_qp_number();
+  while (!owns_qp_number(number) || engine_.find_qp(number) != nullptr) number = channel_.next_qp_number();
   return number;
 }
 

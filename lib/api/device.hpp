@@ -67,6 +67,7 @@ class Device : Pinned {
   engine::Engine& engine() { return engine_; }
   api::Exchanges& exchanges() { return exchanges_; }
   Allocator& allocator() { return allocator_; }
+  bool owns_qp_number(std::uint32_t number) const { return channel_.owns_qp_number(number); }
   std::uint32_t next_qp_number();
   std::uint32_t next_queue_id() { return ++queue_ids_; }
 

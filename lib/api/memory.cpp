@@ -7,7 +7,9 @@ memory::KeyTable& keys_of(const ProtectionDomain& domain) { return domain.device
 
 api::Key register_region(const ProtectionDomain& domain, MutableBytes bytes, Access access,
                          const RegionOptions& options) {
-  return {&keys_of(domain).add_region(domain.id(), bytes, access, options), {&keys_of(domain)}};
+  api::Key key(&keys_of(domain).add_region(domain.id(), bytes, access, options), {&keys_of(domain)});
+  domain.device().engine().map_for_dma(*key);
+  return key;
 }
 
 }  // namespace
@@ -26,6 +28,7 @@ void MemoryRegion::reregister(const ProtectionDomain& domain, MutableBytes bytes
   if (&keys_of(domain) != key_.get_deleter().keys)
     throw std::invalid_argument("a region cannot move to another device; register it there anew");
   keys_of(domain).change_region(*key_, domain.id(), bytes, access, options);
+  domain.device().engine().map_for_dma(*key_);
 }
 
 Sge MemoryRegion::slice(std::size_t offset, std::size_t length) const {

@@ -35,6 +35,9 @@ QueuePair::QueuePair(const ProtectionDomain& domain, const CompletionQueue& cq, 
   if (cq.device_ != &device() || receive_cq.device_ != &device() ||
       (options.srq != nullptr && options.srq->device_ != &device()))
     throw std::invalid_argument("a QP's domain, CQs and SRQ must all belong to one device");
+  if (options.number && !device().owns_qp_number(*options.number))
+    throw std::invalid_argument(
+        fmt::format("QP number {:#x} belongs to another lcore; Host::lcore_of tells which", *options.number));
   qp_.reset(&engine().create_qp({.number = options.number ? *options.number : device().next_qp_number(),
                                  .type = options.type,
                                  .domain = domain.id(),

@@ -57,18 +57,22 @@ class CrossThreadRing {
   void publish() { end_.store(end_.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
 
   /// The oldest entry, or null when the ring is empty.
-  T* front() {
-    const auto begin = begin_.load(std::memory_order_relaxed);
+  T* front() { return peek(0); }
+  /// The entry after the first `skipped`, which must exist, or null.
+  T* peek(std::size_t skipped) {
+    const auto begin = begin_.load(std::memory_order_relaxed) + skipped;
     return begin == end_.load(std::memory_order_acquire) ? nullptr : &at(begin);
   }
-  void pop() { begin_.store(begin_.load(std::memory_order_relaxed) + 1, std::memory_order_release); }
+  void pop(std::size_t count = 1) {
+    begin_.store(begin_.load(std::memory_order_relaxed) + count, std::memory_order_release);
+  }
 
  private:
   T& at(std::uint64_t index) { return slots_[index & (slots_.size() - 1)]; }
 
   alignas(64) std::atomic<std::uint64_t> begin_{0};
   alignas(64) std::atomic<std::uint64_t> end_{0};
-  std::vector<T> slots_;
+  alignas(64) std::vector<T> slots_;
 };
 
 }  // namespace uroce

@@ -30,6 +30,8 @@ class Channel : Pinned {
   /// Hands over what the control plane has said, and returns when it next needs polling.
   virtual Time poll(Time now, Receiver& receiver) = 0;
 
+  /// The devices of one port divide its QP numbers among them.
+  virtual bool owns_qp_number(std::uint32_t /*number*/) const { return true; }
   virtual std::uint32_t next_qp_number() {
     next_qp_ &= wire::multicast_qp;
     if (next_qp_ < lowest_qp || next_qp_ == wire::multicast_qp) next_qp_ = lowest_qp;

@@ -7,4 +7,5 @@ sources = files(
   'connection_manager.cpp',
   'control_plane.cpp',
   'neighbours.cpp',
+  'switchboard.cpp',
 )

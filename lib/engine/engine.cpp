@@ -73,6 +73,12 @@ void Engine::modify_qp(ScheduledQp& qp, const QpChange& change) {
   wake(qp);
 }
 
+void Engine::map_for_dma(memory::Grant& region) {
+  if (ports_.empty()) return;
+  region.dma_mapping = ports_.front()->link.map_for_dma(region.bytes);
+  if (region.dma_mapping) ports_.front()->borrows = true;
+}
+
 void Engine::destroy_qp(ScheduledQp& qp) {
   acknowledge_before_closing(qp);
   if (qp.type() == QpType::ud) {

@@ -64,6 +64,9 @@ class Engine : Pinned {
   void attach(ScheduledQp& qp, const IpAddress& group);
   void detach(ScheduledQp& qp, const IpAddress& group);
 
+  /// Lets the first link send from the region without a copy, if it can.
+  void map_for_dma(memory::Grant& region);
+
   void destroy_qp(ScheduledQp& qp);
   ScheduledQp* find_qp(std::uint32_t number) const {
     return number <= wire::multicast_qp ? qps_.find(number) : nullptr;
@@ -102,6 +105,8 @@ class Engine : Pinned {
     MacAddress mac;
     /// The link had no buffers at the last `transmit`.
     bool full = false;
+    /// Memory has been mapped for the link to read.
+    bool borrows = false;
     LinkAddresses addresses;
     Scheduler scheduler;
     Ring<Cnp> cnps{2 * Link::max_burst};

@@ -21,6 +21,7 @@ bool Engine::transmit_on(Port& port, Time now) {
   const std::span<Frame> buffers = port.link.reserve(now);
   if (buffers.empty()) return false;
   FrameBurst burst(buffers);
+  if (port.borrows) burst.start_lending(port.link.loans());
   send_urgent(port, burst);
   while (burst.room() > 0) {
     ScheduledQp* qp = port.scheduler.next();

@@ -9,23 +9,26 @@
 #include <future>
 #include <thread>
 
+#include <uroce/host/ring_channel.hpp>
+
 namespace uroce::host {
 
 namespace asio = boost::asio;
 
-/// The thread's own half.
 class ControlThread::Worker {
  public:
-  explicit Worker(ControlThread& rings) : rings_(rings) {
+  explicit Worker(std::size_t lcores) : switchboard_(plane_, lcores) {
     const int doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (doorbell < 0) throw_errno("cannot create the control thread's doorbell");
     doorbell_.assign(doorbell);
+    for (std::size_t lcore = 0; lcore < lcores; ++lcore)
+      channels_.push_back(std::make_unique<RingChannel>(lcore, QpOwners(lcores), doorbell));
     await_doorbell();
     thread_ = std::jthread([this] { run(); });
   }
   ~Worker() { context_.stop(); }
 
-  void wake() { eventfd_write(doorbell_.native_handle(), 1); }
+  RingChannel& channel(std::size_t lcore) { return *channels_.at(lcore); }
 
   void add_interface(const control::Interface& interface, std::unique_ptr<control::Router> router) {
     std::packaged_task<void()> task([&] { plane_.add_interface(interface, std::move(router)); });
@@ -39,8 +42,7 @@ class ControlThread::Worker {
     try {
       context_.run();
     } catch (...) {
-      rings_.failure_ = std::current_exception();
-      rings_.failed_.store(true, std::memory_order_release);
+      for (const auto& channel : channels_) channel->fail(std::current_exception());
     }
   }
 
@@ -53,34 +55,19 @@ class ControlThread::Worker {
 
   void serve() {
     const Time now = std::chrono::steady_clock::now().time_since_epoch();
-    for (; const control::Request* request = rings_.requests_.front(); rings_.requests_.pop())
-      plane_.on_request(*request, now);
-    // One ring's worth at a time, so that a flood cannot keep the answers from leaving.
-    for (std::size_t count = 0; count < ring_size && rings_.received_.front() != nullptr; ++count) {
-      plane_.on_frame(rings_.received_.front()->link, rings_.received_.front()->bytes(), now);
-      rings_.received_.pop();
-    }
-    Time due = plane_.poll(now);
-    if (!empty_outbox()) due = std::min(due, now + std::chrono::microseconds(200));
+    for (const auto& channel : channels_) channel->feed(switchboard_, now);
+    Time due = switchboard_.poll(now);
+    for (const auto& channel : channels_)
+      if (!channel->empty_outbox(switchboard_)) due = std::min(due, now + std::chrono::microseconds(200));
     timer_.expires_at(std::chrono::steady_clock::time_point(due));
     timer_.async_wait([this](boost::system::error_code cancelled) {
       if (!cancelled) serve();
     });
   }
 
-  /// False if the rings had no room for all of it.
-  bool empty_outbox() {
-    auto& [frames, notices] = plane_.outbox();
-    while (!frames.empty() && push(rings_.to_send_, frames.front().link, frames.front().bytes)) frames.pop_front();
-    for (; !notices.empty() && rings_.notices_.vacant() != nullptr; notices.pop_front()) {
-      *rings_.notices_.vacant() = notices.front();
-      rings_.notices_.publish();
-    }
-    return frames.empty() && notices.empty();
-  }
-
-  ControlThread& rings_;
   control::ControlPlane plane_{system_entropy()};
+  control::Switchboard switchboard_;
+  std::vector<std::unique_ptr<RingChannel>> channels_;
   asio::io_context context_;
   asio::posix::stream_descriptor doorbell_{context_};
   asio::steady_timer timer_{context_};
@@ -88,7 +75,7 @@ class ControlThread::Worker {
   std::jthread thread_;
 };
 
-ControlThread::ControlThread() : Channel(system_entropy()()), worker_(std::make_unique<Worker>(*this)) {}
+ControlThread::ControlThread(std::size_t lcores) : worker_(std::make_unique<Worker>(lcores)) {}
 
 ControlThread::~ControlThread() = default;
 
@@ -96,40 +83,6 @@ void ControlThread::add_interface(const control::Interface& interface, std::uniq
   worker_->add_interface(interface, std::move(router));
 }
 
-bool ControlThread::push(FrameRing& ring, std::uint16_t link, Bytes frame) {
-  FrameSlot* slot = ring.vacant();
-  if (slot == nullptr) return false;
-  // What is cut short here fails its length check there.
-  slot->link = link;
-  slot->size = std::min(frame.size(), slot->data.size());
-  std::copy_n(frame.begin(), slot->size, slot->data.begin());
-  ring.publish();
-  return true;
-}
-
-bool ControlThread::pass_frame(std::uint16_t link, Bytes frame) {
-  must_wake_ = true;
-  return push(received_, link, frame);
-}
-
-Time ControlThread::poll(Time now, Receiver& receiver) {
-  if (failed_.load(std::memory_order_acquire)) [[unlikely]]
-    std::rethrow_exception(failure_);
-  for (; const control::Notice* notice = notices_.front(); notices_.pop()) receiver.on_notice(*notice);
-  for (const FrameSlot* slot = nullptr; (slot = to_send_.front()) != nullptr; to_send_.pop())
-    if (!receiver.on_frame(slot->link, slot->bytes())) break;
-  if (must_wake_ || !waiting_requests_.empty()) [[unlikely]]
-    hand_over();
-  return waiting_requests_.empty() ? never : now;
-}
-
-void ControlThread::hand_over() {
-  for (; !waiting_requests_.empty() && requests_.vacant() != nullptr; waiting_requests_.pop_front()) {
-    *requests_.vacant() = waiting_requests_.front();
-    requests_.publish();
-  }
-  must_wake_ = false;
-  worker_->wake();
-}
+control::Channel& ControlThread::channel(std::size_t lcore) { return worker_->channel(lcore); }
 
 }  // namespace uroce::host

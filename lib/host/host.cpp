@@ -5,6 +5,7 @@
 #include <uroce/base/text.hpp>
 #include <uroce/host/cpus.hpp>
 #include <uroce/host/kernel_network.hpp>
+#include <uroce/link/hand_off_link.hpp>
 #include <uroce/link/impaired_link.hpp>
 
 namespace uroce {
@@ -12,7 +13,7 @@ namespace {
 
 constexpr Duration closing_patience = std::chrono::milliseconds(600);
 
-control::Interface checked_interface(const HostOptions& options) {
+control::Interface checked_interface(const HostOptions& options, bool kernel_has_port) {
   limits::checked("the VLAN", options.vlan.id, 0, 4094);
   limits::checked("the VLAN priority", options.vlan.priority, 0, 7);
   for (const Subnet& subnet : options.addresses)
@@ -24,7 +25,7 @@ control::Interface checked_interface(const HostOptions& options) {
       throw std::invalid_argument(
           fmt::format("the gateway {} is on none of this port's subnets; give an address such as 192.0.2.2/24",
                       gateway.to_string()));
-  if (options.addresses.empty() && (options.link.kind != dpdk::LinkSpec::Kind::iface || options.vlan.id != 0))
+  if (options.addresses.empty() && (!kernel_has_port || options.vlan.id != 0))
     throw std::invalid_argument(fmt::format("{} needs an address{}; give one such as 192.0.2.2/24",
                                             printable(options.link.to_string()),
                                             options.vlan.id != 0 ? " on a VLAN" : ""));
@@ -32,9 +33,8 @@ control::Interface checked_interface(const HostOptions& options) {
 }
 
 /// Null unless the interface shares the kernel's addresses. With none of its own, it is given them.
-std::unique_ptr<control::Router> share_with_kernel(const HostOptions& options, control::Interface& interface) {
-  if (options.link.kind != dpdk::LinkSpec::Kind::iface || options.vlan.id != 0) return nullptr;
-  const std::string& name = options.link.name;
+std::unique_ptr<control::Router> share_with_kernel(const std::string& name, control::Interface& interface) {
+  if (name.empty() || interface.vlan.id != 0) return nullptr;
   const control::Interface kernel{.subnets = host::kernel_addresses(name)};
   if (interface.subnets.empty()) interface.subnets = kernel.subnets;
   if (interface.subnets.empty())
@@ -58,10 +58,36 @@ MacAddress mac_for(const std::vector<Subnet>& addresses) {
   return mac;
 }
 
-std::vector<unsigned> cpus_for(const HostOptions& options) {
-  if (options.cpus.empty()) return {host::allowed_cpus().front()};
-  limits::checked("the number of lcores", options.cpus.size(), 1, 1);
-  return options.cpus;
+/// Those whose ARP and ping a NIC must not leave to the kernel.
+std::vector<IpAddress> own_addresses(const HostOptions& options, const dpdk::PortSurvey& survey) {
+  if (survey.pci_device.empty() || survey.kernel_interface.empty()) return {};
+  control::Interface kernel;
+  if (options.vlan.id == 0) kernel.subnets = host::kernel_addresses(survey.kernel_interface);
+  std::vector<IpAddress> own;
+  for (const Subnet& subnet : options.addresses)
+    if (!kernel.holds(subnet.address)) own.push_back(subnet.address);
+  return own;
+}
+
+std::size_t count_lcores(const HostOptions& options) {
+  return limits::checked("the number of lcores", std::max<std::size_t>(options.cpus.size(), 1), 1,
+                         QpOwners::max_lcores);
+}
+
+std::vector<unsigned> cpus_for(const HostOptions& options, const dpdk::PortSurvey& survey) {
+  const auto is_local = [&](unsigned cpu) {
+    return survey.local_cpus.empty() || std::ranges::binary_search(survey.local_cpus, cpu);
+  };
+  std::vector<unsigned> cpus = options.cpus;
+  if (cpus.empty()) {
+    const std::vector<unsigned> allowed = host::allowed_cpus();
+    const auto local = std::ranges::find_if(allowed, is_local);
+    cpus = {local != allowed.end() ? *local : allowed.front()};
+  }
+  if (const auto far = std::ranges::find_if_not(cpus, is_local); far != cpus.end())
+    options.on_note(fmt::format("CPU {} is not on the NIC's NUMA node, which costs speed; that has CPUs {}", *far,
+                                fmt::join(survey.local_cpus, ",")));
+  return cpus;
 }
 
 std::optional<CaptureWriter> open_capture(const std::string& path) {
@@ -72,8 +98,9 @@ std::optional<CaptureWriter> open_capture(const std::string& path) {
 }  // namespace
 
 void HostOptions::validate() const {
-  checked_interface(*this);
-  if (!cpus.empty()) cpus_for(*this);
+  // Only the machine can tell whether the kernel has a NIC too.
+  checked_interface(*this, link.kind == dpdk::LinkSpec::Kind::iface || link.kind == dpdk::LinkSpec::Kind::pci);
+  count_lcores(*this);
 }
 
 Subnet parse_port_address(std::string_view text) {
@@ -88,23 +115,41 @@ std::vector<Subnet> memif_addresses(int host) {
   return {Subnet::parse(fmt::format("192.0.2.{}/24", host)), Subnet::parse(fmt::format("2001:db8::{}/64", host))};
 }
 
-Host::Host(const HostOptions& options)
-    : interface_(checked_interface(options)),
-      cpus_(cpus_for(options)),
+Host::Host(const HostOptions& options) : Host(options, dpdk::survey_port(options.link, count_lcores(options))) {}
+
+Host::Host(const HostOptions& options, const dpdk::PortSurvey& survey)
+    : interface_(checked_interface(options, !survey.kernel_interface.empty())),
+      cpus_(cpus_for(options, survey)),
       capture_(open_capture(options.capture_path)),
-      runtime_({cpus_, options.eal_arguments}),
+      control_(cpus_.size()),
+      runtime_({cpus_, options.eal_arguments, survey.pci_device}),
       allocator_(options.on_note) {
-  std::unique_ptr<Link> link = dpdk::open_port(runtime_, {options.link, mac_for(options.addresses)});
-  interface_.mac = link->mac();
-  interface_.mtu = link->mtu();
-  std::unique_ptr<control::Router> router = share_with_kernel(options, interface_);
+  std::vector<std::unique_ptr<Link>> queues = dpdk::open_port(
+      runtime_, {options.link, mac_for(options.addresses), own_addresses(options, survey), options.on_note});
+  interface_.mac = queues.front()->mac();
+  interface_.mtu = queues.front()->mtu();
+  std::unique_ptr<control::Router> router = share_with_kernel(survey.kernel_interface, interface_);
   control_.add_interface(interface_, std::move(router));
-  Lcore::Setup setup{.cpu = cpus_.front(),
-                     .busy_poll = options.busy_poll,
-                     .engine = options.engine,
-                     .addresses = {interface_.subnets, interface_.vlan},
-                     .link = wrap(std::move(link), 0, options)};
-  crew_.lcores.push_back(std::make_unique<Lcore>(std::move(setup), crew_, runtime_, allocator_, control_));
+
+  const auto rings = std::make_shared<HandOffRings>(cpus_.size());
+  for (std::size_t index = 0; index < cpus_.size(); ++index) {
+    Lcore::Setup setup{.index = index,
+                       .cpu = cpus_[index],
+                       .busy_poll = options.busy_poll,
+                       .engine = options.engine,
+                       .addresses = {interface_.subnets, interface_.vlan},
+                       .link = std::move(queues[index])};
+    // The lcores' frames meet in one ring at the peer.
+    setup.engine.link_window_bytes = (options.engine.link_window_bytes + cpus_.size() - 1) / cpus_.size();
+    if (cpus_.size() > 1) {
+      auto link = std::make_unique<HandOffLink>(std::move(setup.link), rings, index);
+      setup.handed_off = &link->handed_off();
+      setup.link = std::move(link);
+    }
+    setup.link = wrap(std::move(setup.link), index, options);
+    crew_.lcores.push_back(
+        std::make_unique<Lcore>(std::move(setup), crew_, runtime_, allocator_, control_.channel(index)));
+  }
   rest();
 }
 

@@ -15,7 +15,7 @@ namespace uroce {
 
 struct HostOptions {
   dpdk::LinkSpec link{};
-  /// With none, a kernel interface uses the kernel's addresses, routes and neighbours.
+  /// With none, a kernel interface or ConnectX uses the kernel's addresses, routes and neighbours.
   std::vector<Subnet> addresses{};
   std::vector<IpAddress> gateways{};
   Vlan vlan{};
@@ -33,6 +33,7 @@ struct HostOptions {
   std::function<std::unique_ptr<Link>(std::unique_ptr<Link>)> wrap_link{};
   /// Takes sentences for the user, such as that there are no hugepages.
   std::function<void(std::string_view)> on_note = [](std::string_view) {};
+  /// The lcores divide `link_window_bytes` among them.
   EngineSettings engine{};
 
   /// Throws std::invalid_argument for what is wrong whatever the machine.
@@ -74,6 +75,8 @@ class Host : Pinned {
   void end_capture();
 
  private:
+  Host(const HostOptions& options, const dpdk::PortSurvey& survey);
+
   std::unique_ptr<Link> wrap(std::unique_ptr<Link> link, std::size_t index, const HostOptions& options);
   void rest();
 

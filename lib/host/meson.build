@@ -6,4 +6,5 @@ sources = files(
   'host.cpp',
   'kernel_network.cpp',
   'lcore.cpp',
+  'ring_channel.cpp',
 )

@@ -9,22 +9,27 @@
 
 namespace uroce {
 
-/// Frames that a link lost by itself.
+/// Frames that a link lost by itself, or that were not its own.
 struct LinkLosses {
   /// Arrived while the receive ring was full.
   std::uint64_t rx_missed = 0;
   /// Could not be sent, because the link was down or stuck.
   std::uint64_t tx_discarded = 0;
+  /// Not lost: arrived on this lcore's queue, and were passed to the lcore that owns their QP.
+  std::uint64_t handed_off = 0;
 
+  /// The links of a port's lcores add up to the port.
   LinkLosses& operator+=(const LinkLosses& other) {
     rx_missed += other.rx_missed;
     tx_discarded += other.tx_discarded;
+    handed_off += other.handed_off;
     return *this;
   }
   /// Calls `visit(name, meaning, value)`.
   void for_each(auto&& visit) const {
     visit("rx_missed", "Frames that arrived while the receive ring was full", rx_missed);
     visit("tx_discarded", "Frames not sent because the link was down or stuck", tx_discarded);
+    visit("handed_off", "Frames passed to the lcore that owns their QP", handed_off);
   }
 };
 
@@ -32,6 +37,7 @@ struct LinkLosses {
 class Link : Pinned {
  public:
   static constexpr std::size_t max_burst = 32;
+  static_assert(Loans{}.list.size() == max_burst);
 
   virtual ~Link() = default;
 
@@ -53,9 +59,16 @@ class Link : Pinned {
   virtual LinkLosses losses() const { return {}; }
   /// Opens the link's address filter.
   virtual void accept_multicast(const MacAddress& /*group*/) {}
+
+  /// Lets the device read this memory until the result is released, which must happen on the link's thread and before
+  /// the link ends. Null if it cannot.
+  virtual std::shared_ptr<void> map_for_dma(Bytes /*memory*/) { return nullptr; }
+  /// Where to list the mapped memory that the next `send` is to insert into its frames. Null if they must be whole.
+  virtual Loans* loans() { return nullptr; }
 };
 
-/// A link that wraps a link, and passes on whatever it does not override.
+/// A link that wraps a link, and passes on whatever it does not override, except `loans`: a wrapper that passes that
+/// on is sent frames without their payload.
 class LinkWrapper : public Link {
  public:
   explicit LinkWrapper(std::unique_ptr<Link> inner) : inner_(std::move(inner)) {}
@@ -66,6 +79,7 @@ class LinkWrapper : public Link {
   bool up() const override { return inner_->up(); }
   LinkLosses losses() const override { return inner_->losses(); }
   void accept_multicast(const MacAddress& group) override { inner_->accept_multicast(group); }
+  std::shared_ptr<void> map_for_dma(Bytes memory) override { return inner_->map_for_dma(memory); }
 
  protected:
   Link& inner() { return *inner_; }

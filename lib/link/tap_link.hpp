@@ -27,6 +27,8 @@ class TapLink : public LinkWrapper {
 
   std::span<Frame> reserve(Time now) override { return reserved_ = inner().reserve(now); }
 
+  Loans* loans() override { return observer_ ? nullptr : inner().loans(); }
+
   void send(std::size_t count, Time now) override {
     show(reserved_.first(count), Direction::sent, now);
     inner().send(count, now);

@@ -65,6 +65,8 @@ struct Grant {
   std::uint32_t bound_windows = 0;
   std::function<void(MutableBytes, FlushTicket)> persist{};
   std::unique_ptr<Grant> next_in_bucket{};
+  /// Set while a NIC may read the region by itself.
+  std::shared_ptr<void> dma_mapping{};
 
   bool covers(std::uint64_t start, std::uint64_t length) const {
     return start >= address && start - address <= bytes.size() && length <= bytes.size() - (start - address);
@@ -107,6 +109,11 @@ class KeyTable : Pinned {
                       DomainId domain) const {
     const Grant* grant = find(key, domain);
     return grant != nullptr && !grant->window ? reach(*grant, address, length, needed) : nullptr;
+  }
+
+  bool is_mapped_for_dma(std::uint32_t key, DomainId domain) const {
+    const Grant* grant = find(key, domain);
+    return grant != nullptr && grant->dma_mapping;
   }
 
   /// Null unless a region or window grants all of the range.

@@ -111,16 +111,13 @@ void BenchClient::enter(Phase phase, Time now) {
 }
 
 BenchResult BenchClient::result() const {
-  const auto microseconds = [&](double share) {
-    return to_seconds(workload_.times().quantile(share)) * 1e6 / (plan_.is_ping_pong() ? 2 : 1);
-  };
   std::optional<Counters> counters = provider_.counters();
   if (counters && counters_at_start_) *counters -= *counters_at_start_;
   return {.plan = plan_,
           .path_mtu = path_mtu_,
           .client = workload_.tally(),
           .server = server_tally_,
-          .latency = {microseconds(0.5), microseconds(0.99), microseconds(0.999)},
+          .latency = latency_in(times(), plan_),
           .interrupted = interrupted_,
           .counters = counters};
 }

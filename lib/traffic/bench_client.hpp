@@ -29,10 +29,13 @@ class BenchClient : Pinned {
   /// Ends the run early: what is outstanding gets two seconds to complete.
   void interrupt() { interrupted_ = true; }
 
+  bool has_started() const { return phase_ >= Phase::running; }
   bool running() const { return phase_ == Phase::running; }
   bool done() const { return phase_ == Phase::done; }
   /// The run so far, once it has started.
   BenchResult result() const;
+  /// What its `latency` is taken from.
+  const Histogram& times() const { return workload_.times(); }
 
  private:
   enum class Phase : std::uint8_t { dialling, planning, connecting, starting, running, finishing, done };

@@ -18,6 +18,13 @@ double rate_of(std::uint64_t messages, Duration elapsed) {
 
 }  // namespace
 
+Percentiles latency_in(const Histogram& times, const BenchPlan& plan) {
+  const auto microseconds = [&](double share) {
+    return to_seconds(times.quantile(share)) * 1e6 / (plan.is_ping_pong() ? 2 : 1);
+  };
+  return {microseconds(0.5), microseconds(0.99), microseconds(0.999)};
+}
+
 std::uint64_t BenchResult::messages() const {
   const Tally other = server.value_or(Tally{});
   return delivered(*this, client, other) + delivered(*this, other, client);

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include <uroce/traffic/bench_plan.hpp>
+#include <uroce/traffic/histogram.hpp>
 #include <uroce/traffic/tally.hpp>
 #include <uroce/transport/counters.hpp>
 
@@ -13,6 +14,9 @@ struct Percentiles {
   double p99 = 0;
   double p999 = 0;
 };
+
+/// For `BenchResult::latency`.
+Percentiles latency_in(const Histogram& times, const BenchPlan& plan);
 
 struct BenchResult {
   BenchPlan plan{};

@@ -4,6 +4,7 @@
 #include <bit>
 #include <cmath>
 #include <cstdint>
+#include <functional>
 #include <vector>
 
 #include <uroce/base/time.hpp>
@@ -18,6 +19,12 @@ class Histogram {
     const unsigned shift = std::bit_width(value >> (fine_bits + 1));
     ++counts_[(shift << fine_bits) + (value >> shift)];
     ++total_;
+  }
+
+  Histogram& operator+=(const Histogram& other) {
+    std::ranges::transform(counts_, other.counts_, counts_.begin(), std::plus{});
+    total_ += other.total_;
+    return *this;
   }
 
   std::uint64_t size() const { return total_; }

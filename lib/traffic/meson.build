@@ -6,6 +6,7 @@ sources = files(
   'bench_plan.cpp',
   'bench_result.cpp',
   'bench_server.cpp',
+  'bench_shares.cpp',
   'control_line.cpp',
   'fixed_bench.cpp',
   'native_provider.cpp',

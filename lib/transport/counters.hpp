@@ -16,6 +16,7 @@ namespace uroce {
   X(rx_bytes, "Bytes of frames received")                                             \
   X(tx_packets, "Frames sent")                                                        \
   X(tx_bytes, "Bytes of frames sent")                                                 \
+  X(zero_copy_packets, "Packets whose payload the NIC read from registered memory")   \
   X(rx_write_requests, "WRITE messages received")                                     \
   X(rx_read_requests, "READ requests received")                                       \
   X(rx_atomic_requests, "Atomic requests received")                                   \

@@ -47,6 +47,15 @@ struct LocalMemory {
     });
   }
 
+  /// Empty unless the range lies within one element, whose region is mapped for DMA.
+  Bytes mapped_range(std::uint32_t offset, std::uint32_t length) const {
+    auto sge = sges.begin();
+    for (; sge != sges.end() && offset >= sge->length; ++sge) offset -= sge->length;
+    if (sge == sges.end() || length > sge->length - offset || !keys.is_mapped_for_dma(sge->lkey, domain)) return {};
+    const std::uint8_t* start = keys.local(sge->lkey, sge->address, sge->length, Access::none, domain);
+    return start != nullptr ? Bytes(start + offset, length) : Bytes{};
+  }
+
   bool for_each_piece(std::uint32_t offset, std::uint32_t length, Access needed, auto&& use) const {
     std::uint32_t done = 0;
     for (auto sge = sges.begin(); done < length && sge != sges.end(); ++sge) {

@@ -99,6 +99,9 @@ void Requester::send_data(FrameBurst& burst, Time now) {
   const bool probe = lacks_credit(entry);
   const bool ack_request = sequence + 1 == entry.end() || probe || in_flight() + 1 >= window_ || budget_spent(1) ||
                            sequence + 1 - std::max(answer_due_before_, unacked_) >= ack_request_interval;
+  // The ACK of an earlier copy may complete the request while this one is still in the NIC's ring.
+  if (sequence < first_unsent_) [[unlikely]]
+    burst.stop_lending();
   if (!queue_.send_data_packet(burst, ack_request, now)) return;
   if (probe) probe_end_ = sequence + 1;
   on_sent(sequence, ack_request, now);

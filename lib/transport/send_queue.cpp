@@ -181,6 +181,8 @@ bool SendQueue::send_data_packet(FrameBurst& burst, bool ack_request, Time now) 
   }
 
   std::uint8_t* payload = builder->begin(burst.next(), headers, size);
+  if (burst.may_lend(size) && lend_payload(burst, payload, now)) [[unlikely]]
+    return true;
   if (entry.is_inline) {
     std::memcpy(payload, reinterpret_cast<const std::uint8_t*>(attachment(current_)) + offset, size);
   } else if (const LocalMemory memory = current_memory();
@@ -189,6 +191,24 @@ bool SendQueue::send_data_packet(FrameBurst& burst, bool ack_request, Time now) 
     return false;
   }
   qp_.send_paced(*builder, burst, payload + size, now);
+  advance(1);
+  return true;
+}
+
+/// Only an ACK proves that the NIC has read the memory, and so that the application may have it back.
+bool SendQueue::lend_payload(FrameBurst& burst, std::uint8_t* header_end, Time now) {
+  const SendEntry& entry = current();
+  if (qp_.type != QpType::rc || entry.is_inline) return false;
+  const std::uint32_t offset = (next_ - entry.first) * qp_.mtu();
+  const LocalMemory memory = current_memory();
+  const Bytes payload = memory.mapped_range(offset, std::min(qp_.mtu(), entry.length - offset));
+  if (payload.empty() || (offset == 0 && entry.sge_count > 1 && !memory.check(Access::none))) return false;
+
+  const std::uint32_t size = qp_.builder.seal_around(burst.next(), header_end, payload);
+  burst.lend(payload, header_end);
+  burst.commit(size);
+  qp_.pacer.on_sent(size, now);
+  ++qp_.environment.counters.zero_copy_packets;
   advance(1);
   return true;
 }

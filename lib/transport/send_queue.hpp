@@ -87,6 +87,8 @@ class SendQueue : Pinned {
   bool drained() const { return entries_.begin_index() >= drain_end_; }
 
  private:
+  /// Completes the frame without copying its payload, or returns false.
+  [[gnu::noinline]] bool lend_payload(FrameBurst& burst, std::uint8_t* header_end, Time now);
   static constexpr std::uint64_t no_drain = ~std::uint64_t{0};
 
   struct Datagram {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -20,6 +21,23 @@ struct Frame {
 inline constexpr std::size_t max_frame_bytes =
     wire::ethernet_bytes + wire::vlan_tag_bytes + wire::path_mtu_overhead + wire::max_path_mtu;
 
+/// A payload that is sent from where it lies. Its frame's buffer holds what comes before and after it, with no gap, and
+/// its frame's size includes it.
+struct Loan {
+  Bytes payload{};
+  /// The frame's place in its burst.
+  std::uint16_t frame = 0;
+  std::uint16_t header_bytes = 0;
+};
+
+/// The loans of one burst.
+struct Loans {
+  /// A shorter payload is cheaper to copy.
+  std::uint32_t smallest = 0;
+  std::uint32_t count = 0;
+  std::array<Loan, 32> list{};
+};
+
 /// Empty buffers, to be filled in order.
 class FrameBurst {
  public:
@@ -30,9 +48,23 @@ class FrameBurst {
   std::uint8_t* next() const { return buffers_[used_].data; }
   void commit(std::uint32_t size) { buffers_[used_++].size = size; }
 
+  void start_lending(Loans* loans) {
+    loans_ = loans;
+    if (loans != nullptr) smallest_loan_ = loans->smallest;
+  }
+  void stop_lending() { smallest_loan_ = UINT32_MAX; }
+  bool may_lend(std::uint32_t payload_bytes) const { return payload_bytes >= smallest_loan_; }
+  /// For the frame that is about to be committed, whose headers end at `header_end`.
+  void lend(Bytes payload, const std::uint8_t* header_end) {
+    loans_->list[loans_->count++] = {payload, static_cast<std::uint16_t>(used_),
+                                     static_cast<std::uint16_t>(header_end - next())};
+  }
+
  private:
   std::span<Frame> buffers_;
   std::size_t used_ = 0;
+  std::uint32_t smallest_loan_ = UINT32_MAX;
+  Loans* loans_ = nullptr;
 };
 
 }  // namespace uroce

@@ -47,17 +47,14 @@ FrameBuilder::FrameBuilder(const Path& path, std::uint32_t local_qp, std::uint32
   }
 }
 
-std::uint32_t FrameBuilder::seal(std::uint8_t* frame, std::uint8_t* payload_end, std::uint8_t fecn_becn) const {
+std::uint32_t FrameBuilder::finish(std::uint8_t* frame, std::uint32_t length, std::uint8_t fecn_becn,
+                                   auto add_icrc) const {
   std::uint8_t* network = frame + network_;
   std::uint8_t* bth = frame + bth_;
-  store<std::uint64_t>(payload_end, 0);  // the pad, and Ethernet's own after the shortest packet
-  std::uint8_t* icrc = payload_end + ((bth - payload_end) & 3);
-  const std::uint32_t length = icrc + icrc_bytes - network;
-
   if (encapsulation_ == Encapsulation::ipv4) {
     store_be16(network + 2, length);
     store_be16(bth - 4, length - ipv4_bytes);
-    store_icrc(icrc, icrc_of_masked({network, icrc}));
+    add_icrc(network);
     network[1] = traffic_class_;
     network[8] = hop_limit_;
     store_be16(network + 10, finish_checksum(first_word_or_sum_ + length));
@@ -66,13 +63,32 @@ std::uint32_t FrameBuilder::seal(std::uint8_t* frame, std::uint8_t* payload_end,
     const bool has_udp = encapsulation_ == Encapsulation::ipv6;
     store_be16(network + 4, length - ipv6_bytes);
     if (has_udp) store_be16(bth - 4, length - ipv6_bytes);
-    store_icrc(icrc, icrc_of_masked({network, icrc}));
+    add_icrc(network);
     store_be32(network, first_word_or_sum_);
     network[7] = hop_limit_;
     if (has_udp) store_be16(bth - 2, 0);
   }
   bth[4] = fecn_becn;
   return std::max<std::uint32_t>(network_ + length, min_frame_bytes);
+}
+
+std::uint32_t FrameBuilder::seal(std::uint8_t* frame, std::uint8_t* payload_end, std::uint8_t fecn_becn) const {
+  std::uint8_t* icrc = payload_end + ((frame + bth_ - payload_end) & 3);
+  const std::uint32_t length = icrc + icrc_bytes - (frame + network_);
+  return finish(frame, length, fecn_becn, [=](std::uint8_t* network) {
+    store<std::uint64_t>(payload_end, 0);  // the pad, and Ethernet's own after the shortest packet
+    store_icrc(icrc, icrc_of_masked({network, icrc}));
+  });
+}
+
+std::uint32_t FrameBuilder::seal_around(std::uint8_t* frame, std::uint8_t* header_end, Bytes payload) const {
+  std::uint8_t* icrc = header_end + (-payload.size() & 3);
+  const std::uint32_t length = icrc + icrc_bytes - (frame + network_) + payload.size();
+  return finish(frame, length, 0, [=](std::uint8_t* network) {
+    store<std::uint64_t>(header_end, 0);
+    const std::uint32_t unpadded = extend_icrc(icrc_of_masked({network, header_end}), payload);
+    store_icrc(icrc, icrc == header_end ? unpadded : extend_icrc(unpadded, {header_end, icrc}));
+  });
 }
 
 std::vector<std::uint8_t> make_frame(const Path& path, const Headers& headers, Bytes payload) {

@@ -30,6 +30,9 @@ class FrameBuilder {
   /// Pads the payload that ends at `payload_end`, adds the ICRC, and returns the frame's size.
   std::uint32_t seal(std::uint8_t* frame, std::uint8_t* payload_end, std::uint8_t fecn_becn = 0) const;
 
+  /// The same for a payload that stays where it is: pad and ICRC follow the headers at once. The size includes it.
+  std::uint32_t seal_around(std::uint8_t* frame, std::uint8_t* header_end, Bytes payload) const;
+
   /// All three steps, for a payload that is in one piece.
   std::uint32_t build(std::uint8_t* frame, const Headers& headers, Bytes payload = {}) const {
     std::uint8_t* end = std::ranges::copy(payload, begin(frame, headers, payload.size())).out;
@@ -37,6 +40,10 @@ class FrameBuilder {
   }
 
  private:
+  /// Sets the lengths for `length` bytes from the network header on, calls `add_icrc`, and fills the masked fields in.
+  [[gnu::always_inline]] inline std::uint32_t finish(std::uint8_t* frame, std::uint32_t length, std::uint8_t fecn_becn,
+                                                     auto add_icrc) const;
+
   std::array<std::uint8_t, 80> template_{};
   /// IPv4: the header's word sum for a total length of 0. Otherwise: the header's first four bytes.
   std::uint32_t first_word_or_sum_ = 0;

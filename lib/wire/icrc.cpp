@@ -35,6 +35,10 @@ alignas(64) constexpr std::array masks{make_mask(Encapsulation::ipv4), make_mask
 
 std::uint32_t icrc_of_masked(Bytes covered) { return crc32_gzip_refl(crc_of_prefix, covered.data(), covered.size()); }
 
+std::uint32_t extend_icrc(std::uint32_t so_far, Bytes more) {
+  return crc32_gzip_refl(so_far, more.data(), more.size());
+}
+
 std::uint32_t compute_icrc(Bytes covered, Encapsulation encapsulation) {
   // The frame may be another process's memory, so the masking is done on a copy. A short packet is copied whole,
   // because that is cheaper than a second CRC call.

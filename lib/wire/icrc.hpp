@@ -21,6 +21,8 @@ inline constexpr std::size_t icrc_bytes = 4;
 std::uint32_t compute_icrc(Bytes covered, Encapsulation encapsulation);
 /// The same, for bytes whose variant fields are all ones already.
 std::uint32_t icrc_of_masked(Bytes covered);
+/// The ICRC of what gave `so_far`, followed by `more`.
+std::uint32_t extend_icrc(std::uint32_t so_far, Bytes more);
 
 inline std::uint32_t load_icrc(const std::uint8_t* from) { return le32toh(load<std::uint32_t>(from)); }
 inline void store_icrc(std::uint8_t* to, std::uint32_t icrc) { store<std::uint32_t>(to, htole32(icrc)); }

@@ -2,4 +2,4 @@
 executable('dpdk_peer', 'peer.cpp', dependencies: [uroce['dpdk'], fmt], override_options: 'optimization=0')
 
 uses = [uroce['dpdk']]
-sources = files('link_spec_test.cpp', 'rendezvous_test.cpp')
+sources = files('link_spec_test.cpp', 'pci_survey_test.cpp', 'rendezvous_test.cpp')

@@ -77,7 +77,7 @@ class Stream {
 class Peer {
  public:
   Peer(const dpdk::LinkSpec& link, const dpdk::RuntimeSettings& settings)
-      : runtime_(settings), port_{.link = link, .mac = memif_mac}, link_(dpdk::open_port(runtime_, port_)) {}
+      : runtime_(settings), port_{.link = link, .mac = memif_mac}, link_(open_link()) {}
 
   void run() {
     for (std::string line;;) {
@@ -91,6 +91,8 @@ class Peer {
   }
 
  private:
+  std::unique_ptr<Link> open_link() { return std::move(dpdk::open_port(runtime_, port_).front()); }
+
   bool poll_link() {
     const Time now = runtime_.now();
     const std::span<const Frame> frames = link_->receive(now);
@@ -114,7 +116,7 @@ class Peer {
     if (command == "join") link_->accept_multicast(MacAddress::parse(argument));
     if (command == "reopen") {
       link_.reset();
-      link_ = dpdk::open_port(runtime_, port_);
+      link_ = open_link();
     }
   }
 

@@ -3,11 +3,11 @@
 #include <memory>
 #include <string>
 
-#include <uroce/link/link.hpp>
+#include "shared_port.hpp"
 
 namespace uroce::dpdk {
 
 /// A kernel interface, shared with the kernel through DPDK's af_packet driver.
-std::unique_ptr<Link> open_iface(const std::string& name);
+std::shared_ptr<SharedPort> open_iface(const std::string& name, std::size_t lcores);
 
 }  // namespace uroce::dpdk

@@ -3,11 +3,11 @@
 #include <memory>
 #include <string>
 
-#include <uroce/link/link.hpp>
+#include "shared_port.hpp"
 
 namespace uroce::dpdk {
 
 /// Shared memory with the one other process that opens `name`. Either may start first, die and come back.
-std::unique_ptr<Link> open_memif(const std::string& name, const MacAddress& mac);
+std::shared_ptr<SharedPort> open_memif(const std::string& name, const MacAddress& mac, std::size_t lcores);
 
 }  // namespace uroce::dpdk

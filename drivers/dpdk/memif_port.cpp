@@ -1,4 +1,4 @@
-#include "memif_link.hpp"
+#include "memif_port.hpp"
 
 #include <fmt/format.h>
 #include <sys/mman.h>
@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "interrupt_gate.hpp"
-#include "port_link.hpp"
 #include "rendezvous.hpp"
 
 namespace uroce::dpdk {
@@ -23,16 +22,16 @@ constexpr std::size_t ring_slots = std::size_t{1} << log2_ring_slots;
 constexpr std::size_t slot_bytes = (max_frame_bytes + 63) / 64 * 64;
 
 constexpr Duration look_for_peer_every = 5ms;
-/// The handshake is seven round trips, which go quickest when both gates are open at once.
+/// The handshake is seven round trips or more, which go quickest when both gates are open at once.
 constexpr Duration handshake_turn = 1ms;
 /// The driver does not report a failed handshake.
 constexpr Duration handshake_patience = 1000ms;
 
-std::unique_ptr<Device> create_memif(const Rendezvous& rendezvous) {
-  return std::make_unique<Device>(
+std::unique_ptr<Device> create_memif(const Rendezvous& rendezvous, std::size_t lcores) {
+  return std::make_unique<Device>(DeviceSettings{
       fmt::format("{},role={},socket={},socket-abstract=no,bsize={},rsize={}", Device::unique_name("net_memif"),
                   rendezvous.is_server() ? "server" : "client", rendezvous.socket_path(), slot_bytes, log2_ring_slots),
-      0);
+      lcores});
 }
 
 /// The memory that the driver shares with its peer, which it does not disclose. Null unless there is exactly one such.
@@ -44,16 +43,21 @@ std::uint8_t* find_memif_region() {
   return found.size() == 1 ? static_cast<std::uint8_t*>(found.front()) : nullptr;
 }
 
+/// Each lcore sends on a ring of its own, so the ends need not have equally many. The client makes the rings, once it
+/// has learnt the server's number.
+///
 /// The seat is a base, so that it is taken before the device binds its socket and given up after it has closed.
-class MemifLink final : Rendezvous, public PortLink {
+class MemifPort final : Rendezvous, public SharedPort {
  public:
-  MemifLink(const std::string& name, const MacAddress& mac)
-      : Rendezvous(runtime_folder(), name), PortLink(create_memif(*this), ring_slots) {
+  MemifPort(const std::string& name, const MacAddress& mac, std::size_t lcores)
+      : Rendezvous(runtime_folder(), name, lcores),
+        SharedPort(create_memif(*this, lcores), {.lcores = lcores, .ring_frames = ring_slots, .checks_alone = true}) {
     identify(mac, max_link_mtu, false);
+    configure_for(is_server() ? QpOwners::max_lcores : 1);
     if (is_server()) device().start();
   }
 
-  ~MemifLink() override {
+  ~MemifPort() override {
     if (!is_server() || up()) return;
     // Closing frees the listener but leaves its handler registered, so no connection may be left waiting for it.
     unlink(socket_path().c_str());
@@ -66,39 +70,52 @@ class MemifLink final : Rendezvous, public PortLink {
       interrupt_gate::open_for(interrupt_gate::shortest_turn);
       return {.up = device().link_up()};
     }
-    if (!peer_present()) {
+    const std::size_t senders = peer_lcores();
+    if (senders == 0) {
       connect_again_at_ = {};
       return {.check_again_in = look_for_peer_every};
     }
-    if (!is_server() && now >= connect_again_at_ && take_invitation()) connect(now);
+    if (!is_server() && now >= connect_again_at_ && take_invitation()) connect(senders, now);
     interrupt_gate::open_for(handshake_turn);
-    const bool connected = device().link_up();
+    const bool connected = device().link_up() && peer_lcores() == senders;
     if (is_server()) set_invitation(!connected);
     if (!connected) return {.check_again_in = handshake_turn * 3 / 2};
     connect_again_at_ = {};
-    warm_rings();
+    find_rings(is_server() ? senders : device().queues().receive);
     return {.up = true};
   }
 
-  /// The region holds two rings' indices and descriptors, then the client's slots, then the server's.
-  void warm_rings() {
-    std::uint8_t* const region = find_memif_region();
-    if (region == nullptr) {
-      follow_rings({}, {});
-      return;
-    }
-    constexpr std::size_t descriptor_bytes = 2 * (2 * 64 + ring_slots * 16);
-    constexpr std::size_t ring_bytes = ring_slots * slot_bytes;
-    madvise(region, descriptor_bytes + 2 * ring_bytes, MADV_POPULATE_WRITE);
-    const SlotPrefetcher from_client(region + descriptor_bytes, slot_bytes, ring_slots);
-    const SlotPrefetcher from_server(region + descriptor_bytes + ring_bytes, slot_bytes, ring_slots);
-    follow_rings(is_server() ? from_client : from_server, is_server() ? from_server : from_client);
+  void configure_for(std::size_t senders) {
+    device().configure(
+        {.receive = static_cast<std::uint16_t>(senders), .transmit = static_cast<std::uint16_t>(lcores())});
   }
 
-  void connect(Time now) {
+  /// The region holds all rings' indices and descriptors, then the slots of the client's rings, then the server's.
+  void find_rings(std::size_t senders) {
+    std::uint8_t* const region = find_memif_region();
+    if (region == nullptr) {
+      use_rings(Rings(senders), {});
+      return;
+    }
+    constexpr std::size_t descriptor_bytes = 2 * 64 + ring_slots * 16;
+    constexpr std::size_t ring_bytes = ring_slots * slot_bytes;
+    const std::size_t ring_count = senders + lcores();
+    madvise(region, ring_count * (descriptor_bytes + ring_bytes), MADV_POPULATE_WRITE);
+    Rings receive;
+    Rings transmit;
+    for (std::size_t ring = 0; ring < ring_count; ++ring) {
+      const bool own = is_server() ? ring >= senders : ring < lcores();
+      (own ? transmit : receive)
+          .emplace_back(region + ring_count * descriptor_bytes + ring * ring_bytes, slot_bytes, ring_slots);
+    }
+    use_rings(receive, transmit);
+  }
+
+  void connect(std::size_t senders, Time now) {
     device().stop();
     // The parked thread may hold an event for the old socket, whose number the new one will take.
     interrupt_gate::open_for(interrupt_gate::shortest_turn);
+    if (senders != device().queues().receive) configure_for(senders);
     if (device().try_start()) connect_again_at_ = now + handshake_patience;
   }
 
@@ -107,9 +124,9 @@ class MemifLink final : Rendezvous, public PortLink {
 
 }  // namespace
 
-std::unique_ptr<Link> open_memif(const std::string& name, const MacAddress& mac) {
+std::shared_ptr<SharedPort> open_memif(const std::string& name, const MacAddress& mac, std::size_t lcores) {
   interrupt_gate::close();
-  return std::make_unique<MemifLink>(name, mac);
+  return std::make_shared<MemifPort>(name, mac, lcores);
 }
 
 }  // namespace uroce::dpdk

@@ -1,0 +1,96 @@
+#include "dma_table.hpp"
+
+#include <rte_dev.h>
+#include <rte_eal.h>
+#include <rte_ethdev.h>
+#include <rte_memory.h>
+
+#include <cstdio>
+#include <fstream>
+
+namespace uroce::dpdk {
+namespace {
+
+constexpr std::size_t smallest_hugepage = 2 << 20;
+
+/// Reads a list such as /proc/self/maps as far as the mapping that holds `memory`. Empty if none holds all of it.
+Bytes skip_to_mapping(std::istream& list, Bytes memory) {
+  for (std::string line; std::getline(list, line);) {
+    void* start = nullptr;
+    void* end = nullptr;
+    if (std::sscanf(line.c_str(), "%p-%p", &start, &end) != 2) continue;
+    const Bytes mapping(static_cast<std::uint8_t*>(start), static_cast<std::uint8_t*>(end));
+    if (lies_within(memory, mapping)) return mapping;
+  }
+  return {};
+}
+
+std::size_t page_size_at(Bytes memory) {
+  std::ifstream list("/proc/self/smaps");
+  skip_to_mapping(list, memory);
+  std::string word;
+  while (list >> word && word != "KernelPageSize:") continue;
+  std::size_t kibibytes = 0;
+  list >> kibibytes;
+  return kibibytes << 10;
+}
+
+void* start_of(Bytes mapping) { return const_cast<std::uint8_t*>(mapping.data()); }
+std::uint64_t bus_address_of(Bytes mapping) { return reinterpret_cast<std::uintptr_t>(mapping.data()); }
+
+}  // namespace
+
+bool DmaTable::suits(const Device& device) {
+  // Starting a queue that is running does nothing, but tells whether the driver can.
+  return rte_eal_iova_mode() == RTE_IOVA_VA && device.queues().chains &&
+         (device.queues().report_each_frame || rte_eth_dev_tx_queue_start(device.port(), 0) == 0);
+}
+
+DmaTable::~DmaTable() {
+  if (!entries_.empty()) device_.stop();
+  for (const auto& [end, entry] : entries_) unmap(entry.mapping);
+}
+
+std::optional<Bytes> DmaTable::acquire(Bytes memory) {
+  // The short list rules most memory out. The long one makes the kernel walk page tables.
+  std::ifstream list("/proc/self/maps");
+  const Bytes mapping = skip_to_mapping(list, memory);
+  if (mapping.empty() || (bus_address_of(mapping) | mapping.size()) % smallest_hugepage != 0) return std::nullopt;
+
+  const std::scoped_lock lock(mutex_);
+  const std::uint8_t* const end = mapping.data() + mapping.size();
+  if (const auto next = entries_.upper_bound(mapping.data());
+      next != entries_.end() && next->second.mapping.data() < end) {
+    Entry& entry = next->second;
+    if (entry.abandoned || !lies_within(memory, entry.mapping)) return std::nullopt;
+    ++entry.users;
+    return entry.mapping;
+  }
+  const std::size_t page_bytes = page_size_at(memory);
+  if (page_bytes < smallest_hugepage || !map(mapping, page_bytes)) return std::nullopt;
+  entries_[end] = {.mapping = mapping, .users = 1};
+  return mapping;
+}
+
+void DmaTable::release(Bytes mapping, bool in_use) {
+  const std::scoped_lock lock(mutex_);
+  const auto found = entries_.find(mapping.data() + mapping.size());
+  found->second.abandoned |= in_use;
+  if (--found->second.users != 0 || found->second.abandoned) return;
+  unmap(mapping);
+  entries_.erase(found);
+}
+
+bool DmaTable::map(Bytes mapping, std::size_t page_bytes) {
+  if (rte_extmem_register(start_of(mapping), mapping.size(), nullptr, 0, page_bytes) != 0) return false;
+  if (rte_dev_dma_map(device_.handle(), start_of(mapping), bus_address_of(mapping), mapping.size()) == 0) return true;
+  rte_extmem_unregister(start_of(mapping), mapping.size());
+  return false;
+}
+
+void DmaTable::unmap(Bytes mapping) {
+  rte_dev_dma_unmap(device_.handle(), start_of(mapping), bus_address_of(mapping), mapping.size());
+  rte_extmem_unregister(start_of(mapping), mapping.size());
+}
+
+}  // namespace uroce::dpdk

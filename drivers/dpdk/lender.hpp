@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+
+#include "dma_table.hpp"
+
+struct rte_mbuf;
+struct rte_mbuf_ext_shared_info;  // NOLINT(readability-identifier-naming)
+
+namespace uroce::dpdk {
+
+/// From this size on, chaining a payload costs the lcore less than copying it. perf/zero_copy.cpp measures both.
+inline constexpr std::uint32_t smallest_loan = 2048;
+
+/// Zero-copy sending on one transmit queue: it chains registered memory into frames, and gets it back from the NIC
+/// before it is unmapped.
+class Lender : Pinned {
+ public:
+  /// After `clear_backlog`, each frame that was sent is in the queue or is gone.
+  Lender(Device& device, std::uint16_t queue, DmaTable& table, std::function<void()> clear_backlog);
+
+  /// See `Link::map_for_dma`. Releasing the last result for a mapping may wait a few milliseconds for the NIC.
+  std::shared_ptr<void> map(Bytes memory);
+  /// Makes each loan's frame a chain of header, payload and ICRC.
+  void chain(std::span<rte_mbuf* const> frames, std::span<const Loan> loans);
+
+ private:
+  struct Lease;
+
+  bool has_loans_out() const;
+  bool wait_until_sent(std::chrono::milliseconds patience) const;
+  /// False if the NIC may still read what it was lent.
+  bool reclaim();
+
+  Device& device_;
+  std::uint16_t queue_;
+  DmaTable& table_;
+  std::function<void()> clear_backlog_;
+  /// Counts the mbufs that point into registered memory, and one more, so that DPDK never tries to free that memory.
+  rte_mbuf_ext_shared_info* references_ = nullptr;
+  /// By where their mappings end.
+  std::map<const std::uint8_t*, std::weak_ptr<Lease>> leases_;
+};
+
+}  // namespace uroce::dpdk

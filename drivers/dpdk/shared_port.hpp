@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <mutex>
+#include <vector>
+
+#include <uroce/link/link.hpp>
+#include <uroce/link/qp_owners.hpp>
+
+#include "device.hpp"
+#include "slot_prefetcher.hpp"
+
+namespace uroce::dpdk {
+
+class DmaTable;
+class PortLink;
+
+/// What the links of all lcores have in common: the device, and how its kind learns whether it is up.
+///
+/// Each lcore polls every receive queue whose number it has, modulo the lcores. It sends on the transmit queue that has
+/// its number, modulo the queues, and takes turns there if they are too few.
+class SharedPort : Pinned {
+ public:
+  /// A port that has shown no sign of its peer for this long is checked.
+  static constexpr Duration quiet_period = std::chrono::milliseconds(25);
+
+  struct Traits {
+    std::size_t lcores = 1;
+    /// How many frames a queue takes from a sender whose peer is dead.
+    std::size_t ring_frames = SIZE_MAX;
+    /// No lcore may be in a burst during a check.
+    bool checks_alone = false;
+  };
+
+  virtual ~SharedPort() = default;
+
+  /// A link for each lcore. The port lasts as long as any of them.
+  static std::vector<std::unique_ptr<Link>> make_links(const std::shared_ptr<SharedPort>& port);
+
+ protected:
+  struct Status {
+    bool up = false;
+    Duration check_again_in = quiet_period;
+  };
+
+  /// For each queue of a direction, where its frames lie, if that is known.
+  using Rings = std::vector<SlotPrefetcher>;
+
+  /// The device must be configured before the links are made.
+  SharedPort(std::unique_ptr<Device> device, const Traits& traits) : device_(std::move(device)), traits_(traits) {}
+
+  /// Runs on lcore 0 between bursts, and only while all lcores are quiet or the port is down.
+  virtual Status check(Time now) = 0;
+  virtual std::uint64_t rx_missed() const { return device_->rx_missed(); }
+  /// From any lcore.
+  virtual void accept_multicast(const MacAddress& /*group*/) {}
+  /// Null unless the device can send from registered memory.
+  virtual DmaTable* dma_table() { return nullptr; }
+
+  Device& device() const { return *device_; }
+  std::size_t lcores() const { return traits_.lcores; }
+  bool up() const { return up_; }
+  void identify(const MacAddress& mac, std::uint32_t mtu, bool up);
+  /// Within a check that runs alone: from now on only the first `receive.size()` receive queues are polled.
+  void use_rings(const Rings& receive, const Rings& transmit);
+
+ private:
+  friend class PortLink;
+
+  struct alignas(64) Guard {
+    std::mutex mutex;
+  };
+
+  /// Returns when to call it again.
+  Time check_if_quiet(Time now);
+
+  std::unique_ptr<Device> device_;
+  Traits traits_;
+  MacAddress mac_{};
+  std::uint32_t mtu_ = 0;
+  bool up_ = false;
+  /// By lcore. Null once it has ended.
+  std::vector<PortLink*> links_;
+  /// By transmit queue.
+  std::array<Guard, QpOwners::max_lcores> guards_;
+};
+
+}  // namespace uroce::dpdk

@@ -1,0 +1,5 @@
+# One end of an exchange on several lcores, driven by the Python tests here and in tests/interop.
+executable('host_peer', 'peer.cpp', dependencies: [uroce['host'], fmt], override_options: 'optimization=0')
+
+uses = [uroce['host']]
+sources = files('hand_off_test.cpp', 'switchboard_test.cpp', 'zero_copy_test.cpp')
