@@ -3,13 +3,22 @@ project(
   'cpp',
   version: '0.1.0',
   meson_version: '>=1.0',
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=3', 'debug=false'],
+  # Each folder is one translation unit: its headers are parsed once, and calls between its files can be inlined.
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=3', 'debug=false', 'unity=on', 'unity_size=1000'],
 )
 
 cpp = meson.get_compiler('cpp')
 if host_machine.cpu_family() == 'x86_64'
   add_project_arguments('-march=x86-64-v2', language: 'cpp')
 endif
+# Without this, GCC inlines no exported function of a position-independent library.
+add_project_arguments('-fno-semantic-interposition', language: 'cpp')
+# GCC takes the .cpp files of a unity build for headers, and would warn of the private types in them.
+add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
+
+# For code that no packet waits for, where optimising fully would only lengthen the build.
+cold = ['optimization=' + (get_option('optimization') in ['2', '3'] ? '1' : '0')]
+cold_folders = ['control', 'mlx5', 'doctor', 'daemon']
 
 fmt = dependency('fmt')
 isal = dependency('libisal')
@@ -45,7 +54,13 @@ foreach folder : [
   include_root = meson.project_build_root() / 'include' / name
   run_command(expose_headers, meson.project_source_root() / folder, include_root / 'uroce' / name, check: true)
   visible = declare_dependency(compile_args: '-I' + include_root, dependencies: uses)
-  archives = sources.length() == 0 ? [] : static_library('uroce_' + name, sources, dependencies: [visible, private])
+  options = name in cold_folders ? cold : []
+  archives = sources.length() == 0 ? [] : static_library(
+    'uroce_' + name,
+    sources,
+    dependencies: [visible, private],
+    override_options: options,
+  )
   uroce += {name: declare_dependency(link_with: archives, dependencies: visible)}
 endforeach
 
@@ -53,10 +68,10 @@ subdir('app/cli')
 # A program's folder sets `uses` and `sources` too. The program itself is declared here, to be built as BUILD/NAME.
 foreach name : ['uroce', 'uroced']
   subdir('app' / name)
-  executable(name, sources, dependencies: uses)
+  executable(name, sources, dependencies: uses, override_options: cold)
 endforeach
 
-executable('hello', 'app/examples/hello.cpp', dependencies: uroce['host'])
+executable('hello', 'app/examples/hello.cpp', dependencies: uroce['host'], override_options: cold)
 
 subdir('perf')
 executable('floor', floor_sources, dependencies: floor_uses)

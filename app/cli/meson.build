@@ -5,6 +5,7 @@ cli = declare_dependency(
     'uroce_cli',
     files('command_line.cpp', 'output.cpp'),
     dependencies: [uroce['base'], dependency('CLI11'), dependency('nlohmann_json')],
+    override_options: cold,
     cpp_args: '-DUROCE_VERSION="@0@"'.format(meson.project_version()),
   ),
 )

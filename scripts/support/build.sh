@@ -5,10 +5,6 @@ root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/../..")
 # shellcheck source=scripts/support/packages.sh
 source "$root/scripts/support/packages.sh"
 
-# One translation unit for each folder, so that its headers are parsed once.
-# shellcheck disable=SC2034
-unity_options=(-Dunity=on -Dunity_size=1000)
-
 # usage: locked NAME COMMAND...
 # Two scripts that start at once take turns in a build folder.
 locked() {
