@@ -8,35 +8,28 @@
 #include <uroce/traffic/bench_shares.hpp>
 
 #include "bench_report.hpp"
+#include "progress_line.hpp"
 #include "signals.hpp"
 
 namespace uroce::cli {
 namespace {
 
-/// One line on a terminal, rewritten in place and gone at the end. Each lcore tells it of its share.
-class ProgressLine : Pinned {
+/// A progress line that each lcore tells of its share.
+class SharedProgress {
  public:
-  static constexpr Duration interval = std::chrono::milliseconds(200);
+  explicit SharedProgress(std::size_t lcores) : shares_(lcores) {}
 
-  explicit ProgressLine(std::size_t lcores) : shares_(lcores) {}
-  ~ProgressLine() {
-    if (shown_) std::fputs("\r\x1b[K", stderr);
-  }
-
-  void update(std::size_t lcore, traffic::BenchShare share) {
+  void update(std::size_t lcore, traffic::BenchShare share, Time now) {
     const std::scoped_lock lock(mutex_);
     shares_[lcore] = std::move(share);
     if (!std::ranges::all_of(shares_, [](const auto& told) { return told.started > Time{}; })) return;
-    const traffic::BenchResult sum = traffic::add_up(shares_);
-    std::fputs(fmt::format("\r{:6.1f} s  {}\x1b[K", to_seconds(sum.client.elapsed), describe_speed(sum)).c_str(),
-               stderr);
-    shown_ = true;
+    line_.update(now, [&] { return describe_progress(traffic::add_up(shares_)); });
   }
 
  private:
   std::mutex mutex_;
   std::vector<traffic::BenchShare> shares_;
-  bool shown_ = false;
+  ProgressLine line_;
 };
 
 }  // namespace
@@ -51,7 +44,7 @@ traffic::BenchResult run_bench(Station& station, const traffic::BenchPlan& plan,
         fmt::format("the run needs {} MiB, more than half of this machine's memory; lower -s, -q or -t", needed >> 20));
 
   std::vector<traffic::BenchShare> shares(plans.size());
-  ProgressLine progress(plans.size());
+  SharedProgress progress(plans.size());
   const bool shows_progress = isatty(STDERR_FILENO) != 0;
   station.on_each_lcore([&](Station& own, std::size_t lcore) {
     traffic::BenchClient client(own.provider(), plans[lcore], target);
@@ -65,7 +58,7 @@ traffic::BenchResult run_bench(Station& station, const traffic::BenchPlan& plan,
         if (shows_progress) next_update = now + ProgressLine::interval;
       }
       if (now >= next_update) {
-        progress.update(lcore, {client.result(), client.times(), started});
+        progress.update(lcore, {client.result(), client.times(), started}, now);
         next_update = now + ProgressLine::interval;
       }
       return std::min(due, next_update);

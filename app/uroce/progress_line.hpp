@@ -13,6 +13,8 @@ namespace uroce::cli {
 /// One line on a terminal, rewritten in place and gone at the end.
 class ProgressLine : Pinned {
  public:
+  static constexpr Duration interval = std::chrono::milliseconds(200);
+
   ~ProgressLine() {
     if (shown_) std::fputs("\r\x1b[K", stderr);
   }
@@ -24,7 +26,7 @@ class ProgressLine : Pinned {
       std::fputs(('\r' + text + "\x1b[K").c_str(), stderr);
       shown_ = true;
     }
-    return due_ = now + std::chrono::milliseconds(200);
+    return due_ = now + interval;
   }
 
  private:

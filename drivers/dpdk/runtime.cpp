@@ -17,6 +17,8 @@
 #include <stdexcept>
 #include <utility>
 
+#include <uroce/base/joined.hpp>
+
 #include "eal_log.hpp"
 
 namespace uroce::dpdk {
@@ -86,7 +88,7 @@ void start_eal(const RuntimeSettings& settings) {
   std::vector<std::string> lcores;
   lcores.reserve(settings.cpus.size());
   for (const unsigned cpu : settings.cpus) lcores.push_back(fmt::format("{}@{}", lcores.size(), cpu));
-  arguments = {"uroce", "--no-telemetry", fmt::format("--lcores={}", fmt::join(lcores, ","))};
+  arguments = {"uroce", "--no-telemetry", fmt::format("--lcores={}", joined(lcores, ","))};
   if (settings.pci_device.empty())
     arguments.insert(arguments.end(), {"--no-huge", "--no-pci", "--no-shconf", "--iova-mode=va"});
   else

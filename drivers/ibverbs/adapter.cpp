@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include <uroce/base/joined.hpp>
 #include <uroce/base/text.hpp>
 
 namespace uroce::ibverbs {
@@ -20,7 +21,7 @@ Owned<ibv_context> open_device(const std::string& name) {
   throw std::invalid_argument(fmt::format("there is no RDMA device \"{}\"; {}", printable(name),
                                           names.empty()
                                               ? "this machine has none, so load its NIC's driver, or leave out --verbs"
-                                              : fmt::format("this machine has {}", fmt::join(names, ", "))));
+                                              : fmt::format("this machine has {}", joined(names))));
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <uroce/base/joined.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/host/cpus.hpp>
 #include <uroce/host/kernel_network.hpp>
@@ -86,7 +87,7 @@ std::vector<unsigned> cpus_for(const HostOptions& options, const dpdk::PortSurve
   }
   if (const auto far = std::ranges::find_if_not(cpus, is_local); far != cpus.end())
     options.on_note(fmt::format("CPU {} is not on the NIC's NUMA node, which costs speed; that has CPUs {}", *far,
-                                fmt::join(survey.local_cpus, ",")));
+                                joined(survey.local_cpus, ",")));
   return cpus;
 }
 

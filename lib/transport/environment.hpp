@@ -21,7 +21,7 @@ class Environment {
 
   void raise(EventKind kind, std::uint32_t source);
   /// Counts a dropped frame, and remembers it among the recent ones.
-  [[gnu::cold]] DropRecord& drop(const wire::Packet& packet, Fault fault);
+  [[gnu::cold, gnu::noinline]] DropRecord& drop(const wire::Packet& packet, Fault fault);
 
   memory::KeyTable keys;
   Counters counters;

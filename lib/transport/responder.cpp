@@ -41,7 +41,7 @@ void Responder::on_reliable_request(const wire::Packet& packet) {
     on_duplicate(packet, sequence);
   } else if (sequence > expected_) [[unlikely]] {
     on_gap(packet);
-  } else {
+  } else [[likely]] {
     // A NAK that has not left yet is out of date now.
     awaiting_retry_ = false;
     nak_.reset();

@@ -81,7 +81,7 @@ PostResult SendQueue::check(const SendRequest& request, std::uint64_t length) co
   return entries_.full() ? PostResult::queue_full : PostResult::ok;
 }
 
-PostResult SendQueue::post(const SendRequest& request) {
+[[gnu::flatten]] PostResult SendQueue::post(const SendRequest& request) {
   const std::uint64_t length = length_of(request);
   if (const PostResult result = check(request, length); result != PostResult::ok) return result;
 

@@ -2,6 +2,7 @@
 
 #include <isa-l/crc.h>
 
+#include <algorithm>
 #include <array>
 
 namespace uroce::wire {
@@ -31,6 +32,19 @@ constexpr Mask make_mask(Encapsulation encapsulation) {
 alignas(64) constexpr std::array masks{make_mask(Encapsulation::ipv4), make_mask(Encapsulation::ipv6),
                                        make_mask(Encapsulation::grh)};
 
+/// In pieces of a fixed size, because GCC turns a copy that it knows to be short into a slow `rep movs`.
+void copy_short(std::uint8_t* to, Bytes from) {
+  constexpr std::size_t piece = 32;
+  if (from.size() < piece) [[unlikely]] {
+    std::ranges::copy(from, to);
+    return;
+  }
+  const std::size_t last = from.size() - piece;
+  std::memcpy(to + last, &from[last], piece);
+  for (std::size_t at = 0; at < 3 * piece; at += piece)
+    if (at < last) std::memcpy(to + at, &from[at], piece);
+}
+
 }  // namespace
 
 std::uint32_t icrc_of_masked(Bytes covered) { return crc32_gzip_refl(crc_of_prefix, covered.data(), covered.size()); }
@@ -45,7 +59,7 @@ std::uint32_t compute_icrc(Bytes covered, Encapsulation encapsulation) {
   alignas(64) std::array<std::uint8_t, 2 * mask_bytes> head;
   const std::size_t head_bytes = covered.size() <= head.size() ? covered.size() : mask_bytes;
   if (head_bytes < mask_bytes) std::memset(head.data(), 0, mask_bytes);
-  std::memcpy(head.data(), covered.data(), head_bytes);
+  copy_short(head.data(), covered.first(head_bytes));
   const Mask& mask = masks[static_cast<std::size_t>(encapsulation)];
   for (std::size_t i = 0; i < mask_bytes; ++i) head[i] |= mask[i];
 

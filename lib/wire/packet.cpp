@@ -58,7 +58,7 @@ Fault parse_transport(Bytes transport, Packet& packet) {
 
 }  // namespace
 
-Fault parse_roce(Packet& packet) {
+[[gnu::flatten]] Fault parse_roce(Packet& packet) {
   packet.has_bth = false;
   packet.covered = packet.payload = {};
   if (!recognise(packet)) return {Drop::not_roce, packet.ethernet.type};

@@ -17,7 +17,7 @@ def check(uroced, tmp_path):
 
 def test_the_examples_are_valid(uroced, project):
     examples = list(project.glob("config/*.toml"))
-    assert len(examples) == 3
+    assert len(examples) == 4
     for example in examples:
         assert "is valid" in uroced("--config", example, "--check").stdout
 

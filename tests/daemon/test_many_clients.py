@@ -34,7 +34,7 @@ def bridged(lcores):
     return NAMED.replace('link = "memif"', port).replace("4MiB", "64MiB")
 
 
-@pytest.mark.parametrize("lcores", [1])
+@pytest.mark.parametrize("lcores", [1, 2])
 def test_clients_at_once_add_up_to_the_daemons_total(start, links, lcores):
     daemon = start(bridged(lcores))
     clients = [daemon.uroce.start("bench", "read", ADDRESS, "--link", link, "--address", address, "-s", "2k", "-q", 2,
