@@ -16,8 +16,12 @@ add_project_arguments('-fno-semantic-interposition', language: 'cpp')
 # GCC takes the .cpp files of a unity build for headers, and would warn of the private types in them.
 add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
 
+optimised = get_option('optimization') in ['2', '3']
+# On the data path GCC would otherwise copy payloads with `rep movsb`, wherever it guesses that a branch is rare.
+hot_arguments = optimised ? cpp.get_supported_arguments('-mstringop-strategy=libcall') : []
+hot_folders = ['wire', 'transport', 'engine']
 # For code that no packet waits for, where optimising fully would only lengthen the build.
-cold = ['optimization=' + (get_option('optimization') in ['2', '3'] ? '1' : '0')]
+cold = ['optimization=' + (optimised ? '1' : '0')]
 cold_folders = ['control', 'mlx5', 'doctor', 'daemon']
 
 fmt = dependency('fmt')
@@ -55,11 +59,13 @@ foreach folder : [
   run_command(expose_headers, meson.project_source_root() / folder, include_root / 'uroce' / name, check: true)
   visible = declare_dependency(compile_args: '-I' + include_root, dependencies: uses)
   options = name in cold_folders ? cold : []
+  arguments = name in hot_folders ? hot_arguments : []
   archives = sources.length() == 0 ? [] : static_library(
     'uroce_' + name,
     sources,
     dependencies: [visible, private],
     override_options: options,
+    cpp_args: arguments,
   )
   uroce += {name: declare_dependency(link_with: archives, dependencies: visible)}
 endforeach

@@ -21,7 +21,8 @@ class Environment {
 
   void raise(EventKind kind, std::uint32_t source);
   /// Counts a dropped frame, and remembers it among the recent ones.
-  [[gnu::cold, gnu::noinline]] DropRecord& drop(const wire::Packet& packet, Fault fault);
+  /// Not marked cold, because GCC 12 then takes the responder, which calls it in many places, for cold too.
+  [[gnu::noinline]] DropRecord& drop(const wire::Packet& packet, Fault fault);
 
   memory::KeyTable keys;
   Counters counters;

@@ -85,8 +85,7 @@ bool Qp::admits(const wire::Packet& packet) {
   return true;
 }
 
-// Unless told, GCC takes the responder for code that rarely runs, and makes it small and slow.
-[[gnu::hot, gnu::flatten]] void Qp::receive(const wire::Packet& packet, Time now) {
+[[gnu::flatten]] void Qp::receive(const wire::Packet& packet, Time now) {
   if (state() == QpState::rtr && type() != QpType::ud && !std::exchange(established_, true)) [[unlikely]] {
     context_.environment.raise(EventKind::communication_established, number());
     context_.environment.newly_established.push_back(number());
@@ -123,7 +122,7 @@ Time Qp::deadline(Time now) const {
   return std::min(requester_.deadline(), held_by_pacer ? context_.pacer.not_before() : never);
 }
 
-[[gnu::hot, gnu::flatten]] void Qp::transmit(FrameBurst& burst, std::size_t limit, Time now) {
+[[gnu::flatten]] void Qp::transmit(FrameBurst& burst, std::size_t limit, Time now) {
   const std::size_t spare = burst.room() - std::min(limit, burst.room());
   if (type() != QpType::rc) {
     transmit_unreliable(burst, spare, now);
