@@ -14,7 +14,10 @@ from support.namespace import Namespace, skip_unless_in_ci
 
 @pytest.fixture(scope="session")
 def guest(project, build, tmp_path_factory):
-    """Soft-RoCE at the far end of `guest.tap`, which has no address and lies in `guest.namespace`."""
+    """Soft-RoCE at the far end of `guest.tap`, which has no address and lies in `guest.namespace`.
+
+    `guest.nic_tap` there leads to a PCI NIC that the guest's kernel leaves alone.
+    """
     if os.geteuid() != 0:
         skip_unless_in_ci("the Soft-RoCE guest needs root, for its tap interface")
     script = project / "scripts/softroce-guest"
@@ -25,7 +28,11 @@ def guest(project, build, tmp_path_factory):
         namespace.ip("tuntap add tap0 mode tap")
         namespace.ip(f"link set tap0 address 02:00:00:00:00:02 mtu {Guest.mtu} addrgenmode none")
         namespace.ip("link set tap0 txqueuelen 4096 up")
-        with Guest(script, namespace, "tap0", tmp_path_factory.mktemp("guest"), shares=[build]) as booted:
+        namespace.ip("tuntap add tap1 mode tap")
+        namespace.ip(f"link set tap1 mtu {Guest.mtu} addrgenmode none")
+        namespace.ip("link set tap1 txqueuelen 4096 up")
+        folder = tmp_path_factory.mktemp("guest")
+        with Guest(script, namespace, "tap0", folder, shares=[build], nic_tap="tap1") as booted:
             yield booted
 
 

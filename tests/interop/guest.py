@@ -1,6 +1,7 @@
 """Runs commands in the Soft-RoCE guest of scripts/softroce-guest."""
 import contextlib
 import itertools
+import os
 import queue
 import shlex
 import signal
@@ -86,13 +87,14 @@ class Guest:
     vlan = 100
     vlan_ipv4 = "198.51.100.1"
 
-    def __init__(self, script, namespace, tap, folder, shares=(), timeout=300):
-        self.namespace, self.tap, self.folder = namespace, tap, folder
+    def __init__(self, script, namespace, tap, folder, shares=(), timeout=300, nic_tap=""):
+        self.namespace, self.tap, self.folder, self.nic_tap = namespace, tap, folder, nic_tap
         self._names = (f"job{number}" for number in itertools.count(1))
         self._answers = defaultdict(queue.SimpleQueue)
         self._answers_lock = threading.Lock()
         with open(folder / "qemu.log", "w") as log:
             self._qemu = subprocess.Popen([*namespace.prefix, script, "boot", tap, folder, *shares],
+                                          env=os.environ | {"GUEST_PCI_TAP": nic_tap},
                                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)
         threading.Thread(target=self._sort_answers, daemon=True).start()
         try:
