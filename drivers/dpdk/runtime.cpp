@@ -85,10 +85,10 @@ class StartConditions : Pinned {
 void start_eal(const RuntimeSettings& settings) {
   // EAL may keep pointers into its arguments.
   static std::vector<std::string> arguments;
-  std::vector<std::string> lcores;
-  lcores.reserve(settings.cpus.size());
-  for (const unsigned cpu : settings.cpus) lcores.push_back(fmt::format("{}@{}", lcores.size(), cpu));
-  arguments = {"uroce", "--no-telemetry", fmt::format("--lcores={}", joined(lcores, ","))};
+  std::string lcores = "--lcores=";
+  for (std::size_t lcore = 0; lcore < settings.cpus.size(); ++lcore)
+    lcores += fmt::format("{}{}@{}", lcore == 0 ? "" : ",", lcore, settings.cpus[lcore]);
+  arguments = {"uroce", "--no-telemetry", lcores};
   if (settings.pci_device.empty())
     arguments.insert(arguments.end(), {"--no-huge", "--no-pci", "--no-shconf", "--iova-mode=va"});
   else

@@ -8,9 +8,9 @@
 namespace uroce::dpdk {
 
 std::vector<std::unique_ptr<Link>> SharedPort::make_links(const std::shared_ptr<SharedPort>& port) {
-  std::vector<std::unique_ptr<Link>> links;
+  std::vector<std::unique_ptr<Link>> links(port->lcores());
   port->links_.resize(port->lcores());
-  for (std::size_t lcore = 0; lcore < port->lcores(); ++lcore) links.push_back(std::make_unique<PortLink>(port, lcore));
+  for (std::size_t lcore = 0; lcore < port->lcores(); ++lcore) links[lcore] = std::make_unique<PortLink>(port, lcore);
   port->use_rings(Rings(port->device().queues().receive), {});
   return links;
 }

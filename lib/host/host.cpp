@@ -86,8 +86,8 @@ std::vector<unsigned> cpus_for(const HostOptions& options, const dpdk::PortSurve
     cpus = {local != allowed.end() ? *local : allowed.front()};
   }
   if (const auto far = std::ranges::find_if_not(cpus, is_local); far != cpus.end())
-    options.on_note(fmt::format("CPU {} is not on the NIC's NUMA node, which costs speed; that has CPUs {}", *far,
-                                joined(survey.local_cpus, ",")));
+    options.on_note(fmt::format("CPU {} is not on the NIC's NUMA node, which costs speed; CPU {} is", *far,
+                                survey.local_cpus.front()));
   return cpus;
 }
 

@@ -23,7 +23,7 @@ bool RingChannel::pass_frame(std::uint16_t link, Bytes frame) {
 Time RingChannel::poll(Time now, Receiver& receiver) {
   if (failed_.load(std::memory_order_acquire)) [[unlikely]]
     std::rethrow_exception(failure_);
-  for (; const control::Notice* notice = notices_.front(); notices_.pop()) receiver.on_notice(*notice);
+  for (; notices_.front() != nullptr; notices_.pop()) receiver.on_notice(*notices_.front());
   for (const FrameSlot* slot = nullptr; (slot = to_send_.front()) != nullptr; to_send_.pop())
     if (!receiver.on_frame(slot->link, slot->bytes())) break;
   if (must_wake_ || !waiting_requests_.empty()) [[unlikely]]
@@ -41,8 +41,7 @@ void RingChannel::hand_over() {
 }
 
 void RingChannel::feed(control::Switchboard& switchboard, Time now) {
-  for (; const control::Request* request = requests_.front(); requests_.pop())
-    switchboard.on_request(lcore_, *request, now);
+  for (; requests_.front() != nullptr; requests_.pop()) switchboard.on_request(lcore_, *requests_.front(), now);
   // One ring's worth at a time, so that a flood cannot keep the answers from leaving.
   for (std::size_t count = 0; count < ring_size && received_.front() != nullptr; ++count) {
     switchboard.on_frame(lcore_, received_.front()->link, received_.front()->bytes(), now);

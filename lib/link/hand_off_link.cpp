@@ -61,9 +61,10 @@ std::span<const Frame> HandOffLink::receive(Time now) {
 void HandOffLink::collect(std::size_t burst_size) {
   for (std::size_t i = 0, index = next_source_; i < sources_.size(); ++i) {
     Source& source = sources_[index];
-    for (HandOffRings::Slot* slot = nullptr; burst_size_ < burst_size && (slot = source.ring->peek(source.taken));) {
+    for (; burst_size_ < burst_size; ++source.taken) {
+      HandOffRings::Slot* const slot = source.ring->peek(source.taken);
+      if (slot == nullptr) break;
       burst_[burst_size_++] = {slot->data.data(), slot->size};
-      ++source.taken;
     }
     if (++index == sources_.size()) index = 0;
   }

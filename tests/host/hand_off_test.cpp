@@ -63,7 +63,7 @@ TEST_F(HandOff, ControlFramesAndScrapsStayWhereTheyArrive) {
   arrive(2, 0x100, 0);
   const ByteVector whole = queues[2]->arriving.back();
   queues[2]->arriving.back()[37] ^= 1;  // another UDP port
-  for (std::size_t size = 0; size < 54; size += 3) queues[2]->arriving.emplace_back(&whole[0], &whole[size]);
+  for (std::size_t size = 0; size < 54; size += 3) queues[2]->arriving.emplace_back(whole.data(), &whole[size]);
   EXPECT_EQ(links[2]->receive(Time{}).size(), 20U);
   EXPECT_EQ(links[2]->losses().handed_off, 0U);
 }

@@ -81,9 +81,9 @@ class End {
 };
 
 void exchange(Host& host, bool serves) {
-  std::vector<std::unique_ptr<End>> ends;
+  std::vector<std::unique_ptr<End>> ends(host.lcore_count());
   for (std::size_t i = 0; i < host.lcore_count(); ++i)
-    ends.push_back(std::make_unique<End>(host.lcore(i), host.lcore_count(), serves));
+    ends[i] = std::make_unique<End>(host.lcore(i), host.lcore_count(), serves);
   fmt::print(stderr, "ready\n");
   const std::uint64_t locked_before = locked_kib();
   host.on_each_lcore([&](Lcore& lcore) { ends[lcore.index()]->exchange(); });

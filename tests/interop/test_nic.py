@@ -1,4 +1,4 @@
-"""uroce in the guest, on a PCI NIC behind an IOMMU: the NIC really fetches what it sends, and only from mapped memory."""
+"""uroce in the guest, on a PCI NIC behind an IOMMU: the NIC can fetch only what was mapped for it."""
 import json
 import math
 
@@ -14,8 +14,8 @@ def nic(guest, build):
     """Prepares the guest as an operator would, and keeps what uroce said before each step."""
     device = LINK.removeprefix("pci:")
     advice = []
-    for step in (f"echo vfio-pci >/sys/bus/pci/devices/{device}/driver_override; echo {device} >/sys/bus/pci/drivers_probe",
-                 "echo 96 >/proc/sys/vm/nr_hugepages"):
+    bind = f"cd /sys/bus/pci; echo vfio-pci >devices/{device}/driver_override; echo {device} >drivers_probe"
+    for step in bind, "echo 96 >/proc/sys/vm/nr_hugepages":
         refused = guest.run([build / "uroce", "bench", "serve", "--link", LINK, "-D", 1], check=False)
         advice.append((refused.returncode, refused.stderr))
         guest.run(step)
@@ -47,4 +47,6 @@ def test_bench_verifies_data_both_ways(guest, nic, build, uroce):
         write = "bench", "write", "192.0.2.1", "--link", LINK, "--address", "192.0.2.2/24", "-b", "-n", 40, "-t", 8
         result = json.loads(guest.run([build / "uroce", *write, "--verify", "--json"], timeout=180).stdout)
     assert result["verified"] and result["path_mtu"] == 4096
-    assert result["counters"]["zero_copy_packets"] == 40 * 16
+    # What follows a retransmission in its burst is copied too.
+    copied = 40 * 16 - result["counters"]["zero_copy_packets"]
+    assert 0 <= copied <= 31 * result["retransmitted_packets"]
