@@ -40,10 +40,13 @@ int capture(const Arguments& arguments) {
   if (is_piped && (arguments.json() || isatty(STDOUT_FILENO) != 0))
     throw std::invalid_argument(
         "- is for a pipe, as in `uroce capture - | wireshark -k -i -`, and goes without --json");
+  WatchLimit::check(arguments);
+  daemon_status(arguments);  // with no daemon, an earlier capture stays
+  // Before Ctrl-C is caught, because a named pipe waits here for its reader.
+  CaptureWriter writer(is_piped ? "/dev/stdout" : path);
   WatchLimit limit(arguments);
   DaemonClient client(arguments, daemon::capture_request);
   client.answer();
-  CaptureWriter writer(is_piped ? "/dev/stdout" : path);
   print_note("capturing; Ctrl-C stops it");
 
   CaptureTotals totals;

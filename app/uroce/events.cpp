@@ -26,7 +26,7 @@ int events(const Arguments& arguments) {
       lines.pop_back();
       print_line(lines);
       flush_output();
-    } else if (ring.file().is_at(path) && !ring.file().broken()) {
+    } else if (ring.file().is_intact()) {
       std::this_thread::sleep_for(std::chrono::milliseconds(2));
     } else {
       throw std::runtime_error(path + " has been removed or replaced; start this again");

@@ -43,6 +43,9 @@ TargetFile::TargetFile(const std::filesystem::path& path)
   file_ = FileDescriptor(
       open(partial_path_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? status.st_mode & 0777 : 0666));
   if (!file_) refuse_file("write", path, std::strerror(errno));
+  if (!exists) return;
+  std::ignore = fchown(file_.get(), status.st_uid, status.st_gid);  // as far as this user may
+  fchmod(file_.get(), status.st_mode & 0777);
 }
 
 TargetFile::~TargetFile() { unlink(partial_path_.c_str()); }

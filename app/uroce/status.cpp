@@ -24,7 +24,7 @@ void print_port(const Json& status) {
   const Json& port = status.at("port");
   say(fmt::format("uroced {}, running for {} s with {}", number_at(status, "pid"), number_at(status, "uptime_seconds"),
                   text_at(status, "config")));
-  if (!status.at("reload_error").is_null()) say("  the last reload was refused: " + text_at(status, "reload_error"));
+  if (!status.at("reload_error").is_null()) say("  the last reload: " + text_at(status, "reload_error"));
   say(fmt::format("  port      {} is {}: {}, MAC {}, MTU {}", text_at(port, "link"),
                   port.at("up") == true ? "up" : "down", words_of(port.at("addresses")), text_at(port, "mac"),
                   number_at(port, "mtu")));

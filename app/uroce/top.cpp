@@ -76,7 +76,7 @@ int top(const Arguments& arguments) {
   WatchLimit limit(arguments);
   for (Json earlier = daemon_status(arguments); !limit.reached();) {
     const auto due = std::chrono::steady_clock::now() + interval;
-    while (std::chrono::steady_clock::now() < due && stop_requested == 0)
+    while (std::chrono::steady_clock::now() < due && !limit.reached())
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
     Json later = daemon_status(arguments);
     if (later.at("pid") != earlier.at("pid")) earlier = std::exchange(later, daemon_status(arguments));

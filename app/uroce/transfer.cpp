@@ -85,6 +85,7 @@ int report(const Arguments& arguments, std::string_view verb, const Outcome& out
                 {"bytes", outcome.bytes},
                 {"seconds", to_seconds(outcome.elapsed)},
                 {"goodput_gbps", outcome.gigabits_per_second()},
+                {"acknowledged", transport_in(arguments) == QpType::rc},
                 {"durable", outcome.durable},
                 {"retransmitted_packets", outcome.counters.retransmitted_packets}});
   else
@@ -98,6 +99,8 @@ int put(const Arguments& arguments) {
   TransferPlan plan = transfer_plan_in(arguments, Opcode::write);
   SourceFile file(arguments.text("FILE"));
   plan.length = file.size();
+  if (plan.immediate && file.size() > wire::max_message_bytes)
+    throw std::invalid_argument("with --immediate the file is one message, of at most 2 GiB; split it");
   const Outcome outcome = copy(arguments, plan, [&](MutableBytes piece) { file.read(piece); });
   return report(arguments, plan.transport == QpType::rc ? "wrote" : "sent, unacknowledged,", outcome);
 }
@@ -131,7 +134,8 @@ Command put_command() {
   return transfer_command(
       {.name = "put",
        .help = "Copy a file into a daemon's region",
-       .options = {{"--immediate", "VALUE", "Send this with the last WRITE, so that the daemon publishes an event"},
+       .options = {{"--immediate", "VALUE",
+                    "Send the file as one WRITE with this, so that the daemon publishes an event"},
                    {"--flush", "", "Fail unless the data is made durable, as it is anyway in a named region's file"},
                    {"-c,--connection", "rc|uc", "A fixed QP's transport (rc)"}},
        .run = put});

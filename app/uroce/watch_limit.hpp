@@ -16,6 +16,12 @@ class WatchLimit {
             {"-D,--duration", "SECONDS", "Stop after this long"}};
   }
 
+  /// Throws std::invalid_argument as the constructor would, but catches no signal.
+  static void check(const Arguments& arguments) {
+    integer_in(arguments, "--count", 1, UINT64_MAX);
+    arguments.parsed("--duration", parse_seconds);
+  }
+
   explicit WatchLimit(const Arguments& arguments)
       : left_(integer_in(arguments, "--count", 1, UINT64_MAX).value_or(UINT64_MAX)),
         duration_(arguments.parsed("--duration", parse_seconds).value_or(Duration{})) {

@@ -71,6 +71,7 @@ RegionConfig read_region(const TableReader& table, const Config& config) {
   table.require_key("access", R"(["read", "write"])");
   for (const std::size_t right : table.list("access", choice({"read", "write", "atomic"})))
     region.access = region.access | std::array{Access::remote_read, Access::remote_write, Access::remote_atomic}[right];
+  if (region.access == Access::none) table.fail("access", "give at least one of read, write and atomic");
   if (region.size != 0 && region.address + (region.size - 1) < region.address)
     table.fail("address", "the region would run past the last address; start it lower");
   if (allows(region.access, Access::remote_atomic) && region.address % 8 != 0)
@@ -220,7 +221,9 @@ EventsConfig read_events(const TableReader& table, const Config& config) {
 /// Two writers would spoil each other's file.
 void check_files_differ(const Config& config, const TableReader& events) {
   std::set<std::filesystem::path> files{std::filesystem::absolute(config.file).lexically_normal()};
-  for (const RegionConfig& region : config.regions) files.insert(region.file);
+  for (const RegionConfig& region : config.regions)
+    if (!region.file.empty() && !files.insert(region.file).second)
+      throw std::invalid_argument(region.origin + ": this region's \"file\" has another use here; choose another");
   for (const std::string_view key : {"ring", "json", "record"})
     if (events.has(key) && !files.insert(path_in(events, key, config)).second)
       events.fail(key, "that file has another use here; choose another");
@@ -232,6 +235,7 @@ Config Config::read(const std::filesystem::path& file) {
   const toml::table document = read_toml(file);
   const TableReader root(document, file, "the file",
                          {"port", "region", "qp", "listener", "bench", "limits", "control", "metrics", "events"});
+  if (!root.has("port")) root.fail("port", "there is none; add [port], with a link");
   Config config{.file = file};
   const auto fixed_section = [&](const std::string& name, const TableReader::Keys& keys) {
     TableReader table = root.table(name, keys);

@@ -32,6 +32,8 @@ class Daemon final : Operations, Pinned {
         host_(host_options(config)),
         settings_(prepare(config, {})) {
     ledger_.set_limits(config.limits);
+    if (config.control.group && chown(config.events.ring.c_str(), -1, *config.control.group) != 0)
+      throw_errno("cannot give the group " + config.events.ring.native());
   }
   ~Daemon() {
     stopping_ = true;
@@ -58,7 +60,7 @@ class Daemon final : Operations, Pinned {
     HostOptions options = config.port;
     options.on_note = log::info;
     options.wrap_link = [this](std::unique_ptr<Link> link) {
-      auto tap = std::make_unique<TapLink>(std::move(link), nullptr);
+      auto tap = std::make_unique<WorkerLink>(std::move(link));
       taps_.push_back(tap.get());
       return tap;
     };
@@ -156,10 +158,12 @@ class Daemon final : Operations, Pinned {
       // Kept until the lcores have let go, so that this thread frees its memory.
       const auto earlier = std::exchange(settings_, prepare(config, settings_->regions));
       ledger_.set_limits(config.limits);
-      for (auto& answer : ask_workers([settings = settings_](Worker& worker) { worker.apply(settings); })) answer.get();
-      ++reloads_;
       reload_error_.clear();
-      log::info("reloaded " + config.file.native());
+      for (auto& answer : ask_workers([settings = settings_](Worker& worker) { return worker.apply(settings); }))
+        if (const std::string failure = answer.get(); !failure.empty())
+          reload_error_ = "all took effect but " + failure;
+      ++reloads_;
+      log::info(fmt::format("reloaded {}{}", config.file.native(), reload_error_.empty() ? "" : ", in part"));
     } catch (const std::exception& failure) {
       ++failed_reloads_;
       reload_error_ = failure.what();
@@ -181,7 +185,7 @@ class Daemon final : Operations, Pinned {
   HugepageAllocator allocator_{log::info};
   PeerLedger ledger_;
   std::vector<Mailbox> mailboxes_;
-  std::vector<TapLink*> taps_;
+  std::vector<WorkerLink*> taps_;
   ControlSocket socket_;
   ServiceThread service_;
   Journal journal_;

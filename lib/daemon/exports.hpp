@@ -12,6 +12,8 @@ class Exports {
   /// Replaces what is registered. A broken region is left out.
   void offer(const Regions& regions, std::span<const std::string> names);
   const ProtectionDomain& domain() const { return domain_; }
+  /// Whether a registered region has broken since.
+  bool has_broken() const { return std::ranges::any_of(files_, &MappedFile::broken); }
   /// What a WRITE with immediate has just put there.
   Bytes written_by(const Completion& receive) const;
 
@@ -19,6 +21,7 @@ class Exports {
   Context& context_;
   ProtectionDomain domain_;
   std::map<std::uint32_t, MemoryRegion> by_key_;
+  std::vector<std::shared_ptr<MappedFile>> files_;
 };
 
 }  // namespace uroce::daemon

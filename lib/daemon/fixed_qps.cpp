@@ -54,7 +54,7 @@ class FixedQps::Qp : Pinned {
     qp_.tolerate({.lenient_icrc = settings_.lenient_icrc,
                   .learns_mac = !settings_.peer_mac,
                   .resync = settings_.resync,
-                  .other_first_psn = settings_.receive_psn});
+                  .restart_psn = settings_.receive_psn});
     for (std::uint32_t slot = 0; slot < receive_count; ++slot) post(slot);
   }
 
@@ -113,22 +113,25 @@ FixedQps::FixedQps(Context& context) : context_(context), cq_(context.device, fi
 
 FixedQps::~FixedQps() = default;
 
-void FixedQps::apply(const std::vector<const QpConfig*>& configs, const Regions& regions) {
+std::string FixedQps::apply(const std::vector<const QpConfig*>& configs, const Regions& regions) {
   step();
+  std::string unserved;
   auto earlier = std::exchange(qps_, {});
   for (const QpConfig* config : configs) {
     const QpSettings& settings = config->settings;
     std::unique_ptr<Qp> qp = std::move(earlier[settings.number]);
-    if (qp && qp->settings() != settings) qp.reset();
+    if (qp && (qp->settings() != settings || qp->exports().has_broken())) qp.reset();
     try {
       if (!qp) qp = std::make_unique<Qp>(context_, cq_, settings);
       qp->exports().offer(regions, config->regions);
       qps_[settings.number] = std::move(qp);
     } catch (const std::exception& failure) {
       // Another service may have drawn this number, or memory may be short. The other QPs still start.
-      log::error(fmt::format("{}: QP {:#x} is not served: {}", config->origin, settings.number, failure.what()));
+      unserved = fmt::format("{}: QP {:#x} is not served: {}", config->origin, settings.number, failure.what());
+      log::error(unserved);
     }
   }
+  return unserved;
 }
 
 void FixedQps::step() {

@@ -12,8 +12,9 @@ class FixedQps : Pinned {
   explicit FixedQps(Context& context);
   ~FixedQps();
 
-  /// A QP whose own settings are the same keeps running.
-  void apply(const std::vector<const QpConfig*>& configs, const Regions& regions);
+  /// A QP whose own settings are the same keeps running, unless a region of its has just broken. Returns why one
+  /// could not be made, or nothing.
+  std::string apply(const std::vector<const QpConfig*>& configs, const Regions& regions);
   void step();
 
   bool has(std::uint32_t number) const { return qps_.contains(number); }

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 
 #include <cstring>
 
@@ -11,6 +12,15 @@ namespace uroce::daemon {
 namespace {
 
 constexpr std::size_t lines_per_write = 4096;
+
+FileDescriptor lock_ring(const std::filesystem::path& ring) {
+  FileDescriptor lock(
+      open((ring.native() + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR));
+  if (!lock) throw_errno("cannot make the event ring " + ring.native());
+  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
+    throw std::runtime_error(fmt::format("another uroced has {}; give [events] another `ring`", ring.native()));
+  return lock;
+}
 
 }  // namespace
 
@@ -23,7 +33,10 @@ Journal::Output::Output(std::filesystem::path name) : path(std::move(name)) {
 }
 
 Journal::Journal(const EventsConfig& config, std::uint32_t lcores)
-    : ring_(config.ring, lcores, config.ring_entries), json_(config.json), record_(config.record) {
+    : ring_lock_(lock_ring(config.ring)),
+      ring_(config.ring, lcores, config.ring_entries),
+      json_(config.json),
+      record_(config.record) {
   for (std::uint32_t i = 0; record_.file && i < lcores; ++i) payloads_.emplace_back(config.record_buffer);
   if (record_.file) record_end_ = lseek(record_.file.get(), 0, SEEK_END);
   if (json_.file || record_.file) thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
@@ -74,7 +87,7 @@ bool Journal::write_lines() {
   std::string lines;
   reader_.append_json(lines, lines_per_write);
   json_overruns_ = reader_.overruns();
-  // In this order, a line never names a payload that is not in the file yet.
+  // In this order, a payload is written before the line that names it.
   const bool had_payloads = write_payloads();
   if (lines.empty()) return had_payloads;
   // The end is looked up each time, because log rotation may have emptied the file.

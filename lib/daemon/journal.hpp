@@ -24,6 +24,7 @@ class Journal : Pinned {
 
   /// On that lcore. It does not block.
   void publish(std::uint32_t lcore, ReceiveEvent event, Bytes payload);
+  bool ring_is_broken() const { return ring_.file().broken(); }
   Losses losses() const { return {json_overruns_, record_overruns_, write_errors_}; }
 
  private:
@@ -47,6 +48,7 @@ class Journal : Pinned {
   bool write_lines();
   bool write(Output& output, Bytes bytes, std::uint64_t offset);
 
+  FileDescriptor ring_lock_;
   EventRing ring_;
   EventReader reader_{ring_};
   Output json_;

@@ -3,6 +3,7 @@
 #include <spdlog/async.h>
 #include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <chrono>
 #include <mutex>
@@ -26,7 +27,10 @@ void start() {
   spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %l: %v");
 }
 
-void finish() { spdlog::shutdown(); }
+void finish() {
+  alarm(5);  // all else is done, and a reader that has stalled must not keep the process alive
+  spdlog::shutdown();
+}
 
 void info(std::string_view line) { spdlog::info(printable(line)); }
 

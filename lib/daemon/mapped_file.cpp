@@ -36,9 +36,10 @@ void on_bus_error(int signal, siginfo_t* fault, void* /*context*/) {
     std::uint8_t* const start = guard.start;
     if (start == nullptr || address - reinterpret_cast<std::uintptr_t>(start) >= guard.size) continue;
     constexpr int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    // First, so that no other thread sees the zeros unwarned.
     guard.broken = true;
-    if (mmap(start, guard.size, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED) break;
     ++break_count;
+    if (mmap(start, guard.size, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED) break;
     return;
   }
   std::signal(signal, SIG_DFL);
@@ -76,7 +77,7 @@ void reserve_blocks(const std::filesystem::path& path, int file, off_t old_size,
 
 }  // namespace
 
-MappedFile::MappedFile(const std::filesystem::path& path, std::uint64_t size, bool writable) {
+MappedFile::MappedFile(const std::filesystem::path& path, std::uint64_t size, bool writable) : path_(path) {
   struct stat status{};
   const bool is_new = stat(path.c_str(), &status) != 0;
   const bool changes = writable || size > static_cast<std::uint64_t>(status.st_size);
@@ -109,17 +110,22 @@ bool MappedFile::broken() const { return guards[guard_].broken; }
 
 unsigned MappedFile::breaks() { return break_count.load(std::memory_order_acquire); }
 
-bool MappedFile::is_at(const std::filesystem::path& path) const {
+bool MappedFile::is_intact() const {
   struct stat status{};
-  return stat(path.c_str(), &status) == 0 && status.st_dev == device_ && status.st_ino == inode_;
+  return !broken() && stat(path_.c_str(), &status) == 0 && status.st_dev == device_ && status.st_ino == inode_ &&
+         static_cast<std::uint64_t>(status.st_size) >= bytes_.size();
 }
 
 bool MappedFile::sync(Bytes part) const {
   const std::size_t offset = part.data() - bytes_.data();
   const std::size_t lead = offset % sysconf(_SC_PAGESIZE);
-  if (msync(&bytes_[offset - lead], part.size() + lead, MS_SYNC) != 0) return false;
-  errno = EIO;
-  return !broken();
+  if (msync(&bytes_[offset - lead], part.size() + lead, MS_SYNC) == 0) {
+    if (is_intact()) return true;
+    errno = ESTALE;
+  }
+  // For good, because Linux tells of a failed write only once.
+  if (!guards[guard_].broken.exchange(true)) ++break_count;
+  return false;
 }
 
 }  // namespace uroce::daemon

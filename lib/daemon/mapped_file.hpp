@@ -22,13 +22,15 @@ class MappedFile : Pinned {
   bool broken() const;
   /// How many mappings of this process have broken so far.
   static unsigned breaks();
-  /// Whether `path` still names the file that is mapped.
-  bool is_at(const std::filesystem::path& path) const;
+  /// Not broken, and its path still names the file, which still holds all that is mapped.
+  bool is_intact() const;
+  bool is_same_file(const MappedFile& other) const { return device_ == other.device_ && inode_ == other.inode_; }
 
-  /// Blocks until a part of `bytes()` is on the disk. False, with errno set, if it is not.
+  /// Blocks until a part of `bytes()` is on the disk. If it is not: false, with errno set, and it is broken.
   bool sync(Bytes part) const;
 
  private:
+  std::filesystem::path path_;
   MutableBytes bytes_;
   /// On hugetlbfs, whole hugepages.
   std::size_t mapped_size_ = 0;

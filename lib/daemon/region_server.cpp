@@ -28,8 +28,11 @@ RegionServer::RegionServer(Context& context)
 
 void RegionServer::apply(const Settings& settings) {
   take_completions();
-  settings_ = &settings;
-  std::erase_if(clients_, [&](auto& entry) { return region_for(entry.second.peer, entry.second.region) == nullptr; });
+  const Settings* earlier = std::exchange(settings_, &settings);
+  std::erase_if(clients_, [&](const auto& entry) {
+    const Region* region = region_for(entry.second.peer, entry.second.region);
+    return region == nullptr || !region->continues(earlier->regions.at(entry.second.region));
+  });
   std::erase_if(exports_, [&](const auto& entry) { return !settings.regions.contains(entry.first); });
   for (const auto& [name, region] : settings.regions)
     exports_.try_emplace(name, context_).first->second.offer(settings.regions, {&name, 1});

@@ -11,7 +11,8 @@ class RegionServer : Pinned {
  public:
   explicit RegionServer(Context& context);
 
-  /// Connections stay, unless their region is gone or their peer is no longer allowed. `settings` must outlive its use.
+  /// Connections stay, unless their region is gone or replaced, or their peer is no longer allowed. `settings` must
+  /// outlive its use.
   void apply(const Settings& settings);
   /// Returns when it next needs a step.
   Time step(Time now);

@@ -11,8 +11,9 @@ namespace {
 
 void open_file(Region& region, const Region* earlier) {
   const RegionConfig& config = region.config;
-  const bool is_same = earlier != nullptr && earlier->file && !earlier->broken() && earlier->file->is_at(config.file) &&
-                       earlier->bytes().size() == config.size && earlier->config.is_writable() == config.is_writable();
+  const bool is_same = earlier != nullptr && earlier->file && earlier->config.file == config.file &&
+                       earlier->file->is_intact() && earlier->bytes().size() == config.size &&
+                       earlier->config.is_writable() == config.is_writable();
   region.file = is_same ? earlier->file : std::make_shared<MappedFile>(config.file, config.size, config.is_writable());
   if (config.address + (region.bytes().size() - 1) < config.address)
     throw std::runtime_error("it would run past the last address; start it lower");
@@ -34,10 +35,11 @@ void check_memory(const std::vector<RegionConfig>& configs, const Regions& runni
   std::uint64_t total = 0;
   for (const RegionConfig& config : configs) {
     const auto earlier = running.find(config.name);
-    if (earlier != running.end() && earlier->second.memory && config.size != earlier->second.bytes().size())
-      throw std::invalid_argument(
-          fmt::format("{}: region \"{}\" would lose its contents if its size changed; restart, or give it a new name",
-                      config.origin, config.name));
+    if (earlier != running.end() && earlier->second.memory &&
+        (config.size != earlier->second.bytes().size() || !config.file.empty()))
+      throw std::invalid_argument(fmt::format(
+          "{}: region \"{}\" would lose its contents if its size or `file` changed; restart, or give it a new name",
+          config.origin, config.name));
     total += config.file.empty() ? config.size : 0;
     if (total > installed / 8 * 7)
       throw std::invalid_argument(fmt::format("{}: the regions come to {}, and this machine has {} MiB; use a file",
@@ -50,6 +52,11 @@ void check_memory(const std::vector<RegionConfig>& configs, const Regions& runni
 Access Region::remote_access() const {
   if (!config.is_writable()) return config.access;
   return config.access | Access::flush_global | (file ? Access::flush_persistent : Access::none);
+}
+
+bool Region::continues(const Region& earlier) const {
+  const bool same_bytes = file && earlier.file ? file->is_same_file(*earlier.file) : memory == earlier.memory;
+  return same_bytes && !earlier.broken() && rkey == earlier.rkey && config.address == earlier.config.address;
 }
 
 Regions open_regions(const std::vector<RegionConfig>& configs, const Regions& running, Allocator& allocator) {

@@ -17,6 +17,8 @@ struct Region {
   bool broken() const { return file && file->broken(); }
   /// With FLUSH, which goes with writing.
   Access remote_access() const;
+  /// Whether a peer that was offered `earlier` still reaches the same bytes.
+  bool continues(const Region& earlier) const;
 };
 
 using Regions = std::map<std::string, Region, std::less<>>;

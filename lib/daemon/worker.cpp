@@ -6,7 +6,7 @@
 
 namespace uroce::daemon {
 
-Worker::Worker(const Context& context, TapLink& link, QpOwner owner)
+Worker::Worker(const Context& context, WorkerLink& link, QpOwner owner)
     : context_(context), link_(link), owner_(std::move(owner)) {}
 
 traffic::BenchServerOptions Worker::bench_options() {
@@ -29,25 +29,29 @@ traffic::BenchServerOptions Worker::bench_options() {
   return {.port = std::nullopt, .max_bytes = UINT64_MAX, .on_run_ended = on_run_ended, .claim = claim};
 }
 
-void Worker::apply(std::shared_ptr<const Settings> settings) {
+std::string Worker::apply(std::shared_ptr<const Settings> settings) {
   // The old ones hold memory that is still registered.
   const std::shared_ptr<const Settings> earlier = std::exchange(settings_, std::move(settings));
   const Config& config = settings_->config;
   std::vector<const QpConfig*> own;
   for (const QpConfig& qp : config.qps)
     if (owner_(qp.settings.number) == context_.lcore) own.push_back(&qp);
-  fixed_.apply(own, settings_->regions);
+  std::string failure = fixed_.apply(own, settings_->regions);
   // First, in case the regions' listener takes over this one's port.
   if (!config.bench || config.bench->port != bench_.port()) bench_.listen(std::nullopt);
   regions_.apply(*settings_);
-  if (!config.bench) return;
+  if (!config.bench) return failure;
   if (config.bench->port != bench_.port()) bench_.listen(config.bench->port);
   bench_.dismiss([&](const IpAddress& client) { return !config.bench->allow.contains(client); });
+  return failure;
 }
 
 Time Worker::step(Time now) {
   if (now >= next_clock_reading_) [[unlikely]] {
     context_.epoch = std::chrono::system_clock::now().time_since_epoch() - now;
+    if (const std::uint64_t resyncs = device().counters().psn_resyncs;
+        std::exchange(logged_resyncs_, resyncs) != resyncs)
+      log::about_peer("a fixed QP has adopted the PSN of a peer that was reset [psn_resyncs]");
     next_clock_reading_ = now + std::chrono::seconds(1);
   }
   drops_.step(now);
@@ -60,19 +64,22 @@ Time Worker::step(Time now) {
     log::error(fmt::format("benchmarks are not served: {}", failure.what()));
     bench_.listen(std::nullopt);
   }
-  if (MappedFile::breaks() != known_breaks_) [[unlikely]]
+  if (link_.is_silenced()) [[unlikely]]
     withdraw_broken_regions();
   context_.mailbox.deliver_to(*this);
   return due;
 }
 
 void Worker::withdraw_broken_regions() {
-  known_breaks_ = MappedFile::breaks();
+  const unsigned breaks = MappedFile::breaks();
   apply(settings_);
+  link_.resume_after(breaks);
+  if (context_.journal.ring_is_broken() && context_.lcore == 0)
+    log::error("the event ring's file was shortened, so its readers get no more events; restart");
   for (const auto& [name, region] : settings_->regions)
     if (region.broken() && context_.lcore == 0)
       log::error(
-          fmt::format("region \"{}\" is withdrawn, and its last writes are lost: {} was shortened, or its disk "
+          fmt::format("region \"{}\" is withdrawn: {} was shortened or removed, or its disk "
                       "is full or failing; mend that, and reload",
                       name, region.config.file.native()));
 }

@@ -4,6 +4,7 @@
 #include <uroce/daemon/live_capture.hpp>
 #include <uroce/daemon/region_server.hpp>
 #include <uroce/daemon/status.hpp>
+#include <uroce/daemon/worker_link.hpp>
 #include <uroce/traffic/bench_server.hpp>
 #include <uroce/traffic/native_provider.hpp>
 
@@ -15,10 +16,11 @@ class Worker : Pinned {
   /// Which lcore owns a fixed QP.
   using QpOwner = std::function<std::size_t(std::uint32_t qp)>;
 
-  Worker(const Context& context, TapLink& link, QpOwner owner);
+  Worker(const Context& context, WorkerLink& link, QpOwner owner);
   ~Worker() { link_.set_observer({}); }
 
-  void apply(std::shared_ptr<const Settings> settings);
+  /// Returns why a fixed QP could not be made, or nothing.
+  std::string apply(std::shared_ptr<const Settings> settings);
   /// Between the device's receiving and its sending. Returns when it next needs a step.
   Time step(Time now);
 
@@ -34,7 +36,7 @@ class Worker : Pinned {
   void withdraw_broken_regions();
 
   Context context_;
-  TapLink& link_;
+  WorkerLink& link_;
   QpOwner owner_;
   std::shared_ptr<const Settings> settings_;
   FixedQps fixed_{context_};
@@ -45,7 +47,7 @@ class Worker : Pinned {
   std::vector<std::shared_ptr<LiveCapture>> captures_;
   std::uint64_t bench_runs_ = 0;
   std::uint64_t failed_bench_runs_ = 0;
-  unsigned known_breaks_ = 0;
+  std::uint64_t logged_resyncs_ = 0;
   Time next_clock_reading_{};
 };
 

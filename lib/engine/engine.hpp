@@ -120,6 +120,7 @@ class Engine : Pinned {
 
   void on_frame(Port& port, Bytes frame, Time now);
   Fault check(const Port& port, const wire::Packet& packet);
+  Fault explain_foreign(const wire::Ethernet& ethernet, Fault fault) const;
   void divert(const Port& port, Bytes frame);
   void deliver_to_group(Port& port, Time now);
   void deliver(Port& port, ScheduledQp& qp, Time now);

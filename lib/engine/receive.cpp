@@ -53,7 +53,7 @@ void Engine::on_frame(Port& port, Bytes frame, Time now) {
     if (fault.reason == Drop::not_roce && control_sink_ && is_for_control_plane(ethernet))
       divert(port, frame);
     else
-      environment_.drop(packet_, fault);
+      environment_.drop(packet_, fault.reason == Drop::not_roce ? explain_foreign(ethernet, fault) : fault);
   } else if (ScheduledQp* qp = qps_.find(packet_.headers.dest_qp)) [[likely]] {
     deliver(port, *qp, now);
   } else if (packet_.headers.dest_qp == wire::cm_qp && control_sink_) {
@@ -84,6 +84,19 @@ Fault Engine::check(const Port& port, const wire::Packet& packet) {
   if ((packet.headers.pkey | 0x8000) != wire::default_pkey)
     return {Drop::wrong_pkey, packet.headers.pkey, wire::default_pkey};
   return {};
+}
+
+/// Other UDP traffic is normal, but not with the default P_Key and one of these QPs where a BTH would have them.
+Fault Engine::explain_foreign(const wire::Ethernet& ethernet, Fault fault) const {
+  const bool is_v4 = ethernet.type == wire::ether_type::ipv4;
+  const std::size_t bth = (is_v4 ? wire::ipv4_bytes : wire::ipv6_bytes) + wire::udp_bytes;
+  const Bytes ip = ethernet.payload;
+  const bool resembles_roce = (is_v4 || ethernet.type == wire::ether_type::ipv6) &&
+                              ip.size() >= bth + wire::bth_bytes && ip[is_v4 ? 9 : 6] == wire::ip_protocol::udp &&
+                              load_be16(&ip[bth + 2]) == wire::default_pkey &&
+                              qps_.find(load_be24(&ip[bth + 5])) != nullptr;
+  if (!resembles_roce || load_be16(&ip[bth - 6]) == wire::roce_udp_port) return fault;
+  return {Drop::wrong_udp_port, load_be16(&ip[bth - 6]), wire::roce_udp_port};
 }
 
 void Engine::divert(const Port& port, Bytes frame) {

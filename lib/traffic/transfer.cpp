@@ -7,7 +7,7 @@
 namespace uroce::traffic {
 namespace {
 
-constexpr std::uint32_t piece_bytes = 256 << 10;
+constexpr std::uint32_t usual_piece_bytes = 256 << 10;
 constexpr std::uint32_t piece_count = 8;
 /// A FLUSH may wait long for a disk, and this gives it a minute.
 constexpr std::uint8_t flush_timeout = 21;
@@ -24,9 +24,10 @@ ConnectOptions options_for(const TransferPlan& plan) {
 Transfer::Transfer(Device& device, TransferPlan plan, Exchange exchange)
     : plan_(std::move(plan)),
       exchange_(std::move(exchange)),
+      piece_bytes_(plan_.immediate ? std::max<std::uint64_t>(total_bytes(), 1) : usual_piece_bytes),
       domain_(device),
       cq_(device, 2 * piece_count),
-      pieces_(domain_, std::size_t{piece_count} * piece_bytes),
+      pieces_(domain_, (plan_.immediate ? 1 : piece_count) * piece_bytes_),
       qp_(domain_, cq_,
           {.type = plan_.transport, .number = plan_.fixed ? std::optional(plan_.fixed->local_qp) : std::nullopt}),
       connection_(qp_, plan_.peer, plan_.port, options_for(plan_)) {}
@@ -103,7 +104,7 @@ void Transfer::post_pieces() {
 }
 
 Sge Transfer::piece_at(std::uint64_t position) const {
-  return pieces_.slice(position % pieces_.size(), std::min<std::uint64_t>(piece_bytes, total_bytes() - position));
+  return pieces_.slice(position % pieces_.size(), std::min<std::uint64_t>(piece_bytes_, total_bytes() - position));
 }
 
 MutableBytes Transfer::bytes_of(const Sge& piece) const {

@@ -19,7 +19,7 @@ struct TransferPlan {
   std::uint64_t offset = 0;
   /// By default, to the region's end.
   std::optional<std::uint64_t> length{};
-  /// Sent with the last WRITE.
+  /// Makes it one WRITE, so that the peer's completion tells of all the data.
   std::optional<std::uint32_t> immediate{};
   /// Ends with a persistent FLUSH, as happens anyway for a named region that offers one.
   bool flush = false;
@@ -57,6 +57,7 @@ class Transfer : Pinned {
 
   TransferPlan plan_;
   Exchange exchange_;
+  std::uint64_t piece_bytes_;
   ProtectionDomain domain_;
   CompletionQueue cq_;
   MemoryRegion pieces_;

@@ -38,8 +38,11 @@ void Qp::modify(const QpChange& change) {
 }
 
 void Qp::tolerate(const Tolerance& tolerance) {
-  tolerance_ = std::make_unique<Tolerating>(Tolerating{tolerance});
-  if (tolerance.resync && type() == QpType::rc) tolerance_->resets.emplace();
+  // What has been seen outlives an error, or a late retransmission would look like a reset.
+  std::optional<ResetDetector> resets = tolerance_ ? std::move(tolerance_->resets) : std::nullopt;
+  if (!tolerance.resync) resets.reset();
+  if (tolerance.resync && !resets) resets.emplace();
+  tolerance_ = std::make_unique<Tolerating>(Tolerating{tolerance, std::move(resets)});
 }
 
 void Qp::adapt_to(const wire::Packet& packet, Time now) {
@@ -51,12 +54,17 @@ void Qp::adapt_to(const wire::Packet& packet, Time now) {
   }
   const wire::Headers& headers = packet.headers;
   if (type() != QpType::rc || headers.info().is_response()) return;
-  if (headers.psn == tolerance_->other_first_psn) responder_.restart_at(headers.psn);
-  if (tolerance_->resets && tolerance_->resets->shows_reset(packet, expected_psn(), now)) {
-    responder_.restart_at(headers.psn);
+  std::optional<Psn>& restart = tolerance_->restart_psn;
+  std::optional<ResetDetector>& resets = tolerance_->resets;
+  if (!resets) {
+    if (headers.psn == restart) responder_.restart_at(headers.psn);
+    if (headers.psn == expected_psn()) restart.reset();
+  } else if (resets->shows_reset(packet, expected_psn(), now)) {
+    const Psn start = restart.value_or(headers.psn);
+    const std::int32_t skipped = start != expected_psn() ? headers.psn - start : 0;
+    responder_.restart_at(skipped > 0 && skipped <= ResetDetector::lost_opening ? start : headers.psn);
     ++context_.environment.counters.psn_resyncs;
   }
-  if (headers.psn == expected_psn()) tolerance_->other_first_psn.reset();
 }
 
 bool Qp::admits(const wire::Packet& packet) {

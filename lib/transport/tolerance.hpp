@@ -16,8 +16,8 @@ struct Tolerance {
   bool learns_mac = false;
   /// RC: adopts the PSN of a peer that was reset.
   bool resync = false;
-  /// RC: the first request may have this PSN in place of the expected one.
-  std::optional<Psn> other_first_psn{};
+  /// RC: where a peer that was reset starts. Without `resync`, only the first request may go back to it.
+  std::optional<Psn> restart_psn{};
 };
 
 namespace transport {
@@ -30,6 +30,9 @@ class ResetDetector {
   static constexpr std::int32_t history = 4096;
   /// A peer that is recovering makes progress sooner than this.
   static constexpr Duration patience = std::chrono::seconds(1);
+
+  /// A reset that shows this close behind the peer's usual start means that its first packets were lost.
+  static constexpr std::int32_t lost_opening = 64;
 
   /// Takes every request packet. True if this one's PSN should become the expected one.
   bool shows_reset(const wire::Packet& packet, Psn expected, Time now);

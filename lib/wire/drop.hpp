@@ -16,6 +16,7 @@ namespace uroce {
   X(bad_ip_header, "its IP header starts with {0:#04x}, and RoCE needs {1:#04x}")                                   \
   X(ip_fragment, "it is an IP fragment, which RoCE does not allow; lower the sender's path MTU")                    \
   X(bad_ip_checksum, "its IPv4 header checksum is {0:#06x}, and should be {1:#06x}")                                \
+  X(wrong_udp_port, "it looks like RoCE, but its UDP destination port is {0}, and must be {1}")                     \
   X(bad_udp_length, "its UDP length is {0}, but its IP length leaves {1}")                                          \
   X(foreign_address, "its destination address is not one of this port's")                                           \
   X(bad_version, "its BTH version is {0}, and must be {1}")                                                         \

@@ -32,10 +32,10 @@ class Fpga:
     def __exit__(self, *_):
         self.socket.close()
 
-    def frame(self, opcode, psn, body, qp=0x100, source="192.0.2.2", mac=MAC, **bth):
+    def frame(self, opcode, psn, body, qp=0x100, source="192.0.2.2", mac=MAC, port=4791, **bth):
         pad = -len(body) % 4
         return bytes(Ether(src=mac, dst=self.daemon_mac) / IP(src=source, dst="192.0.2.1", flags="DF")
-                     / UDP(sport=49152, dport=4791, chksum=0)
+                     / UDP(sport=49152, dport=port, chksum=0)
                      / BTH(opcode=opcode, psn=psn, dqpn=qp, ackreq=opcode < UC, padcount=pad, **bth)
                      / (body + bytes(pad)))
 

@@ -57,7 +57,8 @@ def test_a_file_as_people_save_it_means_the_same(start, size):
     ("rkey = 0x1234", 'allow = "198.51.100.0/24"', 'region "frames" does not allow 192.0.2.2'),
     ("[port]", "[bench]\n[port]", ':1: [bench] needs "allow"'),
     ("[port]", '[events]\njson = "uroced.toml"\n[port]', ":2: \"json\" in [events]: that file has another use"),
-    ("[[qp]]", '[[region]]\nname = "b"\nsize = 8\naccess = []\nrkey = 0x1234\n[[qp]]', ':16: "rkey"'),
+    ("rkey =", 'file = "uroced.toml"\nrkey =', ':5: this region\'s "file" has another use'),
+    ("[[qp]]", '[[region]]\nname = "b"\nsize = 8\naccess = "read"\nrkey = 0x1234\n[[qp]]', ':16: "rkey"'),
 ])
 def test_an_error_names_file_line_key_and_remedy(check, old, new, message):
     assert old in FIXED
@@ -68,8 +69,9 @@ def test_an_error_names_file_line_key_and_remedy(check, old, new, message):
     (FIXED.encode("utf-16"), "not UTF-8"),
     (b"a" + b".a" * 500_000 + b" = 1", "longer than 4096"),
     (b"a = " + b"[\n" * 100_000, "not valid TOML"),
+    (b"", "add [port]"),
     (b"#\n" * 3_000_000, "larger than 4 MiB"),
-], ids=["utf-16", "deep key", "deep list", "huge"])
+], ids=["utf-16", "deep key", "deep list", "empty", "huge"])
 def test_what_is_no_configuration_is_refused(check, content, words):
     assert words in check(content, 2)["error"]
 

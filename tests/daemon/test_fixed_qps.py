@@ -6,7 +6,7 @@ import time
 import pytest
 
 from daemon import ADDRESS, FIXED, VETH
-from fpga import ACCESS_NAK, BASE, FETCH_ADD, MAC, SEND, SEQUENCE_NAK, RKEY, UC, WRITE, reth
+from fpga import ACCESS_NAK, BASE, FETCH_ADD, MAC, READ, SEND, SEQUENCE_NAK, RKEY, UC, WRITE, reth
 
 AS_FPGA = (*VETH, "--peer-qp", "0x100", "--local-qp", "0x700", "--rkey", "0x1234", "--remote-address", BASE)
 
@@ -37,6 +37,7 @@ def test_each_wrong_field_has_its_counter_and_log_line_and_touches_nothing(start
     daemon, data = start(), b"\xff" * 8
     cases = {
         "bad_icrc": (reth(8), {"icrc": 0x04030201}, None),
+        "wrong_udp_port": (reth(8), {"port": 0xB712, "icrc": 0}, (0xB712, 4791)),
         "unknown_qp": (reth(8), {"qp": 0x101}, (0x101, 0)),
         "wrong_pkey": (reth(8), {"pkey": 0x1234}, (0x1234, 0xFFFF)),
         "wrong_source": (reth(8), {"source": "192.0.2.3"}, None),
@@ -100,6 +101,28 @@ def test_resync_tells_a_reset_from_a_loss(start, fpga):
     fpga.write(0x123460, b"!", BASE + 12)
     assert fpga.read(0x123461, 13) == b"reset to far!"
     assert daemon.status()["counters"]["psn_resyncs"] == 3
+
+
+def test_resync_asks_for_a_reset_peers_lost_first_packet(start, fpga):
+    start(FIXED + "resync = true")
+    for psn in range(3):
+        fpga.write(psn, b"old")
+    answer = fpga.ask(WRITE, 1, reth(3) + b"new")
+    assert (answer.syndrome, answer.psn) == (SEQUENCE_NAK, 0)
+
+
+def test_resync_does_not_repeat_an_atomic_after_an_error(start, fpga):
+    daemon, add = start(FIXED + "resync = true"), struct.pack(">QIQQ", BASE, RKEY, 1, 0)
+    frames = [fpga.frame(FETCH_ADD, 0, add), fpga.frame(WRITE, 1, reth(1, rkey=1) + b"x"), fpga.frame(READ, 1, reth(8))]
+    fpga.socket.send(frames[0])
+    fpga.answer()
+    fpga.socket.send(frames[1])
+    assert fpga.answer().syndrome == ACCESS_NAK
+    time.sleep(0.05)  # for it to re-arm; were it late, the replay would only be dropped
+    fpga.socket.send(frames[0])
+    fpga.socket.send(frames[2])
+    assert fpga.answer().data == struct.pack("=Q", 1)
+    assert daemon.status()["counters"]["psn_resyncs"] == 0
 
 
 def test_without_resync_a_reset_peer_is_refused(start, fpga):

@@ -47,7 +47,8 @@ def test_a_bad_reload_keeps_the_old_settings(start, fpga):
     daemon = start()
     for psn, (old, new, words) in enumerate([
             ("rkey =", "rkye =", "uroced.toml:9"), ("veth0", "veth1", "takes a restart"), ("1024", "4096", "1500"),
-            ("64KiB", "1MiB", "would lose its contents"), ("rkey =", 'file = "no/folder"\nrkey =', "No such file")]):
+            ("64KiB", "1MiB", "would lose its contents"), ("rkey =", 'file = "f"\nrkey =', "would lose its contents"),
+            ("[[qp]]", '[[region]]\nname = "b"\nfile = "no/f"\naccess = "read"\n[[qp]]', "No such file")]):
         assert words in daemon.reload(FIXED.replace(old, new))
         daemon.await_log(words)
         fpga.write(psn, b"still")

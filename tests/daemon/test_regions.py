@@ -1,5 +1,6 @@
 """Regions by name, their files, and who may reach them."""
 import os
+import signal
 import struct
 
 import pytest
@@ -57,12 +58,45 @@ def test_kill_9_loses_no_acknowledged_write_and_needs_no_clean_up(start, fpga, t
 def test_a_truncated_file_withdraws_its_region_until_a_reload(start, fpga, tmp_path):
     daemon = start(FILED)
     os.truncate(tmp_path / "frames.bin", 0)
-    fpga.ask(WRITE, 0, reth(1) + b"x")
+    fpga.send(WRITE, 0, reth(1) + b"x")
     daemon.await_log('region "frames" is withdrawn')
-    assert fpga.ask(WRITE, 1, reth(1) + b"y").syndrome == ACCESS_NAK
+    assert fpga.ask(WRITE, 0, reth(1) + b"x").syndrome == ACCESS_NAK  # and no ACK came before it
     assert daemon.reload(FILED) is None
-    fpga.write(1, b"z")
+    fpga.write(0, b"z")
     assert (tmp_path / "frames.bin").read_bytes()[:1] == b"z"
+
+
+@pytest.mark.parametrize("command, harm", [
+    ("get", lambda file: os.truncate(file, 0)), ("put", lambda file: os.truncate(file, 4100)), ("put", os.unlink)])
+def test_no_copy_succeeds_with_a_damaged_file(start, tmp_path, command, harm):
+    daemon, local = start(IN_FILE), tmp_path / "local"
+    local.write_bytes(b"x" * 5000)
+    harm(tmp_path / "scratch.bin")
+    daemon.ask(command, local, ADDRESS, "scratch", *(["--length", 5000] if command == "get" else []), status=1)
+    assert local.read_bytes() == b"x" * 5000
+    assert daemon.reload(IN_FILE) is None
+    assert daemon.ask("put", local, ADDRESS, "scratch")["durable"]
+
+
+def test_a_reload_mends_a_short_file_and_does_not_split_a_copy(start, data, tmp_path):
+    daemon = start(IN_FILE)
+    os.truncate(tmp_path / "scratch.bin", 0)
+    assert daemon.reload(IN_FILE) is None and (tmp_path / "scratch.bin").stat().st_size == 4 << 20
+    with daemon.uroce.start("put", data, ADDRESS, "scratch", "--impair", "delay=100ms") as client:
+        daemon.wait(lambda status: status["counts"]["region_connections"] == 1)
+        client.send_signal(signal.SIGSTOP)
+        assert daemon.reload(IN_FILE.replace("scratch.bin", "other.bin")) is None
+        assert daemon.status()["counts"]["region_connections"] == 0
+        client.send_signal(signal.SIGCONT)
+        client.finish(status=1)
+
+
+def test_put_with_an_immediate_is_one_event(start, data, tmp_path):
+    daemon = start(NAMED + '[events]\nrecord = "payloads"')
+    daemon.ask("put", data, ADDRESS, "scratch", "--immediate", 1)
+    assert daemon.status()["services"]["published_events"] == 1
+    daemon.stop()
+    assert (tmp_path / "payloads").read_bytes() == data.read_bytes()
 
 
 def test_a_full_disk_is_an_error_at_the_start(uroced, host, link_folder, tmp_path):
@@ -74,9 +108,6 @@ def test_a_full_disk_is_an_error_at_the_start(uroced, host, link_folder, tmp_pat
 def test_a_full_disk_under_the_record_file_is_counted(start, data, tmp_path):
     daemon = start(NAMED + '[events]\nrecord = "small/payloads"', on_small_disk(tmp_path / "small"))
     daemon.ask("put", data, ADDRESS, "scratch", "--immediate", 1)
-    (tmp_path / "quarter").write_bytes(bytes(256 << 10))
-    for _ in range(4):
-        daemon.ask("put", tmp_path / "quarter", ADDRESS, "scratch", "--immediate", 1)
     daemon.wait(lambda status: status["services"]["write_errors"] > 0)
     daemon.await_log("No space left")
 
