@@ -46,15 +46,15 @@ std::shared_ptr<Exchange> Exchanges::connect(std::uint32_t qp, const IpAddress& 
     throw std::invalid_argument(fmt::format("{} is a multicast group, which takes no connection", peer.to_string()));
   const control::Offer offer = offer_for(qp, options, wire::CmKind::req);
   if (options.fixed) limits::checked("the peer's QP", options.fixed->qp, 0, wire::multicast_qp - 1);
-  const bool knows_mac = options.fixed && options.fixed->mac;
-  const Path known = knows_mac ? engine_.path_to(peer, *options.fixed->mac) : Path{};
-  auto exchange = knows_mac ? add({}) : look_up(peer, options.path);
+  const std::optional<MacAddress> mac = options.fixed.value_or(FixedPeer{}).mac;
+  const Path known = mac ? engine_.path_to(peer, *mac) : Path{};
+  auto exchange = mac ? add({}) : look_up(peer, options.path);
   exchange->kind = Exchange::Kind::connection;
   exchange->port = port;
   exchange->options = options;
   exchange->own = offer;
   if (offer.type != QpType::ud) by_qp_[qp] = exchange.get();
-  if (knows_mac) on_resolved(*exchange, known);
+  if (mac) on_resolved(*exchange, known);
   return exchange;
 }
 
@@ -167,7 +167,7 @@ void Exchanges::on_resolved(Exchange& exchange, const Path& path) {
     return;
   }
   if (exchange.options.fixed) {
-    join_fixed_peer(exchange);
+    join_fixed_peer(exchange, *exchange.options.fixed);
     return;
   }
   const std::uint32_t fitting = wire::largest_path_mtu(engine_.link(path.link).mtu());
@@ -181,8 +181,7 @@ void Exchanges::on_resolved(Exchange& exchange, const Path& path) {
           .offer = exchange.own});
 }
 
-void Exchanges::join_fixed_peer(Exchange& exchange) {
-  const FixedPeer& fixed = exchange.options.fixed.value();
+void Exchanges::join_fixed_peer(Exchange& exchange, const FixedPeer& fixed) {
   const std::uint32_t usual_mtu = std::min(1024U, wire::largest_path_mtu(engine_.link(exchange.path.link).mtu()));
   exchange.own.psn = fixed.psn;
   exchange.peer = exchange.own;

@@ -65,7 +65,7 @@ class Exchanges final : control::Channel::Receiver, Pinned {
   bool on_frame(std::uint16_t link, Bytes frame) override { return engine_.send_control_frame(link, frame); }
 
   void on_resolved(Exchange& exchange, const Path& path);
-  void join_fixed_peer(Exchange& exchange);
+  void join_fixed_peer(Exchange& exchange, const FixedPeer& fixed);
   void on_accepted(Exchange& exchange, const control::Notice& notice);
   void on_closed(Exchange& exchange, const control::Notice& notice);
   void on_unknown_handle(const control::Notice& notice);

@@ -55,7 +55,10 @@ class ControlSession : public std::enable_shared_from_this<ControlSession> {
   void send() {
     boost::asio::async_write(client_->socket, boost::asio::buffer(output_),
                              [self = shared_from_this()](Error error, std::size_t) {
-                               if (error || !self->capture_) return self->client_->close();
+                               if (error || !self->capture_) {
+                                 self->client_->close();
+                                 return;
+                               }
                                self->client_->timer.expires_after(std::chrono::milliseconds(2));
                                self->client_->timer.async_wait([self](Error) { self->send_frames(); });
                              });

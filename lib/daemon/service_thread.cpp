@@ -63,10 +63,11 @@ void ServiceThread::start(const ControlSocket& socket, Operations& daemon) {
   asio::post(asio_->context, [&parts = *asio_, &socket, &daemon] {
     parts.await_signal(daemon);
     parts.control.emplace(ControlServer::Acceptor(parts.context, asio::local::stream_protocol(), socket.duplicate()),
-                          [&daemon](auto client) { std::make_shared<ControlSession>(client, daemon)->start(); });
+                          [&daemon](const auto& client) { std::make_shared<ControlSession>(client, daemon)->start(); });
     if (parts.metrics_port)
-      parts.metrics.emplace(std::move(*parts.metrics_port),
-                            [&daemon](auto client) { std::make_shared<MetricsSession>(client, daemon)->start(); });
+      parts.metrics.emplace(std::move(*parts.metrics_port), [&daemon](const auto& client) {
+        std::make_shared<MetricsSession>(client, daemon)->start();
+      });
   });
 }
 

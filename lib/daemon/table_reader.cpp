@@ -77,7 +77,7 @@ std::string suggest(std::string_view typed, const std::vector<std::string_view>&
   const std::string lower = to_lower(typed.substr(0, 64));
   const auto distance = [&](std::string_view choice) { return edit_distance(lower, to_lower(choice)); };
   const std::string_view nearest = *std::ranges::min_element(choices, {}, distance);
-  const std::string question = fmt::format("; did you mean \"{}\"?", nearest);
+  std::string question = fmt::format("; did you mean \"{}\"?", nearest);
   if (distance(nearest) * 3 <= nearest.size() || choices.size() > 20) return question;
   return fmt::format("{} The choices are {}", question, fmt::join(choices, ", "));
 }

@@ -159,7 +159,8 @@ void BenchServer::dismiss(const std::function<bool(const IpAddress&)>& chosen) {
 void BenchServer::admit(std::unique_ptr<Incoming> request, Time now) {
   const IpAddress client = request->peer();
   try {
-    if (sessions_.size() >= options_.max_clients) return request->refuse("the server has too many clients; try later");
+    if (sessions_.size() >= options_.max_clients)
+      throw std::runtime_error("the server has too many clients; try later");
     std::shared_ptr<void> lease = options_.claim(client, 1, ControlLine::memory_bytes);
     sessions_.push_back(std::make_unique<Session>(*this, std::exchange(request, nullptr), std::move(lease), now));
   } catch (const std::exception& failure) {
