@@ -24,7 +24,7 @@ auto list_in(const Arguments& arguments, const std::string& key, const Parser& p
     for (std::string item; std::getline(stream, item, ',');) {
       Arguments single;
       single.add(key, {item});
-      items.push_back(single.parsed(key, parse).value());
+      if (const auto value = single.parsed(key, parse)) items.push_back(*value);
     }
   }
   return items;

@@ -17,6 +17,7 @@ class OwnedExchange {
     std::swap(exchange_, replaced.exchange_);
     return *this;
   }
+  // NOLINTNEXTLINE(bugprone-exception-escape): closing only moves a QP to ERR, which is always allowed
   ~OwnedExchange() {
     if (exchange_) device_->exchanges().close(*exchange_);
   }

@@ -5,7 +5,7 @@
 namespace uroce::traffic {
 namespace {
 
-const BenchPlan& one_sided(const BenchPlan& plan) {
+BenchPlan one_sided(const BenchPlan& plan) {
   plan.validate();
   if (plan.verify || plan.bidirectional || plan.srq || plan.is_ping_pong())
     throw std::invalid_argument(
@@ -57,10 +57,12 @@ Time FixedBench::step(Time now) {
 }
 
 BenchResult FixedBench::result() const {
-  const auto microseconds = [&](double share) { return to_seconds(stream_->times.quantile(share)) * 1e6; };
+  if (!stream_) return {.plan = space_.plan};
+  const Stream& stream = *stream_;
+  const auto microseconds = [&](double share) { return to_seconds(stream.times.quantile(share)) * 1e6; };
   return {.plan = space_.plan,
           .path_mtu = space_.endpoints.front()->path_mtu(),
-          .client = stream_->tally,
+          .client = stream.tally,
           .latency = {microseconds(0.5), microseconds(0.99), microseconds(0.999)},
           .interrupted = interrupted_,
           .counters = provider_.counters()};

@@ -57,7 +57,7 @@ void Transfer::take_offer(const RegionOffer& offer) {
   const bool writes = plan_.opcode == Opcode::write;
   if (!allows(offer.access, writes ? Access::remote_write : Access::remote_read))
     throw std::runtime_error(
-        fmt::format("region \"{}\" does not have \"{}\" in its access", plan_.region, writes ? "write" : "read"));
+        fmt::format(R"(region "{}" does not have "{}" in its access)", plan_.region, writes ? "write" : "read"));
   if (plan_.offset > offer.size || total_bytes() > offer.size - plan_.offset)
     throw std::runtime_error(fmt::format("{} bytes at offset {} do not fit region \"{}\", which has {}", total_bytes(),
                                          plan_.offset, plan_.region, offer.size));
@@ -90,7 +90,8 @@ void Transfer::post_pieces() {
     posted_ += piece.length;
     if (posted_ == total_bytes() && plan_.immediate) {
       request.opcode = Opcode::write_with_immediate;
-      request.immediate = *std::exchange(plan_.immediate, std::nullopt);
+      request.immediate = *plan_.immediate;
+      plan_.immediate.reset();
     }
     qp_.post_send(request);
   }

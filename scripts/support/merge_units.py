@@ -13,12 +13,17 @@ from pathlib import Path
 
 #: Each program has one of these.
 ENTRY_POINTS = "main", "LLVMFuzzerTestOneInput"
+#: Tests whose helpers have the same names as other tests' helpers.
+APART = {"wire_test.p": "wire", "write_frames.p": "wire", "control_test.p": "control", "traffic_test.p": "control",
+         "simulation_test.p": "control"}
 
 
 def group_of(unit: Path) -> str:
     target = unit.parent.name
     if target.endswith(".a.p"):
         return "libraries"
+    if target in APART:
+        return APART[target]
     return "tests" if target.endswith("_test.p") else "programs"
 
 
