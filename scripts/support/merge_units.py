@@ -15,7 +15,7 @@ from pathlib import Path
 ENTRY_POINTS = "main", "LLVMFuzzerTestOneInput"
 #: Tests whose helpers have the same names as other tests' helpers.
 APART = {"wire_test.p": "wire", "write_frames.p": "wire", "control_test.p": "control", "traffic_test.p": "control",
-         "simulation_test.p": "control"}
+         "simulation_test.p": "simulation"}
 
 
 def group_of(unit: Path) -> str:
