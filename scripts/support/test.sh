@@ -11,6 +11,8 @@ run_tests() {
   local reports=("$folder/meson-logs/testlog.junit.xml" "$folder/pytest.xml")
   shift
   rm -f "${reports[@]}" "$folder"/*.xml
+  # Left out, and not skipped, because a skip means that something is missing.
+  [[ -n ${UROCE_FULL_TESTS-} ]] || export GTEST_FILTER='-*.Full*'
   meson test -C "$folder" --no-rebuild --print-errorlogs || ((++failed_runners))
   # Debian's packages install for Debian's Python, which need not be the first on the path.
   UROCE_BUILD=$folder /usr/bin/python3 -m pytest -c "$root/tests/pytest.ini" --junitxml="${reports[1]}" "$@" ||

@@ -137,7 +137,6 @@ def test_pfc_is_unknown_without_an_answer(doctor, ready):
     assert doctor("--link", LINK)["pfc"]["message"].startswith("unknown")
 
 
-@pytest.mark.skipif(os.environ.get("UROCE_FULL_TESTS") != "1", reason="waits five seconds")
 def test_a_stuck_tool_is_given_up(doctor, ready):
     ready.put("usr/sbin/dcb", "#!/bin/sh\nexec sleep 200")
     assert doctor("--link", LINK)["pfc"]["message"].startswith("unknown")

@@ -87,7 +87,7 @@ TEST(Exchange, AtomicWriteThenFlush) {
   EXPECT_EQ(pair.far.word(16), 0x0102030405060708U);
 }
 
-TEST(Exchange, MovesTheLongestMessage) {
+TEST(Exchange, FullMovesTheLongestMessage) {
   if (!full_tests()) GTEST_SKIP() << "it needs 4 GiB of memory; set UROCE_FULL_TESTS=1";
   constexpr std::uint32_t size = wire::max_message_bytes;
   QpAttributes attributes = usual_attributes();
