@@ -18,11 +18,12 @@ add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), lan
 
 optimised = get_option('optimization') in ['2', '3']
 # On the data path GCC would otherwise copy payloads with `rep movsb`, wherever it guesses that a branch is rare.
-hot_arguments = optimised ? cpp.get_supported_arguments('-mstringop-strategy=libcall') : []
-hot_folders = ['wire', 'transport', 'engine']
+# Its vectoriser would load header fields together just after they were stored one by one, which stalls the processor.
+hot_arguments = optimised ? cpp.get_supported_arguments('-mstringop-strategy=libcall', '-fno-tree-slp-vectorize') : []
+hot_folders = ['wire', 'transport', 'engine', 'shm']
 # For code that no packet waits for, where optimising fully would only lengthen the build.
 cold = ['optimization=' + (optimised ? '1' : '0')]
-cold_folders = ['control', 'mlx5', 'doctor', 'daemon']
+cold_folders = ['control', 'broker', 'mlx5', 'doctor', 'daemon']
 
 fmt = dependency('fmt')
 isal = dependency('libisal')
@@ -43,11 +44,14 @@ foreach folder : [
   'lib/engine',
   'lib/control',
   'lib/api',
+  'drivers/shm',
+  'lib/attach',
+  'lib/broker',
+  'lib/inspect',
   'drivers/mlx5',
   'drivers/dpdk',
   'lib/host',
   'lib/doctor',
-  'lib/inspect',
   'lib/fabric',
   'lib/traffic',
   'drivers/ibverbs',
@@ -70,11 +74,14 @@ foreach folder : [
   uroce += {name: declare_dependency(link_with: archives, dependencies: visible)}
 endforeach
 
+subdir('lib/verbs')
+
 subdir('app/cli')
 # A program's folder sets `uses` and `sources` too. The program itself is declared here, to be built as BUILD/NAME.
+programs = {}
 foreach name : ['uroce', 'uroced']
   subdir('app' / name)
-  executable(name, sources, dependencies: uses, override_options: cold)
+  programs += {name: executable(name, sources, dependencies: uses, override_options: cold)}
 endforeach
 
 executable('hello', 'app/examples/hello.cpp', dependencies: uroce['host'], override_options: cold)

@@ -26,6 +26,8 @@ struct Positional {
   std::string name;
   std::string help;
   bool required = true;
+  /// It is all the words after `--`, exactly as given.
+  bool takes_rest = false;
 };
 
 /// What the user gave, as text, under keys such as "--size" and "FILE".

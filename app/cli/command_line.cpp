@@ -17,8 +17,11 @@ constexpr int exit_failed_run = 1;
 constexpr int exit_bad_usage = 2;
 
 void declare(CLI::App& parser, const Command& command) {
-  for (const Positional& positional : command.positionals)
-    parser.add_option(positional.name)->description(positional.help)->required(positional.required);
+  for (const Positional& positional : command.positionals) {
+    CLI::Option* declared =
+        parser.add_option(positional.name)->description(positional.help)->required(positional.required);
+    if (positional.takes_rest) declared->expected(0, -1)->allow_extra_args();
+  }
   for (const Option& option : command.options) {
     CLI::Option* declared = option.value_name.empty() ? parser.add_flag(option.names)->disable_flag_override()
                                                       : parser.add_option(option.names)->type_name(option.value_name);
@@ -59,6 +62,12 @@ const Command* chosen_command(const CLI::App& parser, const Command& command, Ar
   return &command;
 }
 
+const Positional* rest_taken_by(const Command& root, std::string_view name) {
+  const auto named = std::ranges::find(root.subcommands, name, &Command::name);
+  if (named == root.subcommands.end() || named->positionals.empty()) return nullptr;
+  return named->positionals.back().takes_rest ? &named->positionals.back() : nullptr;
+}
+
 int parse_and_run(const Command& root, int argc, char** argv) {
   CLI::App parser(root.help, root.name);
   parser.set_version_flag("--version", root.name + " " UROCE_VERSION, "Print the version and exit");
@@ -66,18 +75,25 @@ int parse_and_run(const Command& root, int argc, char** argv) {
   const auto bad_usage = [&](const std::string& cause) {
     return std::invalid_argument(cause + "; see `" + typed_command(parser) + " --help`");
   };
+  // CLI11 would read brackets and options in another program's words.
+  const Positional* rest = argc > 1 ? rest_taken_by(root, argv[1]) : nullptr;
+  char** const end = argv + argc;
+  char** const own_end = rest != nullptr ? std::find(argv, end, std::string_view("--")) : end;
   try {
-    parser.parse(argc, argv);
+    parser.parse(static_cast<int>(own_end - argv), argv);
   } catch (const CLI::Success& request) {
     std::ostringstream text;
     parser.exit(request, text);
     print_line(trim(text.str()));
     return 0;
   } catch (const CLI::ParseError& error) {
-    throw bad_usage(error.what());
+    const bool lacks_dashes = rest != nullptr && own_end == end;
+    throw bad_usage(error.what() + std::string(lacks_dashes ? " (put `--` before the program)" : ""));
   }
   Arguments arguments;
   const Command& command = *chosen_command(parser, root, arguments);
+  if (rest != nullptr && arguments.has(rest->name)) throw bad_usage("put `--` before the program");
+  if (rest != nullptr && end - own_end > 1) arguments.add(rest->name, {own_end + 1, end});
   if (!command.run) throw bad_usage("name a command (" + subcommand_names(command) + ")");
   return command.run(arguments);
 }

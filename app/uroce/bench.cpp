@@ -31,10 +31,10 @@ int with_station(const Arguments& arguments, Role role, std::optional<std::uint1
   HostOptions options = host_options(arguments, role);
   std::optional<PeerProcess> peer;
   if (own_peer_port) {
-    if (options.link.kind != dpdk::LinkSpec::Kind::memif || arguments.has("--address") || arguments.has("--gateway"))
+    if (!options.link.is_memory() || arguments.has("--address") || arguments.has("--gateway"))
       throw std::invalid_argument(
           "name the PEER that runs `uroce bench serve`; with none, leave out --link, --address and --gateway");
-    if (options.link.name == dpdk::LinkSpec{}.name) options.link = private_link();
+    if (options.link.name == dpdk::LinkSpec{}.name) options.link.name = private_link().name;
     peer.emplace(own_peer_options(arguments, options), [&](Host& host) { serve_own_client(host, *own_peer_port); });
   }
   Host host(options);

@@ -11,7 +11,9 @@ Command demo_command();
 Command doctor_command();
 Command events_command();
 Command get_command();
+Command private_daemon_command();
 Command put_command();
+Command run_command();
 Command status_command();
 Command top_command();
 

@@ -8,6 +8,8 @@ int main(int argc, char** argv) {
                           {
                               demo_command(),
                               bench_command(),
+                              run_command(),
+                              private_daemon_command(),
                               decode_command(),
                               put_command(),
                               get_command(),

@@ -66,9 +66,9 @@ unsigned cpu_beside(unsigned taken) {
 std::vector<Option> port_options() {
   return {
       {"--link", "LINK",
-       "memif[:NAME] (the default), iface:NAME for a kernel interface, pci:BDF for a NIC, or vdev:ARGS"},
-      {"--address", "A/LEN", "This end's address. On memif 192.0.2.2, and .1 to serve; on an interface, the kernel's",
-       true},
+       "memif[:NAME] (the default), shm[:NAME], iface:NAME for a kernel interface, pci:BDF for a NIC, or vdev:ARGS"},
+      {"--address", "A/LEN",
+       "This end's address. On memif and shm 192.0.2.2, and .1 to serve; on an interface, the kernel's", true},
       {"--gateway", "ADDRESS", "The router to other subnets", true},
       {"--vlan", "ID", "Tag every frame with this VLAN"},
       {"--priority", "0-7", "The VLAN tag's priority"},
@@ -89,7 +89,7 @@ HostOptions host_options(const Arguments& arguments, Role role) {
                       .capture_path = arguments.text("--capture"),
                       .impairment = arguments.parsed("--impair", Impairment::parse),
                       .on_note = print_note};
-  if (options.addresses.empty() && options.link.kind == dpdk::LinkSpec::Kind::memif)
+  if (options.addresses.empty() && options.link.is_memory())
     options.addresses = memif_addresses(role == Role::server ? 1 : 2);
   if (options.capture_path == "-" || (arguments.has("--capture") && options.capture_path.empty()))
     throw std::invalid_argument("--capture: give a file's name; standard output carries the results");

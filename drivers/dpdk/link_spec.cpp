@@ -14,7 +14,7 @@
 namespace uroce::dpdk {
 namespace {
 
-constexpr std::array<std::string_view, 4> kind_names{"memif", "iface", "vdev", "pci"};
+constexpr std::array<std::string_view, 5> kind_names{"memif", "iface", "vdev", "pci", "shm"};
 constexpr std::size_t max_memif_name = 48;
 
 bool is_memif_name(std::string_view name) {
@@ -41,12 +41,13 @@ LinkSpec LinkSpec::parse(std::string_view text) {
   const auto* const found = std::ranges::find(kind_names, to_lower(text.substr(0, colon)));
   if (found == kind_names.end())
     throw std::invalid_argument(
-        fmt::format(R"(unknown link "{}"; use memif, memif:NAME, iface:NAME, pci:BDF or vdev:ARGS)", printable(text)));
+        fmt::format(R"(unknown link "{}"; use memif, memif:NAME, shm, shm:NAME, iface:NAME, pci:BDF or vdev:ARGS)",
+                    printable(text)));
 
   LinkSpec spec{.kind = static_cast<Kind>(found - kind_names.begin())};
   if (colon != std::string_view::npos)
     spec.name = text.substr(colon + 1);
-  else if (spec.kind != Kind::memif)
+  else if (!spec.is_memory())
     spec.name.clear();
   spec.validate();
   return spec;
@@ -59,10 +60,11 @@ void LinkSpec::validate() const {
   require(printable(name) == name, "it holds a control character");
   switch (kind) {
     case Kind::memif:
+    case Kind::shm:
       require(is_memif_name(name),
               fmt::format("name it with 1 to {} letters, digits, '-', '_' or '.', and no '.' first, as in "
-                          "memif:test-1",
-                          max_memif_name));
+                          "{}:test-1",
+                          max_memif_name, kind_names.at(static_cast<std::size_t>(kind))));
       break;
     case Kind::iface:
       require(is_interface_name(name), "name a network interface that `ip link` lists, as in iface:veth0");

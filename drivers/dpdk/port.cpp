@@ -47,6 +47,8 @@ std::shared_ptr<SharedPort> open_shared_port(const PortSettings& settings, std::
 PortSurvey survey_port(const LinkSpec& link, std::size_t lcores) {
   link.validate();
   if (link.kind == LinkSpec::Kind::pci) return survey_pci(link.name, lcores);
+  if (link.kind == LinkSpec::Kind::shm && lcores > 1)
+    throw std::invalid_argument("a shm link has one lcore at each end; give one CPU for each, or use --link memif");
   return {.kernel_interface = link.kind == LinkSpec::Kind::iface ? link.name : ""};
 }
 

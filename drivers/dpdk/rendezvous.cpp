@@ -6,7 +6,6 @@
 #include <sys/un.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <stdexcept>
 
 #include <uroce/base/text.hpp>
@@ -31,25 +30,13 @@ bool is_unlinked(const FileDescriptor& file) {
 
 }  // namespace
 
-std::filesystem::path runtime_folder() {
-  const char* chosen = std::getenv("UROCE_RUNTIME_DIR");
-  std::filesystem::path folder = std::filesystem::absolute(
-      chosen != nullptr && *chosen != '\0' ? chosen : fmt::format("/tmp/uroce-{}", geteuid()));
-  const std::string shown = printable(folder.native());
-  struct stat status{};
-  if ((mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) || lstat(folder.c_str(), &status) != 0)
-    throw_errno(fmt::format("cannot make {} for named links (UROCE_RUNTIME_DIR chooses another folder)", shown));
-  if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & (S_IRWXG | S_IRWXO)) != 0)
-    throw std::runtime_error(fmt::format(
-        "{} must be a folder of your own with mode 0700; fix it, or set UROCE_RUNTIME_DIR to another", shown));
-  return folder;
-}
-
-Rendezvous::Rendezvous(const std::filesystem::path& folder, const std::string& name, std::size_t lcores)
-    : socket_path_(folder / (name + ".sock")), lock_path_(folder / (name + ".lock")) {
+Rendezvous::Rendezvous(const std::filesystem::path& folder, const std::string& name, std::size_t lcores,
+                       const std::string& kind)
+    : socket_path_(folder / (name + (kind == "memif" ? "" : ":" + kind) + ".sock")),
+      lock_path_(std::filesystem::path(socket_path_).replace_extension(".lock")) {
   if (socket_path_.size() >= sizeof(sockaddr_un::sun_path) || socket_path_.find_first_of(",=[]") != std::string::npos)
     throw std::invalid_argument(
-        fmt::format("{} cannot be a memif socket: use a UROCE_RUNTIME_DIR that keeps it under {} bytes, without ,=[]",
+        fmt::format("{} cannot be a link's socket: use a UROCE_RUNTIME_DIR that keeps it under {} bytes, without ,=[]",
                     printable(socket_path_), sizeof(sockaddr_un::sun_path)));
   // The last to leave may remove the file while this process waits at its door.
   do {
@@ -64,7 +51,7 @@ Rendezvous::Rendezvous(const std::filesystem::path& folder, const std::string& n
     seat_ = Byte::client;
   } else {
     throw std::runtime_error(fmt::format(
-        "the link memif:{} already joins two processes; stop one, or choose another name with --link memif:NAME",
+        "the link {0}:{1} already joins two processes; stop one, or choose another name with --link {0}:NAME", kind,
         name));
   }
   lock(F_OFD_SETLK, Byte::door, F_UNLCK);

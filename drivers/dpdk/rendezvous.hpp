@@ -6,19 +6,19 @@
 
 #include <uroce/base/file_descriptor.hpp>
 #include <uroce/base/pinned.hpp>
+#include <uroce/base/runtime_folder.hpp>
 
 namespace uroce::dpdk {
 
-/// Where this user's named links live: $UROCE_RUNTIME_DIR, or else /tmp/uroce-$UID. It is made if it is missing, and
-/// refused if anybody else could enter it.
-std::filesystem::path runtime_folder();
+using uroce::runtime_folder;
 
 /// One of the two seats at a named link. A seat is a lock on a file, as many bytes long as its holder has lcores, so
 /// the kernel frees it however its holder ends. The last to leave removes the link's files.
 class Rendezvous : Pinned {
  public:
   /// Takes the server's seat if it is free, and else the client's. Throws std::runtime_error if both are taken.
-  Rendezvous(const std::filesystem::path& folder, const std::string& name, std::size_t lcores = 1);
+  Rendezvous(const std::filesystem::path& folder, const std::string& name, std::size_t lcores = 1,
+             const std::string& kind = "memif");
   ~Rendezvous();
 
   bool is_server() const { return seat_ == Byte::server; }

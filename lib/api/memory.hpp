@@ -46,6 +46,8 @@ class MemoryRegion {
   std::uint32_t lkey() const { return key_->key; }
   std::uint32_t rkey() const { return key_->key; }
 
+  bool has_bound_windows() const { return key_->bound_windows != 0; }
+
   /// Part of the region, for a work request.
   Sge slice(std::size_t offset, std::size_t length) const;
   Sge whole() const { return slice(0, size()); }

@@ -23,7 +23,11 @@ class CompletionQueue {
   /// Asks for one notification (`Device::take_notification`): of the next completion, or the next solicited or failed
   /// one.
   void arm(bool solicited_only = false) { queue_->arm(solicited_only); }
+  bool is_armed() const { return queue_->is_armed(); }
   void resize(std::uint32_t depth) { queue_->resize(depth); }
+  /// Removes the completions of a QP, such as one that is gone.
+  void purge(std::uint32_t qp) { queue_->purge(qp); }
+  bool empty() const { return queue_->empty(); }
   std::uint32_t id() const { return queue_->id(); }
   std::size_t depth() const { return queue_->depth(); }
 
@@ -45,6 +49,8 @@ class SharedReceiveQueue {
   void set_limit(std::uint32_t limit) { queue_->set_limit(limit); }
   void resize(std::uint32_t depth) { queue_->resize(depth); }
   std::uint32_t id() const { return queue_->id(); }
+  std::uint32_t depth() const { return queue_->depth(); }
+  std::uint32_t limit() const { return queue_->limit(); }
 
  private:
   friend class QueuePair;
@@ -78,6 +84,12 @@ class QueuePair {
   void post_send(const SendRequest& request) { require_posted(try_post_send(request)); }
   void post_receive(const ReceiveRequest& request) { require_posted(try_post_receive(request)); }
 
+  /// What `try_post_send` would return, and how many more requests fit.
+  PostResult check_send(const SendRequest& request) const { return qp_->send_queue().check(request); }
+  std::size_t send_room() const { return qp_->send_queue().room(); }
+  /// In SQD: whether requests that had begun are still unfinished.
+  bool is_draining() const { return state() == QpState::sqd && !qp_->send_queue().drained(); }
+
   void modify(const QpChange& change) { engine().modify_qp(*qp_, change); }
   void tolerate(const Tolerance& tolerance) { qp_->tolerate(tolerance); }
   /// UD: joins or leaves a multicast group.
@@ -89,6 +101,7 @@ class QueuePair {
   QpState state() const { return qp_->state(); }
   const QpAttributes& attributes() const { return qp_->attributes(); }
   Psn expected_psn() const { return qp_->expected_psn(); }
+  Psn next_send_psn() const { return qp_->next_send_psn(); }
   Device& device() const { return *qp_.get_deleter().device; }
 
  private:

@@ -5,6 +5,9 @@
 
 namespace uroce::control {
 
+/// QP numbers from here up are for programs that attach to a daemon.
+inline constexpr std::uint32_t first_attached_qp = 0x800000;
+
 /// A device's way to a control plane, wherever that runs. No call blocks.
 class Channel : Pinned {
  public:
@@ -33,8 +36,7 @@ class Channel : Pinned {
   /// The devices of one port divide its QP numbers among them.
   virtual bool owns_qp_number(std::uint32_t /*number*/) const { return true; }
   virtual std::uint32_t next_qp_number() {
-    next_qp_ &= wire::multicast_qp;
-    if (next_qp_ < lowest_qp || next_qp_ == wire::multicast_qp) next_qp_ = lowest_qp;
+    next_qp_ = std::max(next_qp_ % first_attached_qp, lowest_qp);
     return next_qp_++;
   }
 

@@ -14,7 +14,8 @@ void ConnectionManager::connect(const Request& request, Time now) {
   }
   Connection& connection = add(request.handle, request.path, now);
   Path& path = connection.path;
-  const wire::CmIpHeader addresses{path.source, path.destination, ephemeral_port(entropy_())};
+  const wire::CmIpHeader addresses{path.source, path.destination,
+                                   request.source_port != 0 ? request.source_port : ephemeral_port(entropy_())};
   if (path.flow_label == 0) path.flow_label = (31 * addresses.source_port + request.port) & 0xFFFFF;
   connection.is_lookup = request.offer.type == QpType::ud;
   connection.qp = request.offer.qp;

@@ -16,7 +16,8 @@ void ConnectionManager::listen(const Request& request) {
     outbox_.notices.push_back({.handle = request.handle, .port = port, .failure = Failure::port_in_use});
     return;
   }
-  listeners_[wire::service_id(request.space, port)] = {request.handle, std::clamp(request.backlog, 1U, max_backlog)};
+  listeners_[wire::service_id(request.space, port)] = {request.handle, std::clamp(request.backlog, 1U, max_backlog),
+                                                       request.local};
   outbox_.notices.push_back({.kind = Notice::Kind::listening, .handle = request.handle, .port = port});
 }
 
@@ -27,6 +28,7 @@ void ConnectionManager::on_req(const CmMessage& req, const Path& from, Time now)
   }
   const auto addresses = wire::CmIpHeader::parse(req.private_data.bytes());
   std::uint16_t reason = reason_to_refuse(req, from, now);
+  if (reason == wire::reject_reason::no_listener && from.is_local() && asks_again_soon(req.local_id, now)) return;
   if (reason == 0 && (!addresses || addresses->destination != from.source)) reason = wire::reject_reason::consumer;
   if (reason != 0 || !addresses) {
     refuse(req, from, reason);
@@ -66,6 +68,17 @@ void ConnectionManager::on_req(const CmMessage& req, const Path& from, Time now)
                              .offer = offer});
 }
 
+/// Programs such as perftest count on a caller being slower than their peer's `listen`, as it is on a NIC.
+bool ConnectionManager::asks_again_soon(std::uint32_t caller_id, Time now) {
+  using namespace std::chrono_literals;
+  const auto found = connections_.find(caller_id);
+  if (found == connections_.end() || found->second.state != State::req_sent || now - found->second.created > 500ms)
+    return false;
+  ++found->second.retries_left;
+  set_deadline(found->second, now + 2ms);
+  return true;
+}
+
 void ConnectionManager::on_repeated_req(Connection& connection, const CmMessage& req) {
   if (connection.state == State::req_received) {
     CmMessage mra = next_message(connection, CmKind::mra);
@@ -83,7 +96,8 @@ std::uint16_t ConnectionManager::reason_to_refuse(const CmMessage& req, const Pa
   using namespace wire::reject_reason;
   const bool connects = req.kind == CmKind::req;
   if (connects && closed_as_stale({from.destination, req.qp}, now)) return stale_connection;
-  if (!listeners_.contains(req.service_id)) return no_listener;
+  const auto listener = listeners_.find(req.service_id);
+  if (listener == listeners_.end() || (from.is_local() && !listener->second.local)) return no_listener;
   if ((req.pkey | 0x8000) != wire::default_pkey) return invalid_gid;
   if (by_handle_.size() >= max_connections) return no_resources;
 

@@ -69,6 +69,7 @@ void ConnectionManager::on_message(const CmMessage& message, const Path& from, T
 Time ConnectionManager::poll(Time now) {
   while (!deadlines_.empty() && deadlines_.begin()->first <= now)
     on_timeout(connections_.at(deadlines_.begin()->second), now);
+  deliver_looped(now);
   while (!in_time_wait_.empty() && in_time_wait_.front().first <= now) forget_oldest();
   return std::min(deadlines_.empty() ? never : deadlines_.begin()->first,
                   in_time_wait_.empty() ? never : in_time_wait_.front().first);
@@ -124,6 +125,13 @@ void ConnectionManager::on_dreq(const CmMessage& dreq, const Path& from, Time no
 
 void ConnectionManager::close(Connection& connection, Time now) {
   if (connection.state == State::dreq_sent) return;
+  if (connection.state == State::req_received && connection.path.is_local() && listener_of(connection) == nullptr &&
+      asks_again_soon(connection.peer_id, now)) {
+    // It crossed its listener's end, and another may be about to take the port.
+    finish(connection, now);
+    unlist(by_peer_id_, connection.peer_id, connection);
+    return;
+  }
   if (connection.state != State::established) {
     const bool unanswered = connection.state == State::req_sent;
     reject(connection, unanswered ? wire::reject_reason::timeout : wire::reject_reason::consumer);
@@ -175,11 +183,14 @@ ConnectionManager::Connection* ConnectionManager::find(std::uint32_t id, const P
   return found != connections_.end() && found->second.path.destination == from.destination ? &found->second : nullptr;
 }
 
+ConnectionManager::Listener* ConnectionManager::listener_of(const Connection& connection) {
+  const auto found = listeners_.find(connection.service_id);
+  return found != listeners_.end() && found->second.handle == connection.listener ? &found->second : nullptr;
+}
+
 void ConnectionManager::move_to(Connection& connection, State state) {
-  if (connection.state == State::req_received) {
-    const auto listener = listeners_.find(connection.service_id);
-    if (listener != listeners_.end() && listener->second.handle == connection.listener) ++listener->second.room;
-  }
+  if (Listener* listener = connection.state == State::req_received ? listener_of(connection) : nullptr)
+    ++listener->room;
   connection.state = state;
   connection.retries_left = 0;
   set_deadline(connection, never);
@@ -256,12 +267,22 @@ void ConnectionManager::put_offer(CmMessage& message, const Offer& offer, const 
 
 void ConnectionManager::send(const CmMessage& message, Path path) {
   path.traffic_class &= ~wire::ecn_mask;
+  if (path.is_local()) {
+    std::swap(path.source, path.destination);
+    // By way of its bytes, so that it arrives as it would from the wire.
+    if (const auto arrived = wire::parse_cm(wire::encode_cm(message))) looped_.emplace_back(*arrived, path);
+    return;
+  }
   const wire::Headers headers{.opcode = wire::cm_opcode,
                               .dest_qp = wire::cm_qp,
                               .psn = std::exchange(next_psn_, next_psn_ + 1),
                               .qkey = wire::cm_qkey,
                               .source_qp = wire::cm_qp};
   outbox_.send(path.link, wire::make_frame(path, headers, wire::encode_cm(message)));
+}
+
+void ConnectionManager::deliver_looped(Time now) {
+  for (; !looped_.empty(); looped_.pop_front()) on_message(looped_.front().first, looped_.front().second, now);
 }
 
 void ConnectionManager::send_until_answered(Connection& connection, State state, const CmMessage& message, Time now) {

@@ -65,6 +65,7 @@ class ConnectionManager : Pinned {
   struct Listener {
     Handle handle{};
     std::uint32_t room = 0;
+    bool local = false;
   };
 
   /// A peer's address with one of its communication IDs or QP numbers.
@@ -80,6 +81,7 @@ class ConnectionManager : Pinned {
 
   void listen(const Request& request);
   void on_req(const wire::CmMessage& req, const Path& from, Time now);
+  bool asks_again_soon(std::uint32_t caller_id, Time now);
   void on_repeated_req(Connection& connection, const wire::CmMessage& req);
   std::uint16_t reason_to_refuse(const wire::CmMessage& req, const Path& from, Time now);
   void refuse(const wire::CmMessage& req, const Path& from, std::uint16_t reason);
@@ -96,6 +98,7 @@ class ConnectionManager : Pinned {
 
   Connection& add(Handle handle, const Path& path, Time now);
   Connection* find(std::uint32_t id, const Path& from);
+  Listener* listener_of(const Connection& connection);
   void move_to(Connection& connection, State state);
   /// Gives the device the connection's last notice, and starts its time-wait.
   void finish(Connection& connection, Time now, Notice notice = {});
@@ -107,6 +110,7 @@ class ConnectionManager : Pinned {
   static Offer offer_in(const wire::CmMessage& message);
   void put_offer(wire::CmMessage& message, const Offer& offer, const Path& path) const;
   void send(const wire::CmMessage& message, Path path);
+  void deliver_looped(Time now);
   void send_until_answered(Connection& connection, State state, const wire::CmMessage& message, Time now);
   std::uint64_t fresh_transaction() const { return (std::uint64_t{entropy_()} << 32) | entropy_(); }
 
@@ -122,6 +126,8 @@ class ConnectionManager : Pinned {
   std::deque<std::pair<Time, Connection*>> in_time_wait_;
   /// By service ID.
   std::map<std::uint64_t, Listener> listeners_;
+  /// Messages from this port to itself, each with the way back.
+  std::deque<std::pair<wire::CmMessage, Path>> looped_;
   std::uint64_t next_incoming_handle_ = first_incoming_handle;
   Psn next_psn_{};
 };

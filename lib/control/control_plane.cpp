@@ -37,7 +37,8 @@ void ControlPlane::on_frame(std::uint16_t link, Bytes frame, Time now) {
   Path from = packet.return_path(link);
   from.source_mac = interfaces_.at(link).mac;
   const bool can_answer = !from.destination.is_zero() && !from.destination.is_multicast() &&
-                          from.destination.is_v4() == from.source.is_v4() && !from.destination_mac.is_multicast();
+                          from.destination.is_v4() == from.source.is_v4() && !from.destination_mac.is_multicast() &&
+                          !from.is_local();
   if (const auto message = wire::parse_cm(packet.payload); message && can_answer)
     connections_.on_message(*message, from, now);
 }

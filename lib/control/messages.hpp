@@ -61,6 +61,10 @@ struct Request {
   /// Other devices of the port may listen there too.
   bool shared = false;
   Offer offer{};
+  /// A connection with 0 gets a random one.
+  std::uint16_t source_port = 0;
+  /// A listener takes requests from its own port too.
+  bool local = false;
 };
 
 enum class Failure : std::uint8_t {

@@ -50,7 +50,7 @@ HostOptions read_port(const TableReader& table) {
   port.eal_arguments = table.list("eal", plain_text);
   port.impairment = table.get("impair", Impairment::parse);
   port.busy_poll = table.flag("busy_poll");
-  if (port.addresses.empty() && port.link.kind == dpdk::LinkSpec::Kind::memif) port.addresses = memif_addresses(1);
+  if (port.addresses.empty() && port.link.is_memory()) port.addresses = memif_addresses(1);
   try {
     port.validate();
   } catch (const std::invalid_argument& error) {

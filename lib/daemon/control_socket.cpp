@@ -5,26 +5,14 @@
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
 #include <cstring>
 
-#include <uroce/dpdk/rendezvous.hpp>
+#include <uroce/attach/protocol.hpp>
+#include <uroce/base/unix_address.hpp>
 
 namespace uroce::daemon {
 namespace {
-
-/// Where the systemd unit puts it.
-constexpr const char* system_socket = "/run/uroce/uroced.sock";
-
-/// `call` is bind or connect.
-bool attach(const FileDescriptor& socket, const std::filesystem::path& path, decltype(connect) call) {
-  sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};
-  if (path.native().size() >= sizeof address.sun_path)
-    throw std::invalid_argument(path.native() + " is too long for a socket; choose a shorter path");
-  path.native().copy(address.sun_path, sizeof address.sun_path);
-  return call(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0;
-}
 
 FileDescriptor new_socket() { return FileDescriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)); }
 
@@ -32,25 +20,34 @@ FileDescriptor new_socket() { return FileDescriptor(socket(AF_UNIX, SOCK_STREAM 
 
 std::string control_error(std::string_view message) { return fmt::format(R"({{"ok":false,"error":{:?}}})", message); }
 
-std::filesystem::path default_control_socket() { return dpdk::runtime_folder() / "uroced.sock"; }
-
 ControlSocket::ControlSocket(std::filesystem::path path, std::optional<gid_t> group)
     : path_(std::move(path)),
+      group_(group),
       lock_(open((path_.native() + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR)) {
   if (!lock_) throw_errno("cannot make the control socket " + path_.native());
   if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0)
     throw std::runtime_error(
         fmt::format("another uroced has {}; stop it, or give this one a `socket` in [control]", path_.native()));
-  if (std::filesystem::is_socket(path_) && !attach(new_socket(), path_, connect)) unlink(path_.c_str());
+  if (std::filesystem::is_socket(path_) && !call_with_path(connect, new_socket(), path_)) unlink(path_.c_str());
 
   socket_ = new_socket();
   // Nobody can connect until `listen`, by when the mode is right.
-  if (!attach(socket_, path_, bind) || chmod(path_.c_str(), group ? 0660 : 0600) != 0 ||
+  if (!call_with_path(bind, socket_, path_) || chmod(path_.c_str(), group ? 0660 : 0600) != 0 ||
       (group && chown(path_.c_str(), -1, *group) != 0) || listen(socket_.get(), SOMAXCONN) != 0)
     throw_errno("cannot make the control socket " + path_.native());
 }
 
-ControlSocket::~ControlSocket() { unlink(path_.c_str()); }
+ControlSocket::~ControlSocket() {
+  unlink(path_.c_str());
+  if (std::error_code ignored; std::filesystem::is_socket(attach::program_socket_of(path_), ignored))
+    unlink(attach::program_socket_of(path_).c_str());
+}
+
+FileDescriptor ControlSocket::listen_for_programs() const {
+  const std::filesystem::path path = attach::program_socket_of(path_);
+  if (std::filesystem::is_socket(path)) unlink(path.c_str());
+  return shm::MessageSocket::listen(path, group_ ? 0660 : 0600, group_);
+}
 
 FileDescriptor send_control_request(const std::filesystem::path& path, std::string_view request) {
   FileDescriptor socket = new_socket();
@@ -59,9 +56,9 @@ FileDescriptor send_control_request(const std::filesystem::path& path, std::stri
     setsockopt(socket.get(), SOL_SOCKET, option, &patience, sizeof patience);
 
   const std::filesystem::path first = path.empty() ? default_control_socket() : path;
-  if (!attach(socket, first, connect)) {
+  if (!call_with_path(connect, socket, first)) {
     const int error = errno;
-    if (!path.empty() || !attach(socket, system_socket, connect))
+    if (!path.empty() || !call_with_path(connect, socket, system_control_socket))
       throw std::runtime_error(
           fmt::format("cannot reach uroced at {} ({}); start it, run this as its user, or give --socket",
                       first.native(), std::strerror(error)));

@@ -5,6 +5,7 @@
 
 #include <uroce/base/file_descriptor.hpp>
 #include <uroce/base/pinned.hpp>
+#include <uroce/base/runtime_folder.hpp>
 
 // A client sends one line, and gets one line of JSON. After `capture`, frames follow it (see `CapturedFrame`) until the
 // client closes its sending side.
@@ -14,7 +15,7 @@ inline constexpr std::string_view status_request = "status";
 inline constexpr std::string_view capture_request = "capture";
 
 std::string control_error(std::string_view message);
-std::filesystem::path default_control_socket();
+using uroce::default_control_socket;
 
 /// The right to a socket's path. It is a lock, which the kernel frees however the daemon ends.
 class ControlSocket : Pinned {
@@ -25,9 +26,12 @@ class ControlSocket : Pinned {
 
   /// A new descriptor for the listening socket.
   int duplicate() const { return dup(socket_.get()); }
+  /// Listens beside it, for programs that attach.
+  FileDescriptor listen_for_programs() const;
 
  private:
   std::filesystem::path path_;
+  std::optional<gid_t> group_;
   FileDescriptor lock_;
   FileDescriptor socket_;
 };

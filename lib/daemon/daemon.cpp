@@ -4,6 +4,8 @@
 
 #include <future>
 
+#include <uroce/broker/gateway.hpp>
+
 #include "log.hpp"
 #include "service_thread.hpp"
 #include "worker.hpp"
@@ -59,10 +61,13 @@ class Daemon final : Operations, Pinned {
   HostOptions host_options(const Config& config) {
     HostOptions options = config.port;
     options.on_note = log::info;
-    options.wrap_link = [this](std::unique_ptr<Link> link) {
+    options.wrap_link = [this](std::unique_ptr<Link> link) -> std::unique_ptr<Link> {
       auto tap = std::make_unique<WorkerLink>(std::move(link));
       taps_.push_back(tap.get());
-      return tap;
+      if (taps_.size() > 1) return tap;
+      auto gateway = std::make_unique<broker::Gateway>(std::move(tap));
+      gateway_ = gateway.get();
+      return gateway;
     };
     return options;
   }
@@ -87,8 +92,32 @@ class Daemon final : Operations, Pinned {
     worker.apply(settings_);
     const auto step = [&](Time now) { return worker.step(now); };
     lcore.run(step, [&] { return worker.is_ready() || stopping_; });
+    if (index == 0) admit_programs(lcore.device());
     if (++ready_lcores_ == mailboxes_.size()) announce();
     lcore.run(step, [&] { return stopping_.load(std::memory_order_relaxed); });
+    if (index == 0) broker_->dismiss_all();
+  }
+
+  /// Lcore 0 serves them all.
+  void admit_programs(Device& device) {
+    const auto stride = static_cast<std::uint8_t>(std::bit_ceil(mailboxes_.size()));
+    broker_ =
+        &gateway_->open(socket_.listen_for_programs(),
+                        {.port = host_.interface(), .qp_stride = stride, .group = settings_->config.control.group},
+                        host_.guest_channel(), device.engine());
+  }
+
+  LcoreStatus status_of(Worker& worker, bool in_detail) {
+    LcoreStatus status = worker.status(in_detail);
+    if (&worker.device() != &host_.device()) return status;
+    const broker::BrokerCounters& counters = broker_->counters();
+    status.programs = broker_->program_count();
+    status.services += {.programs_attached = counters.attached,
+                        .program_tx_packets = counters.forwarded_frames,
+                        .program_rx_packets = counters.delivered_frames,
+                        .program_refused_packets = counters.refused_frames,
+                        .program_overruns = counters.overruns};
+    return status;
   }
 
   void announce() {
@@ -130,7 +159,7 @@ class Daemon final : Operations, Pinned {
                                .write_errors = losses.write_errors,
                                .reloads = reloads_,
                                .failed_reloads = failed_reloads_}};
-    for (auto& answer : ask_workers([in_detail](Worker& worker) { return worker.status(in_detail); })) {
+    for (auto& answer : ask_workers([this, in_detail](Worker& worker) { return status_of(worker, in_detail); })) {
       const unsigned cpu = host_.lcore(status.lcores.size()).cpu();
       status.lcores.emplace_back(answer.get()).cpu = cpu;
     }
@@ -186,6 +215,8 @@ class Daemon final : Operations, Pinned {
   PeerLedger ledger_;
   std::vector<Mailbox> mailboxes_;
   std::vector<WorkerLink*> taps_;
+  broker::Gateway* gateway_ = nullptr;
+  broker::Broker* broker_ = nullptr;
   ControlSocket socket_;
   ServiceThread service_;
   Journal journal_;

@@ -1,4 +1,4 @@
-uses = [uroce['host'], uroce['traffic']]
+uses = [uroce['broker'], uroce['host'], uroce['traffic']]
 private = [
   fmt,
   threads,

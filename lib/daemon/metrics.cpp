@@ -42,6 +42,7 @@ std::string Status::to_metrics() const {
   gauge("keys", "Memory keys that exist", sum.key_count);
   gauge("region_connections", "Peers connected to a region", sum.region_connections);
   gauge("bench_clients", "Benchmark clients connected", sum.bench_clients);
+  gauge("programs", "Programs attached", sum.programs);
 
   families.push_back(family_of(MetricType::Counter, "dropped_frames", "Received frames that were dropped"));
   for (std::size_t reason = 0; reason < drop_reason_count; ++reason)

@@ -80,7 +80,8 @@ void add_counts(Json& json, const LcoreStatus& total) {
   json["counts"] = {{"qps", total.qp_count},
                     {"keys", total.key_count},
                     {"region_connections", total.region_connections},
-                    {"bench_clients", total.bench_clients}};
+                    {"bench_clients", total.bench_clients},
+                    {"programs", total.programs}};
   const auto into = [&](const char* key) {
     return [&json, key](std::string_view name, std::string_view, std::uint64_t value) {
       json[key][std::string(name)] = value;
@@ -105,6 +106,7 @@ LcoreStatus Status::total() const {
     sum.key_count += lcore.key_count;
     sum.region_connections += lcore.region_connections;
     sum.bench_clients += lcore.bench_clients;
+    sum.programs += lcore.programs;
   }
   return sum;
 }

@@ -25,6 +25,11 @@ struct QpStatus {
   X(json_overruns, "Completions left out of the JSON file because it was written too slowly") \
   X(record_overruns, "Payloads left out of the record file because its buffer was full")      \
   X(write_errors, "Failed writes to the JSON or record file")                                 \
+  X(programs_attached, "Programs that have attached")                                         \
+  X(program_tx_packets, "Frames of attached programs sent to the wire")                       \
+  X(program_rx_packets, "Frames given to attached programs")                                  \
+  X(program_refused_packets, "Frames that attached programs were not allowed to send")        \
+  X(program_overruns, "Frames dropped because a program's ring was full")                     \
   X(reloads, "Reloads that took effect")                                                      \
   X(failed_reloads, "Reloads that were refused")
 
@@ -57,6 +62,7 @@ struct LcoreStatus {
   std::size_t key_count = 0;
   std::size_t region_connections = 0;
   std::size_t bench_clients = 0;
+  std::size_t programs = 0;
   // Only when asked for.
   std::vector<QpStatus> qps{};
   std::vector<TimedDrop> recent_drops{};

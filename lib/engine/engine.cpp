@@ -7,7 +7,8 @@
 namespace uroce::engine {
 
 bool Engine::Port::holds(const IpAddress& address) const {
-  return std::ranges::any_of(addresses.subnets, [&](const Subnet& subnet) { return subnet.address == address; });
+  return addresses.any_address ||
+         std::ranges::any_of(addresses.subnets, [&](const Subnet& subnet) { return subnet.address == address; });
 }
 
 Engine::Engine(const EngineSettings& settings, Entropy entropy, ControlSink control_sink)
@@ -55,22 +56,34 @@ ScheduledQp& Engine::create_qp(transport::QpSetup setup) {
   return qps_.add(std::make_unique<ScheduledQp>(environment_, std::move(setup), environment_.link_path_mtus[0]));
 }
 
-void Engine::modify_qp(ScheduledQp& qp, const QpChange& change) {
+void Engine::modify_qp(ScheduledQp& qp, const QpChange& asked) {
+  QpChange change = asked;
   if (change.path) {
-    const Path& path = *change.path;
+    Path& path = *change.path;
     path.validate();
+    if (steering_ != nullptr) path.link = steering_->link_to(path, change.dest_qp.value_or(qp.attributes().dest_qp));
     const Port& port = *ports_[limits::checked("the path's link", path.link, 0, ports_.size() - 1)];
     if (!port.holds(path.source))
       throw std::invalid_argument(fmt::format("no path from {} to {}: the first is not an address of this port",
                                               path.source.to_string(), path.destination.to_string()));
     wire::check_path_mtu(change.path_mtu.value_or(qp.attributes().path_mtu), port.link.mtu());
   }
-  if (change.state == QpState::error || change.state == QpState::reset) acknowledge_before_closing(qp);
+  const bool closes = change.state == QpState::error || change.state == QpState::reset;
+  if (closes) acknowledge_before_closing(qp);
   qp.modify(change);
+  if (steering_ != nullptr && (closes || change.path)) steering_->on_disconnected(qp.number());
+  if (steering_ != nullptr && change.path) steering_->on_connected(qp.number(), *change.path, qp.attributes().dest_qp);
   qp.use_budget(&ports_[qp.attributes().path.link]->scheduler.budget());
   qp.ready.unlink();
   qp.waiting_for_budget.unlink();
   wake(qp);
+}
+
+PostResult Engine::post_datagram(ScheduledQp& qp, const SendRequest& request) {
+  if (steering_ == nullptr || request.target.address == nullptr) return qp.post(request);
+  SendRequest steered = request;
+  steered.target.link = steering_->link_to(request.target.address->path(), request.target.qp);
+  return qp.post(steered);
 }
 
 void Engine::map_for_dma(memory::Grant& region) {
@@ -81,6 +94,7 @@ void Engine::map_for_dma(memory::Grant& region) {
 
 void Engine::destroy_qp(ScheduledQp& qp) {
   acknowledge_before_closing(qp);
+  if (steering_ != nullptr) steering_->on_disconnected(qp.number());
   if (qp.type() == QpType::ud) {
     for (auto& [group, members] : groups_) std::erase(members, &qp);
     std::erase_if(groups_, [](const auto& group) { return group.second.empty(); });

@@ -6,6 +6,7 @@
 
 #include <uroce/engine/qp_table.hpp>
 #include <uroce/engine/scheduler.hpp>
+#include <uroce/engine/steering.hpp>
 #include <uroce/link/link.hpp>
 
 namespace uroce {
@@ -25,6 +26,8 @@ struct EngineSettings {
 struct LinkAddresses {
   std::vector<Subnet> subnets{};
   Vlan vlan{};
+  /// For a link within one host, where any address may stand for either end.
+  bool any_address = false;
 };
 
 }  // namespace uroce
@@ -42,6 +45,8 @@ class Engine : Pinned {
 
   /// Returns the link's index, for `Path::link`. The link must outlive the engine.
   std::uint16_t add_link(Link& link, LinkAddresses addresses);
+  /// From now on it chooses the links, whatever a path says. It must outlive the QPs.
+  void steer_by(Steering& steering) { steering_ = &steering; }
   std::size_t link_count() const { return ports_.size(); }
   Link& link(std::uint16_t index) const { return ports_.at(index)->link; }
   const LinkAddresses& addresses(std::uint16_t index) const { return ports_.at(index)->addresses; }
@@ -60,7 +65,7 @@ class Engine : Pinned {
 
   // These throw std::invalid_argument, and then change nothing.
   ScheduledQp& create_qp(transport::QpSetup setup);
-  void modify_qp(ScheduledQp& qp, const QpChange& change);
+  void modify_qp(ScheduledQp& qp, const QpChange& asked);
   void attach(ScheduledQp& qp, const IpAddress& group);
   void detach(ScheduledQp& qp, const IpAddress& group);
 
@@ -76,7 +81,7 @@ class Engine : Pinned {
   void for_each_qp(auto&& visit) const { qps_.for_each(visit); }
 
   PostResult post(ScheduledQp& qp, const SendRequest& request) {
-    const PostResult result = qp.post(request);
+    const PostResult result = qp.type() == QpType::ud ? post_datagram(qp, request) : qp.post(request);
     wake(qp);
     return result;
   }
@@ -116,6 +121,7 @@ class Engine : Pinned {
   void wake(ScheduledQp& qp) {
     if (!qp.ready.linked()) ports_[qp.link()]->scheduler.make_ready(qp);
   }
+  PostResult post_datagram(ScheduledQp& qp, const SendRequest& request);
   void acknowledge_before_closing(ScheduledQp& qp);
 
   void on_frame(Port& port, Bytes frame, Time now);
@@ -123,6 +129,7 @@ class Engine : Pinned {
   Fault explain_foreign(const wire::Ethernet& ethernet, Fault fault) const;
   void divert(const Port& port, Bytes frame);
   void deliver_to_group(Port& port, Time now);
+  bool came_by_right_link(const Port& port, const ScheduledQp& qp) const;
   void deliver(Port& port, ScheduledQp& qp, Time now);
   void notify_congestion(Port& port, ScheduledQp& qp, Time now);
 
@@ -135,6 +142,7 @@ class Engine : Pinned {
   EngineSettings settings_;
   transport::Environment environment_;
   ControlSink control_sink_;
+  Steering* steering_ = nullptr;
   std::vector<std::unique_ptr<Port>> ports_;
   TimerWheel<ScheduledQp> timers_;
   std::map<IpAddress, std::vector<ScheduledQp*>> groups_;

@@ -107,8 +107,17 @@ void Engine::deliver_to_group(Port& port, Time now) {
   for (ScheduledQp* qp : groups_.at(packet_.ip.destination)) deliver(port, *qp, now);
 }
 
+bool Engine::came_by_right_link(const Port& port, const ScheduledQp& qp) const {
+  if (qp.type() != QpType::ud) return qp.attributes().path.link == port.index;
+  return packet_.headers.opcode == wire::op::cnp || steering_->leads_to(port.index, packet_.headers.source_qp);
+}
+
 void Engine::deliver(Port& port, ScheduledQp& qp, Time now) {
   if (!qp.admits(packet_)) return;
+  if (steering_ != nullptr && !came_by_right_link(port, qp)) [[unlikely]] {
+    environment_.drop(packet_, {Drop::wrong_link});
+    return;
+  }
   if (packet_.headers.opcode == wire::op::cnp) [[unlikely]] {
     ++environment_.counters.rp_cnp_ignored;
     return;

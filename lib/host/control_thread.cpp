@@ -17,11 +17,11 @@ namespace asio = boost::asio;
 
 class ControlThread::Worker {
  public:
-  explicit Worker(std::size_t lcores) : switchboard_(plane_, lcores) {
+  explicit Worker(std::size_t lcores) : switchboard_(plane_, lcores + 1) {
     const int doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (doorbell < 0) throw_errno("cannot create the control thread's doorbell");
     doorbell_.assign(doorbell);
-    for (std::size_t lcore = 0; lcore < lcores; ++lcore)
+    for (std::size_t lcore = 0; lcore <= lcores; ++lcore)
       channels_.push_back(std::make_unique<RingChannel>(lcore, QpOwners(lcores), doorbell));
     await_doorbell();
     thread_ = std::jthread([this] { run(); });

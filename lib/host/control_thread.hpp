@@ -17,6 +17,7 @@ class ControlThread : Pinned {
   /// Before the first request or frame.
   void add_interface(const control::Interface& interface, std::unique_ptr<control::Router> router);
   /// It gives out the lcore's own QP numbers. Its `poll` rethrows what has ended the thread, if anything has.
+  /// One more channel follows the lcores', and owns no QP numbers.
   control::Channel& channel(std::size_t lcore);
 
  private:

@@ -6,6 +6,7 @@
 #include <uroce/base/text.hpp>
 #include <uroce/host/cpus.hpp>
 #include <uroce/host/kernel_network.hpp>
+#include <uroce/host/shm_port.hpp>
 #include <uroce/link/hand_off_link.hpp>
 #include <uroce/link/impaired_link.hpp>
 
@@ -70,6 +71,16 @@ std::vector<IpAddress> own_addresses(const HostOptions& options, const dpdk::Por
   return own;
 }
 
+std::vector<std::unique_ptr<Link>> open_queues(dpdk::Runtime& runtime, const HostOptions& options,
+                                               const dpdk::PortSurvey& survey) {
+  const MacAddress mac = mac_for(options.addresses);
+  if (options.link.kind != dpdk::LinkSpec::Kind::shm)
+    return dpdk::open_port(runtime, {options.link, mac, own_addresses(options, survey), options.on_note});
+  std::vector<std::unique_ptr<Link>> queues;
+  queues.push_back(host::open_shm(options.link.name, mac));
+  return queues;
+}
+
 std::size_t count_lcores(const HostOptions& options) {
   return limits::checked("the number of lcores", std::max<std::size_t>(options.cpus.size(), 1), 1,
                          QpOwners::max_lcores);
@@ -125,8 +136,7 @@ Host::Host(const HostOptions& options, const dpdk::PortSurvey& survey)
       control_(cpus_.size()),
       runtime_({cpus_, options.eal_arguments, survey.pci_device}),
       allocator_(options.on_note) {
-  std::vector<std::unique_ptr<Link>> queues = dpdk::open_port(
-      runtime_, {options.link, mac_for(options.addresses), own_addresses(options, survey), options.on_note});
+  std::vector<std::unique_ptr<Link>> queues = open_queues(runtime_, options, survey);
   interface_.mac = queues.front()->mac();
   interface_.mtu = queues.front()->mtu();
   std::unique_ptr<control::Router> router = share_with_kernel(survey.kernel_interface, interface_);

@@ -6,7 +6,7 @@
 #include <uroce/dpdk/port.hpp>
 #include <uroce/host/control_thread.hpp>
 #include <uroce/host/lcore.hpp>
-#include <uroce/link/capture_writer.hpp>
+#include <uroce/inspect/capture_writer.hpp>
 #include <uroce/link/impairment.hpp>
 #include <uroce/link/qp_owners.hpp>
 #include <uroce/link/tap_link.hpp>
@@ -71,6 +71,9 @@ class Host : Pinned {
   void run(auto&& step, auto&& done) { crew_.lcores.front()->run(step, done); }
 
   const std::vector<Subnet>& addresses() const { return interface_.subnets; }
+  const control::Interface& interface() const { return interface_; }
+  /// A further way to the control plane, for one lcore to use on behalf of other processes.
+  control::Channel& guest_channel() { return control_.channel(lcore_count()); }
   /// Completes the capture file. Throws std::runtime_error if it could not all be written.
   void end_capture();
 

@@ -1,4 +1,4 @@
-uses = [uroce['api'], uroce['dpdk']]
+uses = [uroce['api'], uroce['dpdk'], uroce['inspect'], uroce['shm']]
 private = [fmt, threads, dependency('boost', include_type: 'system'), dependency('libnl-route-3.0', include_type: 'system')]
 sources = files(
   'control_thread.cpp',
@@ -7,4 +7,5 @@ sources = files(
   'kernel_network.cpp',
   'lcore.cpp',
   'ring_channel.cpp',
+  'shm_port.cpp',
 )

@@ -70,6 +70,7 @@ std::span<const Frame> ImpairedLink::receive(Time now) {
   send_due(now);
   // The inner link is emptied even when the lane is full: otherwise its deadline would stay due, and time stand still.
   const std::span<const Frame> arrived = inner().receive(now);
+  if (spares_inbound_) return arrived;
   const std::size_t kept = std::min(arrived.size(), inbound_.room());
   missed_ += arrived.size() - kept;
   push(inbound_, Direction::received, arrived.first(kept), now);

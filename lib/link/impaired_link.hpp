@@ -17,6 +17,9 @@ class ImpairedLink : public LinkWrapper {
 
   ImpairedLink(std::unique_ptr<Link> inner, const Impairment& impairment, Aim aim = {});
 
+  /// For frames whose sender has impaired them already.
+  void spare_inbound(bool spare) { spares_inbound_ = spare; }
+
   std::span<const Frame> receive(Time now) override;
   std::span<Frame> reserve(Time now) override;
   void send(std::size_t count, Time now) override;
@@ -55,6 +58,7 @@ class ImpairedLink : public LinkWrapper {
   Lane inbound_;
   Aim aim_;
   StagingBuffers staging_;
+  bool spares_inbound_ = false;
   bool inner_full_ = false;
   std::uint64_t missed_ = 0;
 };

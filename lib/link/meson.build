@@ -1,7 +1,6 @@
 uses = [uroce['wire']]
-private = [fmt, pcap]
+private = [fmt]
 sources = files(
-  'capture_writer.cpp',
   'hand_off_link.cpp',
   'impaired_link.cpp',
   'impairment.cpp',

@@ -45,6 +45,7 @@ struct Completion {
   std::uint32_t source_qp = 0;
   MacAddress source_mac{};
   RoceVersion version = RoceVersion::v2;
+  bool over_ipv4 = false;
 
   bool ok() const { return status == Status::success; }
 };
@@ -58,6 +59,8 @@ enum class EventKind : std::uint8_t {
   send_queue_drained,
   last_receive_reached,
   srq_limit_reached,
+  /// The daemon that the device is attached to has ended.
+  device_fatal,
 };
 
 std::string_view name_of(EventKind kind);

@@ -16,6 +16,14 @@ void Cq::resize(std::uint32_t depth) {
   entries_ = std::move(resized);
 }
 
+void Cq::purge(std::uint32_t qp) {
+  for (std::size_t left = entries_.size(); left > 0; --left) {
+    const Completion oldest = entries_.front();
+    entries_.pop();
+    if (oldest.qp != qp) entries_.push() = oldest;
+  }
+}
+
 bool Cq::refuse() {
   if (!std::exchange(overrun_, true)) environment_.raise(EventKind::cq_error, id_);
   return false;

@@ -14,6 +14,7 @@ class Cq : Pinned {
 
   std::uint32_t id() const { return id_; }
   std::size_t depth() const { return entries_.capacity(); }
+  bool is_armed() const { return armed_ != Armed::no; }
   bool empty() const { return entries_.empty(); }
 
   /// False once the CQ has overrun. What it held can still be polled, but it takes no more.
@@ -36,6 +37,8 @@ class Cq : Pinned {
   void arm(bool solicited_only) { armed_ = std::max(armed_, solicited_only ? Armed::solicited : Armed::any); }
   /// Throws std::invalid_argument if the completions held would not fit.
   void resize(std::uint32_t depth);
+  /// Removes a QP's completions.
+  void purge(std::uint32_t qp);
 
  private:
   enum class Armed : std::uint8_t { no, solicited, any };

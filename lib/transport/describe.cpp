@@ -52,9 +52,10 @@ std::string_view describe(Status status) {
 }
 
 std::string_view name_of(EventKind kind) {
-  static constexpr std::array<std::string_view, 8> names{
-      "CQ_ERR",   "QP_FATAL",   "QP_REQ_ERR",          "QP_ACCESS_ERR",
-      "COMM_EST", "SQ_DRAINED", "QP_LAST_WQE_REACHED", "SRQ_LIMIT_REACHED"};
+  static constexpr std::array<std::string_view, 9> names{
+      "CQ_ERR",      "QP_FATAL",   "QP_REQ_ERR",          "QP_ACCESS_ERR",
+      "COMM_EST",    "SQ_DRAINED", "QP_LAST_WQE_REACHED", "SRQ_LIMIT_REACHED",
+      "DEVICE_FATAL"};
   return names[static_cast<std::size_t>(kind)];
 }
 

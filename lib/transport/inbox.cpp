@@ -112,6 +112,7 @@ void Inbox::accept_datagram(const wire::Packet& packet) {
   completion.source_qp = headers.source_qp;
   completion.source_mac = packet.ethernet.source;
   completion.version = packet.encapsulation == wire::Encapsulation::grh ? RoceVersion::v1 : RoceVersion::v2;
+  completion.over_ipv4 = ipv4;
   complete(completion, headers.solicited);
 }
 

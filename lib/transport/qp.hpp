@@ -54,6 +54,7 @@ class Qp : Pinned {
   QpType type() const { return context_.type; }
   QpState state() const { return context_.attributes.state; }
   const QpSetup& setup() const { return context_; }
+  const SendQueue& send_queue() const { return send_queue_; }
   /// As last modified. The PSNs are the first ones, not the current ones.
   const QpAttributes& attributes() const { return context_.attributes; }
   Psn expected_psn() const { return responder_.expected_psn(); }

@@ -76,10 +76,12 @@ PostResult SendQueue::check(const SendRequest& request, std::uint64_t length) co
     if (opcode == Opcode::bind_window && request.binding == nullptr) return PostResult::bad_target;
   }
   if (qp_.type == QpType::ud && (request.target.address == nullptr || request.target.qp > wire::multicast_qp ||
-                                 request.target.address->path().link >= qp_.environment.link_path_mtus.size()))
+                                 request.target.chosen_link() >= qp_.environment.link_path_mtus.size()))
     return PostResult::bad_target;
   return entries_.full() ? PostResult::queue_full : PostResult::ok;
 }
+
+PostResult SendQueue::check(const SendRequest& request) const { return check(request, length_of(request)); }
 
 [[gnu::flatten]] PostResult SendQueue::post(const SendRequest& request) {
   const std::uint64_t length = length_of(request);
@@ -115,7 +117,7 @@ PostResult SendQueue::check(const SendRequest& request, std::uint64_t length) co
     const DatagramTarget& target = request.target;
     const bool own_qkey = (target.qkey & 0x80000000) != 0;
     datagrams_[slot] = {target.address->builder(), target.qp, own_qkey ? qp_.attributes.qkey : target.qkey,
-                        target.address->path().link};
+                        target.chosen_link()};
     if (entry.packets > 1 || length > qp_.environment.link_path_mtus[datagrams_[slot].link])
       entry.status = Status::local_length_error;
   }

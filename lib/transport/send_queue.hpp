@@ -47,6 +47,9 @@ class SendQueue : Pinned {
   ~SendQueue();
 
   PostResult post(const SendRequest& request);
+  /// What `post` would return.
+  PostResult check(const SendRequest& request) const;
+  std::size_t room() const { return entries_.capacity() - entries_.size(); }
   void start(Psn first);
   void flush();
   void reset();

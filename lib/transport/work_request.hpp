@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -58,6 +59,10 @@ struct DatagramTarget {
   std::uint32_t qp = 0;
   /// With bit 31 set, the sending QP's own is used.
   std::uint32_t qkey = 0;
+  /// In place of the path's.
+  std::optional<std::uint16_t> link{};
+
+  std::uint16_t chosen_link() const { return link.value_or(address->path().link); }
 };
 
 enum class Opcode : std::uint8_t {

@@ -44,6 +44,9 @@ struct IpAddress {
   bool is_zero() const;
   bool is_multicast() const { return is_v4() ? (bytes[12] >> 4) == 0xE : bytes[0] == 0xFF; }
   bool is_link_local() const { return bytes[0] == 0xFE && (bytes[1] & 0xC0) == 0x80; }
+  bool is_loopback() const {
+    return is_v4() ? bytes[12] == 127 : load_be64(bytes.data()) == 0 && load_be64(&bytes[8]) == 1;
+  }
   /// The four or sixteen bytes that an IP header carries.
   Bytes on_wire() const { return Bytes(bytes).subspan(is_v4() ? 12 : 0); }
   MacAddress multicast_mac() const;

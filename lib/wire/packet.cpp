@@ -60,7 +60,8 @@ Fault parse_transport(Bytes transport, Packet& packet) {
 
 [[gnu::flatten]] Fault parse_roce(Packet& packet) {
   packet.has_bth = false;
-  packet.covered = packet.payload = {};
+  packet.covered = {};
+  packet.payload = {};
   if (!recognise(packet)) return {Drop::not_roce, packet.ethernet.type};
 
   const Bytes bytes = packet.ethernet.payload;

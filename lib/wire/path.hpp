@@ -27,6 +27,8 @@ struct Path {
 
   /// The scheduler's class, 7 being served first: the VLAN priority if tagged, else DSCP / 8.
   std::uint8_t priority() const { return vlan.tagged() ? vlan.priority : traffic_class >> 5; }
+  /// Both ends are on one port, so its frames never reach the wire.
+  bool is_local() const { return source_mac == destination_mac; }
   /// Throws std::invalid_argument for a zero address, mixed families or a field out of range.
   void validate() const;
 };

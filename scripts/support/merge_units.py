@@ -13,17 +13,17 @@ from pathlib import Path
 
 #: Each program has one of these.
 ENTRY_POINTS = "main", "LLVMFuzzerTestOneInput"
-#: Tests whose helpers have the same names as other tests' helpers.
+#: Targets that declare the same names as others do.
 APART = {"wire_test.p": "wire", "write_frames.p": "wire", "control_test.p": "control", "traffic_test.p": "control",
-         "simulation_test.p": "simulation"}
+         "simulation_test.p": "simulation", "liburoce-redirect.so.p": "redirect"}
 
 
 def group_of(unit: Path) -> str:
     target = unit.parent.name
-    if target.endswith(".a.p"):
-        return "libraries"
     if target in APART:
         return APART[target]
+    if target.endswith(".a.p"):
+        return "libraries"
     return "tests" if target.endswith("_test.p") else "programs"
 
 

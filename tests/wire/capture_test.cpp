@@ -2,7 +2,7 @@
 #include <set>
 
 #include <uroce/inspect/capture_reader.hpp>
-#include <uroce/link/capture_writer.hpp>
+#include <uroce/inspect/capture_writer.hpp>
 #include <uroce/wire/cm_message.hpp>
 #include <uroce/wire/frame.hpp>
 

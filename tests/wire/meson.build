@@ -14,4 +14,4 @@ sources = files(
 )
 
 # tests/e2e/test_wire.py has other software judge what this writes.
-executable('write_frames', 'write_frames.cpp', dependencies: uroce['link'], override_options: 'optimization=0')
+executable('write_frames', 'write_frames.cpp', dependencies: uroce['inspect'], override_options: 'optimization=0')

@@ -1,6 +1,6 @@
 // usage: write_frames FILE
 // Writes a capture of every opcode on every kind of path, with the field values that test_wire.py expects.
-#include <uroce/link/capture_writer.hpp>
+#include <uroce/inspect/capture_writer.hpp>
 #include <uroce/wire/frame.hpp>
 
 #include "paths.hpp"

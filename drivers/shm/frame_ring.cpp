@@ -1,0 +1,122 @@
+#include "frame_ring.hpp"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include <uroce/wire/packet.hpp>
+
+namespace uroce::shm {
+namespace {
+
+constexpr int size_seals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
+/// The processor streams longer frames in by itself.
+constexpr std::uint32_t longest_prefetched = 512;
+
+const FileDescriptor& make_memory(FileDescriptor& memory) {
+  memory = FileDescriptor(memfd_create("uroce-ring", MFD_CLOEXEC | MFD_ALLOW_SEALING));
+  if (!memory || ftruncate(memory.get(), FrameRing::bytes) != 0 || fcntl(memory.get(), F_ADD_SEALS, size_seals) != 0)
+    throw_errno("cannot make a ring in shared memory");
+  return memory;
+}
+
+/// Touching a file that has shrunk, or a hugepage that has been taken away, would kill this process.
+FileDescriptor checked_memory(FileDescriptor memory) {
+  const int seals = fcntl(memory.get(), F_GET_SEALS);
+  struct stat status{};
+  struct statfs system{};
+  if (seals < 0 || (seals & size_seals) != size_seals || fstat(memory.get(), &status) != 0 ||
+      status.st_size != FrameRing::bytes || fstatfs(memory.get(), &system) != 0 || system.f_type != TMPFS_MAGIC)
+    throw std::runtime_error("the peer's ring is not a sealed memfd of the right size; run one uroce at both ends");
+  return memory;
+}
+
+bool is_one_sided(const Frame& frame) {
+  wire::Packet packet;
+  if (wire::parse_frame(frame.bytes(), packet)) return false;
+  const wire::OpcodeInfo& info = packet.headers.info();
+  return info.operation != wire::Operation::send && !info.is_response();
+}
+
+}  // namespace
+
+FrameRing::FrameRing(const FileDescriptor& memory) : mapping_(memory, bytes), frames_(slots) {
+  for (std::size_t slot = 0; slot < slots; ++slot)
+    frames_[slot].data = mapping_.data() + sizeof(Header) + slot * slot_bytes + frame_offset;
+}
+
+RingWriter::RingWriter(RingFiles& for_reader) : FrameRing(make_memory(for_reader.memory)) {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("cannot make a doorbell");
+  doorbell_ = FileDescriptor(ends[0]);
+  for_reader.doorbell = FileDescriptor(ends[1]);
+}
+
+std::span<Frame> RingWriter::reserve() {
+  if (limit_ - position_ < Link::max_burst)
+    limit_ = position_ + slots - std::min(position_ - header().read.load(std::memory_order_acquire), slots);
+  return next_frames(std::min<std::size_t>(limit_ - position_, Link::max_burst));
+}
+
+void RingWriter::send(std::size_t count) {
+  if (count == 0) return;
+  const std::span<const Frame> frames = next_frames(count);
+  for (const Frame& frame : frames) {
+    header().descriptors[position_ % slots].store(lap_of(position_) | frame.size, std::memory_order_release);
+    ++position_;
+  }
+  // Either the reader sees these frames before it sleeps, or this sees its wish.
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+  if (const Wake wish = header().wish.load(std::memory_order_relaxed); wish != Wake::for_none)
+    wake_reader(wish, frames);
+  if (frames.back().size > longest_prefetched) return;
+  for (const Frame& frame : next_frames(std::min<std::size_t>(limit_ - position_, count))) {
+    __builtin_prefetch(frame.data, 1);
+    __builtin_prefetch(frame.data + 64, 1);
+  }
+}
+
+void RingWriter::wake_reader(Wake wish, std::span<const Frame> frames) {
+  if (wish == Wake::for_one_sided && std::ranges::none_of(frames, is_one_sided)) return;
+  if (header().wish.exchange(Wake::for_none) != Wake::for_none) ::send(doorbell(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+RingReader::RingReader(RingFiles files) : FrameRing(checked_memory(std::move(files.memory))) {
+  doorbell_ = std::move(files.doorbell);
+  if (!doorbell_) throw std::runtime_error("the peer's ring has no doorbell; run one uroce at both ends");
+}
+
+std::span<const Frame> RingReader::receive() {
+  if (given_back_ != position_) header().read.store(given_back_ = position_, std::memory_order_release);
+  const std::span<Frame> frames = next_frames(Link::max_burst);
+  const std::uint32_t lap = lap_of(position_);
+  const std::atomic<std::uint32_t>* descriptors = &header().descriptors[position_ % slots];
+  std::size_t count = 0;
+  for (; count < frames.size(); ++count) {
+    const std::uint32_t size = descriptors[count].load(std::memory_order_acquire) ^ lap;
+    if (size > 0xFFFF) break;
+    frames[count].size = std::min<std::uint32_t>(size, max_frame_bytes);
+    __builtin_prefetch(frames[count].data);
+    __builtin_prefetch(frames[count].data + 64);
+  }
+  position_ += count;
+  return frames.first(count);
+}
+
+void RingReader::wish(Wake wake) {
+  if (header().wish.load(std::memory_order_relaxed) != wake) header().wish.store(wake, std::memory_order_relaxed);
+  std::atomic_thread_fence(std::memory_order_seq_cst);
+}
+
+bool RingReader::silence_doorbell() {
+  std::array<char, 256> rung;
+  const ssize_t count = recv(doorbell(), rung.data(), rung.size(), MSG_DONTWAIT);
+  return count > 0 || (count < 0 && errno == EAGAIN);
+}
+
+}  // namespace uroce::shm

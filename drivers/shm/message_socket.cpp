@@ -1,0 +1,112 @@
+#include "message_socket.hpp"
+
+#include <sys/stat.h>
+
+#include <uroce/base/text.hpp>
+#include <uroce/base/unix_address.hpp>
+
+namespace uroce::shm {
+namespace {
+
+using RingNumbers = std::array<int, 2>;
+
+FileDescriptor new_message_socket() {
+  return FileDescriptor(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+}
+
+int option_of(const FileDescriptor& socket, int name) {
+  int value = -1;
+  socklen_t size = sizeof value;
+  getsockopt(socket.get(), SOL_SOCKET, name, &value, &size);
+  return value;
+}
+
+/// What sendmsg and recvmsg take: the bytes, and room for a ring's descriptors.
+struct Envelope : Pinned {
+  explicit Envelope(MutableBytes bytes) : piece{bytes.data(), bytes.size()} {
+    header.msg_iov = &piece;
+    header.msg_iovlen = 1;
+    header.msg_control = control.data();
+    header.msg_controllen = control.size();
+  }
+
+  iovec piece;
+  alignas(cmsghdr) std::array<std::uint8_t, CMSG_SPACE(sizeof(RingNumbers))> control{};
+  msghdr header{};
+};
+
+}  // namespace
+
+FileDescriptor MessageSocket::listen(const std::filesystem::path& path, mode_t mode, std::optional<gid_t> group) {
+  FileDescriptor socket = new_message_socket();
+  if (!call_with_path(bind, socket, path) || chmod(path.c_str(), mode) != 0 ||
+      (group && chown(path.c_str(), -1, *group) != 0) || ::listen(socket.get(), SOMAXCONN) != 0)
+    throw_errno("cannot make the socket " + printable(path.native()));
+  return socket;
+}
+
+std::optional<MessageSocket> MessageSocket::accept(const FileDescriptor& listener) {
+  FileDescriptor socket(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  if (!socket) return std::nullopt;
+  return MessageSocket(std::move(socket));
+}
+
+std::optional<MessageSocket> MessageSocket::connect(const std::filesystem::path& path) {
+  FileDescriptor socket = new_message_socket();
+  if (!call_with_path(::connect, socket, path)) return std::nullopt;
+  return MessageSocket(std::move(socket));
+}
+
+void MessageSocket::send(Message message) {
+  ended_ |= waiting_.size() == max_waiting;
+  if (ended_) return;
+  waiting_.push_back(std::move(message));
+  flush();
+}
+
+bool MessageSocket::flush() {
+  for (; !waiting_.empty(); waiting_.pop_front()) {
+    auto& [bytes, ring] = waiting_.front();
+    Envelope envelope(bytes);
+    if (ring.memory) {
+      cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
+      *rights = {.cmsg_len = CMSG_LEN(sizeof(RingNumbers)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+      store(CMSG_DATA(rights), RingNumbers{ring.memory.get(), ring.doorbell.get()});
+    } else {
+      envelope.header.msg_controllen = 0;
+    }
+    // After any other failure the peer has gone, which `receive` reports once it has read what the peer left.
+    if (sendmsg(socket_.get(), &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 &&
+        (errno == EAGAIN || errno == ETOOMANYREFS || errno == ENOBUFS))
+      return false;
+  }
+  return true;
+}
+
+std::optional<MessageSocket::Message> MessageSocket::receive() {
+  std::array<std::uint8_t, max_message_bytes> bytes;
+  Envelope envelope(bytes);
+  const ssize_t size = recvmsg(socket_.get(), &envelope.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+  if (size < 0) {
+    // A reset is reported ahead of the messages that came before it.
+    ended_ |= errno != EAGAIN && errno != ECONNRESET;
+    return std::nullopt;
+  }
+  Message message{.bytes = {bytes.begin(), bytes.begin() + size}};
+  if (const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header); rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
+    RingNumbers numbers{-1, -1};
+    std::memcpy(numbers.data(), CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+    // Closing a socket that lingers would block.
+    for (const linger never_linger{}; const int number : numbers)
+      setsockopt(number, SOL_SOCKET, SO_LINGER, &never_linger, sizeof never_linger);
+    RingFiles ring{FileDescriptor(numbers[0]), FileDescriptor(numbers[1])};
+    if (option_of(ring.doorbell, SO_DOMAIN) != AF_UNIX || option_of(ring.doorbell, SO_TYPE) != SOCK_STREAM)
+      ring.doorbell = {};
+    message.ring = std::move(ring);
+  }
+  if (size > 0) return message;
+  ended_ = true;
+  return std::nullopt;
+}
+
+}  // namespace uroce::shm

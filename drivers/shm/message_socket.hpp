@@ -1,0 +1,48 @@
+#pragma once
+
+#include <deque>
+#include <filesystem>
+#include <optional>
+#include <vector>
+
+#include <uroce/shm/frame_ring.hpp>
+
+namespace uroce::shm {
+
+/// One end of a Unix connection that carries short messages, each with or without a ring. No call blocks.
+class MessageSocket {
+ public:
+  static constexpr std::size_t max_message_bytes = 2048;
+  /// The connection is given up when this many messages wait for a peer that reads none.
+  static constexpr std::size_t max_waiting = 1 << 15;
+
+  struct Message {
+    std::vector<std::uint8_t> bytes{};
+    RingFiles ring{};
+  };
+
+  explicit MessageSocket(FileDescriptor socket) : socket_(std::move(socket)) {}
+
+  /// The socket takes connections once its mode is set. Throws std::system_error.
+  static FileDescriptor listen(const std::filesystem::path& path, mode_t mode, std::optional<gid_t> group = {});
+  // Where these return nothing, errno says why.
+  static std::optional<MessageSocket> accept(const FileDescriptor& listener);
+  static std::optional<MessageSocket> connect(const std::filesystem::path& path);
+
+  void send(Message message);
+  /// Sends what had to wait. False while some still has to.
+  bool flush();
+  std::optional<Message> receive();
+  /// The peer has closed the connection, or has stopped reading.
+  bool ended() const { return ended_; }
+  /// How many messages have still to be sent.
+  std::size_t waiting() const { return waiting_.size(); }
+  int descriptor() const { return socket_.get(); }
+
+ private:
+  FileDescriptor socket_;
+  std::deque<Message> waiting_;
+  bool ended_ = false;
+};
+
+}  // namespace uroce::shm

@@ -1,0 +1,42 @@
+#include "shm_link.hpp"
+
+namespace uroce::shm {
+
+RingFiles ShmLink::open_writer() {
+  RingFiles for_reader;
+  writer_.emplace(for_reader);
+  full_since_ = never;
+  return for_reader;
+}
+
+std::span<const Frame> ShmLink::receive(Time /*now*/) {
+  retry_at_ = never;
+  return reader_ ? reader_->receive() : std::span<const Frame>();
+}
+
+std::span<Frame> ShmLink::reserve(Time now) {
+  discarding_ = false;
+  if (writer_) [[likely]] {
+    if (const std::span<Frame> buffers = writer_->reserve(); !buffers.empty()) [[likely]] {
+      full_since_ = retry_at_ = never;
+      return buffers;
+    }
+    full_since_ = std::min(full_since_, now);
+    if (now - full_since_ < patience) {
+      retry_at_ = now + std::min<Duration>((now - full_since_) / 4, std::chrono::milliseconds(1));
+      return {};
+    }
+  }
+  discarding_ = true;
+  if (!waste_) waste_.emplace();
+  return waste_->first(max_burst);
+}
+
+void ShmLink::send(std::size_t count, Time /*now*/) {
+  if (writer_ && !discarding_) [[likely]]
+    writer_->send(count);
+  else
+    discarded_ += count;
+}
+
+}  // namespace uroce::shm

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <sys/socket.h>
+
+#include <string>
+#include <vector>
+
+#include <uroce/attach/protocol.hpp>
+
+namespace uroce::attach {
+
+/// Nothing unless it is IPv4 or IPv6.
+std::optional<IpAddress> address_in(const sockaddr* address);
+
+/// 127.0.0.1 or ::1.
+IpAddress loopback_address(bool v4);
+/// 127.0.0.1 stands for all of 127.0.0.0/8, so that one GID serves them.
+inline IpAddress canonical(const IpAddress& address) {
+  return address.is_loopback() ? loopback_address(address.is_v4()) : address;
+}
+
+/// The kernel's addresses in this network namespace, in the order of a GID table: IPv4 first, and within a family
+/// loopback last. Both loopback addresses are always there.
+AddressList host_address_list();
+/// The interface that has the address, or else "lo".
+std::string interface_with(const IpAddress& address);
+
+}  // namespace uroce::attach

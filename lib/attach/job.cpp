@@ -1,0 +1,78 @@
+#include "job.hpp"
+
+#include <fcntl.h>
+#include <sys/uio.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <fstream>
+
+#include <uroce/base/text.hpp>
+
+namespace uroce {
+namespace {
+
+std::string environment_text(const char* name) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? text : "";
+}
+
+FileDescriptor new_counter_file(const std::filesystem::path& folder) {
+  std::string path = folder / "XXXXXX";
+  FileDescriptor file(mkostemp(path.data(), O_CLOEXEC));
+  // Written, and not only sized, so that a full disk shows here.
+  const Counters zero;
+  if (!file || write(file.get(), &zero, sizeof zero) != sizeof zero)
+    throw_errno("cannot keep counters in " + printable(folder.native()));
+  return file;
+}
+
+}  // namespace
+
+AttachOptions AttachOptions::from_environment() {
+  using namespace attach;
+  AttachOptions options{.socket = environment_text(variable::socket),
+                        .capture = environment_text(variable::capture),
+                        .counters_folder = environment_text(variable::counters)};
+  if (const std::string job = environment_text(variable::job); !job.empty())
+    options.job = std::hash<std::string>()(job);
+  if (const std::string text = environment_text(variable::impairment); !text.empty())
+    options.impairment = Impairment::parse(text);
+  return options;
+}
+
+namespace attach {
+
+CounterFile::CounterFile(const std::filesystem::path& folder) : mapping_(new_counter_file(folder), sizeof(Counters)) {}
+
+JobCounters add_up_counter_files(const std::filesystem::path& folder) {
+  JobCounters job;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    Counters counters;
+    if (!std::ifstream(entry.path()).read(reinterpret_cast<char*>(&counters), sizeof counters)) continue;
+    job.total += counters;
+    ++job.processes;
+  }
+  return job;
+}
+
+SharedCapture::SharedCapture(const std::filesystem::path& path)
+    : file_(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {
+  if (!file_) throw_errno("cannot add to the capture " + printable(path.native()));
+}
+
+void SharedCapture::add(Bytes frame) {
+  if (!file_) return;
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME, &now);
+  const auto size = static_cast<std::uint32_t>(frame.size());
+  std::array record{static_cast<std::uint32_t>(now.tv_sec), static_cast<std::uint32_t>(now.tv_nsec), size, size};
+  const std::array<iovec, 2> parts{{{record.data(), sizeof record}, {const_cast<std::uint8_t*>(frame.data()), size}}};
+  if (writev(file_.get(), parts.data(), parts.size()) == static_cast<ssize_t>(sizeof record + size)) return;
+  std::fputs("uroce: the capture is incomplete, because it could not be written; check that its disk has room\n",
+             stderr);
+  file_ = {};
+}
+
+}  // namespace attach
+}  // namespace uroce

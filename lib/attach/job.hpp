@@ -1,0 +1,59 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+
+#include <uroce/attach/variables.hpp>
+#include <uroce/base/mapping.hpp>
+#include <uroce/link/impairment.hpp>
+#include <uroce/transport/counters.hpp>
+
+// A job is all the processes under one `uroce run`.
+namespace uroce {
+
+struct AttachOptions {
+  /// What `uroce run` has asked for, if the program runs under it.
+  static AttachOptions from_environment();
+
+  /// By default, that of this user's uroced, or else the system's.
+  std::filesystem::path socket{};
+  /// A frame between two processes of one job is captured and impaired once, by its sender. 0 is no job.
+  std::uint64_t job = 0;
+  /// An existing pcap file with nanosecond stamps, to which frames are added.
+  std::filesystem::path capture{};
+  std::optional<Impairment> impairment{};
+  /// Where to keep a file with this process's counters.
+  std::filesystem::path counters_folder{};
+};
+
+}  // namespace uroce
+
+namespace uroce::attach {
+
+/// One process's counters, where they outlast it.
+class CounterFile {
+ public:
+  explicit CounterFile(const std::filesystem::path& folder);
+  void save(const Counters& counters) const { store(mapping_.data(), counters); }
+
+ private:
+  Mapping mapping_;
+};
+
+struct JobCounters {
+  std::size_t processes = 0;
+  Counters total{};
+};
+JobCounters add_up_counter_files(const std::filesystem::path& folder);
+
+/// Adds frames to a capture that other processes add to as well. libpcap cannot: it buffers, and splits records.
+class SharedCapture {
+ public:
+  explicit SharedCapture(const std::filesystem::path& path);
+  void add(Bytes frame);
+
+ private:
+  FileDescriptor file_;
+};
+
+}  // namespace uroce::attach

@@ -1,0 +1,162 @@
+#include "peer_links.hpp"
+
+#include <cstdio>
+
+namespace uroce::attach {
+namespace {
+
+/// By then no datagram still waits for the link.
+constexpr Duration rest_before_reuse = std::chrono::seconds(2);
+
+}  // namespace
+
+const Welcome& Uplink::open() {
+  Greeting greeting = greet(daemon_, open_writer());
+  open_reader(std::move(greeting.ring));
+  return welcome_ = greeting.welcome;
+}
+
+PeerLinks::PeerLinks(Device& device, shm::MessageSocket& daemon, shm::Poller& poller, const AttachOptions& options)
+    : device_(device), daemon_(daemon), poller_(poller), job_(options.job), impairment_(options.impairment) {
+  if (!options.capture.empty()) capture_.emplace(options.capture);
+  auto uplink = std::make_unique<Uplink>(daemon);
+  port_ = uplink->open();
+  poller_.watch(uplink->reader()->doorbell(), 0);
+
+  LinkAddresses addresses{.vlan = port_.vlan};
+  for (const IpAddress& address : port_.addresses.all().first(port_.wired_addresses))
+    addresses.subnets.push_back({address, 0});
+  add(std::move(uplink), std::move(addresses));
+  device_.engine().steer_by(*this);
+}
+
+void PeerLinks::add(std::unique_ptr<shm::ShmLink> rings, LinkAddresses addresses) {
+  auto way = std::make_unique<Way>(Way{.rings = rings.get()});
+  way->link = std::move(rings);
+  if (std::optional<Impairment> impairment = impairment_) {
+    impairment->seed += (std::uint64_t{port_.block} << 16) + ways_.size();
+    auto impaired = std::make_unique<ImpairedLink>(std::move(way->link), *impairment);
+    way->impaired = impaired.get();
+    way->link = std::move(impaired);
+  }
+  if (capture_)
+    way->link = std::make_unique<TapLink>(
+        std::move(way->link), [capture = &*capture_, way = way.get()](Bytes frame, Direction direction, Time) {
+          if (direction == Direction::sent || !way->within_job) capture->add(frame);
+        });
+  device_.engine().add_link(*way->link, std::move(addresses));
+  ways_.push_back(std::move(way));
+}
+
+std::uint16_t PeerLinks::direct_link(Block block) {
+  if (link_of_block_[block] != 0) return link_of_block_[block];
+  const auto is_spare = [&](const auto& way) {
+    const bool has_rested = way->ended <= device_.now() - rest_before_reuse;
+    return (has_rested || way->block == block) && way->connected_qps == 0 && way->rings->reader() == nullptr;
+  };
+  const std::uint16_t link = std::ranges::find_if(ways_, is_spare) - ways_.begin();
+  if (link == ways_.size())
+    add(std::make_unique<shm::ShmLink>(port_.mac, port_.mtu), {.vlan = port_.vlan, .any_address = true});
+  std::erase(draining_, ways_[link].get());
+  ways_[link]->block = block;
+  ways_[link]->ended = never;
+  return link_of_block_[block] = link;
+}
+
+std::uint16_t PeerLinks::link_to(const Path& path, std::uint32_t peer_qp) {
+  if (!path.is_local()) return 0;
+  // What is for no program's QP comes back here, and is counted as a drop.
+  const Block block = block_of(peer_qp) < block_count ? block_of(peer_qp) : port_.block;
+  const std::uint16_t link = direct_link(block);
+  if (shm::ShmLink& rings = *ways_[link]->rings; !rings.has_writer()) {
+    if (block == port_.block)
+      open_reader(link, rings.open_writer(), true);
+    else
+      send(daemon_, DirectRing{job_, block}, rings.open_writer());
+  }
+  return link;
+}
+
+void PeerLinks::on_connected(std::uint32_t qp, const Path& path, std::uint32_t peer_qp) {
+  const Connection& connection = connections_[qp] = {path.link, {path.destination, peer_qp}};
+  ++ways_[path.link]->connected_qps;
+  if (path.link == 0) send(daemon_, Claim{qp, connection.peer});
+}
+
+void PeerLinks::on_disconnected(std::uint32_t qp) {
+  const auto entry = connections_.extract(qp);
+  if (!entry) return;
+  --ways_[entry.mapped().link]->connected_qps;
+  if (entry.mapped().link == 0) send(daemon_, Release{entry.mapped().peer});
+}
+
+bool PeerLinks::has(const Claim& claim) const {
+  const auto found = connections_.find(claim.qp);
+  return found != connections_.end() && found->second.link == 0 && found->second.peer == claim.peer;
+}
+
+void PeerLinks::on_ring(const DirectRing& from, shm::RingFiles ring) {
+  try {
+    open_reader(direct_link(from.block), std::move(ring), job_ != 0 && from.job == job_);
+  } catch (const std::runtime_error&) {
+    std::fputs("uroce: a peer's ring cannot be used, so that peer is not heard; check `ulimit -n`\n", stderr);
+  }
+}
+
+void PeerLinks::open_reader(std::uint16_t link, shm::RingFiles ring, bool within_job) {
+  Way& way = *ways_[link];
+  close_reader(way);
+  way.rings->open_reader(std::move(ring));
+  way.within_job = within_job;
+  if (way.impaired != nullptr) way.impaired->spare_inbound(within_job);
+  way.rings->reader()->wish(wish_);
+  poller_.watch(way.rings->reader()->doorbell(), link);
+}
+
+void PeerLinks::close_reader(Way& way) {
+  if (way.rings->reader() != nullptr) poller_.forget(way.rings->reader()->doorbell());
+  way.rings->close_reader();
+}
+
+void PeerLinks::on_gone(Block block) {
+  const std::uint16_t link = std::exchange(link_of_block_.at(block), 0);
+  if (link == 0) return;
+  Way& way = *ways_[link];
+  way.rings->close_writer();
+  way.ended = device_.now();
+  draining_.push_back(&way);
+}
+
+void PeerLinks::on_doorbell(std::uint16_t link) {
+  shm::RingReader* reader = ways_[link]->rings->reader();
+  if (reader != nullptr && !reader->silence_doorbell()) poller_.forget(reader->doorbell());
+}
+
+bool PeerLinks::has_frames() const {
+  return std::ranges::any_of(
+      ways_, [](const auto& way) { return way->rings->reader() != nullptr && way->rings->reader()->has_frames(); });
+}
+
+void PeerLinks::wish(shm::Wake wake) {
+  wish_ = wake;
+  for (const auto& way : ways_)
+    if (way->rings->reader() != nullptr) way->rings->reader()->wish(wake);
+}
+
+void PeerLinks::tidy() {
+  if (draining_.empty()) return;
+  std::erase_if(draining_, [this](Way* way) {
+    if (way->rings->reader() != nullptr && way->rings->reader()->has_frames()) return false;
+    close_reader(*way);
+    return true;
+  });
+}
+
+void PeerLinks::close_all() {
+  for (const auto& way : ways_) {
+    way->rings->close_writer();
+    close_reader(*way);
+  }
+}
+
+}  // namespace uroce::attach

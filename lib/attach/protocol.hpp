@@ -1,0 +1,122 @@
+#pragma once
+
+#include <variant>
+
+#include <uroce/control/channel.hpp>
+#include <uroce/shm/message_socket.hpp>
+
+// What a program and its daemon say to each other. A message is its index in `Message`, and then its bytes.
+namespace uroce::attach {
+
+inline constexpr std::uint32_t protocol_version = 1;
+
+/// A program's share of the QP numbers, so that a number tells which program has the QP.
+using Block = std::uint16_t;
+inline constexpr std::uint32_t block_qps = 1 << 14;
+/// The one after these holds the multicast QP.
+inline constexpr Block block_count = 511;
+
+constexpr std::uint32_t first_qp_of(Block block) { return control::first_attached_qp + block * block_qps; }
+/// At least `block_count` for a QP that no program can have.
+constexpr std::uint32_t block_of(std::uint32_t qp) { return (qp - control::first_attached_qp) / block_qps; }
+
+class AddressList {
+ public:
+  static constexpr std::size_t capacity = 63;
+
+  /// Ignores an address that is there, or for which there is no room.
+  void add(const IpAddress& address) {
+    if (count_ < capacity && !holds(address)) addresses_[count_++] = address;
+  }
+  std::span<const IpAddress> all() const {
+    return std::span(addresses_).first(std::min<std::size_t>(count_, capacity));
+  }
+  bool holds(const IpAddress& address) const { return std::ranges::find(all(), address) != all().end(); }
+
+ private:
+  std::array<IpAddress, capacity> addresses_{};
+  std::uint8_t count_ = 0;
+};
+
+/// The same in every version.
+enum class Denial : std::uint8_t { other_version, forbidden, full };
+
+/// A program's first message, with its ring to the daemon. With no ring, it only keeps a private daemon running.
+struct Hello {
+  std::uint32_t version = protocol_version;
+  /// Those of its network namespace.
+  AddressList addresses{};
+};
+
+/// The answer, with the ring from the daemon.
+struct Welcome {
+  MacAddress mac{};
+  Vlan vlan{};
+  std::uint32_t mtu = 0;
+  Block block = 0;
+  /// The program's QP numbers must be multiples of this, for their frames to reach the lcore that serves programs.
+  std::uint8_t qp_stride = 1;
+  /// How many of the first addresses reach other hosts.
+  std::uint8_t wired_addresses = 0;
+  /// The GID table.
+  AddressList addresses{};
+};
+
+/// Comes with a ring: to the daemon, for the program that has `block`; from the daemon, from that program.
+struct DirectRing {
+  std::uint64_t job = 0;
+  Block block = 0;
+};
+
+struct ProgramGone {
+  Block block = 0;
+};
+
+/// A QP of another host.
+struct RemoteQp {
+  IpAddress address{};
+  std::uint32_t number = 0;
+
+  auto operator<=>(const RemoteQp&) const = default;
+};
+
+/// The program's connected QP `qp` is about to send to `peer`.
+struct Claim {
+  std::uint32_t qp = 0;
+  RemoteQp peer{};
+};
+struct Release {
+  RemoteQp peer{};
+};
+/// Another program has the peer.
+struct ClaimRefused {
+  Claim claim{};
+};
+
+struct JoinGroup {
+  MacAddress group{};
+};
+
+using Message = std::variant<Denial, Hello, Welcome, DirectRing, ProgramGone, Claim, Release, ClaimRefused, JoinGroup,
+                             control::Request, control::Notice>;
+
+void send(shm::MessageSocket& socket, const Message& message, shm::RingFiles ring = {});
+/// It checks only the kind and the size.
+std::optional<Message> decode(Bytes bytes);
+
+struct Greeting {
+  Welcome welcome{};
+  shm::RingFiles ring{};
+};
+
+/// Blocks until the daemon answers. Throws std::runtime_error if it refuses, or does not.
+Greeting greet(shm::MessageSocket& daemon, shm::RingFiles ring = {});
+
+/// Where programs attach to the uroced that has this control socket.
+inline std::filesystem::path program_socket_of(const std::filesystem::path& control_socket) {
+  return control_socket.native() + ".programs";
+}
+/// Of this user's uroced, or else the system's. Empty if neither takes a connection.
+std::filesystem::path find_program_socket();
+
+}  // namespace uroce::attach

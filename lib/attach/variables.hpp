@@ -1,0 +1,14 @@
+#pragma once
+
+// The environment through which `uroce run` tells the processes of its job what to do.
+namespace uroce::attach::variable {
+
+inline constexpr const char* socket = "UROCE_SOCKET";
+inline constexpr const char* job = "UROCE_JOB";
+inline constexpr const char* capture = "UROCE_CAPTURE";
+inline constexpr const char* impairment = "UROCE_IMPAIR";
+inline constexpr const char* counters = "UROCE_COUNTERS";
+inline constexpr const char* verbose = "UROCE_VERBOSE";
+inline constexpr const char* device_files = "UROCE_DEVICE_FILES";
+
+}  // namespace uroce::attach::variable

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <uroce/broker/program.hpp>
+#include <uroce/wire/packet.hpp>
+
+namespace uroce::broker {
+
+/// Moves frames between programs' rings and the wire, and decides which may go.
+class Forwarder : Pinned {
+ public:
+  static constexpr std::size_t max_groups = 1 << 13;
+
+  /// With no `wire`, only multicast passes. `catch_up` reads what a program has said, which its frames may overtake.
+  Forwarder(const control::Interface& port, Link* wire, const ProgramsByBlock& programs, BrokerCounters& counters,
+            std::function<void(Program&)> catch_up)
+      : port_(port), wire_(wire), programs_(programs), counters_(counters), catch_up_(std::move(catch_up)) {}
+
+  /// Sends a burst of the program's frames. False if it had none, or the wire has no room.
+  bool forward(Program& program, Time now);
+  /// Gives a frame from the wire to the programs that it is for. False if it is for none.
+  bool deliver(const wire::Packet& packet, Bytes frame, Time now);
+  /// False if the wire has no room.
+  bool send_own(Bytes frame, Time now);
+
+  // False past a limit.
+  bool claim(Program& program, const attach::Claim& claim);
+  bool join(Program& program, const MacAddress& group);
+  void release(Program& program, std::span<const attach::RemoteQp> peers);
+  void on_gone(Program& program);
+
+ private:
+  enum class Verdict : std::uint8_t { refuse, unclaimed, to_wire, to_group };
+
+  Verdict judge(const Program& program, Bytes frame);
+  bool deliver_to_group(const MacAddress& group, Bytes frame, Time now);
+  void deliver_to(Program& program, Bytes frame, Time now);
+
+  const control::Interface& port_;
+  Link* wire_;
+  const ProgramsByBlock& programs_;
+  BrokerCounters& counters_;
+  std::function<void(Program&)> catch_up_;
+  std::set<attach::RemoteQp> claimed_;
+  std::map<std::uint64_t, std::set<Program*>> members_;
+  StagingBuffers unwired_;
+  wire::Packet packet_;
+};
+
+}  // namespace uroce::broker

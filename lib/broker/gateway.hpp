@@ -1,0 +1,57 @@
+#pragma once
+
+#include <uroce/broker/broker.hpp>
+
+namespace uroce::broker {
+
+/// Shares an lcore's link with attached programs: their frames go to the broker, and the engine sees the rest.
+class Gateway : public LinkWrapper {
+ public:
+  using LinkWrapper::LinkWrapper;
+
+  /// The engine's QPs come before a program's of the same number.
+  Broker& open(FileDescriptor listener, BrokerSetup setup, control::Channel& channel, const engine::Engine& engine) {
+    setup.wire = &inner();
+    engine_ = &engine;
+    return broker_.emplace(std::move(listener), std::move(setup), channel);
+  }
+
+  std::span<const Frame> receive(Time now) override {
+    const std::span<const Frame> frames = inner().receive(now);
+    if (!broker_) return frames;
+    due_ = broker_->poll(now);
+    if (due_ <= now) busy_until_ = now + linger;
+    if (now < busy_until_) due_ = now;
+    if (broker_->program_count() == 0) return frames;
+
+    std::size_t count = 0;
+    for (const Frame& frame : frames) {
+      if (!wire::parse_frame(frame.bytes(), packet_) && engine_->find_qp(packet_.headers.dest_qp) == nullptr &&
+          broker_->deliver(packet_, frame.bytes(), now)) {
+        due_ = now;
+        busy_until_ = now + linger;
+      } else {
+        kept_.at(count++) = frame;
+      }
+    }
+    return std::span(kept_).first(count);
+  }
+
+  std::span<Frame> reserve(Time now) override { return inner().reserve(now); }
+  void send(std::size_t count, Time now) override { inner().send(count, now); }
+  Loans* loans() override { return inner().loans(); }
+  Time deadline() const override { return std::min(due_, LinkWrapper::deadline()); }
+
+ private:
+  /// The lcore does not see programs' traffic, and would sleep through it.
+  static constexpr Duration linger = std::chrono::milliseconds(10);
+
+  std::optional<Broker> broker_;
+  const engine::Engine* engine_ = nullptr;
+  wire::Packet packet_;
+  std::array<Frame, max_burst> kept_;
+  Time due_ = never;
+  Time busy_until_{};
+};
+
+}  // namespace uroce::broker

@@ -1,0 +1,8 @@
+uses = [uroce['attach']]
+private = [fmt]
+sources = files(
+  'broker.cpp',
+  'connection_desk.cpp',
+  'forwarder.cpp',
+  'private_daemon.cpp',
+)

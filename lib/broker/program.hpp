@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include <uroce/attach/protocol.hpp>
+#include <uroce/shm/shm_link.hpp>
+
+namespace uroce::broker {
+
+/// What the daemon knows of a program that has attached.
+struct Program : Pinned {
+  enum class Use : std::uint8_t { lookup, listener, connection, datagram_service };
+
+  explicit Program(shm::MessageSocket from) : socket(std::move(from)) {}
+
+  bool owns(std::uint32_t qp) const { return attach::block_of(qp) == block; }
+  void send(const attach::Message& message, shm::RingFiles ring = {}) {
+    attach::send(socket, message, std::move(ring));
+  }
+
+  shm::MessageSocket socket;
+  /// Not reused for a long time, unlike its block.
+  std::uint16_t serial = 0;
+  bool greeted = false;
+  /// It has broken the protocol, or has been refused.
+  bool dismissed = false;
+  /// `block_count` for one that has no device.
+  attach::Block block = attach::block_count;
+  attach::AddressList addresses;
+
+  shm::ShmLink link{{}};
+  /// Taken from its ring, and waiting for room on the wire.
+  std::span<const Frame> unsent;
+  /// They take effect once the frames before them have left.
+  std::vector<attach::RemoteQp> releases;
+  std::map<attach::RemoteQp, std::uint32_t> claims;
+  std::set<std::uint64_t> groups;
+  /// The programs that it has sent a ring to.
+  std::set<attach::Block> ringed;
+  /// By the program's own name for them.
+  std::map<control::Handle, Use> handles;
+};
+
+/// Null where a block is free.
+using ProgramsByBlock = std::array<Program*, attach::block_count>;
+
+struct BrokerCounters {
+  std::uint64_t attached = 0;
+  std::uint64_t forwarded_frames = 0;
+  std::uint64_t delivered_frames = 0;
+  std::uint64_t refused_frames = 0;
+  std::uint64_t overruns = 0;
+};
+
+}  // namespace uroce::broker

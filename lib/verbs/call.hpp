@@ -1,0 +1,90 @@
+#pragma once
+
+#include "session.hpp"
+
+// How a C entry point runs its work: under the session's lock, with exceptions turned into errno.
+namespace uroce::verbs {
+
+/// A thread that was cancelled in one of our system calls would leave the engine half way.
+class NoCancellation : Pinned {
+ public:
+  NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
+  ~NoCancellation() { pthread_setcancelstate(before_, nullptr); }
+
+ private:
+  int before_ = 0;
+};
+
+/// Sets errno, and returns it.
+int fail_with(const std::exception& failure, const char* call);
+int fail_with(int error, std::string_view cause, const char* call);
+
+/// 0, or the error.
+int guarded(auto&& work, const char* call = __builtin_FUNCTION()) {
+  const NoCancellation uninterrupted;
+  try {
+    work();
+    return 0;
+  } catch (const std::exception& failure) {
+    return fail_with(failure, call);
+  }
+}
+
+/// For the data path, which polls the engine as it sees fit.
+int locked(Session& session, auto&& work, const char* call = __builtin_FUNCTION()) {
+  return guarded(
+      [&] {
+        require(!session.is_inherited(), "this was made before a fork; open the device anew", EACCES);
+        const std::lock_guard lock(session.mutex());
+        work(session);
+      },
+      call);
+}
+
+/// For the rest, which may have left the engine something to do.
+int attempt(Session& session, auto&& work, const char* call = __builtin_FUNCTION()) {
+  return locked(
+      session,
+      [&](Session&) {
+        work(session);
+        session.pump().push();
+      },
+      call);
+}
+
+/// What `make` returns, or null.
+template <typename Make>
+auto create(Session& session, Make&& make, const char* call = __builtin_FUNCTION()) {
+  std::invoke_result_t<Make, Session&> made = nullptr;
+  locked(
+      session,
+      [&](Session&) {
+        session.require_daemon();
+        made = make(session);
+      },
+      call);
+  return made;
+}
+
+/// For the calls that return -1 and not the error.
+inline int minus_one_for(int error) { return error == 0 ? 0 : -1; }
+
+/// Null, with errno set and the cause printed once, if there is no daemon.
+Session* find_session();
+
+/// Blocks until `take(session)` has an event, or fails with -1.
+int next_event(Session& session, const int& descriptor, auto&& take, const char* call = __builtin_FUNCTION()) {
+  for (;;) {
+    bool taken = false;
+    int watched = -1;
+    const auto look = [&](Session&) {
+      watched = descriptor;
+      taken = take(session);
+    };
+    if (locked(session, look, call) != 0) return -1;
+    if (taken) return 0;
+    if (!wait_for_event(watched)) return -1;
+  }
+}
+
+}  // namespace uroce::verbs

@@ -1,0 +1,208 @@
+// Completion queues, plain and extended, and their channels.
+#include <sched.h>
+
+#include "call.hpp"
+
+namespace uroce::verbs {
+namespace {
+
+ibv_wc work_completion_of(const Completion& completion) {
+  // By `Opcode`. Verbs cannot post a FLUSH.
+  static constexpr std::array opcodes{
+      IBV_WC_SEND,      IBV_WC_SEND,      IBV_WC_SEND,      IBV_WC_RDMA_WRITE,        IBV_WC_RDMA_WRITE,
+      IBV_WC_RDMA_READ, IBV_WC_COMP_SWAP, IBV_WC_FETCH_ADD, IBV_WC_ATOMIC_WRITE,      IBV_WC_RDMA_READ,
+      IBV_WC_LOCAL_INV, IBV_WC_BIND_MW,   IBV_WC_RECV,      IBV_WC_RECV_RDMA_WITH_IMM};
+  ibv_wc wc{};
+  wc.wr_id = completion.id;
+  wc.status = static_cast<ibv_wc_status>(completion.status);
+  wc.opcode = opcodes[static_cast<std::size_t>(completion.opcode)];
+  wc.byte_len = completion.byte_length;
+  wc.qp_num = completion.qp;
+  if (completion.has_immediate) {
+    wc.wc_flags |= IBV_WC_WITH_IMM;
+    wc.imm_data = htobe32(completion.immediate);
+  } else if (completion.has_invalidated) {
+    wc.wc_flags |= IBV_WC_WITH_INV;
+    wc.invalidated_rkey = completion.immediate;
+  }
+  if (completion.source_qp != 0) {
+    wc.wc_flags |= IBV_WC_GRH;
+    wc.src_qp = completion.source_qp;
+    // A ConnectX gives the kind of header here, and UCX relies on it.
+    if (completion.version == RoceVersion::v2) wc.sl = completion.over_ipv4 ? 2 : 1;
+  }
+  return wc;
+}
+
+int poll_cq(ibv_cq* cq, int most, ibv_wc* into) {
+  int count = 0;
+  bool should_yield = false;
+  const int error = locked(session_of(cq->context), [&](Session& session) {
+    CompletionQueue& queue = own(cq).queue;
+    if (queue.empty()) session.pump().poll();
+    for (Completion next; count < most && queue.poll({&next, 1}) == 1;) into[count++] = work_completion_of(next);
+    should_yield = count == 0 && session.pump().is_starved();
+  });
+  if (should_yield) sched_yield();
+  return error != 0 ? -error : count;
+}
+
+int req_notify_cq(ibv_cq* cq, int solicited_only) {
+  return locked(session_of(cq->context), [&](Session& session) {
+    own(cq).queue.arm(solicited_only != 0);
+    if (cq->channel != nullptr && !std::exchange(own(cq).is_awaited, true)) session.pump().begin_wait();
+  });
+}
+
+int next_poll(ibv_cq_ex* extended) {
+  Cq& cq = own(extended);
+  const int count = poll_cq(cq.plain(), 1, &cq.current);
+  if (count <= 0) return count == 0 ? ENOENT : -count;
+  cq.wr_id = cq.current.wr_id;
+  cq.status = cq.current.status;
+  return 0;
+}
+
+void end_poll(ibv_cq_ex* cq) { own(cq).reading.unlock(); }
+
+int start_poll(ibv_cq_ex* cq, ibv_poll_cq_attr* attributes) {
+  if (attributes->comp_mask != 0) return EINVAL;
+  own(cq).reading.lock();
+  const int error = next_poll(cq);
+  if (error != 0) end_poll(cq);
+  return error;
+}
+
+void add_reading_calls(Cq& cq) {
+  cq.start_poll = start_poll;
+  cq.next_poll = next_poll;
+  cq.end_poll = end_poll;
+  cq.read_opcode = [](ibv_cq_ex* of) { return own(of).current.opcode; };
+  cq.read_vendor_err = [](ibv_cq_ex* of) { return own(of).current.vendor_err; };
+  cq.read_byte_len = [](ibv_cq_ex* of) { return own(of).current.byte_len; };
+  cq.read_imm_data = [](ibv_cq_ex* of) { return own(of).current.imm_data; };
+  cq.read_qp_num = [](ibv_cq_ex* of) { return own(of).current.qp_num; };
+  cq.read_src_qp = [](ibv_cq_ex* of) { return own(of).current.src_qp; };
+  cq.read_wc_flags = [](ibv_cq_ex* of) { return own(of).current.wc_flags; };
+  cq.read_slid = [](ibv_cq_ex* of) -> std::uint32_t { return own(of).current.slid; };
+  cq.read_sl = [](ibv_cq_ex* of) { return own(of).current.sl; };
+  cq.read_dlid_path_bits = [](ibv_cq_ex* of) { return own(of).current.dlid_path_bits; };
+}
+
+/// Rounded up as drivers do, because programs count on the slack.
+std::uint32_t cq_depth_for(std::uint32_t entries) {
+  return std::bit_ceil(limits::checked("cqe", entries, 1, max_cq_entries) + 1) - 1;
+}
+
+ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* asked) {
+  return create(session_of(context), [&](Session& session) -> ibv_cq_ex* {
+    const std::uint32_t flags = (asked->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 ? asked->flags : 0;
+    require(
+        (asked->comp_mask & ~IBV_CQ_INIT_ATTR_MASK_FLAGS) == 0 && (flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED) == 0,
+        "parent domains and ignoring overruns are not supported", EOPNOTSUPP);
+    require((asked->wc_flags & ~std::uint64_t{IBV_WC_STANDARD_FLAGS}) == 0,
+            "timestamps, VLANs and tags in completions are not supported", EOPNOTSUPP);
+    limits::checked("comp_vector", asked->comp_vector, 0, context->num_comp_vectors - 1);
+    require(asked->channel == nullptr || &own(asked->channel).session == &session, "the channel is of another device");
+    session.objects().cqs.require_room(max_objects);
+
+    auto cq = std::make_unique<Cq>(session.device(), cq_depth_for(asked->cqe));
+    cq->context = context;
+    cq->channel = asked->channel;
+    cq->cq_context = asked->cq_context;
+    cq->cqe = cq->queue.depth();
+    if (cq->channel != nullptr) ++cq->channel->refcnt;
+    add_reading_calls(*cq);
+    const std::uint32_t handle = cq->handle = cq->queue.id();
+    return &session.objects().cqs.add(handle, std::move(cq));
+  });
+}
+
+}  // namespace
+
+void leave_channel(Cq& cq) {
+  if (cq.channel == nullptr) return;
+  CompletionChannel& channel = own(cq.channel);
+  if (std::exchange(cq.is_awaited, false)) channel.session.pump().end_wait();
+  if (cq.channel_events.queued != 0) channel.events.extract_if([&](const Cq* named) { return named == &cq; });
+  --channel.refcnt;
+  cq.channel = nullptr;
+}
+
+void add_cq_calls(Context& context) {
+  context.context.ops.poll_cq = poll_cq;
+  context.context.ops.req_notify_cq = req_notify_cq;
+  context.create_cq_ex = create_cq_ex;
+}
+
+extern "C" {
+
+ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_channel* channel, int comp_vector) {
+  ibv_cq_init_attr_ex asked{};
+  asked.cqe = cqe;
+  asked.cq_context = cq_context;
+  asked.channel = channel;
+  asked.comp_vector = comp_vector;
+  return ibv_cq_ex_to_cq(create_cq_ex(context, &asked));
+}
+
+int ibv_resize_cq(ibv_cq* cq, int cqe) {
+  return locked(session_of(cq->context), [&](Session&) {
+    own(cq).queue.resize(cq_depth_for(cqe));
+    cq->cqe = own(cq).queue.depth();
+  });
+}
+
+int ibv_destroy_cq(ibv_cq* cq) {
+  return locked(session_of(cq->context), [&](Session& session) {
+    Cq& ending = own(cq);
+    ending.users.require_none("a QP still uses the CQ");
+    leave_channel(ending);
+    session.wait_until([&] { return ending.channel_events.unacknowledged == 0; });
+    session.retire(cq->context, cq, ending.async_events);
+    session.objects().cqs.remove(cq->handle);
+  });
+}
+
+ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
+  return create(session_of(context), [&](Session& session) -> ibv_comp_channel* {
+    auto* channel = new CompletionChannel{{context, -1, 0}, session};
+    channel->fd = channel->events.descriptor();
+    session.objects().channel_writers.insert(channel->events.writer());
+    return channel;
+  });
+}
+
+int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
+  return locked(own(channel).session, [&](Session& session) {
+    require(channel->refcnt == 0, "a CQ still uses the channel", EBUSY);
+    session.objects().channel_writers.erase(own(channel).events.writer());
+    delete &own(channel);
+  });
+}
+
+int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
+  return next_event(own(channel).session, channel->fd, [&](Session& session) {
+    Cq* notified = own(channel).events.pop().value_or(nullptr);
+    if (notified == nullptr) {
+      session.require_daemon();
+      return false;
+    }
+    --notified->channel_events.queued;
+    ++notified->channel_events.unacknowledged;
+    *cq = notified->plain();
+    *cq_context = notified->cq_context;
+    return true;
+  });
+}
+
+void ibv_ack_cq_events(ibv_cq* cq, unsigned nevents) {
+  locked(session_of(cq->context), [&](Session& session) {
+    std::size_t& owed = own(cq).channel_events.unacknowledged;
+    owed -= std::min<std::size_t>(owed, nevents);
+    session.announce_change();
+  });
+}
+
+}  // extern "C"
+}  // namespace uroce::verbs

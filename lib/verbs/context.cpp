@@ -1,0 +1,120 @@
+// Finding and opening the device, and its asynchronous events.
+#include <fcntl.h>
+
+#include <uroce/attach/device_files.hpp>
+
+#include "call.hpp"
+#include "query.hpp"
+
+namespace uroce::verbs {
+namespace {
+
+ibv_device* the_device() {
+  static struct {
+    ibv_device device;
+    /// Vendors' libraries look behind a device to see whether it is theirs.
+    std::array<void*, 32> private_part;
+  } padded = [] {
+    decltype(padded) made{};
+    made.device.node_type = IBV_NODE_CA;
+    made.device.transport_type = IBV_TRANSPORT_IB;
+    attach::device_name.copy(made.device.name, IBV_SYSFS_NAME_MAX - 1);
+    attach::verbs_file_name.copy(made.device.dev_name, IBV_SYSFS_NAME_MAX - 1);
+    attach::verbs_file_folder.copy(made.device.dev_path, IBV_SYSFS_PATH_MAX - 1);
+    attach::device_folder.copy(made.device.ibdev_path, IBV_SYSFS_PATH_MAX - 1);
+    return made;
+  }();
+  return &padded.device;
+}
+
+/// As the kernel does when a context's descriptor is closed.
+void free_objects_of(Session& session, const ibv_context* context) {
+  Objects& objects = session.objects();
+  const auto belongs = [&](const auto& object) { return object.context == context; };
+  objects.qps.remove_if([&](const Qp& qp) {
+    if (belongs(qp.qp_base)) objects.memberships -= qp.groups.size();
+    return belongs(qp.qp_base);
+  });
+  objects.cqs.remove_if([&](Cq& cq) {
+    if (belongs(cq)) leave_channel(cq);
+    return belongs(cq);
+  });
+  objects.srqs.remove_if(belongs);
+  objects.ahs.remove_if(belongs);
+  objects.mws.remove_if(belongs);
+  objects.mrs.remove_if(belongs);
+  objects.pds.remove_if(belongs);
+}
+
+}  // namespace
+
+ibv_context* open_context(Session& session) {
+  auto made = std::make_unique<Context>(session);
+  made->command_file = FileDescriptor(open("/dev/null", O_RDWR | O_CLOEXEC));
+  if (!made->command_file) throw_errno("cannot open /dev/null");
+  made->sz = sizeof(verbs_context);
+  ibv_context& context = made->context;
+  context.device = the_device();
+  context.cmd_fd = made->command_file.get();
+  context.async_fd = made->events.descriptor();
+  context.num_comp_vectors = static_cast<int>(sysconf(_SC_NPROCESSORS_CONF));
+  context.abi_compat = __VERBS_ABI_IS_EXTENDED;  // NOLINT(performance-no-int-to-ptr)
+  for (const auto add : {add_query_calls, add_memory_calls, add_cq_calls, add_qp_calls, add_post_calls}) add(*made);
+  session.objects().contexts.push_back(std::move(made));
+  return &context;
+}
+
+extern "C" {
+
+ibv_device** ibv_get_device_list(int* num_devices) {
+  const bool is_there = find_session() != nullptr;
+  if (num_devices != nullptr) *num_devices = is_there ? 1 : 0;
+  return new (std::nothrow) ibv_device*[2]{is_there ? the_device() : nullptr, nullptr};
+}
+
+void ibv_free_device_list(ibv_device** list) { delete[] list; }
+
+const char* ibv_get_device_name(ibv_device* device) { return device->name; }
+
+int ibv_get_device_index(ibv_device* /*device*/) { return -1; }
+
+__be64 ibv_get_device_guid(ibv_device* /*device*/) {
+  const Session* session = find_session();
+  return session != nullptr ? htobe64(session->port().mac.eui64()) : 0;
+}
+
+ibv_context* ibv_open_device(ibv_device* device) {
+  errno = ENODEV;
+  Session* session = device == the_device() ? find_session() : nullptr;
+  return session != nullptr ? create(*session, open_context) : nullptr;
+}
+
+int ibv_close_device(ibv_context* context) {
+  return minus_one_for(attempt(session_of(context), [&](Session& session) {
+    free_objects_of(session, context);
+    std::erase_if(session.objects().contexts, [&](const auto& open) { return &open->context == context; });
+  }));
+}
+
+int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
+  return next_event(session_of(context), context->async_fd, [&](Session&) {
+    const std::optional<ibv_async_event> next = own(context).events.pop();
+    if (!next) return false;
+    *event = *next;
+    if (EventCounts* counts = counts_named_by(*event)) *counts = {counts->queued - 1, counts->unacknowledged + 1};
+    return true;
+  });
+}
+
+void ibv_ack_async_event(ibv_async_event* event) {
+  EventCounts* counts = counts_named_by(*event);
+  if (counts == nullptr) return;
+  // A CQ, an SRQ and a QP all begin with their context.
+  locked(session_of(event->element.qp->context), [&](Session& session) {
+    counts->unacknowledged -= std::min<std::size_t>(counts->unacknowledged, 1);
+    session.announce_change();
+  });
+}
+
+}  // extern "C"
+}  // namespace uroce::verbs

@@ -1,0 +1,75 @@
+# The replacements for libibverbs and librdmacm, in BUILD/lib/verbs, where `uroce run` finds them. The first has all the code.
+system_verbs = dependency('libibverbs')
+verbs_headers = [
+  system_verbs.partial_dependency(compile_args: true),
+  dependency('librdmacm').partial_dependency(compile_args: true),
+]
+verbs_code = static_library(
+  'uroce_verbs',
+  files(
+    'call.cpp',
+    'cm_address_info.cpp',
+    'cm_addresses.cpp',
+    'cm_connections.cpp',
+    'cm_endpoints.cpp',
+    'cm_events.cpp',
+    'cm_multicast.cpp',
+    'completions.cpp',
+    'context.cpp',
+    'helpers.cpp',
+    'paths.cpp',
+    'posting.cpp',
+    'pump.cpp',
+    'qp_state.cpp',
+    'query.cpp',
+    'queue_pairs.cpp',
+    'registration.cpp',
+    'send_batch.cpp',
+    'session.cpp',
+    'shared_receives.cpp',
+  ),
+  dependencies: [uroce['attach'], verbs_headers, fmt, threads],
+  cpp_args: ['-DUROCE_VERSION="@0@"'.format(meson.project_version())] + hot_arguments,
+  override_options: optimised ? ['optimization=2'] : [],
+)
+
+verbs_exports = custom_target(
+  input: meson.project_source_root() / 'scripts/support/verbs_exports.py',
+  output: ['libibverbs.map', 'librdmacm.map', 'fallbacks.cpp'],
+  command: [
+    find_program('python3'),
+    '@INPUT@',
+    system_verbs.get_variable('libdir'),
+    system_verbs.get_variable('includedir'),
+    '@OUTPUT@',
+  ],
+)
+own_ibverbs = shared_library(
+  'ibverbs',
+  verbs_exports[2],
+  soversion: 1,
+  link_whole: verbs_code,
+  # Its thread outlives dlclose, and its calls to itself must not reach another libibverbs.
+  link_args: ['-Wl,-z,nodelete,-Bsymbolic,--version-script=' + verbs_exports[0].full_path()],
+  override_options: ['unity=off'],
+)
+own_rdmacm = shared_library(
+  'rdmacm',
+  verbs_exports[2],
+  soversion: 1,
+  # It calls nothing there, but dlsym must find its names through it.
+  link_args: [
+    '-Wl,--version-script=' + verbs_exports[1].full_path(),
+    '-Wl,--push-state,--no-as-needed,@0@,--pop-state'.format(own_ibverbs.full_path()),
+  ],
+  link_with: own_ibverbs,
+  override_options: ['unity=off'],
+)
+verbs_redirect = shared_library(
+  'uroce-redirect',
+  'redirect.cpp',
+  dependencies: [uroce['attach'].partial_dependency(compile_args: true), dependency('dl')],
+  override_options: ['b_sanitize=none'],
+)
+alias_target('verbs', own_ibverbs, own_rdmacm, verbs_redirect)
+uroce += {'verbs': declare_dependency(link_with: own_ibverbs, dependencies: verbs_headers)}

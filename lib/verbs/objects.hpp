@@ -1,0 +1,187 @@
+#pragma once
+
+#include <infiniband/verbs.h>
+
+#include <mutex>
+#include <set>
+#include <unordered_map>
+
+#include <uroce/api/uroce.hpp>
+
+#include "event_queue.hpp"
+#include "limits.hpp"
+#include "send_batch.hpp"
+
+// Each object begins with the struct that the program sees.
+namespace uroce::verbs {
+
+class Session;
+
+[[noreturn]] inline void refuse(int error, const char* cause) {
+  throw std::system_error(error, std::generic_category(), cause);
+}
+inline void require(bool condition, const char* cause, int error = EINVAL) {
+  if (!condition) refuse(error, cause);
+}
+
+/// An object that others depend on has one of these, and they hold copies.
+class Users {
+ public:
+  using Hold = std::shared_ptr<void>;
+
+  Hold hold() const { return token_; }
+  void require_none(const char* cause) const { require(token_.use_count() == 1, cause, EBUSY); }
+
+ private:
+  Hold token_ = std::make_shared<char>();
+};
+
+/// An object is destroyed only once the program has acknowledged each event that names it.
+struct EventCounts {
+  std::size_t queued = 0;
+  std::size_t unacknowledged = 0;
+};
+
+struct Context : verbs_context {
+  explicit Context(Session& of) : verbs_context{}, session(of) {}
+
+  Session& session;
+  EventQueue<ibv_async_event> events;
+  FileDescriptor command_file;
+};
+
+struct Pd : ibv_pd {
+  ProtectionDomain domain;
+  Users users{};
+};
+
+struct Mr : ibv_mr {
+  MemoryRegion region;
+  unsigned access;
+  Users::Hold pd_hold;
+};
+
+struct Mw : ibv_mw {
+  MemoryWindow window;
+  Users::Hold pd_hold;
+};
+
+struct Ah : ibv_ah {
+  AddressHandle address;
+  Users::Hold pd_hold;
+};
+
+struct Cq;
+
+struct CompletionChannel : ibv_comp_channel {
+  Session& session;
+  EventQueue<Cq*> events{};
+};
+
+struct Cq : ibv_cq_ex {
+  Cq(Device& device, std::uint32_t depth) : ibv_cq_ex{}, queue(device, depth) {}
+
+  ibv_cq* plain() { return ibv_cq_ex_to_cq(this); }
+
+  CompletionQueue queue;
+  Users users;
+  EventCounts async_events;
+  EventCounts channel_events;
+  /// It is armed, and has a channel.
+  bool is_awaited = false;
+  /// Held from `ibv_start_poll` to `ibv_end_poll`.
+  std::mutex reading;
+  ibv_wc current{};
+};
+
+struct Srq : ibv_srq {
+  SharedReceiveQueue queue;
+  std::uint32_t max_sges;
+  Users::Hold pd_hold;
+  Users users{};
+  EventCounts async_events{};
+};
+
+struct Qp : ibv_qp_ex {
+  Qp(const ProtectionDomain& domain, const CompletionQueue& cq, const QpOptions& options)
+      : ibv_qp_ex{}, pair(domain, cq, options) {}
+
+  QueuePair pair;
+  /// As the program set them, which is not always what is in force.
+  ibv_qp_attr shown{};
+  bool signals_all = false;
+  std::vector<Users::Hold> holds;
+  std::set<IpAddress> groups;
+  EventCounts async_events;
+  /// Only for a QP that was made for `ibv_wr_*`.
+  std::unique_ptr<SendBatch> batch;
+};
+
+inline Context& own(ibv_context* context) { return *static_cast<Context*>(verbs_get_ctx(context)); }
+inline Pd& own(ibv_pd* pd) { return *static_cast<Pd*>(pd); }
+inline Mr& own(ibv_mr* mr) { return *static_cast<Mr*>(mr); }
+inline Mw& own(ibv_mw* mw) { return *static_cast<Mw*>(mw); }
+inline Ah& own(ibv_ah* ah) { return *static_cast<Ah*>(ah); }
+inline CompletionChannel& own(ibv_comp_channel* channel) { return *static_cast<CompletionChannel*>(channel); }
+inline Cq& own(ibv_cq_ex* cq) { return *static_cast<Cq*>(cq); }
+inline Cq& own(ibv_cq* cq) { return own(reinterpret_cast<ibv_cq_ex*>(cq)); }
+inline Srq& own(ibv_srq* srq) { return *static_cast<Srq*>(srq); }
+inline Qp& own(ibv_qp_ex* qp) { return *static_cast<Qp*>(qp); }
+inline Qp& own(ibv_qp* qp) { return own(reinterpret_cast<ibv_qp_ex*>(qp)); }
+
+inline Session& session_of(ibv_context* context) { return own(context).session; }
+
+/// Owns the objects of one kind, by their handle.
+template <typename T>
+class Pool {
+ public:
+  void require_room(std::size_t limit) const {
+    require(objects_.size() < limit, "the limit that ibv_query_device gives is reached; destroy some", ENOMEM);
+  }
+  T& add(std::uint32_t handle, std::unique_ptr<T> object) { return *(objects_[handle] = std::move(object)); }
+  T* find(std::uint32_t handle) const {
+    const auto found = objects_.find(handle);
+    return found != objects_.end() ? found->second.get() : nullptr;
+  }
+  void remove(std::uint32_t handle) { objects_.erase(handle); }
+  void remove_if(auto&& is_chosen) {
+    std::erase_if(objects_, [&](const auto& entry) { return is_chosen(*entry.second); });
+  }
+  /// For kinds that have no number of their own.
+  std::uint32_t fresh_handle() {
+    while (objects_.contains(++last_handle_)) continue;
+    return last_handle_;
+  }
+
+ private:
+  std::unordered_map<std::uint32_t, std::unique_ptr<T>> objects_;
+  std::uint32_t last_handle_ = 0;
+};
+
+struct Objects {
+  std::vector<std::unique_ptr<Context>> contexts;
+  Pool<Pd> pds;
+  Pool<Mr> mrs;
+  Pool<Mw> mws;
+  Pool<Ah> ahs;
+  Pool<Cq> cqs;
+  Pool<Srq> srqs;
+  Pool<Qp> qps;
+  std::size_t memberships = 0;
+  /// Of completion and CM channels, whose waiters must hear of the daemon's end.
+  std::set<int> channel_writers;
+};
+
+// These need the session's lock.
+ibv_context* open_context(Session& session);
+ibv_pd* new_domain(ibv_context* context);
+void leave_channel(Cq& cq);
+
+// The calls that verbs.h makes through a context's or a QP's pointers.
+void add_memory_calls(Context& context);
+void add_cq_calls(Context& context);
+void add_qp_calls(Context& context);
+void add_post_calls(Context& context);
+void add_batch_calls(Qp& qp);
+
+}  // namespace uroce::verbs

@@ -1,0 +1,169 @@
+// What the device says of itself. None of it changes, so it needs no lock.
+#include "query.hpp"
+
+#include <net/if.h>
+
+#include <uroce/attach/host_addresses.hpp>
+
+#include "call.hpp"
+
+namespace uroce::verbs {
+namespace {
+
+/// Not assigned to anybody.
+constexpr std::uint32_t no_vendor = 0xFFFFFF;
+
+void require_port(std::uint32_t port) { require(port == only_port, "the device has only port 1"); }
+
+ibv_device_attr device_attributes(const Session& session) {
+  ibv_device_attr device{};
+  std::string_view(UROCE_VERSION).copy(device.fw_ver, sizeof device.fw_ver - 1);
+  device.node_guid = device.sys_image_guid = htobe64(session.port().mac.eui64());
+  device.max_mr_size = UINT64_MAX;
+  device.page_size_cap = ~std::uint64_t{0xFFF};
+  device.vendor_id = no_vendor;
+  device.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
+                            IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+  device.max_qp = session.max_qps();
+  device.max_qp_wr = device.max_srq_wr = max_work_requests;
+  device.max_sge = device.max_sge_rd = device.max_srq_sge = limits::max_sges;
+  device.max_cq = device.max_pd = device.max_ah = device.max_srq = max_objects;
+  device.max_cqe = max_cq_entries;
+  device.max_mr = device.max_mw = max_keyed_objects;
+  device.max_qp_rd_atom = device.max_qp_init_rd_atom = limits::max_rd_atomic;
+  device.max_res_rd_atom = device.max_qp * device.max_qp_rd_atom;
+  device.atomic_cap = IBV_ATOMIC_HCA;
+  device.max_mcast_grp = device.max_mcast_qp_attach = device.max_total_mcast_qp_attach = max_memberships;
+  device.max_pkeys = 1;
+  device.local_ca_ack_delay = 15;
+  device.phys_port_cnt = 1;
+  return device;
+}
+
+ibv_port_attr port_attributes(Session& session) {
+  constexpr std::uint8_t link_up = 5;
+  constexpr std::uint8_t link_disabled = 3;
+  ibv_port_attr port{};
+  port.state = session.has_daemon() ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
+  port.phys_state = session.has_daemon() ? link_up : link_disabled;
+  port.max_mtu = IBV_MTU_4096;
+  port.active_mtu = verbs_mtu_of(active_mtu(session));
+  port.gid_tbl_len = gid_table_size;
+  port.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
+  port.max_msg_sz = wire::max_message_bytes;
+  port.pkey_tbl_len = port.max_vl_num = 1;
+  // Programs need some rate. This is 4 lanes of 25 Gb/s.
+  port.active_width = 2;
+  port.active_speed = 32;
+  port.link_layer = IBV_LINK_LAYER_ETHERNET;
+  port.flags = IBV_QPF_GRH_REQUIRED;
+  return port;
+}
+
+/// A program may have been built with a shorter or a longer struct.
+template <typename T>
+void copy_out(const T& value, void* into, std::size_t size) {
+  std::memset(into, 0, size);
+  std::memcpy(into, &value, std::min(size, sizeof value));
+}
+
+int query_port(ibv_context* context, std::uint8_t port, ibv_port_attr* attributes, std::size_t size) {
+  return locked(session_of(context), [&](Session& session) {
+    require_port(port);
+    copy_out(port_attributes(session), attributes, size);
+  });
+}
+
+int query_device_ex(ibv_context* context, const ibv_query_device_ex_input* /*input*/, ibv_device_attr_ex* attributes,
+                    std::size_t size) {
+  ibv_device_attr_ex extended{};
+  extended.orig_attr = device_attributes(session_of(context));
+  extended.device_cap_flags_ex = extended.orig_attr.device_cap_flags;
+  extended.phys_port_cnt_ex = 1;
+  copy_out(extended, attributes, size);
+  return 0;
+}
+
+/// Nothing for an empty slot.
+std::optional<IpAddress> table_entry(ibv_context* context, std::uint32_t port, std::uint32_t index) {
+  require_port(port);
+  require(index < gid_table_size, "the GID index is past the table's end");
+  const std::span<const IpAddress> table = session_of(context).port().addresses.all();
+  return index < table.size() ? std::optional(table[index]) : std::nullopt;
+}
+
+ibv_gid_entry full_entry(const IpAddress& address, std::uint32_t index) {
+  return {gid_of(address), index, only_port, IBV_GID_TYPE_ROCE_V2,
+          if_nametoindex(attach::interface_with(address).c_str())};
+}
+
+}  // namespace
+
+void add_query_calls(Context& context) {
+  context.query_port = query_port;
+  context.query_device_ex = query_device_ex;
+  context.context.ops._compat_query_device = ibv_query_device;
+  context.context.ops._compat_query_port = ibv_query_port;
+}
+
+extern "C" {
+
+int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
+  *device_attr = device_attributes(session_of(context));
+  return 0;
+}
+
+// In brackets, because it is also a macro.
+int(ibv_query_port)(ibv_context* context, std::uint8_t port_num, _compat_ibv_port_attr* port_attr) {
+  return query_port(context, port_num, reinterpret_cast<ibv_port_attr*>(port_attr),
+                    offsetof(ibv_port_attr, port_cap_flags2));
+}
+
+int ibv_query_gid(ibv_context* context, std::uint8_t port_num, int index, ibv_gid* gid) {
+  return minus_one_for(guarded([&] { *gid = gid_of(table_entry(context, port_num, index).value_or(IpAddress{})); }));
+}
+
+/// Private to rdma-core, but perftest and ibv_devinfo call it. 1 is RoCE v2.
+int ibv_query_gid_type(ibv_context* context, std::uint8_t port_num, unsigned index, int* type) {
+  return minus_one_for(guarded([&] { *type = table_entry(context, port_num, index) ? 1 : 0; }));
+}
+
+int _ibv_query_gid_ex(ibv_context* context, std::uint32_t port_num, std::uint32_t gid_index, ibv_gid_entry* entry,
+                      std::uint32_t flags, std::size_t entry_size) {
+  return guarded([&] {
+    require(flags == 0 && entry_size >= sizeof *entry, "no flags are defined");
+    const std::optional<IpAddress> address = table_entry(context, port_num, gid_index);
+    if (!address) refuse(ENODATA, "the GID table's slot is empty");
+    copy_out(full_entry(*address, gid_index), entry, entry_size);
+  });
+}
+
+ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::size_t max_entries, std::uint32_t flags,
+                             std::size_t entry_size) {
+  const std::span<const IpAddress> table = session_of(context).port().addresses.all();
+  const int error = guarded([&] {
+    require(flags == 0 && entry_size >= sizeof *entries, "no flags are defined");
+    require(max_entries >= table.size(), "the GID table has more entries than there is room for");
+    for (std::uint32_t index = 0; index < table.size(); ++index)
+      copy_out(full_entry(table[index], index), reinterpret_cast<char*>(entries) + index * entry_size, entry_size);
+  });
+  return error != 0 ? -error : std::ssize(table);
+}
+
+int ibv_query_pkey(ibv_context* /*context*/, std::uint8_t port_num, int index, __be16* pkey) {
+  return minus_one_for(guarded([&] {
+    require_port(port_num);
+    require(index == 0, "the P_Key table has only index 0");
+    *pkey = htobe16(wire::default_pkey);
+  }));
+}
+
+int ibv_get_pkey_index(ibv_context* /*context*/, std::uint8_t port_num, __be16 pkey) {
+  return minus_one_for(guarded([&] {
+    require_port(port_num);
+    require(be16toh(pkey) == wire::default_pkey, "the only P_Key is 0xffff", ENOENT);
+  }));
+}
+
+}  // extern "C"
+}  // namespace uroce::verbs

@@ -1,0 +1,135 @@
+// Making and destroying QPs, and their multicast groups.
+#include "call.hpp"
+#include "query.hpp"
+
+namespace uroce::verbs {
+namespace {
+
+constexpr std::uint64_t datagram_operations = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM;
+constexpr std::uint64_t unreliable_operations = datagram_operations | IBV_QP_EX_WITH_RDMA_WRITE |
+                                                IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM | IBV_QP_EX_WITH_LOCAL_INV |
+                                                IBV_QP_EX_WITH_BIND_MW;
+constexpr std::uint64_t reliable_operations = unreliable_operations | IBV_QP_EX_WITH_RDMA_READ |
+                                              IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD |
+                                              IBV_QP_EX_WITH_SEND_WITH_INV | IBV_QP_EX_WITH_ATOMIC_WRITE;
+
+std::pair<QpType, std::uint64_t> type_and_operations(ibv_qp_type type) {
+  if (type == IBV_QPT_RC) return {QpType::rc, reliable_operations};
+  if (type == IBV_QPT_UC) return {QpType::uc, unreliable_operations};
+  require(type == IBV_QPT_UD, "only RC, UC and UD are supported", EOPNOTSUPP);
+  return {QpType::ud, datagram_operations};
+}
+
+ibv_qp_cap granted_capacity(ibv_qp_cap cap, bool has_srq) {
+  if (has_srq) cap.max_recv_wr = cap.max_recv_sge = 0;
+  limits::checked("max_send_wr", cap.max_send_wr, 0, max_work_requests);
+  limits::checked("max_recv_wr", cap.max_recv_wr, 0, max_work_requests);
+  limits::checked("max_send_sge", cap.max_send_sge, 0, limits::max_sges);
+  limits::checked("max_recv_sge", cap.max_recv_sge, 0, limits::max_sges);
+  limits::checked("max_inline_data", cap.max_inline_data, 0, limits::max_inline_bytes);
+  cap.max_send_sge = std::max(cap.max_send_sge, 1U);
+  if (!has_srq) cap.max_recv_sge = std::max(cap.max_recv_sge, 1U);
+  return cap;
+}
+
+void check_extensions(const ibv_qp_init_attr_ex& asked, std::uint64_t operations) {
+  constexpr std::uint32_t known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
+  require((asked.comp_mask & ~known) == 0, "XRC, TSO and receive hashing are not supported", EOPNOTSUPP);
+  require((asked.comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) == 0 || asked.create_flags == 0,
+          "no create_flags are supported", EOPNOTSUPP);
+  require((asked.comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) == 0 || (asked.send_ops_flags & ~operations) == 0,
+          "send_ops_flags names an operation that this type of QP does not have", EOPNOTSUPP);
+  require((asked.comp_mask & IBV_QP_INIT_ATTR_PD) != 0 && asked.pd != nullptr, "a QP needs a domain");
+}
+
+ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* asked) {
+  return create(session_of(context), [&](Session& session) -> ibv_qp* {
+    const ibv_qp_cap cap = granted_capacity(asked->cap, asked->srq != nullptr);
+    const auto [type, operations] = type_and_operations(asked->qp_type);
+    check_extensions(*asked, operations);
+    require(asked->send_cq != nullptr && asked->recv_cq != nullptr, "a QP needs a CQ for sends and one for receives");
+    require(asked->pd->context == context && asked->send_cq->context == context && asked->recv_cq->context == context &&
+                (asked->srq == nullptr || asked->srq->context == context),
+            "a QP's domain, CQs and SRQ must all be of one context");
+    session.objects().qps.require_room(session.max_qps());
+
+    auto qp = std::make_unique<Qp>(own(asked->pd).domain, own(asked->send_cq).queue,
+                                   QpOptions{.type = type,
+                                             .capacity = {cap.max_send_wr, cap.max_recv_wr, cap.max_send_sge,
+                                                          cap.max_recv_sge, cap.max_inline_data},
+                                             .receive_cq = &own(asked->recv_cq).queue,
+                                             .srq = asked->srq != nullptr ? &own(asked->srq).queue : nullptr});
+    qp->pair.modify({.state = QpState::reset});
+    qp->shown.cap = asked->cap = cap;
+    qp->signals_all = asked->sq_sig_all != 0;
+    qp->holds = {own(asked->pd).users.hold(), own(asked->send_cq).users.hold(), own(asked->recv_cq).users.hold()};
+    if (asked->srq != nullptr) qp->holds.push_back(own(asked->srq).users.hold());
+    if ((asked->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0) {
+      qp->batch = std::make_unique<SendBatch>(asked->send_ops_flags);
+      add_batch_calls(*qp);
+    }
+
+    ibv_qp& shown = qp->qp_base;
+    shown.context = context;
+    shown.qp_context = asked->qp_context;
+    shown.pd = asked->pd;
+    shown.send_cq = asked->send_cq;
+    shown.recv_cq = asked->recv_cq;
+    shown.srq = asked->srq;
+    shown.handle = shown.qp_num = qp->pair.number();
+    shown.qp_type = asked->qp_type;
+    session.objects().qps.add(shown.handle, std::move(qp));
+    return &shown;
+  });
+}
+
+}  // namespace
+
+void add_qp_calls(Context& context) { context.create_qp_ex = create_qp_ex; }
+
+extern "C" {
+
+ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
+  ibv_qp_init_attr_ex asked{};
+  std::memcpy(&asked, qp_init_attr, offsetof(ibv_qp_init_attr_ex, comp_mask));
+  asked.comp_mask = IBV_QP_INIT_ATTR_PD;
+  asked.pd = pd;
+  ibv_qp* qp = create_qp_ex(pd->context, &asked);
+  qp_init_attr->cap = asked.cap;
+  return qp;
+}
+
+ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* qp) { return own(qp).batch ? &own(qp) : nullptr; }
+
+int ibv_destroy_qp(ibv_qp* qp) {
+  return attempt(session_of(qp->context), [&](Session& session) {
+    require(own(qp).groups.empty(), "the QP is still attached to a multicast group", EBUSY);
+    session.retire(qp->context, qp, own(qp).async_events);
+    for (ibv_cq* cq : {qp->send_cq, qp->recv_cq}) own(cq).queue.purge(qp->qp_num);
+    session.objects().qps.remove(qp->handle);
+  });
+}
+
+int ibv_attach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t /*lid*/) {
+  return attempt(session_of(qp->context), [&](Session& session) {
+    std::size_t& memberships = session.objects().memberships;
+    require(memberships < max_memberships, "max_total_mcast_qp_attach is reached", ENOMEM);
+    own(qp).pair.attach(address_of(*gid));
+    if (own(qp).groups.insert(address_of(*gid)).second) ++memberships;
+    // The daemon takes requests in order, so once it answers this, it has the group.
+    session.ask({.handle = session.fresh_handle(), .path = {.destination = session.port().addresses.all().back()}});
+  });
+}
+
+int ibv_detach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t /*lid*/) {
+  return locked(session_of(qp->context), [&](Session& session) {
+    own(qp).pair.detach(address_of(*gid));
+    session.objects().memberships -= own(qp).groups.erase(address_of(*gid));
+  });
+}
+
+/// A message's last byte is placed last, but the bytes before it in no promised order.
+int ibv_query_qp_data_in_order(ibv_qp* /*qp*/, ibv_wr_opcode /*op*/, std::uint32_t /*flags*/) { return 0; }
+
+}  // extern "C"
+}  // namespace uroce::verbs

@@ -1,0 +1,140 @@
+#include "session.hpp"
+
+#include <fmt/format.h>
+
+namespace uroce::verbs {
+namespace {
+
+std::mutex attaching;
+Session* newest_session = nullptr;
+
+ibv_event_type verbs_type_of(EventKind kind) {
+  static constexpr std::array types{
+      IBV_EVENT_CQ_ERR,      IBV_EVENT_QP_FATAL,   IBV_EVENT_QP_REQ_ERR,          IBV_EVENT_QP_ACCESS_ERR,
+      IBV_EVENT_COMM_EST,    IBV_EVENT_SQ_DRAINED, IBV_EVENT_QP_LAST_WQE_REACHED, IBV_EVENT_SRQ_LIMIT_REACHED,
+      IBV_EVENT_DEVICE_FATAL};
+  return types.at(static_cast<std::size_t>(kind));
+}
+
+}  // namespace
+
+bool is_verbose() {
+  static const bool verbose = std::getenv(attach::variable::verbose) != nullptr;
+  return verbose;
+}
+
+EventCounts* counts_named_by(const ibv_async_event& event) {
+  if (event.event_type == IBV_EVENT_DEVICE_FATAL) return nullptr;
+  if (event.event_type == IBV_EVENT_CQ_ERR) return &own(event.element.cq).async_events;
+  if (event.event_type == IBV_EVENT_SRQ_LIMIT_REACHED) return &own(event.element.srq).async_events;
+  return &own(event.element.qp).async_events;
+}
+
+Session::Session() : predecessor_(newest_session) {
+  attachment_.take_over([this](const control::Notice& notice) { on_notice(notice); });
+  pump_.start();
+}
+
+Session& Session::current() {
+  static constexpr auto is_ours = [] { return newest_session != nullptr && !newest_session->is_inherited_; };
+  [[maybe_unused]] static const int registered = pthread_atfork(
+      [] {
+        attaching.lock();
+        if (is_ours()) newest_session->mutex_.lock();
+      },
+      [] {
+        if (is_ours()) newest_session->mutex_.unlock();
+        attaching.unlock();
+      },
+      [] {
+        if (is_ours()) newest_session->attachment_.disown();
+        for (Session* session = newest_session; session != nullptr; session = session->predecessor_)
+          session->is_inherited_ = true;
+        attaching.unlock();
+      });
+
+  const std::lock_guard lock(attaching);
+  if (is_ours()) {
+    const std::lock_guard session_lock(newest_session->mutex_);
+    if (newest_session->has_daemon()) return *newest_session;
+  }
+  return *(newest_session = new Session());
+}
+
+void Session::wait_until(const std::function<bool()>& done) {
+  if (done()) return;
+  pump_.push();
+  changed_.wait(mutex_, done);
+}
+
+control::Handle Session::fresh_handle() {
+  while (handlers_.contains(control::Handle{++last_handle_})) continue;
+  return control::Handle{last_handle_};
+}
+
+control::Notice Session::ask(const control::Request& request) {
+  std::optional<control::Notice> answer;
+  expect(request.handle, [&](const control::Notice& notice) {
+    if (!answer) answer = notice;
+  });
+  submit(request);
+  wait_until([&] { return answer || !has_daemon(); });
+  forget(request.handle);
+  require_daemon();
+  return answer.value_or(control::Notice{});
+}
+
+void Session::on_notice(const control::Notice& notice) {
+  const bool is_request = notice.kind == control::Notice::Kind::requested;
+  if (const auto found = handlers_.find(is_request ? notice.listener : notice.handle); found != handlers_.end())
+    OnNotice(found->second)(notice);  // a copy, because it may forget itself
+  else if (is_request)
+    submit({.kind = control::Request::Kind::close, .handle = notice.handle});
+  announce_change();
+}
+
+void Session::deliver() {
+  const transport::Environment& pending = device().engine().environment();
+  if (pending.events.empty() && pending.notified_cqs.empty() && pending.recent_drops.empty()) [[likely]]
+    return;
+  while (const std::optional<std::uint32_t> id = device().take_notification()) {
+    Cq* cq = objects_.cqs.find(*id);
+    if (cq == nullptr || !std::exchange(cq->is_awaited, false)) continue;
+    pump_.end_wait();
+    ++cq->channel_events.queued;
+    own(cq->channel).events.push(cq);
+  }
+  while (const std::optional<Event> event = device().take_event()) report(*event);
+  while (const std::optional<DropRecord> drop = device().take_drop())
+    if (is_verbose()) std::fputs(fmt::format("uroce: {}\n", drop->to_string()).c_str(), stderr);
+}
+
+void Session::report(const Event& event) {
+  ibv_async_event shown{.element = {}, .event_type = verbs_type_of(event.kind)};
+  ibv_context* context = nullptr;
+  if (event.kind == EventKind::device_fatal) {
+    std::fputs("uroce: the daemon has ended, so the RDMA device is gone\n", stderr);
+    for (const auto& open : objects_.contexts) open->events.push(shown);
+    on_daemon_lost();
+    for (const int writer : objects_.channel_writers) send(writer, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
+    announce_change();
+  } else if (event.kind == EventKind::cq_error) {
+    if (Cq* cq = objects_.cqs.find(event.source)) context = (shown.element.cq = cq->plain())->context;
+  } else if (event.kind == EventKind::srq_limit_reached) {
+    if (Srq* srq = objects_.srqs.find(event.source)) context = (shown.element.srq = srq)->context;
+  } else if (Qp* qp = objects_.qps.find(event.source)) {
+    if (event.kind != EventKind::send_queue_drained || qp->shown.en_sqd_async_notify != 0)
+      context = (shown.element.qp = &qp->qp_base)->context;
+  }
+  if (context == nullptr) return;
+  ++counts_named_by(shown)->queued;
+  own(context).events.push(shown);
+}
+
+void Session::retire(ibv_context* context, const void* object, const EventCounts& counts) {
+  wait_until([&] { return counts.unacknowledged == 0; });
+  if (counts.queued != 0)
+    own(context).events.extract_if([&](const ibv_async_event& event) { return event.element.qp == object; });
+}
+
+}  // namespace uroce::verbs

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <condition_variable>
+#include <map>
+
+#include "objects.hpp"
+#include "pump.hpp"
+
+namespace uroce::verbs {
+
+struct CmState;
+
+/// A process's device, with all that the program has made on it. It is never destroyed, because other threads may still
+/// be in a call when the program exits. But for `current`, all needs `mutex()`.
+class Session final : Pump::Client, Pinned {
+ public:
+  using OnNotice = std::function<void(const control::Notice&)>;
+
+  /// Attaches on the first call, and again after a fork or the daemon's end. Throws if it cannot.
+  static Session& current();
+
+  FairMutex& mutex() { return mutex_; }
+  Pump& pump() { return pump_; }
+  Objects& objects() { return objects_; }
+  Device& device() { return attachment_.device(); }
+  const attach::Welcome& port() const { return attachment_.port(); }
+  std::uint32_t max_qps() const { return attachment_.max_qps(); }
+  /// A forked child may not use what its parent made.
+  bool is_inherited() const { return is_inherited_; }
+  bool has_daemon() const { return !attachment_.has_lost_daemon(); }
+  void require_daemon() const { require(has_daemon(), "the daemon has ended; open the device anew", EIO); }
+
+  /// Lets go of the mutex until `done()`, which must follow from a notice, the daemon's end, or `announce_change`.
+  void wait_until(const std::function<bool()>& done);
+  void announce_change() { changed_.notify_all(); }
+
+  void submit(const control::Request& request) { attachment_.submit(request); }
+  control::Handle fresh_handle();
+  /// A listener's handler also gets the requests that come to it.
+  void expect(control::Handle handle, OnNotice handler) { handlers_[handle] = std::move(handler); }
+  void forget(control::Handle handle) { handlers_.erase(handle); }
+  /// Submits a request under its handle, and waits for the first notice.
+  control::Notice ask(const control::Request& request);
+
+  /// Queues the device's new events and notifications for the program.
+  void deliver() override;
+  /// Withdraws the unread events that name an object, and waits until those that were read are acknowledged.
+  void retire(ibv_context* context, const void* object, const EventCounts& counts);
+
+  /// The connection manager's side, from its first use.
+  std::shared_ptr<CmState> cm;
+  std::function<void()> on_daemon_lost = [] {};
+
+ private:
+  Session();
+
+  void on_notice(const control::Notice& notice);
+  void report(const Event& event);
+
+  FairMutex mutex_;
+  std::condition_variable_any changed_;
+  Attachment attachment_;
+  Objects objects_;
+  std::map<control::Handle, OnNotice> handlers_;
+  std::uint32_t last_handle_ = 0;
+  bool is_inherited_ = false;
+  /// Keeps it reachable, for leak checkers.
+  [[maybe_unused]] Session* predecessor_;
+  Pump pump_{attachment_, mutex_, *this};
+};
+
+/// Whether `uroce run --verbose` asked for the causes of failures and drops.
+bool is_verbose();
+/// Of the object that an event names, or null.
+EventCounts* counts_named_by(const ibv_async_event& event);
+
+}  // namespace uroce::verbs
