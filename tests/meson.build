@@ -11,12 +11,17 @@ foreach folder : [
   'traffic',
   'daemon',
   'host',
+  'verbs',
 ]
   subdir(folder)
   # Only the simulation runs for longer than it takes to optimise.
   options = folder == 'simulation' ? [] : ['optimization=0']
   program = executable(folder + '_test', sources, dependencies: [uses, gtest, fmt], override_options: options)
-  test(folder, program, protocol: 'gtest', timeout: 600)
+  if folder == 'verbs'
+    test(folder, programs['uroce'], args: ['run', '--private', '--', program], protocol: 'gtest', timeout: 600)
+  else
+    test(folder, program, protocol: 'gtest', timeout: 600)
+  endif
 endforeach
 
 subdir('fuzz')

@@ -1,4 +1,4 @@
-"""`uroce bench` over memif, with its own peer and with `bench serve`."""
+"""`uroce bench` over memory links, with its own peer and with `bench serve`."""
 import json
 import os
 import pty
@@ -22,6 +22,12 @@ def test_every_byte_is_verified_under_loss(uroce, operation):
     assert result["verified"] and result["messages"] == 300 and result["retransmitted_packets"] > 0
     assert result["goodput_gbps"] > 0 and result["messages_per_second"] > 0
     assert 0 < result["latency_us"]["p50"] <= result["latency_us"]["p99"] <= result["latency_us"]["p999"]
+
+
+@pytest.mark.parametrize("operation", ["write", "read"])
+def test_every_byte_is_verified_over_shm(uroce, operation):
+    result = bench(uroce, operation, "--link", "shm", "--verify", "-b", "-n", 300)
+    assert result["verified"] and result["messages"] == 600
 
 
 def test_every_kind_of_harm_at_once(uroce):

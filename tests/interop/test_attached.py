@@ -1,0 +1,63 @@
+"""Stock programs at both ends: on Soft-RoCE in the guest, and under `uroce run` on uroced outside."""
+import contextlib
+import json
+
+import pytest
+
+from networks import IPV4
+from support.jobs import Jobs
+from support.program import Program
+from support.waiting import wait_until
+
+#: The server's command, the client's, and how many frames uroce must have received.
+PROGRAMS = {
+    "rping": ("rping -s -C 5 -S 5000", "rping -c -C 5 -S 5000 -V -a", 20),
+    "pingpong": ("ibv_rc_pingpong -g {gid} -n 20 -c",) * 2 + (80,),
+    "write_bw": ("ib_write_bw -F -x {gid} -n 20 -t 2 -s 16384",) * 2 + (10,),
+}
+
+
+@contextlib.contextmanager
+def kernel_address(guest):
+    """The programs' own TCP needs the kernel, so uroced shares its address."""
+    guest.namespace.ip(f"address add {IPV4.subnet} dev {guest.tap}")
+    try:
+        yield
+    finally:
+        guest.namespace.ip(f"address flush dev {guest.tap}")
+
+
+@pytest.fixture
+def jobs(guest, build, uroce, link_folder):
+    config = link_folder / "uroced.toml"
+    config.write_text(f'[port]\nlink = "iface:{guest.tap}"\n[metrics]\nenabled = false\n')
+    with kernel_address(guest), Program(build / "uroced").inside(guest.namespace).start("--config", config) as daemon:
+        daemon.await_line("serving on")
+        yield Jobs(uroce.inside(guest.namespace), link_folder)
+        services = json.loads(uroce("status", "--json").stdout)["services"]
+        assert services["program_tx_packets"] > 0 and services["program_refused_packets"] == 0
+
+
+@pytest.fixture(scope="session")
+def guest_gid(guest):
+    folder = f"/sys/class/infiniband/{guest.device}/ports/1/gids"
+    return int(guest.run(f"cd {folder} && grep -l ffff:c000:0201 ?").stdout.split()[0])
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_uroce_calls(guest, guest_gid, jobs, name):
+    server, client, frames = PROGRAMS[name]
+    with guest.start(server.format(gid=guest_gid)) as serving:
+        job = jobs.call(f"{client.format(gid=0)} {IPV4.guest}", server_is_running=lambda: serving.running)
+        assert "invalid data" not in serving.wait().stdout
+    assert job.counters["rx_packets"] >= frames
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_uroce_serves(guest, guest_gid, jobs, name):
+    server, client, frames = PROGRAMS[name]
+    with jobs.start(server.format(gid=0)) as serving:
+        command = f"{client.format(gid=guest_gid)} {IPV4.uroce}"
+        wait_until(lambda: guest.run(command, check=False).returncode == 0, "the client to pass", 90)
+        job = jobs.finish(serving)
+    assert job.counters["rx_packets"] >= frames and "invalid data" not in job.stdout

@@ -1,0 +1,237 @@
+// The daemon's side, facing programs that do not keep the rules.
+#include <fcntl.h>
+#include <gtest/gtest.h>
+
+#include <random>
+
+#include <uroce/base/runtime_folder.hpp>
+#include <uroce/broker/broker.hpp>
+#include <uroce/wire/frame_builder.hpp>
+
+#include "../support/scripted_link.hpp"
+
+namespace uroce::broker_test {
+namespace {
+
+using namespace attach;
+
+const IpAddress own_ip = IpAddress::parse("192.0.2.1");
+const RemoteQp far_qp{IpAddress::parse("192.0.2.2"), 0x700};
+
+struct Caller {
+  shm::MessageSocket socket;
+  shm::ShmLink link{{}};
+  Welcome welcome{};
+
+  std::uint32_t qp() const { return first_qp_of(welcome.block); }
+  std::optional<Message> next() {
+    const auto received = socket.receive();
+    return received ? decode(received->bytes) : std::nullopt;
+  }
+  void put(Bytes frame) {
+    Frame& slot = link.reserve({}).front();
+    slot.size = std::ranges::copy(frame, slot.data).out - slot.data;
+    link.send(1, {});
+  }
+};
+
+class Programs : public testing::Test {
+ protected:
+  Programs() {
+    plane.add_interface(port);
+    unlink(path.c_str());
+    broker = std::make_unique<broker::Broker>(shm::MessageSocket::listen(path, 0600),
+                                              broker::BrokerSetup{.port = port, .wire = &wire}, channel);
+  }
+  ~Programs() override { unlink(path.c_str()); }
+
+  void settle() {
+    for (int round = 0; round < 40; ++round) broker->poll(now += std::chrono::milliseconds(1));
+  }
+
+  std::unique_ptr<Caller> call() {
+    return std::make_unique<Caller>(shm::MessageSocket::connect(path).value_or(shm::MessageSocket({})));
+  }
+
+  std::unique_ptr<Caller> attach_one() {
+    std::unique_ptr<Caller> caller = call();
+    send(caller->socket, Hello{}, caller->link.open_writer());
+    settle();
+    shm::MessageSocket::Message answer = caller->socket.receive().value_or(shm::MessageSocket::Message{});
+    caller->welcome = std::get<Welcome>(decode(answer.bytes).value_or(Denial::full));
+    caller->link.open_reader(std::move(answer.ring));
+    return caller;
+  }
+
+  Path way_out() const {
+    return {.source_mac = port.mac,
+            .destination_mac = {{2, 0, 0, 0, 0, 2}},
+            .source = own_ip,
+            .destination = far_qp.address};
+  }
+
+  bool passes(Caller& caller, const Path& way, const wire::Headers& headers) {
+    wire.sent.clear();
+    caller.put(wire::make_frame(way, headers));
+    settle();
+    return !wire.sent.empty();
+  }
+
+  static wire::Headers send_to(std::uint32_t qp, wire::Service service = wire::Service::rc, std::uint32_t from = 0) {
+    return {.opcode = wire::opcode_in(service, wire::op::send_only), .dest_qp = qp, .source_qp = from};
+  }
+
+  test::ScriptedLink wire;
+  control::Interface port{.mac = wire.address, .mtu = 4200, .subnets = {{own_ip, 24}}};
+  control::ControlPlane plane{system_entropy()};
+  control::InlineChannel channel{plane};
+  std::filesystem::path path = runtime_folder() / ("broker-test-" + std::to_string(getpid()));
+  std::unique_ptr<broker::Broker> broker;
+  Time now{};
+};
+
+TEST_F(Programs, SendOnlyRoceFromOurAddressToTheirOwnPeers) {
+  const auto caller = attach_one();
+  EXPECT_FALSE(passes(*caller, way_out(), send_to(far_qp.number)));
+  send(caller->socket, Claim{caller->qp(), far_qp});
+  EXPECT_TRUE(passes(*caller, way_out(), send_to(far_qp.number)));
+  EXPECT_FALSE(passes(*caller, way_out(), send_to(far_qp.number + 1)));
+
+  Path forged = way_out();
+  forged.source = IpAddress::parse("192.0.2.9");
+  EXPECT_FALSE(passes(*caller, forged, send_to(far_qp.number)));
+  forged = way_out();
+  forged.source_mac.bytes[5] = 9;
+  EXPECT_FALSE(passes(*caller, forged, send_to(far_qp.number)));
+
+  EXPECT_TRUE(passes(*caller, way_out(), send_to(5, wire::Service::ud, caller->qp())));
+  EXPECT_FALSE(passes(*caller, way_out(), send_to(5, wire::Service::ud, caller->qp() + block_qps)));
+  send(caller->socket, Claim{caller->qp(), {far_qp.address, wire::cm_qp}});
+  EXPECT_FALSE(passes(*caller, way_out(), send_to(wire::cm_qp, wire::Service::ud, caller->qp())));
+
+  std::vector<std::uint8_t> other_udp = wire::make_frame(way_out(), send_to(far_qp.number));
+  ++other_udp[37];
+  caller->put(other_udp);
+  settle();
+  EXPECT_TRUE(wire.sent.empty());
+  EXPECT_EQ(broker->counters().refused_frames, 7U);
+}
+
+TEST_F(Programs, CannotTakeEachOthersPeersOrPorts) {
+  auto first = attach_one();
+  const auto second = attach_one();
+  const auto takes_both = [&](Caller& caller, std::uint64_t handle) {
+    send(caller.socket, Claim{caller.qp(), far_qp});
+    send(caller.socket,
+         control::Request{.kind = control::Request::Kind::listen, .handle = control::Handle{handle}, .port = 7000});
+    settle();
+    int refusals = 0;
+    while (const std::optional<Message> answer = caller.next())
+      refusals += std::holds_alternative<ClaimRefused>(*answer) ||
+                          std::get<control::Notice>(*answer).failure != control::Failure::none
+                      ? 1
+                      : 0;
+    EXPECT_EQ(passes(caller, way_out(), send_to(far_qp.number)), refusals == 0);
+    EXPECT_NE(refusals, 1);
+    return refusals == 0;
+  };
+  EXPECT_TRUE(takes_both(*first, 1));
+  EXPECT_FALSE(takes_both(*second, 1));
+  first.reset();
+  settle();
+  EXPECT_TRUE(takes_both(*second, 2));
+}
+
+TEST_F(Programs, OneThatStallsLosesOnlyItsOwnFrames) {
+  const auto stalled = attach_one();
+  const auto other = attach_one();
+  const auto arrive = [&](const Caller& caller) {
+    const auto frame = wire::make_frame({.destination_mac = port.mac, .source = far_qp.address, .destination = own_ip},
+                                        send_to(caller.qp()));
+    wire::Packet packet;
+    ASSERT_FALSE(wire::parse_frame(frame, packet));
+    EXPECT_TRUE(broker->deliver(packet, frame, now));
+  };
+  for (std::uint32_t count = 0; count < shm::FrameRing::slots + 10; ++count) arrive(*stalled);
+  arrive(*other);
+  EXPECT_EQ(broker->counters().overruns, 10U);
+  EXPECT_EQ(other->link.receive(now).size(), 1U);
+}
+
+TEST_F(Programs, ARingMustBeSealed) {
+  const auto caller = call();
+  shm::RingFiles ring = caller->link.open_writer();
+  EXPECT_NE(ftruncate(ring.memory.get(), 0), 0);
+  ring.memory = FileDescriptor(memfd_create("unsealed", 0));
+  ASSERT_EQ(ftruncate(ring.memory.get(), shm::FrameRing::bytes), 0);
+  send(caller->socket, Hello{}, std::move(ring));
+  settle();
+  EXPECT_TRUE(std::holds_alternative<Denial>(caller->next().value_or(Hello{})));
+  EXPECT_FALSE(broker->has_callers());
+}
+
+TEST_F(Programs, CannotMakeTheDaemonHoldTheirConnectionOpen) {
+  const auto caller = call();
+  shm::RingFiles ring = caller->link.open_writer();
+  ring.doorbell = FileDescriptor(dup(caller->socket.descriptor()));
+  send(caller->socket, Hello{}, std::move(ring));
+  settle();
+  EXPECT_FALSE(broker->has_callers());
+}
+
+TEST_F(Programs, CannotFloodAStoppedListenerOut) {
+  using enum control::Request::Kind;
+  const auto stopped = attach_one();
+  const auto caller = attach_one();
+  send(stopped->socket, control::Request{.kind = listen, .port = 7000, .backlog = 16});
+  const Path local{.destination_mac = port.mac, .source = own_ip, .destination = own_ip};
+  for (std::uint64_t handle = 0; handle < shm::MessageSocket::max_waiting / 2 + 1000; ++handle) {
+    for (const auto kind : {connect, close}) {
+      send(caller->socket, control::Request{.kind = kind,
+                                            .handle = control::Handle{handle},
+                                            .path = local,
+                                            .port = 7000,
+                                            .offer = {.qp = caller->qp(), .path_mtu = 1024}});
+      broker->poll(now += std::chrono::milliseconds(1));
+    }
+    while (caller->next()) continue;
+  }
+  EXPECT_EQ(broker->program_count(), 2U);
+}
+
+TEST_F(Programs, ScribblesAndGarbageHarmNobodyElse) {
+  const auto honest = attach_one();
+  send(honest->socket, Claim{honest->qp(), far_qp});
+  std::mt19937 random(1);
+  // Mostly small values, which get past the first checks.
+  const auto scribble = [&](MutableBytes bytes, std::size_t count) {
+    while (count-- > 0) bytes[random() % bytes.size()] = random() % 4 == 0 ? random() : random() % 8;
+  };
+  for (int round = 0; round < 200; ++round) {
+    const auto vandal = call();
+    shm::RingFiles ring = vandal->link.open_writer();
+    const Mapping memory(ring.memory, shm::FrameRing::bytes);
+    send(vandal->socket, Hello{}, std::move(ring));
+    for (int count = 0; count < 32; ++count) vandal->put(wire::make_frame(way_out(), send_to(far_qp.number)));
+    scribble({memory.data(), sizeof(shm::FrameRing::Header)}, 100);
+    for (Message message :
+         {Message(control::Request{}), Message(control::Request{}), Message(JoinGroup{}), Message(DirectRing{})}) {
+      std::visit(
+          [&](auto& body) {
+            scribble({reinterpret_cast<std::uint8_t*>(&body), std::min<std::size_t>(sizeof body, 16)}, 4);
+          },
+          message);
+      if (auto* request = std::get_if<control::Request>(&message))
+        scribble({reinterpret_cast<std::uint8_t*>(request), sizeof *request}, 60);
+      send(vandal->socket, message);
+    }
+    vandal->socket.send({.bytes = std::vector<std::uint8_t>(1 + random() % 3000, random())});
+    settle();
+  }
+  EXPECT_TRUE(wire.sent.empty());
+  EXPECT_EQ(broker->program_count(), 1U);
+  EXPECT_TRUE(passes(*honest, way_out(), send_to(far_qp.number)));
+}
+
+}  // namespace
+}  // namespace uroce::broker_test

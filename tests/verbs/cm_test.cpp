@@ -1,0 +1,141 @@
+#include <arpa/inet.h>
+#include <rdma/rdma_cma.h>
+
+#include "verbs_rig.hpp"
+
+namespace uroce::verbs_test {
+namespace {
+
+class RdmaCm : public testing::Test {
+ protected:
+  struct Seen {
+    rdma_cm_id* id;
+    int status;
+    std::string data;
+  };
+
+  void TearDown() override {
+    for (rdma_cm_id* id : ids) rdma_destroy_ep(id);
+    for (rdma_event_channel* channel : {server, client}) rdma_destroy_event_channel(channel);
+  }
+
+  sockaddr* at(const char* address, in_port_t port) {
+    named = {AF_INET, port, {inet_addr(address)}, {}};
+    return reinterpret_cast<sockaddr*>(&named);
+  }
+
+  rdma_cm_id* new_id(rdma_event_channel* channel) {
+    EXPECT_EQ(rdma_create_id(channel, &ids.emplace_back(), nullptr, RDMA_PS_TCP), 0);
+    return ids.back();
+  }
+
+  static Seen expect(rdma_event_channel* channel, rdma_cm_event_type type) {
+    rdma_cm_event* event = nullptr;
+    EXPECT_EQ(rdma_get_cm_event(channel, &event), 0);
+    EXPECT_STREQ(rdma_event_str(event->event), rdma_event_str(type));
+    const auto* data = static_cast<const char*>(event->param.conn.private_data);
+    const Seen seen{event->id, event->status, data != nullptr ? data : ""};
+    rdma_ack_cm_event(event);
+    return seen;
+  }
+
+  static void give_qp(rdma_cm_id* id) {
+    ibv_qp_init_attr asked{nullptr, nullptr, nullptr, nullptr, {1, 1, 1, 1, 0}, IBV_QPT_RC, 0};
+    EXPECT_EQ(rdma_create_qp(id, nullptr, &asked), 0);
+  }
+
+  static rdma_conn_param saying(std::string_view text) {
+    return {text.data(), static_cast<std::uint8_t>(text.size()), 1, 1, 0, 7, 7, 0, 0};
+  }
+
+  rdma_cm_id* bound() {
+    rdma_cm_id* id = new_id(server);
+    EXPECT_EQ(rdma_bind_addr(id, at("0.0.0.0", 0)), 0);
+    return id;
+  }
+
+  rdma_cm_id* call(in_port_t port) {
+    rdma_cm_id* id = new_id(client);
+    EXPECT_EQ(rdma_resolve_addr(id, nullptr, at("127.0.0.1", port), 1000), 0);
+    expect(client, RDMA_CM_EVENT_ADDR_RESOLVED);
+    EXPECT_EQ(rdma_resolve_route(id, 1000), 0);
+    expect(client, RDMA_CM_EVENT_ROUTE_RESOLVED);
+    give_qp(id);
+    rdma_conn_param too_much = saying(std::string_view(filler.data(), 57));
+    EXPECT_EQ(rdma_connect(id, &too_much), -1);
+    rdma_conn_param greeting = saying("hello");
+    EXPECT_EQ(rdma_connect(id, &greeting), 0);
+    return id;
+  }
+
+  rdma_event_channel* server = rdma_create_event_channel();
+  rdma_event_channel* client = rdma_create_event_channel();
+  std::vector<rdma_cm_id*> ids;
+  sockaddr_in named{};
+  std::array<char, 64> filler{};
+};
+
+TEST_F(RdmaCm, HoldsARequestUntilThePortListens) {
+  rdma_cm_id* listener = bound();
+  rdma_cm_id* caller = call(rdma_get_src_port(listener));
+  bound();  // the daemon answers this after it has passed the request on
+  ASSERT_EQ(rdma_listen(listener, 1), 0);
+  const Seen request = expect(server, RDMA_CM_EVENT_CONNECT_REQUEST);
+  ids.push_back(request.id);
+  EXPECT_EQ(request.data, "hello");
+  EXPECT_EQ(rdma_get_dst_port(request.id), rdma_get_src_port(caller));
+
+  rdma_conn_param answer = saying("welcome");
+  EXPECT_EQ(rdma_accept(request.id, &answer), -1);  // it has no QP yet
+  give_qp(request.id);
+  ASSERT_EQ(rdma_accept(request.id, &answer), 0);
+  EXPECT_EQ(expect(client, RDMA_CM_EVENT_ESTABLISHED).data, "welcome");
+  expect(server, RDMA_CM_EVENT_ESTABLISHED);
+  ASSERT_EQ(rdma_disconnect(caller), 0);
+  expect(server, RDMA_CM_EVENT_DISCONNECTED);
+  expect(client, RDMA_CM_EVENT_DISCONNECTED);
+  EXPECT_EQ(caller->qp->state, IBV_QPS_ERR);
+}
+
+TEST_F(RdmaCm, GivesTheReasonForARefusal) {
+  call(htons(1));
+  EXPECT_EQ(expect(client, RDMA_CM_EVENT_REJECTED).status, 8);
+
+  rdma_cm_id* listener = bound();
+  ASSERT_EQ(rdma_listen(listener, 1), 0);
+  call(rdma_get_src_port(listener));
+  ids.push_back(expect(server, RDMA_CM_EVENT_CONNECT_REQUEST).id);
+  ASSERT_EQ(rdma_reject(ids.back(), "busy", 4), 0);
+  const Seen refusal = expect(client, RDMA_CM_EVENT_REJECTED);
+  EXPECT_EQ(std::pair(refusal.status, refusal.data), std::pair(28, std::string("busy")));
+}
+
+TEST_F(RdmaCm, ALocalCallerWaitsAMomentForTheNextListener) {
+  rdma_cm_id* first = bound();
+  const in_port_t port = rdma_get_src_port(first);
+  call(port);
+  rdma_destroy_id(first);
+  std::erase(ids, first);
+  rdma_cm_id* second = new_id(server);
+  ASSERT_EQ(rdma_bind_addr(second, at("0.0.0.0", port)), 0);
+  ASSERT_EQ(rdma_listen(second, 1), 0);
+  ids.push_back(expect(server, RDMA_CM_EVENT_CONNECT_REQUEST).id);
+}
+
+TEST_F(RdmaCm, BindsOnlyFreePortsOfThisHost) {
+  const in_port_t taken = rdma_get_src_port(bound());
+  rdma_cm_id* id = new_id(server);
+  EXPECT_EQ(rdma_bind_addr(id, at("127.0.0.1", taken)), -1);
+  EXPECT_EQ(errno, EADDRINUSE);
+  EXPECT_EQ(rdma_bind_addr(id, at("198.51.100.77", 0)), -1);
+  EXPECT_EQ(errno, EADDRNOTAVAIL);
+  rdma_destroy_id(ids.front());
+  ids.erase(ids.begin());
+  EXPECT_EQ(rdma_bind_addr(id, at("127.0.0.1", taken)), 0);
+
+  ASSERT_EQ(rdma_resolve_addr(new_id(client), nullptr, at("198.51.100.77", taken), 1000), 0);
+  EXPECT_EQ(expect(client, RDMA_CM_EVENT_ADDR_ERROR).status, -ENETUNREACH);
+}
+
+}  // namespace
+}  // namespace uroce::verbs_test

@@ -1,0 +1,51 @@
+"""Programs on a running uroced."""
+import json
+import os
+
+import pytest
+
+from support.namespace import skip_unless_in_ci
+from support.program import Program
+from support.waiting import wait_until
+
+
+@pytest.fixture
+def daemon(build, one_host, link_folder):
+    config = link_folder / "uroced.toml"
+    cpu = min(os.sched_getaffinity(0))
+    config.write_text(f'[port]\nlink = "memif"\naddress = "198.51.100.1/24"\nlcores = [{cpu}, {cpu}]\n')
+    with Program(build / "uroced").inside(one_host).start("--config", config) as running:
+        running.await_line("serving on")
+        yield running
+
+
+def test_programs_join_it_and_are_counted(daemon, jobs):
+    def status():
+        return json.loads(jobs.uroce("status", "--json").stdout)
+
+    assert "GID[  0]:\t\t::ffff:198.51.100.1" in jobs.run("ibv_devinfo -v").stdout
+    server, _ = jobs.pair("rping -s -C 5", "rping -c -a 198.51.100.1 -C 5 -V")
+    assert server.counters["rx_packets"] > 20
+    wait_until(lambda: status()["counts"]["programs"] == 0, "the programs to be forgotten")
+    assert status()["services"]["programs_attached"] >= 3 and status()["services"]["program_tx_packets"] == 0
+
+
+def test_its_end_is_fatal_for_them(daemon, jobs, link_folder):
+    with jobs.start("ibv_asyncwatch") as watcher:
+        assert "async event FD" in watcher.stdout.readline()
+        daemon.terminate()
+        daemon.finish()
+        assert "IBV_EVENT_DEVICE_FATAL" in watcher.stdout.readline()
+    assert not list(link_folder.glob("*.programs"))
+
+
+def test_it_checks_who_calls_whatever_the_sockets_mode(daemon, uroce, link_folder):
+    if os.geteuid() != 0:
+        skip_unless_in_ci("becoming another user needs root")
+    own = link_folder / "stranger"
+    own.mkdir(0o700)
+    os.chown(own, 54321, 54321)
+    stranger = ["setpriv", "--reuid=54321", "--regid=54321", "--clear-groups", "--inh-caps=+dac_override",
+                "--ambient-caps=+dac_override", "env", f"UROCE_RUNTIME_DIR={own}"]
+    refusal = Program(uroce.path, stranger)("run", "--socket", link_folder / "uroced.sock", "--", "true", status=1)
+    assert "serves only its own user" in refusal.stderr
