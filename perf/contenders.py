@@ -52,10 +52,11 @@ def tcp_gbps() -> float:
     return float(json.loads(report)["end"]["sum_received"]["bits_per_second"]) / 1e9
 
 
-def sockperf(mode: str, pattern: str) -> float:
+def sockperf(mode: str, pattern: str, *options: str) -> float:
     """With its smallest message, of 14 bytes."""
-    with tcp_server("sockperf", "server", "--tcp", "--ip", LOOPBACK, "--port") as port:
-        report = output_of(*on_cpu(0), "sockperf", mode, "--tcp", "--ip", LOOPBACK, "--port", port, "-m14", "-t1")
+    with tcp_server("sockperf", "server", *options, "--tcp", "--ip", LOOPBACK, "--port") as port:
+        report = output_of(*on_cpu(0), "sockperf", mode, *options, "--tcp", "--ip", LOOPBACK, "--port", port,
+                           "-m14", "-t1")
     found = re.search(pattern, report)
     if found is None:
         raise subprocess.CalledProcessError(0, "sockperf", stderr=report)
@@ -66,5 +67,5 @@ def tcp_messages_per_second() -> float:
     return sockperf("throughput", r"Message Rate is (\d+)")
 
 
-def tcp_latency_us() -> float:
-    return sockperf("ping-pong", r"percentile 50\.000 = +([\d.]+)")
+def tcp_latency_us(*options: str) -> float:
+    return sockperf("ping-pong", r"percentile 50\.000 = +([\d.]+)", *options)

@@ -32,7 +32,7 @@ UROCE_CASES = [
     ("8-byte WRITEs", RATE, "write -s 8"),
     ("8-byte WRITE latency", LATENCY, "write -s 8 --latency"),
 ]
-TCP_CASES = [
+TCP_CASES: list[tuple[str, Unit, Run]] = [
     ("64 KiB writes", GOODPUT, contenders.tcp_gbps),
     ("14-byte writes", RATE, contenders.tcp_messages_per_second),
     ("14-byte latency", LATENCY, contenders.tcp_latency_us),
@@ -64,13 +64,15 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="perf/run ratios", description=__doc__)
     parser.add_argument("--runs", type=int, default=21, help="pairs of runs for each figure (21)")
     parser.add_argument("--no-tcp", action="store_true", help="leave out kernel TCP, which takes most of the time")
+    parser.add_argument("--link", choices=["memif", "shm"], default="memif")
     parser.add_argument("--json", action="store_true")
     options = parser.parse_args()
     if options.runs < 2:
         parser.error("--runs: quartiles need at least 2")
 
     cases: list[tuple[str, Unit, Run]] = [
-        (f"uroce memif, {name}", unit, partial(contenders.uroce, arguments, unit.bench_key))
+        (f"uroce {options.link}, {name}", unit,
+         partial(contenders.uroce, f"{arguments} --link {options.link}", unit.bench_key))
         for name, unit, arguments in UROCE_CASES]
     if not options.no_tcp:
         cases += [(f"Kernel TCP, {name}", unit, run) for name, unit, run in TCP_CASES]
