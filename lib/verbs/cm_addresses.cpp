@@ -58,7 +58,8 @@ void offer_request(Session& session, BoundPort& port, const control::Notice& req
   if (listener != port.ids.end() && (*listener)->unread_requests < 2 * std::size_t{daemon_backlog}) {
     ++(*listener)->unread_requests;
     take_request(**listener, request);
-  } else if (std::ranges::any_of(port.ids, [&](const CmId* id) { return is_for(id, IdState::bound); })) {
+  } else if (port.awaits_first_id ||
+             std::ranges::any_of(port.ids, [&](const CmId* id) { return is_for(id, IdState::bound); })) {
     // Some programs tell their peer the port before they listen on it.
     port.held.push_back(request);
     session.expect(request.handle, [&session, &port](const control::Notice& closed) {
@@ -115,6 +116,7 @@ void bind_id(CmId& id, const sockaddr& address) {
     require(!overlap(id, *other) || (id.reuses_address && other->reuses_address && other->state != IdState::listening),
             "another ID has the port", EADDRINUSE);
   port.ids.push_back(&id);
+  port.awaits_first_id = false;
   id.bound_port = number;
   port_in(id.route.addr.src_storage) = htobe16(number);
   id.state = IdState::bound;

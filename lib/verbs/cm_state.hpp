@@ -26,6 +26,8 @@ struct BoundPort {
   std::vector<CmId*> ids{};
   /// Requests that came before `rdma_listen`.
   std::vector<control::Notice> held{};
+  /// The daemon has answered, and the ID that asked has yet to wake.
+  bool awaits_first_id = true;
 };
 
 struct GroupMembership {
