@@ -8,8 +8,9 @@ import socket
 from fpga import WRITE, reth
 from test_operation import http_get
 
-#: AddressSanitizer holds freed memory back, which would look like growth.
-NO_QUARANTINE = ["env", f"ASAN_OPTIONS={os.environ.get('ASAN_OPTIONS', '')}:quarantine_size_mb=1"]
+#: AddressSanitizer holds freed memory and finished stack frames back, which would look like growth.
+NO_QUARANTINE = [
+    "env", f"ASAN_OPTIONS={os.environ.get('ASAN_OPTIONS', '')}:quarantine_size_mb=1:detect_stack_use_after_return=0"]
 
 
 def test_a_million_malformed_frames(start, fpga):
