@@ -51,7 +51,8 @@ Time Broker::poll(Time now) {
   }
   if (now >= next_attendance_) {
     attend();
-    next_attendance_ = now + 200us;
+    // With no caller, a system call at each of an idle lcore's wakes would be much of its cost.
+    next_attendance_ = now + (callers_.empty() ? 20ms : 200us);
   }
   const Time due = std::min(channel_.poll(now, *this), admit_again_at_);
   if (moved) return now;
