@@ -28,7 +28,7 @@ class Idler {
     if (idle < 1ms || due <= now + oversleep)
       sched_yield();
     else
-      std::this_thread::sleep_for(std::min<Duration>({due - now - oversleep, idle / 4, 3ms}));
+      std::this_thread::sleep_for(std::min<Duration>({due - now - oversleep, idle / 4, 4ms}));
   }
 
  private:
