@@ -23,7 +23,7 @@ hot_arguments = optimised ? cpp.get_supported_arguments('-mstringop-strategy=lib
 hot_folders = ['wire', 'transport', 'engine', 'shm']
 # For code that no packet waits for, where optimising fully would only lengthen the build.
 cold = ['optimization=' + (optimised ? '1' : '0')]
-cold_folders = ['control', 'broker', 'mlx5', 'doctor', 'daemon']
+cold_folders = ['control', 'broker', 'mlx5', 'settings', 'doctor', 'daemon']
 
 fmt = dependency('fmt')
 isal = dependency('libisal')
@@ -48,6 +48,7 @@ foreach folder : [
   'lib/attach',
   'lib/broker',
   'lib/inspect',
+  'lib/settings',
   'drivers/mlx5',
   'drivers/dpdk',
   'lib/host',

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string_view>
 
+#include <uroce/transport/qp_attributes.hpp>
 #include <uroce/wire/cm_message.hpp>
 #include <uroce/wire/path.hpp>
 
@@ -48,6 +49,11 @@ struct ConnectOptions {
   PrivateData private_data{};
   /// Does without the connection manager. The path MTU must then be the peer's, and 0 means 1024.
   std::optional<FixedPeer> fixed{};
+  /// What the connecting end asks for. It gets `selective` only from a uroce peer that `accepts_selective`.
+  Recovery recovery = Recovery::go_back_n;
+  bool accepts_selective = true;
+  /// For this end's QP, instead of the engine's.
+  std::shared_ptr<const CongestionSettings> congestion{};
 };
 
 /// Private data that holds text, such as a name.

@@ -7,6 +7,7 @@
 #include <charconv>
 #include <cmath>
 #include <optional>
+#include <ranges>
 #include <stdexcept>
 
 namespace uroce {
@@ -113,6 +114,13 @@ std::string_view trim(std::string_view text) {
   constexpr std::string_view spaces = " \t\r\n";
   text.remove_prefix(std::min(text.find_first_not_of(spaces), text.size()));
   return text.substr(0, text.find_last_not_of(spaces) + 1);
+}
+
+std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> pieces;
+  for (const auto piece : std::views::split(text, separator)) pieces.push_back(trim({piece.begin(), piece.end()}));
+  if (pieces.empty()) pieces.emplace_back();
+  return pieces;
 }
 
 std::string printable(std::string_view text) {

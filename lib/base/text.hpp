@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <uroce/base/time.hpp>
 
@@ -25,6 +26,8 @@ std::string format_size(std::uint64_t bytes);
 
 std::string to_lower(std::string_view text);
 std::string_view trim(std::string_view text);
+/// The trimmed pieces between separators, empty ones included.
+std::vector<std::string_view> split(std::string_view text, char separator);
 /// Replaces control characters, so that text from a user or a peer cannot drive a terminal.
 std::string printable(std::string_view text);
 

@@ -1,3 +1,8 @@
-uses = [uroce['base']]
-private = []
-sources = []
+uses = [uroce['wire']]
+private = [fmt]
+sources = files(
+  'dcqcn.cpp',
+  'ets.cpp',
+  'pause_gate.cpp',
+  'rate_control.cpp',
+)

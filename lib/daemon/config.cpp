@@ -7,29 +7,22 @@
 #include <set>
 
 #include <uroce/base/text.hpp>
+#include <uroce/settings/table_reader.hpp>
 #include <uroce/traffic/bench_client.hpp>
 #include <uroce/traffic/region_offer.hpp>
-
-#include "table_reader.hpp"
 
 namespace uroce::daemon {
 namespace {
 
+using settings::choice;
+using settings::integer;
+using settings::plain_text;
+using settings::read_toml;
+using settings::size;
+using settings::suggest;
+using settings::TableReader;
+
 constexpr std::uint64_t largest_size = std::uint64_t{1} << 46;
-
-auto integer(std::uint64_t least, std::uint64_t most) {
-  return [=](std::string_view text) { return limits::checked("it", parse_integer(text), least, most); };
-}
-
-auto size(std::uint64_t least, std::uint64_t most) {
-  return [=](std::string_view text) { return limits::checked("the size", parse_size(text), least, most); };
-}
-
-auto choice(std::vector<std::string_view> choices) {
-  return [choices = std::move(choices)](std::string_view text) { return parse_choice(text, choices); };
-}
-
-std::string plain_text(std::string_view text) { return std::string(text); }
 
 /// Relative to the configuration's folder, because a service's working folder is nobody's choice.
 std::filesystem::path path_in(const TableReader& table, std::string_view key, const Config& config) {

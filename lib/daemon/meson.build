@@ -1,4 +1,4 @@
-uses = [uroce['broker'], uroce['host'], uroce['traffic']]
+uses = [uroce['broker'], uroce['host'], uroce['settings'], uroce['traffic']]
 private = [
   fmt,
   threads,
@@ -6,7 +6,6 @@ private = [
   dependency('nlohmann_json'),
   dependency('prometheus-cpp-core'),
   dependency('spdlog'),
-  dependency('tomlplusplus'),
 ]
 sources = files(
   'config.cpp',
@@ -27,6 +26,5 @@ sources = files(
   'service_thread.cpp',
   'status.cpp',
   'syncer.cpp',
-  'table_reader.cpp',
   'worker.cpp',
 )

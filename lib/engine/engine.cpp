@@ -4,6 +4,19 @@
 
 #include <stdexcept>
 
+void uroce::EngineSettings::validate() const {
+  limits::checked("qp_window_bytes", qp_window_bytes, 1, 1 << 30);
+  limits::checked("link_window_bytes", link_window_bytes, 1, std::uint64_t{1} << 40);
+  limits::checked("cnp_dscp", cnp_dscp, 0, 63);
+  limits::checked("cnp_priority", cnp_priority, 0, 7);
+  if (cnp_interval < Duration{} || cnp_interval > std::chrono::seconds(10))
+    throw std::invalid_argument("cnp_interval must be from 0 to 10s");
+  if (line_rate != 0 && !(line_rate >= 1e3)) throw std::invalid_argument("line_rate must be 0, or at least 1kbps");
+  congestion.validate();
+  pfc.validate();
+  ets.validate();
+}
+
 namespace uroce::engine {
 
 bool Engine::Port::holds(const IpAddress& address) const {
@@ -13,10 +26,8 @@ bool Engine::Port::holds(const IpAddress& address) const {
 
 Engine::Engine(const EngineSettings& settings, Entropy entropy, ControlSink control_sink)
     : settings_(settings), environment_(std::move(entropy)), control_sink_(std::move(control_sink)) {
-  environment_.qp_window_bytes = limits::checked("qp_window_bytes", settings.qp_window_bytes, 1, 1 << 30);
-  limits::checked("link_window_bytes", settings.link_window_bytes, 1, std::uint64_t{1} << 40);
-  limits::checked("cnp_dscp", settings.cnp_dscp, 0, 63);
-  limits::checked("cnp_priority", settings.cnp_priority, 0, 7);
+  settings.validate();
+  environment_.qp_window_bytes = settings.qp_window_bytes;
 }
 
 std::uint16_t Engine::add_link(Link& link, LinkAddresses addresses) {

@@ -6,21 +6,11 @@
 
 #include <uroce/engine/qp_table.hpp>
 #include <uroce/engine/scheduler.hpp>
+#include <uroce/engine/settings.hpp>
 #include <uroce/engine/steering.hpp>
 #include <uroce/link/link.hpp>
 
 namespace uroce {
-
-struct EngineSettings {
-  /// The most that one QP, and all QPs of one link, may have unacknowledged, READ responses included.
-  /// A packet counts as its QP's path MTU, and at least as 2 KiB.
-  std::uint32_t qp_window_bytes = 1 << 20;
-  std::uint64_t link_window_bytes = 2 << 20;
-  /// A QP sends at most one CNP in this time.
-  Duration cnp_interval = std::chrono::microseconds(50);
-  std::uint8_t cnp_dscp = 48;
-  std::uint8_t cnp_priority = 6;
-};
 
 /// Who this end is on one link.
 struct LinkAddresses {

@@ -56,6 +56,8 @@ class Link : Pinned {
   virtual Time deadline() const { return never; }
   /// False while the link knows that nobody is at its other end.
   virtual bool up() const { return true; }
+  /// 0 for a link that has no rate of its own.
+  virtual double bits_per_second() const { return 0; }
   virtual LinkLosses losses() const { return {}; }
   /// Opens the link's address filter.
   virtual void accept_multicast(const MacAddress& /*group*/) {}
@@ -77,6 +79,7 @@ class LinkWrapper : public Link {
   std::uint32_t mtu() const override { return inner_->mtu(); }
   Time deadline() const override { return inner_->deadline(); }
   bool up() const override { return inner_->up(); }
+  double bits_per_second() const override { return inner_->bits_per_second(); }
   LinkLosses losses() const override { return inner_->losses(); }
   void accept_multicast(const MacAddress& group) override { inner_->accept_multicast(group); }
   std::shared_ptr<void> map_for_dma(Bytes memory) override { return inner_->map_for_dma(memory); }

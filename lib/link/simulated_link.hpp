@@ -29,6 +29,7 @@ class SimulatedLink : public Link {
   std::span<Frame> reserve(Time now) override;
   void send(std::size_t count, Time now) override;
   Time deadline() const override { return std::min(inbound_->deadline(), refused_ ? idle_at_ : never); }
+  double bits_per_second() const override { return settings_.bits_per_second; }
   LinkLosses losses() const override { return losses_; }
 
  private:

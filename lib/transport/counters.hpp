@@ -36,7 +36,13 @@ namespace uroce {
   X(resp_cqe_error, "Receives completed with an error")                               \
   X(np_ecn_marked_roce_packets, "Packets received with a congestion mark")            \
   X(np_cnp_sent, "CNPs sent")                                                         \
+  X(rp_cnp_handled, "CNPs received and obeyed")                                       \
   X(rp_cnp_ignored, "CNPs received, to which the sender does not react")              \
+  X(rx_pause_frames, "PFC frames received")                                           \
+  X(tx_pause_frames, "PFC frames sent")                                               \
+  X(rx_pause_ns, "Time that the peer kept priorities paused, summed over them")       \
+  X(pause_watchdog_events, "Times that the watchdog ended a pause, received or sent") \
+  X(early_packets, "Packets held until the ones before them had come")                \
   X(events_lost, "Asynchronous events lost because the application did not take them")
 
 struct Counters {

@@ -7,6 +7,8 @@
 
 namespace uroce {
 
+std::string_view name_of(Recovery recovery) { return recovery == Recovery::selective ? "selective" : "go-back-n"; }
+
 std::string_view name_of(QpType type) {
   if (type == QpType::rc) return "RC";
   return type == QpType::uc ? "UC" : "UD";

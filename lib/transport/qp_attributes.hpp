@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string_view>
 
+#include <uroce/congestion/rate_control.hpp>
 #include <uroce/memory/access.hpp>
 #include <uroce/wire/opcode.hpp>
 #include <uroce/wire/path.hpp>
@@ -16,6 +18,10 @@ enum class QpType : std::uint8_t { rc = 0x00, uc = 0x20, ud = 0x60 };
 /// The values are verbs' own.
 enum class QpState : std::uint8_t { reset, init, rtr, rts, sqd, sqe, error };
 
+/// How an RC QP gets over a loss. Both ends must use the same, and only uroce knows `selective`.
+enum class Recovery : std::uint8_t { go_back_n, selective };
+
+std::string_view name_of(Recovery recovery);
 std::string_view name_of(QpType type);
 std::string_view name_of(QpState state);
 constexpr wire::Service service_of(QpType type) { return static_cast<wire::Service>(type); }
@@ -62,6 +68,7 @@ struct QpAttributes {
   std::uint8_t rnr_retry = 0;
   /// For a second after a loss, also resend after a few round trips of silence, without spending `retry_count`.
   bool adaptive_retransmit = false;
+  Recovery recovery = Recovery::go_back_n;
   /// Bits per second of frames, acknowledgements apart; 0 is no limit.
   double rate_limit = 0;
   Path path{};
@@ -86,6 +93,10 @@ struct QpChange {
   std::optional<std::uint8_t> max_rd_atomic{};
   std::optional<bool> adaptive_retransmit{};
   std::optional<double> rate_limit{};
+  /// On the way to RTR.
+  std::optional<Recovery> recovery{};
+  /// Instead of the engine's. On the way to RTR at the latest.
+  std::shared_ptr<const CongestionSettings> congestion{};
 };
 
 namespace transport {

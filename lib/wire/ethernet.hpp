@@ -25,6 +25,7 @@ inline constexpr std::uint16_t ipv4 = 0x0800;
 inline constexpr std::uint16_t arp = 0x0806;
 inline constexpr std::uint16_t vlan = 0x8100;
 inline constexpr std::uint16_t ipv6 = 0x86DD;
+inline constexpr std::uint16_t mac_control = 0x8808;
 inline constexpr std::uint16_t roce_v1 = 0x8915;
 }  // namespace ether_type
 

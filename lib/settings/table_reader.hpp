@@ -8,15 +8,12 @@
 #include <string>
 #include <vector>
 
+#include <uroce/settings/parsers.hpp>
+
 // Reading TOML as people write it. Every error is a std::invalid_argument that starts with "FILE:LINE: ".
-namespace uroce::daemon {
+namespace uroce::settings {
 
 toml::table read_toml(const std::filesystem::path& file);
-
-/// `; did you mean "rkey"?`, with the other choices if it is not a near miss.
-std::string suggest(std::string_view typed, const std::vector<std::string_view>& choices);
-/// The position of `text` among `choices`, in any letter case.
-std::size_t parse_choice(std::string_view text, const std::vector<std::string_view>& choices);
 
 /// A value's parser takes text, so that `4096` and `"4k"` are the same to it.
 class TableReader {
@@ -27,6 +24,7 @@ class TableReader {
   TableReader(const toml::table& table, std::string file, std::string title, const Keys& keys);
 
   bool has(std::string_view key) const { return table_.contains(key); }
+  bool has_table(std::string_view key) const { return has(key) && table_.get(key)->is_table(); }
 
   template <typename Parser>
   auto get(std::string_view key, const Parser& parse) const -> std::optional<decltype(parse(key))> {
@@ -49,6 +47,18 @@ class TableReader {
     else if (has(key))
       items.push_back(parsed(key, *table_.get(key), parse));
     return items;
+  }
+
+  /// A list's items reach `parse` as one text, with commas between them, and an empty list as "none".
+  template <typename Parser>
+  auto get_joined(std::string_view key, const Parser& parse) const -> std::optional<decltype(parse(key))> {
+    if (!has(key)) return std::nullopt;
+    const std::string text = joined_text(key);
+    try {
+      return parse(text);
+    } catch (const std::invalid_argument& error) {
+      fail(key, error.what());
+    }
   }
 
   bool flag(std::string_view key, bool otherwise = false) const;
@@ -74,6 +84,7 @@ class TableReader {
     }
   }
 
+  std::string joined_text(std::string_view key) const;
   static std::string text_of(const toml::node& node);
   [[noreturn]] void fail_at(const toml::node& node, std::string_view key, std::string_view cause) const;
 
@@ -82,4 +93,4 @@ class TableReader {
   std::string title_;
 };
 
-}  // namespace uroce::daemon
+}  // namespace uroce::settings

@@ -10,7 +10,7 @@
 
 #include <uroce/base/text.hpp>
 
-namespace uroce::daemon {
+namespace uroce::settings {
 namespace {
 
 constexpr std::size_t max_file_bytes = 4 << 20;
@@ -97,6 +97,11 @@ TableReader::TableReader(const toml::table& table, std::string file, std::string
                                               key.str(), title_, suggest(key.str(), keys)));
 }
 
+std::string TableReader::joined_text(std::string_view key) const {
+  const std::vector<std::string> items = list(key, plain_text);
+  return items.empty() ? "none" : fmt::format("{}", fmt::join(items, ","));
+}
+
 bool TableReader::flag(std::string_view key, bool otherwise) const {
   return get(key, [](std::string_view text) { return parse_choice(text, {"false", "true"}) == 1; }).value_or(otherwise);
 }
@@ -151,4 +156,4 @@ std::string TableReader::text_of(const toml::node& node) {
   throw std::invalid_argument("give one number, or text in quotes");
 }
 
-}  // namespace uroce::daemon
+}  // namespace uroce::settings

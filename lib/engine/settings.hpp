@@ -1,0 +1,33 @@
+#pragma once
+
+#include <uroce/congestion/ets.hpp>
+#include <uroce/congestion/pause_gate.hpp>
+#include <uroce/congestion/rate_control.hpp>
+#include <uroce/transport/qp_attributes.hpp>
+
+namespace uroce {
+
+struct EngineSettings {
+  /// The most that one QP, and all QPs of one link, may have unacknowledged, READ responses included.
+  /// A packet counts as its QP's path MTU, and at least as 2 KiB.
+  std::uint32_t qp_window_bytes = 1 << 20;
+  std::uint64_t link_window_bytes = 2 << 20;
+  /// A QP sends at most one CNP in this time.
+  Duration cnp_interval = std::chrono::microseconds(50);
+  std::uint8_t cnp_dscp = 48;
+  std::uint8_t cnp_priority = 6;
+  /// For QPs that are given none of their own.
+  CongestionSettings congestion{};
+  PfcSettings pfc{};
+  EtsSettings ets{};
+  /// Bits per second: where DCQCN starts, and how long a pause quantum is. With 0 it is the link's own, or 100 Gb/s for
+  /// a link that has none.
+  double line_rate = 0;
+  /// Selective recovery: the most that all QPs together hold of packets that came early.
+  std::uint64_t reorder_buffer_bytes = 64 << 20;
+
+  /// Throws std::invalid_argument.
+  void validate() const;
+};
+
+}  // namespace uroce
