@@ -3,3 +3,4 @@ floor_sources = files('floor.cpp')
 floor_uses = [isal, fmt, threads]
 
 executable('zero_copy', 'zero_copy.cpp', dependencies: [uroce['dpdk'], fmt])
+executable('simulator', 'simulator.cpp', dependencies: [uroce['fabric'], fmt], build_by_default: false)

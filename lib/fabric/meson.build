@@ -1,5 +1,17 @@
-uses = [uroce['api']]
-private = []
+uses = [uroce['api'], uroce['inspect']]
+private = [uroce['settings'], fmt]
 sources = files(
+  'headers.cpp',
+  'host_link.cpp',
+  'network.cpp',
+  'port.cpp',
+  'routes.cpp',
+  'shapes.cpp',
+  'simulator.cpp',
+  'sizing.cpp',
+  'switch_reader.cpp',
+  'switching.cpp',
+  'topology.cpp',
+  'topology_reader.cpp',
   'virtual_network.cpp',
 )

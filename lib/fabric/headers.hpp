@@ -1,0 +1,39 @@
+#pragma once
+
+#include <map>
+#include <unordered_map>
+
+#include <uroce/fabric/packet.hpp>
+
+// All that the fabric reads and writes of a frame.
+namespace uroce::fabric {
+
+/// Spreads every bit of its argument over the result.
+constexpr std::uint64_t scramble(std::uint64_t value) {
+  value = (value ^ (value >> 32)) * 0x9E3779B97F4A7C15;
+  value = (value ^ (value >> 29)) * 0x9E3779B97F4A7C15;
+  return value ^ (value >> 32);
+}
+
+/// Sets CE. False if the frame is not ECN-capable IP, or has it already.
+bool mark_congested(MutableBytes frame);
+
+/// Which host has which address. Every switch knows at once what one has learned.
+class Directory {
+ public:
+  /// ARP and neighbour discovery then ask only that host for this address.
+  void add(NodeId host, const MacAddress& mac, const IpAddress& address);
+  /// Learns the sender's MAC address, and fills in the packet's destination, priority and flow. False if the frame ends
+  /// inside its Ethernet header.
+  bool classify(NodeId sender, Packet& packet);
+
+ private:
+  static constexpr std::size_t max_learned = 1 << 16;
+
+  NodeId destination_of(const wire::Ethernet& ethernet) const;
+
+  std::unordered_map<std::uint64_t, NodeId> by_mac_;
+  std::map<IpAddress, NodeId> by_address_;
+};
+
+}  // namespace uroce::fabric

@@ -1,0 +1,201 @@
+#include "network.hpp"
+
+#include <uroce/fabric/sizing.hpp>
+
+namespace uroce::fabric {
+namespace {
+
+/// A host that has stopped reading loses what comes after this.
+constexpr std::uint64_t inbox_bytes = 8 << 20;
+
+MacAddress mac_of_port(PortId port) {
+  return {{2, 0, 0, 1, static_cast<std::uint8_t>(port >> 8), static_cast<std::uint8_t>(port)}};
+}
+
+}  // namespace
+
+Network::Network(Topology topology, std::uint64_t seed, PausesObeyedBy obeyed_by)
+    : topology_(std::move(topology)),
+      port_count_(topology_.port_count()),
+      routes_(topology_),
+      agenda_(host_slot(topology_.host_count)),
+      seed_(scramble(seed + 1)),
+      nics_(topology_.host_count),
+      buffers_(topology_.names.size(), SharedBuffer(settings_)),
+      observers_(topology_.cables.size()) {
+  ports_.reserve(port_count_);
+  for (PortId port = 0; port < port_count_; ++port) add_port(port, obeyed_by);
+  if (settings_.mode == Mode::scheduled) {
+    schedulers_.resize(topology_.host_count * wire::priority_count);
+    round_trip_ = longest_round_trip(topology_);
+  }
+}
+
+void Network::add_port(PortId port, PausesObeyedBy obeyed_by) {
+  const Cable& cable = topology_.cable_at(port);
+  const bool on_host = topology_.is_host(topology_.node_at(port));
+  const bool to_host = topology_.is_host(topology_.node_at(far_end(port)));
+  const std::uint64_t in_flight = headroom_needed(cable, settings_);
+  const bool needs_credit = settings_.mode == Mode::credit && !to_host;
+  ports_.emplace_back(cable.bits_per_second, settings_,
+                      Port::Options{.obeys_pauses = !on_host || obeyed_by == PausesObeyedBy::nic,
+                                    .watchdog = on_host ? PauseWatchdog{{}, {}} : settings_.pfc.watchdog,
+                                    .credits = needs_credit ? settings_.credits.value_or(2 * in_flight) : 0,
+                                    .flight = cable.delay + (to_host ? Duration{} : settings_.latency)});
+  ingresses_.push_back({.node = topology_.node_at(port),
+                        .loss = 1 - (1 - cable.loss) * (on_host ? 1 - topology_.loss : 1),
+                        .headroom = settings_.pfc.headroom.value_or(in_flight)});
+}
+
+void Network::start_cable_changes() {
+  for (std::size_t cable = 0; cable < topology_.cables.size(); ++cable)
+    for (const auto& [at, up] : topology_.cables[cable].changes)
+      changes_.push_back({to_fine(round_up(now_) + at), cable, up});
+  std::ranges::stable_sort(changes_, std::greater(), &CableChange::at);
+  if (!changes_.empty()) agenda_.set(change_slot, changes_.back().at);
+}
+
+std::optional<NodeId> Network::advance(Time limit) {
+  const Picoseconds last = std::min(limit, end_of_time);
+  for (;;) {
+    if (!schedulers_to_run_.empty()) run_schedulers();
+    const auto [due, slot] = agenda_.first();
+    if (due > last) break;
+    now_ = due;
+    if (slot >= host_slot(0)) {
+      agenda_.set(slot, not_due);
+      return slot - host_slot(0);
+    }
+    if (slot >= arrival_slot(0))
+      on_arrival(slot - arrival_slot(0));
+    else if (slot >= send_slot(0))
+      serve(slot - send_slot(0));
+    else
+      change_cable();
+  }
+  now_ = std::max(now_, last);
+  return std::nullopt;
+}
+
+void Network::wake(NodeId host, Time at) {
+  const Picoseconds due = to_fine(std::max(at, round_up(now_)));
+  if (due < agenda_.due(host_slot(host))) agenda_.set(host_slot(host), due);
+}
+
+void Network::send(NodeId host, Packet& packet) {
+  const PortId port = port_of(host);
+  if (!directory_.classify(host, packet))
+    drop(port, packet, DropCause::bad_size);
+  else if (enqueue(port, packet))
+    serve(port);
+}
+
+void Network::send(NodeId host, Bytes frame) {
+  send(host, pool_.copy_of(frame.size() <= max_frame_bytes ? frame : Bytes{}));
+}
+
+void Network::change_cable() {
+  const auto [at, cable, up] = changes_.back();
+  changes_.pop_back();
+  agenda_.set(change_slot, changes_.empty() ? not_due : changes_.back().at);
+  routes_.set_up(cable, up);
+  if (up) return;
+  for (const PortId port : {2 * cable, 2 * cable + 1}) {
+    drop_queued(port, 0xFF, DropCause::link_down);
+    serve(port);
+  }
+}
+
+void Network::on_arrival(PortId from) {
+  PacketQueue& wire = ports_[from].wire();
+  Packet& packet = wire.pop();
+  agenda_.set(arrival_slot(from), wire.empty() ? not_due : wire.front().arrival);
+
+  const PortId at = far_end(from);
+  const Ingress& ingress = ingresses_[at];
+  const bool at_host = topology_.is_host(ingress.node);
+  if (packet.is_control) {
+    if (routes_.is_up(at)) on_control_frame(at, packet);
+    at_host&& routes_.is_up(at) ? deliver(ingress.node, packet) : pool_.give_back(packet);
+    return;
+  }
+  if (settings_.mode == Mode::credit && !at_host) packet.charged_to = at;
+  if (!routes_.is_up(at))
+    drop(at, packet, DropCause::link_down);
+  else if (happens(ingress.loss))
+    drop(at, packet, DropCause::random_loss);
+  else if (at_host)
+    deliver(ingress.node, packet);
+  else
+    on_switch_input(at, packet);
+}
+
+void Network::on_control_frame(PortId at, const Packet& packet) {
+  wire::Ethernet ethernet;
+  wire::parse_ethernet(packet.bytes(), ethernet);
+  const std::optional<wire::Pause> pause = wire::parse_pause(ethernet);
+  if (!pause) return;
+  run_timers(at);
+  ports_[at].on_pause(*pause, now_);
+  reschedule(at);
+}
+
+void Network::deliver(NodeId host, Packet& packet) {
+  if (inbox(host).bytes() >= inbox_bytes) {
+    drop(port_of(host), packet, DropCause::receiver_full);
+    return;
+  }
+  inbox(host).push(packet);
+  wake(host, {});
+}
+
+void Network::serve(PortId id) {
+  Port& port = ports_[id];
+  run_timers(id);
+  const NodeId node = ingresses_[id].node;
+  if (port.is_idle(now_)) {
+    if (const std::optional<wire::Pause> pause = port.take_pause(now_)) {
+      Packet& frame = pool_.copy_of(wire::encode_pause(mac_of_port(id), *pause));
+      frame.is_control = true;
+      start_sending(id, frame);
+    } else if (Packet* packet = port.take_next()) {
+      if (!topology_.is_host(node) && !packet->granted) mark(id, port.queued_bytes(packet->priority), *packet);
+      if (packet->granted && id == routes_.port_to(packet->destination)) finish_grant(*packet);
+      release(*packet);
+      start_sending(id, *packet);
+    }
+  }
+  if (topology_.is_host(node) && port.counters().queued_bytes == 0 && std::exchange(nics_[node].wants_room, false))
+    wake(node, {});
+  reschedule(id);
+}
+
+void Network::run_timers(PortId id) {
+  if (const unsigned stuck = ports_[id].advance(now_); stuck != 0) drop_queued(id, stuck, DropCause::watchdog);
+}
+
+void Network::start_sending(PortId id, Packet& packet) {
+  if (const Observer& observer = observers_[id / 2]) observer(packet.bytes(), now());
+  Port& port = ports_[id];
+  const bool first = port.wire().empty();
+  port.transmit(packet, now_);
+  if (first) agenda_.set(arrival_slot(id), packet.arrival);
+}
+
+bool Network::happens(double probability) {
+  return probability > 0 && static_cast<double>(scramble(seed_ + ++draws_) >> 11) * 0x1p-53 < probability;
+}
+
+PortStatistics Network::totals() const {
+  PortStatistics sum;
+  for (PortId port = 0; port < port_count_; ++port) {
+    const PortStatistics own = statistics(port);
+    const bool on_host = topology_.is_host(ingresses_[port].node);
+    sum += on_host
+               ? PortStatistics{.drops = own.drops, .pause_frames = own.pause_frames, .time_paused = own.time_paused}
+               : own;
+  }
+  return sum;
+}
+
+}  // namespace uroce::fabric

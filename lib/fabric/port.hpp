@@ -1,0 +1,92 @@
+#pragma once
+
+#include <uroce/fabric/packet.hpp>
+#include <uroce/fabric/statistics.hpp>
+
+namespace uroce::fabric {
+
+/// The sending half of one end of a cable: eight queues, what holds them back, and the frames on the wire.
+/// Every set of priorities is a bit for each.
+class Port {
+ public:
+  struct Options {
+    /// False where the host's own engine does.
+    bool obeys_pauses = true;
+    PauseWatchdog watchdog{};
+    /// For each priority. With 0 it needs none.
+    std::uint64_t credits = 0;
+    /// From the last bit sent until the far end acts on the frame.
+    Duration flight{};
+  };
+
+  Port(double bits_per_second, const SwitchSettings& switches, const Options& options);
+
+  void push(Packet& packet);
+  Packet& pop(unsigned priority);
+  unsigned waiting() const { return waiting_; }
+  std::uint64_t queued_bytes(unsigned priority) const { return queues_[priority].bytes(); }
+  /// How long a packet of this priority would wait, roughly.
+  Picoseconds backlog(unsigned priority, Picoseconds now) const;
+
+  void on_pause(const wire::Pause& pause, Picoseconds now) { gate_.on_pause(pause, bits_per_second_, round_down(now)); }
+  /// The watchdog has fired, and the traffic is dropped for now.
+  bool is_recovering(unsigned priority) const { return (gate_.recovering() >> priority & 1) != 0; }
+  /// Starts or stops pausing the far end.
+  void hold_far_end(unsigned priority, bool held);
+  void return_credit(const Packet& packet, Picoseconds at) { returns_.push_back({at, packet.size, packet.priority}); }
+
+  /// Runs the timers. Returns the priorities on which the watchdog has just fired.
+  unsigned advance(Picoseconds now);
+  bool is_idle(Picoseconds now) const { return now >= idle_at_; }
+  /// The pause frame that is owed, which goes ahead of everything.
+  std::optional<wire::Pause> take_pause(Picoseconds now);
+  /// The packet whose turn it is, or null.
+  Packet* take_next();
+  /// Puts it on the wire, which must be idle.
+  void transmit(Packet& packet, Picoseconds now);
+  /// When `advance` or one of the takes next has something to do. It may be in the past.
+  Picoseconds deadline() const;
+
+  PacketQueue& wire() { return wire_; }
+  PortStatistics& counters() { return counters_; }
+  const PortStatistics& counters() const { return counters_; }
+  void count_queued(std::uint64_t bytes) { recent_peak_ = std::max(recent_peak_, counters_.queued_bytes += bytes); }
+  std::uint64_t take_recent_peak();
+  PortStatistics statistics(Picoseconds now) const;
+
+ private:
+  struct CreditReturn {
+    Picoseconds at;
+    std::uint32_t bytes;
+    std::uint8_t priority;
+  };
+
+  unsigned sendable() const { return waiting_ & ~starved_ & ~(obeys_pauses_ ? gate_.paused() : 0); }
+  void add_credit(unsigned priority, std::int64_t bytes);
+
+  double bits_per_second_;
+  double picoseconds_per_byte_;
+  /// What rounding to picoseconds has left over.
+  double unsent_fraction_ = 0;
+  Picoseconds flight_;
+  Picoseconds idle_at_{};
+  Picoseconds repeat_pause_at_ = not_due;
+  bool obeys_pauses_;
+  bool needs_credit_;
+  unsigned waiting_ = 0;
+  unsigned starved_ = 0;
+  unsigned holding_ = 0;
+  /// The far end has still to hear how these stand.
+  unsigned untold_ = 0;
+  std::uint64_t recent_peak_ = 0;
+  PacketQueue wire_;
+  PacketQueue control_;
+  congestion::PauseGate gate_;
+  congestion::EtsArbiter arbiter_;
+  PortStatistics counters_;
+  std::array<PacketQueue, wire::priority_count> queues_;
+  std::array<std::int64_t, wire::priority_count> credits_{};
+  std::deque<CreditReturn> returns_;
+};
+
+}  // namespace uroce::fabric
