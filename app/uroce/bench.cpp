@@ -80,13 +80,18 @@ std::vector<BenchResult> run_plans(Station& station, const std::vector<BenchPlan
 int bench(const Arguments& arguments, BenchOperation operation) {
   const std::vector<BenchPlan> plans = plans_in(arguments, operation);
   const traffic::BenchTarget target = target_in(arguments);
-  if (const auto fixed = fixed_target_in(arguments, plans.front().transport, operation != BenchOperation::send))
+  if (const auto fixed = fixed_target_in(arguments, plans.front().transport, operation != BenchOperation::send)) {
+    if (target.recovery == Recovery::selective)
+      throw std::invalid_argument("selective recovery is agreed on when connecting; leave out --recovery or --peer-qp");
     return bench_fixed(arguments, plans.front(), target, *fixed);
+  }
   const bool sweeps = arguments.has("--all");
   const auto own_peer_port = arguments.has("PEER") ? std::nullopt : std::optional(target.port);
   return with_station(arguments, Role::client, own_peer_port, [&](Station& station) {
     const std::vector<BenchResult> results = run_plans(station, plans, target, sweeps && !arguments.json());
     station.finish();
+    if (results.back().recovery != target.recovery)
+      print_note("the two ends did not agree on selective recovery, which only uroce has, so this run used go-back-N");
     if (arguments.json()) {
       JsonObject object{{"ok", true}};
       add_result(object, "", results.back());

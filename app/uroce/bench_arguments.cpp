@@ -5,6 +5,7 @@
 #include <cctype>
 
 #include <uroce/base/text.hpp>
+#include <uroce/settings/endpoint_settings.hpp>
 
 #include "port_arguments.hpp"
 
@@ -47,6 +48,10 @@ std::uint32_t size_in(const Arguments& arguments, const BenchPlan& plan) {
   return arguments.has("--mtu") ? path_mtu_in(arguments) : 1024;
 }
 
+Recovery recovery_in(const Arguments& arguments) {
+  return arguments.parsed("--recovery", settings::parse_recovery).value_or(Recovery::go_back_n);
+}
+
 }  // namespace
 
 std::vector<Option> workload_options() {
@@ -70,12 +75,13 @@ std::vector<Option> workload_options() {
       {"--srq", "", "Receive SENDs through a shared receive queue"},
       {"--dscp", "0-63", "The DSCP of both ends' packets (0)"},
       {"--roce-version", "1|2", "RoCE v1 (EtherType 0x8915) or v2 (UDP; the default)"},
-      {"--recovery", "go-back-n", "How lost packets are recovered"},
+      {"--recovery", "go-back-n|selective", "How lost packets are recovered; selective needs uroce at both ends"},
   };
 }
 
 std::vector<BenchPlan> plans_in(const Arguments& arguments, BenchOperation operation) {
-  choice_in(arguments, "--recovery", {"go-back-n"});
+  if (recovery_in(arguments) == Recovery::selective && transport_in(arguments) != QpType::rc)
+    throw std::invalid_argument("only RC recovers lost packets; leave out --recovery or -c");
   const bool sweeps = arguments.has("--all");
   if (sweeps && arguments.has("--size")) throw std::invalid_argument("-a runs every size; leave out -s");
   if (arguments.has("--atomic") && operation != BenchOperation::atomic)
@@ -124,7 +130,8 @@ traffic::BenchTarget target_in(const Arguments& arguments) {
       .path = {.version = choice_in(arguments, "--roce-version", {"2", "1", "v2", "v1"}) % 2 == 1 ? RoceVersion::v1
                                                                                                   : RoceVersion::v2,
                .traffic_class = static_cast<std::uint8_t>(integer_in(arguments, "--dscp", 0, 63).value_or(0) << 2)},
-      .path_mtu = path_mtu_in(arguments)};
+      .path_mtu = path_mtu_in(arguments),
+      .recovery = recovery_in(arguments)};
   if (arguments.has("--ipv6") && target.peer.is_v4())
     throw std::invalid_argument("PEER is an IPv4 address; leave out -6");
   return target;

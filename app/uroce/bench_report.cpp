@@ -50,8 +50,13 @@ void print_counters(const Counters& counters) {
   if (counters.rnr_nak_retry_err != 0)
     print_row("RNR NAKs", fmt::format("{}, which cost {:.2f} ms", counters.rnr_nak_retry_err,
                                       static_cast<double>(counters.rnr_wait_ns) / 1e6));
-  if (counters.np_cnp_sent + counters.rp_cnp_ignored != 0)
-    print_row("CNPs", fmt::format("{} sent, {} received", counters.np_cnp_sent, counters.rp_cnp_ignored));
+  if (const std::uint64_t received = counters.rp_cnp_handled + counters.rp_cnp_ignored;
+      counters.np_cnp_sent + received != 0)
+    print_row("CNPs",
+              fmt::format("{} sent, {} received, {} obeyed", counters.np_cnp_sent, received, counters.rp_cnp_handled));
+  if (counters.tx_pause_frames + counters.rx_pause_frames != 0)
+    print_row("pause frames", fmt::format("{} sent, {} received, which cost {:.2f} ms", counters.tx_pause_frames,
+                                          counters.rx_pause_frames, static_cast<double>(counters.rx_pause_ns) / 1e6));
   if (const std::string drops = describe_drops(counters); !drops.empty()) print_row("dropped here", drops);
 }
 
@@ -59,9 +64,10 @@ void print_counters(const Counters& counters) {
 
 std::string describe_run(const BenchResult& result, bool with_size) {
   const BenchPlan& plan = result.plan;
-  return fmt::format("{} {}, {}{}{}{}, MTU {}", name_of(plan.transport), operation_name(plan),
+  return fmt::format("{} {}, {}{}{}{}, MTU {}{}", name_of(plan.transport), operation_name(plan),
                      with_size ? format_size(plan.size) + ", " : "", counted(plan.qps, "QP"), plan.srq ? ", SRQ" : "",
-                     plan.bidirectional ? ", both ways" : "", result.path_mtu);
+                     plan.bidirectional ? ", both ways" : "", result.path_mtu,
+                     result.recovery == Recovery::selective ? ", selective recovery" : "");
 }
 
 std::string describe_speed(const BenchResult& result) {
@@ -115,6 +121,7 @@ void add_result(JsonObject& object, const std::string& prefix, const BenchResult
   add("qps", std::uint64_t{plan.qps});
   add("depth", std::uint64_t{traffic::BenchLayout(plan).depth});
   add("bidirectional", plan.bidirectional);
+  add("recovery", std::string(name_of(result.recovery)));
   add("messages", result.messages());
   add("seconds", to_seconds(result.client.elapsed));
   add("goodput_gbps", result.goodput_bits_per_second() / 1e9);

@@ -7,6 +7,7 @@
 
 #include <uroce/base/text.hpp>
 #include <uroce/host/cpus.hpp>
+#include <uroce/settings/endpoint_settings.hpp>
 
 #include "output.hpp"
 
@@ -61,6 +62,18 @@ unsigned cpu_beside(unsigned taken) {
   return taken;
 }
 
+EngineSettings engine_settings(const Arguments& arguments) {
+  EngineSettings engine{.ets = arguments.parsed("--ets", EtsSettings::parse).value_or(EtsSettings{}),
+                        .line_rate = arguments.parsed("--line-rate", settings::parse_line_rate).value_or(0)};
+  for (const auto& [key, parse] :
+       {std::pair{"--congestion", &settings::parse_congestion}, {"--pfc", &settings::parse_pfc}})
+    arguments.parsed(key, [&, parse = parse](std::string_view text) {
+      parse(text, engine);
+      return true;
+    });
+  return engine;
+}
+
 }  // namespace
 
 std::vector<Option> port_options() {
@@ -75,6 +88,11 @@ std::vector<Option> port_options() {
       {"--capture", "FILE", "Write this end's frames to a pcap file"},
       {"--impair", "LIST",
        "Harm frames, both ways: loss, duplicate, reorder, corrupt, ce, delay, seed; loss=0.01,seed=1"},
+      {"--congestion", "LIST",
+       "dcqcn (the default) or none; the preset paper or connectx; settings, as in paper,gain=1/64"},
+      {"--pfc", "LIST", "Obey and send pauses for these priorities; settings, as in 3,xoff=1MiB,watchdog=200ms"},
+      {"--ets", "LIST", "Share the link among priorities, as in 3:70,4:30; the others are strict"},
+      {"--line-rate", "RATE", "The rate that DCQCN starts from and pauses are counted in (the NIC's, or 100Gbps)"},
       {"--lcores", "LIST", "A CPU for each lcore, as in 2,4-6. With no PEER, the second half is for the peer"},
       {"--eal", "ARGS", "More arguments for DPDK's EAL, as in --eal='--log-level=debug'", true},
   };
@@ -88,7 +106,8 @@ HostOptions host_options(const Arguments& arguments, Role role) {
                                static_cast<std::uint8_t>(integer_in(arguments, "--priority", 0, 7).value_or(0))},
                       .capture_path = arguments.text("--capture"),
                       .impairment = arguments.parsed("--impair", Impairment::parse),
-                      .on_note = print_note};
+                      .on_note = print_note,
+                      .engine = engine_settings(arguments)};
   if (options.addresses.empty() && options.link.is_memory())
     options.addresses = memif_addresses(role == Role::server ? 1 : 2);
   if (options.capture_path == "-" || (arguments.has("--capture") && options.capture_path.empty()))
@@ -118,7 +137,8 @@ HostOptions own_peer_options(const Arguments& arguments, const HostOptions& clie
     cpus.erase(cpus.begin(), cpus.begin() + std::ssize(client.cpus));
   else
     cpus = {cpu_beside(client.cpus.at(0))};
-  return {.link = client.link, .addresses = memif_addresses(1), .vlan = client.vlan, .cpus = cpus};
+  return {
+      .link = client.link, .addresses = memif_addresses(1), .vlan = client.vlan, .cpus = cpus, .engine = client.engine};
 }
 
 std::optional<std::uint64_t> integer_in(const Arguments& arguments, const std::string& key, std::uint64_t least,

@@ -39,7 +39,7 @@ class VerbsStation : public Station {
 };
 
 void refuse_port_options(const Arguments& arguments) {
-  static constexpr std::array<std::pair<const char*, std::string_view>, 9> refused{{
+  static constexpr std::array<std::pair<const char*, std::string_view>, 13> refused{{
       {"--link", "the device is the link"},
       {"--address", "the device has its kernel interface's addresses"},
       {"--gateway", "the kernel's routes apply"},
@@ -47,6 +47,10 @@ void refuse_port_options(const Arguments& arguments) {
       {"--priority", "the kernel derives it from --dscp"},
       {"--capture", "the frames do not pass through uroce; capture at the other end"},
       {"--impair", "the frames do not pass through uroce; impair the other end"},
+      {"--congestion", "the device has its own"},
+      {"--pfc", "the device does that itself; set it with mlnx_qos or dcb"},
+      {"--ets", "the device does that itself; set it with mlnx_qos or dcb"},
+      {"--line-rate", "the device has its own"},
       {"--lcores", "there is no lcore; choose a CPU with taskset"},
       {"--eal", "DPDK is not started"},
   }};

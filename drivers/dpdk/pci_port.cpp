@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include <uroce/base/driver_counters.hpp>
 #include <uroce/mlx5/policy.hpp>
 #include <uroce/mlx5/port_flows.hpp>
 
@@ -71,6 +72,10 @@ class PciPort final : public SharedPort {
 
   void start_beside_kernel(const mlx5::PciDevice& nic, const PortSettings& settings) {
     kernel_.emplace(nic.interface_name);
+    if (settings.lossless) {
+      pausing_interface_ = nic.interface_name;
+      settings.on_note(fmt::format("PFC is left to the NIC; `mlnx_qos -i {}` shows and sets it", nic.interface_name));
+    }
     mlx5::isolate_flows(device().port());
     QueueSettings queues = usual_queues();
     queues.mtu = std::min(kernel_->mtu(), max_link_mtu);
@@ -86,9 +91,24 @@ class PciPort final : public SharedPort {
   void accept_multicast(const MacAddress& group) override {
     if (kernel_) kernel_->join(group);
   }
+  double bits_per_second() const override {
+    rte_eth_link link{};
+    const bool known =
+        rte_eth_link_get_nowait(device().port(), &link) == 0 && link.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN;
+    return known ? link.link_speed * 1e6 : 0;
+  }
+  bool pauses_by_itself() const override { return kernel_.has_value(); }
+  /// Asking takes a firmware command, so it is only done for a user who has asked for PFC.
+  void add_pause_counts(LinkLosses& losses) const override {
+    if (pausing_interface_.empty()) return;
+    const auto counters = read_driver_counters(pausing_interface_);
+    if (counters.contains("rx_pause_ctrl_phy")) losses.nic_rx_pause_frames = counters.at("rx_pause_ctrl_phy");
+    if (counters.contains("tx_pause_ctrl_phy")) losses.nic_tx_pause_frames = counters.at("tx_pause_ctrl_phy");
+  }
   DmaTable* dma_table() override { return dma_table_ ? &*dma_table_ : nullptr; }
 
   std::optional<KernelInterface> kernel_;
+  std::string pausing_interface_;
   /// It may stop the device, which must come after the rules have gone.
   std::optional<DmaTable> dma_table_;
   std::optional<mlx5::PortFlows> flows_;

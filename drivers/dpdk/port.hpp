@@ -32,6 +32,8 @@ struct PortSettings {
   std::vector<IpAddress> own_addresses{};
   /// Takes sentences for the user.
   std::function<void(std::string_view)> on_note = [](std::string_view) {};
+  /// The user has asked for PFC.
+  bool lossless = false;
 };
 
 /// A link for each of the runtime's lcores. A frame may arrive on any of them, whichever lcore owns its QP.

@@ -27,7 +27,13 @@ class alignas(64) PortLink final : public Link {
   Time deadline() const override;
   bool up() const override { return up_.load(std::memory_order_relaxed); }
   /// Lcore 0 reports what the whole device missed.
-  LinkLosses losses() const override { return {lcore_ == 0 ? shared_->rx_missed() : 0, discarded_}; }
+  LinkLosses losses() const override {
+    LinkLosses losses{lcore_ == 0 ? shared_->rx_missed() : 0, discarded_};
+    if (lcore_ == 0) shared_->add_pause_counts(losses);
+    return losses;
+  }
+  double bits_per_second() const override { return shared_->bits_per_second(); }
+  bool pauses_by_itself() const override { return shared_->pauses_by_itself(); }
   void accept_multicast(const MacAddress& group) override { shared_->accept_multicast(group); }
   std::shared_ptr<void> map_for_dma(Bytes memory) override;
   Loans* loans() override { return lender_ ? &loans_ : nullptr; }

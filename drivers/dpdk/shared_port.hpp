@@ -53,6 +53,9 @@ class SharedPort : Pinned {
   /// Runs on lcore 0 between bursts, and only while all lcores are quiet or the port is down.
   virtual Status check(Time now) = 0;
   virtual std::uint64_t rx_missed() const { return device_->rx_missed(); }
+  virtual double bits_per_second() const { return 0; }
+  virtual bool pauses_by_itself() const { return false; }
+  virtual void add_pause_counts(LinkLosses& /*losses*/) const {}
   /// From any lcore.
   virtual void accept_multicast(const MacAddress& /*group*/) {}
   /// Null unless the device can send from registered memory.

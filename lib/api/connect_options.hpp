@@ -52,6 +52,8 @@ struct ConnectOptions {
   /// What the connecting end asks for. It gets `selective` only from a uroce peer that `accepts_selective`.
   Recovery recovery = Recovery::go_back_n;
   bool accepts_selective = true;
+  /// The first PSN that this end expects, and so that the peer sends. By default it is random.
+  std::optional<Psn> first_psn{};
   /// For this end's QP, instead of the engine's.
   std::shared_ptr<const CongestionSettings> congestion{};
 };

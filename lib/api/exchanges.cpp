@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include <uroce/api/failure_text.hpp>
+#include <uroce/wire/selective_ack.hpp>
 
 namespace uroce::api {
 
@@ -17,6 +18,13 @@ namespace {
 PortSpace port_space_of(QpType type) {
   if (type == QpType::rc) return PortSpace::tcp;
   return type == QpType::uc ? PortSpace::ib : PortSpace::udp;
+}
+
+Recovery agreed_recovery(const Exchange& exchange) {
+  const control::Offer& req = exchange.incoming ? exchange.peer : exchange.own;
+  const control::Offer& rep = exchange.incoming ? exchange.own : exchange.peer;
+  const bool agreed = req.qkey == wire::asks_for_selective && rep.qkey == wire::agrees_to_selective;
+  return agreed && !exchange.options.fixed ? Recovery::selective : Recovery::go_back_n;
 }
 
 }  // namespace
@@ -44,7 +52,8 @@ std::shared_ptr<Exchange> Exchanges::connect(std::uint32_t qp, const IpAddress& 
                                              const ConnectOptions& options) {
   if (peer.is_multicast())
     throw std::invalid_argument(fmt::format("{} is a multicast group, which takes no connection", peer.to_string()));
-  const control::Offer offer = offer_for(qp, options, wire::CmKind::req);
+  control::Offer offer = offer_for(qp, options, wire::CmKind::req);
+  if (offer.type == QpType::rc && options.recovery == Recovery::selective) offer.qkey = wire::asks_for_selective;
   if (options.fixed) limits::checked("the peer's QP", options.fixed->qp, 0, wire::multicast_qp - 1);
   const std::optional<MacAddress> mac = options.fixed.value_or(FixedPeer{}).mac;
   const Path known = mac ? engine_.path_to(peer, *mac) : Path{};
@@ -79,6 +88,8 @@ void Exchanges::accept(Exchange& exchange, std::uint32_t qp, const ConnectOption
   if (exchange.state != ConnectionState::connecting) return;
   offer.responder_resources = std::min(offer.responder_resources, exchange.peer.initiator_depth);
   offer.initiator_depth = std::min(offer.initiator_depth, exchange.peer.responder_resources);
+  if (offer.type == QpType::rc && options.accepts_selective && exchange.peer.qkey == wire::asks_for_selective)
+    offer.qkey = wire::agrees_to_selective;
   exchange.options = options;
   exchange.own = offer;
   if (offer.type != QpType::ud) {
@@ -260,11 +271,12 @@ control::Offer Exchanges::offer_for(std::uint32_t qp, const ConnectOptions& opti
   const auto checked = [](std::string_view name, std::uint8_t value, std::uint8_t most) {
     return static_cast<std::uint8_t>(limits::checked(name, value, 0, most));
   };
+  if (options.congestion) options.congestion->validate();
   checked("min_rnr_timer", options.min_rnr_timer, 31);
   const std::uint8_t reads = own.type() == QpType::rc ? limits::max_rd_atomic : 0;
   return {.type = own.type(),
           .qp = qp,
-          .psn = Psn(entropy_()),
+          .psn = options.first_psn.value_or(Psn(entropy_())),
           .qkey = own.attributes().qkey,
           .responder_resources = std::min(options.responder_resources, reads),
           .initiator_depth = std::min(options.initiator_depth, reads),
@@ -280,9 +292,11 @@ void Exchanges::start_receiving(const Exchange& exchange) {
                   .path = exchange.path,
                   .path_mtu = exchange.peer.path_mtu,
                   .dest_qp = exchange.peer.qp,
-                  .receive_psn = exchange.own.psn};
+                  .receive_psn = exchange.own.psn,
+                  .congestion = exchange.options.congestion};
   if (exchange.own.type == QpType::rc) {
     change.max_dest_rd_atomic = exchange.own.responder_resources;
+    change.recovery = agreed_recovery(exchange);
     change.min_rnr_timer = exchange.options.min_rnr_timer;
   }
   engine_.modify_qp(*engine_.find_qp(exchange.own.qp), change);

@@ -100,6 +100,9 @@ class QueuePair {
   QpType type() const { return qp_->type(); }
   QpState state() const { return qp_->state(); }
   const QpAttributes& attributes() const { return qp_->attributes(); }
+  const QpCounters& counters() const { return qp_->counters(); }
+  /// Bits per second that congestion control allowed at the QP's last turn; 0 is no limit.
+  double congestion_rate() const { return qp_->congestion_rate(); }
   Psn expected_psn() const { return qp_->expected_psn(); }
   Psn next_send_psn() const { return qp_->next_send_psn(); }
   Device& device() const { return *qp_.get_deleter().device; }

@@ -35,6 +35,7 @@ Attachment::Attachment(const AttachOptions& options)
       qp_serial_(system_entropy()()) {
   if (!poller_.watch(daemon_.descriptor(), daemon_tag) || !poller_.watch(alarm_.get(), alarm_tag))
     throw_errno("cannot wait for the daemon");
+  device_.engine().adopt(port().congestion);
   if (!options.counters_folder.empty()) counter_file_.emplace(options.counters_folder);
   device_.set_progress([this](Time deadline) { make_progress(deadline); });
 }

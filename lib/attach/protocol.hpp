@@ -3,12 +3,13 @@
 #include <variant>
 
 #include <uroce/control/channel.hpp>
+#include <uroce/engine/settings.hpp>
 #include <uroce/shm/message_socket.hpp>
 
 // What a program and its daemon say to each other. A message is its index in `Message`, and then its bytes.
 namespace uroce::attach {
 
-inline constexpr std::uint32_t protocol_version = 1;
+inline constexpr std::uint32_t protocol_version = 2;
 
 /// A program's share of the QP numbers, so that a number tells which program has the QP.
 using Block = std::uint16_t;
@@ -60,6 +61,7 @@ struct Welcome {
   std::uint8_t wired_addresses = 0;
   /// The GID table.
   AddressList addresses{};
+  CongestionProfile congestion{};
 };
 
 /// Comes with a ring: to the daemon, for the program that has `block`; from the daemon, from that program.

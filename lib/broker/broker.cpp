@@ -156,7 +156,7 @@ std::optional<Denial> Broker::welcome(Program& program, const Message& message, 
     ++counters_.attached;
   }
   program.send(Welcome{port.mac, port.vlan, std::min(port.mtu, shm::ShmLink::largest_mtu), program.block,
-                       setup_.qp_stride, wired, program.addresses},
+                       setup_.qp_stride, wired, program.addresses, setup_.congestion},
                std::move(to_program));
   return std::nullopt;
 } catch (const std::system_error&) {

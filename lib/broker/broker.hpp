@@ -13,6 +13,7 @@ struct BrokerSetup {
   std::uint8_t qp_stride = 1;
   /// Its members may attach, besides the daemon's own user and root.
   std::optional<gid_t> group{};
+  CongestionProfile congestion{};
 };
 
 /// The daemon's side of attached programs: it admits them, deals out QP numbers, and introduces them to each other. It
@@ -32,6 +33,7 @@ class Broker final : control::Channel::Receiver, Pinned {
   void dismiss_all();
 
   bool deliver(const wire::Packet& packet, Bytes frame, Time now) { return forwarder_.deliver(packet, frame, now); }
+  Forwarder::Pauses& pauses() { return forwarder_.pauses; }
 
   bool has_callers() const { return !callers_.empty(); }
   /// Those with a device.

@@ -1,5 +1,7 @@
 #include "forwarder.hpp"
 
+#include <uroce/wire/pause.hpp>
+
 namespace uroce::broker {
 
 bool Forwarder::forward(Program& program, Time now) {
@@ -16,6 +18,10 @@ bool Forwarder::forward(Program& program, Time now) {
     if (verdict == Verdict::unclaimed && !std::exchange(caught_up, true)) {
       catch_up_(program);
       verdict = judge(program, copy);
+    }
+    if (verdict >= Verdict::to_wire && (pauses.paused >> wire::priority_of(packet_.ethernet) & 1) != 0) {
+      pauses.waiting |= 1U << wire::priority_of(packet_.ethernet);
+      break;
     }
     if (verdict == Verdict::to_group) deliver_to_group(packet_.ethernet.destination, copy, now);
     if (verdict >= Verdict::to_wire && port_.holds(packet_.ip.source))

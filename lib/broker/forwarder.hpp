@@ -28,6 +28,12 @@ class Forwarder : Pinned {
   void release(Program& program, std::span<const attach::RemoteQp> peers);
   void on_gone(Program& program);
 
+  /// A bit for each priority. A frame of a paused one waits in its ring, and so do those behind it.
+  struct Pauses {
+    unsigned paused = 0;
+    unsigned waiting = 0;
+  } pauses;
+
  private:
   enum class Verdict : std::uint8_t { refuse, unclaimed, to_wire, to_group };
 

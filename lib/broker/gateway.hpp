@@ -10,8 +10,9 @@ class Gateway : public LinkWrapper {
   using LinkWrapper::LinkWrapper;
 
   /// The engine's QPs come before a program's of the same number.
-  Broker& open(FileDescriptor listener, BrokerSetup setup, control::Channel& channel, const engine::Engine& engine) {
+  Broker& open(FileDescriptor listener, BrokerSetup setup, control::Channel& channel, engine::Engine& engine) {
     setup.wire = &inner();
+    setup.congestion = engine.congestion_profile();
     engine_ = &engine;
     return broker_.emplace(std::move(listener), std::move(setup), channel);
   }
@@ -19,6 +20,7 @@ class Gateway : public LinkWrapper {
   std::span<const Frame> receive(Time now) override {
     const std::span<const Frame> frames = inner().receive(now);
     if (!broker_) return frames;
+    broker_->pauses() = {.paused = engine_->paused_priorities(broker_->pauses().waiting)};
     due_ = broker_->poll(now);
     if (due_ <= now) busy_until_ = now + linger;
     if (now < busy_until_) due_ = now;
@@ -47,7 +49,7 @@ class Gateway : public LinkWrapper {
   static constexpr Duration linger = std::chrono::milliseconds(10);
 
   std::optional<Broker> broker_;
-  const engine::Engine* engine_ = nullptr;
+  engine::Engine* engine_ = nullptr;
   wire::Packet packet_;
   std::array<Frame, max_burst> kept_;
   Time due_ = never;

@@ -52,7 +52,7 @@ struct CongestionSettings {
 
 namespace congestion {
 
-/// Chooses one QP's rate. A QP gets one at its first CNP, and calls it once per turn, never per packet.
+/// Chooses one QP's rate. It is called once per turn while it limits the rate, and else only for a CNP.
 class RateControl : Pinned {
  public:
   virtual ~RateControl() = default;

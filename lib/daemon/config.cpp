@@ -7,6 +7,7 @@
 #include <set>
 
 #include <uroce/base/text.hpp>
+#include <uroce/settings/endpoint_settings.hpp>
 #include <uroce/settings/table_reader.hpp>
 #include <uroce/traffic/bench_client.hpp>
 #include <uroce/traffic/region_offer.hpp>
@@ -43,6 +44,7 @@ HostOptions read_port(const TableReader& table) {
   port.eal_arguments = table.list("eal", plain_text);
   port.impairment = table.get("impair", Impairment::parse);
   port.busy_poll = table.flag("busy_poll");
+  settings::read_endpoint(table, port.engine);
   if (port.addresses.empty() && port.link.is_memory()) port.addresses = memif_addresses(1);
   try {
     port.validate();
@@ -235,8 +237,9 @@ Config Config::read(const std::filesystem::path& file) {
     config.fixed_sections[name] = {table.origin(), table.canonical_text()};
     return table;
   };
-  config.port = read_port(fixed_section(
-      "port", {"link", "address", "gateway", "vlan", "priority", "lcores", "busy_poll", "eal", "impair"}));
+  config.port =
+      read_port(fixed_section("port", {"link", "address", "gateway", "vlan", "priority", "lcores", "busy_poll", "eal",
+                                       "impair", "congestion", "pfc", "ets", "line_rate"}));
   read_regions(root, config);
   read_qps(root, config);
   read_listeners(root, config);

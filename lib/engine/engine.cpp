@@ -19,6 +19,16 @@ void uroce::EngineSettings::validate() const {
 
 namespace uroce::engine {
 
+Engine::Port::Port(Link& of, std::uint16_t at, LinkAddresses own, const EngineSettings& settings)
+    : link(of),
+      index(at),
+      mac(of.mac()),
+      addresses(std::move(own)),
+      line_rate(settings.line_rate > 0 ? settings.line_rate : of.bits_per_second()),
+      scheduler(settings.link_window_bytes, settings.ets) {
+  if (line_rate <= 0) line_rate = EngineSettings::assumed_line_rate;
+}
+
 bool Engine::Port::holds(const IpAddress& address) const {
   return addresses.any_address ||
          std::ranges::any_of(addresses.subnets, [&](const Subnet& subnet) { return subnet.address == address; });
@@ -28,6 +38,7 @@ Engine::Engine(const EngineSettings& settings, Entropy entropy, ControlSink cont
     : settings_(settings), environment_(std::move(entropy)), control_sink_(std::move(control_sink)) {
   settings.validate();
   environment_.qp_window_bytes = settings.qp_window_bytes;
+  environment_.early_packets.set_limit(settings.reorder_buffer_bytes);
 }
 
 std::uint16_t Engine::add_link(Link& link, LinkAddresses addresses) {
@@ -35,7 +46,11 @@ std::uint16_t Engine::add_link(Link& link, LinkAddresses addresses) {
     throw std::invalid_argument(fmt::format("the link's MTU is {}, and RoCE needs at least {}; raise it", link.mtu(),
                                             wire::min_path_mtu + wire::path_mtu_overhead));
   const auto index = static_cast<std::uint16_t>(ports_.size());
-  ports_.push_back(std::make_unique<Port>(link, index, std::move(addresses), settings_.link_window_bytes));
+  ports_.push_back(std::make_unique<Port>(link, index, std::move(addresses), settings_));
+  if (settings_.pfc.priorities != 0 && !link.pauses_by_itself()) {
+    link.accept_multicast(wire::pause_destination);
+    flow_control_of(*ports_.back());
+  }
   environment_.link_path_mtus.push_back(wire::largest_path_mtu(link.mtu()));
   return index;
 }
@@ -81,7 +96,11 @@ void Engine::modify_qp(ScheduledQp& qp, const QpChange& asked) {
   }
   const bool closes = change.state == QpState::error || change.state == QpState::reset;
   if (closes) acknowledge_before_closing(qp);
-  qp.modify(change);
+  const bool connects = change.path && change.state == QpState::rtr;
+  const CongestionSettings& congestion = change.congestion ? *change.congestion : settings_.congestion;
+  qp.modify(change, connects ? congestion.enabled() : qp.rate_control != nullptr);
+  if (connects) qp.rate_control = congestion::make_rate_control(congestion, ports_[change.path->link]->line_rate);
+  if (closes) qp.rate_control.reset();
   if (steering_ != nullptr && (closes || change.path)) steering_->on_disconnected(qp.number());
   if (steering_ != nullptr && change.path) steering_->on_connected(qp.number(), *change.path, qp.attributes().dest_qp);
   qp.use_budget(&ports_[qp.attributes().path.link]->scheduler.budget());

@@ -4,6 +4,7 @@
 #include <map>
 #include <vector>
 
+#include <uroce/engine/flow_control.hpp>
 #include <uroce/engine/qp_table.hpp>
 #include <uroce/engine/scheduler.hpp>
 #include <uroce/engine/settings.hpp>
@@ -25,7 +26,8 @@ struct LinkAddresses {
 namespace uroce::engine {
 
 /// The poll loop: receives frames, finds their QPs, runs timers, and lets QPs send. It owns no thread, and every call
-/// must come from the one that polls it. engine.cpp has set-up; receive.cpp and transmit.cpp have the data path.
+/// must come from the one that polls it. engine.cpp has set-up; receive.cpp and transmit.cpp have the data path;
+/// congestion.cpp has CNPs and pauses.
 class Engine : Pinned {
  public:
   /// Takes frames for the control plane: ARP, ICMP and QP 1. False when it has no room.
@@ -78,21 +80,37 @@ class Engine : Pinned {
   void finish_flush(FlushTicket ticket, bool durable);
   /// Sends a frame of the control plane, ahead of all QPs. False while too many are waiting.
   bool send_control_frame(std::uint16_t link, Bytes frame);
+  /// For those who send on the first link beside the engine: a bit for each priority that its peer has paused.
+  /// `waiting` are those that they hold frames for, which the watchdog must know.
+  unsigned paused_priorities(unsigned waiting);
+  CongestionProfile congestion_profile() const;
+  /// Before any QP is connected.
+  void adopt(const CongestionProfile& profile);
+  /// For testing a network: acts as a stuck receiver, whose buffer fills and then pauses the peer or drops.
+  void stall_receiving(Time until, std::uint16_t link = 0);
+  /// For testing a network: keeps the peer's priority paused for this long from the last poll.
+  void send_pause(unsigned priority, Duration duration, std::uint16_t link = 0);
 
   transport::Environment& environment() { return environment_; }
   const transport::Environment& environment() const { return environment_; }
 
  private:
+  /// The most frames that a QP sends before the next one has its turn.
+  static constexpr std::size_t turn_frames = 16;
+
   struct Cnp {
     Path path;
     std::uint32_t dest_qp = 0;
   };
 
   struct Port {
-    Port(Link& of, std::uint16_t at, LinkAddresses own, std::uint64_t budget_bytes)
-        : link(of), index(at), mac(of.mac()), addresses(std::move(own)), scheduler(budget_bytes) {}
+    Port(Link& of, std::uint16_t at, LinkAddresses own, const EngineSettings& settings);
 
-    bool has_work() const { return scheduler.has_work() || !cnps.empty() || !control_frames.empty(); }
+    bool has_work() const {
+      return scheduler.has_work() || has_cnp() || !control_frames.empty() ||
+             (flow_control && flow_control->has_pause_to_send());
+    }
+    bool has_cnp() const { return !cnps.empty() && (scheduler.paused() >> cnps.front().path.priority() & 1) == 0; }
     bool holds(const IpAddress& address) const;
 
     Link& link;
@@ -103,6 +121,10 @@ class Engine : Pinned {
     /// Memory has been mapped for the link to read.
     bool borrows = false;
     LinkAddresses addresses;
+    double line_rate;
+    /// Null unless PFC is in use.
+    std::unique_ptr<FlowControl> flow_control;
+    unsigned waiting_outside = 0;
     Scheduler scheduler;
     Ring<Cnp> cnps{2 * Link::max_burst};
     Ring<std::vector<std::uint8_t>> control_frames{2 * Link::max_burst};
@@ -121,7 +143,13 @@ class Engine : Pinned {
   void deliver_to_group(Port& port, Time now);
   bool came_by_right_link(const Port& port, const ScheduledQp& qp) const;
   void deliver(Port& port, ScheduledQp& qp, Time now);
-  void notify_congestion(Port& port, ScheduledQp& qp, Time now);
+
+  [[gnu::noinline]] void notify_congestion(Port& port, ScheduledQp& qp, Time now);
+  [[gnu::noinline]] void on_cnp(ScheduledQp& qp, Time now);
+  /// A turn whose bytes congestion control or ETS must know.
+  [[gnu::noinline]] void take_metered_turn(Port& port, ScheduledQp& qp, FrameBurst& burst, Time now);
+  [[gnu::noinline]] bool takes_pause(Port& port, Time now);
+  FlowControl& flow_control_of(Port& port);
 
   /// False when the link is full.
   bool transmit_on(Port& port, Time now);

@@ -26,7 +26,8 @@ void Engine::receive(Time now) {
   last_poll_ = now;
   more_may_have_arrived_ = false;
   for (const auto& port : ports_) {
-    const std::span<const Frame> frames = port->link.receive(now);
+    const std::span<const Frame> frames =
+        port->flow_control ? port->flow_control->receive(port->link, now) : port->link.receive(now);
     environment_.counters.rx_packets += frames.size();
     more_may_have_arrived_ |= frames.size() == Link::max_burst;
     for (const Frame& frame : frames) on_frame(*port, frame.bytes(), now);
@@ -50,6 +51,7 @@ void Engine::on_frame(Port& port, Bytes frame, Time now) {
   if (!fault) fault = check(port, packet_);
 
   if (fault) [[unlikely]] {
+    if (frame.size() >= wire::ethernet_bytes + wire::vlan_tag_bytes && takes_pause(port, now)) return;
     if (fault.reason == Drop::not_roce && control_sink_ && is_for_control_plane(ethernet))
       divert(port, frame);
     else
@@ -118,26 +120,18 @@ void Engine::deliver(Port& port, ScheduledQp& qp, Time now) {
     environment_.drop(packet_, {Drop::wrong_link});
     return;
   }
-  if (packet_.headers.opcode == wire::op::cnp) [[unlikely]] {
-    ++environment_.counters.rp_cnp_ignored;
+  if (packet_.headers.opcode >= wire::op::cnp && packet_.headers.opcode != wire::op::selective_ack) [[unlikely]] {
+    if (packet_.headers.opcode == wire::op::cnp)
+      on_cnp(qp, now);
+    else
+      qp.on_probe(packet_);
+    wake(qp);
     return;
   }
   if (packet_.congested()) [[unlikely]]
     notify_congestion(port, qp, now);
   qp.receive(packet_, now);
   if (qp.type() == QpType::rc) wake(qp);
-}
-
-void Engine::notify_congestion(Port& port, ScheduledQp& qp, Time now) {
-  ++environment_.counters.np_ecn_marked_roce_packets;
-  if (now < qp.next_cnp || port.cnps.full() || packet_.headers.dest_qp == wire::multicast_qp) return;
-  qp.next_cnp = now + settings_.cnp_interval;
-
-  Cnp& cnp = port.cnps.push();
-  cnp = qp.type() == QpType::ud ? Cnp{packet_.return_path(port.index), packet_.headers.source_qp}
-                                : Cnp{qp.attributes().path, qp.attributes().dest_qp};
-  cnp.path.traffic_class = settings_.cnp_dscp << 2;
-  if (cnp.path.vlan.tagged()) cnp.path.vlan.priority = settings_.cnp_priority;
 }
 
 }  // namespace uroce::engine

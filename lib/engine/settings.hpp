@@ -8,6 +8,9 @@
 namespace uroce {
 
 struct EngineSettings {
+  /// For a link that has no rate of its own.
+  static constexpr double assumed_line_rate = 100e9;
+
   /// The most that one QP, and all QPs of one link, may have unacknowledged, READ responses included.
   /// A packet counts as its QP's path MTU, and at least as 2 KiB.
   std::uint32_t qp_window_bytes = 1 << 20;
@@ -20,14 +23,22 @@ struct EngineSettings {
   CongestionSettings congestion{};
   PfcSettings pfc{};
   EtsSettings ets{};
-  /// Bits per second: where DCQCN starts, and how long a pause quantum is. With 0 it is the link's own, or 100 Gb/s for
-  /// a link that has none.
+  /// Bits per second: where DCQCN starts, and how long a pause quantum is. With 0 it is the link's own.
   double line_rate = 0;
   /// Selective recovery: the most that all QPs together hold of packets that came early.
   std::uint64_t reorder_buffer_bytes = 64 << 20;
 
   /// Throws std::invalid_argument.
   void validate() const;
+};
+
+/// What an engine that sends through another's port takes over from it. It is plain data.
+struct CongestionProfile {
+  CongestionSettings congestion{};
+  Duration cnp_interval = EngineSettings{}.cnp_interval;
+  std::uint8_t cnp_dscp = EngineSettings{}.cnp_dscp;
+  std::uint8_t cnp_priority = EngineSettings{}.cnp_priority;
+  double line_rate = EngineSettings::assumed_line_rate;
 };
 
 }  // namespace uroce

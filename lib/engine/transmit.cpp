@@ -1,17 +1,17 @@
 #include "engine.hpp"
 
 namespace uroce::engine {
-namespace {
-
-/// The most frames that a QP sends before the next one has its turn.
-constexpr std::size_t turn_frames = 16;
-
-}  // namespace
 
 Time Engine::transmit(Time now) {
-  for (const auto& port : ports_) port->full = port->has_work() && !transmit_on(*port, now);
-  // Only now, because a UD QP's next message may be for a link that has had its turn.
   Time deadline = more_may_have_arrived_ ? now : never;
+  for (const auto& port : ports_) {
+    if (port->flow_control) [[unlikely]] {
+      port->scheduler.set_paused(port->flow_control->advance(port->scheduler.occupied() | port->waiting_outside, now));
+      deadline = std::min(deadline, std::max(now, port->flow_control->deadline()));
+    }
+    port->full = port->has_work() && !transmit_on(*port, now);
+  }
+  // Only now, because a UD QP's next message may be for a link that has had its turn.
   for (const auto& port : ports_)
     deadline = std::min({deadline, !port->full && port->has_work() ? now : never, port->link.deadline()});
   return std::min(deadline, timers_.next_due());
@@ -26,7 +26,12 @@ bool Engine::transmit_on(Port& port, Time now) {
   while (burst.room() > 0) {
     ScheduledQp* qp = port.scheduler.next();
     if (qp == nullptr) break;
-    if (qp->link() == port.index) qp->transmit(burst, turn_frames, now);
+    if (qp->link() == port.index) {
+      if (qp->is_congested() || port.scheduler.is_weighted()) [[unlikely]]
+        take_metered_turn(port, *qp, burst, now);
+      else
+        qp->transmit(burst, turn_frames, now);
+    }
     reschedule(*qp, now);
   }
   send(port, buffers.first(burst.used()), now);
@@ -34,7 +39,12 @@ bool Engine::transmit_on(Port& port, Time now) {
 }
 
 void Engine::send_urgent(Port& port, FrameBurst& burst) {
-  for (; burst.room() > 0 && !port.cnps.empty(); port.cnps.pop()) {
+  if (port.flow_control && port.flow_control->has_pause_to_send()) {
+    std::ranges::copy(wire::encode_pause(port.mac, port.flow_control->take_pause()), burst.next());
+    burst.commit(wire::min_frame_bytes);
+    ++environment_.counters.tx_pause_frames;
+  }
+  for (; burst.room() > 0 && port.has_cnp(); port.cnps.pop()) {
     burst.commit(wire::build_cnp(burst.next(), port.cnps.front().path, port.cnps.front().dest_qp));
     ++environment_.counters.np_cnp_sent;
   }

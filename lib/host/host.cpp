@@ -75,7 +75,8 @@ std::vector<std::unique_ptr<Link>> open_queues(dpdk::Runtime& runtime, const Hos
                                                const dpdk::PortSurvey& survey) {
   const MacAddress mac = mac_for(options.addresses);
   if (options.link.kind != dpdk::LinkSpec::Kind::shm)
-    return dpdk::open_port(runtime, {options.link, mac, own_addresses(options, survey), options.on_note});
+    return dpdk::open_port(runtime, {options.link, mac, own_addresses(options, survey), options.on_note,
+                                     options.engine.pfc.priorities != 0});
   std::vector<std::unique_ptr<Link>> queues;
   queues.push_back(host::open_shm(options.link.name, mac));
   return queues;

@@ -5,6 +5,7 @@
 #include <array>
 
 #include <uroce/wire/cm_message.hpp>
+#include <uroce/wire/selective_ack.hpp>
 
 namespace uroce::inspect {
 namespace {
@@ -71,10 +72,22 @@ std::string summarise_ack(const wire::Headers& headers) {
                      headers.syndrome.to_string(), headers.psn.value());
 }
 
+std::string held_runs(const wire::Packet& packet) {
+  const std::optional<wire::SelectiveAck> report = wire::SelectiveAck::parse(packet.payload);
+  if (!report) return ", malformed";
+  std::string runs;
+  for (const auto& [offset, count] : std::span(report->runs).first(report->run_count))
+    runs += fmt::format("{} {}-{}", runs.empty() ? ", holds" : ",", (packet.headers.psn + 1 + offset).value(),
+                        (packet.headers.psn + offset + count).value());
+  return runs;
+}
+
 std::string summarise_transport(const wire::Packet& packet) {
   const wire::Headers& headers = packet.headers;
   const wire::OpcodeInfo& info = headers.info();
   if (info.operation == Operation::cnp) return "CNP, congestion notification";
+  if (headers.opcode == wire::op::selective_ack) return summarise_bth(headers) + held_runs(packet);
+  if (info.operation == Operation::probe) return summarise_bth(headers);
   if (info.operation == Operation::ack) return summarise_ack(headers);
   if (info.deth != 0 && headers.dest_qp == wire::cm_qp)
     if (const auto message = wire::parse_cm(packet.payload))

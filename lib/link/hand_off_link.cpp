@@ -83,9 +83,10 @@ void HandOffLink::sort() {
 HandOffLink::LcoreSet HandOffLink::owners_of(Bytes frame) const {
   wire::Ethernet ethernet;
   const std::uint32_t qp = wire::parse_ethernet(frame, ethernet) ? destination_qp(ethernet) : 0;
-  if (qp <= wire::cm_qp) return 1U << lcore_;
+  const LcoreSet all = (1U << rings_->owners_.lcores()) - 1;
+  if (qp <= wire::cm_qp) return ethernet.type == wire::ether_type::mac_control ? all : 1U << lcore_;
   if (qp != wire::multicast_qp) return 1U << rings_->owners_.of(qp);
-  if (!ethernet.destination.is_multicast()) return (1U << rings_->owners_.lcores()) - 1;
+  if (!ethernet.destination.is_multicast()) return all;
   const LcoreSet members = rings_->members_of(ethernet.destination).load(std::memory_order_relaxed);
   return members != 0 ? members : 1U << lcore_;
 }

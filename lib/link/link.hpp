@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 
 #include <uroce/base/pinned.hpp>
@@ -17,12 +18,17 @@ struct LinkLosses {
   std::uint64_t tx_discarded = 0;
   /// Not lost: arrived on this lcore's queue, and were passed to the lcore that owns their QP.
   std::uint64_t handed_off = 0;
+  /// Not lost either: what a NIC that does PFC itself has counted, if it tells.
+  std::optional<std::uint64_t> nic_rx_pause_frames{};
+  std::optional<std::uint64_t> nic_tx_pause_frames{};
 
   /// The links of a port's lcores add up to the port.
   LinkLosses& operator+=(const LinkLosses& other) {
     rx_missed += other.rx_missed;
     tx_discarded += other.tx_discarded;
     handed_off += other.handed_off;
+    if (other.nic_rx_pause_frames) nic_rx_pause_frames = nic_rx_pause_frames.value_or(0) + *other.nic_rx_pause_frames;
+    if (other.nic_tx_pause_frames) nic_tx_pause_frames = nic_tx_pause_frames.value_or(0) + *other.nic_tx_pause_frames;
     return *this;
   }
   /// Calls `visit(name, meaning, value)`.
@@ -30,6 +36,8 @@ struct LinkLosses {
     visit("rx_missed", "Frames that arrived while the receive ring was full", rx_missed);
     visit("tx_discarded", "Frames not sent because the link was down or stuck", tx_discarded);
     visit("handed_off", "Frames passed to the lcore that owns their QP", handed_off);
+    if (nic_rx_pause_frames) visit("nic_rx_pause_frames", "Pause frames that the NIC obeyed", *nic_rx_pause_frames);
+    if (nic_tx_pause_frames) visit("nic_tx_pause_frames", "Pause frames that the NIC sent", *nic_tx_pause_frames);
   }
 };
 
@@ -58,6 +66,8 @@ class Link : Pinned {
   virtual bool up() const { return true; }
   /// 0 for a link that has no rate of its own.
   virtual double bits_per_second() const { return 0; }
+  /// A NIC that sends and obeys PFC frames in hardware.
+  virtual bool pauses_by_itself() const { return false; }
   virtual LinkLosses losses() const { return {}; }
   /// Opens the link's address filter.
   virtual void accept_multicast(const MacAddress& /*group*/) {}
@@ -80,6 +90,7 @@ class LinkWrapper : public Link {
   Time deadline() const override { return inner_->deadline(); }
   bool up() const override { return inner_->up(); }
   double bits_per_second() const override { return inner_->bits_per_second(); }
+  bool pauses_by_itself() const override { return inner_->pauses_by_itself(); }
   LinkLosses losses() const override { return inner_->losses(); }
   void accept_multicast(const MacAddress& group) override { inner_->accept_multicast(group); }
   std::shared_ptr<void> map_for_dma(Bytes memory) override { return inner_->map_for_dma(memory); }

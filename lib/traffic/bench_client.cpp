@@ -28,7 +28,10 @@ BenchClient::BenchClient(Provider& provider, const BenchPlan& plan, const BenchT
     : provider_(provider),
       plan_(validated(plan)),
       target_(target),
-      options_{.path = target.path, .path_mtu = target.path_mtu, .timeout = BenchLayout(plan).timeout},
+      options_{.path = target.path,
+               .path_mtu = target.path_mtu,
+               .timeout = BenchLayout(plan).timeout,
+               .recovery = target.recovery},
       line_(provider),
       workload_(provider, plan, Role::client, line_) {
   line_.endpoint().connect(target.peer, target.port, options_);
@@ -61,6 +64,7 @@ void BenchClient::advance(Time now) {
     enter(Phase::done, now);
   } else if (phase_ == Phase::dialling && line_.endpoint().state() == ConnectionState::established) {
     options_.path_mtu = path_mtu_ = line_.endpoint().path_mtu();
+    recovery_ = line_.endpoint().recovery();
     if (plan_.transport == QpType::ud && plan_.size > path_mtu_)
       throw std::invalid_argument(
           fmt::format("a UD message is one packet, and the path MTU is {}; give a smaller size (-s)", path_mtu_));
@@ -119,7 +123,8 @@ BenchResult BenchClient::result() const {
           .server = server_tally_,
           .latency = latency_in(times(), plan_),
           .interrupted = interrupted_,
-          .counters = counters};
+          .counters = counters,
+          .recovery = recovery_};
 }
 
 }  // namespace uroce::traffic

@@ -16,6 +16,7 @@ struct BenchTarget {
   PathOptions path{};
   /// 0 is the largest that both ends' links carry.
   std::uint32_t path_mtu = 0;
+  Recovery recovery = Recovery::go_back_n;
 };
 
 /// Runs one plan against a `BenchServer`, as a state machine that its host steps.
@@ -56,6 +57,7 @@ class BenchClient : Pinned {
   bool interrupted_ = false;
   std::uint32_t dialled_ = 0;
   std::uint32_t path_mtu_ = 0;
+  Recovery recovery_ = Recovery::go_back_n;
   std::optional<Counters> counters_at_start_;
   std::optional<Tally> server_tally_;
 };

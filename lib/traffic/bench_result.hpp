@@ -29,6 +29,8 @@ struct BenchResult {
   bool interrupted = false;
   /// What the reporting end's device counted during the run, if it tells.
   std::optional<Counters> counters{};
+  /// What the two ends agreed on.
+  Recovery recovery = Recovery::go_back_n;
 
   /// Both directions together. Unreliable messages count only if they arrived, where the target can tell.
   std::uint64_t messages() const;

@@ -30,7 +30,11 @@ std::vector<BenchPlan> divide_plan(const BenchPlan& plan, std::size_t lcores) {
 
 BenchResult add_up(std::span<const BenchShare> shares) {
   const BenchResult& first = shares.front().result;
-  BenchResult sum{.plan = first.plan, .path_mtu = first.path_mtu, .server = Tally{}, .counters = Counters{}};
+  BenchResult sum{.plan = first.plan,
+                  .path_mtu = first.path_mtu,
+                  .server = Tally{},
+                  .counters = Counters{},
+                  .recovery = first.recovery};
   sum.plan.qps = 0;
   sum.plan.rate = 0;
   const Time started = std::ranges::min_element(shares, {}, &BenchShare::started)->started;

@@ -68,6 +68,7 @@ class NativeEndpoint : public Endpoint {
   std::string error() const override { return connection_ ? connection_->error() : ""; }
   std::uint32_t number() const override { return qp_.number(); }
   std::uint32_t path_mtu() const override { return qp_.attributes().path_mtu; }
+  Recovery recovery() const override { return qp_.attributes().recovery; }
   DatagramTarget target() const override {
     return connection_ && qp_.type() == QpType::ud ? connection_->target() : target_;
   }

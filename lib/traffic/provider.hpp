@@ -51,6 +51,7 @@ class Endpoint : Pinned {
   virtual std::uint32_t number() const = 0;
   /// Once established.
   virtual std::uint32_t path_mtu() const = 0;
+  virtual Recovery recovery() const { return Recovery::go_back_n; }
   /// What a UD request's `target` must be.
   virtual DatagramTarget target() const { return {}; }
 

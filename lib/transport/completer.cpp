@@ -7,29 +7,38 @@ using wire::Syndrome;
 
 void Requester::on_response(const wire::Packet& packet, Time now) {
   const wire::Headers& headers = packet.headers;
-  const wire::OpcodeInfo& info = headers.info();
   const Sequence sequence = unwrap(headers.psn, unacked_);
-  const bool positive = info.aeth == 0 || headers.syndrome.kind() == Syndrome::Kind::ack;
-  const bool plain_ack = positive && info.operation == Operation::ack;
+  const bool plain_ack = is_plain_ack(headers);
   // An ACK of what is acknowledged already is how a peer announces new credits.
   if (sequence + (plain_ack ? 1 : 0) < unacked_ || sequence >= first_unsent_) {
     qp_.environment.drop(packet, {Drop::stale_response, headers.psn.value(), Psn(unacked_).value()});
+    if (selective_ && headers.info().operation != Operation::ack) selective_->board.on_duplicate();
     return;
   }
 
-  if (!acknowledge_before(plain_ack ? sequence + 1 : sequence, now)) {
+  if (selective_) [[unlikely]] {
+    on_selective_response(packet, sequence, now);
+  } else if (!acknowledge_before(plain_ack ? sequence + 1 : sequence, now)) {
     qp_.environment.drop(packet, {Drop::response_gap, headers.psn.value(), Psn(unacked_).value()});
     if (!recovering_) {
       ++qp_.environment.counters.implied_nak_seq_err;
+      ++qp_.counters.naks;
       retry(now);
     }
-  } else if (!positive) {
-    on_nak(packet, now);
   } else {
-    if (!plain_ack) on_reply(packet, now);
-    if (info.aeth != 0) on_credits(headers.syndrome.code());
+    take_in_turn(packet, now);
   }
   settle_budget();
+}
+
+void Requester::take_in_turn(const wire::Packet& packet, Time now) {
+  const wire::Headers& headers = packet.headers;
+  if (!is_positive(headers)) {
+    on_nak(packet, now);
+    return;
+  }
+  if (headers.info().operation != Operation::ack) on_reply(packet, now);
+  if (headers.info().aeth != 0) on_credits(headers.syndrome.code());
 }
 
 /// False if that would skip a request whose own response has not come: an implied NAK.
@@ -62,9 +71,10 @@ void Requester::on_reply(const wire::Packet& packet, Time now) {
   const std::uint32_t size = entry.opcode == Opcode::read ? std::min(qp_.mtu(), entry.length - offset) : 0;
   const bool ends_piece = unacked_ + 1 == piece_end(entry, unacked_);
 
-  // The answer to a repeated READ may open with First or with Middle, so only its end is checked.
+  // The answer to a repeated READ may open with First or with Middle, so only its end is checked. With selective
+  // recovery it may end anywhere.
   if (!entry.needs_reply() || info.operation != (atomic ? Operation::atomic_ack : Operation::read_response) ||
-      packet.payload.size() != size || info.last != ends_piece) {
+      packet.payload.size() != size || (info.last != ends_piece && !selective_)) {
     const bool other_mtu = entry.opcode == Opcode::read && packet.payload.size() != size &&
                            (!info.last || packet.payload.size() > qp_.mtu());
     qp_.environment.drop(packet, other_mtu ? Fault{Drop::mtu_mismatch, packet.payload.size(), qp_.mtu()}
@@ -89,6 +99,7 @@ void Requester::on_nak(const wire::Packet& packet, Time now) {
     on_rnr(syndrome.code(), now);
   } else if (syndrome == Syndrome::nak(wire::Nak::sequence)) {
     ++qp_.environment.counters.packet_seq_err;
+    ++qp_.counters.naks;
     // Soft-RoCE follows an RNR NAK with a sequence NAK for the packets that were already on their way.
     if (rnr_until_ == never) retry(now);
   } else if (syndrome == Syndrome::nak(wire::Nak::invalid_request)) {
@@ -105,12 +116,14 @@ void Requester::on_nak(const wire::Packet& packet, Time now) {
 void Requester::on_rnr(std::uint8_t timer_code, Time now) {
   Counters& counters = qp_.environment.counters;
   ++counters.rnr_nak_retry_err;
+  ++qp_.counters.rnr_naks;
   if (rnr_until_ != never) return;
   if (qp_.attributes.rnr_retry != infinite_rnr_retry && rnr_retries_used_++ >= qp_.attributes.rnr_retry) {
     fail(Status::rnr_retry_exceeded);
     return;
   }
   counters.rnr_wait_ns += wire::rnr_delay(timer_code).count();
+  qp_.counters.rnr_wait_ns += wire::rnr_delay(timer_code).count();
   rnr_until_ = now + wire::rnr_delay(timer_code);
   retries_used_ = 0;  // the peer is there, and waiting for it may take any number of lost packets
   timer_.stop();
@@ -127,7 +140,11 @@ void Requester::on_timer(Time now) {
   if (now >= rnr_until_) rnr_until_ = never;
   if (timer_.timed_out(now)) {
     ++qp_.environment.counters.local_ack_timeout_err;
+    ++qp_.counters.timeouts;
     retry(now);
+  } else if (now >= timer_.deadline() && selective_) {
+    timer_.on_adaptive_retransmit();
+    selective_->probe_due = looks_for_losses_ = true;
   } else if (now >= timer_.deadline()) {
     ++qp_.environment.counters.roce_adp_retrans;
     timer_.on_adaptive_retransmit();
@@ -150,6 +167,8 @@ void Requester::rewind() {
   answer_due_before_ = probe_end_ = unacked_;
   replies_due_ = 0;
   recovering_ = true;
+  landed_ = 0;
+  if (selective_) selective_->board.forget();
 }
 
 }  // namespace uroce::transport

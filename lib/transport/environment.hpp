@@ -7,7 +7,7 @@
 #include <uroce/memory/key_table.hpp>
 #include <uroce/transport/completion.hpp>
 #include <uroce/transport/counters.hpp>
-#include <uroce/wire/packet.hpp>
+#include <uroce/transport/early_packets.hpp>
 
 namespace uroce::transport {
 
@@ -32,6 +32,7 @@ class Environment {
   /// QPs that got their first packet while in RTR, which tells the connection manager what a lost RTU did not.
   std::vector<std::uint32_t> newly_established;
   Ring<DropRecord> recent_drops{recent_drop_count};
+  PacketPool early_packets;
   /// The most that one QP may have unacknowledged, as `congestion::packet_charge` counts it.
   std::uint32_t qp_window_bytes = 1 << 20;
   /// The largest path MTU of each link.

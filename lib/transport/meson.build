@@ -5,6 +5,7 @@ sources = files(
   'counters.cpp',
   'cq.cpp',
   'describe.cpp',
+  'early_packets.cpp',
   'environment.cpp',
   'inbox.cpp',
   'qp.cpp',
@@ -13,6 +14,9 @@ sources = files(
   'requester.cpp',
   'responder.cpp',
   'responses.cpp',
+  'scoreboard.cpp',
+  'selective_requester.cpp',
+  'selective_responder.cpp',
   'send_queue.cpp',
   'tolerance.cpp',
 )

@@ -6,7 +6,7 @@ Qp::Qp(Environment& environment, QpSetup setup, std::uint32_t datagram_mtu) : co
   if (type() == QpType::ud) context_.attributes.path_mtu = datagram_mtu;
 }
 
-void Qp::modify(const QpChange& change) {
+void Qp::modify(const QpChange& change, bool ecn_capable) {
   const QpState from = state();
   const QpAttributes changed = apply(type(), context_.attributes, change);
   if (changed.state == QpState::error) {
@@ -14,8 +14,9 @@ void Qp::modify(const QpChange& change) {
     return;
   }
   context_.attributes = changed;
-  if (change.rate_limit) context_.pacer.set_rate(changed.rate_limit);
-  if (change.path) context_.builder = wire::FrameBuilder(changed.path, number(), changed.dest_qp);
+  ecn_capable_ = ecn_capable;
+  if (change.rate_limit) set_pace();
+  if (change.path) make_builder();
 
   if (state() == QpState::reset) {
     send_queue_.reset();
@@ -23,7 +24,8 @@ void Qp::modify(const QpChange& change) {
     responder_.stop();
     inbox_.reset();
     context_.attributes = {.path_mtu = changed.path_mtu};
-    context_.pacer.set_rate(0);
+    congestion_rate_ = 0;
+    set_pace();
   } else if (state() == QpState::rtr) {
     established_ = false;
     responder_.start();
@@ -35,6 +37,18 @@ void Qp::modify(const QpChange& change) {
   } else if (state() == QpState::sqd && from == QpState::rts) {
     send_queue_.drain_from(type() == QpType::rc ? requester_.first_unsent() : send_queue_.next());
   }
+}
+
+void Qp::make_builder() {
+  Path path = attributes().path;
+  if (ecn_capable_ && path.version == RoceVersion::v2 && (path.traffic_class & wire::ecn_mask) == 0)
+    path.traffic_class |= wire::ecn_capable;
+  context_.builder = wire::FrameBuilder(path, number(), attributes().dest_qp);
+}
+
+void Qp::set_pace() {
+  const auto [lower, higher] = std::minmax(congestion_rate_, attributes().rate_limit);
+  context_.pacer.set_rate(lower > 0 ? lower : higher);
 }
 
 void Qp::tolerate(const Tolerance& tolerance) {
@@ -50,7 +64,7 @@ void Qp::adapt_to(const wire::Packet& packet, Time now) {
   const MacAddress& sender = packet.ethernet.source;
   if (tolerance_->learns_mac && type() != QpType::ud && sender != path.destination_mac && !sender.is_multicast()) {
     path.destination_mac = sender;
-    context_.builder = wire::FrameBuilder(path, number(), attributes().dest_qp);
+    make_builder();
   }
   const wire::Headers& headers = packet.headers;
   if (type() != QpType::rc || headers.info().is_response()) return;
@@ -75,7 +89,8 @@ bool Qp::admits(const wire::Packet& packet) {
     environment.drop(packet, {Drop::wrong_qp_state, static_cast<std::uint64_t>(state())});
     return false;
   }
-  if (service != service_of(type()) && service != wire::Service::cnp) [[unlikely]] {
+  if (service != service_of(type()) && service != wire::Service::cnp &&
+      (service != wire::Service::vendor || attributes().recovery != Recovery::selective)) [[unlikely]] {
     environment.drop(packet,
                      {Drop::wrong_transport, static_cast<std::uint64_t>(service), static_cast<std::uint64_t>(type())});
     return false;
@@ -120,14 +135,13 @@ void Qp::on_timer(Time now) {
 Demand Qp::demand(Time now) const {
   if (responder_.has_acknowledgement()) return Demand::ready;
   if (!context_.pacer.allows(now)) return Demand::none;
-  if (responder_.has_reply()) return Demand::ready;
+  if (responder_.has_reply() || requester_.looks_for_losses()) return Demand::ready;
   if (!may_send() || !send_queue_.has_current()) return Demand::none;
   return type() == QpType::rc ? requester_.demand() : Demand::ready;
 }
 
 Time Qp::deadline(Time now) const {
-  const bool held_by_pacer = !context_.pacer.allows(now) && (responder_.has_reply() || send_queue_.has_current());
-  return std::min(requester_.deadline(), held_by_pacer ? context_.pacer.not_before() : never);
+  return std::min(requester_.deadline(), waits_for_pacer(now) ? context_.pacer.not_before() : never);
 }
 
 [[gnu::flatten]] void Qp::transmit(FrameBurst& burst, std::size_t limit, Time now) {
@@ -138,6 +152,8 @@ Time Qp::deadline(Time now) const {
     // Taking turns keeps a peer's endless READs from starving this end's own requests.
     const bool requests_first = responder_.has_reply() && std::exchange(requests_go_first_, !requests_go_first_);
     if (!requests_first) responder_.transmit(burst, spare, now);
+    if (requester_.looks_for_losses()) [[unlikely]]
+      requester_.repair(burst, spare, now);
     if (may_send() && send_queue_.has_current()) requester_.transmit(burst, spare, now);
     if (requests_first && !context_.failed) responder_.transmit(burst, spare, now);
   }

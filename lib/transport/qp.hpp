@@ -16,9 +16,15 @@ class Qp : Pinned {
   Qp(Environment& environment, QpSetup setup, std::uint32_t datagram_mtu = wire::max_path_mtu);
 
   /// Throws std::invalid_argument, and then changes nothing.
-  void modify(const QpChange& change);
+  void modify(const QpChange& change, bool ecn_capable = false);
   void tolerate(const Tolerance& tolerance);
   bool forgives_icrc() const { return tolerance_ && tolerance_->lenient_icrc; }
+  /// Bits per second that congestion control allows; 0 is no limit.
+  void set_congestion_rate(double rate) {
+    if (std::exchange(congestion_rate_, rate) != rate) set_pace();
+  }
+  double congestion_rate() const { return congestion_rate_; }
+  bool is_congested() const { return congestion_rate_ > 0; }
   void use_budget(congestion::FlightBudget* budget) { requester_.use_budget(budget); }
 
   PostResult post(const SendRequest& request) {
@@ -36,8 +42,9 @@ class Qp : Pinned {
 
   /// False, with the drop counted, unless the packet is from this QP's peer and fits its type and state.
   bool admits(const wire::Packet& packet);
-  /// For a packet that the QP admits, other than a CNP.
+  /// For a packet that the QP admits, other than a CNP or a probe.
   void receive(const wire::Packet& packet, Time now);
+  void on_probe(const wire::Packet& packet) { responder_.on_probe(packet); }
   void on_timer(Time now);
   void finish_flush(std::uint64_t serial, bool durable) { responder_.finish_flush(serial, durable); }
 
@@ -48,6 +55,10 @@ class Qp : Pinned {
   void transmit(FrameBurst& burst, std::size_t limit, Time now);
   /// When `on_timer` is due, or the pacer next allows a frame.
   Time deadline(Time now) const;
+  bool waits_for_pacer(Time now) const {
+    return !context_.pacer.allows(now) &&
+           (responder_.has_reply() || send_queue_.has_current() || requester_.looks_for_losses());
+  }
   bool owes_acknowledgement() const { return responder_.has_acknowledgement(); }
 
   std::uint32_t number() const { return context_.number; }
@@ -57,6 +68,8 @@ class Qp : Pinned {
   const SendQueue& send_queue() const { return send_queue_; }
   /// As last modified. The PSNs are the first ones, not the current ones.
   const QpAttributes& attributes() const { return context_.attributes; }
+  const QpCounters& counters() const { return context_.counters; }
+  QpCounters& counters() { return context_.counters; }
   Psn expected_psn() const { return responder_.expected_psn(); }
   Psn next_send_psn() const { return Psn(send_queue_.next()); }
 
@@ -65,6 +78,8 @@ class Qp : Pinned {
     std::optional<ResetDetector> resets{};
   };
 
+  void make_builder();
+  void set_pace();
   void adapt_to(const wire::Packet& packet, Time now);
   bool may_send() const { return state() == QpState::rts || state() == QpState::sqd; }
   void transmit_unreliable(FrameBurst& burst, std::size_t spare, Time now);
@@ -81,6 +96,8 @@ class Qp : Pinned {
   Inbox inbox_{context_};
   Responder responder_{context_, inbox_};
   std::unique_ptr<Tolerating> tolerance_;
+  double congestion_rate_ = 0;
+  bool ecn_capable_ = false;
   bool established_ = false;
   bool requests_go_first_ = false;
 };

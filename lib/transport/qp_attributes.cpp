@@ -88,12 +88,15 @@ QpAttributes apply(QpType type, QpAttributes attributes, const QpChange& change)
   take("rnr_retry", change.rnr_retry, attributes.rnr_retry, rc, to_rts, in_sqd);
   take("max_rd_atomic", change.max_rd_atomic, attributes.max_rd_atomic, rc, to_rts, no_step);
   take("adaptive_retransmit", change.adaptive_retransmit, attributes.adaptive_retransmit, rc, no_step, sending);
+  take("recovery", change.recovery, attributes.recovery, rc, no_step, to_rtr);
   take("rate_limit", change.rate_limit, attributes.rate_limit, true, no_step, to_init | after_reset);
 
   if (change.path) {
     change.path->validate();
     if (change.path->destination.is_multicast()) throw refuse("a multicast address needs a UD QP");
   }
+  if (change.congestion) change.congestion->validate();
+  if (change.congestion && (!connected || *step != to_rtr)) throw refuse("congestion cannot be given");
   if (change.path_mtu) wire::check_path_mtu(*change.path_mtu, wire::max_path_mtu + wire::path_mtu_overhead);
   if (change.rate_limit && !(*change.rate_limit >= 0)) throw refuse("rate_limit must not be negative");
   limits::checked("dest_qp", attributes.dest_qp, 0, 0xFFFFFE);

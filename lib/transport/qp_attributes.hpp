@@ -93,9 +93,9 @@ struct QpChange {
   std::optional<std::uint8_t> max_rd_atomic{};
   std::optional<bool> adaptive_retransmit{};
   std::optional<double> rate_limit{};
-  /// On the way to RTR.
+  // These two go with the step to RTR.
   std::optional<Recovery> recovery{};
-  /// Instead of the engine's. On the way to RTR at the latest.
+  /// Instead of the engine's.
   std::shared_ptr<const CongestionSettings> congestion{};
 };
 

@@ -25,13 +25,6 @@ struct QpSetup {
   QpCapacity capacity{};
 };
 
-/// A PSN that does not wrap. Its low 24 bits go on the wire.
-using Sequence = std::uint64_t;
-
-/// Leaves room below, for duplicates from before the first PSN.
-constexpr Sequence first_sequence(Psn psn) { return (Sequence{1} << 24) + psn.value(); }
-constexpr Sequence unwrap(Psn psn, Sequence near) { return near + (psn - Psn(near)); }
-
 /// What the two directions of a QP share.
 struct QpContext : QpSetup {
   QpContext(Environment& shared, QpSetup setup) : QpSetup(std::move(setup)), environment(shared) {}
@@ -55,12 +48,18 @@ struct QpContext : QpSetup {
     pacer.on_sent(size, now);
   }
 
+  void count_retransmission() {
+    ++environment.counters.retransmitted_packets;
+    ++counters.retransmitted_packets;
+  }
+
   Environment& environment;
   /// Set by whichever part meets a fatal error; the QP then moves to ERR before it does anything else.
   bool failed = false;
   QpAttributes attributes;
   wire::FrameBuilder builder;
   congestion::Pacer pacer;
+  QpCounters counters;
 };
 
 }  // namespace uroce::transport

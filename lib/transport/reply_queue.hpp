@@ -58,6 +58,7 @@ class ReplyQueue {
   void reset(std::uint32_t capacity) {
     replies_ = Ring<Reply>(capacity);
     oldest_due_ = held_end_ = 0;
+    repeats_.clear();
   }
 
   std::uint32_t capacity() const { return replies_.capacity(); }
@@ -70,10 +71,21 @@ class ReplyQueue {
     return replies_.push() = reply;
   }
 
-  /// The oldest reply with a response to send, or null.
-  const Reply* due() const { return oldest_due_ < replies_.end_index() ? &replies_[oldest_due_] : nullptr; }
-  Reply* due() { return oldest_due_ < replies_.end_index() ? &replies_[oldest_due_] : nullptr; }
+  /// Part of a READ, to be sent again ahead of all else. Beyond a limit it is left for the peer to ask again.
+  void add_repeat(const Reply& part) {
+    if (repeats_.size() < max_repeats) repeats_.push_back(part);
+  }
+
+  /// The first reply with a response to send, or null.
+  const Reply* due() const {
+    if (!repeats_.empty()) [[unlikely]]
+      return &repeats_.front();
+    return oldest_due_ < replies_.end_index() ? &replies_[oldest_due_] : nullptr;
+  }
+  Reply* due() { return const_cast<Reply*>(std::as_const(*this).due()); }
   void skip_sent() {
+    if (!repeats_.empty() && !repeats_.front().due()) [[unlikely]]
+      repeats_.erase(repeats_.begin());
     oldest_due_ = std::max(oldest_due_, replies_.begin_index());
     while (oldest_due_ < replies_.end_index() && !replies_[oldest_due_].due()) ++oldest_due_;
   }
@@ -98,7 +110,10 @@ class ReplyQueue {
   }
 
  private:
+  static constexpr std::size_t max_repeats = 128;
+
   Ring<Reply> replies_{0};
+  std::vector<Reply> repeats_;
   std::uint64_t oldest_due_ = 0;
   /// No reply from this index on has had to wait.
   std::uint64_t held_end_ = 0;

@@ -29,12 +29,17 @@ void Requester::start() {
   credits_limited_ = recovering_ = false;
   replies_due_ = retries_used_ = rnr_retries_used_ = 0;
   timer_ = {};
+  if (qp_.attributes.recovery == Recovery::selective)
+    selective_ = std::make_unique<Selective>(qp_.environment.early_packets, window_);
 }
 
 void Requester::stop() {
   unacked_ = first_unsent_ = queue_.next();
   rnr_until_ = never;
   timer_.stop();
+  selective_.reset();
+  landed_ = 0;
+  looks_for_losses_ = false;
   settle_budget();
 }
 
@@ -70,7 +75,7 @@ Demand Requester::demand() const {
     return queue_.current_is_oldest() ? Demand::ready : Demand::none;
   if (probe_end_ > unacked_ || (entry.fenced && next == entry.first && replies_due_ != 0)) return Demand::none;
   if (entry.needs_reply()) {
-    if (replies_due_ >= qp_.attributes.max_rd_atomic || piece_end(entry, next) - unacked_ > window_)
+    if (replies_due_ >= qp_.attributes.max_rd_atomic || piece_end(entry, next) - unacked_ > window_ + landed_)
       return Demand::none;
   } else if (in_flight() >= window_ || (in_flight() != 0 && lacks_credit(entry))) {
     return Demand::none;
@@ -108,13 +113,19 @@ void Requester::send_data(FrameBurst& burst, Time now) {
 }
 
 void Requester::send_request_for_reply(FrameBurst& burst, Time now) {
+  const Sequence sequence = queue_.next();
+  if (!build_request_for_reply(burst, piece_end(queue_.current(), sequence) - sequence, now)) return;
+  ++replies_due_;
+  on_sent(sequence, true, now);
+}
+
+bool Requester::build_request_for_reply(FrameBurst& burst, std::uint32_t packets, Time now) {
   SendEntry& entry = queue_.current();
   if (!queue_.current_memory().check(Access::local_write)) {
     entry.status = Status::local_protection_error;
-    return;
+    return false;
   }
   const Sequence sequence = queue_.next();
-  const std::uint32_t packets = piece_end(entry, sequence) - sequence;
   const std::uint32_t offset = (sequence - entry.first) * qp_.mtu();
   const std::uint64_t piece_bytes = std::min<std::uint64_t>(entry.length - offset, std::uint64_t{packets} * qp_.mtu());
   const wire::Headers headers{
@@ -133,12 +144,11 @@ void Requester::send_request_for_reply(FrameBurst& burst, Time now) {
   store(payload, entry.operand);
   qp_.send_paced(qp_.builder, burst, payload + payload_bytes, now);
   queue_.advance(packets);
-  ++replies_due_;
-  on_sent(sequence, true, now);
+  return true;
 }
 
 void Requester::on_sent(Sequence from, bool wants_answer, Time now) {
-  if (from < first_unsent_) ++qp_.environment.counters.retransmitted_packets;
+  if (from < first_unsent_) qp_.count_retransmission();
   first_unsent_ = std::max(first_unsent_, queue_.next());
   if (!wants_answer) return;
   answer_due_before_ = queue_.next();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <uroce/transport/retry_timer.hpp>
+#include <uroce/transport/scoreboard.hpp>
 #include <uroce/transport/send_queue.hpp>
 
 namespace uroce::transport {
@@ -13,7 +14,8 @@ enum class Demand : std::uint8_t {
   ready,
 };
 
-/// The sending side of an RC QP. requester.cpp sends requests; completer.cpp takes responses and timeouts.
+/// The sending side of an RC QP. requester.cpp sends requests; completer.cpp takes responses and timeouts;
+/// selective_requester.cpp finds and resends what was lost, where the QP has selective recovery.
 class Requester : Pinned {
  public:
   Requester(QpContext& qp, SendQueue& queue) : qp_(qp), queue_(queue) {}
@@ -27,6 +29,9 @@ class Requester : Pinned {
   Demand demand() const;
   /// Sends until the burst has only `spare` buffers left.
   void transmit(FrameBurst& burst, std::size_t spare, Time now);
+  /// Selective recovery has news to look through, and `repair` should run before `transmit`.
+  bool looks_for_losses() const { return looks_for_losses_; }
+  [[gnu::noinline]] void repair(FrameBurst& burst, std::size_t spare, Time now);
   void on_response(const wire::Packet& packet, Time now);
   void on_timer(Time now);
 
@@ -34,7 +39,29 @@ class Requester : Pinned {
   Sequence first_unsent() const { return first_unsent_; }
 
  private:
-  std::uint32_t in_flight() const { return queue_.next() - unacked_; }
+  struct Selective {
+    Selective(PacketPool& pool, std::uint32_t window) : early(pool), board(window) {}
+
+    /// Responses.
+    EarlyPackets early;
+    Scoreboard board;
+    bool probe_due = false;
+  };
+  struct Turn {
+    FrameBurst& burst;
+    std::size_t spare;
+    Time now;
+  };
+  enum class Missing : std::uint8_t { requests, responses };
+
+  static bool is_positive(const wire::Headers& headers) {
+    return headers.info().aeth == 0 || headers.syndrome.kind() == wire::Syndrome::Kind::ack;
+  }
+  static bool is_plain_ack(const wire::Headers& headers) {
+    return headers.info().operation == wire::Operation::ack && is_positive(headers);
+  }
+
+  std::uint32_t in_flight() const { return queue_.next() - unacked_ - landed_; }
   std::uint32_t charge() const { return congestion::packet_charge(qp_.mtu()); }
   bool budget_spent(std::uint32_t more_packets) const {
     return budget_ != nullptr &&
@@ -48,18 +75,29 @@ class Requester : Pinned {
   bool lacks_credit(const SendEntry& entry) const;
   void send_data(FrameBurst& burst, Time now);
   void send_request_for_reply(FrameBurst& burst, Time now);
+  /// For `packets` responses from the cursor on. On a local error it sets the request's status instead.
+  bool build_request_for_reply(FrameBurst& burst, std::uint32_t packets, Time now);
   void on_sent(Sequence from, bool wants_answer, Time now);
   void finish_locally();
   void fail(Status status);
 
   bool acknowledge_before(Sequence end, Time now);
   void advance_unacked(Sequence to, Time now);
+  void take_in_turn(const wire::Packet& packet, Time now);
   void on_reply(const wire::Packet& packet, Time now);
   void on_nak(const wire::Packet& packet, Time now);
   void on_rnr(std::uint8_t timer_code, Time now);
   void on_credits(std::uint8_t code);
   void retry(Time now);
   void rewind();
+
+  [[gnu::noinline]] void on_selective_response(const wire::Packet& packet, Sequence sequence, Time now);
+  void hold_early(const wire::Packet& packet, Sequence sequence);
+  bool has_room(const Turn& turn) const { return turn.burst.room() > turn.spare && qp_.pacer.allows(turn.now); }
+  /// These two return false if the turn has to end.
+  bool resend_lost(SequenceRange gap, Sequence arrived_end, Missing missing, const Turn& turn);
+  bool resend(SequenceRange range, const Turn& turn);
+  void send_probe(FrameBurst& burst, Time now);
 
   QpContext& qp_;
   SendQueue& queue_;
@@ -72,7 +110,10 @@ class Requester : Pinned {
   congestion::FlightBudget* budget_ = nullptr;
   std::uint64_t charged_ = 0;
   std::uint32_t window_ = 0;
+  /// Unacknowledged PSNs that are known to have left the network.
+  std::uint32_t landed_ = 0;
   std::uint32_t credit_limit_ = 0;
+  bool looks_for_losses_ = false;
   bool credits_limited_ = false;
   /// Set from a rewind until progress, so that one loss causes one retry.
   bool recovering_ = false;
@@ -81,6 +122,7 @@ class Requester : Pinned {
   std::uint8_t rnr_retries_used_ = 0;
   Time rnr_until_ = never;
   RetryTimer timer_;
+  std::unique_ptr<Selective> selective_;
 };
 
 }  // namespace uroce::transport

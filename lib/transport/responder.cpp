@@ -17,6 +17,8 @@ void Responder::start() {
   msn_ = 0;
   generation_ = ++qp_.environment.connections;
   replies_.reset(qp_.attributes.max_dest_rd_atomic);
+  if (qp_.attributes.recovery == Recovery::selective)
+    selective_ = std::make_unique<Selective>(qp_.environment.early_packets);
 }
 
 void Responder::restart_at(Psn psn) {
@@ -31,6 +33,7 @@ void Responder::stop() {
   nak_.reset();
   fatal_ = Verdict::done;
   replies_.reset(0);
+  selective_.reset();
 }
 
 void Responder::on_reliable_request(const wire::Packet& packet) {
@@ -40,12 +43,18 @@ void Responder::on_reliable_request(const wire::Packet& packet) {
   } else if (sequence < expected_) [[unlikely]] {
     on_duplicate(packet, sequence);
   } else if (sequence > expected_) [[unlikely]] {
-    on_gap(packet);
+    if (selective_ && !awaiting_retry_)
+      hold_early(packet, sequence);
+    else
+      on_gap(packet);
   } else [[likely]] {
     // A NAK that has not left yet is out of date now.
     awaiting_retry_ = false;
     nak_.reset();
-    if (const Verdict verdict = execute(packet); verdict != Verdict::done) refuse(verdict);
+    if (const Verdict verdict = execute(packet); verdict != Verdict::done)
+      refuse(verdict);
+    else if (selective_ && !selective_->early.empty()) [[unlikely]]
+      execute_early();
   }
 }
 
@@ -193,6 +202,7 @@ void Responder::on_duplicate(const wire::Packet& packet, Sequence sequence) {
   ++qp_.environment.counters.duplicate_request;
   if (operation <= Operation::write) {
     qp_.environment.drop(packet, duplicate);
+    if (selective_) note_duplicate();
     ack_due_ = true;
     return;
   }
@@ -209,6 +219,10 @@ void Responder::on_duplicate(const wire::Packet& packet, Sequence sequence) {
     Verdict verdict = Verdict::done;
     inbox_.reach(packet, {headers.address, headers.rkey}, headers.length, Access::remote_read, verdict);
     if (verdict != Verdict::done) return;
+    if (selective_) {
+      repeat_part(*reply, headers, {sequence, stop});
+      return;
+    }
     reply->source = {headers.address, headers.rkey};
     reply->remaining = headers.length;
   }
@@ -227,6 +241,7 @@ void Responder::on_gap(const wire::Packet& packet) {
 
 void Responder::refuse(Verdict verdict) {
   awaiting_retry_ = true;
+  if (selective_) selective_->early.clear();
   if (verdict == Verdict::not_ready) {
     nak_ = wire::Syndrome::rnr(qp_.attributes.min_rnr_timer);
     return;

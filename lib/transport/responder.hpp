@@ -7,7 +7,8 @@
 
 namespace uroce::transport {
 
-/// The receiving side of a connected QP. responder.cpp takes requests; responses.cpp sends RC's answers.
+/// The receiving side of a connected QP. responder.cpp takes requests; responses.cpp sends RC's answers;
+/// selective_responder.cpp holds and reports early packets, where the QP has selective recovery.
 class Responder {
  public:
   Responder(QpContext& qp, Inbox& inbox) : qp_(qp), inbox_(inbox) {}
@@ -19,6 +20,7 @@ class Responder {
 
   void on_reliable_request(const wire::Packet& packet);
   void on_unreliable_request(const wire::Packet& packet);
+  void on_probe(const wire::Packet& packet);
   void finish_flush(std::uint64_t serial, bool durable);
 
   /// An ACK or NAK can leave now. These are never paced.
@@ -30,6 +32,18 @@ class Responder {
   Psn expected_psn() const { return Psn(expected_); }
 
  private:
+  struct Selective {
+    explicit Selective(PacketPool& pool) : early(pool) {}
+
+    EarlyPackets early;
+    // See `wire::SelectiveAck`.
+    std::uint32_t reports = 0;
+    std::uint32_t probe = 0;
+    std::uint32_t duplicates = 0;
+    /// There is more to tell than an ACK can, even if nothing is held.
+    bool has_news = false;
+  };
+
   Verdict execute(const wire::Packet& packet);
   Verdict start_read(const wire::Packet& packet, Reply& reply);
   Verdict run_atomic(const wire::Packet& packet, Reply& reply);
@@ -42,6 +56,12 @@ class Responder {
   void send_reply(Reply& reply, FrameBurst& burst, Time now);
   void give_up(Reply& reply, Verdict verdict);
   void send_acknowledgement(FrameBurst& burst);
+
+  [[gnu::noinline]] void hold_early(const wire::Packet& packet, Sequence sequence);
+  [[gnu::noinline]] void execute_early();
+  void note_duplicate();
+  [[gnu::noinline]] void repeat_part(const Reply& read, const wire::Headers& request, SequenceRange range);
+  [[gnu::noinline]] void send_report(FrameBurst& burst);
 
   QpContext& qp_;
   Inbox& inbox_;
@@ -57,6 +77,7 @@ class Responder {
   /// Tells a FLUSH ticket of this connection from one of an earlier one.
   std::uint16_t generation_ = 0;
   ReplyQueue replies_;
+  std::unique_ptr<Selective> selective_;
 };
 
 }  // namespace uroce::transport

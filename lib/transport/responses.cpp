@@ -52,7 +52,7 @@ void Responder::send_reply(Reply& reply, FrameBurst& burst, Time now) {
   if (size != 0) std::memcpy(payload, data, size);
   qp_.send_paced(qp_.builder, burst, payload + size, now);
 
-  if (reply.next < reply.first_unsent) ++qp_.environment.counters.retransmitted_packets;
+  if (reply.next < reply.first_unsent) qp_.count_retransmission();
   reply.first_unsent = std::max(reply.first_unsent, ++reply.next);
   reply.source.address += size;
   reply.remaining -= size;
@@ -73,6 +73,10 @@ void Responder::give_up(Reply& reply, Verdict verdict) {
 }
 
 void Responder::send_acknowledgement(FrameBurst& burst) {
+  if (selective_ && !nak_ && (selective_->has_news || !selective_->early.empty())) [[unlikely]] {
+    send_report(burst);
+    return;
+  }
   // A NAK names the expected PSN and acknowledges all before it, so it stands in for an ACK that is also due.
   const wire::Headers headers{.opcode = wire::op::ack,
                               .dest_qp = qp_.attributes.dest_qp,

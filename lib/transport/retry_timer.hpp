@@ -10,6 +10,7 @@ namespace uroce::transport {
 
 /// An RC requester's ACK timeout, and the adaptive one that runs ahead of it while the path is losing packets.
 /// A lost NAK or a lost retransmission is otherwise found only by the full timeout, which is thousands of round trips.
+/// With selective recovery the adaptive one always runs, and sends a probe.
 class RetryTimer {
  public:
   Time deadline() const { return std::min(timeout_at_, adaptive_at_); }
@@ -20,7 +21,9 @@ class RetryTimer {
     if (waiting_since_ != never || attributes.timeout == 0) return;
     waiting_since_ = now;
     timeout_at_ = std::min(timeout_at_, now + wire::timeout_of(attributes.timeout));
-    if (attributes.adaptive_retransmit && now < lossy_until_)
+    if (attributes.recovery == Recovery::selective)
+      adaptive_at_ = now + std::max(shortest_wait_to_probe, 3 * longest_silence_) * (1 << backoff_);
+    else if (attributes.adaptive_retransmit && now < lossy_until_)
       adaptive_at_ = now + std::max(shortest_wait, 3 * longest_silence_) * (1 << backoff_);
   }
 
@@ -51,6 +54,8 @@ class RetryTimer {
 
  private:
   static constexpr Duration shortest_wait = std::chrono::microseconds(100);
+  /// A needless probe costs next to nothing.
+  static constexpr Duration shortest_wait_to_probe = std::chrono::microseconds(20);
 
   Time timeout_at_ = never;
   Time adaptive_at_ = never;

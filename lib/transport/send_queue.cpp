@@ -1,5 +1,7 @@
 #include "send_queue.hpp"
 
+#include <ranges>
+
 namespace uroce::transport {
 namespace {
 
@@ -150,6 +152,11 @@ void SendQueue::complete_oldest(Status status) {
   current_ = std::max(current_, entries_.begin_index());
   if (entries_.begin_index() == drain_end_ && status == Status::success) [[unlikely]]
     qp_.environment.raise(EventKind::send_queue_drained, qp_.number);
+}
+
+std::uint64_t SendQueue::index_of(Sequence sequence) const {
+  return *std::ranges::partition_point(std::views::iota(entries_.begin_index(), entries_.end_index()),
+                                       [&](std::uint64_t index) { return entries_[index].end() <= sequence; });
 }
 
 std::uint16_t SendQueue::current_link() const {

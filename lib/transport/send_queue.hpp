@@ -78,6 +78,20 @@ class SendQueue : Pinned {
     next_ = sequence;
   }
 
+  struct Cursor {
+    std::uint64_t index;
+    Sequence next;
+  };
+  /// `sequence` must have been sent, and not completed.
+  const SendEntry& entry_at(Sequence sequence) const { return entries_[index_of(sequence)]; }
+  Cursor jump_to(Sequence sequence) {
+    return {std::exchange(current_, index_of(sequence)), std::exchange(next_, sequence)};
+  }
+  void return_to(Cursor cursor) {
+    current_ = cursor.index;
+    next_ = cursor.next;
+  }
+
   /// Builds the SEND or WRITE packet at the cursor, and advances. On a local error it sets the request's status
   /// instead.
   bool send_data_packet(FrameBurst& burst, bool ack_request, Time now);
@@ -102,6 +116,7 @@ class SendQueue : Pinned {
   };
 
   PostResult check(const SendRequest& request, std::uint64_t length) const;
+  std::uint64_t index_of(Sequence sequence) const;
   /// A request's scatter/gather list, inline data or binding.
   const Sge* attachment(std::uint64_t index) const { return &attachments_[entries_.slot_of(index) * stride_]; }
   LocalMemory memory_of(std::uint64_t index) const {

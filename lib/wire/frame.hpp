@@ -47,6 +47,11 @@ class FrameBurst {
   std::size_t room() const { return buffers_.size() - used_; }
   std::uint8_t* next() const { return buffers_[used_].data; }
   void commit(std::uint32_t size) { buffers_[used_++].size = size; }
+  std::uint64_t bytes_from(std::size_t first) const {
+    std::uint64_t bytes = 0;
+    for (std::size_t i = first; i < used_; ++i) bytes += buffers_[i].size;
+    return bytes;
+  }
 
   void start_lending(Loans* loans) {
     loans_ = loans;

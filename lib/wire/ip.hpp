@@ -22,6 +22,7 @@ inline constexpr std::uint8_t icmpv6 = 58;
 
 /// The low two bits of the traffic class.
 inline constexpr std::uint8_t ecn_mask = 3;
+inline constexpr std::uint8_t ecn_capable = 2;
 inline constexpr std::uint8_t ecn_congested = 3;
 
 /// An IPv4 header without options, an IPv6 header or a GRH.

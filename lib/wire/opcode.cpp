@@ -87,6 +87,8 @@ constexpr std::array<OpcodeInfo, 256> make_table() {
       table[opcode_in(Service::xrc, row.code)] = lay_out(row, table[row.code].is_response() ? 0 : xrceth);
   }
   table[op::cnp] = lay_out({op::cnp, "CNP", Operation::cnp, only | payload});
+  table[op::selective_ack] = lay_out({op::selective_ack, "Selective ACK", Operation::ack, only | aeth | payload});
+  table[op::probe] = lay_out({op::probe, "Probe", Operation::probe, only | payload});
   return table;
 }
 
@@ -95,7 +97,7 @@ constexpr std::array<OpcodeInfo, 256> make_table() {
 constinit const std::array<OpcodeInfo, 256> opcode_table = make_table();
 
 std::string opcode_name(std::uint8_t opcode) {
-  static constexpr std::array services{"RC ", "UC ", "RD ", "UD ", "", "XRC "};
+  static constexpr std::array services{"RC ", "UC ", "RD ", "UD ", "", "XRC ", "uroce "};
   const OpcodeInfo& info = opcode_table[opcode];
   if (info.operation == Operation::unknown) return fmt::format("opcode {:#04x}", opcode);
   return fmt::format("{}{}", services[opcode >> 5], info.name);

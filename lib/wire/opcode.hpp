@@ -8,7 +8,7 @@
 namespace uroce::wire {
 
 /// The top three bits of an opcode.
-enum class Service : std::uint8_t { rc = 0x00, uc = 0x20, rd = 0x40, ud = 0x60, cnp = 0x80, xrc = 0xA0 };
+enum class Service : std::uint8_t { rc = 0x00, uc = 0x20, rd = 0x40, ud = 0x60, cnp = 0x80, xrc = 0xA0, vendor = 0xC0 };
 
 /// The low five bits of an opcode. With nothing added they are RC's opcodes.
 namespace op {
@@ -38,6 +38,9 @@ inline constexpr std::uint8_t send_only_invalidate = 0x17;
 inline constexpr std::uint8_t flush = 0x1C;
 inline constexpr std::uint8_t atomic_write = 0x1D;
 inline constexpr std::uint8_t cnp = 0x81;
+// uroce's own, for selective recovery.
+inline constexpr std::uint8_t selective_ack = 0xC0;
+inline constexpr std::uint8_t probe = 0xC1;
 }  // namespace op
 
 constexpr Service service_of(std::uint8_t opcode) { return static_cast<Service>(opcode & 0xE0); }
@@ -55,6 +58,7 @@ enum class Operation : std::uint8_t {
   flush,
   atomic_write,
   cnp,
+  probe,
   read_response,
   ack,
   atomic_ack,

@@ -13,6 +13,7 @@ namespace uroce::wire {
 inline constexpr std::size_t priority_count = 8;
 inline constexpr MacAddress pause_destination{{0x01, 0x80, 0xC2, 0x00, 0x00, 0x01}};
 inline constexpr std::uint16_t pfc_opcode = 0x0101;
+inline constexpr double quantum_bits = 512;
 inline constexpr std::uint16_t longest_pause = 0xFFFF;
 
 struct Pause {
@@ -28,9 +29,8 @@ struct Pause {
   }
 };
 
-/// A quantum is 512 bit times.
 constexpr Duration pause_duration(std::uint16_t quanta, double bits_per_second) {
-  return from_seconds(512.0 * quanta / bits_per_second);
+  return from_seconds(quantum_bits * quanta / bits_per_second);
 }
 
 inline std::optional<Pause> parse_pause(const Ethernet& ethernet) {

@@ -17,7 +17,8 @@ using std::chrono::microseconds;
 PairSettings random_network(Random& random) {
   PairSettings settings{.path = random.pick({ipv4_path(), ipv4_path(), ipv6_path(), ipv6_path(RoceVersion::v1)}),
                         .engine = {.qp_window_bytes = random.pick({1U, 16U << 10, 128U << 10, 1U << 20}),
-                                   .link_window_bytes = random.pick({1U, 32U << 10, 2U << 20, 2U << 20})},
+                                   .link_window_bytes = random.pick({1U, 32U << 10, 2U << 20, 2U << 20}),
+                                   .reorder_buffer_bytes = random.pick({0U, 32U << 10, 64U << 20, 64U << 20})},
                         .cable = {.bits_per_second = random.pick({10e9, 100e9})},
                         .impairment = Impairment{.loss = random.pick({0.0, 0.001, 0.005, 0.02, 0.02, 0.15}),
                                                  .duplicate = random.pick({0.0, 0.01, 0.1}),
@@ -40,6 +41,7 @@ QpAttributes random_attributes(Random& random) {
   attributes.min_rnr_timer = random.between(1, 10);
   attributes.timeout = 13;
   attributes.adaptive_retransmit = random.one_in(2);
+  attributes.recovery = random.pick({Recovery::go_back_n, Recovery::selective});
   attributes.rate_limit = random.pick({0.0, 0.0, 0.0, 2e9});
   return attributes;
 }

@@ -120,6 +120,7 @@ inline QpChange step_to(QpState state, QpType type, const QpAttributes& wanted) 
   if (state == QpState::rtr && type == QpType::rc) {
     change.max_dest_rd_atomic = wanted.max_dest_rd_atomic;
     change.min_rnr_timer = wanted.min_rnr_timer;
+    change.recovery = wanted.recovery;
   }
   if (state == QpState::rts) {
     change.send_psn = wanted.send_psn;

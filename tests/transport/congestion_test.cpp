@@ -53,7 +53,7 @@ TEST_F(Cnp, GoesToADatagramsSender) {
 
 TEST_F(Cnp, IsCountedAndNeverAnswered) {
   receive_marked(packet(op::cnp, 0, 16));
-  EXPECT_EQ(counters().rp_cnp_ignored, 1U);
+  EXPECT_EQ(counters().rp_cnp_handled, 1U);
   EXPECT_THAT(sent(), IsEmpty());
   EXPECT_THAT(drops(), IsEmpty());
 }

@@ -227,7 +227,7 @@ TEST_F(Lifecycle, ADrainedQpTakesANewPathAndTimeout) {
   wait(9us);
   const std::vector<Seen> frames = sent();
   ASSERT_THAT(frames, SizeIs(2));
-  EXPECT_EQ(frames[0].path.traffic_class, 104);
+  EXPECT_EQ(frames[0].path.traffic_class, 104 | wire::ecn_capable);
 }
 
 }  // namespace

@@ -1,0 +1,47 @@
+#include "driver_counters.hpp"
+
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+
+#include <cstring>
+#include <vector>
+
+#include "file_descriptor.hpp"
+
+namespace uroce {
+
+std::map<std::string, std::uint64_t> read_driver_counters(const std::string& interface) {
+  const FileDescriptor handle(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  const auto ask = [&](void* command) {
+    ifreq request{};
+    interface.copy(request.ifr_name, IFNAMSIZ - 1);
+    request.ifr_data = static_cast<char*>(command);
+    return ioctl(handle.get(), SIOCETHTOOL, &request) == 0;
+  };
+  ethtool_drvinfo driver{};
+  driver.cmd = ETHTOOL_GDRVINFO;
+  if (!ask(&driver)) return {};
+
+  // The kernel writes as many as there are by then, which queues that are being added make more.
+  const std::size_t room = 2 * std::size_t{driver.n_stats} + 4096;
+  std::vector<std::uint64_t> name_buffer(room * ETH_GSTRING_LEN / sizeof(std::uint64_t));
+  std::vector<std::uint64_t> value_buffer(room);
+  auto* names = reinterpret_cast<ethtool_gstrings*>(name_buffer.data());
+  auto* values = reinterpret_cast<ethtool_stats*>(value_buffer.data());
+  names->cmd = ETHTOOL_GSTRINGS;
+  names->string_set = ETH_SS_STATS;
+  values->cmd = ETHTOOL_GSTATS;
+  if (!ask(names) || !ask(values) || names->len != values->n_stats) return {};
+
+  std::map<std::string, std::uint64_t> counters;
+  for (std::size_t i = 0; i < values->n_stats; ++i) {
+    const auto* name = reinterpret_cast<const char*>(&names->data[i * ETH_GSTRING_LEN]);
+    counters[std::string(name, strnlen(name, ETH_GSTRING_LEN))] = values->data[i];
+  }
+  return counters;
+}
+
+}  // namespace uroce

@@ -1,0 +1,89 @@
+#include "engine.hpp"
+
+namespace uroce::engine {
+
+void Engine::notify_congestion(Port& port, ScheduledQp& qp, Time now) {
+  ++environment_.counters.np_ecn_marked_roce_packets;
+  ++qp.counters().ce_marked;
+  if (now < qp.next_cnp || port.cnps.full() || packet_.headers.dest_qp == wire::multicast_qp) return;
+  qp.next_cnp = now + settings_.cnp_interval;
+  ++qp.counters().cnps_sent;
+
+  Cnp& cnp = port.cnps.push();
+  cnp = qp.type() == QpType::ud ? Cnp{packet_.return_path(port.index), packet_.headers.source_qp}
+                                : Cnp{qp.attributes().path, qp.attributes().dest_qp};
+  cnp.path.traffic_class = settings_.cnp_dscp << 2;
+  if (cnp.path.vlan.tagged()) cnp.path.vlan.priority = settings_.cnp_priority;
+}
+
+void Engine::on_cnp(ScheduledQp& qp, Time now) {
+  ++qp.counters().cnps_received;
+  if (!qp.rate_control) {
+    ++environment_.counters.rp_cnp_ignored;
+    return;
+  }
+  ++environment_.counters.rp_cnp_handled;
+  qp.rate_control->on_cnp(now);
+  qp.set_congestion_rate(qp.rate_control->rate());
+}
+
+void Engine::take_metered_turn(Port& port, ScheduledQp& qp, FrameBurst& burst, Time now) {
+  const auto account = [&](std::uint64_t bytes) {
+    if (!qp.rate_control) return;
+    qp.rate_control->on_sent(bytes, now);
+    qp.set_congestion_rate(qp.rate_control->rate());
+  };
+  account(0);
+  const std::size_t first = burst.used();
+  qp.transmit(burst, turn_frames, now);
+  const std::uint64_t bytes = burst.bytes_from(first);
+  account(bytes);
+  port.scheduler.charge(qp, bytes);
+  // A higher rate shortens the wait that has begun.
+  if (qp.rate_control && qp.waits_for_pacer(now)) timers_.schedule_by(qp.timer, qp.rate_control->deadline());
+}
+
+bool Engine::takes_pause(Port& port, Time now) {
+  const std::optional<wire::Pause> pause = wire::parse_pause(packet_.ethernet);
+  if (!pause) return false;
+  ++environment_.counters.rx_pause_frames;
+  if (port.flow_control) port.flow_control->on_pause(*pause, now);
+  return true;
+}
+
+FlowControl& Engine::flow_control_of(Port& port) {
+  PfcSettings settings = settings_.pfc;
+  if (port.link.pauses_by_itself()) settings.priorities = 0;
+  if (!port.flow_control)
+    port.flow_control = std::make_unique<FlowControl>(settings, port.line_rate, environment_.counters);
+  return *port.flow_control;
+}
+
+unsigned Engine::paused_priorities(unsigned waiting) {
+  ports_.front()->waiting_outside = waiting;
+  return ports_.front()->scheduler.paused();
+}
+
+CongestionProfile Engine::congestion_profile() const {
+  return {settings_.congestion, settings_.cnp_interval, settings_.cnp_dscp, settings_.cnp_priority,
+          ports_.at(0)->line_rate};
+}
+
+void Engine::adopt(const CongestionProfile& profile) {
+  settings_.congestion = profile.congestion;
+  settings_.cnp_interval = profile.cnp_interval;
+  settings_.cnp_dscp = profile.cnp_dscp;
+  settings_.cnp_priority = profile.cnp_priority;
+  settings_.line_rate = profile.line_rate;
+  settings_.validate();
+  for (const auto& port : ports_) port->line_rate = profile.line_rate;
+}
+
+void Engine::stall_receiving(Time until, std::uint16_t link) { flow_control_of(*ports_.at(link)).stall(until); }
+
+void Engine::send_pause(unsigned priority, Duration duration, std::uint16_t link) {
+  limits::checked("the priority", priority, 0, wire::priority_count - 1);
+  flow_control_of(*ports_.at(link)).pause_peer(priority, last_poll_ + std::min(duration, never - last_poll_));
+}
+
+}  // namespace uroce::engine
