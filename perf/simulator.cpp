@@ -1,4 +1,5 @@
 // How many packets the simulator carries in a second of processor time, with real engines at both ends.
+// An argument picks the cases whose name contains it.
 #include <fmt/format.h>
 #include <sys/resource.h>
 
@@ -56,15 +57,16 @@ void measure(const Case& what) {
 
 }  // namespace
 
-int main() try {
+int main(int argc, char** argv) try {
   constexpr std::string_view star = R"(hosts = 4, rate = "400G")";
   constexpr std::string_view tree = R"(topology = "fat-tree", hosts = 64, rate = "400G", pfc = 0)";
   fmt::print("{:<34}{:>12}{:>12}{:>12}{:>10}{:>10}\n", "", "forwarded", "received", "simulated", "processor", "peak");
   fmt::print("{:<34}{:>12}{:>12}{:>12}{:>10}{:>10}\n", "", "M/s", "M/s", "Gb/s a host", "s", "MiB");
-  measure({"star of 4, 64 B packets", star, false, 64, 128, 2ms});
-  measure({"star of 4, 4 KiB packets", star, false, 64 << 10, 16, 10ms});
-  measure({"fat tree of 64, 64 B packets", tree, true, 64, 2, 50us});
-  measure({"fat tree of 64, 4 KiB packets", tree, true, 32 << 10, 2, 1ms});
+  for (const Case& what : {Case{"star of 4, 64 B packets", star, false, 64, 128, 2ms},
+                           Case{"star of 4, 4 KiB packets", star, false, 64 << 10, 16, 10ms},
+                           Case{"fat tree of 64, 64 B packets", tree, true, 64, 2, 200us},
+                           Case{"fat tree of 64, 4 KiB packets", tree, true, 32 << 10, 2, 1ms}})
+    if (argc < 2 || what.name.find(argv[1]) != std::string_view::npos) measure(what);
 } catch (const std::exception& failure) {
   fmt::print(stderr, "{}\n", failure.what());
   return 1;

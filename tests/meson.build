@@ -8,6 +8,7 @@ foreach folder : [
   'simulation',
   'wire',
   'control',
+  'fabric',
   'traffic',
   'daemon',
   'host',

@@ -8,6 +8,7 @@ int main(int argc, char** argv) {
                           {
                               demo_command(),
                               bench_command(),
+                              switch_command(),
                               run_command(),
                               private_daemon_command(),
                               decode_command(),

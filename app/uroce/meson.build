@@ -1,4 +1,4 @@
-uses = [cli, uroce['inspect'], uroce['daemon'], uroce['doctor'], uroce['ibverbs'], fmt, dependency('nlohmann_json')]
+uses = [cli, uroce['inspect'], uroce['daemon'], uroce['doctor'], uroce['fabric'], uroce['ibverbs'], fmt, dependency('nlohmann_json')]
 sources = files(
   'bench.cpp',
   'bench_arguments.cpp',
@@ -23,6 +23,8 @@ sources = files(
   'run.cpp',
   'station.cpp',
   'status.cpp',
+  'switch.cpp',
+  'switch_report.cpp',
   'top.cpp',
   'transfer.cpp',
   'verbs_station.cpp',

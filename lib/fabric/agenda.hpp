@@ -37,13 +37,16 @@ class Agenda {
   void set(std::uint32_t slot, Picoseconds due) {
     std::size_t at = leaves_ + slot;
     if (entries_[at].due == due) return;
-    entries_[at].due = due;
-    for (; at > 1; at /= 2) {
-      const std::size_t left = at & ~std::size_t{1};
-      const Entry winner = entries_[left + static_cast<std::size_t>(entries_[left + 1].due < entries_[left].due)];
-      Entry& parent = entries_[at / 2];
-      if (winner.slot != slot && winner.slot == parent.slot) return;
-      parent = winner;
+    Entry* const entries = entries_.data();
+    entries[at].due = due;
+    // Who wins is as good as random, so masks choose and no branch does.
+    for (auto best = static_cast<std::uint64_t>(due.count()); at > 1;) {
+      const Entry rival = entries[at ^ 1];
+      const auto rival_due = static_cast<std::uint64_t>(rival.due.count());
+      const std::uint32_t lost = -static_cast<std::uint32_t>(rival_due < best + (at & 1));
+      best = std::min(best, rival_due);
+      slot ^= (slot ^ rival.slot) & lost;
+      entries[at /= 2] = {Picoseconds(best), slot};
     }
   }
 

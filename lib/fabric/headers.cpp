@@ -48,7 +48,7 @@ bool mark_congested(MutableBytes frame) {
 }
 
 void Directory::add(NodeId host, const MacAddress& mac, const IpAddress& address) {
-  by_mac_[mac.to_integer()] = host;
+  learn(host, mac);
   by_address_[address] = host;
 }
 
@@ -57,19 +57,31 @@ bool Directory::classify(NodeId sender, Packet& packet) {
   if (!wire::parse_ethernet(packet.bytes(), ethernet)) return false;
   packet.is_control = ethernet.type == wire::ether_type::mac_control;
   if (packet.is_control) return true;
-  if (by_mac_.size() >= max_learned) by_mac_.clear();
-  by_mac_[ethernet.source.to_integer()] = sender;
+  learn(sender, ethernet.source);
   packet.destination = destination_of(ethernet);
   packet.priority = wire::priority_of(ethernet);
   packet.flow_hash = hash_flow(ethernet);
   return true;
 }
 
-NodeId Directory::destination_of(const wire::Ethernet& ethernet) const {
-  if (!ethernet.destination.is_multicast()) {
-    const auto known = by_mac_.find(ethernet.destination.to_integer());
-    return known != by_mac_.end() ? known->second : Packet::every_host;
+std::size_t Directory::place_of(std::uint64_t mac) const {
+  std::size_t place = scramble(mac) % table_size;
+  while (stations_[place].host != Packet::every_host && stations_[place].mac != mac) place = (place + 1) % table_size;
+  return place;
+}
+
+void Directory::learn(NodeId host, const MacAddress& mac) {
+  if (learned_ == table_size / 2) {
+    std::ranges::fill(stations_, Station{});
+    learned_ = 0;
   }
+  Station& station = stations_[place_of(mac.to_integer())];
+  if (station.host == Packet::every_host) ++learned_;
+  station = {mac.to_integer(), host};
+}
+
+NodeId Directory::destination_of(const wire::Ethernet& ethernet) const {
+  if (!ethernet.destination.is_multicast()) return stations_[place_of(ethernet.destination.to_integer())].host;
   const auto message = wire::parse_neighbour_message(ethernet);
   const auto known = message && !message->is_answer ? by_address_.find(message->target) : by_address_.end();
   return known != by_address_.end() ? known->second : Packet::every_host;

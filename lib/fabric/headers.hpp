@@ -1,7 +1,6 @@
 #pragma once
 
 #include <map>
-#include <unordered_map>
 
 #include <uroce/fabric/packet.hpp>
 
@@ -28,11 +27,20 @@ class Directory {
   bool classify(NodeId sender, Packet& packet);
 
  private:
-  static constexpr std::size_t max_learned = 1 << 16;
+  struct Station {
+    std::uint64_t mac = 0;
+    NodeId host = Packet::every_host;
+  };
+  /// Twice what it learns before it forgets all.
+  static constexpr std::size_t table_size = 1 << 14;
 
+  /// Where the address is, or would go.
+  std::size_t place_of(std::uint64_t mac) const;
+  void learn(NodeId host, const MacAddress& mac);
   NodeId destination_of(const wire::Ethernet& ethernet) const;
 
-  std::unordered_map<std::uint64_t, NodeId> by_mac_;
+  std::vector<Station> stations_ = std::vector<Station>(table_size);
+  std::size_t learned_ = 0;
   std::map<IpAddress, NodeId> by_address_;
 };
 

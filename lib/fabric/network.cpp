@@ -107,9 +107,9 @@ void Network::change_cable() {
 }
 
 void Network::on_arrival(PortId from) {
-  PacketQueue& wire = ports_[from].wire();
-  Packet& packet = wire.pop();
-  agenda_.set(arrival_slot(from), wire.empty() ? not_due : wire.front().arrival);
+  Packet& packet = ports_[from].wire().pop();
+  agenda_.set(arrival_slot(from), packet.next_arrival);
+  prefetch_next_event();
 
   const PortId at = far_end(from);
   const Ingress& ingress = ingresses_[at];
@@ -130,6 +130,15 @@ void Network::on_arrival(PortId from) {
     on_switch_input(at, packet);
 }
 
+/// Payloads push everything else out of the cache, so most of an event's time would go in waiting for memory.
+void Network::prefetch_next_event() const {
+  const std::uint32_t slot = agenda_.first().slot;
+  if (slot < send_slot(0) || slot >= host_slot(0)) return;
+  const PortId port = slot - (slot >= arrival_slot(0) ? arrival_slot(0) : send_slot(0));
+  ports_[port].prefetch();
+  __builtin_prefetch(&ingresses_[far_end(port)]);
+}
+
 void Network::on_control_frame(PortId at, const Packet& packet) {
   wire::Ethernet ethernet;
   wire::parse_ethernet(packet.bytes(), ethernet);
@@ -142,7 +151,7 @@ void Network::on_control_frame(PortId at, const Packet& packet) {
 
 void Network::deliver(NodeId host, Packet& packet) {
   if (inbox(host).bytes() >= inbox_bytes) {
-    drop(port_of(host), packet, DropCause::receiver_full);
+    refuse(host, packet, DropCause::receiver_full);
     return;
   }
   inbox(host).push(packet);
@@ -178,8 +187,8 @@ void Network::start_sending(PortId id, Packet& packet) {
   if (const Observer& observer = observers_[id / 2]) observer(packet.bytes(), now());
   Port& port = ports_[id];
   const bool first = port.wire().empty();
-  port.transmit(packet, now_);
-  if (first) agenda_.set(arrival_slot(id), packet.arrival);
+  const Picoseconds arrival = port.transmit(packet, now_);
+  if (first) agenda_.set(arrival_slot(id), arrival);
 }
 
 bool Network::happens(double probability) {

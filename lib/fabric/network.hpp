@@ -44,6 +44,8 @@ class Network : Pinned {
   void send(NodeId host, Bytes frame);
   /// What has arrived. The host gives each packet back to the pool.
   PacketQueue& inbox(NodeId host) { return nics_[host].inbox; }
+  /// Instead of giving it back, for a packet that the host could not take.
+  void refuse(NodeId host, Packet& packet, DropCause cause) { drop(port_of(host), packet, cause); }
 
   /// The host's own end of its cable.
   PortId port_of(NodeId host) const { return far_end(routes_.port_to(host)); }
@@ -80,6 +82,7 @@ class Network : Pinned {
   void add_port(PortId port, PausesObeyedBy obeyed_by);
   void change_cable();
   void on_arrival(PortId from);
+  void prefetch_next_event() const;
   void on_control_frame(PortId at, const Packet& packet);
   void deliver(NodeId host, Packet& packet);
   void serve(PortId id);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <utility>
 
 #include <uroce/base/pinned.hpp>
@@ -11,15 +12,15 @@
 namespace uroce::fabric {
 
 /// A frame in the fabric, with what was read from its headers when it entered.
-struct Packet {
+struct alignas(64) Packet {
   static constexpr NodeId every_host = UINT32_MAX;
 
   Bytes bytes() const { return {data, size}; }
 
   Packet* next = nullptr;
   std::uint8_t* data = nullptr;
-  /// At the far end of the cable that it is on.
-  Picoseconds arrival{};
+  /// On a wire: when the next one reaches its end. It is kept here so that the next need not be fetched early.
+  Picoseconds next_arrival = not_due;
   std::uint32_t size = 0;
   NodeId destination = every_host;
   std::uint32_t flow_hash = 0;
@@ -40,6 +41,7 @@ class PacketQueue {
   bool empty() const { return first_ == nullptr; }
   std::uint64_t bytes() const { return bytes_; }
   Packet& front() const { return *first_; }
+  Packet& back() const { return *last_; }
 
   void push(Packet& packet) {
     packet.next = nullptr;
@@ -50,6 +52,7 @@ class PacketQueue {
   Packet& pop() {
     Packet& packet = *first_;
     first_ = packet.next;
+    __builtin_prefetch(first_);
     bytes_ -= packet.size;
     return packet;
   }
@@ -89,15 +92,11 @@ class PacketPool : Pinned {
     if (needs_full_buffer(size)) return 2;
     return size > capacities[0] ? 1 : 0;
   }
-  void grow(std::uint8_t size_class) {
-    constexpr std::size_t count = 32;
-    std::vector<std::uint8_t>& block = blocks_.emplace_back(count * capacities[size_class]);
-    for (std::size_t at = 0; at < block.size(); at += capacities[size_class])
-      spare_[size_class].push_back(&packets_.emplace_back(Packet{.data = &block[at]}));
-  }
+  void grow(std::uint8_t size_class);
+  void* carve(std::size_t bytes);
 
-  std::deque<Packet> packets_;
-  std::deque<std::vector<std::uint8_t>> blocks_;
+  std::vector<std::unique_ptr<void, void (*)(void*)>> slabs_;
+  MutableBytes unused_;
   std::array<std::vector<Packet*>, capacities.size()> spare_;
 };
 

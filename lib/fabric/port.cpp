@@ -5,13 +5,13 @@
 namespace uroce::fabric {
 
 Port::Port(double bits_per_second, const SwitchSettings& switches, const Options& options)
-    : bits_per_second_(bits_per_second),
-      picoseconds_per_byte_(8e12 / bits_per_second),
+    : picoseconds_per_byte_(8e12 / bits_per_second),
       flight_(options.flight),
       obeys_pauses_(options.obeys_pauses),
       needs_credit_(options.credits != 0),
-      gate_(switches.pfc.priorities, options.watchdog),
-      arbiter_(switches.ets) {
+      bits_per_second_(bits_per_second),
+      arbiter_(switches.ets),
+      gate_(switches.pfc.priorities, options.watchdog) {
   credits_.fill(static_cast<std::int64_t>(options.credits));
 }
 
@@ -83,16 +83,18 @@ Packet* Port::take_next() {
   return &packet;
 }
 
-void Port::transmit(Packet& packet, Picoseconds now) {
+Picoseconds Port::transmit(Packet& packet, Picoseconds now) {
   const std::size_t wire_bytes = std::max<std::size_t>(packet.size, wire::min_frame_bytes) + frame_overhead_bytes;
   const double exact = unsent_fraction_ + static_cast<double>(wire_bytes) * picoseconds_per_byte_;
   const auto whole = static_cast<std::int64_t>(exact);
   unsent_fraction_ = exact - static_cast<double>(whole);
   idle_at_ = now + Picoseconds(whole);
-  packet.arrival = idle_at_ + flight_;
+  packet.next_arrival = not_due;
+  if (!wire_.empty()) wire_.back().next_arrival = idle_at_ + flight_;
   wire_.push(packet);
   ++(packet.is_control ? counters_.pause_frames : counters_.packets);
   if (!packet.is_control) counters_.bytes += packet.size;
+  return idle_at_ + flight_;
 }
 
 Picoseconds Port::deadline() const {

@@ -7,7 +7,7 @@ namespace uroce::fabric {
 
 /// The sending half of one end of a cable: eight queues, what holds them back, and the frames on the wire.
 /// Every set of priorities is a bit for each.
-class Port {
+class alignas(64) Port {
  public:
   struct Options {
     /// False where the host's own engine does.
@@ -42,11 +42,14 @@ class Port {
   std::optional<wire::Pause> take_pause(Picoseconds now);
   /// The packet whose turn it is, or null.
   Packet* take_next();
-  /// Puts it on the wire, which must be idle.
-  void transmit(Packet& packet, Picoseconds now);
+  /// Puts it on the wire, which must be idle. Returns when it arrives.
+  Picoseconds transmit(Packet& packet, Picoseconds now);
   /// When `advance` or one of the takes next has something to do. It may be in the past.
   Picoseconds deadline() const;
 
+  void prefetch() const {
+    for (const void* part : std::array<const void*, 4>{this, &counters_, &gate_, &queues_}) __builtin_prefetch(part);
+  }
   PacketQueue& wire() { return wire_; }
   PortStatistics& counters() { return counters_; }
   const PortStatistics& counters() const { return counters_; }
@@ -64,26 +67,27 @@ class Port {
   unsigned sendable() const { return waiting_ & ~starved_ & ~(obeys_pauses_ ? gate_.paused() : 0); }
   void add_credit(unsigned priority, std::int64_t bytes);
 
-  double bits_per_second_;
+  // What every packet touches comes first.
+  PacketQueue wire_;
   double picoseconds_per_byte_;
   /// What rounding to picoseconds has left over.
   double unsent_fraction_ = 0;
   Picoseconds flight_;
   Picoseconds idle_at_{};
-  Picoseconds repeat_pause_at_ = not_due;
   bool obeys_pauses_;
   bool needs_credit_;
-  unsigned waiting_ = 0;
-  unsigned starved_ = 0;
-  unsigned holding_ = 0;
+  std::uint8_t waiting_ = 0;
+  std::uint8_t starved_ = 0;
+  std::uint8_t holding_ = 0;
   /// The far end has still to hear how these stand.
-  unsigned untold_ = 0;
+  std::uint8_t untold_ = 0;
+  Picoseconds repeat_pause_at_ = not_due;
   std::uint64_t recent_peak_ = 0;
-  PacketQueue wire_;
   PacketQueue control_;
-  congestion::PauseGate gate_;
-  congestion::EtsArbiter arbiter_;
   PortStatistics counters_;
+  double bits_per_second_;
+  congestion::EtsArbiter arbiter_;
+  congestion::PauseGate gate_;
   std::array<PacketQueue, wire::priority_count> queues_;
   std::array<std::int64_t, wire::priority_count> credits_{};
   std::deque<CreditReturn> returns_;

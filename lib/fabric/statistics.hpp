@@ -27,6 +27,8 @@ struct PortStatistics {
   /// Sent, without pause frames. The bytes leave out preamble, FCS and gap.
   std::uint64_t packets = 0;
   std::uint64_t bytes = 0;
+  /// With what waits for this port in virtual output queues.
+  std::uint64_t queued_bytes = 0;
   /// By cause, at the port that a packet was queued for, or else at the one that received it.
   std::array<std::uint64_t, drop_cause_names.size()> drops{};
   std::uint64_t ecn_marks = 0;
@@ -35,8 +37,6 @@ struct PortStatistics {
   /// By the far end, summed over the priorities.
   Duration time_paused{};
   std::uint64_t watchdog_events = 0;
-  /// With what waits for this port in virtual output queues.
-  std::uint64_t queued_bytes = 0;
   /// In a sum, that of the deepest port.
   std::uint64_t peak_queued_bytes = 0;
 

@@ -51,6 +51,7 @@ PortId Network::forward(PortId at, Packet& packet, bool charge) {
     drop(at, packet, DropCause::no_route);
     return no_port;
   }
+  ports_[out].prefetch();
   if (charge && !admit(at, out, ports_[out].queued_bytes(packet.priority), packet)) return no_port;
   return enqueue(out, packet) ? out : no_port;
 }

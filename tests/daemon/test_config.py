@@ -16,7 +16,7 @@ def check(uroced, tmp_path):
 
 
 def test_the_examples_are_valid(uroced, project):
-    examples = list(project.glob("config/*.toml"))
+    examples = [path for path in project.glob("config/*.toml") if path.name != "switch.toml"]
     assert len(examples) == 4
     for example in examples:
         assert "is valid" in uroced("--config", example, "--check").stdout

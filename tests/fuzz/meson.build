@@ -3,6 +3,7 @@
 fuzzers = {
   'cm': [uroce['fabric'], uroce['traffic']],
   'config': [uroce['daemon']],
+  'fabric': [uroce['fabric']],
   'frame': [uroce['inspect']],
   'qp': [uroce['engine']],
   'text': [uroce['link']],

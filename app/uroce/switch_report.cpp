@@ -1,0 +1,93 @@
+#include "switch_report.hpp"
+
+#include <fmt/format.h>
+
+#include <uroce/base/text.hpp>
+
+namespace uroce::cli {
+namespace {
+
+struct SwitchPortRow {
+  std::string name;
+  /// Only for a port that faces a host.
+  std::string link{};
+  LinkLosses losses{};
+  fabric::PortStatistics sent{};
+  fabric::PortStatistics received{};
+};
+
+std::vector<SwitchPortRow> switch_port_rows(const fabric::LiveSwitch& live, const std::vector<std::string>& links) {
+  const fabric::Network& network = live.network();
+  const fabric::Topology& topology = network.topology();
+  std::vector<SwitchPortRow> rows;
+  for (fabric::PortId port = 0; port < topology.port_count(); ++port) {
+    if (topology.is_host(topology.node_at(port))) continue;
+    const fabric::NodeId peer = topology.node_at(fabric::far_end(port));
+    SwitchPortRow row{.name = topology.names[topology.node_at(port)] + '>' + topology.names[peer],
+                      .sent = network.statistics(port),
+                      .received = network.statistics(fabric::far_end(port))};
+    if (topology.is_host(peer)) {
+      row.link = links[peer];
+      row.losses = live.link(peer).losses();
+      // To the user, the NIC that stands in for the host is part of this port.
+      row.sent += {.drops = row.received.drops};
+    }
+    rows.push_back(std::move(row));
+  }
+  return rows;
+}
+
+void add_switch_counts(JsonObject& object, const std::string& prefix, const fabric::PortStatistics& counts) {
+  object.insert(object.end(), {{prefix + "tx_packets", counts.packets},
+                               {prefix + "tx_bytes", counts.bytes},
+                               {prefix + "ecn_marks", counts.ecn_marks},
+                               {prefix + "pause_frames", counts.pause_frames},
+                               {prefix + "paused_seconds", to_seconds(counts.time_paused)},
+                               {prefix + "watchdog_events", counts.watchdog_events},
+                               {prefix + "peak_queue_bytes", counts.peak_queued_bytes},
+                               {prefix + "dropped_packets", counts.dropped()}});
+  for (std::size_t cause = 0; cause < counts.drops.size(); ++cause)
+    object.push_back({fmt::format("{}drops/{}", prefix, fabric::drop_cause_names[cause]), counts.drops[cause]});
+}
+
+}  // namespace
+
+JsonObject switch_object(const fabric::LiveSwitch& live, const std::vector<std::string>& links, Duration elapsed) {
+  JsonObject object{{"ok", true}, {"seconds", to_seconds(elapsed)}};
+  add_switch_counts(object, "", live.network().totals());
+  std::size_t count = 0;
+  for (const SwitchPortRow& row : switch_port_rows(live, links)) {
+    const std::string prefix = fmt::format("ports/{}/", count++);
+    object.insert(object.end(), {{prefix + "name", row.name}, {prefix + "link", row.link}});
+    if (row.link.empty()) object.back().value = nullptr;
+    object.insert(object.end(), {{prefix + "rx_packets", row.received.packets},
+                                 {prefix + "rx_bytes", row.received.bytes},
+                                 {prefix + "rx_missed", row.losses.rx_missed},
+                                 {prefix + "tx_discarded", row.losses.tx_discarded}});
+    add_switch_counts(object, prefix, row.sent);
+  }
+  return object;
+}
+
+void print_switch_table(const fabric::LiveSwitch& live, const std::vector<std::string>& links) {
+  constexpr std::string_view layout = "{:<14} {:<16} {:>11} {:>11} {:>9} {:>9} {:>9} {:>12}";
+  print_line(fmt::format(layout, "port", "link", "received", "sent", "marked", "pauses", "dropped", "peak queue"));
+  LinkLosses losses;
+  for (const SwitchPortRow& row : switch_port_rows(live, links)) {
+    print_line(fmt::format(layout, row.name, printable(row.link), row.received.packets, row.sent.packets,
+                           row.sent.ecn_marks, row.sent.pause_frames, row.sent.dropped(),
+                           fmt::format("{} B", row.sent.peak_queued_bytes)));
+    losses += row.losses;
+  }
+  const fabric::PortStatistics totals = live.network().totals();
+  const auto print_if_any = [](std::string_view name, std::uint64_t value) {
+    if (value != 0) print_line(fmt::format("{}: {}", name, value));
+  };
+  for (std::size_t cause = 0; cause < totals.drops.size(); ++cause)
+    print_if_any(fmt::format("Dropped for {}", fabric::drop_cause_names[cause]), totals.drops[cause]);
+  print_if_any("Times that the watchdog fired", totals.watchdog_events);
+  losses.for_each(
+      [&](std::string_view, std::string_view meaning, std::uint64_t value) { print_if_any(meaning, value); });
+}
+
+}  // namespace uroce::cli
