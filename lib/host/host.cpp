@@ -8,7 +8,7 @@
 #include <uroce/host/kernel_network.hpp>
 #include <uroce/host/shm_port.hpp>
 #include <uroce/link/hand_off_link.hpp>
-#include <uroce/link/impaired_link.hpp>
+#include <uroce/link/lossy_link.hpp>
 
 namespace uroce {
 namespace {
@@ -207,7 +207,7 @@ void Host::end_capture() {
 std::unique_ptr<Link> Host::wrap(std::unique_ptr<Link> link, std::size_t index, const HostOptions& options) {
   if (std::optional<Impairment> impairment = options.impairment) {
     impairment->seed += index;
-    link = std::make_unique<ImpairedLink>(std::move(link), *impairment);
+    link = impaired(std::move(link), *impairment);
   }
   if (options.wrap_link) link = options.wrap_link(std::move(link));
   if (!capture_) return link;

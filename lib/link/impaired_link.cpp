@@ -23,27 +23,27 @@ void mark_congested(MutableBytes frame) {
 }  // namespace
 
 ImpairedLink::Lane::Lane(const Impairment& impairment, Direction direction)
-    : impairment_(impairment), random_(impairment.seed * 2 + static_cast<unsigned>(direction)) {}
+    : impairment_(impairment), chance_(impairment, direction) {}
 
 void ImpairedLink::Lane::push(Bytes frame, Time now) {
-  if (frame.empty() || happens(impairment_.loss)) return;
-  const bool mark = happens(impairment_.ce);
-  const bool corrupt = happens(impairment_.corrupt);
+  if (frame.empty() || chance_.happens(impairment_.loss)) return;
+  const bool mark = chance_.happens(impairment_.ce);
+  const bool corrupt = chance_.happens(impairment_.corrupt);
   if (mark || corrupt) {
     altered_.assign(frame.begin(), frame.end());
     if (mark) mark_congested(altered_);
     if (corrupt) {
-      const std::uint64_t bit = random_() % (8 * altered_.size());
+      const std::uint64_t bit = chance_.random() % (8 * altered_.size());
       altered_[bit / 8] ^= 1 << (bit % 8);
     }
     frame = altered_;
   }
 
-  if (happens(impairment_.duplicate)) line_.push(frame, now + impairment_.delay);
-  if (happens(impairment_.reorder) && held_until_ == never) {
+  if (chance_.happens(impairment_.duplicate)) line_.push(frame, now + impairment_.delay);
+  if (chance_.happens(impairment_.reorder) && held_until_ == never) {
     held_.assign(frame.begin(), frame.end());
     held_until_ = now + longest_hold;
-    overtakers_ = 1 + random_() % 3;
+    overtakers_ = 1 + chance_.random() % 3;
     return;
   }
   line_.push(frame, now + impairment_.delay);

@@ -1,11 +1,9 @@
 #pragma once
 
 #include <functional>
-#include <random>
 
+#include <uroce/link/chance.hpp>
 #include <uroce/link/delay_line.hpp>
-#include <uroce/link/impairment.hpp>
-#include <uroce/link/tap_link.hpp>
 
 namespace uroce {
 
@@ -39,11 +37,10 @@ class ImpairedLink : public LinkWrapper {
     Time deadline() const { return std::min(line_.deadline(), held_until_); }
 
    private:
-    bool happens(double share) { return share > 0 && static_cast<double>(random_() >> 11) * 0x1p-53 < share; }
     void release_held(Time now);
 
     Impairment impairment_;
-    std::mt19937_64 random_;
+    Chance chance_;
     DelayLine line_{1 << 14};
     std::vector<std::uint8_t> altered_;
     std::vector<std::uint8_t> held_;

@@ -20,6 +20,8 @@ struct Impairment {
   Duration delay{};
   std::uint64_t seed = 1;
 
+  bool operator==(const Impairment&) const = default;
+
   /// "loss=0.01,delay=2ms,seed=7". Throws std::invalid_argument.
   static Impairment parse(std::string_view text);
 };

@@ -4,5 +4,6 @@ sources = files(
   'hand_off_link.cpp',
   'impaired_link.cpp',
   'impairment.cpp',
+  'lossy_link.cpp',
   'simulated_link.cpp',
 )

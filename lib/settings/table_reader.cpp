@@ -85,7 +85,7 @@ std::string suggest(std::string_view typed, const std::vector<std::string_view>&
 std::size_t parse_choice(std::string_view text, const std::vector<std::string_view>& choices) {
   const auto found = std::ranges::find(choices, to_lower(trim(text)));
   if (found == choices.end())
-    throw std::invalid_argument(fmt::format("unknown value \"{}\"{}", text, suggest(text, choices)));
+    throw std::invalid_argument(fmt::format("unknown value \"{}\"{}", printable(text), suggest(text, choices)));
   return found - choices.begin();
 }
 

@@ -35,6 +35,22 @@ TEST_F(Connecting, GivesEachEndWhatTheOtherCanServe) {
   EXPECT_THAT(terms(ends.server_qp), ElementsAre(2, 4, 1, 12, 3));
 }
 
+TEST_F(Connecting, UsesSelectiveRecoveryOnlyIfOneEndAsksAndTheOtherAgrees) {
+  const auto outcome = [&](Recovery asked, bool accepted) {
+    Ends ends = make_ends();
+    dial(ends, {.recovery = asked});
+    answer(ends, {.accepts_selective = accepted});
+    ends.server->wait();
+    EXPECT_TRUE(carries_data(ends));
+    EXPECT_EQ(ends.client_qp.attributes().recovery, ends.server_qp.attributes().recovery);
+    return ends.client_qp.attributes().recovery;
+  };
+  EXPECT_EQ(outcome(Recovery::go_back_n, true), Recovery::go_back_n);
+  for (const CmMessage& message : take_messages()) EXPECT_EQ(message.qkey, 0U);
+  EXPECT_EQ(outcome(Recovery::selective, false), Recovery::go_back_n);
+  EXPECT_EQ(outcome(Recovery::selective, true), Recovery::selective);
+}
+
 TEST_F(Connecting, CarriesTheMostPrivateDataBothWays) {
   Ends ends = make_ends();
   dial(ends, {.private_data = letters(56, 'q')});

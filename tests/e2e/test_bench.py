@@ -35,7 +35,7 @@ def test_every_kind_of_harm_at_once(uroce):
     result = bench(uroce, "write", "-b", "-q", 4, "-m", 1024, "-s", 5000, "-n", 300, "--verify", "--impair", harm)
     assert result["verified"] and result["messages"] == 2 * 4 * 300
     assert result["drops"]["bad_icrc"] > 0
-    assert result["counters"]["np_cnp_sent"] > 0 and result["counters"]["rp_cnp_ignored"] > 0
+    assert result["counters"]["np_cnp_sent"] > 0 and result["counters"]["rp_cnp_handled"] > 0
 
 
 @pytest.mark.parametrize("arguments, opcodes, fields", [

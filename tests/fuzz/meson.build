@@ -6,7 +6,7 @@ fuzzers = {
   'fabric': [uroce['fabric']],
   'frame': [uroce['inspect']],
   'qp': [uroce['engine']],
-  'text': [uroce['link']],
+  'text': [uroce['settings']],
 }
 
 if get_option('fuzzing')

@@ -130,7 +130,9 @@ class Session {
     attributes.timeout = in_.pick({10, 1, 0, 31});
     attributes.retry_count = in_.pick({7, 1, 0});
     attributes.rnr_retry = in_.pick({7, 1, 0});
-    attributes.adaptive_retransmit = in_.flag();
+    const std::uint32_t recovery = in_.below(4);
+    attributes.adaptive_retransmit = recovery % 2 == 1;
+    attributes.recovery = recovery >= 2 ? Recovery::selective : Recovery::go_back_n;
     return attributes;
   }
 

@@ -3,6 +3,7 @@
 
 #include <uroce/base/text.hpp>
 #include <uroce/link/impairment.hpp>
+#include <uroce/settings/endpoint_settings.hpp>
 #include <uroce/wire/address.hpp>
 
 #include "fuzzer.hpp"
@@ -40,6 +41,18 @@ void check_text(std::string_view text) {
   check_address<IpAddress>(text);
   check_address<Subnet>(text);
   check("a subnet holds its own address", [&] { return Subnet::parse(text).contains(Subnet::parse(text).address); });
+  check("congestion settings are valid", [&] {
+    EngineSettings engine;
+    settings::parse_congestion(text, engine);
+    return is_share(engine.congestion.dcqcn.gain) && engine.congestion.dcqcn.increase_period > Duration::zero();
+  });
+  check("PFC resumes below where it pauses", [&] {
+    EngineSettings engine;
+    settings::parse_pfc(text, engine);
+    return engine.pfc.xon < engine.pfc.xoff;
+  });
+  check("ETS serves a priority that waits",
+        [&] { return congestion::EtsArbiter(EtsSettings::parse(text)).pick(1 << 3) == 3; });
   check("an impairment's shares are probabilities", [&] {
     const Impairment parsed = Impairment::parse(text);
     return is_share(parsed.loss) && is_share(parsed.duplicate) && is_share(parsed.reorder) &&

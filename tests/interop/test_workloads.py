@@ -54,6 +54,13 @@ def test_both_ways(bench, case, request):
     assert ours["drops"]["bad_icrc"] == 0
 
 
+def test_asking_soft_roce_for_selective_recovery_gets_go_back_n(bench):
+    result, _ = bench("uroce", IPV4, "write -s 8k -n 64 -t 8 --verify --recovery selective".split(),
+                      "--impair", "loss=0.05,seed=1")
+    assert (result["recovery"], result["verified"]) == ("go-back-n", True)
+    assert result["counters"]["packet_seq_err"] > 0 and result["counters"]["probes_sent"] == 0
+
+
 def test_uc_write_with_a_gap_costs_uroce_only_that_message(bench):
     result, _ = bench("rxe", IPV4, "write -c uc -s 5001 -m 1024 -n 200 -t 8 --verify".split(), "--impair", "loss=0.02")
     assert result["verified"] and 0 < result["lost_messages"] < 60  # a tenth of them meet a loss

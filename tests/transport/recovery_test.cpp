@@ -3,7 +3,7 @@
 namespace uroce::test {
 namespace {
 
-class Recovery : public Story {
+class GoBackN : public Story {
  protected:
   /// Nothing leaves before `delay` has passed, and these PSNs leave then.
   void expect_after(Duration delay, const std::vector<std::uint32_t>& psns) {
@@ -14,7 +14,7 @@ class Recovery : public Story {
   }
 };
 
-TEST_F(Recovery, GoesBackToTheMiddleOfAMessage) {
+TEST_F(GoBackN, GoesBackToTheMiddleOfAMessage) {
   region->write(0, pattern(3 * mtu));
   post(Opcode::send);
   post(Opcode::write, 3 * mtu);
@@ -28,7 +28,7 @@ TEST_F(Recovery, GoesBackToTheMiddleOfAMessage) {
   EXPECT_EQ(counters().retransmitted_packets, 3U);
 }
 
-TEST_F(Recovery, RetriesAsOftenAsItMayAndThenFails) {
+TEST_F(GoBackN, RetriesAsOftenAsItMayAndThenFails) {
   for (const std::uint8_t retries : {0, 2, 7}) {
     attributes.retry_count = retries;
     start();
@@ -48,7 +48,7 @@ TEST_F(Recovery, RetriesAsOftenAsItMayAndThenFails) {
   }
 }
 
-TEST_F(Recovery, NaksSpendRetriesAndProgressRefillsThem) {
+TEST_F(GoBackN, NaksSpendRetriesAndProgressRefillsThem) {
   attributes.retry_count = 1;
   start();
   post(Opcode::write, 3 * mtu);
@@ -58,7 +58,7 @@ TEST_F(Recovery, NaksSpendRetriesAndProgressRefillsThem) {
   EXPECT_THAT(completions(), ElementsAre(Completes(1, Status::retry_exceeded)));
 }
 
-TEST_F(Recovery, ProgressRestartsTheTimerAndNewRequestsDoNot) {
+TEST_F(GoBackN, ProgressRestartsTheTimerAndNewRequestsDoNot) {
   post(Opcode::send);
   post(Opcode::send);
   wait(3ms);
@@ -73,7 +73,7 @@ TEST_F(Recovery, ProgressRestartsTheTimerAndNewRequestsDoNot) {
   EXPECT_EQ(node->engine.poll(now), never);
 }
 
-TEST_F(Recovery, ATimeoutOfZeroWaitsForEver) {
+TEST_F(GoBackN, ATimeoutOfZeroWaitsForEver) {
   attributes.timeout = 0;
   start();
   post(Opcode::send);
@@ -81,7 +81,7 @@ TEST_F(Recovery, ATimeoutOfZeroWaitsForEver) {
   EXPECT_EQ(node->engine.poll(now), never);
 }
 
-TEST_F(Recovery, ALateAckCutsARetransmissionShort) {
+TEST_F(GoBackN, ALateAckCutsARetransmissionShort) {
   post(Opcode::write, 3 * mtu);
   sent();
   link.full = true;
@@ -91,7 +91,7 @@ TEST_F(Recovery, ALateAckCutsARetransmissionShort) {
   EXPECT_THAT(sent_psns(), ElementsAre(2));
 }
 
-TEST_F(Recovery, AsksOnlyForTheRestOfAReadAndTakesEitherFormOfAnswer) {
+TEST_F(GoBackN, AsksOnlyForTheRestOfAReadAndTakesEitherFormOfAnswer) {
   attributes.send_psn = Psn(100);
   for (const std::uint8_t opening : {op::read_response_first, op::read_response_middle}) {
     start();
@@ -106,7 +106,7 @@ TEST_F(Recovery, AsksOnlyForTheRestOfAReadAndTakesEitherFormOfAnswer) {
   }
 }
 
-TEST_F(Recovery, ALaterAckDoesNotCompleteAReadWhoseDataWasLost) {
+TEST_F(GoBackN, ALaterAckDoesNotCompleteAReadWhoseDataWasLost) {
   attributes.send_psn = Psn(200);
   start();
   for (const Opcode opcode : {Opcode::write, Opcode::read, Opcode::write}) post(opcode);
@@ -116,7 +116,7 @@ TEST_F(Recovery, ALaterAckDoesNotCompleteAReadWhoseDataWasLost) {
   EXPECT_THAT(sent(), ElementsAre(Is(op::read_request, 201), Is(op::write_only, 202)));
 }
 
-TEST_F(Recovery, RetriesOncePerLostResponse) {
+TEST_F(GoBackN, RetriesOncePerLostResponse) {
   post(Opcode::read, 4 * mtu);
   sent();
   for (const std::uint32_t psn : {1, 2}) receive(packet(op::read_response_middle, psn, mtu));
@@ -126,7 +126,7 @@ TEST_F(Recovery, RetriesOncePerLostResponse) {
   EXPECT_TRUE(region->untouched());
 }
 
-TEST_F(Recovery, TheAckTimerDoesNotCutAnRnrWaitShort) {
+TEST_F(GoBackN, TheAckTimerDoesNotCutAnRnrWaitShort) {
   post(Opcode::send);
   sent();
   receive(rnr_nak(0, 24));
@@ -135,7 +135,7 @@ TEST_F(Recovery, TheAckTimerDoesNotCutAnRnrWaitShort) {
   EXPECT_EQ(counters().local_ack_timeout_err, 0U);
 }
 
-TEST_F(Recovery, RnrCodeZeroIsTheLongestWaitAndIsCounted) {
+TEST_F(GoBackN, RnrCodeZeroIsTheLongestWaitAndIsCounted) {
   post(Opcode::send);
   sent();
   receive(rnr_nak(0, 0));
@@ -144,7 +144,7 @@ TEST_F(Recovery, RnrCodeZeroIsTheLongestWaitAndIsCounted) {
   EXPECT_EQ(counters().rnr_wait_ns, 655'360'000U);
 }
 
-TEST_F(Recovery, TheThirdRnrNakSpendsTwoRetries) {
+TEST_F(GoBackN, TheThirdRnrNakSpendsTwoRetries) {
   attributes.rnr_retry = 2;
   start();
   post(Opcode::send);
@@ -156,7 +156,7 @@ TEST_F(Recovery, TheThirdRnrNakSpendsTwoRetries) {
   EXPECT_THAT(completions(), ElementsAre(Completes(1, Status::rnr_retry_exceeded)));
 }
 
-TEST_F(Recovery, SevenRnrRetriesAreEndless) {
+TEST_F(GoBackN, SevenRnrRetriesAreEndless) {
   post(Opcode::send);
   for (int naks = 0; naks < 100; ++naks) {
     receive(rnr_nak(0, 1));
@@ -167,7 +167,7 @@ TEST_F(Recovery, SevenRnrRetriesAreEndless) {
   EXPECT_THAT(completions(), ElementsAre(Completes(1)));
 }
 
-TEST_F(Recovery, ProgressRefillsRnrRetries) {
+TEST_F(GoBackN, ProgressRefillsRnrRetries) {
   attributes.rnr_retry = 1;
   start();
   post(Opcode::send);
@@ -180,7 +180,7 @@ TEST_F(Recovery, ProgressRefillsRnrRetries) {
   EXPECT_THAT(completions(), ElementsAre(Completes(1), Completes(2)));
 }
 
-TEST_F(Recovery, NaksThatTrailAnRnrNakNeitherEndTheWaitNorSpendRetries) {
+TEST_F(GoBackN, NaksThatTrailAnRnrNakNeitherEndTheWaitNorSpendRetries) {
   attributes.retry_count = 0;
   attributes.rnr_retry = 1;
   start();
@@ -190,7 +190,7 @@ TEST_F(Recovery, NaksThatTrailAnRnrNakNeitherEndTheWaitNorSpendRetries) {
   expect_after(320us, {0, 1});
 }
 
-TEST_F(Recovery, AdaptiveRetransmissionBacksOffAndSpendsNoRetries) {
+TEST_F(GoBackN, AdaptiveRetransmissionBacksOffAndSpendsNoRetries) {
   attributes.adaptive_retransmit = true;
   attributes.retry_count = 1;
   start();

@@ -117,6 +117,20 @@ TEST_F(Programs, SendOnlyRoceFromOurAddressToTheirOwnPeers) {
   EXPECT_EQ(broker->counters().refused_frames, 7U);
 }
 
+TEST_F(Programs, WaitWhileTheirPriorityIsPaused) {
+  const auto caller = attach_one();
+  send(caller->socket, Claim{caller->qp(), far_qp});
+  broker->pauses().paused = 1 << 3;
+  Path lossless = way_out();
+  lossless.traffic_class = 26 << 2;
+  EXPECT_TRUE(passes(*caller, way_out(), send_to(far_qp.number)));
+  EXPECT_FALSE(passes(*caller, lossless, send_to(far_qp.number)));
+  EXPECT_EQ(broker->pauses().waiting, 1U << 3);
+  broker->pauses().paused = 0;
+  settle();
+  EXPECT_EQ(wire.sent.size(), 1U);
+}
+
 TEST_F(Programs, CannotTakeEachOthersPeersOrPorts) {
   auto first = attach_one();
   const auto second = attach_one();

@@ -1,6 +1,7 @@
 #include <numeric>
 
 #include <uroce/link/impaired_link.hpp>
+#include <uroce/link/lossy_link.hpp>
 #include <uroce/link/simulated_link.hpp>
 
 #include "support.hpp"
@@ -53,6 +54,21 @@ TEST(SimulatedLinks, AFrameTakesItsWireTimeAndTheCablesDelay) {
   const Delivery delivery = carry(*near, *far, frames);
   EXPECT_EQ(delivery.frames, frames);
   EXPECT_EQ(delivery.first, 6us);  // with preamble, FCS and gap it is 1000 bits
+}
+
+TEST(LossyLinks, LoseTheSameFramesAsAnImpairedLinkInBothDirections) {
+  const std::vector<Buffer> frames = numbered_frames(1000);
+  const Impairment impairment{.loss = 0.1, .seed = 5};
+  for (const bool outbound : {true, false}) {
+    const auto survivors = [&](const auto& wrap) {
+      auto [near, far] = SimulatedLink::make_pair();
+      const std::unique_ptr<Link> lossy = wrap(std::move(near));
+      return (outbound ? carry(*lossy, *far, frames) : carry(*far, *lossy, frames)).frames;
+    };
+    const auto kept = survivors([&](auto link) { return std::make_unique<LossyLink>(std::move(link), impairment); });
+    EXPECT_NEAR(kept.size(), 900, 40);
+    EXPECT_EQ(kept, survivors([&](auto link) { return std::make_unique<ImpairedLink>(std::move(link), impairment); }));
+  }
 }
 
 TEST(SimulatedLinks, FractionsOfANanosecondAddUp) {
