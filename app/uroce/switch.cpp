@@ -59,7 +59,7 @@ Duration forward_frames(fabric::LiveSwitch& live, Duration limit) {
 }
 
 int run_switch(const Arguments& arguments) {
-  const Duration limit = arguments.parsed("--duration", parse_seconds).value_or(never);
+  const Duration limit = arguments.parsed("--duration", parse_seconds).value_or(Duration{});
   const fabric::SwitchFile file = fabric::SwitchFile::read(arguments.text("FILE"), spell_switch_link);
   for (const std::string& warning : file.topology.warnings) print_note("warning: " + warning);
   if (arguments.has("--check")) {
@@ -75,7 +75,7 @@ int run_switch(const Arguments& arguments) {
   fabric::LiveSwitch live(file.topology, open_switch_links(file.links, runtime), file.seed);
   fabric::Captures captures(live.network(), std::chrono::system_clock::now().time_since_epoch());
   print_note(fmt::format("switching between {}; Ctrl-C stops it", fmt::join(file.links, ", ")));
-  const Duration elapsed = forward_frames(live, std::min(limit, fabric::end_of_time));
+  const Duration elapsed = forward_frames(live, limit > Duration{} ? limit : fabric::end_of_time);
   captures.flush();
   if (arguments.json())
     print_json(switch_object(live, file.links, elapsed));
@@ -89,7 +89,7 @@ int run_switch(const Arguments& arguments) {
 Command switch_command() {
   return {.name = "switch",
           .help = "Join uroce processes and kernel interfaces through a switch with ECN, PFC and ETS",
-          .options = {{"-D,--duration", "SECONDS", "Stop after this long"}, {"--check", "", "Only check the file"}},
+          .options = {{"-D,--duration", "SECONDS", "Stop after this long; 0, the default, runs until Ctrl-C"}, {"--check", "", "Only check the file"}},
           .positionals = {{"FILE", "A TOML file such as config/switch.toml"}},
           .run = run_switch};
 }

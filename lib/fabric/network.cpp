@@ -51,7 +51,7 @@ void Network::start_cable_changes() {
   for (std::size_t cable = 0; cable < topology_.cables.size(); ++cable)
     for (const auto& [at, up] : topology_.cables[cable].changes)
       changes_.push_back({to_fine(round_up(now_) + at), cable, up});
-  std::ranges::stable_sort(changes_, std::greater(), &CableChange::at);
+  std::ranges::sort(changes_, std::greater(), [](const CableChange& each) { return std::pair(each.at, each.cable); });
   if (!changes_.empty()) agenda_.set(change_slot, changes_.back().at);
 }
 

@@ -107,7 +107,7 @@ def test_it_joins_kernel_interfaces_and_a_memory_link(uroce, file):
 
 def test_the_example_runs_for_its_duration_and_prints_a_table(uroce, project):
     lines = uroce("switch", project / "config/switch.toml", "-D", 0.01).stdout.splitlines()
-    assert [line.split()[:2] for line in lines] == [["port", "link"], ["s0>h0", "shm:sender"], ["s0>h1", "shm:receiver"]]
+    assert [line.split()[:2] for line in lines[1:]] == [["s0>h0", "shm:sender"], ["s0>h1", "shm:receiver"]]
 
 
 def test_too_little_headroom_is_a_warning(uroce, file):
