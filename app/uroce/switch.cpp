@@ -89,7 +89,8 @@ int run_switch(const Arguments& arguments) {
 Command switch_command() {
   return {.name = "switch",
           .help = "Join uroce processes and kernel interfaces through a switch with ECN, PFC and ETS",
-          .options = {{"-D,--duration", "SECONDS", "Stop after this long; 0, the default, runs until Ctrl-C"}, {"--check", "", "Only check the file"}},
+          .options = {{"-D,--duration", "SECONDS", "Stop after this long; 0, the default, runs until Ctrl-C"},
+                      {"--check", "", "Only check the file"}},
           .positionals = {{"FILE", "A TOML file such as config/switch.toml"}},
           .run = run_switch};
 }

@@ -94,7 +94,7 @@ Topology dragonfly(std::size_t hosts, std::size_t groups, std::size_t routers, c
   Topology topology = with_hosts(hosts);
   for (std::size_t group = 0; group < groups; ++group) add_nodes(topology, fmt::format("g{}r", group), routers);
   plug_in_hosts(topology, groups_of(hosts, groups * routers), cabling);
-  const auto router = [&](std::size_t group, std::size_t index) { return hosts + group * routers + index % routers; };
+  const auto router = [&](std::size_t in, std::size_t place) { return hosts + in * routers + place % routers; };
   for (std::size_t group = 0; group < groups; ++group) {
     for (std::size_t from = 0; from < routers; ++from)
       for (std::size_t to = from + 1; to < routers; ++to)

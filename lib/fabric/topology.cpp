@@ -33,8 +33,8 @@ NodeId Topology::find_host(std::string_view name) const {
 
 std::size_t Topology::find_cable(std::string_view name) const {
   const std::vector<std::string_view> ends = split(name, '-');
-  std::vector<std::string_view> known;
-  for (const Cable& cable : cables) known.emplace_back(cable.name);
+  std::vector<std::string_view> known(cables.size());
+  std::ranges::transform(cables, known.begin(), &Cable::name);
   if (ends.size() == 2 && std::ranges::find(known, name) == known.end())
     for (PortId port = 0; port < port_count(); ++port)
       if (names[node_at(port)] == ends[0] && names[node_at(far_end(port))] == ends[1]) return port / 2;
