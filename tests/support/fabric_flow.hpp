@@ -40,6 +40,7 @@ class WriteFlows : Pinned {
     for (Flow& flow : flows_) flow.completed = 0;
     simulator_.run_to(simulator_.now() + duration);
     std::vector<double> rates;
+    rates.reserve(flows_.size());
     for (const Flow& flow : flows_) rates.push_back(8.0 * flow.completed * message_bytes_ / duration.count());
     return rates;
   }
