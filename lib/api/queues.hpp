@@ -92,6 +92,8 @@ class QueuePair {
 
   void modify(const QpChange& change) { engine().modify_qp(*qp_, change); }
   void tolerate(const Tolerance& tolerance) { qp_->tolerate(tolerance); }
+  /// See `Engine::aim`.
+  const FaultOutcome& aim(Direction requests, const AimedFault& fault) { return engine().aim(*qp_, requests, fault); }
   /// UD: joins or leaves a multicast group.
   void attach(const IpAddress& group) { engine().attach(*qp_, group); }
   void detach(const IpAddress& group) { engine().detach(*qp_, group); }

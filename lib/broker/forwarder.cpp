@@ -72,19 +72,6 @@ bool Forwarder::deliver_to_group(const MacAddress& group, Bytes frame, Time now)
   return true;
 }
 
-namespace {
-
-bool send_copy(Link& link, Bytes frame, Time now) {
-  const std::span<Frame> buffers = link.reserve(now);
-  if (buffers.empty()) return false;
-  std::ranges::copy(frame, buffers.front().data);
-  buffers.front().size = frame.size();
-  link.send(1, now);
-  return true;
-}
-
-}  // namespace
-
 void Forwarder::deliver_to(Program& program, Bytes frame, Time now) {
   const std::uint64_t discarded = program.link.losses().tx_discarded;
   const bool arrived = send_copy(program.link, frame, now) && program.link.losses().tx_discarded == discarded;

@@ -53,7 +53,7 @@ bool Engine::takes_pause(Port& port, Time now) {
 
 FlowControl& Engine::flow_control_of(Port& port) {
   PfcSettings settings = settings_.pfc;
-  if (port.link.pauses_by_itself()) settings.priorities = 0;
+  if (port.link->pauses_by_itself()) settings.priorities = 0;
   if (!port.flow_control)
     port.flow_control = std::make_unique<FlowControl>(settings, port.line_rate, environment_.counters);
   return *port.flow_control;

@@ -20,7 +20,7 @@ void uroce::EngineSettings::validate() const {
 namespace uroce::engine {
 
 Engine::Port::Port(Link& of, std::uint16_t at, LinkAddresses own, const EngineSettings& settings)
-    : link(of),
+    : link(&of),
       index(at),
       mac(of.mac()),
       addresses(std::move(own)),
@@ -92,7 +92,7 @@ void Engine::modify_qp(ScheduledQp& qp, const QpChange& asked) {
     if (!port.holds(path.source))
       throw std::invalid_argument(fmt::format("no path from {} to {}: the first is not an address of this port",
                                               path.source.to_string(), path.destination.to_string()));
-    wire::check_path_mtu(change.path_mtu.value_or(qp.attributes().path_mtu), port.link.mtu());
+    wire::check_path_mtu(change.path_mtu.value_or(qp.attributes().path_mtu), port.link->mtu());
   }
   const bool closes = change.state == QpState::error || change.state == QpState::reset;
   if (closes) acknowledge_before_closing(qp);
@@ -118,7 +118,7 @@ PostResult Engine::post_datagram(ScheduledQp& qp, const SendRequest& request) {
 
 void Engine::map_for_dma(memory::Grant& region) {
   if (ports_.empty()) return;
-  region.dma_mapping = ports_.front()->link.map_for_dma(region.bytes);
+  region.dma_mapping = ports_.front()->link->map_for_dma(region.bytes);
   if (region.dma_mapping) ports_.front()->borrows = true;
 }
 
@@ -136,7 +136,7 @@ void Engine::destroy_qp(ScheduledQp& qp) {
 void Engine::acknowledge_before_closing(ScheduledQp& qp) {
   if (!qp.owes_acknowledgement()) return;
   Port& port = *ports_[qp.link()];
-  const std::span<Frame> buffers = port.link.reserve(last_poll_);
+  const std::span<Frame> buffers = port.link->reserve(last_poll_);
   std::array<std::uint8_t, max_frame_bytes> bytes;
   Frame for_later{bytes.data()};
   FrameBurst burst(buffers.empty() ? std::span(&for_later, 1) : buffers);
@@ -152,7 +152,7 @@ void Engine::attach(ScheduledQp& qp, const IpAddress& group) {
   if (!group.is_multicast())
     throw std::invalid_argument(
         fmt::format("{} is not a multicast address; use one in 224.0.0.0/4 or ff00::/8", group.to_string()));
-  for (const auto& port : ports_) port->link.accept_multicast(group.multicast_mac());
+  for (const auto& port : ports_) port->link->accept_multicast(group.multicast_mac());
   std::vector<ScheduledQp*>& members = groups_[group];
   if (std::ranges::find(members, &qp) == members.end()) members.push_back(&qp);
 }
@@ -169,6 +169,16 @@ void Engine::finish_flush(FlushTicket ticket, bool durable) {
     qp->finish_flush(ticket.serial, durable);
     wake(*qp);
   }
+}
+
+const FaultOutcome& Engine::aim(const ScheduledQp& qp, Direction requests, const AimedFault& fault) {
+  limits::checked("the packet's number", fault.packet, 1, AimedFault::max_packet);
+  const QpAttributes& attributes = qp.attributes();
+  Port& port = *ports_[attributes.path.link];
+  if (!port.aimed) port.aimed = std::make_unique<AimedLink>(*port.link);
+  port.link = port.aimed.get();
+  return port.aimed->aim(fault, {qp.number(), attributes.dest_qp, attributes.path.destination, requests,
+                                 requests == Direction::sent ? attributes.send_psn : attributes.receive_psn});
 }
 
 bool Engine::send_control_frame(std::uint16_t link, Bytes frame) {

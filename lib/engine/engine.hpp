@@ -9,7 +9,7 @@
 #include <uroce/engine/scheduler.hpp>
 #include <uroce/engine/settings.hpp>
 #include <uroce/engine/steering.hpp>
-#include <uroce/link/link.hpp>
+#include <uroce/link/aimed_link.hpp>
 
 namespace uroce {
 
@@ -40,7 +40,7 @@ class Engine : Pinned {
   /// From now on it chooses the links, whatever a path says. It must outlive the QPs.
   void steer_by(Steering& steering) { steering_ = &steering; }
   std::size_t link_count() const { return ports_.size(); }
-  Link& link(std::uint16_t index) const { return ports_.at(index)->link; }
+  Link& link(std::uint16_t index) const { return *ports_.at(index)->link; }
   const LinkAddresses& addresses(std::uint16_t index) const { return ports_.at(index)->addresses; }
   /// The way to a peer whose MAC address is known, from an address on its subnet if there is one. Throws
   /// std::invalid_argument if the first link has no address of that family.
@@ -90,6 +90,9 @@ class Engine : Pinned {
   void stall_receiving(Time until, std::uint16_t link = 0);
   /// For testing a network: keeps the peer's priority paused for this long from the last poll.
   void send_pause(unsigned priority, Duration duration, std::uint16_t link = 0);
+  /// For testing a peer: harms a packet of the requests that a connected QP has sent or received since it connected.
+  /// The result fills in as frames pass, and lasts as long as the engine.
+  const FaultOutcome& aim(const ScheduledQp& qp, Direction requests, const AimedFault& fault);
 
   transport::Environment& environment() { return environment_; }
   const transport::Environment& environment() const { return environment_; }
@@ -113,7 +116,9 @@ class Engine : Pinned {
     bool has_cnp() const { return !cnps.empty() && (scheduler.paused() >> cnps.front().path.priority() & 1) == 0; }
     bool holds(const IpAddress& address) const;
 
-    Link& link;
+    Link* link;
+    /// Once a fault has been aimed, this is `link`.
+    std::unique_ptr<AimedLink> aimed;
     std::uint16_t index;
     MacAddress mac;
     /// The link had no buffers at the last `transmit`.

@@ -27,7 +27,7 @@ void Engine::receive(Time now) {
   more_may_have_arrived_ = false;
   for (const auto& port : ports_) {
     const std::span<const Frame> frames =
-        port->flow_control ? port->flow_control->receive(port->link, now) : port->link.receive(now);
+        port->flow_control ? port->flow_control->receive(*port->link, now) : port->link->receive(now);
     environment_.counters.rx_packets += frames.size();
     more_may_have_arrived_ |= frames.size() == Link::max_burst;
     for (const Frame& frame : frames) on_frame(*port, frame.bytes(), now);

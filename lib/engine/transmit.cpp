@@ -13,15 +13,15 @@ Time Engine::transmit(Time now) {
   }
   // Only now, because a UD QP's next message may be for a link that has had its turn.
   for (const auto& port : ports_)
-    deadline = std::min({deadline, !port->full && port->has_work() ? now : never, port->link.deadline()});
+    deadline = std::min({deadline, !port->full && port->has_work() ? now : never, port->link->deadline()});
   return std::min(deadline, timers_.next_due());
 }
 
 bool Engine::transmit_on(Port& port, Time now) {
-  const std::span<Frame> buffers = port.link.reserve(now);
+  const std::span<Frame> buffers = port.link->reserve(now);
   if (buffers.empty()) return false;
   FrameBurst burst(buffers);
-  if (port.borrows) burst.start_lending(port.link.loans());
+  if (port.borrows) burst.start_lending(port.link->loans());
   send_urgent(port, burst);
   while (burst.room() > 0) {
     ScheduledQp* qp = port.scheduler.next();
@@ -60,7 +60,7 @@ void Engine::send(Port& port, std::span<const Frame> frames, Time now) {
   if (frames.empty()) return;
   environment_.counters.tx_packets += frames.size();
   for (const Frame& frame : frames) environment_.counters.tx_bytes += frame.size;
-  port.link.send(frames.size(), now);
+  port.link->send(frames.size(), now);
 }
 
 void Engine::reschedule(ScheduledQp& qp, Time now) {

@@ -1,24 +1,10 @@
 #include "impaired_link.hpp"
 
-#include <uroce/wire/packet.hpp>
-
 namespace uroce {
 namespace {
 
 /// How long a reordered frame waits for others to overtake it.
 constexpr Duration longest_hold = std::chrono::microseconds(50);
-
-void mark_congested(MutableBytes frame) {
-  wire::Packet packet;
-  if (wire::parse_frame(frame, packet)) return;
-  std::uint8_t* header = &frame[packet.covered.data() - frame.data()];
-  if (packet.encapsulation == wire::Encapsulation::ipv4) {
-    header[1] |= wire::ecn_congested;
-    wire::update_ipv4_checksum(header);
-  } else {
-    header[1] |= wire::ecn_congested << 4;
-  }
-}
 
 }  // namespace
 
@@ -31,7 +17,7 @@ void ImpairedLink::Lane::push(Bytes frame, Time now) {
   const bool corrupt = chance_.happens(impairment_.corrupt);
   if (mark || corrupt) {
     altered_.assign(frame.begin(), frame.end());
-    if (mark) mark_congested(altered_);
+    if (mark) force_congestion_mark(altered_);
     if (corrupt) {
       const std::uint64_t bit = chance_.random() % (8 * altered_.size());
       altered_[bit / 8] ^= 1 << (bit % 8);

@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include <uroce/base/text.hpp>
+#include <uroce/wire/packet.hpp>
 
 namespace uroce {
 namespace {
@@ -43,6 +44,18 @@ Impairment Impairment::parse(std::string_view text) {
     set(impairment, to_lower(trim(item.substr(0, equals))), item.substr(equals + 1));
   }
   return impairment;
+}
+
+void force_congestion_mark(MutableBytes frame) {
+  wire::Packet packet;
+  if (wire::parse_frame(frame, packet)) return;
+  std::uint8_t* header = &frame[packet.covered.data() - frame.data()];
+  if (packet.encapsulation == wire::Encapsulation::ipv4) {
+    header[1] |= wire::ecn_congested;
+    wire::update_ipv4_checksum(header);
+  } else {
+    header[1] |= wire::ecn_congested << 4;
+  }
 }
 
 }  // namespace uroce

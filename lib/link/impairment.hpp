@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include <uroce/base/bytes.hpp>
 #include <uroce/base/time.hpp>
 
 namespace uroce {
@@ -25,5 +26,8 @@ struct Impairment {
   /// "loss=0.01,delay=2ms,seed=7". Throws std::invalid_argument.
   static Impairment parse(std::string_view text);
 };
+
+/// Marks a RoCE packet, even if it is not ECN-capable.
+void force_congestion_mark(MutableBytes frame);
 
 }  // namespace uroce

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <optional>
 #include <span>
@@ -79,11 +80,23 @@ class Link : Pinned {
   virtual Loans* loans() { return nullptr; }
 };
 
+/// False if the link is full.
+inline bool send_copy(Link& link, Bytes frame, Time now) {
+  const std::span<Frame> buffers = link.reserve(now);
+  if (buffers.empty()) return false;
+  std::ranges::copy(frame, buffers.front().data);
+  buffers.front().size = frame.size();
+  link.send(1, now);
+  return true;
+}
+
 /// A link that wraps a link, and passes on whatever it does not override, except `loans`: a wrapper that passes that
 /// on is sent frames without their payload.
 class LinkWrapper : public Link {
  public:
-  explicit LinkWrapper(std::unique_ptr<Link> inner) : inner_(std::move(inner)) {}
+  explicit LinkWrapper(std::unique_ptr<Link> inner) : inner_(inner.get()), owned_(std::move(inner)) {}
+  /// `inner` must outlive this.
+  explicit LinkWrapper(Link& inner) : inner_(&inner) {}
 
   MacAddress mac() const override { return inner_->mac(); }
   std::uint32_t mtu() const override { return inner_->mtu(); }
@@ -99,7 +112,8 @@ class LinkWrapper : public Link {
   Link& inner() { return *inner_; }
 
  private:
-  std::unique_ptr<Link> inner_;
+  Link* inner_;
+  std::unique_ptr<Link> owned_;
 };
 
 }  // namespace uroce

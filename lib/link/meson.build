@@ -1,6 +1,8 @@
 uses = [uroce['wire']]
 private = [fmt]
 sources = files(
+  'aimed_link.cpp',
+  'fault_watch.cpp',
   'hand_off_link.cpp',
   'impaired_link.cpp',
   'impairment.cpp',

@@ -4,6 +4,7 @@ uses = [
   declare_dependency(compile_args: '-DUROCE_FIXTURES="@0@"'.format(meson.project_source_root() / 'tests/fixtures')),
 ]
 sources = files(
+  'aimed_fault_test.cpp',
   'allocation_test.cpp',
   'congestion_test.cpp',
   'dcqcn_test.cpp',
