@@ -49,6 +49,7 @@ foreach folder : [
   'lib/broker',
   'lib/inspect',
   'lib/settings',
+  'lib/stateless',
   'drivers/mlx5',
   'drivers/dpdk',
   'lib/host',

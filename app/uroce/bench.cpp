@@ -11,6 +11,7 @@
 #include "commands.hpp"
 #include "fixed_arguments.hpp"
 #include "peer_process.hpp"
+#include "perftest_spellings.hpp"
 #include "port_arguments.hpp"
 #include "signals.hpp"
 #include "verbs_station.hpp"
@@ -57,12 +58,12 @@ LinkLosses port_losses(Station& station) {
 }
 
 std::vector<BenchResult> run_plans(Station& station, const std::vector<BenchPlan>& plans,
-                                   const traffic::BenchTarget& target, bool prints_table) {
+                                   const traffic::BenchTarget& target, bool prints_table, Duration report_every) {
   std::vector<BenchResult> results;
   for (const BenchPlan& plan : plans) {
     if (!results.empty() && plan.transport == QpType::ud && plan.size > results.back().path_mtu) break;
     try {
-      results.push_back(run_bench(station, plan, target));
+      results.push_back(run_bench(station, plan, target, report_every));
     } catch (const std::runtime_error&) {
       // Ctrl-C between two sizes still gives those that have run.
       if (stop_requested != 0 && !results.empty()) break;
@@ -86,9 +87,10 @@ int bench(const Arguments& arguments, BenchOperation operation) {
     return bench_fixed(arguments, plans.front(), target, *fixed);
   }
   const bool sweeps = arguments.has("--all");
+  const Duration report_every = arguments.parsed("--report-every", parse_seconds).value_or(Duration{});
   const auto own_peer_port = arguments.has("PEER") ? std::nullopt : std::optional(target.port);
   return with_station(arguments, Role::client, own_peer_port, [&](Station& station) {
-    const std::vector<BenchResult> results = run_plans(station, plans, target, sweeps && !arguments.json());
+    const std::vector<BenchResult> results = run_plans(station, plans, target, sweeps && !arguments.json(), report_every);
     station.finish();
     if (results.back().recovery != target.recovery)
       print_note("the two ends did not agree on selective recovery, which only uroce has, so this run used go-back-N");
@@ -216,6 +218,7 @@ int serve(const Arguments& arguments) {
 std::vector<Option> with_port_options(std::vector<Option> options) {
   std::ranges::move(port_options(), std::back_inserter(options));
   options.push_back({"--verbs", "DEVICE", "Use this RDMA device of the kernel's, such as mlx5_0, in place of a link"});
+  std::ranges::move(perftest_options(), std::back_inserter(options));
   return options;
 }
 
@@ -227,7 +230,7 @@ Command client_command(BenchOperation operation, const std::string& help) {
       .help = help,
       .options = options,
       .positionals = {{"PEER", "The IP address of `uroce bench serve`. With none, a peer process is started", false}},
-      .run = [operation](const Arguments& arguments) { return bench(arguments, operation); }};
+      .run = [operation](const Arguments& arguments) { return bench(in_own_words(arguments), operation); }};
 }
 
 }  // namespace
@@ -239,7 +242,7 @@ Command bench_command() {
       .options = with_port_options({{"-p,--port", "PORT", "The RDMA-CM port (18515)"},
                                     {"--runs", "COUNT", "Exit after this many runs; with status 1 if any failed"},
                                     {"-D,--duration", "SECONDS", "Exit after this long"}}),
-      .run = serve};
+      .run = [](const Arguments& arguments) { return serve(in_own_words(arguments)); }};
   return {.name = "bench",
           .help = "Measure bandwidth, message rate or latency",
           .subcommands = {client_command(BenchOperation::write, "RDMA WRITE"),

@@ -29,15 +29,6 @@ std::size_t choice_in(const Arguments& arguments, const std::string& key,
   return arguments.parsed(key, position).value_or(0);
 }
 
-std::uint32_t path_mtu_in(const Arguments& arguments) {
-  const auto parse = [](std::string_view text) {
-    const auto bytes = static_cast<std::uint32_t>(limits::checked("the path MTU", parse_size(text), 256, 4096));
-    wire::check_path_mtu(bytes, wire::max_path_mtu + wire::path_mtu_overhead);
-    return bytes;
-  };
-  return arguments.parsed("--mtu", parse).value_or(0);
-}
-
 std::uint32_t size_in(const Arguments& arguments, const BenchPlan& plan) {
   const auto parse = [](std::string_view text) {
     return limits::checked("the size", parse_size(text), 0, wire::max_message_bytes);
@@ -71,6 +62,7 @@ std::vector<Option> workload_options() {
       {"--latency", "", "Measure latency, with one message in flight"},
       {"--verify", "", "Check every byte of every message"},
       {"--rate", "RATE", "Send payload at this rate, such as 650Mbps"},
+      {"--report-every", "SECONDS", "Print the speed of each such period on standard error"},
       {"--immediate", "", "Add immediate data to each WRITE or SEND"},
       {"--srq", "", "Receive SENDs through a shared receive queue"},
       {"--dscp", "0-63", "The DSCP of both ends' packets (0)"},
@@ -117,6 +109,19 @@ std::vector<BenchPlan> plans_in(const Arguments& arguments, BenchOperation opera
   return plans;
 }
 
+std::uint32_t path_mtu_in(const Arguments& arguments) {
+  const auto parse = [](std::string_view text) {
+    const auto bytes = static_cast<std::uint32_t>(limits::checked("the path MTU", parse_size(text), 256, 4096));
+    wire::check_path_mtu(bytes, wire::max_path_mtu + wire::path_mtu_overhead);
+    return bytes;
+  };
+  return arguments.parsed("--mtu", parse).value_or(0);
+}
+
+RoceVersion roce_version_in(const Arguments& arguments) {
+  return choice_in(arguments, "--roce-version", {"2", "1", "v2", "v1"}) % 2 == 1 ? RoceVersion::v1 : RoceVersion::v2;
+}
+
 QpType transport_in(const Arguments& arguments) {
   return std::array{QpType::rc, QpType::uc, QpType::ud}.at(choice_in(arguments, "--connection", {"rc", "uc", "ud"}));
 }
@@ -127,9 +132,8 @@ traffic::BenchTarget target_in(const Arguments& arguments) {
       .peer = arguments.parsed("PEER", IpAddress::parse).value_or(own_peer),
       .port =
           static_cast<std::uint16_t>(integer_in(arguments, "--port", 1, 65535).value_or(traffic::default_bench_port)),
-      .path = {.version = choice_in(arguments, "--roce-version", {"2", "1", "v2", "v1"}) % 2 == 1 ? RoceVersion::v1
-                                                                                                  : RoceVersion::v2,
-               .traffic_class = static_cast<std::uint8_t>(integer_in(arguments, "--dscp", 0, 63).value_or(0) << 2)},
+      .path = {.version = roce_version_in(arguments),
+               .traffic_class = static_cast<std::uint8_t>(integer_in(arguments, "--tclass", 0, 255).value_or(integer_in(arguments, "--dscp", 0, 63).value_or(0) << 2))},
       .path_mtu = path_mtu_in(arguments),
       .recovery = recovery_in(arguments)};
   if (arguments.has("--ipv6") && target.peer.is_v4())

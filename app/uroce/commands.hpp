@@ -15,6 +15,8 @@ Command private_daemon_command();
 Command put_command();
 Command run_command();
 Command status_command();
+Command emit_command();
+Command replay_command();
 Command switch_command();
 Command top_command();
 

@@ -8,7 +8,9 @@ int main(int argc, char** argv) {
                           {
                               demo_command(),
                               bench_command(),
-                              switch_command(),
+                              emit_command(),
+replay_command(),
+switch_command(),
                               run_command(),
                               private_daemon_command(),
                               decode_command(),

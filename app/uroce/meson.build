@@ -1,4 +1,4 @@
-uses = [cli, uroce['inspect'], uroce['daemon'], uroce['doctor'], uroce['fabric'], uroce['ibverbs'], fmt, dependency('nlohmann_json')]
+uses = [cli, uroce['stateless'], uroce['daemon'], uroce['doctor'], uroce['fabric'], uroce['ibverbs'], fmt, dependency('nlohmann_json')]
 sources = files(
   'bench.cpp',
   'bench_arguments.cpp',
@@ -18,9 +18,11 @@ sources = files(
   'local_file.cpp',
   'main.cpp',
   'peer_process.cpp',
+  'perftest_spellings.cpp',
   'port_arguments.cpp',
   'private_daemon.cpp',
   'run.cpp',
+  'stateless.cpp',
   'station.cpp',
   'status.cpp',
   'switch.cpp',

@@ -53,4 +53,7 @@ constexpr std::uint16_t udp_source_port(std::uint32_t flow_label) {
   return 0xC000 | ((flow_label & 0x3FFF) ^ (flow_label >> 14));
 }
 
+/// A label other than 0 that gives this port, which must be from 0xC000.
+constexpr std::uint32_t flow_label_for_port(std::uint32_t port) { return (1U << 14) | ((port & 0x3FFF) ^ 1); }
+
 }  // namespace uroce::wire

@@ -105,3 +105,21 @@ def test_a_terminal_shows_progress_and_ctrl_c_prints_the_result(uroce):
 def test_bad_arguments_name_the_cause(uroce, arguments, words):
     result = bench(uroce, *arguments.split(), status=2)
     assert not result["ok"] and words in result["error"]
+
+
+def test_perftests_spellings_are_taken(uroce, tmp_path):
+    capture = tmp_path / "bench.pcap"
+    result = bench(uroce, "write", "-F", "--report_gbits", "-R", "-x", 3, "--tclass=105", "--rate_limit=0.01",
+                   "-s", 1000, "-n", 20, "--capture", capture)
+    assert result["messages"] == 20 and result["goodput_gbps"] <= 0.01
+    frames = tshark.fields(capture, "infiniband.bth.opcode", "ip.dsfield")
+    assert {frame["ip.dsfield"] for frame in frames if frame.get("infiniband.bth.opcode") == "10"} == {"0x69"}
+    assert "another way to say --dscp" in uroce("bench", "write", "--tclass", 4, "--dscp", 1, status=2).stderr
+
+
+def test_an_endless_run_reports_each_period(uroce):
+    with uroce.start("bench", "write", "--run_infinitely", "-D", 0.1, "--json") as run:
+        for _ in range(3):
+            run.await_line("messages/s")
+        run.send_signal(signal.SIGINT)
+        assert json.loads(run.finish(None).stdout)["interrupted"]

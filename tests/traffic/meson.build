@@ -1,7 +1,8 @@
-uses = [uroce['fabric'], uroce['traffic']]
+uses = [uroce['stateless'], uroce['fabric'], uroce['traffic']]
 sources = files(
   'bench_failure_test.cpp',
   'bench_random_test.cpp',
   'bench_test.cpp',
   'parts_test.cpp',
+  'stateless_test.cpp',
 )

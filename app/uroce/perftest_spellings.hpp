@@ -1,0 +1,12 @@
+#pragma once
+
+#include "command.hpp"
+
+namespace uroce::cli {
+
+/// The options of perftest that `bench` spells otherwise, or does not need. They are left out of the help.
+std::vector<Option> perftest_options();
+/// The same arguments in `bench`'s own words. Throws std::invalid_argument where both spellings are given.
+Arguments in_own_words(Arguments arguments);
+
+}  // namespace uroce::cli

@@ -1,0 +1,223 @@
+#include <fmt/format.h>
+
+#include <uroce/settings/parsers.hpp>
+#include <uroce/stateless/message_source.hpp>
+#include <uroce/stateless/replay_source.hpp>
+
+#include "bench_arguments.hpp"
+#include "bench_report.hpp"
+#include "commands.hpp"
+#include "port_arguments.hpp"
+#include "signals.hpp"
+
+namespace uroce::cli {
+namespace {
+
+std::vector<Option> with_stateless_options(std::vector<Option> options) {
+  options.insert(options.end(),
+                 {{"--rate", "RATE", "Send payload at this rate, such as 650Mbps"},
+                  {"--pps", "FRAMES", "Send this many frames a second"},
+                  {"--peer-mac", "MAC", "The next hop's MAC address. Without it, ARP or neighbour discovery is asked"},
+                  {"--dscp", "0-63", "The packets' DSCP"},
+                  {"--peer-qp", "QP", "The first destination QP. Others count up from it"},
+                  {"--local-qp", "QP", "A datagram's source QP"},
+                  {"--psn", "PSN", "Each QP's first PSN"},
+                  {"--rkey", "KEY", "The R_Key"},
+                  {"--remote-address", "ADDRESS", "The first address in the peer's memory"},
+                  {"--qkey", "KEY", "A datagram's Q_Key"}});
+  std::ranges::move(port_options(), std::back_inserter(options));
+  return options;
+}
+
+std::optional<std::uint32_t> field_in(const Arguments& arguments, const std::string& key, std::uint32_t most) {
+  return integer_in(arguments, key, 0, most);
+}
+
+stateless::Schedule schedule_in(const Arguments& arguments, Duration usual) {
+  if (arguments.has("--rate") && arguments.has("--pps")) throw std::invalid_argument("give --rate or --pps, not both");
+  const Duration duration = arguments.parsed("--duration", parse_seconds).value_or(usual);
+  return {.payload_bits_per_second = arguments.parsed("--rate", parse_rate).value_or(0),
+          .frames_per_second = static_cast<double>(integer_in(arguments, "--pps", 1, 1'000'000'000).value_or(0)),
+          .duration = duration == Duration{} ? Duration::max() : duration};
+}
+
+/// A port, and the way from it to PEER.
+class Outlet {
+ public:
+  explicit Outlet(const Arguments& arguments)
+      : peer_(arguments.parsed("PEER", IpAddress::parse).value_or(IpAddress{})),
+        mac_(arguments.parsed("--peer-mac", MacAddress::parse)),
+        host_(one_lcore(host_options(arguments, traffic::Role::client))) {}
+
+  std::uint32_t link_mtu() const { return host_.link().mtu(); }
+
+  Path find_path() {
+    Device& device = host_.device();
+    if (!device.wait_until([&] { return host_.link().up() || stop_requested != 0; }, std::chrono::seconds(4)))
+      throw std::runtime_error("the link is down; check that something is at its other end");
+    if (mac_) return device.path_to(peer_, *mac_);
+    const PathLookup lookup(device, peer_);
+    device.wait_until([&] { return lookup.state() != ConnectionState::connecting; });
+    if (lookup.state() != ConnectionState::established)
+      throw std::runtime_error(lookup.error() + "; or give the next hop's address with --peer-mac");
+    return lookup.path();
+  }
+
+  stateless::Emitted emit(stateless::FrameSource& source, const stateless::Schedule& schedule) {
+    stateless::Emitter emitter(host_.device().engine(), source, schedule);
+    host_.run([&](Time now) { return emitter.step(now); }, [&] { return emitter.finished() || stop_requested != 0; });
+    // The link may still hold the last burst, and what answers it belongs in the capture.
+    host_.device().wait_until([] { return false; }, std::chrono::milliseconds(20));
+    host_.end_capture();
+    return emitter.emitted();
+  }
+
+  void report(const Arguments& arguments, const stateless::Emitted& sent, JsonObject more = {}) {
+    const double seconds = to_seconds(sent.elapsed);
+    const auto per_second = [&](std::uint64_t count) { return seconds > 0 ? static_cast<double>(count) / seconds : 0; };
+    const LinkLosses losses = host_.link().losses();
+    if (losses.tx_discarded != 0) print_note(fmt::format("the link discarded {} frames", losses.tx_discarded));
+    if (!arguments.json()) {
+      print_line(fmt::format("sent {} frames in {:.3f} s: {:.4g} Gb/s of payload, {:.0f} frames/s; received {}",
+                             sent.frames, seconds, per_second(sent.payload_bytes) * 8e-9, per_second(sent.frames),
+                             host_.device().counters().rx_packets));
+      return;
+    }
+    more.insert(more.begin(), {{"ok", true},
+                               {"frames", sent.frames},
+                               {"frame_bytes", sent.frame_bytes},
+                               {"seconds", seconds},
+                               {"goodput_gbps", per_second(sent.payload_bytes) * 8e-9},
+                               {"frames_per_second", per_second(sent.frames)},
+                               {"interrupted", stop_requested != 0}});
+    add_counters(more, "", host_.device().counters());
+    add_link_losses(more, losses);
+    print_json(more);
+  }
+
+ private:
+  static HostOptions one_lcore(HostOptions options) {
+    if (options.cpus.size() > 1) throw std::invalid_argument("--lcores: this sends from one lcore; give one CPU");
+    catch_stop_signals();
+    return options;
+  }
+
+  IpAddress peer_;
+  std::optional<MacAddress> mac_;
+  Host host_;
+};
+
+stateless::MessagePlan messages_in(const Arguments& arguments) {
+  const std::size_t chosen = arguments.parsed("OPERATION", settings::choice({"write", "send", "read"})).value_or(0);
+  const std::uint8_t operation = std::array{wire::op::write_only, wire::op::send_only, wire::op::read_request}.at(chosen);
+  const QpType type = transport_in(arguments);
+  const stateless::MessagePlan plan{
+      .first = {.opcode = wire::opcode_in(service_of(type), operation),
+                .ack_request = type == QpType::rc,
+                .dest_qp = field_in(arguments, "--peer-qp", wire::multicast_qp).value_or(0x100),
+                .psn = Psn(field_in(arguments, "--psn", 0xFFFFFF).value_or(0)),
+                .address = integer_in(arguments, "--remote-address", 0, UINT64_MAX).value_or(0),
+                .rkey = field_in(arguments, "--rkey", UINT32_MAX).value_or(0),
+                .qkey = field_in(arguments, "--qkey", UINT32_MAX).value_or(wire::rdma_cm_qkey),
+                .source_qp = field_in(arguments, "--local-qp", 0xFF0000).value_or(0x100)},
+      .size = static_cast<std::uint32_t>(arguments.parsed("--size", settings::size(0, wire::max_message_bytes)).value_or(1024)),
+      .path_mtu = arguments.has("--mtu") ? path_mtu_in(arguments) : 1024,
+      .qps = static_cast<std::uint32_t>(integer_in(arguments, "--qp", 1, 65536).value_or(1)),
+      .count = integer_in(arguments, "--iters", 1, std::uint64_t{1} << 48).value_or(0),
+      .source_port = integer_in(arguments, "--source-port", 49152, 65535)};
+  if (plan.first.info().operation == wire::Operation::unknown)
+    throw std::invalid_argument(fmt::format("{} has no such operation; leave out -c", name_of(type)));
+  if (type == QpType::ud && plan.size > plan.path_mtu)
+    throw std::invalid_argument("a UD message is one packet; give a size (-s) up to the path MTU (-m)");
+  if (plan.first.dest_qp + plan.qps - 1 > wire::multicast_qp)
+    throw std::invalid_argument("the last QP's number would not fit in 24 bits; lower --peer-qp or -q");
+  if (arguments.has("--rate") && (plan.size == 0 || !plan.first.info().has_payload))
+    throw std::invalid_argument("--rate counts payload, and these frames have none; give --pps");
+  return plan;
+}
+
+int emit(const Arguments& arguments) {
+  stateless::MessagePlan plan = messages_in(arguments);
+  const auto schedule = schedule_in(arguments, std::chrono::seconds(plan.count == 0 ? 2 : 0));
+  const std::uint8_t traffic_class =
+      (field_in(arguments, "--dscp", 63).value_or(0) << 2) | field_in(arguments, "--ecn", 3).value_or(0);
+  const RoceVersion version = roce_version_in(arguments);
+  Outlet outlet(arguments);
+  wire::check_path_mtu(plan.path_mtu, outlet.link_mtu());
+  plan.path = outlet.find_path();
+  plan.path.traffic_class = traffic_class;
+  plan.path.version = version;
+  stateless::MessageSource source(plan);
+  outlet.report(arguments, outlet.emit(source, schedule));
+  return 0;
+}
+
+double parse_speed(std::string_view text) {
+  if (to_lower(trim(text)) == "max") return 0;
+  const std::vector<std::string_view> parts = split(text, '/');
+  const auto number = settings::integer(1, 1'000'000);
+  return static_cast<double>(number(parts.front())) / (parts.size() == 2 ? static_cast<double>(number(parts[1])) : 1);
+}
+
+int replay(const Arguments& arguments) {
+  stateless::ReplayPlan plan{.file = arguments.text("FILE"),
+                             .sender = arguments.parsed("--from", IpAddress::parse),
+                             .first_qp = field_in(arguments, "--peer-qp", wire::multicast_qp),
+                             .source_qp = field_in(arguments, "--local-qp", wire::multicast_qp),
+                             .first_address = integer_in(arguments, "--remote-address", 0, UINT64_MAX),
+                             .rkey = field_in(arguments, "--rkey", UINT32_MAX),
+                             .qkey = field_in(arguments, "--qkey", UINT32_MAX),
+                             .dscp = field_in(arguments, "--dscp", 63),
+                             .speed = arguments.parsed("--speed", parse_speed).value_or(1),
+                             .passes = integer_in(arguments, "--loop", 0, std::uint64_t{1} << 48).value_or(1)};
+  if (const auto psn = field_in(arguments, "--psn", 0xFFFFFF)) plan.first_psn = Psn(*psn);
+  const stateless::Schedule schedule = schedule_in(arguments, {});
+  Outlet outlet(arguments);
+  stateless::ReplaySource source(plan, outlet.link_mtu());
+  source.send_on(outlet.find_path());
+  const stateless::Emitted sent = outlet.emit(source, schedule);
+  const stateless::ReplayOmissions& left_out = source.omissions();
+  if (left_out.incomplete != 0)
+    print_note(fmt::format("left out {} frames that are malformed, or were cut short by a snap length", left_out.incomplete));
+  outlet.report(arguments, sent,
+                {{"left_out/not_roce", left_out.not_roce},
+                 {"left_out/other_senders", left_out.other_senders},
+                 {"left_out/connection_messages", left_out.connection_messages},
+                 {"left_out/incomplete", left_out.incomplete}});
+  return 0;
+}
+
+}  // namespace
+
+Command emit_command() {
+  return {.name = "emit",
+          .help = "Send valid RoCE frames at a set rate, with no connection",
+          .options = with_stateless_options({
+              {"-s,--size", "SIZE", "Bytes in a message (1024)"},
+              {"-m,--mtu", "MTU", "The path MTU: 256 to 4096 (1024)"},
+              {"-q,--qp", "QPS", "How many QPs take turns (1)"},
+              {"-c,--connection", "rc|uc|ud", "The transport (rc)"},
+              {"-n,--iters", "COUNT", "Messages on each QP"},
+              {"-D,--duration", "SECONDS", "How long to run (2, unless -n is given); 0 runs until Ctrl-C"},
+              {"--ecn", "0-3", "The ECN bits: 2 is capable, and 3 is marked (0)"},
+              {"--source-port", "PORT", "The first QP's UDP source port, from 49152. Others count up from it"},
+              {"--roce-version", "1|2", "RoCE v1 (EtherType 0x8915) or v2 (UDP; the default)"},
+          }),
+          .positionals = {{"OPERATION", "write, send or read"}, {"PEER", "The destination's IP address"}},
+          .run = emit};
+}
+
+Command replay_command() {
+  return {.name = "replay",
+          .help = "Send one host's frames from a capture again, with new addresses, QPs and ICRCs",
+          .options = with_stateless_options({
+              {"--from", "ADDRESS", "Whose frames (the sender of the first request)"},
+              {"--speed", "FACTOR", "10, 1/10 or max, against the captured times (1)"},
+              {"--loop", "COUNT", "How many times, with PSNs going on (1); 0 runs until -D or Ctrl-C"},
+              {"-D,--duration", "SECONDS", "Stop after this long"},
+          }),
+          .positionals = {{"FILE", "A pcap or pcapng file"}, {"PEER", "The new destination's IP address"}},
+          .run = replay};
+}
+
+}  // namespace uroce::cli
