@@ -23,7 +23,7 @@ hot_arguments = optimised ? cpp.get_supported_arguments('-mstringop-strategy=lib
 hot_folders = ['wire', 'transport', 'engine', 'shm', 'fabric']
 # For code that no packet waits for, where optimising fully would only lengthen the build.
 cold = ['optimization=' + (optimised ? '1' : '0')]
-cold_folders = ['control', 'broker', 'mlx5', 'settings', 'doctor', 'daemon']
+cold_folders = ['control', 'broker', 'mlx5', 'settings', 'doctor', 'daemon', 'scenario', 'results', 'runners']
 
 fmt = dependency('fmt')
 isal = dependency('libisal')
@@ -57,6 +57,10 @@ foreach folder : [
   'lib/fabric',
   'lib/traffic',
   'drivers/ibverbs',
+  'lib/flows',
+  'lib/scenario',
+  'lib/results',
+  'lib/runners',
   'lib/daemon',
 ]
   subdir(folder)

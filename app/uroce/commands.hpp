@@ -19,5 +19,6 @@ Command emit_command();
 Command replay_command();
 Command switch_command();
 Command top_command();
+Command traffic_command();
 
 }  // namespace uroce::cli

@@ -1,4 +1,4 @@
-uses = [cli, uroce['stateless'], uroce['daemon'], uroce['doctor'], uroce['fabric'], uroce['ibverbs'], fmt, dependency('nlohmann_json')]
+uses = [cli, uroce['stateless'], uroce['daemon'], uroce['doctor'], uroce['runners'], uroce['ibverbs'], fmt, dependency('nlohmann_json')]
 sources = files(
   'bench.cpp',
   'bench_arguments.cpp',
@@ -28,6 +28,7 @@ sources = files(
   'switch.cpp',
   'switch_report.cpp',
   'top.cpp',
+  'traffic.cpp',
   'transfer.cpp',
   'verbs_station.cpp',
 )

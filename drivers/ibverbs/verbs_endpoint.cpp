@@ -119,6 +119,7 @@ void VerbsEndpoint::advance(const CmEvent& event) {
       on_route_resolved();
       break;
     case RDMA_CM_EVENT_CONNECT_RESPONSE:
+      answer_ = event.private_data;
       start_qp(offer());
       check(rdma_establish(id_.get()), "cannot confirm the connection");
       [[fallthrough]];

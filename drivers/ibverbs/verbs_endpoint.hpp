@@ -28,6 +28,7 @@ class VerbsEndpoint final : public traffic::Endpoint, CmHandler {
   std::string error() const override { return error_; }
   std::uint32_t number() const override { return qp_->qp_num; }
   std::uint32_t path_mtu() const override { return 128U << receiving_.path_mtu; }
+  Bytes private_data() const override { return answer_.bytes(); }
   DatagramTarget target() const override { return target_; }
 
   void post(std::span<const SendRequest> requests) override;
@@ -57,6 +58,7 @@ class VerbsEndpoint final : public traffic::Endpoint, CmHandler {
   IpAddress peer_;
   std::uint16_t port_ = 0;
   ConnectOptions options_;
+  PrivateData answer_;
   /// The kernel's path with a smaller MTU, where one is wanted.
   std::optional<ibv_sa_path_rec> narrowed_;
   /// How the QP was brought to RTR.

@@ -21,8 +21,7 @@ class VerbsProvider : public traffic::Provider {
 
   /// Moves connections along. It is a system call, so a busy loop should make it only now and then.
   void poll_connections();
-  /// Grows whenever something happens.
-  std::uint64_t activity() const;
+  std::uint64_t activity() const override;
   /// None on InfiniBand and iWARP.
   std::vector<IpAddress> addresses() const;
 

@@ -16,6 +16,8 @@ struct PathOptions {
   std::uint8_t traffic_class = 0;
   std::uint8_t hop_limit = 64;
   std::uint32_t flow_label = 0;
+  /// In the VLAN tag, instead of the port's. Each end sets its own.
+  std::optional<std::uint8_t> priority{};
 };
 
 /// A peer's QP that was set up by hand.

@@ -92,6 +92,7 @@ void Exchanges::accept(Exchange& exchange, std::uint32_t qp, const ConnectOption
     offer.qkey = wire::agrees_to_selective;
   exchange.options = options;
   exchange.own = offer;
+  exchange.path.vlan.priority = options.path.priority.value_or(exchange.path.vlan.priority);
   if (offer.type != QpType::ud) {
     start_receiving(exchange);
     by_qp_[qp] = &exchange;
@@ -173,6 +174,7 @@ void Exchanges::on_resolved(Exchange& exchange, const Path& path) {
   exchange.path.traffic_class = options.traffic_class;
   exchange.path.hop_limit = options.hop_limit;
   exchange.path.flow_label = options.flow_label;
+  exchange.path.vlan.priority = options.priority.value_or(path.vlan.priority);
   if (exchange.kind == Exchange::Kind::lookup) {
     exchange.state = ConnectionState::established;
     return;

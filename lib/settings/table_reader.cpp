@@ -17,19 +17,6 @@ constexpr std::size_t max_file_bytes = 4 << 20;
 /// This also bounds how deep a dotted key can nest, which the parser does not.
 constexpr std::size_t max_line_bytes = 4096;
 
-std::string read_text(const std::filesystem::path& file) {
-  std::ifstream stream(file, std::ios::binary);
-  std::string text(max_file_bytes + 1, '\0');
-  if (stream) stream.read(text.data(), static_cast<std::streamsize>(text.size()));
-  if (!stream.is_open() || stream.bad())
-    throw std::invalid_argument(fmt::format("cannot read {}: {}", file.native(), std::strerror(errno)));
-  text.resize(stream.gcount());
-  if (text.size() > max_file_bytes)
-    throw std::invalid_argument(
-        fmt::format("{} is larger than {}; is it the right file?", file.native(), format_size(max_file_bytes)));
-  return text;
-}
-
 /// Insertions, deletions, changes and swaps of neighbours.
 std::size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<std::size_t> older;
@@ -49,8 +36,20 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 }  // namespace
 
-toml::table read_toml(const std::filesystem::path& file) {
-  const std::string text = read_text(file);
+std::string read_text(const std::filesystem::path& file) {
+  std::ifstream stream(file, std::ios::binary);
+  std::string text(max_file_bytes + 1, '\0');
+  if (stream) stream.read(text.data(), static_cast<std::streamsize>(text.size()));
+  if (!stream.is_open() || stream.bad())
+    throw std::invalid_argument(fmt::format("cannot read {}: {}", file.native(), std::strerror(errno)));
+  text.resize(stream.gcount());
+  if (text.size() > max_file_bytes)
+    throw std::invalid_argument(
+        fmt::format("{} is larger than {}; is it the right file?", file.native(), format_size(max_file_bytes)));
+  return text;
+}
+
+toml::table parse_toml(const std::string& text, const std::filesystem::path& file) {
   std::istringstream lines(text);
   std::size_t number = 1;
   for (std::string line; std::getline(lines, line); ++number) {
@@ -93,7 +92,7 @@ TableReader::TableReader(const toml::table& table, std::string file, std::string
     : table_(table), file_(std::move(file)), title_(std::move(title)) {
   for (const auto& [key, value] : table_)
     if (std::ranges::find(keys, key.str()) == keys.end())
-      throw std::invalid_argument(fmt::format("{}:{}: unknown key \"{}\" in {}{}", file_, key.source().begin.line,
+      throw std::invalid_argument(fmt::format("{}: unknown key \"{}\" in {}{}", origin_of(key.source(), file_),
                                               key.str(), title_, suggest(key.str(), keys)));
 }
 
@@ -134,12 +133,15 @@ void TableReader::fail(std::string_view key, std::string_view cause) const {
 }
 
 void TableReader::fail_at(const toml::node& node, std::string_view key, std::string_view cause) const {
-  throw std::invalid_argument(
-      fmt::format("{}:{}: \"{}\" in {}: {}", file_, std::max(node.source().begin.line, 1U), key, title_, cause));
+  throw std::invalid_argument(fmt::format("{}: \"{}\" in {}: {}", origin_of(node.source(), file_), key, title_, cause));
 }
 
 std::string TableReader::origin(std::string_view key) const {
-  return fmt::format("{}:{}", file_, std::max((has(key) ? *table_.get(key) : table_).source().begin.line, 1U));
+  return origin_of((has(key) ? *table_.get(key) : table_).source(), file_);
+}
+
+std::string origin_of(const toml::source_region& source, const std::string& file) {
+  return source.path ? *source.path : fmt::format("{}:{}", file, std::max(source.begin.line, 1U));
 }
 
 std::string TableReader::canonical_text() const {

@@ -13,7 +13,12 @@
 // Reading TOML as people write it. Every error is a std::invalid_argument that starts with "FILE:LINE: ".
 namespace uroce::settings {
 
-toml::table read_toml(const std::filesystem::path& file);
+/// At most 4 MiB. This error has no line.
+std::string read_text(const std::filesystem::path& file);
+toml::table parse_toml(const std::string& text, const std::filesystem::path& file);
+inline toml::table read_toml(const std::filesystem::path& file) { return parse_toml(read_text(file), file); }
+/// "FILE:LINE". A value that was parsed with a path of its own, to take the place of the file's, has that path instead.
+std::string origin_of(const toml::source_region& source, const std::string& file);
 
 /// A value's parser takes text, so that `4096` and `"4k"` are the same to it.
 class TableReader {

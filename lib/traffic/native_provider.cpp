@@ -69,6 +69,21 @@ class NativeEndpoint : public Endpoint {
   std::uint32_t number() const override { return qp_.number(); }
   std::uint32_t path_mtu() const override { return qp_.attributes().path_mtu; }
   Recovery recovery() const override { return qp_.attributes().recovery; }
+  Bytes private_data() const override { return connection_ ? connection_->private_data() : Bytes(); }
+  double congestion_rate() const override { return qp_.congestion_rate(); }
+
+  Counts counts() const override {
+    const QpCounters& counters = qp_.counters();
+    return {{"retransmitted_packets", counters.retransmitted_packets},
+            {"naks", counters.naks},
+            {"timeouts", counters.timeouts},
+            {"rnr_naks", counters.rnr_naks},
+            {"rnr_wait_ns", counters.rnr_wait_ns},
+            {"ce_marked", counters.ce_marked},
+            {"cnps_sent", counters.cnps_sent},
+            {"cnps_received", counters.cnps_received}};
+  }
+
   DatagramTarget target() const override {
     return connection_ && qp_.type() == QpType::ud ? connection_->target() : target_;
   }
@@ -122,6 +137,16 @@ class NativeDomain : public Domain {
 
 std::unique_ptr<Domain> NativeProvider::add_domain(std::uint32_t cq_depth, std::uint32_t srq_depth) {
   return std::make_unique<NativeDomain>(device_, cq_depth, srq_depth, first_qp_);
+}
+
+Counts NativeProvider::counts() const {
+  Counts counts;
+  device_.counters().for_each(
+      [&](std::string_view name, std::string_view, std::uint64_t value) { counts.emplace(name, value); });
+  for (std::size_t reason = 0; reason < drop_reason_count; ++reason)
+    if (const std::uint64_t dropped = device_.counters().drops[reason]; dropped != 0)
+      counts["dropped_" + std::string(name_of(static_cast<Drop>(reason)))] = dropped;
+  return counts;
 }
 
 std::unique_ptr<Acceptor> NativeProvider::listen(std::uint16_t port) {

@@ -17,6 +17,10 @@ class NativeProvider : public Provider {
   std::unique_ptr<Acceptor> listen(std::uint16_t port) override;
   bool link_up() const override { return device_.engine().link(0).up(); }
   std::optional<Counters> counters() const override { return device_.counters(); }
+  Counts counts() const override;
+  std::uint64_t activity() const override { return device_.counters().rx_packets + device_.counters().tx_packets; }
+  void stall_receiving(Time until) override { device_.engine().stall_receiving(until); }
+  void send_pause(unsigned priority, Duration length) override { device_.engine().send_pause(priority, length); }
 
  private:
   Device& device_;

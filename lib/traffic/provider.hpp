@@ -2,11 +2,13 @@
 
 #include <memory>
 #include <optional>
+#include <stdexcept>
 #include <string>
 
 #include <uroce/api/connect_options.hpp>
 #include <uroce/base/pinned.hpp>
 #include <uroce/memory/allocator.hpp>
+#include <uroce/traffic/counts.hpp>
 #include <uroce/transport/completion.hpp>
 #include <uroce/transport/counters.hpp>
 #include <uroce/transport/qp_attributes.hpp>
@@ -52,6 +54,12 @@ class Endpoint : Pinned {
   /// Once established.
   virtual std::uint32_t path_mtu() const = 0;
   virtual Recovery recovery() const { return Recovery::go_back_n; }
+  /// At the connecting end, once established: what the peer accepted with.
+  virtual Bytes private_data() const = 0;
+  /// Under the names of `QpCounters`.
+  virtual Counts counts() const { return {}; }
+  /// Bits per second that congestion control allows; 0 if there is no limit, or the device does not tell.
+  virtual double congestion_rate() const { return 0; }
   /// What a UD request's `target` must be.
   virtual DatagramTarget target() const { return {}; }
 
@@ -89,6 +97,16 @@ class Provider : Pinned {
   virtual bool link_up() const { return true; }
   /// Nothing where the device does not tell.
   virtual std::optional<Counters> counters() const { return std::nullopt; }
+  /// Those that the device tells, under the names of `Counters`.
+  virtual Counts counts() const { return {}; }
+  /// Grows whenever the device does something. It is cheap.
+  virtual std::uint64_t activity() const = 0;
+
+  // For testing a network. See `Engine`.
+  virtual void stall_receiving(Time /*until*/) { throw std::runtime_error("only a uroce port can stall its receiver"); }
+  virtual void send_pause(unsigned /*priority*/, Duration /*length*/) {
+    throw std::runtime_error("only a uroce port can send pauses on demand");
+  }
 };
 
 }  // namespace uroce::traffic

@@ -1,0 +1,81 @@
+#include "actor.hpp"
+
+namespace uroce::flows {
+
+void check_data(Bytes bytes, const traffic::Pattern& pattern, std::uint32_t lane, std::uint64_t message) {
+  try {
+    traffic::verify(bytes, pattern, lane, message);
+  } catch (const std::runtime_error& error) {
+    throw WrongData(error.what());
+  }
+}
+
+Actor::End& Actor::add_end(std::uint32_t flow, bool is_source, const Needs& needs) {
+  End& end = ends.emplace_back(End{.tally = {.flow = flow,
+                                             .is_source = is_source,
+                                             .progress = Series::for_plan(site.plan, Series::Merge::sum),
+                                             .allowed_rate = Series::for_plan(site.plan, Series::Merge::peak)}});
+  for (std::uint32_t lane = 0; lane < needs.qps; ++lane) {
+    Channel& channel =
+        site.add_channel({.flow = flow, .lane = lane, .is_source = is_source, .actor = this}, needs.capacity);
+    end.lanes.push_back(&channel);
+    end.tally.qps.push_back(channel.endpoint->number());
+  }
+  return end;
+}
+
+void Actor::count(End& end, std::uint32_t messages, std::uint64_t bytes, Time due, Time now) const {
+  FlowTally& tally = end.tally;
+  tally.progress.add(now, bytes);
+  if (now <= site.plan.warmup) return;
+  tally.messages += messages;
+  tally.bytes += bytes;
+  const Duration latency = now - due;
+  tally.latencies.add(latency, messages);
+  if (const Duration last = std::exchange(end.last_latency, latency); last >= Duration{}) {
+    tally.latency_changes += abs(latency - last);
+    ++tally.latency_change_count;
+  }
+}
+
+void Actor::sample(Time now) {
+  if (failed()) return;
+  for (End& end : ends) {
+    double allowed = 0;
+    const bool all_limited = std::ranges::all_of(end.lanes, [&](const Channel* channel) {
+      const double rate = channel->endpoint->congestion_rate();
+      allowed += rate;
+      return rate > 0;
+    });
+    if (all_limited) end.tally.allowed_rate.add(now, static_cast<std::uint64_t>(allowed));
+  }
+}
+
+void Actor::fail(std::string_view cause, bool wrong_data, Time now) {
+  for (End& end : ends) {
+    read_qps(end, end.tally);
+    end.tally.error = cause;
+    end.tally.found_wrong_data = wrong_data;
+    for (Channel* channel : end.lanes) channel->endpoint.reset();
+  }
+  failed_at_ = now;
+}
+
+void Actor::report(HostResult& into, Time now) const {
+  for (const End& end : ends) {
+    FlowTally& tally = into.flows.emplace_back(end.tally);
+    if (!failed()) read_qps(end, tally);
+  }
+  complete_report(into, now);
+}
+
+void Actor::read_qps(const End& end, FlowTally& into) {
+  const traffic::Endpoint& first = *end.lanes.front()->endpoint;
+  if (first.state() != ConnectionState::connecting) {
+    into.path_mtu = first.path_mtu();
+    into.recovery = first.recovery();
+  }
+  for (const Channel* channel : end.lanes) traffic::add_counts(into.counts, channel->endpoint->counts());
+}
+
+}  // namespace uroce::flows

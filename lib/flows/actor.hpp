@@ -1,0 +1,72 @@
+#pragma once
+
+#include <stdexcept>
+
+#include <uroce/flows/host_result.hpp>
+#include <uroce/flows/site.hpp>
+#include <uroce/traffic/pattern.hpp>
+
+namespace uroce::flows {
+
+struct WrongData : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+/// Throws WrongData, which names the QP, the message and the offset, unless `bytes` hold `pattern`.
+void check_data(Bytes bytes, const traffic::Pattern& pattern, std::uint32_t lane, std::uint64_t message);
+
+/// A host's end of a flow, or its rank in a collective. Times count from the start of the run. When one of its calls
+/// throws, it has failed, and the others go on.
+class Actor : Pinned {
+ public:
+  virtual ~Actor() = default;
+
+  /// For one that succeeded.
+  virtual void on_completion(Channel& channel, const Completion& completion, Time now) = 0;
+  /// Posts what is due. It is called after completions, and by the time that it returns.
+  virtual Time advance(Time /*now*/) { return never; }
+  /// An actor that only answers is always finished, and never waiting.
+  virtual bool finished() const { return true; }
+  virtual bool is_waiting() const { return false; }
+
+  /// Notes the rates that congestion control allows.
+  void sample(Time now);
+  /// Closes its connections, so that its peers stop too.
+  void fail(std::string_view cause, bool wrong_data, Time now);
+  bool failed() const { return failed_at_ != never; }
+  void report(HostResult& into, Time now) const;
+
+  /// When its host next calls `advance`.
+  Time wakes_at = never;
+  Time last_completion{};
+
+ protected:
+  /// The QPs of one flow, and what they have done.
+  struct End {
+    FlowTally tally;
+    std::vector<Channel*> lanes{};
+    Duration last_latency{-1};
+  };
+
+  explicit Actor(Site& at) : site(at) {}
+
+  End& add_end(std::uint32_t flow, bool is_source, const Needs& needs);
+  /// Counts `messages`, of `bytes` in all, that were due together and have now completed.
+  void count(End& end, std::uint32_t messages, std::uint64_t bytes, Time due, Time now) const;
+  /// The part of a stretch of time that follows the warm-up.
+  Duration measured_between(Time start, Time end) const {
+    return std::max(end - std::max(start, site.plan.warmup), Duration{});
+  }
+  /// Adds what the tallies of its ends, which are the last in `result`, cannot know.
+  virtual void complete_report(HostResult& /*result*/, Time /*now*/) const {}
+
+  Site& site;
+  std::deque<End> ends;
+
+ private:
+  static void read_qps(const End& end, FlowTally& into);
+
+  Time failed_at_ = never;
+};
+
+}  // namespace uroce::flows

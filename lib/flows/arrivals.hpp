@@ -1,0 +1,44 @@
+#pragma once
+
+#include <uroce/flows/dice.hpp>
+#include <uroce/flows/plan.hpp>
+
+namespace uroce::flows {
+
+/// A flow's messages, one after another: what each is, and when it is due. It keeps no backlog, so a flow that falls
+/// behind costs no memory.
+class Arrivals {
+ public:
+  struct Arrival {
+    Operation operation = Operation::write;
+    std::uint32_t size = 0;
+    Time due{};
+  };
+
+  Arrivals(const Load& load, Time start, Dice dice);
+
+  const Arrival& next() const { return next_; }
+  /// How many came before `next`.
+  std::uint64_t taken() const { return taken_; }
+  /// More than one only where all messages are alike and there is no rate.
+  void take(std::uint32_t count);
+  bool all_alike() const { return all_alike_; }
+
+ private:
+  void draw();
+  Arrival roll(Dice& dice) const;
+  double bits_in_next_burst() const;
+
+  const Load& load_;
+  Time start_;
+  Dice dice_;
+  Dice gap_dice_;
+  bool all_alike_;
+  double mean_bits_;
+  /// What the rate has to have carried by the time that `next_` is due.
+  double bits_ = 0;
+  std::uint64_t taken_ = 0;
+  Arrival next_;
+};
+
+}  // namespace uroce::flows

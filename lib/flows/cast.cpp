@@ -1,0 +1,54 @@
+#include "cast.hpp"
+
+#include <uroce/flows/messages.hpp>
+#include <uroce/flows/rank.hpp>
+#include <uroce/flows/storage.hpp>
+
+namespace uroce::flows {
+namespace {
+
+Needs needs_of_end(const Group& group, bool is_source) {
+  if (group.kind == Group::Kind::collective) return {.capacity = Rank::needs_for(group.collective).capacity};
+  if (group.kind == Group::Kind::storage) return StorageLayout(group.load).needs();
+  return is_source ? MessageLayout(group.load).source_needs() : MessageLayout(group.load).target_needs();
+}
+
+std::unique_ptr<Actor> make_end(Site& site, std::uint32_t flow, bool is_source) {
+  const Group& group = site.plan.group_of(flow);
+  if (group.kind == Group::Kind::storage) {
+    if (is_source) return std::make_unique<StorageInitiator>(site, flow, StorageLayout(group.load));
+    return std::make_unique<StorageTarget>(site, flow, StorageLayout(group.load));
+  }
+  if (is_source) return std::make_unique<MessageSource>(site, flow, MessageLayout(group.load));
+  return std::make_unique<MessageTarget>(site, flow, MessageLayout(group.load));
+}
+
+}  // namespace
+
+std::vector<Demand> demands_of(const Plan& plan) {
+  std::vector<Demand> demands(plan.hosts.size());
+  for (const Flow& flow : plan.flows) {
+    demands[flow.source].add(needs_of_end(plan.groups[flow.group], true));
+    demands[flow.destination].add(needs_of_end(plan.groups[flow.group], false));
+  }
+  for (const Group& group : plan.groups)
+    for (const std::uint32_t host : group.collective.hosts)
+      demands[host].bytes += Rank::needs_for(group.collective).bytes;
+  return demands;
+}
+
+std::vector<std::unique_ptr<Actor>> make_actors(Site& site, std::uint32_t host) {
+  const Plan& plan = site.plan;
+  std::vector<std::unique_ptr<Actor>> actors;
+  for (std::uint32_t flow = 0; flow < plan.flows.size(); ++flow) {
+    if (plan.group_of(flow).kind == Group::Kind::collective) continue;
+    if (plan.flows[flow].source == host) actors.push_back(make_end(site, flow, true));
+    if (plan.flows[flow].destination == host) actors.push_back(make_end(site, flow, false));
+  }
+  for (std::uint32_t group = 0; group < plan.groups.size(); ++group)
+    if (std::ranges::count(plan.groups[group].collective.hosts, host) != 0)
+      actors.push_back(std::make_unique<Rank>(site, group, host));
+  return actors;
+}
+
+}  // namespace uroce::flows

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include <uroce/traffic/provider.hpp>
+
+namespace uroce::flows {
+
+class Actor;
+
+/// One QP of a flow, at one of its ends.
+struct Channel {
+  /// The id of a work request: which channel it is on, and 31 bits of its actor's own.
+  std::uint64_t send_id(std::uint32_t value) const { return (std::uint64_t{index} << 32) | (value << 1); }
+  std::uint64_t receive_id(std::uint32_t value) const { return send_id(value) | 1; }
+  static std::uint32_t index_in(const Completion& completion) { return completion.id >> 32; }
+  static std::uint32_t value_in(const Completion& completion) { return static_cast<std::uint32_t>(completion.id) >> 1; }
+  static bool is_receive(const Completion& completion) { return (completion.id & 1) != 0; }
+
+  void post(const SendRequest& request) const { endpoint->post(std::span(&request, 1)); }
+  void expect(std::uint32_t value, const SgeList& into = {}) const {
+    const ReceiveRequest request{.id = receive_id(value), .local = into};
+    endpoint->post(std::span(&request, 1));
+  }
+
+  /// Among all channels of the host.
+  std::uint32_t index = 0;
+  std::uint32_t flow = 0;
+  /// Among the flow's QPs.
+  std::uint32_t lane = 0;
+  bool is_source = false;
+  Actor* actor = nullptr;
+  std::unique_ptr<traffic::Endpoint> endpoint{};
+  /// What each end told the other when they connected.
+  RemoteAddress own_memory{};
+  RemoteAddress peer_memory{};
+};
+
+}  // namespace uroce::flows

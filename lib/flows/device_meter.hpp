@@ -1,0 +1,45 @@
+#pragma once
+
+#include <uroce/flows/host_result.hpp>
+#include <uroce/traffic/provider.hpp>
+
+namespace uroce::flows {
+
+/// Reads a device's counters as a run goes on. Times count from its start, which is when this is made.
+class DeviceMeter {
+ public:
+  DeviceMeter(const traffic::Provider& provider, const Plan& plan);
+
+  /// At every step.
+  void note_step(Time now) {
+    const std::uint64_t activity = provider_.activity();
+    const bool is_active = std::exchange(activity_, activity) != activity;
+    // One active poll may have followed a sleep.
+    if (std::exchange(was_active_, is_active) && is_active) busy_ += now - last_step_;
+    last_step_ = now;
+  }
+
+  Time next_sample() const { return next_sample_; }
+  void sample(Time now);
+  void report(HostResult& into, Time now) const;
+
+ private:
+  void add_changes(const traffic::Counts& current, Time now, Series& pause_frames, Series& cnps) const;
+
+  const traffic::Provider& provider_;
+  Time warmup_;
+  traffic::Counts at_start_;
+  traffic::Counts at_warmup_;
+  traffic::Counts at_last_sample_;
+  Series pause_frames_;
+  Series cnps_;
+  Time last_sample_{};
+  Time next_sample_{};
+
+  std::uint64_t activity_ = 0;
+  bool was_active_ = false;
+  Time last_step_{};
+  Duration busy_{};
+};
+
+}  // namespace uroce::flows

@@ -1,0 +1,82 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <uroce/flows/series.hpp>
+#include <uroce/traffic/counts.hpp>
+#include <uroce/traffic/histogram.hpp>
+
+// What one host saw of a run. It is plain data, for whoever gathers the hosts' results.
+namespace uroce::flows {
+
+/// One end of one flow. Only the source measures; messages, bytes and times leave out the warm-up.
+struct FlowTally {
+  /// Its place in `Plan::flows`.
+  std::uint32_t flow = 0;
+  bool is_source = false;
+  /// Of this end's QPs, in order.
+  std::vector<std::uint32_t> qps{};
+  std::uint32_t path_mtu = 0;
+  Recovery recovery = Recovery::go_back_n;
+
+  std::uint64_t messages = 0;
+  std::uint64_t bytes = 0;
+  /// The time over which they were counted.
+  Duration measured{};
+  /// Posted and never completed; for a counted flow, also never posted.
+  std::uint64_t unfinished = 0;
+  /// From when a message was due until it completed.
+  traffic::Histogram latencies{};
+  /// The same for a burst, for all of a counted flow, or for a collective's iteration. Empty if that is one message.
+  traffic::Histogram completion_times{};
+  /// The sum of the differences between one latency and the next, and their number.
+  Duration latency_changes{};
+  std::uint64_t latency_change_count = 0;
+
+  /// Bytes completed, the warm-up included.
+  Series progress{};
+  /// Bits per second that congestion control allows the QPs together; 0 while one of them is not limited.
+  Series allowed_rate{};
+  /// Summed over the QPs, since the start.
+  traffic::Counts counts{};
+
+  /// Messages or iterations whose data this end has checked and found right.
+  std::uint64_t checked = 0;
+  bool found_wrong_data = false;
+  /// Why this end failed.
+  std::string error{};
+};
+
+/// One rank of a collective, after the warm-up.
+struct RankTally {
+  std::uint32_t group = 0;
+  std::uint64_t iterations = 0;
+  Duration time{};
+};
+
+struct HostResult {
+  /// From the start until its own flows were done, or until the result was taken.
+  Duration elapsed{};
+  bool finished = false;
+  std::vector<FlowTally> flows{};
+  std::vector<RankTally> ranks{};
+
+  /// Of the device, since the start and since the warm-up.
+  traffic::Counts counts{};
+  traffic::Counts measured_counts{};
+  Series pause_frames{};
+  Series cnps{};
+  /// The time in which one poll after another had work. It means nothing in virtual time.
+  Duration busy{};
+
+  // Whoever runs the host fills these in, where they are known.
+  std::optional<double> cpu_seconds{};
+  /// Bits per second of its link.
+  std::optional<double> line_rate{};
+  std::string machine{};
+};
+
+}  // namespace uroce::flows

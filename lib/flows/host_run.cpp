@@ -1,0 +1,160 @@
+#include "host_run.hpp"
+
+#include <fmt/format.h>
+
+#include <uroce/flows/cast.hpp>
+
+namespace uroce::flows {
+namespace {
+
+/// How long an actor waits for any completion: a peer whose NIC answers while its program is stuck would otherwise hold
+/// a counted run for ever. It allows for all that can be outstanding to cross at 8 Mb/s.
+Duration patience_for(const Plan& plan) {
+  Duration patience = std::chrono::seconds(30);
+  for (const Disturbance& disturbance : plan.disturbances) patience = std::max(patience, 2 * disturbance.length);
+  std::uint64_t largest = 0;
+  for (const Group& group : plan.groups)
+    largest = std::max<std::uint64_t>({largest, group.collective.size, group.load.sizes.largest()});
+  return patience + std::chrono::microseconds(largest);
+}
+
+}  // namespace
+
+HostRun::HostRun(traffic::Provider& provider, const Plan& plan, std::uint32_t host)
+    : provider_(provider),
+      plan_(plan),
+      site_(provider, plan, demands_of(plan).at(host)),
+      actors_(make_actors(site_, host)),
+      connector_(provider, site_),
+      disturber_(provider, plan, host),
+      patience_(patience_for(plan)) {}
+
+void HostRun::connect() {
+  connector_.start_calling();
+  stage_ = Stage::connecting;
+}
+
+void HostRun::start(Time at) {
+  origin_ = at;
+  stage_ = Stage::running;
+  for (const auto& actor : actors_) {
+    if (actor->finished()) continue;
+    ++unfinished_;
+    wakes_.emplace(actor->wakes_at = Time{}, actor.get());
+  }
+}
+
+Time HostRun::step(Time now) {
+  if (now < origin_) return set_up(now);
+  const Time due = run(now - origin_);
+  return due == never ? never : origin_ + due;
+}
+
+Time HostRun::set_up(Time now) {
+  const Time due = connector_.step(now);
+  if (stage_ == Stage::opening && connector_.is_listening()) stage_ = Stage::listening;
+  if (stage_ == Stage::connecting && connector_.done()) stage_ = Stage::ready;
+  return std::min(due, origin_);
+}
+
+Time HostRun::run(Time now) {
+  if (!meter_) meter_.emplace(provider_, plan_);
+  meter_->note_step(now);
+  // A real clock passes the end without stopping at it, and what completes later must not count.
+  if (now > plan_.end && !final_) keep_house(now_ = plan_.end);
+  if (!final_) now_ = now;
+  const bool has_more = take_completions(now);
+  if (final_) return has_more ? now : never;
+
+  // Taken out first, because an actor may ask to run again at once.
+  for (; !wakes_.empty() && wakes_.top().first <= now; wakes_.pop())
+    if (const auto [time, actor] = wakes_.top(); actor->wakes_at == time) {
+      actor->wakes_at = never;
+      due_.push_back(actor);
+    }
+  for (Actor* actor : due_) advance(*actor, now);
+  due_.clear();
+
+  if (now >= housekeeping_due_ && !has_more) keep_house(now);
+  if (unfinished_ == 0 && finished_at_ == never) {
+    finished_at_ = now;
+    stage_ = Stage::finished;
+  }
+  return has_more ? now : std::min(housekeeping_due_, wakes_.empty() || final_ ? never : wakes_.top().first);
+}
+
+void HostRun::attempt(Actor& actor, Time now, const auto& action) {
+  if (actor.failed()) return;
+  const bool was_finished = actor.finished();
+  try {
+    action();
+  } catch (const std::runtime_error& error) {
+    actor.fail(error.what(), dynamic_cast<const WrongData*>(&error) != nullptr, now);
+  }
+  if (!was_finished && (actor.failed() || actor.finished())) --unfinished_;
+}
+
+bool HostRun::take_completions(Time now) {
+  const std::size_t count = site_.poll(completions_);
+  for (const Completion& completion : std::span(completions_).first(count)) {
+    Channel& channel = site_.channels()[Channel::index_in(completion)];
+    Actor& actor = *channel.actor;
+    attempt(actor, now, [&] {
+      if (completion.ok()) [[likely]]
+        actor.on_completion(channel, completion, now);
+      else if (completion.status != Status::flushed)
+        throw std::runtime_error(std::string(describe(completion.status)));
+      // A send that fails has its own completion, and an end that only answers has lost nothing.
+      else if (!actor.finished() && channel.endpoint->state() != ConnectionState::established)
+        throw std::runtime_error("the peer closed the connection");
+      else if (!actor.finished() && !Channel::is_receive(completion))
+        throw std::runtime_error("the QP failed on a request from its peer");
+    });
+    actor.last_completion = now;
+    if (!final_ && (due_.empty() || due_.back() != &actor)) due_.push_back(&actor);
+  }
+  return count == completions_.size();
+}
+
+void HostRun::advance(Actor& actor, Time now) {
+  attempt(actor, now, [&] {
+    if (!actor.is_waiting()) actor.last_completion = now;
+    if (const Time due = actor.advance(now); due < actor.wakes_at) wakes_.emplace(actor.wakes_at = due, &actor);
+  });
+}
+
+void HostRun::keep_house(Time now) {
+  if (now >= meter_->next_sample()) {
+    for (const auto& actor : actors_) actor->sample(meter_->next_sample());
+    meter_->sample(now);
+  }
+  if (now >= plan_.end) {
+    finished_at_ = std::min(finished_at_, now);
+    stage_ = Stage::finished;
+    final_ = result();
+    housekeeping_due_ = never;
+    return;
+  }
+  if (now >= next_stuck_check_) give_up_on_stuck(now);
+  housekeeping_due_ = std::min({meter_->next_sample(), next_stuck_check_, disturber_.step(origin_, now), plan_.end});
+}
+
+void HostRun::give_up_on_stuck(Time now) {
+  for (const auto& actor : actors_)
+    attempt(*actor, now, [&] {
+      if (actor->is_waiting() && now - actor->last_completion > patience_)
+        throw std::runtime_error(fmt::format("nothing has completed for {:.0f} s; check that the peer's program runs",
+                                             to_seconds(patience_)));
+    });
+  next_stuck_check_ = now + std::chrono::seconds(1);
+}
+
+HostResult HostRun::result() const {
+  if (final_) return *final_;
+  HostResult result{.elapsed = std::min(now_, finished_at_), .finished = stage_ == Stage::finished};
+  for (const auto& actor : actors_) actor->report(result, now_);
+  if (meter_) meter_->report(result, now_);
+  return result;
+}
+
+}  // namespace uroce::flows

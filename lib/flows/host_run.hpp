@@ -1,0 +1,77 @@
+#pragma once
+
+#include <queue>
+
+#include <uroce/flows/actor.hpp>
+#include <uroce/flows/connector.hpp>
+#include <uroce/flows/device_meter.hpp>
+#include <uroce/flows/disturber.hpp>
+
+namespace uroce::flows {
+
+/// One host's part of a run. It knows the others only by their addresses, reads no clock and never blocks. Whoever runs
+/// the hosts keeps calling `step` on each, on its device's own thread, and takes them through these stages together:
+///
+///   1. once all are `listening`, `connect`;
+///   2. once all are `ready`, `start`;
+///   3. once all are `finished`, take each `result`. A finished host still answers its peers.
+///
+/// Until the start, a failure is a std::runtime_error from `step`. After it, a flow that fails says so in the result,
+/// and the others go on.
+class HostRun : Pinned {
+ public:
+  enum class Stage : std::uint8_t { opening, listening, connecting, ready, running, finished };
+
+  /// Takes all its memory and QPs. The provider and the plan must outlive it.
+  HostRun(traffic::Provider& provider, const Plan& plan, std::uint32_t host);
+
+  /// Returns when it next needs calling, unless a frame arrives or one of the calls below is made.
+  Time step(Time now);
+  Stage stage() const { return stage_; }
+
+  void connect();
+  /// `at` is on the clock that `step` is given, and may lie ahead.
+  void start(Time at);
+  /// At any stage. Before `finished`, it is what has happened so far.
+  HostResult result() const;
+
+ private:
+  using Wake = std::pair<Time, Actor*>;
+  /// Ties are left to the heap, because addresses would order them differently from run to run.
+  struct Later {
+    bool operator()(const Wake& one, const Wake& other) const { return one.first > other.first; }
+  };
+
+  Time set_up(Time now);
+  /// These take the time since the start.
+  Time run(Time now);
+  bool take_completions(Time now);
+  void advance(Actor& actor, Time now);
+  void keep_house(Time now);
+  void give_up_on_stuck(Time now);
+  void attempt(Actor& actor, Time now, const auto& action);
+
+  traffic::Provider& provider_;
+  const Plan& plan_;
+  Site site_;
+  std::vector<std::unique_ptr<Actor>> actors_;
+  Connector connector_;
+  Disturber disturber_;
+  std::optional<DeviceMeter> meter_;
+
+  Stage stage_ = Stage::opening;
+  Time origin_ = never;
+  Time now_{};
+  Time finished_at_ = never;
+  Time housekeeping_due_{};
+  Time next_stuck_check_{};
+  Duration patience_;
+  std::size_t unfinished_ = 0;
+  std::priority_queue<Wake, std::vector<Wake>, Later> wakes_;
+  std::vector<Actor*> due_;
+  std::array<Completion, 64> completions_;
+  /// Taken when the plan's time is up.
+  std::optional<HostResult> final_;
+};
+
+}  // namespace uroce::flows

@@ -1,0 +1,122 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <uroce/api/connect_options.hpp>
+#include <uroce/flows/sizes.hpp>
+
+// What a run does. Every host is given the same plan, and works out its own part. Times count from the common start.
+namespace uroce::flows {
+
+enum class Operation : std::uint8_t { write, read, send, atomic };
+inline constexpr std::array<std::string_view, 4> operation_names{"write", "read", "send", "atomic"};
+
+/// What the flows of a `[[flow]]` or `[[storage]]` table each send.
+struct Load {
+  static constexpr std::uint32_t max_qps = 4096;
+  static constexpr std::uint32_t max_depth = 8192;
+  static constexpr std::uint32_t max_size = 1 << 30;
+
+  /// By `Operation`. They add up to 1.
+  std::array<double, 4> shares{1, 0, 0, 0};
+  Sizes sizes{65536};
+  std::uint32_t qps = 1;
+  /// Messages outstanding on each QP.
+  std::uint32_t depth = 64;
+  /// Bits of payload per second. With 0, a message is due as soon as there is room for it.
+  double rate = 0;
+  bool poisson = false;
+  /// Under a rate, so many messages fall due together.
+  std::uint32_t burst = 1;
+  /// 0 is no limit.
+  std::uint64_t count = 0;
+  Time end = never;
+  bool verify = false;
+
+  bool uses(Operation operation) const { return shares[static_cast<std::size_t>(operation)] > 0; }
+  /// How many messages have one completion time: a burst, or all of a counted flow.
+  std::uint64_t transfer_length() const { return rate > 0 ? burst : std::max<std::uint64_t>(count, 1); }
+};
+
+struct Collective {
+  enum class Kind : std::uint8_t { all_reduce, all_gather, reduce_scatter, broadcast };
+  enum class Algorithm : std::uint8_t { ring, halving_doubling };
+  static constexpr std::array<std::string_view, 4> kind_names{"all-reduce", "all-gather", "reduce-scatter",
+                                                              "broadcast"};
+  static constexpr std::array<std::string_view, 2> algorithm_names{"ring", "halving-doubling"};
+
+  Kind kind = Kind::all_reduce;
+  Algorithm algorithm = Algorithm::ring;
+  /// By rank. Rank 0 is a broadcast's root.
+  std::vector<std::uint32_t> hosts{};
+  /// Of the whole buffer, which holds 32-bit integers.
+  std::uint32_t size = 1 << 20;
+  /// 0 is no limit.
+  std::uint64_t iterations = 0;
+};
+
+/// One table of a scenario, whose flows share their settings.
+struct Group {
+  enum class Kind : std::uint8_t { flow, storage, collective };
+  static constexpr std::array<std::string_view, 3> kind_names{"flow", "storage", "collective"};
+
+  std::string name;
+  Kind kind = Kind::flow;
+  Time start{};
+  /// For a collective, only the defaults.
+  Load load{};
+  Collective collective{};
+  ConnectOptions connection{};
+  /// Of a flow's first QP. The others count up from it.
+  std::optional<std::uint16_t> source_port{};
+};
+
+/// Traffic that one host starts towards another. A collective has one for each rank that a rank writes to.
+struct Flow {
+  std::uint32_t group = 0;
+  std::uint32_t source = 0;
+  std::uint32_t destination = 0;
+};
+
+/// A host that misbehaves on purpose.
+struct Disturbance {
+  enum class Kind : std::uint8_t { stall, pause };
+
+  Kind kind = Kind::stall;
+  std::uint32_t host = 0;
+  /// Of a pause.
+  std::uint8_t priority = 3;
+  Time start{};
+  Duration length{};
+  /// From one start to the next. With 0 there is only one.
+  Duration period{};
+};
+
+struct PlannedHost {
+  std::string name;
+  IpAddress address{};
+};
+
+struct Plan {
+  std::vector<PlannedHost> hosts{};
+  std::vector<Group> groups{};
+  /// In the order of their groups.
+  std::vector<Flow> flows{};
+  std::vector<Disturbance> disturbances{};
+  /// What is unfinished at this time is abandoned. With `never`, the run ends when its flows have.
+  Time end = never;
+  /// What completes earlier is left out of rates and latencies.
+  Time warmup{};
+  std::uint64_t seed = 1;
+  /// Of the connection manager.
+  std::uint16_t port = 18516;
+  /// Hosts refuse a peer whose plan has another.
+  std::uint64_t fingerprint = 0;
+
+  const Group& group_of(std::uint32_t flow) const { return groups[flows[flow].group]; }
+};
+
+}  // namespace uroce::flows

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <uroce/flows/actor.hpp>
+#include <uroce/flows/operands.hpp>
+
+namespace uroce::flows {
+
+/// One host's part in a collective. Data moves by WRITE with immediate. Before each iteration a rank tells those that
+/// write to it, with an empty SEND, that its buffer is ready.
+class Rank final : public Actor {
+ public:
+  /// For each flow that it is an end of; the bytes are for all together.
+  static Needs needs_for(const Collective& collective);
+
+  Rank(Site& at, std::uint32_t group, std::uint32_t host);
+
+  void on_completion(Channel& channel, const Completion& completion, Time now) override;
+  Time advance(Time now) override;
+  bool finished() const override { return collective_.iterations != 0 && iteration_ == collective_.iterations; }
+  bool is_waiting() const override { return began_ != never; }
+
+ private:
+  /// A flow to or from another rank.
+  struct Edge {
+    End* end = nullptr;
+    std::uint32_t rank = 0;
+    /// Outgoing: the iterations that the peer is ready for. Incoming: the WRITEs that have arrived and not been used.
+    std::uint64_t credit = 0;
+    /// Outgoing: when each WRITE under way was posted, and its size.
+    std::deque<std::pair<Time, std::uint32_t>> writes{};
+  };
+
+  void complete_report(HostResult& result, Time now) const override;
+  Edge& edge_with(std::uint32_t rank, bool outgoing);
+  bool try_send(const Step& step, Time now);
+  bool try_receive(const Step& step);
+  void end_iteration(Time now);
+  std::size_t offset_of(const Step& step, Range range) const {
+    return step.staged_at ? collective_.size + 4 * std::size_t{*step.staged_at} : 4 * std::size_t{range.begin};
+  }
+
+  const Collective& collective_;
+  Time start_;
+  std::uint32_t rank_;
+  std::vector<Step> steps_;
+  Area memory_;
+  Operands operands_;
+  std::vector<Edge> edges_;
+  RankTally tally_;
+
+  std::uint64_t iteration_ = 0;
+  Time began_ = never;
+  Time ended_{};
+  std::size_t step_ = 0;
+  bool step_has_sent_ = false;
+};
+
+}  // namespace uroce::flows

@@ -1,0 +1,33 @@
+#include "series.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace uroce::flows {
+
+Series Series::for_plan(const Plan& plan, Merge merge) {
+  // Fewer where there are thousands of flows, which would otherwise make a report of tens of megabytes.
+  const std::size_t fitting = 200'000 / std::max<std::size_t>(plan.flows.size(), 1);
+  const std::uint32_t bins = fitting >= 200 ? 200 : fitting >= 50 ? 50 : 10;
+  const Duration interval = plan.end == never ? std::chrono::microseconds(1) : (plan.end + Duration(bins - 1)) / bins;
+  return {.merge = merge, .interval = std::max(interval, Duration(1)), .max_bins = bins};
+}
+
+void Series::add(Time time, std::uint64_t value) {
+  const Time inside = std::max(time - Duration(1), Time{});
+  auto bin = static_cast<std::size_t>(inside / interval);
+  if (bin >= bins.size()) [[unlikely]] {
+    for (; bin >= max_bins; bin /= 2) coarsen_to(2 * interval);
+    bins.resize(std::max(bins.size(), bin + 1));
+  }
+  combine(bins[bin], value);
+}
+
+void Series::coarsen_to(Duration longer) {
+  for (; interval < longer; interval *= 2) {
+    for (std::size_t i = 1; i < bins.size(); ++i) combine(bins[i / 2], std::exchange(bins[i], 0));
+    bins.resize((bins.size() + 1) / 2);
+  }
+}
+
+}  // namespace uroce::flows

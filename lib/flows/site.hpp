@@ -1,0 +1,76 @@
+#pragma once
+
+#include <deque>
+
+#include <uroce/flows/channel.hpp>
+#include <uroce/flows/plan.hpp>
+
+namespace uroce::flows {
+
+/// Registered memory.
+struct Area {
+  Area from(std::size_t offset) const { return {data + offset, keys}; }
+  MutableBytes first(std::size_t size) const { return {data, size}; }
+  SgeList local(std::uint32_t size) const {
+    return size == 0 ? SgeList() : Sge{reinterpret_cast<std::uintptr_t>(data), size, keys.lkey};
+  }
+  RemoteAddress remote() const { return {reinterpret_cast<std::uintptr_t>(data), keys.rkey}; }
+
+  std::uint8_t* data = nullptr;
+  traffic::Registration keys{};
+};
+
+/// What one end of a flow, or one rank of a collective, takes of its host.
+struct Needs {
+  std::uint32_t qps = 1;
+  QpCapacity capacity{};
+  /// Of its own.
+  std::uint64_t bytes = 0;
+  /// Of the memory that all unchecked messages share.
+  std::uint64_t scratch_bytes = 0;
+};
+
+/// All that a host's actors take together.
+struct Demand {
+  void add(const Needs& needs);
+  /// With what the QPs' queues take.
+  std::uint64_t memory() const { return bytes + 2 * scratch_bytes + qps * 8192 + requests * 384; }
+
+  std::uint64_t qps = 0;
+  std::uint64_t requests = 0;
+  std::uint64_t bytes = 0;
+  std::uint64_t scratch_bytes = 0;
+};
+
+/// What the actors of one host share: a CQ, memory, and the table of QPs.
+class Site : Pinned {
+ public:
+  Site(traffic::Provider& provider, const Plan& of, const Demand& demand);
+
+  /// Zeroed, and open to the peers.
+  Area allocate(std::size_t bytes);
+  Channel& add_channel(Channel channel, const QpCapacity& capacity);
+  std::size_t poll(std::span<Completion> into) { return domain_->poll(into); }
+
+  std::deque<Channel>& channels() { return channels_; }
+  /// Where unchecked messages come from, and where they land.
+  Area outgoing() const { return outgoing_; }
+  Area incoming() const { return incoming_; }
+
+  const Plan& plan;
+
+ private:
+  traffic::Provider& provider_;
+  std::vector<Buffer> buffers_;
+  std::unique_ptr<traffic::Domain> domain_;
+  std::deque<Channel> channels_;
+  Area outgoing_;
+  Area incoming_;
+};
+
+/// The room for one message: whole cache lines, and never none.
+constexpr std::uint64_t slot_bytes_for(std::uint64_t size) {
+  return std::max<std::uint64_t>(64, (size + 63) / 64 * 64);
+}
+
+}  // namespace uroce::flows

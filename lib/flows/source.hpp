@@ -1,0 +1,87 @@
+#pragma once
+
+#include <uroce/base/ring.hpp>
+#include <uroce/flows/actor.hpp>
+#include <uroce/flows/arrivals.hpp>
+
+namespace uroce::flows {
+
+/// The end of a flow that starts its messages: it deals them to the QPs as they fall due, and times them. What a
+/// message is on the wire is left to the classes below it.
+class Source : public Actor {
+ public:
+  Time advance(Time now) final;
+  bool finished() const final { return !is_waiting() && stopped_; }
+  bool is_waiting() const final { return outstanding_ > 0; }
+
+ protected:
+  /// One message, or a batch of like ones whose last alone is signaled.
+  struct Message : Arrivals::Arrival {
+    std::uint32_t count = 1;
+    std::uint32_t lane = 0;
+    /// In the flow.
+    std::uint64_t number = 0;
+    std::uint32_t transfer = 0;
+  };
+
+  Source(Site& at, std::uint32_t flow, const Needs& needs, bool may_batch);
+
+  /// No two outstanding messages have the same `slot`, which is below QPs times depth.
+  virtual void issue(Channel& channel, const Message& message, std::uint32_t slot) = 0;
+  /// Null unless the slot's message is outstanding.
+  const Message* message_in(std::uint32_t slot) const {
+    return slot < messages_.size() && messages_[slot].count > 0 ? &messages_[slot] : nullptr;
+  }
+  void complete(std::uint32_t slot, Time now);
+
+  const Load& load;
+  End& end;
+
+ private:
+  /// Entries that keep their places, which are used again.
+  template <typename T>
+  struct Pool : std::vector<T> {
+    std::uint32_t add(const T& entry) {
+      if (vacant.empty()) {
+        this->push_back(entry);
+        return this->size() - 1;
+      }
+      const std::uint32_t place = vacant.back();
+      vacant.pop_back();
+      (*this)[place] = entry;
+      return place;
+    }
+    std::vector<std::uint32_t> vacant;
+  };
+
+  /// Messages that have one completion time: a burst, or all of a counted flow.
+  struct Transfer {
+    Time due{};
+    std::uint64_t left = 0;
+  };
+
+  struct Lane {
+    std::uint32_t outstanding = 0;
+    bool is_ready = false;
+  };
+
+  void complete_report(HostResult& result, Time now) const final;
+  void post_next(Time now);
+  void enlist_if_ready(std::uint32_t lane);
+  std::uint64_t left() const { return load.count != 0 ? load.count - arrivals_.taken() : UINT64_MAX; }
+
+  Time start_;
+  Arrivals arrivals_;
+  std::uint32_t batch_;
+  std::uint64_t transfer_length_;
+  std::vector<Lane> lanes_;
+  Ring<std::uint32_t> ready_;
+  Pool<Message> messages_;
+  Pool<Transfer> transfers_;
+  std::uint32_t open_transfer_ = 0;
+  std::uint64_t outstanding_ = 0;
+  Time completed_at_{};
+  bool stopped_ = false;
+};
+
+}  // namespace uroce::flows

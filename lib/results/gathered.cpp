@@ -1,0 +1,57 @@
+#include "figures.hpp"
+
+namespace uroce::results {
+
+Gathered::Gathered(const flows::Plan& of, const RunResult& from)
+    : plan(of), result(from), interval(flows::Series::for_plan(plan, flows::Series::Merge::sum).interval) {
+  for (const flows::Flow& flow : plan.flows) flows.push_back({&flow});
+  for (const std::optional<flows::HostResult>& host : result.hosts) {
+    all_hosts.push_back(all_hosts.size());
+    if (!host) continue;
+    elapsed = std::max(elapsed, host->elapsed);
+    interval = std::max({interval, host->cnps.interval, host->pause_frames.interval});
+    for (const flows::FlowTally& tally : host->flows) {
+      (tally.is_source ? flows[tally.flow].source : flows[tally.flow].destination) = &tally;
+      interval = std::max({interval, tally.progress.interval, tally.allowed_rate.interval});
+    }
+  }
+  if (result.network) interval = std::max(interval, result.network->dropped_packets.interval);
+  while (elapsed > interval * flows::Series::for_plan(plan, flows::Series::Merge::sum).max_bins) interval *= 2;
+  bin_count = (elapsed + interval - Duration(1)) / interval;
+}
+
+std::optional<std::uint64_t> Gathered::host_count(std::span<const std::uint32_t> hosts, std::string_view name) const {
+  std::uint64_t sum = 0;
+  for (const std::uint32_t index : hosts) {
+    const std::optional<flows::HostResult>& host = result.hosts[index];
+    if (!host) return std::nullopt;
+    const auto found = host->counts.find(name);
+    if (found == host->counts.end()) return std::nullopt;
+    sum += found->second;
+  }
+  return sum;
+}
+
+std::vector<std::uint64_t> Gathered::bins_of(flows::Series series) const {
+  series.coarsen_to(interval);
+  series.bins.resize(bin_count);
+  return std::move(series.bins);
+}
+
+void Gathered::merge_into(std::vector<std::uint64_t>& bins, const flows::Series& series) const {
+  bins.resize(bin_count);
+  std::ranges::transform(bins, bins_of(series), bins.begin(), [&](std::uint64_t one, std::uint64_t other) {
+    return series.merge == flows::Series::Merge::sum ? one + other : std::max(one, other);
+  });
+}
+
+Json Gathered::gbps_over_time(const std::vector<std::uint64_t>& bytes) const {
+  Json rates = Json::array();
+  for (std::size_t bin = 0; bin < bytes.size(); ++bin) {
+    const Duration length = std::min<Duration>(interval, elapsed - interval * bin);
+    rates.push_back(rounded(8.0 * static_cast<double>(bytes[bin]) / static_cast<double>(length.count())));
+  }
+  return rates;
+}
+
+}  // namespace uroce::results

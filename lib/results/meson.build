@@ -1,0 +1,18 @@
+uses = [uroce['scenario'], dependency('nlohmann_json')]
+private = [
+  uroce['settings'],
+  fmt,
+  declare_dependency(compile_args: '-DUROCE_VERSION="@0@"'.format(meson.project_version())),
+]
+sources = files(
+  'encoding.cpp',
+  'figures.cpp',
+  'flow_sections.cpp',
+  'gathered.cpp',
+  'machine.cpp',
+  'network_sections.cpp',
+  'remarks.cpp',
+  'report.cpp',
+  'text_report.cpp',
+  'thresholds.cpp',
+)

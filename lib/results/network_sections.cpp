@@ -1,0 +1,128 @@
+#include <uroce/fabric/sizing.hpp>
+
+#include "sections.hpp"
+
+namespace uroce::results {
+namespace {
+
+/// Only the links with the deepest queues have series of their own.
+constexpr std::size_t links_with_series = 16;
+
+std::optional<double> utilisation_of(std::uint64_t wire_bytes, double bits_per_second, const Gathered& run) {
+  if (run.elapsed <= run.plan.warmup) return std::nullopt;
+  // A frame counts when it starts, so the last may stick out of the run.
+  return rounded(std::min(
+      1.0, 8.0 * static_cast<double>(wire_bytes) / bits_per_second / to_seconds(run.elapsed - run.plan.warmup)));
+}
+
+/// Of the busier direction of its link.
+std::optional<double> utilisation_of(const flows::HostResult& host, const Gathered& run) {
+  traffic::Counts counts = host.measured_counts;
+  if (!host.line_rate || !counts.contains("tx_bytes")) return std::nullopt;
+  return utilisation_of(std::max(counts["tx_bytes"] + counts["tx_packets"] * fabric::frame_overhead_bytes,
+                                 counts["rx_bytes"] + counts["rx_packets"] * fabric::frame_overhead_bytes),
+                        *host.line_rate, run);
+}
+
+std::uint64_t peak_of(const LinkResult& link) {
+  return link.queue_bytes.bins.empty() ? 0 : std::ranges::max(link.queue_bytes.bins);
+}
+
+void add_links(Json& summary, const NetworkResult& network, const Gathered& run) {
+  std::vector<const LinkResult*> deepest;
+  for (const LinkResult& link : network.links) deepest.push_back(&link);
+  std::ranges::stable_sort(deepest, std::greater{}, [](const LinkResult* link) { return peak_of(*link); });
+  deepest.resize(std::min(deepest.size(), links_with_series));
+
+  Json links = Json::array();
+  traffic::Counts totals;
+  std::optional<double> busiest;
+  std::vector<std::uint64_t> queue_bytes;
+  std::vector<std::uint64_t> pause_frames;
+  for (const LinkResult& link : network.links) {
+    const std::optional<double> utilisation = utilisation_of(link.measured_wire_bytes, link.bits_per_second, run);
+    busiest = std::max(busiest, utilisation);
+    traffic::add_counts(totals, link.counts);
+    run.merge_into(queue_bytes, link.queue_bytes);
+    run.merge_into(pause_frames, link.pause_frames);
+
+    Json entry;
+    entry["from"] = link.from;
+    entry["to"] = link.to;
+    entry["rate_gbps"] = link.bits_per_second / 1e9;
+    entry["utilisation"] = or_null(utilisation);
+    entry["peak_queue_bytes"] = peak_of(link);
+    for (const char* key : {"dropped_packets", "ecn_marks", "pause_frames", "watchdog_events"})
+      entry[key] = link.counts.at(key);
+    entry["paused_us"] = microseconds(Duration(link.counts.at("paused_ns")));
+    if (std::ranges::count(deepest, &link) != 0) {
+      entry["series"]["queue_bytes"] = run.bins_of(link.queue_bytes);
+      entry["series"]["pause_frames"] = run.bins_of(link.pause_frames);
+    }
+    links.push_back(std::move(entry));
+  }
+  summary["utilisation"] = or_null(busiest);
+  for (const char* key : {"dropped_packets", "ecn_marks", "pause_frames"}) summary[key] = totals[key];
+  summary["watchdog_events"] =
+      totals["watchdog_events"] + run.host_count(run.all_hosts, "pause_watchdog_events").value_or(0);
+  summary["peak_queue_bytes"] = deepest.empty() ? 0 : peak_of(*deepest.front());
+  summary["drops"] = network.drops;
+  summary["series"]["pause_frames"] = pause_frames;
+  summary["series"]["queue_bytes"] = queue_bytes;
+  summary["series"]["dropped_packets"] = run.bins_of(network.dropped_packets);
+  summary["links"] = std::move(links);
+}
+
+/// A real network's switches are out of sight.
+void add_hosts_view(Json& summary, const Gathered& run) {
+  std::optional<double> busiest;
+  std::vector<std::uint64_t> pause_frames;
+  for (const std::optional<flows::HostResult>& host : run.result.hosts) {
+    if (!host) continue;
+    busiest = std::max(busiest, utilisation_of(*host, run));
+    run.merge_into(pause_frames, host->pause_frames);
+  }
+  const std::optional<std::uint64_t> sent = run.host_count(run.all_hosts, "tx_pause_frames");
+  const std::optional<std::uint64_t> received = run.host_count(run.all_hosts, "rx_pause_frames");
+  summary["utilisation"] = or_null(busiest);
+  summary["pause_frames"] = sent && received ? Json(*sent + *received) : Json();
+  summary["watchdog_events"] = or_null(run.host_count(run.all_hosts, "pause_watchdog_events"));
+  for (const char* key : {"dropped_packets", "ecn_marks", "peak_queue_bytes", "drops"}) summary[key] = nullptr;
+  summary["series"]["pause_frames"] = sent && received ? Json(pause_frames) : Json();
+  for (const char* key : {"queue_bytes", "dropped_packets"}) summary["series"][key] = nullptr;
+  summary["links"] = Json::array();
+}
+
+}  // namespace
+
+Json hosts_section(const Gathered& run) {
+  Json section = Json::array();
+  for (const std::uint32_t index : run.all_hosts) {
+    const std::optional<flows::HostResult>& result = run.result.hosts[index];
+    const bool is_timed = result && !run.result.is_simulated() && run.elapsed > Duration{};
+    Json entry;
+    entry["name"] = run.plan.hosts[index].name;
+    entry["reported"] = result.has_value();
+    entry["machine"] = result && !result->machine.empty() ? Json(result->machine) : Json();
+    entry["utilisation"] = result ? or_null(utilisation_of(*result, run)) : Json();
+    entry["cpu_seconds"] = result ? or_null(result->cpu_seconds) : Json();
+    entry["busy_share"] =
+        is_timed ? Json(rounded(std::min(1.0, to_seconds(result->busy) / to_seconds(run.elapsed)))) : Json();
+    entry["counters"] = result ? Json(result->counts) : Json();
+    section.push_back(std::move(entry));
+  }
+  return section;
+}
+
+void add_network(Json& summary, const Gathered& run) {
+  std::vector<std::uint64_t> cnps;
+  for (const std::optional<flows::HostResult>& host : run.result.hosts)
+    if (host) run.merge_into(cnps, host->cnps);
+  summary["series"]["cnps"] = run.host_count(run.all_hosts, "np_cnp_sent") ? Json(cnps) : Json();
+  if (run.result.network)
+    add_links(summary, *run.result.network, run);
+  else
+    add_hosts_view(summary, run);
+}
+
+}  // namespace uroce::results

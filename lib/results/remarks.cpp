@@ -1,0 +1,71 @@
+#include <fmt/format.h>
+
+#include "sections.hpp"
+
+namespace uroce::results {
+namespace {
+
+/// A host that has work in this much of its time cannot do more.
+constexpr double limiting_busy_share = 0.9;
+
+void remark(Json& remarks, std::string_view kind, const std::string& message) {
+  remarks.push_back({{"kind", kind}, {"message", message}});
+}
+
+bool is_above(const Json& figure, double bound) { return figure.is_number() && figure.get<double>() > bound; }
+
+void remark_on_hosts(Json& remarks, const Json& summary) {
+  std::vector<std::string> limiting;
+  for (const Json& host : summary["hosts"])
+    if (is_above(host["busy_share"], limiting_busy_share) && !is_above(host["utilisation"], 0.9))
+      limiting.push_back(host["name"]);
+  if (!limiting.empty())
+    remark(
+        remarks, "host_limited",
+        fmt::format(
+            "{} had work over {:.0f}% of the time, so these figures show the limit of a host, and not of the network",
+            fmt::join(limiting, ", "), 100 * limiting_busy_share));
+}
+
+void remark_on_group(Json& remarks, const Json& figures, const flows::Group& group) {
+  if (!figures["goodput_gbps"].is_number()) {
+    if (figures["messages"].is_number())
+      remark(remarks, "not_measured",
+             fmt::format("\"{}\" did not run after the warm-up, so it has no figures", group.name));
+    return;
+  }
+  const double messages = figures["messages"];
+  const double flow_count = figures["flow_count"];
+  const double achieved = figures["goodput_gbps"].get<double>() * 1e9 / flow_count;
+  // Chance, and the messages that are under way at the end, explain a small shortfall.
+  const double slack =
+      0.02 + (group.load.poisson || !group.load.sizes.is_fixed() ? 6 / std::sqrt(messages / group.load.burst + 1) : 0) +
+      2 * flow_count * group.load.burst / (messages + 1);
+  if (messages == 0)
+    remark(remarks, "no_progress", fmt::format("no message of \"{}\" completed after the warm-up", group.name));
+  else if (achieved < group.load.rate * (1 - slack))
+    remark(remarks, "rate_not_met",
+           fmt::format("\"{}\" reached {:.0f}% of its offered rate, so its latencies are mostly the wait to be sent",
+                       group.name, 100 * achieved / group.load.rate));
+  if ((group.load.count != 0 || group.collective.iterations != 0) && is_above(figures["unfinished_messages"], 0))
+    remark(remarks, "count_not_reached", fmt::format("\"{}\" ended before it reached its count", group.name));
+}
+
+}  // namespace
+
+Json remarks_on(const Json& summary, const scenario::Run& run) {
+  Json remarks = Json::array();
+  for (const std::string& warning : run.warnings) remark(remarks, "scenario", warning);
+  if (is_above(summary["pause_frames"], 0) && summary["ce_marked"] == 0)
+    remark(
+        remarks, "pauses_without_marks",
+        "there were pauses but no ECN marks, so PFC alone held the senders back; unless that is meant, check that the "
+        "flows are ECN-capable, and that switches mark before they pause");
+  remark_on_hosts(remarks, summary);
+  if (is_above(summary["elapsed_us"], 0))
+    for (std::size_t index = 0; index < run.plan.groups.size(); ++index)
+      remark_on_group(remarks, summary["groups"][index], run.plan.groups[index]);
+  return remarks;
+}
+
+}  // namespace uroce::results

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <uroce/flows/host_result.hpp>
+
+namespace uroce::results {
+
+/// One direction of a simulated link, with the queue that feeds it.
+struct LinkResult {
+  std::string from;
+  std::string to;
+  double bits_per_second = 0;
+  /// After the warm-up, with preamble, FCS and gap.
+  std::uint64_t measured_wire_bytes = 0;
+  /// `dropped_packets`, `ecn_marks`, `pause_frames` (sent by `from`), `paused_ns` (by `to`), `watchdog_events`.
+  traffic::Counts counts{};
+  flows::Series queue_bytes{};
+  flows::Series pause_frames{};
+};
+
+/// What only a simulation can see.
+struct NetworkResult {
+  std::vector<LinkResult> links{};
+  /// By cause.
+  traffic::Counts drops{};
+  flows::Series dropped_packets{};
+};
+
+/// What whoever ran the hosts has gathered of one run.
+struct RunResult {
+  /// Where it ran: "simulated" is the only one in virtual time.
+  std::string medium;
+  /// By the plan's hosts. Nothing for one that died, or never started.
+  std::vector<std::optional<flows::HostResult>> hosts{};
+  std::optional<NetworkResult> network{};
+  /// Of all processes. Without it, the hosts' own are added up.
+  std::optional<double> cpu_seconds{};
+  bool interrupted = false;
+  /// Why the run as a whole failed, such as hosts that could not connect.
+  std::string error{};
+
+  bool is_simulated() const { return medium == "simulated"; }
+};
+
+/// For sending a host's result to another process of the same version.
+std::vector<std::uint8_t> encode(const flows::HostResult& result);
+/// Throws std::runtime_error unless the bytes are a result of that plan.
+flows::HostResult decode(Bytes bytes, const flows::Plan& plan);
+
+/// "NAME (CPU model, 8 CPUs, Linux 6.1.0)".
+std::string describe_machine();
+/// What this process has used so far, on all its threads.
+double process_cpu_seconds();
+
+}  // namespace uroce::results

@@ -1,0 +1,182 @@
+#include <fmt/format.h>
+
+#include "figures.hpp"
+#include "text_table.hpp"
+
+namespace uroce::results {
+namespace {
+
+using Lines = std::vector<std::string>;
+
+/// A table with more flows shows only its slowest and its fastest.
+constexpr std::size_t flows_listed = 16;
+
+/// Text as it is, a count in full, any other number to four digits, and "-" for what is not known.
+std::string shown(const Json& value) {
+  if (value.is_null()) return "-";
+  if (value.is_string()) return value;
+  if (!value.is_number_float()) return value.dump();
+  const double number = value;
+  if (number == 0 || std::abs(number) >= 1000) return fmt::format("{:.0f}", number);
+  return fmt::format("{:.{}f}", number, std::min(3 - static_cast<int>(std::floor(std::log10(std::abs(number)))), 6));
+}
+
+std::string shown_time(double microseconds) {
+  if (microseconds >= 1e6) return fmt::format("{:.4g} s", microseconds / 1e6);
+  return microseconds >= 1e3 ? fmt::format("{:.4g} ms", microseconds / 1e3) : fmt::format("{:.4g} µs", microseconds);
+}
+
+TextTable::Row joined(TextTable::Row first, const TextTable::Row& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+TextTable::Row flow_cells(const Json& figures) {
+  return {shown(figures["goodput_gbps"]),
+          shown(figures["messages_per_second"]),
+          shown(figures["latency_us"]["p50"]),
+          shown(figures["latency_us"]["p99"]),
+          shown(figures["completion_time_us"]["p99"]),
+          shown(figures["retransmitted_packets"]),
+          shown(figures["cnps"])};
+}
+
+std::vector<const Json*> flows_to_list(const Json& run, std::size_t first, std::size_t count) {
+  std::vector<const Json*> flows;
+  for (std::size_t index = first; index < first + count; ++index) flows.push_back(&run["flows"][index]);
+  if (count <= flows_listed) return flows;
+  const auto [slowest, fastest] =
+      std::ranges::minmax(flows, {}, [](const Json* flow) -> const Json& { return (*flow)["goodput_gbps"]; });
+  return {slowest, fastest};
+}
+
+/// With one run, each flow; with several, each table of flows in each.
+void add_flows(Lines& lines, const std::vector<const Json*>& runs) {
+  const bool several = runs.size() > 1;
+  TextTable table(joined({several ? "Run" : "Flow", several ? "Flow" : "Hosts"},
+                         {"Gb/s", "Messages/s", "p50 µs", "p99 µs", "Done p99 µs", "Resent", "CNPs"}),
+                  2);
+  for (const Json* run : runs) {
+    std::size_t first = 0;
+    for (const Json& group : (*run)["groups"]) {
+      const std::size_t count = group["flow_count"];
+      if (several || count > 1)
+        table.add(joined({shown(several ? (*run)["name"] : group["name"]),
+                          several ? shown(group["name"]) : fmt::format("{} flows", count)},
+                         flow_cells(group)));
+      if (several) continue;
+      bool is_first = true;
+      for (const Json* flow : flows_to_list(*run, std::exchange(first, first + count), count)) {
+        const char* rank = count <= flows_listed ? "" : std::exchange(is_first, false) ? "  slowest" : "  fastest";
+        table.add(joined({count == 1 ? shown(group["name"]) : rank,
+                          shown((*flow)["source"]) + " > " + shown((*flow)["destination"])},
+                         flow_cells(*flow)));
+      }
+    }
+  }
+  table.append_to(lines);
+}
+
+void add_patterns(Lines& lines, const std::vector<const Json*>& runs) {
+  TextTable collectives(
+      {"Collective", "Operation", "Ranks", "Bytes", "Iterations", "Time µs", "algbw GB/s", "busbw GB/s"}, 2);
+  TextTable storage({"Storage", "IOPS", "p50 µs", "p99.9 µs"}, 1);
+  for (const Json* run : runs)
+    for (const Json& group : (*run)["groups"]) {
+      const std::string name = (runs.size() > 1 ? shown((*run)["name"]) + ": " : "") + shown(group["name"]);
+      const Json& settings = group["settings"];
+      if (group["kind"] == "collective")
+        collectives.add({name, shown(settings["algorithm"]) + ' ' + shown(settings["operation"]),
+                         shown(settings["ranks"]), shown(settings["size"]), shown(group["iterations"]),
+                         shown(group["iteration_us"]), shown(group["algorithm_gbytes_per_second"]),
+                         shown(group["bus_gbytes_per_second"])});
+      if (group["kind"] == "storage")
+        storage.add(
+            {name, shown(group["iops"]), shown(group["latency_us"]["p50"]), shown(group["latency_us"]["p999"])});
+    }
+  collectives.append_to(lines);
+  storage.append_to(lines);
+}
+
+void add_totals(Lines& lines, const std::vector<const Json*>& runs) {
+  TextTable table(
+      {"Run", "Time", "Gb/s", "Utilisation", "Fairness", "Dropped", "Pauses", "CNPs", "Peak queue KiB", "Data"}, 1);
+  for (const Json* pointer : runs) {
+    const Json& run = *pointer;
+    const Json& queue = run["peak_queue_bytes"];
+    const Json& verified = run["verified"];
+    table.add({run["name"] == "" ? "total" : shown(run["name"]), shown_time(run["elapsed_us"]),
+               shown(run["goodput_gbps"]), shown(run["utilisation"]), shown(run["fairness"]),
+               shown(run["dropped_packets"]), shown(run["pause_frames"]), shown(run["cnps"]),
+               queue.is_null() ? "-" : std::to_string(queue.get<std::uint64_t>() >> 10),
+               verified.is_null() ? "unchecked"
+               : verified == true ? "right"
+                                  : "WRONG"});
+  }
+  table.append_to(lines);
+}
+
+void add_thresholds(Lines& lines, const Json& report) {
+  TextTable table({"Threshold", "Figure", "Run", "Value", "Min", "Max"}, 3);
+  for (const Json& verdict : report["thresholds"]) {
+    std::string figure = shown(verdict["metric"]);
+    if (verdict["each"] == true) figure += " of each flow";
+    if (!verdict["flow"].is_null()) figure += " of " + shown(verdict["flow"]);
+    const Json& reference = verdict["relative_to"];
+    const auto bound = [&](const char* key) {
+      return verdict[key].is_null() ? "" : fmt::format("{}", verdict[key].get<double>());
+    };
+    table.add({verdict["passed"] == true ? "passed" : "FAILED", figure,
+               shown(verdict["variant"]) + (reference.is_null() ? "" : " / " + shown(reference)),
+               verdict["value"].is_null() ? "unknown" : shown(verdict["value"]), bound("min"), bound("max")});
+  }
+  table.append_to(lines);
+}
+
+Lines notes_on(const Json& report, const std::vector<const Json*>& runs) {
+  Lines notes;
+  // A remark that several runs share is made once.
+  std::vector<std::pair<std::string, Lines>> remarks;
+  for (const Json* run : runs) {
+    const std::string where = runs.size() > 1 ? shown((*run)["name"]) : "";
+    const auto note = [&](const std::string& text) {
+      auto found = std::ranges::find(remarks, text, &std::pair<std::string, Lines>::first);
+      if (found == remarks.end()) found = remarks.insert(found, {text, {}});
+      found->second.push_back(where);
+    };
+    for (const Json& remark : (*run)["remarks"]) note("Note: " + shown(remark["message"]));
+    for (const Json& host : (*run)["hosts"])
+      if (host["reported"] == false) note("Missing: " + shown(host["name"]) + " gave no result");
+    if (!(*run)["error"].is_null()) note("Failed: " + shown((*run)["error"]));
+  }
+  for (const auto& [text, where] : remarks)
+    notes.push_back(where.size() == runs.size() ? text : fmt::format("{} [{}]", text, fmt::join(where, "; ")));
+  for (const Json& origin : report["unchecked_thresholds"])
+    notes.push_back("Note: the threshold at " + shown(origin) + " was not checked, because no run is its subject");
+  if (report["partial"] == true) notes.emplace_back("PARTIAL: this is what was measured until the run was cut short.");
+  return notes;
+}
+
+}  // namespace
+
+std::vector<std::string> report_lines(const Json& report) {
+  const std::vector<const Json*> runs = runs_in(report);
+  Lines lines{shown(report["scenario"]) + (report["description"] == "" ? "" : ": " + shown(report["description"]))};
+  lines.push_back(fmt::format(
+      "{}, with seed {}{}. uroce {} on {}",
+      report["simulated"] == true ? "Simulated in virtual time" : "Measured on " + shown(report["medium"]),
+      shown(report["seed"]),
+      report["warmup_us"] == 0 ? "" : "; rates and latencies leave out the first " + shown_time(report["warmup_us"]),
+      shown(report["version"]), shown(report["machine"])));
+  add_flows(lines, runs);
+  add_patterns(lines, runs);
+  add_totals(lines, runs);
+  add_thresholds(lines, report);
+  const Lines notes = notes_on(report, runs);
+  if (!notes.empty()) lines.emplace_back();
+  lines.insert(lines.end(), notes.begin(), notes.end());
+  for (std::string& line : lines) line = printable(line);
+  return lines;
+}
+
+}  // namespace uroce::results

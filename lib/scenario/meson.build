@@ -1,0 +1,15 @@
+uses = [uroce['flows'], uroce['fabric']]
+private = [uroce['settings'], fmt]
+sources = files(
+  'connection_reader.cpp',
+  'group_reader.cpp',
+  'host_reader.cpp',
+  'override.cpp',
+  'patterns.cpp',
+  'run_reader.cpp',
+  'scenario.cpp',
+  'size_file.cpp',
+  'threshold_reader.cpp',
+  'values.cpp',
+  'variants.cpp',
+)

@@ -1,0 +1,50 @@
+#include "scenario.hpp"
+
+#include <fmt/format.h>
+
+#include "run_reader.hpp"
+#include "threshold_reader.hpp"
+#include "variants.hpp"
+
+namespace uroce::scenario {
+
+Scenario read_scenario(const std::filesystem::path& file, const ReadOptions& options) {
+  return parse_scenario(settings::read_text(file), file, options);
+}
+
+Scenario parse_scenario(const std::string& text, const std::filesystem::path& file, const ReadOptions& options) {
+  // A copy of a table would forget its lines, so each run parses the text again.
+  const auto document_with = [&](const std::vector<Override>& overrides) {
+    toml::table document = settings::parse_toml(text, file);
+    for (const Override& change : overrides) change.apply_to(document);
+    return document;
+  };
+  const std::vector<Override> given = overrides_in(options.settings);
+  const toml::table whole = document_with(given);
+  const settings::TableReader top(whole, file, "the scenario", scenario_keys());
+  const Variants variants(whole, file, given, options);
+  if (text.size() * variants.points().size() > (64 << 20))
+    top.fail("sweep", "the file is too long for so many runs; split it");
+
+  Scenario scenario{.file = file, .description = top.get("description", settings::plain_text).value_or("")};
+  std::size_t flows = 0;
+  SizeFiles size_files(file.parent_path());
+  for (const Variants::Point& point : variants.points()) {
+    const std::string name = Variants::name_of(point);
+    toml::table document = document_with(variants.overrides_at(point));
+    for (const std::string_view key : {"variant", "sweep", "threshold"}) document.erase(key);
+    try {
+      const settings::TableReader run(document, file, "the scenario", scenario_keys());
+      scenario.runs.push_back(read_run(run, options.simulated, max_flows - flows, size_files));
+    } catch (const std::invalid_argument& error) {
+      if (name.empty()) throw;
+      throw std::invalid_argument(fmt::format("{} (in the run \"{}\")", error.what(), name));
+    }
+    scenario.runs.back().name = name;
+    flows += scenario.runs.back().plan.flows.size();
+  }
+  read_thresholds(top, variants, scenario);
+  return scenario;
+}
+
+}  // namespace uroce::scenario
