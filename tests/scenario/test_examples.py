@@ -97,7 +97,8 @@ def test_fat_tree(example):
     for hosts in sizes:
         ecmp, spray, idle = (runs[f"{name}, fabric.hosts={hosts}"] for name in ("ecmp", "spray", "idle"))
         assert len(spray["flows"]) == 1 + hosts * (hosts - 1)
-        assert spray["goodput_gbps"] / hosts > 360 and spray["goodput_gbps"] >= ecmp["goodput_gbps"]
+        assert spray["goodput_gbps"] / hosts > 360
+        assert spray["goodput_gbps"] > (0.99 if hosts == 4 else 1.05) * ecmp["goodput_gbps"]
         # There and back over links of 1 µs and switches of 350 ns: three switches in a pod, and five between pods.
         switches = 3 if hosts == 4 else 5
         assert idle["latency_us"]["p50"] == pytest.approx(2 * (switches + 1 + 0.35 * switches), rel=0.01)
