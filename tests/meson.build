@@ -10,6 +10,7 @@ foreach folder : [
   'control',
   'fabric',
   'traffic',
+  'scenario',
   'daemon',
   'host',
   'verbs',

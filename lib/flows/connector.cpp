@@ -29,9 +29,6 @@ std::optional<Greeting> greeting_in(Bytes private_data, const Plan& plan) {
 
 RemoteAddress memory_in(const Greeting& greeting) { return {le64toh(greeting.address), le32toh(greeting.rkey)}; }
 
-/// A label of 0 would leave the choice to the device, so it always has bit 14, which folds onto the port's lowest.
-std::uint32_t flow_label_for_port(std::uint32_t port) { return (1U << 14) | ((port & 0x3FFF) ^ 1); }
-
 }  // namespace
 
 Connector::Connector(traffic::Provider& provider, Site& site)
@@ -71,7 +68,7 @@ Time Connector::step(Time now) {
 ConnectOptions Connector::options_for(const Channel& channel) const {
   const Group& group = site_.plan.group_of(channel.flow);
   ConnectOptions options = group.connection;
-  if (group.source_port) options.path.flow_label = flow_label_for_port(*group.source_port + channel.lane);
+  if (group.source_port) options.path.flow_label = wire::flow_label_for_port(*group.source_port + channel.lane);
   std::array<std::uint8_t, sizeof(Greeting)> greeting{};
   store(greeting.data(), Greeting{htole64(site_.plan.fingerprint), htole64(channel.own_memory.address),
                                   htole32(channel.own_memory.rkey), htole32(channel.flow), htole32(channel.lane), 0});

@@ -24,13 +24,21 @@ class DeviceMeter {
   void report(HostResult& into, Time now) const;
 
  private:
-  void add_changes(const traffic::Counts& current, Time now, Series& pause_frames, Series& cnps) const;
+  /// What the series show. A device that cannot tell it cheaply has none.
+  struct Signals {
+    std::uint64_t pause_frames = 0;
+    std::uint64_t cnps = 0;
+  };
+
+  std::optional<Signals> read_signals() const;
+  /// Returns the new reading.
+  std::optional<Signals> add_changes(Time now, Series& pause_frames, Series& cnps) const;
 
   const traffic::Provider& provider_;
   Time warmup_;
   traffic::Counts at_start_;
   traffic::Counts at_warmup_;
-  traffic::Counts at_last_sample_;
+  std::optional<Signals> at_last_sample_;
   Series pause_frames_;
   Series cnps_;
   Time last_sample_{};

@@ -6,9 +6,12 @@ namespace {
 /// So that a step is short, however many QPs there are.
 constexpr std::uint64_t messages_per_step = 256;
 
-/// A batch's messages all get the latency of its last, so it is kept to a few packets' worth.
+/// A batch's messages all get the latency of its last, so it is kept to a few packets' worth. A small count must still
+/// reach every QP.
 std::uint32_t batch_for(const Load& load) {
-  return std::clamp(std::min(load.depth / 4, (32U << 10) / std::max(load.sizes.largest(), 1U)), 1U, 32U);
+  const std::uint32_t per_qp =
+      std::min<std::uint64_t>(load.depth, load.count != 0 ? load.count / load.qps : load.depth);
+  return std::clamp(std::min(per_qp / 4, (32U << 10) / std::max(load.sizes.largest(), 1U)), 1U, 32U);
 }
 
 }  // namespace

@@ -73,22 +73,28 @@ void add_links(Json& summary, const NetworkResult& network, const Gathered& run)
   summary["links"] = std::move(links);
 }
 
+/// Null unless every host has kept it.
+Json series_of_hosts(flows::Series flows::HostResult::* series, const Gathered& run) {
+  std::vector<std::uint64_t> sum;
+  for (const std::optional<flows::HostResult>& host : run.result.hosts) {
+    if (!host || ((*host).*series).bins.empty()) return {};
+    run.merge_into(sum, (*host).*series);
+  }
+  return sum;
+}
+
 /// A real network's switches are out of sight.
 void add_hosts_view(Json& summary, const Gathered& run) {
   std::optional<double> busiest;
-  std::vector<std::uint64_t> pause_frames;
-  for (const std::optional<flows::HostResult>& host : run.result.hosts) {
-    if (!host) continue;
-    busiest = std::max(busiest, utilisation_of(*host, run));
-    run.merge_into(pause_frames, host->pause_frames);
-  }
+  for (const std::optional<flows::HostResult>& host : run.result.hosts)
+    if (host) busiest = std::max(busiest, utilisation_of(*host, run));
   const std::optional<std::uint64_t> sent = run.host_count(run.all_hosts, "tx_pause_frames");
   const std::optional<std::uint64_t> received = run.host_count(run.all_hosts, "rx_pause_frames");
   summary["utilisation"] = or_null(busiest);
   summary["pause_frames"] = sent && received ? Json(*sent + *received) : Json();
   summary["watchdog_events"] = or_null(run.host_count(run.all_hosts, "pause_watchdog_events"));
   for (const char* key : {"dropped_packets", "ecn_marks", "peak_queue_bytes", "drops"}) summary[key] = nullptr;
-  summary["series"]["pause_frames"] = sent && received ? Json(pause_frames) : Json();
+  summary["series"]["pause_frames"] = series_of_hosts(&flows::HostResult::pause_frames, run);
   for (const char* key : {"queue_bytes", "dropped_packets"}) summary["series"][key] = nullptr;
   summary["links"] = Json::array();
 }
@@ -115,10 +121,7 @@ Json hosts_section(const Gathered& run) {
 }
 
 void add_network(Json& summary, const Gathered& run) {
-  std::vector<std::uint64_t> cnps;
-  for (const std::optional<flows::HostResult>& host : run.result.hosts)
-    if (host) run.merge_into(cnps, host->cnps);
-  summary["series"]["cnps"] = run.host_count(run.all_hosts, "np_cnp_sent") ? Json(cnps) : Json();
+  summary["series"]["cnps"] = series_of_hosts(&flows::HostResult::cnps, run);
   if (run.result.network)
     add_links(summary, *run.result.network, run);
   else

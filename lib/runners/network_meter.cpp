@@ -17,34 +17,39 @@ NetworkMeter::NetworkMeter(fabric::Network& network, const flows::Plan& plan)
                              .queue_bytes = flows::Series::for_plan(plan, flows::Series::Merge::peak),
                              .pause_frames = result_.dropped_packets});
   }
+  first_ = last_;
   sample({});
 }
 
 void NetworkMeter::sample(Time now) {
-  fabric::PortStatistics total_before;
-  fabric::PortStatistics total;
   for (fabric::PortId port = 0; port < last_.size(); ++port) {
     const fabric::PortStatistics current = network_.statistics(port);
     const fabric::PortStatistics before = std::exchange(last_[port], current);
-    total_before += before;
-    total += current;
-
     results::LinkResult& link = result_.links[port];
     if (now > warmup_)
       link.measured_wire_bytes +=
           current.bytes - before.bytes + (current.packets - before.packets) * fabric::frame_overhead_bytes;
-    link.counts["dropped_packets"] += current.dropped() - before.dropped();
-    link.counts["ecn_marks"] += current.ecn_marks - before.ecn_marks;
-    link.counts["pause_frames"] += current.pause_frames - before.pause_frames;
-    link.counts["paused_ns"] += (current.time_paused - before.time_paused).count();
-    link.counts["watchdog_events"] += current.watchdog_events - before.watchdog_events;
     link.queue_bytes.add(now, network_.take_recent_peak(port));
     link.pause_frames.add(now, current.pause_frames - before.pause_frames);
+    result_.dropped_packets.add(now, current.dropped() - before.dropped());
   }
-  for (std::size_t cause = 0; cause < total.drops.size(); ++cause)
-    result_.drops[std::string(fabric::drop_cause_names[cause])] += total.drops[cause] - total_before.drops[cause];
-  result_.dropped_packets.add(now, total.dropped() - total_before.dropped());
   next_sample_ = std::min(result_.dropped_packets.next_boundary(now), now < warmup_ ? warmup_ : never);
+}
+
+results::NetworkResult NetworkMeter::result() const {
+  results::NetworkResult result = result_;
+  for (fabric::PortId port = 0; port < last_.size(); ++port) {
+    const fabric::PortStatistics& first = first_[port];
+    const fabric::PortStatistics& last = last_[port];
+    result.links[port].counts = {{"dropped_packets", last.dropped() - first.dropped()},
+                                 {"ecn_marks", last.ecn_marks - first.ecn_marks},
+                                 {"pause_frames", last.pause_frames - first.pause_frames},
+                                 {"paused_ns", (last.time_paused - first.time_paused).count()},
+                                 {"watchdog_events", last.watchdog_events - first.watchdog_events}};
+    for (std::size_t cause = 0; cause < last.drops.size(); ++cause)
+      result.drops[std::string(fabric::drop_cause_names[cause])] += last.drops[cause] - first.drops[cause];
+  }
+  return result;
 }
 
 }  // namespace uroce::runners

@@ -14,12 +14,13 @@ class NetworkMeter {
   /// At `next_sample` or before.
   void sample(Time now);
   /// As of the last sample.
-  const results::NetworkResult& result() const { return result_; }
+  results::NetworkResult result() const;
 
  private:
   fabric::Network& network_;
   Time warmup_;
-  /// By port, at the last sample.
+  /// By port, at the start and at the last sample.
+  std::vector<fabric::PortStatistics> first_;
   std::vector<fabric::PortStatistics> last_;
   results::NetworkResult result_;
   Time next_sample_{};

@@ -6,6 +6,7 @@ fuzzers = {
   'fabric': [uroce['fabric']],
   'frame': [uroce['inspect']],
   'qp': [uroce['engine']],
+  'scenario': [uroce['runners']],
   'text': [uroce['settings']],
 }
 

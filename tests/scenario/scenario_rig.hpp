@@ -46,10 +46,20 @@ inline runners::SimulatedRun::WrapLink watching(fabric::NodeId watched,
     if (host != watched) return link;
     return std::make_unique<TapLink>(std::move(link), [=](Bytes frame, Direction direction, Time now) {
       wire::Packet packet;
-      if (direction == Direction::sent && !wire::parse_frame(frame, packet) && packet.bth.dest_qp != wire::cm_qp)
+      if (direction == Direction::sent && !wire::parse_frame(frame, packet) && packet.headers.dest_qp != wire::cm_qp)
         see(packet, now);
     });
   };
+}
+
+/// Flips a payload byte of the `nth` packet with `least_bytes` or more that the host sends, and repairs its ICRC.
+inline runners::SimulatedRun::WrapLink corrupting(fabric::NodeId host, int nth, std::size_t least_bytes = 1024) {
+  return watching(host, [=](const wire::Packet& packet, Time) mutable {
+    if (packet.payload.size() < least_bytes || --nth != 0) return;
+    // The tap shows the link's own buffer, before it is sent.
+    const_cast<std::uint8_t&>(packet.payload[5]) ^= 0x10;
+    store(const_cast<std::uint8_t*>(packet.covered.data()) + packet.covered.size(), htole32(packet.expected_icrc()));
+  });
 }
 
 inline double number(const Json& figure) { return figure.get<double>(); }

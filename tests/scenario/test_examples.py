@@ -111,7 +111,7 @@ def test_all_reduce(example):
     assert all(run["verified"] and run["iterations"] == 3 for run in runs.values())
     ring, halving = (runs[f"collective.algorithm={name}, collective.size=4k"] for name in ("ring", "halving-doubling"))
     assert halving["iteration_us"] < 0.6 * ring["iteration_us"]  # 6 steps, against 14
-    assert 11 < runs["collective.algorithm=ring, collective.size=8M"]["bus_gbytes_per_second"] < 12.5
+    assert 11 < runs["collective.algorithm=ring, collective.size=4M"]["bus_gbytes_per_second"] < 12.5
 
 
 def test_storage(example):

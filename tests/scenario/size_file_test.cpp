@@ -1,0 +1,55 @@
+#include <uroce/scenario/size_file.hpp>
+
+#include "scenario_rig.hpp"
+
+namespace uroce::test {
+namespace {
+
+TEST(SizeFile, ReadsTheSameHoweverItWasSaved) {
+  for (const std::string_view text : {
+           "64,0.25\n1000,0.5\n2048000,1\n",
+           "64 0.25\n  1000   0.5\n2048000 1",
+           "\xEF\xBB\xBFsize,share\r\n64,0.25\r\n1000,0.5\r\n2048000,1.0\r\n\r\n",
+           "Sizes of 2024;;\n;;\nbytes;share (%);\n64;25;\n1000;50;\n2048000;100;\n",
+           "64;0,25\n1.000;0,5\n2.048.000;1\n",
+           "\"64\",\"0.25\"\n\"1,000\",\"0.5\"\n\"2,048,000\",\"1\"\n",
+           "64\t25%\r1e3\t50 %\r2000k\t100%\r",
+           "# measured\n64.000, 0.250 # small\n1000.000, 0.500\n2 048 000, 1.000\n",
+       }) {
+    using Point = flows::Sizes::Point;
+    EXPECT_THAT(scenario::parse_size_file(text, "s.csv").points(),
+                ElementsAre(Point{64, 0.25}, Point{1000, 0.5}, Point{2048000, 1}))
+        << text;
+  }
+}
+
+TEST(SizeFile, SaysWhatIsWrongOrAmbiguous) {
+  using namespace std::string_view_literals;
+  for (const auto& [text, words] : {
+           std::pair{"64;50\n1.000;100\n"sv, R"(s.csv:2: in the size "1.000", "." may mark thousands or decimals)"},
+           {"64,0,5\n128,1\n", "s.csv:1: `64,0,5` has 3 values"},
+           {"64,0.5\n128,0.3\n256,0.2\n", "s.csv:3: the last share is 0.2; shares are cumulative"},
+           {"64,0.5\n128,0.3\n256,1\n", "s.csv:2: this share is below the one before"},
+           {"128,0.5\n64,1\n", "s.csv:2: this size is below the one before"},
+           {"64,0.5\n128,100%\n", "s.csv:1: some shares have a % sign and some do not"},
+           {"size (KB),share\n64,1\n", R"(s.csv:1: the header says "kb")"},
+           {"0.5,64\n1,100\n", R"(s.csv:1: "0.5" is not a whole number of bytes)"},
+           {"64,0.5\nmany,1\n", "s.csv:2: \"many\""},
+           {"size,share\n", "it has no rows"},
+           {"6\0004\0"sv, "s.csv:1: this is not UTF-8"},
+       })
+    EXPECT_THAT([text = text] { scenario::parse_size_file(text, "s.csv"); },
+                testing::ThrowsMessage<std::invalid_argument>(HasSubstr(words)));
+}
+
+TEST(Sizes, FollowTheirDistribution) {
+  const flows::Sizes sizes({{10, 0.5}, {100, 0.5}, {102, 0.75}, {102, 1}});
+  std::map<std::uint32_t, int> drawn;
+  for (int i = 0; i < 80; ++i) ++drawn[sizes.at((i + 0.5) / 80)];
+  EXPECT_THAT(drawn, ElementsAre(std::pair(10, 40), std::pair(101, 10), std::pair(102, 30)));
+  EXPECT_DOUBLE_EQ(sizes.mean(), (10 * 40 + 101 * 10 + 102 * 30) / 80.0);
+  EXPECT_DOUBLE_EQ(flows::Sizes::between(1, 4).mean(), 2.5);
+}
+
+}  // namespace
+}  // namespace uroce::test
