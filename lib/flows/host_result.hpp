@@ -6,6 +6,7 @@
 #include <vector>
 
 #include <uroce/flows/series.hpp>
+#include <uroce/link/aimed_fault.hpp>
 #include <uroce/traffic/counts.hpp>
 #include <uroce/traffic/histogram.hpp>
 
@@ -63,6 +64,8 @@ struct HostResult {
   bool finished = false;
   std::vector<FlowTally> flows{};
   std::vector<RankTally> ranks{};
+  /// Those that this host makes, by their place in `Plan::faults`.
+  std::vector<std::pair<std::uint32_t, FaultOutcome>> faults{};
 
   /// Of the device, since the start and since the warm-up.
   traffic::Counts counts{};

@@ -53,8 +53,21 @@ Time HostRun::step(Time now) {
 Time HostRun::set_up(Time now) {
   const Time due = connector_.step(now);
   if (stage_ == Stage::opening && connector_.is_listening()) stage_ = Stage::listening;
-  if (stage_ == Stage::connecting && connector_.done()) stage_ = Stage::ready;
+  if (stage_ == Stage::connecting && connector_.done()) {
+    aim_faults();
+    stage_ = Stage::ready;
+  }
   return std::min(due, origin_);
+}
+
+void HostRun::aim_faults() {
+  for (std::uint32_t index = 0; index < plan_.faults.size(); ++index) {
+    const PlannedFault& fault = plan_.faults[index];
+    for (const Channel& channel : site_.channels())
+      if (channel.flow == fault.index && channel.lane == fault.lane && channel.is_source == fault.at_source)
+        faults_.emplace_back(
+            index, &channel.endpoint->aim(channel.is_source ? Direction::sent : Direction::received, fault.harm));
+  }
 }
 
 Time HostRun::run(Time now) {
@@ -153,6 +166,9 @@ HostResult HostRun::result() const {
   if (final_) return *final_;
   HostResult result{.elapsed = std::min(now_, finished_at_), .finished = stage_ == Stage::finished};
   for (const auto& actor : actors_) actor->report(result, now_);
+  for (const auto& [index, outcome] : faults_)
+    if (std::optional<Time>& at = result.faults.emplace_back(index, *outcome).second.at)
+      at = std::max(*at, origin_) - origin_;
   if (meter_) meter_->report(result, now_);
   return result;
 }

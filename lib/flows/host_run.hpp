@@ -43,6 +43,7 @@ class HostRun : Pinned {
   };
 
   Time set_up(Time now);
+  void aim_faults();
   /// These take the time since the start.
   Time run(Time now);
   bool take_completions(Time now);
@@ -57,6 +58,7 @@ class HostRun : Pinned {
   std::vector<std::unique_ptr<Actor>> actors_;
   Connector connector_;
   Disturber disturber_;
+  std::vector<std::pair<std::uint32_t, const FaultOutcome*>> faults_;
   std::optional<DeviceMeter> meter_;
 
   Stage stage_ = Stage::opening;

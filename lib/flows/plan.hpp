@@ -7,6 +7,7 @@
 
 #include <uroce/api/connect_options.hpp>
 #include <uroce/flows/sizes.hpp>
+#include <uroce/link/aimed_fault.hpp>
 
 // What a run does. Every host is given the same plan, and works out its own part. Times count from the common start.
 namespace uroce::flows {
@@ -95,6 +96,20 @@ struct Disturbance {
   Duration period{};
 };
 
+struct PlannedFault {
+  std::uint32_t host() const { return at_source ? flow.source : flow.destination; }
+
+  /// The flow's place in `Plan::flows`, and the QP's among the flow's.
+  std::uint32_t index = 0;
+  std::uint32_t lane = 0;
+  Flow flow{};
+  AimedFault harm{};
+  /// Which end makes it.
+  bool at_source = true;
+  /// "FILE:LINE".
+  std::string origin{};
+};
+
 struct PlannedHost {
   std::string name;
   IpAddress address{};
@@ -106,6 +121,7 @@ struct Plan {
   /// In the order of their groups.
   std::vector<Flow> flows{};
   std::vector<Disturbance> disturbances{};
+  std::vector<PlannedFault> faults{};
   /// What is unfinished at this time is abandoned. With `never`, the run ends when its flows have.
   Time end = never;
   /// What completes earlier is left out of rates and latencies.

@@ -19,9 +19,14 @@ void visit_fields(auto& coder, flows::FlowTally& flow) {
         flow.progress, flow.allowed_rate, flow.counts, flow.checked, flow.found_wrong_data, flow.error);
 }
 
+void visit_fields(auto& coder, FaultOutcome& fault) {
+  coder(fault.at, fault.psn, fault.asked_after, fault.asked_by, fault.resent_after, fault.resent_packets,
+        fault.acknowledged_after, fault.cnp_after, fault.rate_before, fault.rate_after);
+}
+
 void visit_fields(auto& coder, flows::HostResult& host) {
-  coder(host.elapsed, host.finished, host.flows, host.ranks, host.counts, host.measured_counts, host.pause_frames,
-        host.cnps, host.busy, host.cpu_seconds, host.line_rate, host.machine);
+  coder(host.elapsed, host.finished, host.flows, host.ranks, host.faults, host.counts, host.measured_counts,
+        host.pause_frames, host.cnps, host.busy, host.cpu_seconds, host.line_rate, host.machine);
 }
 
 template <typename First, typename Second>
@@ -77,6 +82,10 @@ class Coder {
   void code(std::optional<double>& number) {
     const bool is_known = word(number.has_value() ? 1 : 0) != 0;
     if (is_known) number = std::bit_cast<double>(word(std::bit_cast<std::uint64_t>(number.value_or(0))));
+  }
+
+  void code(std::optional<Duration>& duration) {
+    if (word(duration.has_value() ? 1 : 0) != 0) code(duration.emplace(duration.value_or(Duration{})));
   }
 
   void code(traffic::Counts& counts) {

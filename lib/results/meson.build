@@ -6,6 +6,7 @@ private = [
 ]
 sources = files(
   'encoding.cpp',
+  'fault_section.cpp',
   'figures.cpp',
   'flow_sections.cpp',
   'gathered.cpp',

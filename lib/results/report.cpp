@@ -57,6 +57,7 @@ Json summarise(const scenario::Run& run, const RunResult& result) {
   add_network(summary, gathered);
   summary["hosts"] = hosts_section(gathered);
   summary["groups"] = groups_section(gathered);
+  summary["faults"] = faults_section(gathered);
   summary["remarks"] = remarks_on(summary, run);
   summary["settings"] = run.settings.empty() ? Json::object() : Json::parse(run.settings);
   summary["flows"] = std::move(flows);

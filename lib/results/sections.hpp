@@ -7,6 +7,7 @@ namespace uroce::results {
 
 Json flows_section(const Gathered& run);
 Json groups_section(const Gathered& run);
+Json faults_section(const Gathered& run);
 Json hosts_section(const Gathered& run);
 /// Adds `links`, the totals of the whole network and its series; from the hosts, if it was not simulated.
 void add_network(Json& summary, const Gathered& run);

@@ -98,6 +98,18 @@ void add_patterns(Lines& lines, const std::vector<const Json*>& runs) {
   storage.append_to(lines);
 }
 
+void add_faults(Lines& lines, const std::vector<const Json*>& runs) {
+  TextTable table({"Fault", "Flow", "Reaction"}, 3);
+  for (const Json* run : runs)
+    for (const Json& fault : (*run)["faults"])
+      table.add({fmt::format("{}{} packet {}{}", runs.size() > 1 ? shown((*run)["name"]) + ": " : "",
+                             shown(fault["action"]), shown(fault["packet"]),
+                             fault["transmission"] == 1 ? "" : ", try " + shown(fault["transmission"])),
+                 fmt::format("{} > {}, QP {}", shown(fault["source"]), shown(fault["destination"]), shown(fault["qp"])),
+                 shown(fault["reaction"])});
+  table.append_to(lines);
+}
+
 void add_totals(Lines& lines, const std::vector<const Json*>& runs) {
   TextTable table(
       {"Run", "Time", "Gb/s", "Utilisation", "Fairness", "Dropped", "Pauses", "CNPs", "Peak queue KiB", "Data"}, 1);
@@ -170,6 +182,7 @@ std::vector<std::string> report_lines(const Json& report) {
       shown(report["version"]), shown(report["machine"])));
   add_flows(lines, runs);
   add_patterns(lines, runs);
+  add_faults(lines, runs);
   add_totals(lines, runs);
   add_thresholds(lines, report);
   const Lines notes = notes_on(report, runs);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <charconv>
+
 #include <uroce/settings/parsers.hpp>
 
 #include "figures.hpp"
@@ -24,6 +26,13 @@ std::vector<const Json*> subjects_of(const Threshold& threshold, const Json& run
 const Json* find_figure(const Json& subject, std::string_view metric) {
   const Json* figure = &subject;
   for (const std::string_view part : split(metric, '.')) {
+    if (figure->is_array()) {
+      std::size_t index = figure->size();
+      std::from_chars(part.begin(), part.end(), index);
+      if (index >= figure->size()) return nullptr;
+      figure = &(*figure)[index];
+      continue;
+    }
     const auto found = figure->find(std::string(part));
     if (found == figure->end()) return nullptr;
     figure = &*found;
@@ -60,7 +69,7 @@ void list_metrics(const Json& subject, const std::string& prefix, std::vector<st
                                          "name",   "recovery", "source_qps", "destination_qps"};
   for (const auto& item : subject.items()) {
     if (std::ranges::count(no_figures, item.key()) != 0) continue;
-    if (item.value().is_object()) list_metrics(item.value(), prefix + item.key() + '.', into);
+    if (item.value().is_object() || item.key() == "faults") list_metrics(item.value(), prefix + item.key() + '.', into);
     if (item.value().is_null() || item.value().is_number()) into.push_back(prefix + item.key());
   }
 }

@@ -2,6 +2,7 @@ uses = [uroce['flows'], uroce['fabric']]
 private = [uroce['settings'], fmt]
 sources = files(
   'connection_reader.cpp',
+  'fault_reader.cpp',
   'group_reader.cpp',
   'host_reader.cpp',
   'override.cpp',

@@ -6,6 +6,7 @@
 #include <uroce/flows/cast.hpp>
 #include <uroce/flows/dice.hpp>
 
+#include "fault_reader.hpp"
 #include "group_reader.hpp"
 #include "host_reader.hpp"
 #include "patterns.hpp"
@@ -67,8 +68,8 @@ std::uint64_t fingerprint_of(const Run& run) {
 }  // namespace
 
 TableReader::Keys scenario_keys() {
-  return {"description", "duration", "warmup",     "seed",  "port",  "fabric",  "endpoint", "host",
-          "flow",        "storage",  "collective", "stall", "pause", "variant", "sweep",    "threshold"};
+  return {"description", "duration",   "warmup", "seed",  "port",  "fabric",  "endpoint", "host",     "flow",
+          "storage",     "collective", "stall",  "pause", "fault", "variant", "sweep",    "threshold"};
 }
 
 Run read_run(const TableReader& top, bool simulated, std::size_t room, SizeFiles& size_files) {
@@ -84,6 +85,7 @@ Run read_run(const TableReader& top, bool simulated, std::size_t room, SizeFiles
   read_groups(top, run, !top.has("duration"), room, size_files);
   read_disturbances(top, Disturbance::Kind::stall, plan);
   read_disturbances(top, Disturbance::Kind::pause, plan);
+  read_faults(top, plan);
   check_demands(top, plan);
   plan.fingerprint = fingerprint_of(run);
   return run;

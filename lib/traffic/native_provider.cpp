@@ -84,6 +84,7 @@ class NativeEndpoint : public Endpoint {
             {"cnps_received", counters.cnps_received}};
   }
 
+  const FaultOutcome& aim(Direction requests, const AimedFault& fault) override { return qp_.aim(requests, fault); }
   DatagramTarget target() const override {
     return connection_ && qp_.type() == QpType::ud ? connection_->target() : target_;
   }

@@ -7,6 +7,8 @@
 
 #include <uroce/api/connect_options.hpp>
 #include <uroce/base/pinned.hpp>
+#include <uroce/link/aimed_fault.hpp>
+#include <uroce/link/tap_link.hpp>
 #include <uroce/memory/allocator.hpp>
 #include <uroce/traffic/counts.hpp>
 #include <uroce/transport/completion.hpp>
@@ -60,6 +62,10 @@ class Endpoint : Pinned {
   virtual Counts counts() const { return {}; }
   /// Bits per second that congestion control allows; 0 if there is no limit, or the device does not tell.
   virtual double congestion_rate() const { return 0; }
+  /// Once established. See `Engine::aim`.
+  virtual const FaultOutcome& aim(Direction /*requests*/, const AimedFault& /*fault*/) {
+    throw std::runtime_error("only a uroce port can make a fault; have the flow's other end make it, with \"at\"");
+  }
   /// What a UD request's `target` must be.
   virtual DatagramTarget target() const { return {}; }
 

@@ -33,6 +33,16 @@ def test_pair(example):
     assert run["verified"] and run["goodput_gbps"] == pytest.approx(5, rel=0.01)
 
 
+def test_faults(example):
+    runs = example("faults")
+    for name, request, alone in ("go-back-n", "sequence NAK", False), ("selective", "selective ACK", True):
+        lost, _, _, marked, _ = faults = runs[name]["faults"]
+        assert runs[name]["verified"] and all(fault["applied"] for fault in faults)
+        assert (lost["asked_by"], lost["resent_packets"] == 1) == (request, alone)
+        assert marked["gbps_after"] < 0.6 * marked["gbps_before"]
+    assert runs["selective"]["retransmitted_packets"] == 4 and runs["selective"]["timeouts"] == 0
+
+
 def test_incast(example):
     runs = example("incast")
     dcqcn, pfc = runs["dcqcn"], runs["pfc-alone"]
