@@ -24,6 +24,7 @@ hot_folders = ['wire', 'transport', 'engine', 'shm', 'fabric']
 # For code that no packet waits for, where optimising fully would only lengthen the build.
 cold = ['optimization=' + (optimised ? '1' : '0')]
 cold_folders = ['control', 'broker', 'mlx5', 'settings', 'doctor', 'daemon', 'scenario', 'results', 'runners']
+cold_folders += ['pages', 'views']
 
 fmt = dependency('fmt')
 isal = dependency('libisal')
@@ -61,6 +62,8 @@ foreach folder : [
   'lib/scenario',
   'lib/results',
   'lib/runners',
+  'lib/pages',
+  'lib/views',
   'lib/daemon',
 ]
   subdir(folder)

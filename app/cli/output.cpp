@@ -22,13 +22,15 @@ void print_line(std::string_view line) {
   check_output();
 }
 
-void print_json(const JsonObject& object) {
+std::string json_line(const JsonObject& object) {
   using Json = nlohmann::ordered_json;
   Json json = Json::object();
   for (const JsonField& field : object)
     json[Json::json_pointer('/' + field.key)] = std::visit([](const auto& value) { return Json(value); }, field.value);
-  print_line(json.dump(-1, ' ', false, Json::error_handler_t::replace));
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
+
+void print_json(const JsonObject& object) { print_line(json_line(object)); }
 
 void flush_output() {
   std::fflush(stdout);

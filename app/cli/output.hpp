@@ -23,6 +23,7 @@ using JsonObject = std::vector<JsonField>;
 
 void print_line(std::string_view line);
 /// One object on one line, with its keys in the order given.
+std::string json_line(const JsonObject& object);
 void print_json(const JsonObject& object);
 /// Output to a pipe or file is held back until this call, which `main` makes last.
 void flush_output();

@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include <uroce/traffic/bench_server.hpp>
+#include <uroce/views/views.hpp>
 
 #include "bench_arguments.hpp"
 #include "bench_fixed.hpp"
@@ -13,6 +14,7 @@
 #include "peer_process.hpp"
 #include "perftest_spellings.hpp"
 #include "port_arguments.hpp"
+#include "report_file.hpp"
 #include "signals.hpp"
 #include "verbs_station.hpp"
 
@@ -78,9 +80,19 @@ std::vector<BenchResult> run_plans(Station& station, const std::vector<BenchPlan
   return results;
 }
 
+void add_sizes(JsonObject& object, const std::vector<BenchResult>& results) {
+  for (std::size_t i = 0; i < results.size(); ++i) add_result(object, fmt::format("sizes/{}/", i), results[i]);
+  // Ctrl-C between two sizes interrupts neither, but the sweep is still partial.
+  if (stop_requested != 0) object.push_back({"interrupted", true});
+}
+
 int bench(const Arguments& arguments, BenchOperation operation) {
   const std::vector<BenchPlan> plans = plans_in(arguments, operation);
   const traffic::BenchTarget target = target_in(arguments);
+  if (arguments.has("--html") && !arguments.has("--all"))
+    throw std::invalid_argument("--html plots a sweep of sizes; add -a");
+  const ReportFile page(arguments, "--html");
+  page.refuse_if_it_is(arguments.text("--capture"), "also the file of --capture");
   if (const auto fixed = fixed_target_in(arguments, plans.front().transport, operation != BenchOperation::send)) {
     if (target.recovery == Recovery::selective)
       throw std::invalid_argument("selective recovery is agreed on when connecting; leave out --recovery or --peer-qp");
@@ -90,23 +102,25 @@ int bench(const Arguments& arguments, BenchOperation operation) {
   const Duration report_every = arguments.parsed("--report-every", parse_seconds).value_or(Duration{});
   const auto own_peer_port = arguments.has("PEER") ? std::nullopt : std::optional(target.port);
   return with_station(arguments, Role::client, own_peer_port, [&](Station& station) {
-    const std::vector<BenchResult> results = run_plans(station, plans, target, sweeps && !arguments.json(), report_every);
+    const std::vector<BenchResult> results =
+        run_plans(station, plans, target, sweeps && !arguments.json(), report_every);
     station.finish();
     if (results.back().recovery != target.recovery)
       print_note("the two ends did not agree on selective recovery, which only uroce has, so this run used go-back-N");
+    JsonObject object{{"ok", true}};
+    add_result(object, "", results.back());
+    add_link_losses(object, port_losses(station));
+    add_provenance(object, arguments);
+    if (sweeps) add_sizes(object, results);
+    const bool has_page = page.write([&] { return views::bench_page(json_line(object)); });
     if (arguments.json()) {
-      JsonObject object{{"ok", true}};
-      add_result(object, "", results.back());
-      add_link_losses(object, port_losses(station));
-      for (std::size_t i = 0; sweeps && i < results.size(); ++i)
-        add_result(object, fmt::format("sizes/{}/", i), results[i]);
       print_json(object);
     } else if (!sweeps) {
       print_result(results.back());
       if (const std::uint64_t missed = port_losses(station).rx_missed; missed != 0)
         print_note(fmt::format("{} frames arrived while the link's receive ring was full", missed));
     }
-    return 0;
+    return has_page ? 0 : 1;
   });
 }
 

@@ -42,6 +42,7 @@ int bench_fixed(const Arguments& arguments, const traffic::BenchPlan& plan, cons
   JsonObject object{{"ok", true}};
   add_result(object, "", result);
   add_link_losses(object, host.link().losses());
+  add_provenance(object, arguments);
   print_json(object);
   return 0;
 }

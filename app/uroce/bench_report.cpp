@@ -3,6 +3,8 @@
 #include <fmt/format.h>
 
 #include <uroce/base/text.hpp>
+#include <uroce/dpdk/link_spec.hpp>
+#include <uroce/results/report.hpp>
 
 namespace uroce::cli {
 namespace {
@@ -138,6 +140,17 @@ void add_result(JsonObject& object, const std::string& prefix, const BenchResult
   if (!result.counters) return;
   object.back().value = result.counters->retransmitted_packets;
   add_counters(object, prefix, *result.counters);
+}
+
+void add_provenance(JsonObject& object, const Arguments& arguments) {
+  const dpdk::LinkSpec link = arguments.parsed("--link", dpdk::LinkSpec::parse).value_or(dpdk::LinkSpec{});
+  std::string medium = arguments.has("--verbs") ? "verbs:" + arguments.text("--verbs") : link.to_string();
+  // A memory link's name says nothing about its speed.
+  if (link.is_memory() && !arguments.has("--verbs")) medium = medium.substr(0, medium.find(':'));
+  object.insert(object.end(), {{"medium", medium},
+                               {"format_version", std::int64_t{results::format_version}},
+                               {"version", results::program_version()},
+                               {"machine", results::describe_machine()}});
 }
 
 void add_counters(JsonObject& object, const std::string& prefix, const Counters& counters) {

@@ -6,6 +6,7 @@ namespace uroce::cli {
 
 Command bench_command();
 Command capture_command();
+Command compare_command();
 Command decode_command();
 Command demo_command();
 Command doctor_command();

@@ -12,6 +12,7 @@ int main(int argc, char** argv) {
                               replay_command(),
                               switch_command(),
                               traffic_command(),
+                              compare_command(),
                               run_command(),
                               private_daemon_command(),
                               decode_command(),

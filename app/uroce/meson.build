@@ -1,4 +1,5 @@
 uses = [cli, uroce['stateless'], uroce['daemon'], uroce['doctor'], uroce['runners'], uroce['ibverbs'], fmt, dependency('nlohmann_json')]
+uses += uroce['views']
 sources = files(
   'bench.cpp',
   'bench_arguments.cpp',
@@ -7,6 +8,7 @@ sources = files(
   'bench_run.cpp',
   'capture.cpp',
   'child_program.cpp',
+  'compare.cpp',
   'daemon_client.cpp',
   'decode.cpp',
   'demo.cpp',
@@ -15,12 +17,14 @@ sources = files(
   'fixed_arguments.cpp',
   'job_folder.cpp',
   'ladder.cpp',
+  'live_view.cpp',
   'local_file.cpp',
   'main.cpp',
   'peer_process.cpp',
   'perftest_spellings.cpp',
   'port_arguments.cpp',
   'private_daemon.cpp',
+  'report_file.cpp',
   'run.cpp',
   'stateless.cpp',
   'station.cpp',
@@ -29,6 +33,7 @@ sources = files(
   'switch_report.cpp',
   'top.cpp',
   'traffic.cpp',
+  'traffic_output.cpp',
   'transfer.cpp',
   'verbs_station.cpp',
 )

@@ -6,9 +6,9 @@
 
 #include "bench_run.hpp"
 #include "commands.hpp"
-#include "output.hpp"
-#include "progress_line.hpp"
+#include "live_view.hpp"
 #include "signals.hpp"
+#include "traffic_output.hpp"
 
 namespace uroce::cli {
 namespace {
@@ -23,13 +23,9 @@ void check_simulation_fits(const scenario::Scenario& scenario) {
 
 results::RunResult simulate(const scenario::Run& run) {
   runners::SimulatedRun simulation(run);
-  ProgressLine line;
-  const auto began = std::chrono::steady_clock::now();
+  LiveView view(run);
   return simulation.run([&] {
-    line.update(std::chrono::steady_clock::now() - began, [&] {
-      return fmt::format("{}{}{:.3f} ms simulated", printable(run.name), run.name.empty() ? "" : ": ",
-                         1e3 * to_seconds(simulation.now()));
-    });
+    view.update([&] { return results::summarise(run, simulation.result()); });
     return stop_requested == 0;
   });
 }
@@ -40,6 +36,7 @@ int run_traffic(const Arguments& arguments) {
       {.settings = arguments.all("--set"), .sweeps = arguments.all("--sweep"), .variants = arguments.all("--variant")});
   results::check_metrics(scenario);
   check_simulation_fits(scenario);
+  const TrafficOutput output(arguments, scenario);
 
   catch_stop_signals();
   std::vector<results::Json> summaries;
@@ -48,24 +45,20 @@ int run_traffic(const Arguments& arguments) {
     if (stop_requested != 0) break;
   }
 
-  const results::Json report = results::make_report(scenario, std::move(summaries));
-  if (arguments.json())
-    print_line(report.dump(-1, ' ', false, results::Json::error_handler_t::replace));
-  else
-    for (const std::string& line : results::report_lines(report)) print_line(line);
-  return report["ok"] == true ? 0 : 1;
+  return output.deliver(results::make_report(scenario, std::move(summaries)));
 }
 
 }  // namespace
 
 Command traffic_command() {
-  return {.name = "traffic",
-          .help = "Run a scenario's flows on a simulated fabric, and report on them",
-          .options = {{"--set", "KEY=VALUE", "Change a setting of the file, as in flow.size=4k", true},
-                      {"--sweep", "KEY=A,B,C", "Run once with each of these values", true},
-                      {"--variant", "NAME", "Run only this variant of the file", true}},
-          .positionals = {{"SCENARIO", "A TOML file; see docs/traffic.md"}},
-          .run = run_traffic};
+  return {
+      .name = "traffic",
+      .help = "Run a scenario's flows on a simulated fabric, and report on them",
+      .options = with_output_options({{"--set", "KEY=VALUE", "Change a setting of the file, as in flow.size=4k", true},
+                                      {"--sweep", "KEY=A,B,C", "Run once with each of these values", true},
+                                      {"--variant", "NAME", "Run only this variant of the file", true}}),
+      .positionals = {{"SCENARIO", "A TOML file; see docs/traffic.md"}},
+      .run = run_traffic};
 }
 
 }  // namespace uroce::cli

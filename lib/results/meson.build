@@ -14,6 +14,7 @@ sources = files(
   'network_sections.cpp',
   'remarks.cpp',
   'report.cpp',
+  'shown.cpp',
   'text_report.cpp',
   'thresholds.cpp',
 )

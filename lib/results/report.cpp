@@ -33,6 +33,8 @@ Json first_error(const RunResult& result, const Json& flows) {
 
 }  // namespace
 
+std::string program_version() { return UROCE_VERSION; }
+
 Json summarise(const scenario::Run& run, const RunResult& result) {
   const Gathered gathered(run.plan, result);
   const bool partial =
@@ -81,7 +83,7 @@ Json make_report(const scenario::Scenario& scenario, std::vector<Json> runs) {
   report["partial"] = partial;
   report["error"] = error;
   report["format_version"] = format_version;
-  report["version"] = UROCE_VERSION;
+  report["version"] = program_version();
   report["machine"] = describe_machine();
   report["scenario"] = scenario.file;
   report["description"] = scenario.description;

@@ -13,6 +13,9 @@ using Json = nlohmann::ordered_json;
 /// It goes up when a key changes its meaning or goes. New keys leave it as it is.
 inline constexpr int format_version = 1;
 
+/// Of uroce.
+std::string program_version();
+
 /// The figures of one run. It also takes a run that is still going, or whose hosts are missing.
 Json summarise(const scenario::Run& run, const RunResult& result);
 /// The whole report, with the thresholds judged. `runs` are the summaries of the first runs: all, unless it was

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "figures.hpp"
+#include "shown.hpp"
 #include "text_table.hpp"
 
 namespace uroce::results {
@@ -10,21 +11,6 @@ using Lines = std::vector<std::string>;
 
 /// A table with more flows shows only its slowest and its fastest.
 constexpr std::size_t flows_listed = 16;
-
-/// Text as it is, a count in full, any other number to four digits, and "-" for what is not known.
-std::string shown(const Json& value) {
-  if (value.is_null()) return "-";
-  if (value.is_string()) return value;
-  if (!value.is_number_float()) return value.dump();
-  const double number = value;
-  if (number == 0 || std::abs(number) >= 1000) return fmt::format("{:.0f}", number);
-  return fmt::format("{:.{}f}", number, std::min(3 - static_cast<int>(std::floor(std::log10(std::abs(number)))), 6));
-}
-
-std::string shown_time(double microseconds) {
-  if (microseconds >= 1e6) return fmt::format("{:.4g} s", microseconds / 1e6);
-  return microseconds >= 1e3 ? fmt::format("{:.4g} ms", microseconds / 1e3) : fmt::format("{:.4g} µs", microseconds);
-}
 
 TextTable::Row joined(TextTable::Row first, const TextTable::Row& second) {
   first.insert(first.end(), second.begin(), second.end());

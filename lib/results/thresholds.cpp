@@ -2,11 +2,10 @@
 
 #include <fmt/format.h>
 
-#include <charconv>
-
 #include <uroce/settings/parsers.hpp>
 
 #include "figures.hpp"
+#include "shown.hpp"
 
 namespace uroce::results {
 namespace {
@@ -20,24 +19,6 @@ std::vector<const Json*> subjects_of(const Threshold& threshold, const Json& run
   for (const Json& entry : run[threshold.each ? "flows" : "groups"])
     if (!threshold.flow || entry["name"] == *threshold.flow) subjects.push_back(&entry);
   return subjects;
-}
-
-/// Null if there is no such key.
-const Json* find_figure(const Json& subject, std::string_view metric) {
-  const Json* figure = &subject;
-  for (const std::string_view part : split(metric, '.')) {
-    if (figure->is_array()) {
-      std::size_t index = figure->size();
-      std::from_chars(part.begin(), part.end(), index);
-      if (index >= figure->size()) return nullptr;
-      figure = &(*figure)[index];
-      continue;
-    }
-    const auto found = figure->find(std::string(part));
-    if (found == figure->end()) return nullptr;
-    figure = &*found;
-  }
-  return figure;
 }
 
 std::optional<double> number_in(const Json& subject, std::string_view metric) {

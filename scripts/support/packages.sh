@@ -5,11 +5,12 @@ run_packages=(
   g++ meson ninja-build pkg-config libdpdk-dev librte-net-memif23 librte-net-af-packet23 librte-mempool-ring23
   libisal-dev libcli11-dev libboost-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libpcap-dev libnl-route-3-dev
   libibverbs-dev librdmacm-dev ibverbs-providers libtomlplusplus-dev prometheus-cpp-dev
+  libkainjow-mustache-dev libjs-chart.js
 )
 test_packages=(
   "${run_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev python3-pytest python3-scapy tshark iproute2
   iputils-ping ethtool qemu-system-x86 busybox-static cpio kmod xz-utils ibverbs-utils rdmacm-utils perftest
-  ucx-utils libfabric-bin fio openmpi-bin python3-mpi4py python3-pyverbs procps
+  ucx-utils libfabric-bin fio openmpi-bin python3-mpi4py python3-pyverbs procps chromium
 )
 perf_packages=("${run_packages[@]}" python3 iperf3 sockperf valgrind iproute2 perftest ibverbs-utils procps)
 lint_packages=("${test_packages[@]}" git clang-format-19 clang-tidy-19 shellcheck flake8 mypy)

@@ -1,0 +1,113 @@
+// The charts of a scenario's runs.
+'use strict';
+
+const mostLines = colours.length;
+const totalLine = {label: 'total', colour: '#1c2430'};
+const flowLabel = flow => `${flow.source} → ${flow.destination}`;
+const countOf = (count, noun) => `${shown(count)} ${noun}${count === 1 ? '' : 's'}`;
+
+function overTime(run, values, scale = 1) {
+  const timeOf = bin => (bin * run.series.interval_us + Math.min((bin + 1) * run.series.interval_us, run.elapsed_us)) / 2;
+  return (values ?? []).map((value, bin) => ({x: timeOf(bin), y: value === null ? null : value * scale}));
+}
+
+function timeChart(runs, series, unit, ifEmpty) {
+  const max = Math.max(...runs.map(run => run.elapsed_us));
+  return chart('line', series, axis('', {format: shownTime, max}), axis(unit), ifEmpty);
+}
+
+function latencyChart(series) {
+  const lines = series.map(([line, subject]) =>
+    ({...line, data: subject.latency_distribution.map(([x, share]) => ({x, y: 100 * share}))}));
+  const times = lines.flatMap(line => line.data.map(point => point.x));
+  const log = Math.min(...times) > 0 && Math.max(...times) > 10 * Math.min(...times);
+  return chart('line', lines, axis('', {format: shownTime, log}), axis('% of messages', {max: 100}),
+               'not known: no message completed');
+}
+
+/** The whole run, and its tables if there are several. */
+function totalAndTables(run) {
+  if (run.groups.length === 1) return [[{label: 'total', fill: true}, run]];
+  return [...run.groups.slice(0, mostLines).map(group => [{label: group.name}, group]), [totalLine, run]];
+}
+
+function flowsCard(run, title, key, caption) {
+  const flows = run.flows.filter(flow => flow.series?.[key].length > 0);
+  const series = flows.map(flow => ({label: flowLabel(flow), data: overTime(run, flow.series[key])}));
+  const which = run.flows.every(flow => flow.series) ? '' : `. Only the slowest and fastest of ${shown(run.flows.length)}`;
+  return flows.length > 0 && card(title, caption + which, timeChart([run], series, 'Gb/s'));
+}
+
+function queuesCard(run) {
+  const deepest = run.links.filter(link => link.series && link.peak_queue_bytes > 0)
+      .sort((one, other) => other.peak_queue_bytes - one.peak_queue_bytes).slice(0, 4);
+  const series = deepest.map(link =>
+    ({label: `${link.from} → ${link.to}`, data: overTime(run, link.series.queue_bytes, 1 / 1024)}));
+  return card('Queue depth', 'The peak in each interval, at the ports with the deepest queues',
+              timeChart([run], series, 'KiB',
+                        run.peak_queue_bytes === 0 ? 'No frame waited' : 'not known: hosts cannot see the switches'));
+}
+
+function signalsCard(run) {
+  const signals = [['CNPs', 'cnps'], ['pause frames', 'pause_frames'], ['dropped packets', 'dropped_packets']];
+  const series = signals.map(([label, key], index) => ({
+    label: run.series[key] === null ? `${label} (not known)` : label,
+    colour: colours[[4, 1, 3][index]],
+    data: overTime(run, run.series[key]),
+  }));
+  return signals.some(([, key]) => run.series[key]?.some(count => count > 0)) &&
+         card('Congestion signals', `Counts in each ${shownTime(run.series.interval_us)}`,
+              timeChart([run], series, 'frames'));
+}
+
+function runCharts(run) {
+  const subjects = totalAndTables(run);
+  const which = run.groups.length > mostLines ? `. Only the first ${mostLines} tables have lines` : '';
+  const goodputs = subjects.map(([line, subject]) => ({...line, data: overTime(run, subject.series.goodput_gbps)}));
+  const warmup = run.warmup_us > 0 ? `, the warm-up of ${shownTime(run.warmup_us)} included` : '';
+  return element('div.grid',
+    card('Throughput over time', `Payload completed in each ${shownTime(run.series.interval_us)}${warmup}${which}`,
+         timeChart([run], goodputs, 'Gb/s')),
+    card('Latency distribution', `The share of messages that completed within a time${which}`, latencyChart(subjects)),
+    queuesCard(run),
+    heatMapCard(run),
+    run.flows.length > 1 && flowsCard(run, 'Throughput of single flows', 'goodput_gbps', 'Payload'),
+    flowsCard(run, 'Rate that DCQCN allows', 'allowed_gbps', 'A gap means no limit'),
+    signalsCard(run));
+}
+
+/** The last sweep's values go along the axis, with a colour for each combination of the rest. */
+function sweepLayout(runs) {
+  const parts = runs.map(run => /^(?:(.*), )?([^=,]+)=([^=]*)$/.exec(run.name));
+  if (parts.some(part => part === null || part[2] !== parts[0][2]))
+    return {title: '', places: runs.map(run => ({line: '', label: run.name}))};
+  return {title: parts[0][2], places: parts.map(part => ({line: part[1] ?? '', label: part[3]}))};
+}
+
+function barsCard(runs, title, key, unit) {
+  const layout = sweepLayout(runs);
+  const labels = [...new Set(layout.places.map(place => place.label))];
+  const lines = new Map(layout.places.map(({line}) => [line, labels.map(() => null)]));
+  layout.places.forEach(({line, label}, index) => { lines.get(line)[labels.indexOf(label)] = valueAt(runs[index], key); });
+  const series = [...lines].map(([label, data]) => ({label, data, maxBarThickness: 56, borderWidth: 0}));
+  if (layout.title === '' && runs.length <= mostLines) series[0].colour = colours;
+  const unknown = runs.filter(run => valueAt(run, key) == null).length;
+  return card(title, unknown > 0 && `Not known for ${countOf(unknown, 'run')}`,
+              chart('bar', series, categories(layout.title, labels), axis(unit)));
+}
+
+function comparisonCharts(runs) {
+  const ifAny = (title, key, unit) => runs.some(run => run[key] > 0) && barsCard(runs, title, key, unit);
+  const goodputs = runs.map(run => ({label: run.name, data: overTime(run, run.series.goodput_gbps)}));
+  return element('div.grid',
+    barsCard(runs, 'Goodput', 'goodput_gbps', 'Gb/s'),
+    barsCard(runs, 'Latency, 99th percentile', 'latency_us.p99', 'µs'),
+    runs.length <= mostLines && [
+      card('Throughput over time', '', timeChart(runs, goodputs, 'Gb/s')),
+      card('Latency distribution', '', latencyChart(runs.map(run => [{label: run.name}, run]))),
+    ],
+    ifAny('Retransmissions', 'retransmitted_packets', 'packets'),
+    ifAny('Drops', 'dropped_packets', 'packets'),
+    ifAny('Pauses', 'pause_frames', 'frames'),
+    ifAny('CNPs', 'cnps', 'frames'));
+}

@@ -1,0 +1,25 @@
+#include "shown.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+namespace uroce::results {
+
+std::string shown(const Json& value) {
+  if (value.is_null()) return "-";
+  if (value.is_string()) return value;
+  if (!value.is_number_float()) return value.dump();
+  const double number = value;
+  if (number == 0 || std::abs(number) >= 1000) return fmt::format("{:.0f}", number);
+  return fmt::format("{:.{}f}", number, std::min(3 - static_cast<int>(std::floor(std::log10(std::abs(number)))), 6));
+}
+
+std::string shown_time(double microseconds) {
+  if (microseconds >= 1e6) return fmt::format("{:.4g} s", microseconds / 1e6);
+  return microseconds >= 1e3 ? fmt::format("{:.4g} ms", microseconds / 1e3) : fmt::format("{:.4g} µs", microseconds);
+}
+
+std::string json_text(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
+
+}  // namespace uroce::results
