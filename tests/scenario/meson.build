@@ -1,5 +1,6 @@
 uses = [uroce['runners']]
 sources = files(
+  'fault_test.cpp',
   'collective_test.cpp',
   'flow_test.cpp',
   'reader_test.cpp',
