@@ -35,10 +35,11 @@ void Engine::take_metered_turn(Port& port, ScheduledQp& qp, FrameBurst& burst, T
   };
   account(0);
   const std::size_t first = burst.used();
+  const unsigned priority = qp.priority();
   qp.transmit(burst, turn_frames, now);
   const std::uint64_t bytes = burst.bytes_from(first);
   account(bytes);
-  port.scheduler.charge(qp, bytes);
+  port.scheduler.charge(priority, bytes);
   // A higher rate shortens the wait that has begun.
   if (qp.rate_control && qp.waits_for_pacer(now)) timers_.schedule_by(qp.timer, qp.rate_control->deadline());
 }

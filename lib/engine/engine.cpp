@@ -25,7 +25,7 @@ Engine::Port::Port(Link& of, std::uint16_t at, LinkAddresses own, const EngineSe
       mac(of.mac()),
       addresses(std::move(own)),
       line_rate(settings.line_rate > 0 ? settings.line_rate : of.bits_per_second()),
-      scheduler(settings.link_window_bytes, settings.ets) {
+      scheduler(settings.link_window_bytes, settings.ets, settings.pfc.priorities) {
   if (line_rate <= 0) line_rate = EngineSettings::assumed_line_rate;
 }
 
@@ -103,7 +103,7 @@ void Engine::modify_qp(ScheduledQp& qp, const QpChange& asked) {
   if (closes) qp.rate_control.reset();
   if (steering_ != nullptr && (closes || change.path)) steering_->on_disconnected(qp.number());
   if (steering_ != nullptr && change.path) steering_->on_connected(qp.number(), *change.path, qp.attributes().dest_qp);
-  qp.use_budget(&ports_[qp.attributes().path.link]->scheduler.budget());
+  qp.use_budget(&ports_[qp.attributes().path.link]->scheduler.budget(qp.attributes().path.priority()));
   qp.ready.unlink();
   qp.waiting_for_budget.unlink();
   wake(qp);

@@ -19,9 +19,10 @@ FlowControl::FlowControl(const PfcSettings& settings, double line_rate, Counters
 
 std::span<const Frame> FlowControl::receive(Link& link, Time now) {
   const bool stalled = now < stalled_until_;
-  // With the buffer full, frames are better off in the link's ring.
-  for (int burst = 0; burst < bursts_read_ahead && (stalled || buffered_ < settings_.xoff + settings_.headroom);
-       ++burst) {
+  // With no pause to send, frames are better off in the link's ring.
+  const bool reads_ahead = stalled || settings_.priorities != 0;
+  if (!reads_ahead && buffered_ == 0) return link.receive(now);
+  for (int burst = 0; reads_ahead && burst < bursts_read_ahead; ++burst) {
     const std::span<const Frame> frames = link.receive(now);
     if (!stalled && buffered_ == 0 && frames.size() < Link::max_burst) return frames;
     for (const Frame& frame : frames) buffer(frame.bytes(), now);
@@ -31,7 +32,7 @@ std::span<const Frame> FlowControl::receive(Link& link, Time now) {
   if (stalled || !buffer_) return {};
   const std::span<const Frame> frames = buffer_->take(now);
   for (const Frame& frame : frames) {
-    lane_of(frame.bytes()).buffered -= cells_of(frame.bytes());
+    level_of(frame.bytes()) -= cells_of(frame.bytes());
     buffered_ -= cells_of(frame.bytes());
   }
   return frames;
@@ -45,20 +46,21 @@ void FlowControl::buffer(Bytes frame, Time now) {
     return;
   }
   const std::uint64_t limit = settings_.xoff + settings_.headroom;
-  if (!buffer_) buffer_.emplace(limit / cell_bytes + Link::max_burst);
-  Lane& lane = lane_of(frame);
-  if (buffer_->room() == 0 || (now < stalled_until_ && lane.buffered + cells_of(frame) > limit)) {
+  if (!buffer_) buffer_.emplace((std::popcount(settings_.priorities) + 1) * limit / cell_bytes);
+  std::uint64_t& level = level_of(frame);
+  if (level + cells_of(frame) > limit) {
     ++counters_.drops[static_cast<std::size_t>(Drop::buffer_full)];
     return;
   }
   buffer_->push(frame, now);
-  lane.buffered += cells_of(frame);
+  level += cells_of(frame);
   buffered_ += cells_of(frame);
 }
 
-FlowControl::Lane& FlowControl::lane_of(Bytes frame) {
+std::uint64_t& FlowControl::level_of(Bytes frame) {
   wire::Ethernet ethernet;
-  return lanes_[wire::parse_ethernet(frame, ethernet) ? wire::priority_of(ethernet) : 0];
+  const unsigned priority = wire::parse_ethernet(frame, ethernet) ? wire::priority_of(ethernet) : 0;
+  return (settings_.priorities >> priority & 1) != 0 ? lanes_[priority].buffered : lossy_buffered_;
 }
 
 void FlowControl::on_pause(const wire::Pause& pause, Time now) {

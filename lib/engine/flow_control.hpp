@@ -43,7 +43,8 @@ class FlowControl {
 
   void advance_gate(Time now);
   void buffer(Bytes frame, Time now);
-  Lane& lane_of(Bytes frame);
+  /// Each lossless priority has a share of the buffer, and the others have one together.
+  std::uint64_t& level_of(Bytes frame);
   void watch_level(unsigned priority, Time now);
   Time tell_peer(unsigned priority, Time now);
 
@@ -55,6 +56,7 @@ class FlowControl {
   Duration counted_pause_{};
   std::optional<DelayLine> buffer_;
   std::uint64_t buffered_ = 0;
+  std::uint64_t lossy_buffered_ = 0;
   std::array<Lane, wire::priority_count> lanes_{};
   wire::Pause outgoing_;
   Time stalled_until_ = Time::min();

@@ -13,10 +13,13 @@ namespace uroce::engine {
 /// turns. QPs that had to wait for the link's flight budget go first once there is some.
 class Scheduler {
  public:
-  explicit Scheduler(std::uint64_t budget_bytes, const EtsSettings& ets = {})
-      : budget_{budget_bytes}, is_weighted_(!ets.classes.empty()), arbiter_(ets) {}
+  explicit Scheduler(std::uint64_t budget_bytes, const EtsSettings& ets = {}, std::uint8_t lossless = 0)
+      : lossless_(lossless), is_weighted_(!ets.classes.empty()), arbiter_(ets) {
+    budgets_.fill({budget_bytes});
+  }
 
-  congestion::FlightBudget& budget() { return budget_; }
+  /// A lossless priority has a budget of its own, so that what a pause holds up takes nothing from the others.
+  congestion::FlightBudget& budget(unsigned priority = 0) { return budgets_[budget_index(priority)]; }
 
   void make_ready(ScheduledQp& qp) { ready_.add(qp, qp.ready); }
   void wait_for_budget(ScheduledQp& qp) { waiting_.add(qp, qp.waiting_for_budget); }
@@ -31,13 +34,13 @@ class Scheduler {
 
   /// If so, it must be told what each turn has sent.
   bool is_weighted() const { return is_weighted_; }
-  void charge(const ScheduledQp& qp, std::uint64_t bytes) { arbiter_.charge(qp.attributes().path.priority(), bytes); }
+  void charge(unsigned priority, std::uint64_t bytes) { arbiter_.charge(priority, bytes); }
 
   /// Takes the next QP off its list, or returns null.
   ScheduledQp* next() {
     while (const unsigned classes = candidates()) {
       const unsigned priority = arbiter_.pick(classes);
-      const bool waited = !budget_.spent() && (waiting_.occupied >> priority & 1) != 0;
+      const bool waited = (funded() >> priority & 1) != 0;
       if (ScheduledQp* qp = (waited ? waiting_ : ready_).take(priority)) return qp;
     }
     return nullptr;
@@ -50,7 +53,7 @@ class Scheduler {
 
     void add(const ScheduledQp& qp, ListHook<ScheduledQp>& hook) {
       if (hook.linked()) return;
-      const unsigned priority = qp.attributes().path.priority();
+      const unsigned priority = qp.priority();
       lists[priority].push_back(hook);
       occupied |= 1U << priority;
     }
@@ -62,14 +65,23 @@ class Scheduler {
     }
   };
 
-  unsigned candidates() const { return (ready_.occupied | (budget_.spent() ? 0 : waiting_.occupied)) & open_; }
+  std::size_t budget_index(unsigned priority) const { return (lossless_ >> priority & 1) != 0 ? 1 + priority : 0; }
+  /// The priorities in which QPs wait for a budget that now has room.
+  unsigned funded() const {
+    unsigned priorities = waiting_.occupied;
+    for (unsigned left = priorities; left != 0; left &= left - 1)
+      if (budgets_[budget_index(std::countr_zero(left))].spent()) priorities &= ~(left & -left);
+    return priorities;
+  }
+  unsigned candidates() const { return (ready_.occupied | funded()) & open_; }
 
-  congestion::FlightBudget budget_;
+  unsigned lossless_;
   unsigned open_ = ~0U;
   bool is_weighted_;
   congestion::EtsArbiter arbiter_;
   Classes ready_;
   Classes waiting_;
+  std::array<congestion::FlightBudget, 1 + 8> budgets_;
 };
 
 }  // namespace uroce::engine

@@ -6,8 +6,10 @@ Time Engine::transmit(Time now) {
   Time deadline = more_may_have_arrived_ ? now : never;
   for (const auto& port : ports_) {
     if (port->flow_control) [[unlikely]] {
+      const unsigned held = port->scheduler.paused() & port->waiting_outside;
       port->scheduler.set_paused(port->flow_control->advance(port->scheduler.occupied() | port->waiting_outside, now));
-      deadline = std::min(deadline, std::max(now, port->flow_control->deadline()));
+      const bool released = (held & ~port->scheduler.paused()) != 0;
+      deadline = std::min(deadline, released ? now : std::max(now, port->flow_control->deadline()));
     }
     port->full = port->has_work() && !transmit_on(*port, now);
   }

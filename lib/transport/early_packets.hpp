@@ -47,6 +47,7 @@ class EarlyPackets : Pinned {
   Outcome hold(const wire::Packet& packet, SequenceRange range, Sequence expected);
   /// The packet at `expected` or null, after dropping all before it. It stays valid until the next call.
   const wire::Packet* take(Sequence expected);
+  void release_taken();
   void clear();
 
   bool empty() const { return runs_.empty(); }
@@ -56,7 +57,6 @@ class EarlyPackets : Pinned {
 
  private:
   PacketPool::Slot& pop_front();
-  void release_taken();
 
   PacketPool& pool_;
   std::vector<Run> runs_;

@@ -161,8 +161,9 @@ Time Qp::deadline(Time now) const {
 }
 
 void Qp::transmit_unreliable(FrameBurst& burst, std::size_t spare, Time now) {
-  const std::uint16_t first_link = link();
-  while (burst.room() > spare && !context_.failed && demand(now) == Demand::ready && link() == first_link) {
+  const std::pair first_way(link(), priority());
+  while (burst.room() > spare && !context_.failed && demand(now) == Demand::ready &&
+         std::pair(link(), priority()) == first_way) {
     SendEntry& entry = send_queue_.current();
     if (entry.is_local())
       entry.status = send_queue_.run_local_operation();

@@ -51,7 +51,8 @@ class Qp : Pinned {
   Demand demand(Time now) const;
   /// The link on which the next frame leaves.
   std::uint16_t link() const { return send_queue_.current_link(); }
-  /// Sends at most `limit` frames, all for `link()`.
+  std::uint8_t priority() const { return send_queue_.current_priority(); }
+  /// Sends at most `limit` frames, all for `link()` and `priority()`.
   void transmit(FrameBurst& burst, std::size_t limit, Time now);
   /// When `on_timer` is due, or the pacer next allows a frame.
   Time deadline(Time now) const;

@@ -148,7 +148,10 @@ bool Requester::build_request_for_reply(FrameBurst& burst, std::uint32_t packets
 }
 
 void Requester::on_sent(Sequence from, bool wants_answer, Time now) {
-  if (from < first_unsent_) qp_.count_retransmission();
+  if (from < first_unsent_) [[unlikely]] {
+    qp_.count_retransmission();
+    if (selective_) selective_->board.on_resent({from, queue_.next()}, first_unsent_);
+  }
   first_unsent_ = std::max(first_unsent_, queue_.next());
   if (!wants_answer) return;
   answer_due_before_ = queue_.next();

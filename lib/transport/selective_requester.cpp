@@ -38,6 +38,7 @@ void Requester::on_selective_response(const wire::Packet& packet, Sequence seque
     const wire::Packet* early = selective_->early.take(unacked_);
     if (early == nullptr) break;
     take_in_turn(*early, now);
+    selective_->early.release_taken();
   }
 
   // What has arrived ahead of a gap leaves room in the window, for as far as gaps can be kept track of.
@@ -118,7 +119,7 @@ bool Requester::resend(SequenceRange range, const Turn& turn) {
     return false;
   }
   qp_.count_retransmission();
-  selective_->board.on_resent(range, queue_.next());
+  selective_->board.on_resent(range, first_unsent_);
   timer_.on_request(qp_.attributes, turn.now);
   return true;
 }

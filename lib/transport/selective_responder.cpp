@@ -10,6 +10,10 @@ void Responder::hold_early(const wire::Packet& packet, Sequence sequence) {
   Counters& counters = qp_.environment.counters;
   using enum EarlyPackets::Outcome;
   const auto outcome = selective_->early.hold(packet, {sequence, sequence + span}, expected_);
+  if (outcome == no_room && selective_->early.empty()) {
+    on_gap(packet);  // with nothing to report, only a NAK tells of the loss
+    return;
+  }
   ack_due_ = true;
   if (outcome == held_after_gap) ++counters.out_of_sequence;
   if (outcome == duplicate) {

@@ -119,7 +119,7 @@ PostResult SendQueue::check(const SendRequest& request) const { return check(req
     const DatagramTarget& target = request.target;
     const bool own_qkey = (target.qkey & 0x80000000) != 0;
     datagrams_[slot] = {target.address->builder(), target.qp, own_qkey ? qp_.attributes.qkey : target.qkey,
-                        target.chosen_link()};
+                        target.chosen_link(), target.address->path().priority()};
     if (entry.packets > 1 || length > qp_.environment.link_path_mtus[datagrams_[slot].link])
       entry.status = Status::local_length_error;
   }

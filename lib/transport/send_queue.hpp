@@ -68,6 +68,10 @@ class SendQueue : Pinned {
   bool current_is_oldest() const { return current_ == entries_.begin_index(); }
   LocalMemory current_memory() const { return memory_of(current_); }
   std::uint16_t current_link() const;
+  std::uint8_t current_priority() const {
+    return qp_.type == QpType::ud && has_current() ? datagrams_[entries_.slot_of(current_)].priority
+                                                   : qp_.attributes.path.priority();
+  }
   void advance(std::uint32_t packets) {
     next_ += packets;
     if (next_ == current().end()) ++current_;
@@ -113,6 +117,7 @@ class SendQueue : Pinned {
     std::uint32_t qp;
     std::uint32_t qkey;
     std::uint16_t link;
+    std::uint8_t priority;
   };
 
   PostResult check(const SendRequest& request, std::uint64_t length) const;

@@ -51,7 +51,7 @@ namespace uroce {
   X(bad_mad, "it is no connection-manager message: {0} bytes, with class, versions and attribute {1:#014x}")        \
   X(wrong_link, "it came from a process other than the one that has the sending QP")                                \
   X(control_overrun, "the control thread's queue is full")                                                          \
-  X(buffer_full, "the receiver is stalled, and its buffer is full")
+  X(buffer_full, "the receiver is stalled or behind, and its buffer is full")
 
 enum class Drop : std::uint8_t {
 #define UROCE_ENUMERATOR(name, sentence) name,

@@ -62,6 +62,39 @@ TEST_F(Priorities, APauseHoldsItsPriorityForItsQuantaAndNoOther) {
   EXPECT_THAT(drops(), IsEmpty());
 }
 
+TEST_F(Priorities, APausedPriorityKeepsNoneOfTheOthersWindow) {
+  settings.link_window_bytes = 4 * congestion::packet_charge(mtu);
+  start();
+  post(Opcode::write, 8 * mtu);
+  EXPECT_THAT(sent(), SizeIs(4));
+  receive_pause(3, 0xFFFF);
+  write_on(add_qp_of(0));
+  EXPECT_THAT(sent(), SizeIs(1));
+}
+
+TEST_F(Priorities, EachDatagramHasItsAddressHandlesPriority) {
+  type = QpType::ud;
+  start();
+  const AddressHandle lossless(attributes.path);
+  const AddressHandle lossy(ipv4_path());
+  receive_pause(3, 0xFFFF);
+  for (const AddressHandle* address : {&lossy, &lossless}) post({.opcode = Opcode::send, .target = {address, peer_qp}});
+  EXPECT_THAT(sent(), SizeIs(1));
+  receive_pause(3, 0);
+  EXPECT_EQ(sent().at(0).path.priority(), 3);
+}
+
+TEST_F(Priorities, AFloodOfLossyFramesTakesNoRoomFromLosslessOnes) {
+  node->engine.stall_receiving(now + 100us);
+  attributes.path.traffic_class = 0;
+  for (int frame = 0; frame < 100; ++frame) receive(packet(op::cnp, 0, 16));
+  drops();
+  attributes.path.traffic_class = 26 << 2;
+  receive_writes(0, 14);
+  EXPECT_THAT(pauses_sent(), ElementsAre(0xFFFF));
+  EXPECT_THAT(drops(), IsEmpty());
+}
+
 TEST_F(Priorities, AZeroPauseResumesAndPausesComeUntaggedOnAVlan) {
   attributes.path.vlan = {100, 3};
   start();
@@ -125,7 +158,7 @@ TEST_F(Priorities, AnEngineThatFallsBehindPausesItsPeerAndLosesNothing) {
   std::vector<Incoming> backlog;
   backlog.reserve(200);
   for (std::uint32_t psn = 0; psn < 200; ++psn) backlog.push_back(write_only(psn, here(), mtu));
-  settings.pfc.headroom = 64 << 10;
+  settings.pfc.headroom = 256 << 10;
   start();
   receive_burst(backlog);
   EXPECT_THAT(pauses_sent(), ElementsAre(0xFFFF, 0));

@@ -74,6 +74,22 @@ TEST_F(Selective, TheBufferIsBoundedInReachAndInBytesAndIsGivenBack) {
   }
 }
 
+TEST_F(Selective, WithNoBufferLeftAGapDrawsANak) {
+  settings.reorder_buffer_bytes = 0;
+  start();
+  receive(write_only(1, here()));
+  EXPECT_THAT(sent(), ElementsAre(IsNak(0, Nak::sequence)));
+}
+
+TEST_F(Selective, WhatATimeoutHasAskedForIsNotAskedForTwice) {
+  post(Opcode::read, 8 * mtu);
+  receive_responses({2, 3, 4, 5, 6, 7});
+  wait(ack_timeout + 1us);
+  sent();
+  receive_responses({0});
+  EXPECT_THAT(sent(), IsEmpty());
+}
+
 TEST_F(Selective, OnlyTheLostPacketIsSentAgainOnceThreeHaveOvertakenIt) {
   send_packets(10);
   receive_report(1, {{1, 2}});
