@@ -151,6 +151,9 @@ void add_provenance(JsonObject& object, const Arguments& arguments) {
                                {"format_version", std::int64_t{results::format_version}},
                                {"version", results::program_version()},
                                {"machine", results::describe_machine()}});
+  for (const std::string name : {"rate", "impair", "congestion", "pfc", "ets", "line-rate", "lcores", "dscp", "atomic",
+                                 "immediate", "srq", "verify"})
+    if (arguments.has("--" + name)) object.push_back({"options/" + name, arguments.text("--" + name)});
 }
 
 void add_counters(JsonObject& object, const std::string& prefix, const Counters& counters) {

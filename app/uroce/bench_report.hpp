@@ -21,7 +21,7 @@ void print_table_heading(const traffic::BenchResult& first);
 void print_table_row(const traffic::BenchResult& result);
 
 void add_result(JsonObject& object, const std::string& prefix, const traffic::BenchResult& result);
-/// What tells two results apart, beside their settings: the medium, the machine and the versions.
+/// What else tells two results apart: the medium, the machine, the versions, and options that bear on speed.
 void add_provenance(JsonObject& object, const Arguments& arguments);
 void add_counters(JsonObject& object, const std::string& prefix, const Counters& counters);
 void add_link_losses(JsonObject& object, const LinkLosses& losses);

@@ -89,8 +89,9 @@ class Comparer {
     result["failed_figures"] = failures;
     result["problems"] = problems_.list();
     result["differences"] = differences_.list();
-    std::ranges::stable_sort(
-        changes_, {}, [](const Change& change) { return std::pair(!change.fails(), change.subject->scope == "flow"); });
+    std::ranges::sort(changes_, {}, [](const Change& change) {
+      return std::tuple(!change.fails(), change.subject->scope == "flow", change.run, change.subject, change.metric);
+    });
     Json& listed = result["changes"] = Json::array();
     for (std::size_t index = 0; index < std::min(changes_.size(), most_changes_listed); ++index)
       listed.push_back(entry_for(changes_[index]));

@@ -63,7 +63,10 @@ results::TextTable::Row live_row(std::string label, const Json& subject) {
 std::vector<std::string> live_lines(const Json& summary, Time end, Screen screen) {
   std::vector<std::pair<Json, const Json*>> flows;
   for (const Json& flow : summary.at("flows")) flows.emplace_back(recent_goodput(flow), &flow);
-  std::ranges::stable_sort(flows, [](const auto& one, const auto& other) { return other.first < one.first; });
+  // Equal flows keep their order, so that they do not swap places at each redraw.
+  std::ranges::sort(flows, [](const auto& one, const auto& other) {
+    return std::tie(other.first, one.second) < std::tie(one.first, other.second);
+  });
 
   // The figures take about 55 columns, and the labels get the rest.
   const std::size_t label_width = std::max<std::size_t>(screen.columns, 65) - 55;

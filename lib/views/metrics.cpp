@@ -4,6 +4,7 @@
 
 #include <charconv>
 #include <cmath>
+#include <map>
 
 #include <uroce/settings/parsers.hpp>
 
@@ -52,12 +53,13 @@ void set_for_all(Tolerances& tolerances, std::optional<Tolerance> tolerance) {
 
 }  // namespace
 
-Tolerances parse_tolerances(std::vector<std::string> texts) {
+Tolerances parse_tolerances(const std::vector<std::string>& texts) {
   Tolerances tolerances;
   set_for_all(tolerances, default_tolerance);
   // The more exact name wins, in whatever order they were given.
-  std::ranges::stable_sort(texts, {}, [](const std::string& text) { return metric_named_in(text).size(); });
-  for (const std::string_view text : texts) {
+  std::multimap<std::size_t, std::string_view> by_name_length;
+  for (const std::string& text : texts) by_name_length.emplace(metric_named_in(text).size(), text);
+  for (const auto& [length, text] : by_name_length) {
     if (const std::string_view name = metric_named_in(text); name.empty())
       set_for_all(tolerances, parse_tolerance(trim(text), false));
     else

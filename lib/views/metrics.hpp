@@ -54,6 +54,6 @@ struct Tolerance {
 using Tolerances = std::array<std::optional<Tolerance>, metrics.size()>;
 
 /// Each text is like "10%", "latency_us=20%", "cnps=50" or "jitter_us=off". Throws std::invalid_argument.
-Tolerances parse_tolerances(std::vector<std::string> texts);
+Tolerances parse_tolerances(const std::vector<std::string>& texts);
 
 }  // namespace uroce::views

@@ -15,7 +15,7 @@ constexpr std::size_t flows_plotted = 16;
 void lighten_flows(Json& flows) {
   std::vector<Json*> by_goodput;
   for (Json& flow : flows) by_goodput.push_back(&flow);
-  std::ranges::stable_sort(by_goodput, {}, [](const Json* flow) -> const Json& { return flow->at("goodput_gbps"); });
+  std::ranges::sort(by_goodput, {}, [](const Json* flow) { return std::pair(flow->at("goodput_gbps"), flow); });
   for (std::size_t rank = 0; rank < by_goodput.size(); ++rank) {
     const Json& flow = *by_goodput[rank];
     Json light;

@@ -61,6 +61,7 @@ class ReportReader {
   void read_bench(const Saved& top) {
     report_.kind = "bench";
     report_.partial = flag_at(top, "interrupted");
+    report_.circumstances["options"] = top.value("options", Saved::object());
     if (!top.contains("sizes"))
       add_bench_run(top);
     else

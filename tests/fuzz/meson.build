@@ -6,6 +6,7 @@ fuzzers = {
   'fabric': [uroce['fabric']],
   'frame': [uroce['inspect']],
   'qp': [uroce['engine']],
+  'report': [uroce['views']],
   'scenario': [uroce['runners']],
   'text': [uroce['settings']],
 }

@@ -6,7 +6,8 @@ for (const size of data.sizes)
   for (const key in size.latency_us) size.latency_us[key] ||= null;
 
 function sizeChart(lines, y) {
-  const series = lines.map(([label, key]) => ({label, pointRadius: 2.5, data: data.sizes.map(size => valueAt(size, key))}));
+  const series = lines.map(([label, key]) =>
+    ({label, pointRadius: 2.5, data: data.sizes.map(size => valueAt(size, key))}));
   return chart('line', series, categories('Message size', data.sizes.map(size => shownBytes(size.size))), y);
 }
 
@@ -33,11 +34,13 @@ showPage(
   ]),
   element('div.grid',
     card('Goodput', 'Payload only', sizeChart([['goodput', 'goodput_gbps']], axis('Gb/s'))),
-    card('Message rate', 'Completed in each second', sizeChart([['rate', 'messages_per_second']], axis('messages/s', {format: shownCount}))),
+    card('Message rate', 'Completed in each second',
+         sizeChart([['rate', 'messages_per_second']], axis('messages/s', {format: shownCount}))),
     card('Latency', `It is ${data.latency_is}`, sizeChart(percentiles, axis('', {format: shownTime, log: true}))),
     card('Settings', '', facts([
       ['QPs', data.qps], ['Path MTU', String(data.path_mtu)], ['Both ways', data.bidirectional],
-      ['Recovery', data.recovery], ['Medium', data.medium], ['Machine', data.machine], ['uroce', data.version],
+      ['Recovery', data.recovery], ...Object.entries(data.options ?? {}).map(([name, value]) => [`--${name}`, value]),
+      ['Medium', data.medium], ['Machine', data.machine], ['uroce', data.version],
     ]))),
   card('Sizes', '', table([
     ['Size', 'size', shownBytes], ['Gb/s', 'goodput_gbps'], ['Messages/s', 'messages_per_second'],

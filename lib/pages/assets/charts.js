@@ -11,12 +11,13 @@ Chart.defaults.borderColor = '#e9edf1';
 Chart.defaults.font.family = 'system-ui, sans-serif';
 Chart.defaults.font.size = 11;
 
+const isKnown = point => point != null && point.y !== null;
+
 function dataset(series, index) {
-  const colour = series.colour ?? colours[index % colours.length];
+  const colour = series.colour ?? colours[index % colours.length] + (index < colours.length ? '' : '77');
   const label = series.label.length > 40 ? `${series.label.slice(0, 39)}…` : series.label;
-  const known = series.data.filter(point => point != null && point.y !== null).length;
   return {borderColor: colour, backgroundColor: series.fill ? `${colour}22` : colour, borderWidth: 1.5,
-          borderDash: index >= colours.length ? [4, 2] : [], pointRadius: known < 3 ? 3 : 0, ...series, label};
+          pointRadius: series.data.filter(isKnown).length < 3 ? 3 : 0, ...series, label};
 }
 
 /** An axis from 0, or with `log` a logarithmic one. `format` gives a value its unit. */
@@ -31,10 +32,10 @@ const categories = (title, labels) => ({type: 'category', labels, title: {displa
 
 /** Each of `series` has a `label` and `data`, in which null leaves a gap. With no point at all, it says `ifEmpty`. */
 function chart(type, series, x, y, ifEmpty = 'not known') {
-  if (!series.some(one => one.data.some(point => point != null && point.y !== null)))
-    return element('p.unknown', ifEmpty);
+  if (!series.some(one => one.data.some(isKnown))) return element('p.unknown', ifEmpty);
   const canvas = Object.assign(element('canvas'), {role: 'img'});
-  const legend = {display: series.length > 1, position: 'bottom', labels: {boxWidth: 10, boxHeight: 10, padding: 8}};
+  const legend = {display: series.length > 1 && series.length <= 20, position: 'bottom',
+                  labels: {boxWidth: 10, boxHeight: 10, padding: 8}};
   const options = {scales: {x, y}, interaction: {mode: 'nearest', intersect: false}, plugins: {legend}};
   // Chart.js takes its size from the document, in which the canvas is only once the caller has finished.
   queueMicrotask(() => {

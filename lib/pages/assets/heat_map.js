@@ -1,7 +1,6 @@
 // A figure for each pair of hosts, on a canvas, so that a thousand hosts cost no more elements than two.
 'use strict';
 
-const sum = (one, other) => one + other;
 const heatFigures = [
   {label: 'Goodput', key: 'goodput_gbps', merge: sum, format: shownRate, hue: 213},
   {label: 'Worst p99 latency', key: 'latency_us.p99', merge: Math.max, format: shownTime, hue: 22},
@@ -30,10 +29,12 @@ function drawHeatMap(run, figure) {
   const highest = known.reduce((one, other) => Math.max(one, other), 0);
   const colourOf = share => `hsl(${figure.hue} 72% ${92 - 62 * share}%)`;
 
-  const width = 540, margin = 64, side = hosts.length > 24 ? 384 : 192, cell = side / hosts.length;
-  const left = (width - side) / 2, gap = cell > 5 ? 1 : 0, sharpness = 2;
+  const width = 540, margin = 64, longest = Math.max(...hosts.map(name => name.length));
+  const side = Math.min(384, 160 + 6 * hosts.length), cell = side / hosts.length;
+  const height = side + 16 + Math.min(margin, 7 * longest);
+  const left = (width - side) / 2, gap = cell > 10 ? 1 : 0, sharpness = 2;
   const canvas = Object.assign(element('canvas.heat-map'),
-                               {width: width * sharpness, height: (side + margin) * sharpness, role: 'img'});
+                               {width: width * sharpness, height: height * sharpness, role: 'img'});
   canvas.style.width = `${width}px`;
   const pen = canvas.getContext('2d');
   pen.scale(sharpness, sharpness);

@@ -47,6 +47,8 @@ const shownBytes = inUnits(1024, 'B', 'KiB', 'MiB', 'GiB');
 const shownRate = gbps => (gbps == null ? null : inUnits(1000, 'kb/s', 'Mb/s', 'Gb/s')(gbps * 1e6));
 const shownShare = share => (share == null ? null : `${(100 * share).toFixed(1)}%`);
 
+const sum = (one, other) => one + other;
+
 /** The value under a key such as "latency_us.p99". */
 function valueAt(object, key) {
   return key.split('.').reduce((part, name) => part?.[name], object);
@@ -89,7 +91,7 @@ function inOrder(one, other, direction) {
  * Each column is [heading, key or function of the row, optional function that shows the value]. A click on a heading
  * sorts. A long table has a filter, and only one page of its rows is in the document at a time.
  */
-function table(columns, rows, pageLength = 20) {
+function table(columns, rows, pageLength = 16) {
   const valueIn = (row, [, key]) => (typeof key === 'function' ? key(row) : valueAt(row, key));
   const textColumns = columns.filter(column => rows.some(row => typeof valueIn(row, column) === 'string'));
   const kindOf = column => (textColumns.includes(column) ? '.text' : '');

@@ -10,13 +10,13 @@ function verdictBadge() {
 }
 
 function heading() {
-  const medium = data.simulated ? 'Simulated in virtual time: no real NIC, switch or wire' : `Measured on ${data.medium}`;
+  const medium = data.simulated ? 'Simulated in virtual time: no real NIC, switch or wire' : `Medium: ${data.medium}`;
+  const size = `${countOf(runs[0].hosts.length, 'host')} · ${countOf(runs[0].flows.length, 'flow')}`;
   return element('header',
     element('div.row', element('h1', data.scenario.split('/').at(-1)), verdictBadge(),
             data.simulated && badge('accent', 'Simulated')),
     data.description !== '' && element('p', data.description),
-    element('p.faint', `${medium} · ${countOf(runs[0].hosts.length, 'host')} · ${countOf(runs[0].flows.length, 'flow')}` +
-                       ` · seed ${data.seed} · uroce ${data.version}`));
+    element('p.faint', `${medium} · ${size} · seed ${data.seed} · uroce ${data.version}`));
 }
 
 /** A message that several runs share is given once. */
@@ -35,6 +35,7 @@ function allNotices() {
     data.partial && notice('caution', 'Partial: this is what was measured until the run was cut short.'),
     noticesOf('bad', run => (run.error === null ? [] : [run.error])),
     noticesOf('bad', run => run.hosts.filter(host => !host.reported).map(host => `${host.name} gave no result`)),
+    noticesOf('bad', run => (run.preflight_passed === false ? ['The preflight has findings: see its table'] : [])),
     noticesOf('caution', run => run.remarks.map(remark => remark.message)),
     data.unchecked_thresholds.map(origin =>
       notice('caution', `The threshold at ${origin} was not checked, because no run is its subject`)),

@@ -6,9 +6,25 @@ const totalLine = {label: 'total', colour: '#1c2430'};
 const flowLabel = flow => `${flow.source} → ${flow.destination}`;
 const countOf = (count, noun) => `${shown(count)} ${noun}${count === 1 ? '' : 's'}`;
 
-function overTime(run, values, scale = 1) {
-  const timeOf = bin => (bin * run.series.interval_us + Math.min((bin + 1) * run.series.interval_us, run.elapsed_us)) / 2;
-  return (values ?? []).map((value, bin) => ({x: timeOf(bin), y: value === null ? null : value * scale}));
+/** A point in the middle of each `step` intervals, with their mean. */
+function overTime(run, values, {scale = 1, step = 1} = {}) {
+  const startOf = bin => Math.min(bin * run.series.interval_us, run.elapsed_us);
+  const points = [];
+  for (let first = 0; first < values?.length; first += step) {
+    const bins = values.slice(first, first + step);
+    const from = startOf(first), until = startOf(first + step);
+    const area = bins.map((value, bin) => value * (startOf(first + bin + 1) - startOf(first + bin))).reduce(sum);
+    points.push({x: (from + until) / 2, y: bins.includes(null) ? null : scale * area / (until - from)});
+  }
+  return points;
+}
+
+/** A message counts when it completes, so an interval with only a few shows their rhythm and not their rate. */
+function steadyStep(run, subject) {
+  const messagesWanted = 40, fewestPoints = 20;
+  const messagesPerBin = subject.messages_per_second * run.series.interval_us / 1e6;
+  const step = Math.min(Math.ceil(messagesWanted / messagesPerBin), run.series.goodput_gbps.length / fewestPoints);
+  return messagesPerBin > 0 ? Math.max(1, Math.floor(step)) : 1;
 }
 
 function timeChart(runs, series, unit, ifEmpty) {
@@ -31,10 +47,11 @@ function totalAndTables(run) {
   return [...run.groups.slice(0, mostLines).map(group => [{label: group.name}, group]), [totalLine, run]];
 }
 
-function flowsCard(run, title, key, caption) {
+function flowsCard(run, title, key, caption, step = 1) {
   const flows = run.flows.filter(flow => flow.series?.[key].length > 0);
-  const series = flows.map(flow => ({label: flowLabel(flow), data: overTime(run, flow.series[key])}));
-  const which = run.flows.every(flow => flow.series) ? '' : `. Only the slowest and fastest of ${shown(run.flows.length)}`;
+  const labelOf = flow => (run.groups.length > 1 ? `${flow.name} ` : '') + flowLabel(flow);
+  const series = flows.map(flow => ({label: labelOf(flow), data: overTime(run, flow.series[key], {step})}));
+  const which = run.flows.every(flow => flow.series) ? '' : '. Only the slowest and the fastest flows';
   return flows.length > 0 && card(title, caption + which, timeChart([run], series, 'Gb/s'));
 }
 
@@ -42,7 +59,7 @@ function queuesCard(run) {
   const deepest = run.links.filter(link => link.series && link.peak_queue_bytes > 0)
       .sort((one, other) => other.peak_queue_bytes - one.peak_queue_bytes).slice(0, 4);
   const series = deepest.map(link =>
-    ({label: `${link.from} → ${link.to}`, data: overTime(run, link.series.queue_bytes, 1 / 1024)}));
+    ({label: `${link.from} → ${link.to}`, data: overTime(run, link.series.queue_bytes, {scale: 1 / 1024})}));
   return card('Queue depth', 'The peak in each interval, at the ports with the deepest queues',
               timeChart([run], series, 'KiB',
                         run.peak_queue_bytes === 0 ? 'No frame waited' : 'not known: hosts cannot see the switches'));
@@ -63,15 +80,17 @@ function signalsCard(run) {
 function runCharts(run) {
   const subjects = totalAndTables(run);
   const which = run.groups.length > mostLines ? `. Only the first ${mostLines} tables have lines` : '';
-  const goodputs = subjects.map(([line, subject]) => ({...line, data: overTime(run, subject.series.goodput_gbps)}));
+  const step = Math.max(...subjects.map(([, subject]) => steadyStep(run, subject)));
+  const flowStep = steadyStep(run, {messages_per_second: run.messages_per_second / run.flows.length});
+  const inEach = bins => `Payload completed in each ${shownTime(bins * run.series.interval_us)}`;
+  const goodputs = subjects.map(([line, {series}]) => ({...line, data: overTime(run, series.goodput_gbps, {step})}));
   const warmup = run.warmup_us > 0 ? `, the warm-up of ${shownTime(run.warmup_us)} included` : '';
   return element('div.grid',
-    card('Throughput over time', `Payload completed in each ${shownTime(run.series.interval_us)}${warmup}${which}`,
-         timeChart([run], goodputs, 'Gb/s')),
+    card('Throughput over time', inEach(step) + warmup + which, timeChart([run], goodputs, 'Gb/s')),
     card('Latency distribution', `The share of messages that completed within a time${which}`, latencyChart(subjects)),
     queuesCard(run),
     heatMapCard(run),
-    run.flows.length > 1 && flowsCard(run, 'Throughput of single flows', 'goodput_gbps', 'Payload'),
+    run.flows.length > 1 && flowsCard(run, 'Throughput of single flows', 'goodput_gbps', inEach(flowStep), flowStep),
     flowsCard(run, 'Rate that DCQCN allows', 'allowed_gbps', 'A gap means no limit'),
     signalsCard(run));
 }
@@ -88,7 +107,8 @@ function barsCard(runs, title, key, unit) {
   const layout = sweepLayout(runs);
   const labels = [...new Set(layout.places.map(place => place.label))];
   const lines = new Map(layout.places.map(({line}) => [line, labels.map(() => null)]));
-  layout.places.forEach(({line, label}, index) => { lines.get(line)[labels.indexOf(label)] = valueAt(runs[index], key); });
+  for (const [index, {line, label}] of layout.places.entries())
+    lines.get(line)[labels.indexOf(label)] = valueAt(runs[index], key);
   const series = [...lines].map(([label, data]) => ({label, data, maxBarThickness: 56, borderWidth: 0}));
   if (layout.title === '' && runs.length <= mostLines) series[0].colour = colours;
   const unknown = runs.filter(run => valueAt(run, key) == null).length;
@@ -98,16 +118,18 @@ function barsCard(runs, title, key, unit) {
 
 function comparisonCharts(runs) {
   const ifAny = (title, key, unit) => runs.some(run => run[key] > 0) && barsCard(runs, title, key, unit);
-  const goodputs = runs.map(run => ({label: run.name, data: overTime(run, run.series.goodput_gbps)}));
-  return element('div.grid',
-    barsCard(runs, 'Goodput', 'goodput_gbps', 'Gb/s'),
-    barsCard(runs, 'Latency, 99th percentile', 'latency_us.p99', 'µs'),
-    runs.length <= mostLines && [
+  const goodputs = runs.map(run =>
+    ({label: run.name, data: overTime(run, run.series.goodput_gbps, {step: steadyStep(run, run)})}));
+  return [
+    runs.length <= mostLines && element('div.grid',
       card('Throughput over time', '', timeChart(runs, goodputs, 'Gb/s')),
-      card('Latency distribution', '', latencyChart(runs.map(run => [{label: run.name}, run]))),
-    ],
-    ifAny('Retransmissions', 'retransmitted_packets', 'packets'),
-    ifAny('Drops', 'dropped_packets', 'packets'),
-    ifAny('Pauses', 'pause_frames', 'frames'),
-    ifAny('CNPs', 'cnps', 'frames'));
+      card('Latency distribution', '', latencyChart(runs.map(run => [{label: run.name}, run])))),
+    element(runs.length <= 3 ? 'div.grid.small' : 'div.grid',
+      barsCard(runs, 'Goodput', 'goodput_gbps', 'Gb/s'),
+      barsCard(runs, 'Latency, 99th percentile', 'latency_us.p99', 'µs'),
+      ifAny('Retransmissions', 'retransmitted_packets', 'packets'),
+      ifAny('Drops', 'dropped_packets', 'packets'),
+      ifAny('Pauses', 'pause_frames', 'frames'),
+      ifAny('CNPs', 'cnps', 'frames')),
+  ];
 }

@@ -20,7 +20,8 @@ function tableCard(title, caption, columns, rows) {
 }
 
 function thresholdsCard(report) {
-  const figureOf = ({metric, each, flow}) => `${metric}${each ? ' of each flow' : ''}${flow === null ? '' : ` of ${flow}`}`;
+  const figureOf = ({metric, each, flow}) =>
+    `${metric}${each ? ' of each flow' : ''}${flow === null ? '' : ` of ${flow}`}`;
   const runOf = ({variant, relative_to: other}) => (other === null ? variant : `${variant} ÷ ${other}`);
   const exactly = bound => String(orBlank(bound));
   const failuresFirst = [...report.thresholds].sort((one, other) => one.passed - other.passed);
@@ -40,36 +41,38 @@ function runsCard(runs) {
   ], runs);
 }
 
-/** For a list of objects that has no columns of its own: each key is one. */
-function listCard(title, rows) {
-  const keys = [...new Set(rows.flatMap(Object.keys))];
-  return tableCard(title, '', keys.map(key => [key.replaceAll('_', ' '), row => row[key]]), rows);
-}
-
-function preflightCards(preflight) {
-  if (Array.isArray(preflight)) return listCard('Preflight', preflight);
-  return Object.entries(preflight ?? {}).map(([key, rows]) => Array.isArray(rows) && listCard(`Preflight: ${key}`, rows));
+function preflightCard(paths) {
+  const findingsFirst = [...paths].sort((one, other) => (one.finding === null) - (other.finding === null));
+  return tableCard('Preflight', 'What each path does to the packets', [
+    ['From', 'from'], ['To', 'to'], ['DSCP sent', 'dscp_sent'], ['DSCP received', 'dscp_received'],
+    ['ECN sent', 'ecn_sent'], ['ECN received', 'ecn_received'], ['MTU sent', 'mtu_sent'],
+    ['MTU received', 'mtu_received'],
+    ['Finding', path => path.finding ?? 'none', (text, path) => (path.finding ? element('span.bad', text) : text)],
+  ], findingsFirst);
 }
 
 function runTables(run) {
   const ofKind = kind => run.groups.filter(group => group.kind === kind);
   const errors = run.flows.some(flow => flow.error !== null) ? [['Error', 'error', orBlank]] : [];
-  const machines = run.simulated ? [] : [['Busy', 'busy_share', shownShare], ['CPU s', 'cpu_seconds'], ['Machine', 'machine']];
+  const machines = run.simulated ? [] :
+    [['Busy', 'busy_share', shownShare], ['CPU s', 'cpu_seconds'], ['Machine', 'machine']];
   return [
     tableCard('Aimed faults', '', [
       ['Flow', 'flow'], ['Hosts', flowLabel], ['QP', 'qp'], ['Packet', 'packet'], ['Transmission', 'transmission'],
       ['Action', 'action'], ['Applied', 'applied'], ['Reaction', 'reaction'],
     ], run.faults),
-    preflightCards(run.preflight),
+    preflightCard(run.preflight ?? []),
     tableCard('Collectives', '', [
       ['Name', 'name'], ['Operation', 'settings.operation'], ['Algorithm', 'settings.algorithm'],
       ['Ranks', 'settings.ranks'], ['Size', 'settings.size', shownBytes], ['Iterations', 'iterations'],
-      ['Time µs', 'iteration_us'], ['algbw GB/s', 'algorithm_gbytes_per_second'], ['busbw GB/s', 'bus_gbytes_per_second'],
+      ['Time µs', 'iteration_us'], ['algbw GB/s', 'algorithm_gbytes_per_second'],
+      ['busbw GB/s', 'bus_gbytes_per_second'],
     ], ofKind('collective')),
     tableCard('Storage', '', [['Name', 'name'], ['IOPS', 'iops'], ...speedColumns.slice(2)], ofKind('storage')),
-    tableCard('Tables of flows', '', [['Name', 'name'], ['Flows', 'flow_count'], ['Fairness', 'fairness'], ...flowColumns],
-              run.groups),
-    tableCard('Flows', 'Click a heading to sort. "Done" is the completion time of a burst, a counted flow or an iteration',
+    tableCard('Tables of flows', '',
+              [['Name', 'name'], ['Flows', 'flow_count'], ['Fairness', 'fairness'], ...flowColumns],
+              run.groups.length < run.flows.length ? run.groups : []),
+    tableCard('Flows', 'A click on a heading sorts. "Done" is the time of a burst, a counted flow or an iteration',
               [['Name', 'name'], ['From', 'source'], ['To', 'destination'], ...flowColumns, ...errors], run.flows),
     tableCard('Links', 'Each direction, with the deepest queues first', [
       ['From', 'from'], ['To', 'to'], ['Rate', 'rate_gbps', shownRate], ['Utilisation', 'utilisation', shownShare],
