@@ -28,7 +28,8 @@ function thresholdsCard(report) {
   return tableCard('Thresholds', '', [
     ['Verdict', threshold => String(threshold.passed), (_, threshold) => verdictOf(threshold.passed)],
     ['Figure', figureOf], ...(report.variants.length > 0 ? [['Run', runOf]] : []),
-    ['Value', 'value'], ['At least', 'min', exactly], ['At most', 'max', exactly], ['Set at', 'origin'],
+    ['Value', 'value', value => value?.toLocaleString('en', {maximumSignificantDigits: 9})],
+    ['At least', 'min', exactly], ['At most', 'max', exactly], ['Set at', 'origin'],
   ], failuresFirst);
 }
 
