@@ -88,7 +88,8 @@ Time HostRun::run(Time now) {
   for (Actor* actor : due_) advance(*actor, now);
   due_.clear();
 
-  if (now >= housekeeping_due_ && !has_more) keep_house(now);
+  // Completions of this very moment come first, but a busy host must get round to it.
+  if (now > housekeeping_due_ || (now == housekeeping_due_ && !has_more)) keep_house(now);
   if (unfinished_ == 0 && finished_at_ == never) {
     finished_at_ = now;
     stage_ = Stage::finished;

@@ -31,7 +31,7 @@ std::uint64_t peak_of(const LinkResult& link) {
 void add_links(Json& summary, const NetworkResult& network, const Gathered& run) {
   std::vector<const LinkResult*> deepest;
   for (const LinkResult& link : network.links) deepest.push_back(&link);
-  std::ranges::stable_sort(deepest, std::greater{}, [](const LinkResult* link) { return peak_of(*link); });
+  std::ranges::sort(deepest, {}, [](const LinkResult* link) { return std::pair(~peak_of(*link), link); });
   deepest.resize(std::min(deepest.size(), links_with_series));
 
   Json links = Json::array();

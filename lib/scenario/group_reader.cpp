@@ -64,6 +64,7 @@ void read_timing(const TableReader& table, Time start, Load& load) {
   if (load.rate > 0 && load.sizes.mean() == 0)
     table.fail("rate", "it counts payload, and these messages have none; give a size above 0");
   load.count = table.get("count", integer(1, max_count)).value_or(0);
+  if (load.count != 0 && !table.has("depth")) load.depth = std::min<std::uint64_t>(load.depth, load.count);
   if (const auto length = table.get("duration", parse_length)) load.end = start + *length;
 }
 

@@ -113,7 +113,9 @@ void for_each_setting(const toml::table& table,
                       const std::function<void(const std::string&, const toml::node&)>& visit) {
   std::vector<Setting> settings;
   collect_settings(table, "", settings);
-  std::ranges::stable_sort(settings, {}, [](const Setting& setting) { return setting.second->source().begin.line; });
+  std::ranges::sort(settings, {}, [](const Setting& setting) {
+    return std::pair(setting.second->source().begin.line, setting.first);
+  });
   for (const auto& [key, value] : settings) visit(key, *value);
 }
 

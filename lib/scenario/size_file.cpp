@@ -104,8 +104,9 @@ class SizeFileParser {
     const bool percentages = last > 50;
     const double whole = percentages ? last / 100 : last;
     if (std::abs(whole - 1) > 1e-3)
-      throw std::invalid_argument(
-          fmt::format("the last share is {}; shares are cumulative, so it must be 1 or 100%", rows_.back().share));
+      throw std::invalid_argument(fmt::format(
+          "the last share is {}; shares are cumulative, so it must be 1 or 100%. They go in the second column",
+          rows_.back().share));
 
     std::vector<flows::Sizes::Point> points;
     for (const SizeRow& row : rows_) {
@@ -138,9 +139,8 @@ class SizeFileParser {
         throw std::invalid_argument("this is not UTF-8 text; save it as CSV in that");
       const std::vector<std::string> cells = cells_of(row.substr(0, row.find('#')));
       if (cells.empty()) continue;
-      const bool has_numbers =
-          std::ranges::all_of(cells, [](const std::string& cell) { return cell.find_first_of("0123456789.-+") == 0; });
-      if (rows_.empty() && !has_numbers && (cells.size() != 2 || !is_digit(cells[0][0]))) {
+      const auto numbers = std::ranges::count_if(cells, [](const std::string& cell) { return is_digit(cell[0]); });
+      if (rows_.empty() && numbers < 2 && (cells.size() > 2 || !is_digit(cells[0][0]))) {
         check_header(cells);
         continue;
       }

@@ -1,6 +1,7 @@
 // Any bytes, as a scenario, as a size file, as an option of the command line, and as a host's result.
 #include <nlohmann/json.hpp>
 
+#include <uroce/base/text.hpp>
 #include <uroce/results/report.hpp>
 #include <uroce/runners/simulated_run.hpp>
 #include <uroce/scenario/size_file.hpp>

@@ -35,6 +35,7 @@ TEST(SizeFile, SaysWhatIsWrongOrAmbiguous) {
            {"size (KB),share\n64,1\n", R"(s.csv:1: the header says "kb")"},
            {"0.5,64\n1,100\n", R"(s.csv:1: "0.5" is not a whole number of bytes)"},
            {"64,0.5\nmany,1\n", "s.csv:2: \"many\""},
+           {"id,size,share\na,64,1\n", "s.csv:2: `a,64,1` has 3 values"},
            {"size,share\n", "it has no rows"},
            {"6\0004\0"sv, "s.csv:1: this is not UTF-8"},
        })
