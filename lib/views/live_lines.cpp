@@ -34,7 +34,8 @@ Json recent_goodput(const Json& subject) {
 
 std::string progress_of(const Json& summary, Time end) {
   const double elapsed = summary.at("elapsed_us");
-  std::string line = summary.at("name") == "" ? "" : clipped(shown(summary.at("name")), 30) + ": ";
+  std::string line = clipped(shown(summary.at("name")), 30);
+  if (!line.empty()) line += ": ";
   if (elapsed == 0) return line + "connecting";
   line += results::shown_time(elapsed);
   if (end != never) {
