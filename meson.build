@@ -24,7 +24,7 @@ hot_folders = ['wire', 'transport', 'engine', 'shm', 'fabric']
 # For code that no packet waits for, where optimising fully would only lengthen the build.
 cold = ['optimization=' + (optimised ? '1' : '0')]
 cold_folders = ['control', 'broker', 'mlx5', 'settings', 'doctor', 'daemon', 'scenario', 'results', 'runners']
-cold_folders += ['pages', 'views']
+cold_folders += ['testbed', 'pages', 'views']
 
 fmt = dependency('fmt')
 isal = dependency('libisal')
@@ -62,6 +62,7 @@ foreach folder : [
   'lib/scenario',
   'lib/results',
   'lib/runners',
+  'lib/testbed',
   'lib/pages',
   'lib/views',
   'lib/daemon',
@@ -84,6 +85,7 @@ foreach folder : [
 endforeach
 
 subdir('lib/verbs')
+subdir('drivers/mpi')
 
 subdir('app/cli')
 # A program's folder sets `uses` and `sources` too. The program itself is declared here, to be built as BUILD/NAME.
@@ -92,6 +94,8 @@ foreach name : ['uroce', 'uroced']
   subdir('app' / name)
   programs += {name: executable(name, sources, dependencies: uses, override_options: cold)}
 endforeach
+
+alias_target('mpi', programs['uroce'], mpi_module)
 
 executable('hello', 'app/examples/hello.cpp', dependencies: uroce['host'], override_options: cold)
 

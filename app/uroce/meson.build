@@ -1,4 +1,4 @@
-uses = [cli, uroce['stateless'], uroce['daemon'], uroce['doctor'], uroce['runners'], uroce['ibverbs'], fmt, dependency('nlohmann_json')]
+uses = [cli, uroce['stateless'], uroce['daemon'], uroce['doctor'], uroce['testbed'], uroce['ibverbs'], fmt, dependency('nlohmann_json')]
 uses += uroce['views']
 sources = files(
   'bench.cpp',
@@ -33,6 +33,8 @@ sources = files(
   'switch_report.cpp',
   'top.cpp',
   'traffic.cpp',
+  'traffic_host.cpp',
+  'traffic_job.cpp',
   'traffic_output.cpp',
   'transfer.cpp',
   'verbs_station.cpp',

@@ -2,41 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <uroce/ibverbs/verbs_provider.hpp>
-
 namespace uroce::cli {
 namespace {
-
-class VerbsStation : public Station {
- public:
-  explicit VerbsStation(const std::string& device) : device_(device), provider_(device) {}
-
-  traffic::Provider& provider() override { return provider_; }
-
-  void run(const std::function<Time(Time)>& step, const std::function<bool()>& done) override {
-    for (Time connections_due{}; !done();) {
-      const Time now = std::chrono::steady_clock::now() - started_;
-      if (now >= connections_due) {
-        provider_.poll_connections();
-        connections_due = now + std::chrono::milliseconds(1);
-      }
-      const Time due = step(now);
-      idler_.after_poll(now, due, provider_.activity());
-    }
-  }
-
-  std::string addresses() const override {
-    std::string list = device_;
-    for (const IpAddress& address : provider_.addresses()) list += ", " + address.to_string();
-    return list;
-  }
-
- private:
-  std::string device_;
-  ibverbs::VerbsProvider provider_;
-  std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
-  host::Idler idler_;
-};
 
 void refuse_port_options(const Arguments& arguments) {
   static constexpr std::array<std::pair<const char*, std::string_view>, 13> refused{{
@@ -60,6 +27,24 @@ void refuse_port_options(const Arguments& arguments) {
 }
 
 }  // namespace
+
+void VerbsStation::run(const std::function<Time(Time)>& step, const std::function<bool()>& done) {
+  for (Time connections_due{}; !done();) {
+    const Time now = std::chrono::steady_clock::now() - started_;
+    if (now >= connections_due) {
+      provider_.poll_connections();
+      connections_due = now + std::chrono::milliseconds(1);
+    }
+    const Time due = step(now);
+    idler_.after_poll(now, due, provider_.activity());
+  }
+}
+
+std::string VerbsStation::addresses() const {
+  std::string list = device_;
+  for (const IpAddress& address : ip_addresses()) list += ", " + address.to_string();
+  return list;
+}
 
 std::unique_ptr<Station> open_verbs_station(const Arguments& arguments, traffic::Role role) {
   refuse_port_options(arguments);

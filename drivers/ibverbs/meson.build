@@ -1,8 +1,9 @@
 uses = [uroce['traffic']]
-private = [fmt, dependency('libibverbs', include_type: 'system'), dependency('librdmacm', include_type: 'system')]
+private = [fmt, threads, dependency('libibverbs', include_type: 'system'), dependency('librdmacm', include_type: 'system')]
 sources = files(
   'adapter.cpp',
   'cm_channel.cpp',
+  'device_counters.cpp',
   'verbs_endpoint.cpp',
   'verbs_provider.cpp',
   'work_lists.cpp',

@@ -5,6 +5,7 @@
 #include <deque>
 #include <stdexcept>
 
+#include "device_counters.hpp"
 #include "verbs_endpoint.hpp"
 
 namespace uroce::ibverbs {
@@ -114,6 +115,15 @@ std::unique_ptr<traffic::Acceptor> VerbsProvider::listen(std::uint16_t port) {
 void VerbsProvider::poll_connections() { shared_->activity += shared_->channel.dispatch(); }
 
 std::uint64_t VerbsProvider::activity() const { return shared_->activity; }
+
+traffic::Counts VerbsProvider::counts() const { return device_counters().read(); }
+
+traffic::Counts VerbsProvider::recent_counts() const { return device_counters().recent(); }
+
+DeviceCounters& VerbsProvider::device_counters() const {
+  if (!counters_) counters_ = std::make_unique<DeviceCounters>(shared_->adapter.context()->device->ibdev_path);
+  return *counters_;
+}
 
 std::vector<IpAddress> VerbsProvider::addresses() const { return shared_->adapter.addresses(); }
 

@@ -6,6 +6,7 @@
 
 namespace uroce::ibverbs {
 
+class DeviceCounters;
 struct Shared;
 
 /// Workloads on any RDMA device of the kernel's, through rdma-core. It must outlive what it makes.
@@ -22,11 +23,18 @@ class VerbsProvider : public traffic::Provider {
   /// Moves connections along. It is a system call, so a busy loop should make it only now and then.
   void poll_connections();
   std::uint64_t activity() const override;
+  traffic::Counts counts() const override;
+  traffic::Counts recent_counts() const override;
+  bool chooses_ecn() const override { return false; }
   /// None on InfiniBand and iWARP.
   std::vector<IpAddress> addresses() const;
 
  private:
+  DeviceCounters& device_counters() const;
+
   std::unique_ptr<Shared> shared_;
+  /// Made when it is first asked for, because it has a thread.
+  mutable std::unique_ptr<DeviceCounters> counters_;
 };
 
 }  // namespace uroce::ibverbs

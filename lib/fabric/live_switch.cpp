@@ -15,10 +15,11 @@ bool fits(const Packet& packet, std::uint32_t mtu) {
 
 }  // namespace
 
-LiveSwitch::LiveSwitch(Topology topology, std::vector<std::unique_ptr<Link>> links, std::uint64_t seed)
+LiveSwitch::LiveSwitch(Topology topology, std::vector<std::unique_ptr<Link>> links, std::uint64_t seed,
+                       CableChanges changes)
     : network_(std::move(topology), seed, Network::PausesObeyedBy::nic), links_(std::move(links)) {
   if (links_.size() != network_.topology().host_count) throw std::invalid_argument("every host needs one link");
-  network_.start_cable_changes();
+  if (changes == CableChanges::at_once) network_.start_cable_changes();
 }
 
 Time LiveSwitch::poll(Time now) {

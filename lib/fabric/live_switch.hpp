@@ -9,8 +9,12 @@ namespace uroce::fabric {
 /// memory ring or a kernel interface has no NIC to obey pauses at once, the network's NIC does so for it.
 class LiveSwitch : Pinned {
  public:
+  /// With `when_started`, cables fail and return only after the network's `start_cable_changes`.
+  enum class CableChanges : std::uint8_t { at_once, when_started };
+
   /// A link for each host, in order.
-  LiveSwitch(Topology topology, std::vector<std::unique_ptr<Link>> links, std::uint64_t seed);
+  LiveSwitch(Topology topology, std::vector<std::unique_ptr<Link>> links, std::uint64_t seed,
+             CableChanges changes = CableChanges::at_once);
 
   /// Time starts at 0. Returns when it next needs polling, unless a frame arrives first.
   Time poll(Time now);

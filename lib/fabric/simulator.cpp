@@ -18,9 +18,9 @@ Simulator::Simulator(Topology topology, const SimulatorOptions& options)
     EngineSettings settings = host_settings(layout, link->bits_per_second(), round_trip);
     if (options.configure) options.configure(index, settings);
     if (options.wrap_link) link = options.wrap_link(index, std::move(link));
-    hosts_.push_back(std::make_unique<Node>(std::move(link),
-                                            control::Interface{.vlan = options.vlan, .subnets = {subnet_of(index)}},
-                                            (options.seed << 16) + index, settings));
+    hosts_.push_back(std::make_unique<Node>(
+        std::move(link), control::Interface{.vlan = options.vlan, .subnets = {subnet_of(layout, index)}},
+        (options.seed << 16) + index, settings));
     hosts_.back()->device.set_progress([this, index](Time deadline) {
       if (deadline <= hosts_[index]->device.now()) wake_all();
       if (deadline >= end_of_time && network_.deadline() == never)
@@ -32,8 +32,8 @@ Simulator::Simulator(Topology topology, const SimulatorOptions& options)
   }
 }
 
-Subnet Simulator::subnet_of(NodeId host) const {
-  const bool ipv6 = topology().ipv6 || topology().host_count > 254;
+Subnet subnet_of(const Topology& topology, NodeId host) {
+  const bool ipv6 = topology.ipv6 || topology.host_count > 254;
   Subnet subnet = Subnet::parse(ipv6 ? "2001:db8::/64" : "192.0.2.0/24");
   store_be16(&subnet.address.bytes[14], load_be16(&subnet.address.bytes[14]) + host + 1);
   return subnet;

@@ -5,6 +5,9 @@
 
 namespace uroce::fabric {
 
+/// From 192.0.2.1 up, or from 2001:db8::1.
+Subnet subnet_of(const Topology& topology, NodeId host);
+
 struct SimulatorOptions {
   std::uint64_t seed = 1;
   /// Of every host.
@@ -31,7 +34,7 @@ class Simulator : Pinned {
   Node& host(NodeId index) { return *hosts_.at(index); }
   Node& host(std::string_view name) { return host(topology().find_host(name)); }
   /// 192.0.2.1 and up; or 2001:db8::1 and up, if the topology says so or has more than 254 hosts.
-  IpAddress address(NodeId host) const { return subnet_of(host).address; }
+  IpAddress address(NodeId host) const { return subnet_of(topology(), host).address; }
 
   /// Has the host polled, now or by `at`. It is needed after posting work from anywhere but its own `step`.
   void wake(NodeId host, Time at = {}) { network_.wake(host, at); }
@@ -48,7 +51,6 @@ class Simulator : Pinned {
   void flush_captures() { captures_.flush(); }
 
  private:
-  Subnet subnet_of(NodeId host) const;
   /// False if no host is due by `limit`.
   bool poll_next(Time limit);
   void wake_all();

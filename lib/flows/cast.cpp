@@ -1,19 +1,23 @@
 #include "cast.hpp"
 
 #include <uroce/flows/messages.hpp>
+#include <uroce/flows/prober.hpp>
 #include <uroce/flows/rank.hpp>
 #include <uroce/flows/storage.hpp>
 
 namespace uroce::flows {
 namespace {
 
-Needs needs_of_end(const Group& group, bool is_source) {
+Needs needs_of_end(const Plan& plan, const Flow& flow, bool is_source) {
+  if (plan.is_preflight) return Prober::needs();
+  const Group& group = plan.groups[flow.group];
   if (group.kind == Group::Kind::collective) return {.capacity = Rank::needs_for(group.collective).capacity};
   if (group.kind == Group::Kind::storage) return StorageLayout(group.load).needs();
   return is_source ? MessageLayout(group.load).source_needs() : MessageLayout(group.load).target_needs();
 }
 
 std::unique_ptr<Actor> make_end(Site& site, std::uint32_t flow, bool is_source) {
+  if (site.plan.is_preflight) return std::make_unique<Prober>(site, flow, is_source);
   const Group& group = site.plan.group_of(flow);
   if (group.kind == Group::Kind::storage) {
     if (is_source) return std::make_unique<StorageInitiator>(site, flow, StorageLayout(group.load));
@@ -28,8 +32,8 @@ std::unique_ptr<Actor> make_end(Site& site, std::uint32_t flow, bool is_source) 
 std::vector<Demand> demands_of(const Plan& plan) {
   std::vector<Demand> demands(plan.hosts.size());
   for (const Flow& flow : plan.flows) {
-    demands[flow.source].add(needs_of_end(plan.groups[flow.group], true));
-    demands[flow.destination].add(needs_of_end(plan.groups[flow.group], false));
+    demands[flow.source].add(needs_of_end(plan, flow, true));
+    demands[flow.destination].add(needs_of_end(plan, flow, false));
   }
   for (const Group& group : plan.groups)
     for (const std::uint32_t host : group.collective.hosts)

@@ -31,8 +31,8 @@ RemoteAddress memory_in(const Greeting& greeting) { return {le64toh(greeting.add
 
 }  // namespace
 
-Connector::Connector(traffic::Provider& provider, Site& site)
-    : site_(site), acceptor_(provider.listen(site.plan.port)) {
+Connector::Connector(traffic::Provider& provider, Site& site, std::uint32_t host)
+    : site_(site), acceptor_(provider.listen(site.plan.port + site.plan.hosts[host].port_offset)) {
   for (Channel& channel : site.channels())
     if (channel.is_source)
       to_call_.push_back(&channel);
@@ -51,8 +51,8 @@ Time Connector::step(Time now) {
   for (; may_call_ && !to_call_.empty() && calls_pending_ < calls_at_once; to_call_.pop_front(), ++calls_pending_) {
     Channel& channel = *pending_.emplace_back(to_call_.front());
     const Plan& plan = site_.plan;
-    channel.endpoint->connect(plan.hosts[plan.flows[channel.flow].destination].address, plan.port,
-                              options_for(channel));
+    const PlannedHost& peer = plan.hosts[plan.flows[channel.flow].destination];
+    channel.endpoint->connect(peer.address, plan.port + peer.port_offset, options_for(channel));
   }
   if (!may_call_ || done()) return never;
 

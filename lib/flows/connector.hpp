@@ -10,7 +10,7 @@ namespace uroce::flows {
 /// where its memory is. Failures are std::runtime_error.
 class Connector {
  public:
-  Connector(traffic::Provider& provider, Site& site);
+  Connector(traffic::Provider& provider, Site& site, std::uint32_t host);
 
   bool is_listening() const { return acceptor_->port() != 0; }
   /// Until now it has only answered.

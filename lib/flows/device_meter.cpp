@@ -13,20 +13,24 @@ DeviceMeter::DeviceMeter(const traffic::Provider& provider, const Plan& plan)
 
 void DeviceMeter::sample(Time now) {
   at_last_sample_ = add_changes(now, pause_frames_, cnps_);
-  if (last_sample_ < warmup_ && now >= warmup_) at_warmup_ = provider_.counts();
+  if (last_sample_ < warmup_ && now >= warmup_) at_warmup_ = provider_.recent_counts();
   last_sample_ = now;
   next_sample_ = std::min(cnps_.next_boundary(now), now < warmup_ ? warmup_ : never);
 }
 
 std::optional<DeviceMeter::Signals> DeviceMeter::read_signals() const {
-  const std::optional<Counters> counters = provider_.counters();
-  if (!counters) return std::nullopt;
-  return Signals{counters->tx_pause_frames + counters->rx_pause_frames, counters->np_cnp_sent};
+  if (const std::optional<Counters> counters = provider_.counters())
+    return Signals{counters->tx_pause_frames + counters->rx_pause_frames, counters->np_cnp_sent};
+  traffic::Counts counts = provider_.recent_counts();
+  if (counts.empty()) return std::nullopt;
+  return Signals{counts["tx_pause_frames"] + counts["rx_pause_frames"], counts["np_cnp_sent"]};
 }
 
 std::optional<DeviceMeter::Signals> DeviceMeter::add_changes(Time now, Series& pause_frames, Series& cnps) const {
   const std::optional<Signals> current = read_signals();
   if (!current || !at_last_sample_) return current;
+  // Someone has cleared a NIC's counters.
+  if (current->pause_frames < at_last_sample_->pause_frames || current->cnps < at_last_sample_->cnps) return current;
   // A real clock is read a little after the boundary that it was waiting for.
   const Time time = std::min(now, next_sample_);
   pause_frames.add(time, current->pause_frames - at_last_sample_->pause_frames);

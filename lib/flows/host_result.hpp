@@ -58,6 +58,19 @@ struct RankTally {
   Duration time{};
 };
 
+/// What one end of a preflight's flow received.
+struct Probe {
+  std::uint32_t flow = 0;
+  /// From the flow's destination to its source.
+  bool is_reverse = false;
+  /// The largest payload that was sent, and that arrived.
+  std::uint32_t path_mtu = 0;
+  std::uint32_t largest = 0;
+  bool sent_ecn_is_known = false;
+  bool has_class = false;
+  std::uint8_t traffic_class = 0;
+};
+
 struct HostResult {
   /// From the start until its own flows were done, or until the result was taken.
   Duration elapsed{};
@@ -66,6 +79,7 @@ struct HostResult {
   std::vector<RankTally> ranks{};
   /// Those that this host makes, by their place in `Plan::faults`.
   std::vector<std::pair<std::uint32_t, FaultOutcome>> faults{};
+  std::vector<Probe> probes{};
 
   /// Of the device, since the start and since the warm-up.
   traffic::Counts counts{};

@@ -25,7 +25,7 @@ HostRun::HostRun(traffic::Provider& provider, const Plan& plan, std::uint32_t ho
       plan_(plan),
       site_(provider, plan, demands_of(plan).at(host)),
       actors_(make_actors(site_, host)),
-      connector_(provider, site_),
+      connector_(provider, site_, host),
       disturber_(provider, plan, host),
       patience_(patience_for(plan)) {}
 

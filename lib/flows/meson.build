@@ -9,6 +9,7 @@ sources = files(
   'host_run.cpp',
   'messages.cpp',
   'operands.cpp',
+  'prober.cpp',
   'rank.cpp',
   'schedule.cpp',
   'series.cpp',

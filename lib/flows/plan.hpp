@@ -113,6 +113,8 @@ struct PlannedFault {
 struct PlannedHost {
   std::string name;
   IpAddress address{};
+  /// From the plan's port. It tells apart hosts that have one address.
+  std::uint16_t port_offset = 0;
 };
 
 struct Plan {
@@ -131,6 +133,8 @@ struct Plan {
   std::uint16_t port = 18516;
   /// Hosts refuse a peer whose plan has another.
   std::uint64_t fingerprint = 0;
+  /// Its flows only probe their paths.
+  bool is_preflight = false;
 
   const Group& group_of(std::uint32_t flow) const { return groups[flows[flow].group]; }
 };

@@ -50,6 +50,11 @@ class Site : Pinned {
   /// Zeroed, and open to the peers.
   Area allocate(std::size_t bytes);
   Channel& add_channel(Channel channel, const QpCapacity& capacity);
+  /// It is no channel, so nothing connects it.
+  std::unique_ptr<traffic::Endpoint> add_datagram_endpoint(const QpCapacity& capacity) {
+    return domain_->add_endpoint(QpType::ud, capacity);
+  }
+  bool chooses_ecn() const { return provider_.chooses_ecn(); }
   std::size_t poll(std::span<Completion> into) { return domain_->poll(into); }
 
   std::deque<Channel>& channels() { return channels_; }

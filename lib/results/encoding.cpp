@@ -13,6 +13,11 @@ void visit_fields(auto& coder, flows::Series& series) {
 }
 void visit_fields(auto& coder, flows::RankTally& rank) { coder(rank.group, rank.iterations, rank.time); }
 
+void visit_fields(auto& coder, flows::Probe& probe) {
+  coder(probe.flow, probe.is_reverse, probe.path_mtu, probe.largest, probe.sent_ecn_is_known, probe.has_class,
+        probe.traffic_class);
+}
+
 void visit_fields(auto& coder, flows::FlowTally& flow) {
   coder(flow.flow, flow.is_source, flow.qps, flow.path_mtu, flow.recovery, flow.messages, flow.bytes, flow.measured,
         flow.unfinished, flow.latencies, flow.completion_times, flow.latency_changes, flow.latency_change_count,
@@ -25,8 +30,8 @@ void visit_fields(auto& coder, FaultOutcome& fault) {
 }
 
 void visit_fields(auto& coder, flows::HostResult& host) {
-  coder(host.elapsed, host.finished, host.flows, host.ranks, host.faults, host.counts, host.measured_counts,
-        host.pause_frames, host.cnps, host.busy, host.cpu_seconds, host.line_rate, host.machine);
+  coder(host.elapsed, host.finished, host.flows, host.ranks, host.faults, host.probes, host.counts,
+        host.measured_counts, host.pause_frames, host.cnps, host.busy, host.cpu_seconds, host.line_rate, host.machine);
 }
 
 template <typename First, typename Second>

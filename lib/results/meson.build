@@ -12,6 +12,7 @@ sources = files(
   'gathered.cpp',
   'machine.cpp',
   'network_sections.cpp',
+  'preflight_section.cpp',
   'remarks.cpp',
   'report.cpp',
   'shown.cpp',

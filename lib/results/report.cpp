@@ -57,6 +57,7 @@ Json summarise(const scenario::Run& run, const RunResult& result) {
   use_device_counts(summary, gathered.all_hosts, gathered);
   summary["series"]["interval_us"] = microseconds(gathered.interval);
   add_network(summary, gathered);
+  add_preflight(summary, gathered);
   summary["hosts"] = hosts_section(gathered);
   summary["groups"] = groups_section(gathered);
   summary["faults"] = faults_section(gathered);

@@ -25,6 +25,16 @@ struct NetworkResult {
   flows::Series dropped_packets{};
 };
 
+/// One direction between two hosts, in one class.
+struct ProbedPath {
+  std::uint32_t from = 0;
+  std::uint32_t to = 0;
+  std::uint8_t traffic_class = 0;
+  /// Nothing if the preflight did not get that far, and then perhaps why not.
+  std::optional<flows::Probe> seen{};
+  std::string error{};
+};
+
 /// What whoever ran the hosts has gathered of one run.
 struct RunResult {
   /// Where it ran: "simulated" is the only one in virtual time.
@@ -37,6 +47,7 @@ struct RunResult {
   bool interrupted = false;
   /// Why the run as a whole failed, such as hosts that could not connect.
   std::string error{};
+  std::vector<ProbedPath> preflight{};
 
   bool is_simulated() const { return medium == "simulated"; }
 };

@@ -11,6 +11,8 @@ Json faults_section(const Gathered& run);
 Json hosts_section(const Gathered& run);
 /// Adds `links`, the totals of the whole network and its series; from the hosts, if it was not simulated.
 void add_network(Json& summary, const Gathered& run);
+/// Adds `preflight` and `preflight_passed`.
+void add_preflight(Json& summary, const Gathered& run);
 /// What a reader of the summary might miss.
 Json remarks_on(const Json& summary, const scenario::Run& run);
 

@@ -114,6 +114,20 @@ void add_totals(Lines& lines, const std::vector<const Json*>& runs) {
   table.append_to(lines);
 }
 
+void add_paths(Lines& lines, const std::vector<const Json*>& runs) {
+  TextTable table({"Preflight", "Finding", "DSCP", "ECN", "MTU"}, 2);
+  for (const Json* run : runs)
+    for (const Json& path : (*run)["preflight"]) {
+      const auto change = [&](const std::string& what) {
+        return shown(path[what + "_sent"]) + " > " + shown(path[what + "_received"]);
+      };
+      table.add(
+          {(runs.size() > 1 ? shown((*run)["name"]) + ": " : "") + shown(path["from"]) + " > " + shown(path["to"]),
+           path["finding"].is_null() ? "none" : shown(path["finding"]), change("dscp"), change("ecn"), change("mtu")});
+    }
+  table.append_to(lines);
+}
+
 void add_thresholds(Lines& lines, const Json& report) {
   TextTable table({"Threshold", "Figure", "Run", "Value", "Min", "Max"}, 3);
   for (const Json& verdict : report["thresholds"]) {
@@ -166,6 +180,7 @@ std::vector<std::string> report_lines(const Json& report) {
       shown(report["seed"]),
       report["warmup_us"] == 0 ? "" : "; rates and latencies leave out the first " + shown_time(report["warmup_us"]),
       shown(report["version"]), shown(report["machine"])));
+  add_paths(lines, runs);
   add_flows(lines, runs);
   add_patterns(lines, runs);
   add_faults(lines, runs);

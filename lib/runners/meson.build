@@ -2,5 +2,6 @@ uses = [uroce['results']]
 private = []
 sources = files(
   'network_meter.cpp',
+  'preflight.cpp',
   'simulated_run.cpp',
 )

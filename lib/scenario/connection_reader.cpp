@@ -4,6 +4,8 @@
 
 #include <uroce/settings/endpoint_settings.hpp>
 
+#include "port_reader.hpp"
+
 namespace uroce::scenario {
 namespace {
 
@@ -69,6 +71,20 @@ void read_connection(const settings::TableReader& table, std::uint32_t source, f
   // So that the depth alone bounds the READs under way, as far as a device allows.
   options.initiator_depth = options.responder_resources = std::min(group.load.depth, limits::max_rd_atomic);
   read_rate_control(table, run.engines[source], options, run);
+}
+
+void note_port_needs(const settings::TableReader& table, const flows::Group& group, std::span<const flows::Flow> flows,
+                     Run& run) {
+  settings::TableReader::Keys of_both{"first_psn"};
+  if (group.connection.recovery == Recovery::selective) of_both.emplace_back("recovery");
+  // These are the business of an end that sends data.
+  settings::TableReader::Keys of_sender = of_both;
+  of_sender.insert(of_sender.end(), {"ecn", "priority", "source_port", "congestion"});
+  const bool both_send = group.kind != flows::Group::Kind::flow || group.load.uses(flows::Operation::read);
+  for (const flows::Flow& flow : flows) {
+    needs_own_port(table, of_sender, run.ports[flow.source]);
+    needs_own_port(table, both_send ? of_sender : of_both, run.ports[flow.destination]);
+  }
 }
 
 }  // namespace uroce::scenario

@@ -52,7 +52,8 @@ AimedFault read_harm(const TableReader& table) {
 
 }  // namespace
 
-void read_faults(const TableReader& top, flows::Plan& plan) {
+void read_faults(const TableReader& top, Run& run) {
+  flows::Plan& plan = run.plan;
   for (const TableReader& table : top.tables(
            "fault", {"name", "enabled", "flow", "from", "to", "qp", "packet", "transmission", "action", "delay", "at"},
            max_faults)) {
@@ -63,6 +64,8 @@ void read_faults(const TableReader& top, flows::Plan& plan) {
     fault.at_source = table.get("at", settings::choice({"source", "destination"})).value_or(0) == 0;
     fault.origin = table.origin("at");
     plan.faults.push_back(fault);
+    if (std::string& refusal = run.ports[fault.host()].beyond_verbs; refusal.empty())
+      refusal = fault.origin + R"(: "at" in [[fault]], which chooses the end that makes it)";
   }
 }
 

@@ -118,6 +118,7 @@ void read_group(const TableReader& table, Group group, Run& run, std::size_t roo
     flows = read_pattern(table, plan, room);
   }
   read_connection(table, flows.front().source, group, run);
+  note_port_needs(table, group, flows, run);
   plan.groups.push_back(std::move(group));
   plan.flows.insert(plan.flows.end(), flows.begin(), flows.end());
 }

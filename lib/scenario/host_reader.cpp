@@ -7,6 +7,7 @@
 #include <uroce/settings/endpoint_settings.hpp>
 
 #include "patterns.hpp"
+#include "port_reader.hpp"
 #include "values.hpp"
 
 namespace uroce::scenario {
@@ -43,8 +44,9 @@ fabric::Topology star_of(const std::vector<TableReader>& hosts) {
 }  // namespace
 
 void read_hosts_and_fabric(const TableReader& top, bool simulated, Run& run) {
-  const std::vector<TableReader> hosts = top.tables("host", engine_keys({"name"}), fabric::max_hosts);
-  run.topology = top.has("fabric") ? fabric::read_topology(top) : star_of(hosts);
+  const std::vector<TableReader> hosts = top.tables("host", engine_keys(port_keys({"name"})), fabric::max_hosts);
+  run.has_fabric = top.has("fabric");
+  run.topology = run.has_fabric ? fabric::read_topology(top) : star_of(hosts);
   if (simulated) run.warnings = run.topology.warnings;
 
   const TableReader endpoint = top.table("endpoint", engine_keys({"vlan"}));
@@ -55,11 +57,15 @@ void read_hosts_and_fabric(const TableReader& top, bool simulated, Run& run) {
     run.engines.push_back(simulated ? fabric::host_settings(run.topology, run.topology.host_rate(host), round_trip)
                                     : EngineSettings{});
     read_engine(endpoint, run.engines.back());
+    needs_own_port(endpoint, engine_keys({"vlan"}), run.ports.emplace_back());
   }
   for (const TableReader& table : hosts) {
     table.require_key("name", "\"h0\"");
-    for (const std::uint32_t host : read_hosts(table, "name", run.plan).value_or(Hosts{}))
+    for (const std::uint32_t host : read_hosts(table, "name", run.plan).value_or(Hosts{})) {
       read_engine(table, run.engines[host]);
+      read_port(table, run.ports[host]);
+      needs_own_port(table, engine_keys({}), run.ports[host]);
+    }
   }
 }
 

@@ -7,6 +7,7 @@ sources = files(
   'host_reader.cpp',
   'override.cpp',
   'patterns.cpp',
+  'port_reader.cpp',
   'run_reader.cpp',
   'scenario.cpp',
   'size_file.cpp',

@@ -10,6 +10,7 @@
 #include "group_reader.hpp"
 #include "host_reader.hpp"
 #include "patterns.hpp"
+#include "port_reader.hpp"
 #include "values.hpp"
 
 namespace uroce::scenario {
@@ -22,7 +23,8 @@ constexpr std::size_t max_disturbances = 256;
 
 Time parse_end(std::string_view text) { return to_lower(trim(text)) == "endless" ? never : parse_length(text); }
 
-void read_disturbances(const TableReader& top, Disturbance::Kind kind, flows::Plan& plan) {
+void read_disturbances(const TableReader& top, Disturbance::Kind kind, Run& run) {
+  flows::Plan& plan = run.plan;
   const bool pauses = kind == Disturbance::Kind::pause;
   TableReader::Keys keys{"name", "enabled", "host", "start", "duration", "every"};
   if (pauses) keys.emplace_back("priority");
@@ -37,8 +39,10 @@ void read_disturbances(const TableReader& top, Disturbance::Kind kind, flows::Pl
     if (table.has("every") && disturbance.period < std::max<Duration>(disturbance.length, std::chrono::microseconds(1)))
       table.fail("every", "it counts from start to start, so give at least the \"duration\", and at least 1us");
     table.require_key("host", "\"h0\"");
-    for (const std::uint32_t host : read_hosts(table, "host", plan).value_or(Hosts{}))
+    for (const std::uint32_t host : read_hosts(table, "host", plan).value_or(Hosts{})) {
       plan.disturbances.emplace_back(disturbance).host = host;
+      needs_own_port(table, {"host"}, run.ports[host]);
+    }
   }
 }
 
@@ -68,8 +72,8 @@ std::uint64_t fingerprint_of(const Run& run) {
 }  // namespace
 
 TableReader::Keys scenario_keys() {
-  return {"description", "duration",   "warmup", "seed",  "port",  "fabric",  "endpoint", "host",     "flow",
-          "storage",     "collective", "stall",  "pause", "fault", "variant", "sweep",    "threshold"};
+  return {"description", "duration",   "warmup", "seed",  "port",  "fabric",  "endpoint", "host",      "flow",
+          "storage",     "collective", "stall",  "pause", "fault", "variant", "sweep",    "threshold", "preflight"};
 }
 
 Run read_run(const TableReader& top, bool simulated, std::size_t room, SizeFiles& size_files) {
@@ -80,12 +84,13 @@ Run read_run(const TableReader& top, bool simulated, std::size_t room, SizeFiles
   if (plan.warmup >= plan.end) top.fail("warmup", "it is part of the run's \"duration\", so make it shorter than that");
   plan.seed = top.get("seed", parse_integer).value_or(plan.seed);
   plan.port = top.get("port", settings::integer(1, UINT16_MAX)).value_or(plan.port);
+  run.wants_preflight = top.flag("preflight");
 
   read_hosts_and_fabric(top, simulated, run);
   read_groups(top, run, !top.has("duration"), room, size_files);
-  read_disturbances(top, Disturbance::Kind::stall, plan);
-  read_disturbances(top, Disturbance::Kind::pause, plan);
-  read_faults(top, plan);
+  read_disturbances(top, Disturbance::Kind::stall, run);
+  read_disturbances(top, Disturbance::Kind::pause, run);
+  read_faults(top, run);
   check_demands(top, plan);
   plan.fingerprint = fingerprint_of(run);
   return run;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 
 #include <uroce/engine/settings.hpp>
 #include <uroce/fabric/topology.hpp>
@@ -11,6 +12,22 @@ namespace uroce::scenario {
 inline constexpr std::size_t max_runs = 256;
 /// Of all runs together.
 inline constexpr std::size_t max_flows = 100'000;
+
+/// The device of a real host. Only its own machine can judge these settings, so they stay text.
+struct Port {
+  static constexpr std::array<std::string_view, 8> keys{"link", "address", "gateway", "lcores",
+                                                        "eal",  "capture", "impair",  "verbs"};
+
+  struct Setting {
+    std::vector<std::string> values{};
+    /// What an error in it starts with.
+    std::string origin{};
+  };
+
+  std::map<std::string, Setting> settings{};
+  /// `FILE:LINE: "KEY"` of the first setting for this host that a verbs device cannot apply.
+  std::string beyond_verbs{};
+};
 
 /// One variant of a scenario, at one point of its sweeps.
 struct Run {
@@ -25,6 +42,10 @@ struct Run {
   /// By host.
   std::vector<EngineSettings> engines{};
   Vlan vlan{};
+  std::vector<Port> ports{};
+  /// Whether the file says what the topology is.
+  bool has_fabric = false;
+  bool wants_preflight = false;
   /// Each starts with "FILE:LINE: ".
   std::vector<std::string> warnings{};
 };

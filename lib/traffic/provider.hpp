@@ -105,6 +105,10 @@ class Provider : Pinned {
   virtual std::optional<Counters> counters() const { return std::nullopt; }
   /// Those that the device tells, under the names of `Counters`.
   virtual Counts counts() const { return {}; }
+  /// The same, perhaps a little old, where reading them would hold up the traffic.
+  virtual Counts recent_counts() const { return counts(); }
+  /// Whether packets leave with the ECN bits that were asked for. A NIC may set its own.
+  virtual bool chooses_ecn() const { return true; }
   /// Grows whenever the device does something. It is cheap.
   virtual std::uint64_t activity() const = 0;
 

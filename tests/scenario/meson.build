@@ -1,7 +1,8 @@
-uses = [uroce['runners']]
+uses = [uroce['runners'], uroce['ibverbs']]
 sources = files(
-  'fault_test.cpp',
   'collective_test.cpp',
+  'device_counters_test.cpp',
+  'fault_test.cpp',
   'flow_test.cpp',
   'reader_test.cpp',
   'report_test.cpp',

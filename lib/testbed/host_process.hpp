@@ -1,0 +1,37 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+
+#include <uroce/testbed/socket_line.hpp>
+#include <uroce/testbed/watched_line.hpp>
+
+namespace uroce::testbed {
+
+/// A child process that is one host for one run, and the line to it. DPDK starts only once in a process, and this way
+/// nothing that its parent waits for can hold up the device. It ends when its parent does, however that happens.
+class HostProcess final : public Line {
+ public:
+  /// What `be_host` throws is sent as `refused` or `failed`.
+  explicit HostProcess(const std::function<void(Line& parent)>& be_host);
+  /// Gives it a moment to close its connections, and then kills it.
+  ~HostProcess() override;
+
+  void send(const Message& message) override;
+  std::optional<Message> receive() override;
+  bool has_unsent() const override { return watched_->has_unsent(); }
+  void kill() {
+    if (pid_ != 0) reap({});
+  }
+
+ private:
+  /// Its status, as from `waitpid`.
+  int reap(Duration patience);
+
+  pid_t pid_ = 0;
+  std::optional<SocketLine> socket_;
+  std::optional<WatchedLine> watched_;
+};
+
+}  // namespace uroce::testbed

@@ -1,0 +1,69 @@
+#include "roster.hpp"
+
+#include <fmt/format.h>
+
+#include <sstream>
+
+#include <uroce/link/qp_owners.hpp>
+
+namespace uroce::testbed {
+namespace {
+
+void add_series(flows::Series& sum, flows::Series more) {
+  sum.coarsen_to(more.interval);
+  more.coarsen_to(sum.interval);
+  sum.bins.resize(std::max(sum.bins.size(), more.bins.size()));
+  for (std::size_t bin = 0; bin < more.bins.size(); ++bin) sum.bins[bin] += more.bins[bin];
+}
+
+}  // namespace
+
+std::string Seat::to_string() const { return fmt::format("{} {}\n", address.to_string(), lcores); }
+
+std::vector<Seat> parse_roster(const std::string& text, std::size_t hosts) {
+  std::vector<Seat> seats;
+  std::istringstream lines(text);
+  std::string address;
+  for (std::uint32_t lcores = 0; lines >> address >> lcores && lcores - 1 < QpOwners::max_lcores;)
+    seats.push_back({IpAddress::parse(address), lcores});
+  if (seats.size() != hosts) throw std::runtime_error("the list of hosts cannot be read; run one version of uroce");
+  return seats;
+}
+
+LcorePlan::LcorePlan(flows::Plan whole, std::span<const Seat> seats) : plan_(std::move(whole)) {
+  for (std::uint32_t host = 0; host < seats.size(); ++host) {
+    plan_.hosts[host].address = seats[host].address;
+    second_lcores_.push_back(plan_.hosts.size());
+    for (std::uint16_t lcore = 1; lcore < seats[host].lcores; ++lcore) {
+      plan_.hosts.push_back(plan_.hosts[host]);
+      plan_.hosts.back().port_offset = lcore;
+    }
+  }
+
+  std::vector<std::uint32_t> dealt(seats.size());
+  for (flows::Flow& flow : plan_.flows)
+    if (plan_.groups[flow.group].kind != flows::Group::Kind::collective)
+      for (std::uint32_t* end : {&flow.source, &flow.destination})
+        *end = host_for(*end, dealt[*end]++ % seats[*end].lcores);
+
+  // Each lcore has a queue of its own to leave unread, but one pause serves the whole link.
+  for (const flows::Disturbance& disturbance : std::vector(plan_.disturbances))
+    if (disturbance.kind == flows::Disturbance::Kind::stall)
+      for (std::uint32_t lcore = 1; lcore < seats[disturbance.host].lcores; ++lcore)
+        plan_.disturbances.emplace_back(disturbance).host = host_for(disturbance.host, lcore);
+}
+
+void add_lcore(flows::HostResult& host, flows::HostResult lcore) {
+  host.elapsed = std::max(host.elapsed, lcore.elapsed);
+  host.finished = host.finished && lcore.finished;
+  host.busy = std::max(host.busy, lcore.busy);
+  std::ranges::move(lcore.flows, std::back_inserter(host.flows));
+  std::ranges::move(lcore.faults, std::back_inserter(host.faults));
+  std::ranges::move(lcore.probes, std::back_inserter(host.probes));
+  traffic::add_counts(host.counts, lcore.counts);
+  traffic::add_counts(host.measured_counts, lcore.measured_counts);
+  add_series(host.pause_frames, std::move(lcore.pause_frames));
+  add_series(host.cnps, std::move(lcore.cnps));
+}
+
+}  // namespace uroce::testbed
