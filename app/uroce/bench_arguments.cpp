@@ -134,7 +134,9 @@ traffic::BenchTarget target_in(const Arguments& arguments) {
       .port =
           static_cast<std::uint16_t>(integer_in(arguments, "--port", 1, 65535).value_or(traffic::default_bench_port)),
       .path = {.version = roce_version_in(arguments),
-               .traffic_class = static_cast<std::uint8_t>(integer_in(arguments, "--tclass", 0, 255).value_or(integer_in(arguments, "--dscp", 0, 63).value_or(0) << 2))},
+               .traffic_class =
+                   static_cast<std::uint8_t>(integer_in(arguments, "--tclass", 0, 255)
+                                                 .value_or(integer_in(arguments, "--dscp", 0, 63).value_or(0) << 2))},
       .path_mtu = path_mtu_in(arguments),
       .recovery = recovery_in(arguments)};
   if (arguments.has("--ipv6") && target.peer.is_v4())

@@ -20,7 +20,10 @@ class SharedProgress {
   SharedProgress(std::size_t lcores, Duration report_every) : shares_(lcores), report_every_(report_every) {}
 
   /// How often each lcore should tell.
-  Duration interval() const { return report_every_ > Duration{} ? std::max<Duration>(report_every_, std::chrono::milliseconds(10)) : ProgressLine::interval; }
+  Duration interval() const {
+    return report_every_ > Duration{} ? std::max<Duration>(report_every_, std::chrono::milliseconds(10))
+                                      : ProgressLine::interval;
+  }
 
   void update(std::size_t lcore, traffic::BenchShare share, Time now) {
     const std::scoped_lock lock(mutex_);
@@ -51,7 +54,8 @@ class SharedProgress {
 
 }  // namespace
 
-traffic::BenchResult run_bench(Station& station, const traffic::BenchPlan& plan, const traffic::BenchTarget& target, Duration report_every) {
+traffic::BenchResult run_bench(Station& station, const traffic::BenchPlan& plan, const traffic::BenchTarget& target,
+                               Duration report_every) {
   const std::vector<traffic::BenchPlan> plans = traffic::divide_plan(plan, station.lcore_count());
   std::uint64_t needed = 0;
   for (const traffic::BenchPlan& share : plans)

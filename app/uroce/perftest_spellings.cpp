@@ -30,10 +30,10 @@ std::string rate_in_bits(const Arguments& arguments) {
 }  // namespace
 
 std::vector<Option> perftest_options() {
-  std::vector<Option> options{{"-F,--CPU-freq", "", ""},     {"--report_gbits", "", ""},  {"-R,--rdma_cm", "", ""},
-                              {"-x,--gid-index", "N", ""},   {"-d,--ib-dev", "NAME", ""}, {"--run_infinitely", "", ""},
-                              {"--tclass", "N", ""},      {"-T,--tos", "N", ""},          {"--rate_limit", "N", ""},
-                              {"--rate_units", "UNIT", ""},  {"--use-srq", "", ""}};
+  std::vector<Option> options{{"-F,--CPU-freq", "", ""},    {"--report_gbits", "", ""},  {"-R,--rdma_cm", "", ""},
+                              {"-x,--gid-index", "N", ""},  {"-d,--ib-dev", "NAME", ""}, {"--run_infinitely", "", ""},
+                              {"--tclass", "N", ""},        {"-T,--tos", "N", ""},       {"--rate_limit", "N", ""},
+                              {"--rate_units", "UNIT", ""}, {"--use-srq", "", ""}};
   for (Option& option : options) option.hidden = true;
   return options;
 }
@@ -41,11 +41,13 @@ std::vector<Option> perftest_options() {
 Arguments in_own_words(Arguments arguments) {
   const auto translate = [&](const std::string& theirs, const std::string& ours, const auto& value) {
     if (!arguments.has(theirs)) return;
-    if (arguments.has(ours)) throw std::invalid_argument(fmt::format("{} is another way to say {}; give one", theirs, ours));
+    if (arguments.has(ours))
+      throw std::invalid_argument(fmt::format("{} is another way to say {}; give one", theirs, ours));
     arguments.add(ours, {value()});
   };
   translate("--tos", "--tclass", [&] { return arguments.text("--tos"); });
-  translate("--tclass", "--dscp", [&] { return std::to_string(integer_in(arguments, "--tclass", 0, 255).value_or(0) >> 2); });
+  translate("--tclass", "--dscp",
+            [&] { return std::to_string(integer_in(arguments, "--tclass", 0, 255).value_or(0) >> 2); });
   translate("--ib-dev", "--verbs", [&] { return arguments.text("--ib-dev"); });
   translate("--use-srq", "--srq", [] { return std::string(); });
   translate("--rate_limit", "--rate", [&] { return rate_in_bits(arguments); });

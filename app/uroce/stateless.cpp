@@ -109,7 +109,8 @@ class Outlet {
 
 stateless::MessagePlan messages_in(const Arguments& arguments) {
   const std::size_t chosen = arguments.parsed("OPERATION", settings::choice({"write", "send", "read"})).value_or(0);
-  const std::uint8_t operation = std::array{wire::op::write_only, wire::op::send_only, wire::op::read_request}.at(chosen);
+  const std::uint8_t operation =
+      std::array{wire::op::write_only, wire::op::send_only, wire::op::read_request}.at(chosen);
   const QpType type = transport_in(arguments);
   const stateless::MessagePlan plan{
       .first = {.opcode = wire::opcode_in(service_of(type), operation),
@@ -120,7 +121,8 @@ stateless::MessagePlan messages_in(const Arguments& arguments) {
                 .rkey = field_in(arguments, "--rkey", UINT32_MAX).value_or(0),
                 .qkey = field_in(arguments, "--qkey", UINT32_MAX).value_or(wire::rdma_cm_qkey),
                 .source_qp = field_in(arguments, "--local-qp", 0xFF0000).value_or(0x100)},
-      .size = static_cast<std::uint32_t>(arguments.parsed("--size", settings::size(0, wire::max_message_bytes)).value_or(1024)),
+      .size = static_cast<std::uint32_t>(
+          arguments.parsed("--size", settings::size(0, wire::max_message_bytes)).value_or(1024)),
       .path_mtu = arguments.has("--mtu") ? path_mtu_in(arguments) : 1024,
       .qps = static_cast<std::uint32_t>(integer_in(arguments, "--qp", 1, 65536).value_or(1)),
       .count = integer_in(arguments, "--iters", 1, std::uint64_t{1} << 48).value_or(0),
@@ -178,7 +180,8 @@ int replay(const Arguments& arguments) {
   const stateless::Emitted sent = outlet.emit(source, schedule);
   const stateless::ReplayOmissions& left_out = source.omissions();
   if (left_out.incomplete != 0)
-    print_note(fmt::format("left out {} frames that are malformed, or were cut short by a snap length", left_out.incomplete));
+    print_note(
+        fmt::format("left out {} frames that are malformed, or were cut short by a snap length", left_out.incomplete));
   outlet.report(arguments, sent,
                 {{"left_out/not_roce", left_out.not_roce},
                  {"left_out/other_senders", left_out.other_senders},

@@ -19,7 +19,8 @@ struct ScheduledQp : transport::Qp {
   ListHook<ScheduledQp> waiting_for_budget{this};
   Timer<ScheduledQp> timer{this};
   Time next_cnp = Time::min();
-  /// Null with no congestion control, and for UD: that takes packets from anyone, and so could not tell a stranger's CNP.
+  /// Null with no congestion control, and for UD: that takes packets from anyone, and so could not tell a stranger's
+  /// CNP.
   std::unique_ptr<congestion::RateControl> rate_control;
 };
 

@@ -27,13 +27,15 @@ void ReplaySource::find_sender_and_mtu(std::uint32_t link_mtu) {
   while (const std::optional<inspect::CapturedFrame> frame = reader.next()) {
     const inspect::Dissection dissection(frame->bytes, frame->original_size);
     const wire::Packet& packet = dissection.packet();
-    if (!dissection.is_roce() || dissection.cut() || dissection.fault() || packet.headers.dest_qp == wire::cm_qp) continue;
+    if (!dissection.is_roce() || dissection.cut() || dissection.fault() || packet.headers.dest_qp == wire::cm_qp)
+      continue;
     if (!plan_.sender && is_request(packet.headers)) plan_.sender = packet.ip.source;
     if (!packet.headers.info().last) path_mtu_ = std::max<std::uint32_t>(path_mtu_, packet.payload.size());
     longest[packet.ip.source] = std::max(longest[packet.ip.source], packet.payload.size());
   }
   if (!plan_.sender || !longest.contains(*plan_.sender))
-    throw std::invalid_argument(fmt::format("{} has no whole RoCE {}; `uroce decode` shows what it has", printable(plan_.file),
+    throw std::invalid_argument(fmt::format("{} has no whole RoCE {}; `uroce decode` shows what it has",
+                                            printable(plan_.file),
                                             plan_.sender ? "frame from " + plan_.sender->to_string() : "request"));
   if (const std::size_t needed = longest[*plan_.sender]; needed > wire::largest_path_mtu(link_mtu))
     throw std::invalid_argument(
@@ -103,7 +105,8 @@ wire::Headers ReplaySource::rewritten(const wire::Packet& packet) {
 
   if (!stream.first) stream.first = headers.psn;
   const std::int32_t distance = headers.psn - *stream.first;
-  const std::uint32_t responses = info.operation == wire::Operation::read ? (headers.length + path_mtu_ - 1) / path_mtu_ : 0;
+  const std::uint32_t responses =
+      info.operation == wire::Operation::read ? (headers.length + path_mtu_ - 1) / path_mtu_ : 0;
   if (distance >= 0) stream.span = std::max(stream.span, distance + std::max(responses, 1U));
   headers.psn = plan_.first_psn.value_or(*stream.first) + stream.used + distance;
   if (info.deth != 0) {

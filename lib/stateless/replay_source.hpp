@@ -42,8 +42,8 @@ struct ReplayOmissions {
   std::uint64_t incomplete = 0;
 };
 
-/// One sender's frames from a capture, built anew. It reads as it goes, and throws std::invalid_argument for a file that
-/// is damaged, has nothing to send, or has a frame that the link cannot carry.
+/// One sender's frames from a capture, built anew. It reads as it goes, and throws std::invalid_argument for a file
+/// that is damaged, has nothing to send, or has a frame that the link cannot carry.
 class ReplaySource final : public FrameSource {
  public:
   ReplaySource(ReplayPlan plan, std::uint32_t link_mtu);

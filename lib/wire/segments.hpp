@@ -23,7 +23,8 @@ class Segments {
     const bool last = index + 1 == count();
     headers.solicited &= last;
     headers.ack_request &= last;
-    headers.opcode = opcode_in(service_of(whole_.opcode), last ? last_operation() : first_operation() + (index > 0 ? 1 : 0));
+    headers.opcode =
+        opcode_in(service_of(whole_.opcode), last ? last_operation() : first_operation() + (index > 0 ? 1 : 0));
     return headers;
   }
 

@@ -1,4 +1,4 @@
-"""`uroce emit` and `uroce replay`, judged by tshark, by an outside ICRC check, and by a fixed QP that takes the frames."""
+"""`uroce emit` and `uroce replay`, judged by tshark, an outside ICRC check, and a fixed QP that takes the frames."""
 import json
 
 import pytest

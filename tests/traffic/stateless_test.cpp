@@ -17,8 +17,9 @@ TEST(Emitting, MeetsItsRateInCountedAndTimedRuns) {
                             .size = 10'000,
                             .path_mtu = 4096,
                             .count = counted ? 200U : 0});
-      Emitter emitter(engine, source,
-                      {.payload_bits_per_second = rate, .duration = counted ? Duration::max() : from_seconds(16e6 / rate)});
+      Emitter emitter(
+          engine, source,
+          {.payload_bits_per_second = rate, .duration = counted ? Duration::max() : from_seconds(16e6 / rate)});
       for (Time now{}; !emitter.finished();) {
         engine.receive(now);
         const Time due = emitter.step(now);
@@ -34,8 +35,8 @@ TEST(Segmenting, GivesEachKindOfMessageItsFirstMiddleAndLast) {
   using namespace wire::op;
   const auto opcodes = [](std::uint8_t only) {
     const wire::Segments segments({.opcode = only}, 2049, 1024);
-    std::vector<int> all;
-    for (std::uint32_t index = 0; index < segments.count(); ++index) all.push_back(segments.headers(index).opcode);
+    std::vector<int> all(segments.count());
+    for (std::uint32_t index = 0; index < segments.count(); ++index) all[index] = segments.headers(index).opcode;
     return all;
   };
   EXPECT_EQ(opcodes(send_only_immediate), (std::vector<int>{0x00, 0x01, 0x03}));
