@@ -23,11 +23,9 @@ std::string interface_of(const std::filesystem::path& device) {
 }  // namespace
 
 traffic::Counts read_hw_counters(const std::filesystem::path& device) {
-  // Soft-RoCE's names, and NVIDIA's for the same.
-  static constexpr std::array<std::pair<const char*, const char*>, 3> synonyms{
-      {{"rcvd_seq_err", "packet_seq_err"},
-       {"rcvd_rnr_err", "rnr_nak_retry_err"},
-       {"out_of_seq_request", "out_of_sequence"}}};
+  // Soft-RoCE's names, and NVIDIA's for the same. Its rcvd_seq_err is no count of NAKs, since it misses some.
+  static constexpr std::array<std::pair<const char*, const char*>, 2> synonyms{
+      {{"rcvd_rnr_err", "rnr_nak_retry_err"}, {"out_of_seq_request", "out_of_sequence"}}};
   traffic::Counts counts;
   for (const std::filesystem::path& port : entries_of(device / "ports"))
     for (const std::filesystem::path& file : entries_of(port / "hw_counters"))

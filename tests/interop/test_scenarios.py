@@ -49,8 +49,8 @@ action = "drop"
 packet = 3
 
 [[threshold]]
-metric = "naks"
-min = 1
+metric = "rnr_naks"
+max = 1000
 
 [[threshold]]
 metric = "cnps"
@@ -76,9 +76,10 @@ def test_soft_roce_is_a_host(guest, uroce, kernel_address):
 
     assert (report["error"], report["partial"], report["verified"]) == (None, False, True)
     assert [group["messages"] for group in report["groups"][:2]] == [16, 24] and report["groups"][2]["iterations"] == 2
-    # Soft-RoCE counts the NAK for the dropped packet, and knows nothing of congestion or pauses.
-    assert report["hosts"][0]["counters"]["rcvd_seq_err"] >= 1 and report["faults"][0]["resent_packets"] >= 1
-    assert [report[key] for key in ("cnps", "ce_marked", "pause_frames", "retransmitted_packets")] == [None] * 4
+    # Soft-RoCE counts its retry of the dropped packet, and knows nothing of congestion or pauses.
+    assert report["hosts"][0]["counters"]["completer_retry_err"] >= 1
+    assert report["faults"][0]["resent_packets"] >= 1
+    assert [report[key] for key in ("cnps", "ce_marked", "pause_frames", "retransmitted_packets", "naks")] == [None] * 5
     assert [threshold["passed"] for threshold in report["thresholds"]] == [True, False]
     assert [(path["from"], path["dscp_received"], path["ecn_sent"], path["ecn_received"], path["mtu_received"])
             for path in report["preflight"]] == [("linux", 26, None, "ect0", 4096), ("uroce", 26, "ect0", "ect0", 4096),
