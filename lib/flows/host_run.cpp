@@ -8,13 +8,13 @@ namespace uroce::flows {
 namespace {
 
 /// How long an actor waits for any completion: a peer whose NIC answers while its program is stuck would otherwise hold
-/// a counted run for ever. It allows for all that can be outstanding to cross at 8 Mb/s.
+/// a counted run for ever. It allows for the largest message to cross at 8 Mb/s.
 Duration patience_for(const Plan& plan) {
   Duration patience = std::chrono::seconds(30);
   for (const Disturbance& disturbance : plan.disturbances) patience = std::max(patience, 2 * disturbance.length);
-  std::uint64_t largest = 0;
+  std::uint32_t largest = 0;
   for (const Group& group : plan.groups)
-    largest = std::max<std::uint64_t>({largest, group.collective.size, group.load.sizes.largest()});
+    largest = std::max({largest, group.collective.size, group.load.sizes.largest()});
   return patience + std::chrono::microseconds(largest);
 }
 
@@ -71,7 +71,7 @@ void HostRun::aim_faults() {
 }
 
 Time HostRun::run(Time now) {
-  if (!meter_) meter_.emplace(provider_, plan_);
+  if (!meter_) meter_ = std::make_unique<DeviceMeter>(provider_, plan_);
   meter_->note_step(now);
   // A real clock passes the end without stopping at it, and what completes later must not count.
   if (now > plan_.end && !final_) keep_house(now_ = plan_.end);

@@ -59,7 +59,8 @@ class HostRun : Pinned {
   Connector connector_;
   Disturber disturber_;
   std::vector<std::pair<std::uint32_t, const FaultOutcome*>> faults_;
-  std::optional<DeviceMeter> meter_;
+  /// From the start.
+  std::unique_ptr<DeviceMeter> meter_;
 
   Stage stage_ = Stage::opening;
   Time origin_ = never;

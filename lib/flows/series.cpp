@@ -7,8 +7,9 @@ namespace uroce::flows {
 
 Series Series::for_plan(const Plan& plan, Merge merge) {
   // Fewer where there are thousands of flows, which would otherwise make a report of tens of megabytes.
-  const std::size_t fitting = 200'000 / std::max<std::size_t>(plan.flows.size(), 1);
-  const std::uint32_t bins = fitting >= 200 ? 200 : fitting >= 50 ? 50 : 10;
+  std::uint32_t bins = 200;
+  if (plan.flows.size() > 1000) bins = 50;
+  if (plan.flows.size() > 4000) bins = 10;
   const Duration interval = plan.end == never ? std::chrono::microseconds(1) : (plan.end + Duration(bins - 1)) / bins;
   return {.merge = merge, .interval = std::max(interval, Duration(1)), .max_bins = bins};
 }

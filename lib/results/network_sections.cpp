@@ -30,6 +30,7 @@ std::uint64_t peak_of(const LinkResult& link) {
 
 void add_links(Json& summary, const NetworkResult& network, const Gathered& run) {
   std::vector<const LinkResult*> deepest;
+  deepest.reserve(network.links.size());
   for (const LinkResult& link : network.links) deepest.push_back(&link);
   std::ranges::sort(deepest, {}, [](const LinkResult* link) { return std::pair(~peak_of(*link), link); });
   deepest.resize(std::min(deepest.size(), links_with_series));

@@ -36,31 +36,38 @@ std::vector<const Json*> flows_to_list(const Json& run, std::size_t first, std::
   return {slowest, fastest};
 }
 
-/// With one run, each flow; with several, each table of flows in each.
-void add_flows(Lines& lines, const std::vector<const Json*>& runs) {
-  const bool several = runs.size() > 1;
-  TextTable table(joined({several ? "Run" : "Flow", several ? "Flow" : "Hosts"},
-                         {"Gb/s", "Messages/s", "p50 µs", "p99 µs", "Done p99 µs", "Resent", "CNPs"}),
-                  2);
-  for (const Json* run : runs) {
-    std::size_t first = 0;
-    for (const Json& group : (*run)["groups"]) {
-      const std::size_t count = group["flow_count"];
-      if (several || count > 1)
-        table.add(joined({shown(several ? (*run)["name"] : group["name"]),
-                          several ? shown(group["name"]) : fmt::format("{} flows", count)},
-                         flow_cells(group)));
-      if (several) continue;
-      bool is_first = true;
-      for (const Json* flow : flows_to_list(*run, std::exchange(first, first + count), count)) {
-        const char* rank = count <= flows_listed ? "" : std::exchange(is_first, false) ? "  slowest" : "  fastest";
-        table.add(joined({count == 1 ? shown(group["name"]) : rank,
-                          shown((*flow)["source"]) + " > " + shown((*flow)["destination"])},
-                         flow_cells(*flow)));
-      }
+TextTable flow_table(const TextTable::Row& first_columns) {
+  return {joined(first_columns, {"Gb/s", "Messages/s", "p50 µs", "p99 µs", "Done p99 µs", "Resent", "CNPs"}), 2};
+}
+
+void add_flows(Lines& lines, const Json& run) {
+  TextTable table = flow_table({"Flow", "Hosts"});
+  std::size_t first = 0;
+  for (const Json& group : run["groups"]) {
+    const std::size_t count = group["flow_count"];
+    if (count > 1) table.add(joined({shown(group["name"]), fmt::format("{} flows", count)}, flow_cells(group)));
+    const std::vector<const Json*> flows = flows_to_list(run, std::exchange(first, first + count), count);
+    Lines labels(flows.size(), count == 1 ? shown(group["name"]) : "");
+    if (flows.size() < count) labels = {"  slowest", "  fastest"};
+    for (std::size_t index = 0; index < flows.size(); ++index) {
+      const Json& flow = *flows[index];
+      table.add(joined({labels[index], shown(flow["source"]) + " > " + shown(flow["destination"])}, flow_cells(flow)));
     }
   }
   table.append_to(lines);
+}
+
+void add_groups(Lines& lines, const std::vector<const Json*>& runs) {
+  TextTable table = flow_table({"Run", "Flow"});
+  for (const Json* run : runs)
+    for (const Json& group : (*run)["groups"])
+      table.add(joined({shown((*run)["name"]), shown(group["name"])}, flow_cells(group)));
+  table.append_to(lines);
+}
+
+std::string state_of_data(const Json& verified) {
+  if (verified.is_null()) return "unchecked";
+  return verified == true ? "right" : "WRONG";
 }
 
 void add_patterns(Lines& lines, const std::vector<const Json*>& runs) {
@@ -102,14 +109,12 @@ void add_totals(Lines& lines, const std::vector<const Json*>& runs) {
   for (const Json* pointer : runs) {
     const Json& run = *pointer;
     const Json& queue = run["peak_queue_bytes"];
-    const Json& verified = run["verified"];
-    table.add({run["name"] == "" ? "total" : shown(run["name"]), shown_time(run["elapsed_us"]),
-               shown(run["goodput_gbps"]), shown(run["utilisation"]), shown(run["fairness"]),
-               shown(run["dropped_packets"]), shown(run["pause_frames"]), shown(run["cnps"]),
+    const std::string name = shown(run["name"]);
+    table.add({name.empty() ? "total" : name, shown_time(run["elapsed_us"]), shown(run["goodput_gbps"]),
+               shown(run["utilisation"]), shown(run["fairness"]), shown(run["dropped_packets"]),
+               shown(run["pause_frames"]), shown(run["cnps"]),
                queue.is_null() ? "-" : std::to_string(queue.get<std::uint64_t>() >> 10),
-               verified.is_null() ? "unchecked"
-               : verified == true ? "right"
-                                  : "WRONG"});
+               state_of_data(run["verified"])});
   }
   table.append_to(lines);
 }
@@ -173,7 +178,8 @@ Lines notes_on(const Json& report, const std::vector<const Json*>& runs) {
 
 std::vector<std::string> report_lines(const Json& report) {
   const std::vector<const Json*> runs = runs_in(report);
-  Lines lines{shown(report["scenario"]) + (report["description"] == "" ? "" : ": " + shown(report["description"]))};
+  const std::string description = shown(report["description"]);
+  Lines lines{shown(report["scenario"]) + (description.empty() ? "" : ": " + description)};
   lines.push_back(fmt::format(
       "{}, with seed {}{}. uroce {} on {}",
       report["simulated"] == true ? "Simulated in virtual time" : "Measured on " + shown(report["medium"]),
@@ -181,7 +187,10 @@ std::vector<std::string> report_lines(const Json& report) {
       report["warmup_us"] == 0 ? "" : "; rates and latencies leave out the first " + shown_time(report["warmup_us"]),
       shown(report["version"]), shown(report["machine"])));
   add_paths(lines, runs);
-  add_flows(lines, runs);
+  if (runs.size() == 1)
+    add_flows(lines, *runs.front());
+  else
+    add_groups(lines, runs);
   add_patterns(lines, runs);
   add_faults(lines, runs);
   add_totals(lines, runs);

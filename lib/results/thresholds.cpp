@@ -94,10 +94,9 @@ void check_metrics(const scenario::Scenario& scenario) {
       std::vector<std::string> metrics;
       list_metrics(*subject, "", metrics);
       if (std::ranges::count(metrics, threshold.metric) != 0) continue;
-      const std::string whose = threshold.each   ? "a single flow"
-                                : threshold.flow ? '"' + *threshold.flow + '"'
-                                                 : "a whole run";
-      throw std::invalid_argument(fmt::format("{}: \"metric\" in [[threshold]]: {} has no figure \"{}\"{}",
+      std::string whose = threshold.flow ? '"' + *threshold.flow + '"' : "a whole run";
+      if (threshold.each) whose = "a single flow";
+      throw std::invalid_argument(fmt::format(R"({}: "metric" in [[threshold]]: {} has no figure "{}"{})",
                                               threshold.origin, whose, threshold.metric,
                                               settings::suggest(threshold.metric, {metrics.begin(), metrics.end()})));
     }

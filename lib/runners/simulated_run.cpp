@@ -74,8 +74,11 @@ results::RunResult SimulatedRun::result() {
                             .cpu_seconds = results::process_cpu_seconds() - cpu_at_first_,
                             .interrupted = interrupted_,
                             .error = error_};
-  for (std::uint32_t index = 0; index < hosts_.size(); ++index)
-    result.hosts.emplace_back(hosts_[index].run.result())->line_rate = simulator_.topology().host_rate(index);
+  for (std::uint32_t index = 0; index < hosts_.size(); ++index) {
+    flows::HostResult host = hosts_[index].run.result();
+    host.line_rate = simulator_.topology().host_rate(index);
+    result.hosts.emplace_back(std::move(host));
+  }
   if (meter_) {
     meter_->sample(now());
     result.network = meter_->result();

@@ -28,6 +28,7 @@ std::array<double, 4> read_mix(const TableReader& table, Group::Kind kind) {
   if (!table.has_table("operation")) return table.get_joined("operation", parse_mix).value_or(parse_mix(usual));
   const TableReader weights = table.table("operation", {flows::operation_names.begin(), flows::operation_names.end()});
   std::vector<std::string> items;
+  items.reserve(flows::operation_names.size());
   for (const std::string_view name : flows::operation_names)
     items.push_back(fmt::format("{}:{}", name, weights.get(name, settings::plain_text).value_or("0")));
   try {
@@ -135,7 +136,7 @@ void read_groups(const TableReader& top, Run& run, bool must_end, std::size_t ro
       read_group(table, std::move(unnamed), run, room - run.plan.flows.size(), size_files);
       if (must_end && !table.has("count") && !table.has("duration") && !table.has("iterations"))
         table.fail(kind == Group::Kind::collective ? "iterations" : "count",
-                   "nothing ends this; give it, or put duration = \"10ms\" or \"endless\" at the top of the file");
+                   R"(nothing ends this; give it, or put duration = "10ms" or "endless" at the top of the file)");
     }
   }
   if (run.plan.groups.empty()) top.fail("flow", "there is no traffic; add a [[flow]], [[storage]] or [[collective]]");

@@ -52,7 +52,7 @@ void descend(toml::table& table, std::span<const std::string_view> parts, const 
     return;
   }
   if (!next.is_array_of_tables())
-    throw std::invalid_argument(fmt::format("{}: \"{}\" is one value in the file, and has no \"{}\"; set all of it",
+    throw std::invalid_argument(fmt::format(R"({}: "{}" is one value in the file, and has no "{}"; set all of it)",
                                             change.origin, parts[0], parts[1]));
   const auto is_named = [&](const toml::node& entry) {
     return parts.size() > 2 && (*entry.as_table())["name"] == parts[1];
@@ -69,7 +69,7 @@ void collect_settings(const toml::table& table, const std::string& prefix, std::
     const std::string path = prefix + std::string(key.str());
     // Braces below the top give a setting whole, as in endpoint.congestion = {preset = "paper"}.
     const toml::table* nested = value.as_table();
-    if (nested != nullptr && !(nested->is_inline() && path.find('.') != std::string::npos))
+    if (nested != nullptr && (!nested->is_inline() || path.find('.') == std::string::npos))
       collect_settings(*nested, path + '.', into);
     else
       into.emplace_back(path, &value);

@@ -34,6 +34,7 @@ std::optional<std::uint32_t> find_host(std::string_view name, const flows::Plan&
 std::uint32_t host_named(std::string_view name, const flows::Plan& plan) {
   if (const auto host = find_host(name, plan)) return *host;
   std::vector<std::string_view> names;
+  names.reserve(plan.hosts.size());
   for (const flows::PlannedHost& host : plan.hosts) names.push_back(host.name);
   throw std::invalid_argument(fmt::format("there is no host \"{}\"{}", name, settings::suggest(name, names)));
 }
@@ -91,19 +92,21 @@ Hosts deranged(const Hosts& hosts, flows::Dice dice) {
   return shuffled;
 }
 
+Pattern choose_pattern(const TableReader& table, const std::optional<Hosts>& from, const std::optional<Hosts>& to) {
+  const auto named =
+      table.get("pattern", settings::choice({"pairs", "incast", "fan-out", "permutation", "all-to-all"}));
+  if (named) return static_cast<Pattern>(*named);
+  if (to && to->size() == 1) return Pattern::incast;
+  return from && from->size() == 1 ? Pattern::fan_out : Pattern::pairs;
+}
+
 Pairs read_pairs(const TableReader& table, const flows::Plan& plan) {
   const std::optional<Hosts> from = read_hosts(table, "from", plan);
   const std::optional<Hosts> to = read_hosts(table, "to", plan);
-  if (table.has("hosts") && from && to) table.fail("hosts", "leave it out, since \"from\" and \"to\" are both there");
+  if (table.has("hosts") && from && to) table.fail("hosts", R"(leave it out, since "from" and "to" are both there)");
   const Hosts members = read_members(table, plan);
 
-  Pattern pattern = to && to->size() == 1       ? Pattern::incast
-                    : from && from->size() == 1 ? Pattern::fan_out
-                                                : Pattern::pairs;
-  if (const auto named =
-          table.get("pattern", settings::choice({"pairs", "incast", "fan-out", "permutation", "all-to-all"})))
-    pattern = static_cast<Pattern>(*named);
-
+  const Pattern pattern = choose_pattern(table, from, to);
   if (pattern == Pattern::all_to_all) return each_to_each(from.value_or(members), to.value_or(members));
   if (pattern == Pattern::incast || pattern == Pattern::fan_out) {
     const bool inward = pattern == Pattern::incast;
@@ -118,7 +121,7 @@ Pairs read_pairs(const TableReader& table, const flows::Plan& plan) {
   }
   if (from && to) return one_to_one(table, *from, *to, plan);
   if (from || to) table.require_key(from ? "to" : "from", "\"h0..h3\"");
-  if (members.size() % 2 != 0) table.fail("hosts", "pairs need an even number of hosts; or give \"from\" and \"to\"");
+  if (members.size() % 2 != 0) table.fail("hosts", R"(pairs need an even number of hosts; or give "from" and "to")");
   const auto middle = members.begin() + members.size() / 2;
   return one_to_one(table, {members.begin(), middle}, {middle, members.end()}, plan);
 }

@@ -55,8 +55,8 @@ void check_demands(const TableReader& top, const flows::Plan& plan) {
         top.fail(key, fmt::format("{} would have {} {}, and the limit is {}; lower {}", plan.hosts[host].name, needed,
                                   what, most, keys));
     };
-    check(demands[host].qps, control::ConnectionManager::max_connections, "QPs", "\"qps\" or \"copies\"");
-    check(demands[host].requests, limits::max_cq_depth, "work requests", "\"depth\", \"qps\" or \"copies\"");
+    check(demands[host].qps, control::ConnectionManager::max_connections, "QPs", R"("qps" or "copies")");
+    check(demands[host].requests, limits::max_cq_depth, "work requests", R"("depth", "qps" or "copies")");
   }
 }
 

@@ -27,7 +27,7 @@ std::vector<std::string> cells_of(std::string_view line) {
   char separator = ' ';
   bool quoted = false;
   for (const char letter : line) {
-    quoted ^= letter == '"';
+    if (letter == '"') quoted = !quoted;
     const bool is_stronger = letter == ';' || letter == '\t' || letter == '|' || (letter == ',' && separator == ' ');
     if (!quoted && is_stronger) separator = letter;
   }
@@ -73,7 +73,7 @@ std::uint32_t size_in(std::string cell, char decimal) {
   if (mark != std::string::npos && cell[mark] != decimal && groups_three(mark)) {
     if (decimal == 0 && std::ranges::count(cell, cell[mark]) == 1)
       throw std::invalid_argument(fmt::format(
-          "in the size \"{}\", \"{}\" may mark thousands or decimals; write sizes without it", cell, cell[mark]));
+          R"(in the size "{}", "{}" may mark thousands or decimals; write sizes without it)", cell, cell[mark]));
     std::erase(cell, char{cell[mark]});
   }
   std::ranges::replace(cell, ',', '.');

@@ -31,6 +31,7 @@ Threshold read_bounds(const settings::TableReader& table) {
 
 void check_flow(const settings::TableReader& table, const std::string& name, const Run& run) {
   std::vector<std::string_view> names;
+  names.reserve(run.plan.groups.size());
   for (const flows::Group& group : run.plan.groups) names.push_back(group.name);
   if (std::ranges::count(names, name) == 0)
     table.fail("flow", fmt::format("{} has no flow \"{}\"{}", run.name.empty() ? "the scenario" : '"' + run.name + '"',

@@ -5,7 +5,7 @@
 namespace uroce::test {
 namespace {
 
-std::string refusal_of(const std::string& text, const scenario::ReadOptions& options = {}) {
+std::string complaint_about(const std::string& text, const scenario::ReadOptions& options = {}) {
   try {
     scenario_from(text, options);
   } catch (const std::invalid_argument& error) {
@@ -83,11 +83,11 @@ TEST(ScenarioFile, ErrorsNameTheLineAndTheKey) {
       {on_four_hosts("[sweep]\nseed = [1,2,3,4,5,6,7]\nflow.qps = [1,2,3,4,5,6,7]\nflow.size = [1,2,3,4,5,6,7]"),
        "test.toml:7: this makes more than 256 runs"},
   };
-  for (const auto& [text, words] : cases) EXPECT_THAT(refusal_of(text), HasSubstr(words));
-  EXPECT_THAT(refusal_of(on_four_hosts(""), {.settings = {"flow.qps=many"}}),
+  for (const auto& [text, words] : cases) EXPECT_THAT(complaint_about(text), HasSubstr(words));
+  EXPECT_THAT(complaint_about(on_four_hosts(""), {.settings = {"flow.qps=many"}}),
               HasSubstr(R"(--set flow.qps=many: "qps" in [[flow]])"));
-  EXPECT_THAT(refusal_of(on_four_hosts(""), {.settings = {"duration.x=1"}}), HasSubstr("set all of it"));
-  EXPECT_THAT(refusal_of(on_four_hosts(""), {.variants = {"a"}}), HasSubstr("no such variant"));
+  EXPECT_THAT(complaint_about(on_four_hosts(""), {.settings = {"duration.x=1"}}), HasSubstr("set all of it"));
+  EXPECT_THAT(complaint_about(on_four_hosts(""), {.variants = {"a"}}), HasSubstr("no such variant"));
 }
 
 constexpr const char* varied_file = R"(duration = '1ms'

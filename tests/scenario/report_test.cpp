@@ -22,7 +22,9 @@ struct Report : testing::Test {
   }
 
   flows::HostResult& host(std::size_t index) {
-    return result.hosts[index] ? *result.hosts[index] : throw std::logic_error("no host");
+    std::optional<flows::HostResult>& found = result.hosts[index];
+    if (!found) throw std::logic_error("the host has no result");
+    return *found;
   }
   Json report() const {
     return results::make_report(scenario, std::vector<Json>(1, results::summarise(scenario.runs[0], result)));

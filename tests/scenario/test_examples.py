@@ -1,4 +1,4 @@
-"""Each file of config/scenarios/ shows what it says. The figures are judged here too, apart from the files' thresholds."""
+"""Each file of config/scenarios/ shows what it says. The figures are judged here, and not only by its thresholds."""
 import json
 import os
 import resource
@@ -13,7 +13,8 @@ FULL = os.environ.get("UROCE_FULL_TESTS", "0") != "0"
 def example(uroce, project):
     """Runs one, and returns its runs by name."""
     def run(name, *options):
-        report = json.loads(uroce("traffic", project / f"config/scenarios/{name}.toml", "--json", *options, timeout=600).stdout)
+        path = project / f"config/scenarios/{name}.toml"
+        report = json.loads(uroce("traffic", path, "--json", *options, timeout=600).stdout)
         assert report["simulated"] and all(threshold["passed"] for threshold in report["thresholds"])
         return {run["name"]: run for run in report["variants"] or [report]}
     return run

@@ -8,7 +8,8 @@ def measure(uroce, folder, text):
     """The report, and what the process used."""
     (folder / "test.toml").write_text(text)
     with open(folder / "report.json", "w") as output:
-        process = subprocess.Popen(["timeout", "300", uroce.path, "traffic", folder / "test.toml", "--json"], stdout=output)
+        command = ["timeout", "300", uroce.path, "traffic", folder / "test.toml", "--json"]
+        process = subprocess.Popen(command, stdout=output)
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     return json.loads((folder / "report.json").read_text()), usage
@@ -24,6 +25,7 @@ def test_memory_does_not_grow_with_a_run(uroce, tmp_path):
     # One flow is offered more than it can send, so that a backlog would show.
     flows = ('flow = [{size = "1..200", rate = "1Gbps", arrivals = "poisson", burst = 3, qps = 2, verify = true},\n'
              '        {size = 64, rate = "10Gbps", depth = 1}]')
-    (_, short), (report, long) = (measure(uroce, tmp_path, f'duration = "{duration}"\n{flows}') for duration in ("10ms", "300ms"))
+    _, short = measure(uroce, tmp_path, f'duration = "10ms"\n{flows}')
+    report, long = measure(uroce, tmp_path, f'duration = "300ms"\n{flows}')
     assert report["messages"] > 400_000
     assert long.ru_maxrss - short.ru_maxrss < 1024
