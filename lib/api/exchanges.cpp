@@ -32,13 +32,19 @@ Recovery agreed_recovery(const Exchange& exchange) {
 std::shared_ptr<Exchange> Exchanges::look_up(const IpAddress& peer, const PathOptions& options) {
   if (peer.is_zero()) throw std::invalid_argument("the peer's address is zero; give its IP address");
   limits::checked("flow_label", options.flow_label, 0, 0xFFFFF);
-  auto exchange = add({.kind = Exchange::Kind::lookup, .path = {.destination = peer}, .options = {.path = options}});
+  auto exchange = add({});
+  exchange->kind = Exchange::Kind::lookup;
+  exchange->path.destination = peer;
+  exchange->options.path = options;
   submit({.kind = Request::Kind::resolve, .handle = exchange->handle, .path = exchange->path});
   return exchange;
 }
 
 std::shared_ptr<Exchange> Exchanges::listen(PortSpace space, std::uint16_t port, std::uint32_t backlog, bool shared) {
-  auto exchange = add({.kind = Exchange::Kind::listener, .registered = true, .port = port});
+  auto exchange = add({});
+  exchange->kind = Exchange::Kind::listener;
+  exchange->registered = true;
+  exchange->port = port;
   submit({.kind = Request::Kind::listen,
           .handle = exchange->handle,
           .space = space,
@@ -71,12 +77,13 @@ std::shared_ptr<Exchange> Exchanges::take_request(Exchange& listener) {
   if (listener.requests.empty()) return nullptr;
   const Notice request = listener.requests.front();
   listener.requests.pop_front();
-  return by_handle_[request.handle] = std::make_shared<Exchange>(Exchange{.handle = request.handle,
-                                                                          .registered = true,
-                                                                          .incoming = true,
-                                                                          .port = request.port,
-                                                                          .path = request.path,
-                                                                          .peer = request.offer});
+  auto exchange = by_handle_[request.handle] = std::make_shared<Exchange>();
+  exchange->handle = request.handle;
+  exchange->registered = exchange->incoming = true;
+  exchange->port = request.port;
+  exchange->path = request.path;
+  exchange->peer = request.offer;
+  return exchange;
 }
 
 void Exchanges::accept(Exchange& exchange, std::uint32_t qp, const ConnectOptions& options) {

@@ -44,7 +44,8 @@ const FaultOutcome* outcome_of(std::uint32_t index, const Gathered& run) {
 }
 
 Json describe_fault(const flows::PlannedFault& fault, const FaultOutcome* known, const flows::Plan& plan) {
-  const FaultOutcome outcome = known != nullptr ? *known : FaultOutcome{};
+  static const FaultOutcome unknown;
+  const FaultOutcome& outcome = known != nullptr ? *known : unknown;
   const auto time = [](const std::optional<Duration>& duration) {
     return duration ? Json(microseconds(*duration)) : Json();
   };

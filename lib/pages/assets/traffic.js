@@ -10,7 +10,8 @@ function verdictBadge() {
 }
 
 function heading() {
-  const medium = data.simulated ? 'Simulated in virtual time: no real NIC, switch or wire' : `Medium: ${data.medium}`;
+  const measured = `Measured on ${data.medium}${data.medium === 'local processes' ? ': no NIC or wire' : ''}`;
+  const medium = data.simulated ? 'Simulated in virtual time: no real NIC, switch or wire' : measured;
   const size = `${countOf(runs[0].hosts.length, 'host')} · ${countOf(runs[0].flows.length, 'flow')}`;
   return element('header',
     element('div.row', element('h1', data.scenario.split('/').at(-1)), verdictBadge(),
