@@ -62,7 +62,7 @@ void check_port(const Port& port, const std::string& name, bool is_own) {
   }
   if (is_own && !is_verbs && !port.settings.contains("link"))
     throw std::invalid_argument(
-        fmt::format("{} has no device; give it a \"link\" or \"verbs\" in [[host]], or --link or --verbs", name));
+        fmt::format(R"({} has no device; give it a "link" or "verbs" in [[host]], or --link or --verbs)", name));
 }
 
 HostOptions options_of_host(const scenario::Run& run, std::uint32_t host, const Arguments& port) {
@@ -150,7 +150,7 @@ void be_host(const scenario::Run& run, std::uint32_t host, testbed::Line& leader
 void check_memory(const scenario::Scenario& scenario, std::uint64_t needed) {
   if (needed > memory_for_runs())
     throw std::invalid_argument(fmt::format(
-        "{}: the hosts need {} MiB, more than half of this machine's memory; lower \"size\", \"depth\" or \"qps\"",
+        R"({}: the hosts need {} MiB, more than half of this machine's memory; lower "size", "depth" or "qps")",
         scenario.file, needed >> 20));
 }
 

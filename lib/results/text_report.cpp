@@ -174,6 +174,11 @@ Lines notes_on(const Json& report, const std::vector<const Json*>& runs) {
   return notes;
 }
 
+std::string provenance_of(const Json& report) {
+  if (report["simulated"] == true) return "Simulated in virtual time";
+  return "Measured on " + shown(report["medium"]) + (report["medium"] == "local processes" ? " (no NIC or wire)" : "");
+}
+
 }  // namespace
 
 std::vector<std::string> report_lines(const Json& report) {
@@ -181,9 +186,7 @@ std::vector<std::string> report_lines(const Json& report) {
   const std::string description = shown(report["description"]);
   Lines lines{shown(report["scenario"]) + (description.empty() ? "" : ": " + description)};
   lines.push_back(fmt::format(
-      "{}, with seed {}{}. uroce {} on {}",
-      report["simulated"] == true ? "Simulated in virtual time" : "Measured on " + shown(report["medium"]),
-      shown(report["seed"]),
+      "{}, with seed {}{}. uroce {} on {}", provenance_of(report), shown(report["seed"]),
       report["warmup_us"] == 0 ? "" : "; rates and latencies leave out the first " + shown_time(report["warmup_us"]),
       shown(report["version"]), shown(report["machine"])));
   add_paths(lines, runs);
