@@ -32,7 +32,7 @@ Recovery agreed_recovery(const Exchange& exchange) {
 std::shared_ptr<Exchange> Exchanges::look_up(const IpAddress& peer, const PathOptions& options) {
   if (peer.is_zero()) throw std::invalid_argument("the peer's address is zero; give its IP address");
   limits::checked("flow_label", options.flow_label, 0, 0xFFFFF);
-  auto exchange = add({});
+  auto exchange = add(Exchange());
   exchange->kind = Exchange::Kind::lookup;
   exchange->path.destination = peer;
   exchange->options.path = options;
@@ -41,7 +41,7 @@ std::shared_ptr<Exchange> Exchanges::look_up(const IpAddress& peer, const PathOp
 }
 
 std::shared_ptr<Exchange> Exchanges::listen(PortSpace space, std::uint16_t port, std::uint32_t backlog, bool shared) {
-  auto exchange = add({});
+  auto exchange = add(Exchange());
   exchange->kind = Exchange::Kind::listener;
   exchange->registered = true;
   exchange->port = port;
@@ -63,7 +63,7 @@ std::shared_ptr<Exchange> Exchanges::connect(std::uint32_t qp, const IpAddress& 
   if (options.fixed) limits::checked("the peer's QP", options.fixed->qp, 0, wire::multicast_qp - 1);
   const std::optional<MacAddress> mac = options.fixed.value_or(FixedPeer{}).mac;
   const Path known = mac ? engine_.path_to(peer, *mac) : Path{};
-  auto exchange = mac ? add({}) : look_up(peer, options.path);
+  auto exchange = mac ? add(Exchange()) : look_up(peer, options.path);
   exchange->kind = Exchange::Kind::connection;
   exchange->port = port;
   exchange->options = options;
