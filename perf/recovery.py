@@ -17,8 +17,8 @@ def main() -> None:
 
     print("| 64 KiB, 1% loss each way | Median | No loss | Ratio (quartiles) |\n|---|---|---|---|")
     for operation, recovery in CASES:
-        lossless = f"{operation} -s 64KiB -m 4096 --link {options.link}"
-        pairs = [(contenders.uroce(f"{lossless} --recovery {recovery} --impair loss=0.01,seed={seed}", "goodput_gbps"),
+        lossless = f"{operation} -s 64KiB -m 4096 --link {options.link} --recovery {recovery}"
+        pairs = [(contenders.uroce(f"{lossless} --impair loss=0.01,seed={seed}", "goodput_gbps"),
                   contenders.uroce(lossless, "goodput_gbps")) for seed in range(options.runs)]
         figure, reference = map(statistics.median, zip(*pairs))
         low, middle, high = statistics.quantiles([a / b for a, b in pairs], method="inclusive")

@@ -32,6 +32,11 @@ int with_station(const Arguments& arguments, Role role, std::optional<std::uint1
   catch_stop_signals();
   if (arguments.has("--verbs")) return use(*open_verbs_station(arguments, role));
   HostOptions options = host_options(arguments, role);
+  // With no delay to cover, a deep queue only keeps each gap open for longer, and pushes early packets out of the
+  // cache.
+  if (recovery_in(arguments) == Recovery::selective && options.link.is_memory() && !arguments.has("--window") &&
+      options.impairment.value_or(Impairment{}).delay == Duration{})
+    options.engine.qp_window_bytes = 384 << 10;
   std::optional<PeerProcess> peer;
   if (own_peer_port) {
     if (!options.link.is_memory() || arguments.has("--address") || arguments.has("--gateway"))

@@ -39,10 +39,6 @@ std::uint32_t size_in(const Arguments& arguments, const BenchPlan& plan) {
   return arguments.has("--mtu") ? path_mtu_in(arguments) : 1024;
 }
 
-Recovery recovery_in(const Arguments& arguments) {
-  return arguments.parsed("--recovery", settings::parse_recovery).value_or(Recovery::go_back_n);
-}
-
 }  // namespace
 
 std::vector<Option> workload_options() {
@@ -121,6 +117,10 @@ std::uint32_t path_mtu_in(const Arguments& arguments) {
 
 RoceVersion roce_version_in(const Arguments& arguments) {
   return choice_in(arguments, "--roce-version", {"2", "1", "v2", "v1"}) % 2 == 1 ? RoceVersion::v1 : RoceVersion::v2;
+}
+
+Recovery recovery_in(const Arguments& arguments) {
+  return arguments.parsed("--recovery", settings::parse_recovery).value_or(Recovery::go_back_n);
 }
 
 QpType transport_in(const Arguments& arguments) {

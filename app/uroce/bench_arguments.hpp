@@ -13,6 +13,7 @@ std::vector<traffic::BenchPlan> plans_in(const Arguments& arguments, traffic::Be
 /// 0 if it is not given.
 std::uint32_t path_mtu_in(const Arguments& arguments);
 RoceVersion roce_version_in(const Arguments& arguments);
+Recovery recovery_in(const Arguments& arguments);
 QpType transport_in(const Arguments& arguments);
 traffic::BenchTarget target_in(const Arguments& arguments);
 

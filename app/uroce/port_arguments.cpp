@@ -8,6 +8,7 @@
 #include <uroce/base/text.hpp>
 #include <uroce/host/cpus.hpp>
 #include <uroce/settings/endpoint_settings.hpp>
+#include <uroce/settings/parsers.hpp>
 
 #include "output.hpp"
 
@@ -71,6 +72,10 @@ EngineSettings engine_settings(const Arguments& arguments) {
       parse(text, engine);
       return true;
     });
+  if (const auto window = arguments.parsed("--window", settings::size(4096, 1 << 30))) {
+    engine.qp_window_bytes = *window;
+    engine.link_window_bytes = 2 * *window;
+  }
   return engine;
 }
 
@@ -93,6 +98,7 @@ std::vector<Option> port_options() {
       {"--pfc", "LIST", "Obey and send pauses for these priorities; settings, as in 3,xoff=1MiB,watchdog=200ms"},
       {"--ets", "LIST", "Share the link among priorities, as in 3:70,4:30; the others are strict"},
       {"--line-rate", "RATE", "The rate that DCQCN starts from and pauses are counted in (the NIC's, or 100Gbps)"},
+      {"--window", "SIZE", "The most that a QP has unacknowledged, and half of what all have together (1MiB)"},
       {"--lcores", "LIST", "A CPU for each lcore, as in 2,4-6. With no PEER, the second half is for the peer"},
       {"--eal", "ARGS", "More arguments for DPDK's EAL, as in --eal='--log-level=debug'", true},
   };

@@ -6,6 +6,7 @@
 #include <uroce/fabric/simulator.hpp>
 #include <uroce/flows/cast.hpp>
 #include <uroce/host/cpus.hpp>
+#include <uroce/inspect/capture_path.hpp>
 #include <uroce/testbed/host_agent.hpp>
 
 #include "bench_run.hpp"
@@ -39,6 +40,7 @@ Arguments as_arguments(const Port& port) {
 void check_setting(const std::string& key, const Port::Setting& setting) {
   try {
     if (setting.values.empty()) throw std::invalid_argument("give a value, or leave the key out");
+    if (key == "capture") parse_capture_path(setting.values.back());
     Arguments alone;
     alone.add("--" + key, setting.values);
     host_options(alone, traffic::Role::server);

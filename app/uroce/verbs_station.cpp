@@ -6,7 +6,7 @@ namespace uroce::cli {
 namespace {
 
 void refuse_port_options(const Arguments& arguments) {
-  static constexpr std::array<std::pair<const char*, std::string_view>, 13> refused{{
+  static constexpr std::array<std::pair<const char*, std::string_view>, 14> refused{{
       {"--link", "the device is the link"},
       {"--address", "the device has its kernel interface's addresses"},
       {"--gateway", "the kernel's routes apply"},
@@ -18,6 +18,7 @@ void refuse_port_options(const Arguments& arguments) {
       {"--pfc", "the device does that itself; set it with mlnx_qos or dcb"},
       {"--ets", "the device does that itself; set it with mlnx_qos or dcb"},
       {"--line-rate", "the device has its own"},
+      {"--window", "the device has its own"},
       {"--lcores", "there is no lcore; choose a CPU with taskset"},
       {"--eal", "DPDK is not started"},
   }};

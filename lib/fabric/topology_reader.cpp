@@ -7,6 +7,7 @@
 #include <uroce/fabric/routes.hpp>
 #include <uroce/fabric/shapes.hpp>
 #include <uroce/fabric/switch_reader.hpp>
+#include <uroce/inspect/capture_path.hpp>
 #include <uroce/settings/endpoint_settings.hpp>
 #include <uroce/settings/table_reader.hpp>
 
@@ -83,7 +84,7 @@ void read_cable(const TableReader& table, Cable& cable) {
   cable.bits_per_second = table.get("rate", settings::parse_line_rate).value_or(cable.bits_per_second);
   cable.delay = table.get("delay", cable_delay).value_or(cable.delay);
   cable.loss = table.get("loss", parse_probability).value_or(cable.loss);
-  cable.capture = table.get("capture", settings::plain_text).value_or(cable.capture);
+  cable.capture = table.get("capture", parse_capture_path).value_or(cable.capture);
   const std::vector<Time> failures = table.list("fail_at", parse_duration);
   const std::vector<Time> returns = table.list("return_at", parse_duration);
   for (std::size_t index = 0; index < failures.size() + returns.size(); ++index) {

@@ -25,7 +25,7 @@ std::span<Frame> LossyLink::reserve(Time now) {
   inner_buffers_ = inner().reserve(now);
   if (doomed_ == 0) return inner_buffers_;
   for (std::size_t i = 0, kept = 0; i < inner_buffers_.size(); ++i)
-    buffers_[i].data = (doomed_ >> i & 1) != 0 ? scrap_.data() : inner_buffers_[kept++].data;
+    buffers_[i].data = (doomed_ >> i & 1) != 0 ? scrap_.first(max_burst)[i].data : inner_buffers_[kept++].data;
   return std::span(buffers_).first(inner_buffers_.size());
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <uroce/link/chance.hpp>
+#include <uroce/link/delay_line.hpp>
 
 namespace uroce {
 
@@ -26,7 +27,8 @@ class LossyLink : public LinkWrapper {
   std::span<Frame> inner_buffers_;
   std::array<Frame, max_burst> buffers_;
   std::array<Frame, max_burst> arrived_;
-  std::array<std::uint8_t, max_frame_bytes + 64> scrap_{};
+  /// One for each place in a burst, because a capture still reads them.
+  StagingBuffers scrap_;
   /// A full burst that has lost a frame no longer says that more may have arrived.
   Time more_at_ = never;
 };

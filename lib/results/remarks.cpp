@@ -42,13 +42,40 @@ void remark_on_group(Json& remarks, const Json& figures, const flows::Group& gro
       0.02 + (group.load.poisson || !group.load.sizes.is_fixed() ? 6 / std::sqrt(messages / group.load.burst + 1) : 0) +
       2 * flow_count * group.load.burst / (messages + 1);
   if (messages == 0)
-    remark(remarks, "no_progress", fmt::format("no message of \"{}\" completed after the warm-up", group.name));
+    remark(remarks, "no_progress", fmt::format("no message of \"{}\" completed in the measured time", group.name));
   else if (achieved < group.load.rate * (1 - slack))
     remark(remarks, "rate_not_met",
            fmt::format("\"{}\" reached {:.0f}% of its offered rate, so its latencies are mostly the wait to be sent",
                        group.name, 100 * achieved / group.load.rate));
   if ((group.load.count != 0 || group.collective.iterations != 0) && is_above(figures["unfinished_messages"], 0))
     remark(remarks, "count_not_reached", fmt::format("\"{}\" ended before it reached its count", group.name));
+}
+
+/// A message counts whole as it completes, so what was under way at either end of the measurement shifts the rate.
+void remark_on_short_run(Json& remarks, const Json& figures, const flows::Group& group) {
+  const bool is_cut_off = is_above(figures["unfinished_messages"], 0) || group.load.rate > 0;
+  if (!is_cut_off || !is_above(figures["messages"], 0) || group.kind == flows::Group::Kind::collective) return;
+  const double each = figures["messages"].get<double>() / figures["flow_count"].get<double>();
+  if (each < 20)
+    remark(remarks, "too_short",
+           fmt::format(
+               "\"{}\" completed only {:.3g} messages a flow, so its rates may be off by {:.0f}%, even past a link's; "
+               "lengthen the run",
+               group.name, each, 100 / each));
+}
+
+/// For a flow that should have gone on to the end, and has been silent for half of the run and ten of its intervals.
+void remark_on_standstill(Json& remarks, const Json& figures, const flows::Group& group) {
+  if (!is_above(figures["unfinished_messages"], 0) || !is_above(figures["messages"], 19)) return;
+  const Json& rates = figures["series"]["goodput_gbps"];
+  const auto silent = static_cast<std::size_t>(
+      std::find_if(rates.rbegin(), rates.rend(), [](const Json& rate) { return is_above(rate, 0); }) - rates.rbegin());
+  if (silent >= 10 && 2 * silent >= rates.size())
+    remark(remarks, "stopped",
+           fmt::format(
+               "\"{}\" completed nothing in the last {}% of the run; unless it is paused, it is waiting for its ACK "
+               "timeout of {:.4g} ms, which \"ack_timeout\" sets",
+               group.name, 100 * silent / rates.size(), 1e3 * to_seconds(wire::timeout_of(group.connection.timeout))));
 }
 
 }  // namespace
@@ -64,7 +91,12 @@ Json remarks_on(const Json& summary, const scenario::Run& run) {
   remark_on_hosts(remarks, summary);
   if (is_above(summary["elapsed_us"], 0))
     for (std::size_t index = 0; index < run.plan.groups.size(); ++index)
-      remark_on_group(remarks, summary["groups"][index], run.plan.groups[index]);
+      for (const auto remark_on : {remark_on_group, remark_on_short_run, remark_on_standstill})
+        remark_on(remarks, summary["groups"][index], run.plan.groups[index]);
+  for (const Json& fault : summary["faults"])
+    if (fault["applied"] == false)
+      remark(remarks, "fault_not_applied",
+             fmt::format("the fault at packet {} never happened, so it tested nothing", fault["packet"].dump()));
   return remarks;
 }
 

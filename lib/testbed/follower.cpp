@@ -42,7 +42,7 @@ void Follower::obey(const Message& order, const Session& session) {
     const scenario::Run& run = *session.runs.at(results_.size());
     results_.push_back({Message::Kind::result});
     awaits_result_ = is_in_runs_ = true;
-    host_.emplace([&](Line& parent) { session.be_host(run, peers_.rank(), parent, {}); });
+    host_ = std::make_unique<HostProcess>([&](Line& parent) { session.be_host(run, peers_.rank(), parent, {}); });
   } else if (host_) {
     host_->send(order);
   }

@@ -32,7 +32,7 @@ class Follower : Pinned {
 
   Peers& peers_;
   WatchedLine leader_;
-  std::optional<HostProcess> host_;
+  std::unique_ptr<HostProcess> host_;
   /// Its own, for each run that has begun.
   std::vector<Message> results_;
   bool awaits_result_ = false;

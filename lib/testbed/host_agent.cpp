@@ -39,7 +39,8 @@ Time HostAgent::Share::step(Time now) {
 void HostAgent::Share::obey(Time now) {
   const Kind order = agent_.order_;
   if (order == Kind::roster && std::exchange(may_build_, false)) {
-    run_.emplace(provider_, agent_.plan_->plan(), agent_.plan_->host_for(agent_.setup_.host, lcore_));
+    run_ = std::make_unique<flows::HostRun>(provider_, agent_.plan_->plan(),
+                                            agent_.plan_->host_for(agent_.setup_.host, lcore_));
     is_going_ = true;
   }
   if (is_going_ && order == Kind::connect && run_->stage() == Stage::listening) run_->connect();
@@ -80,7 +81,8 @@ void HostAgent::mind_line(Time now) {
 }
 
 void HostAgent::take_order(const Message& order, Time now) {
-  if (order.kind == Kind::roster) plan_.emplace(whole_, parse_roster(order.body, whole_.hosts.size()));
+  if (order.kind == Kind::roster)
+    plan_ = std::make_unique<LcorePlan>(whole_, parse_roster(order.body, whole_.hosts.size()));
   if (order.kind == Kind::start) {
     origin_ = now;
     cpu_at_start_ = results::process_cpu_seconds();

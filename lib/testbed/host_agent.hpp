@@ -37,7 +37,7 @@ class HostAgent : Pinned {
     HostAgent& agent_;
     std::uint32_t lcore_;
     traffic::Provider& provider_;
-    std::optional<flows::HostRun> run_;
+    std::unique_ptr<flows::HostRun> run_;
     bool may_build_ = true;
     bool is_going_ = false;
     Time next_look_{};
@@ -64,7 +64,7 @@ class HostAgent : Pinned {
   WatchedLine leader_;
   Setup setup_;
   std::string machine_;
-  std::optional<LcorePlan> plan_;
+  std::unique_ptr<LcorePlan> plan_;
   Time origin_{};
   std::optional<double> cpu_at_start_;
   flows::HostRun::Stage told_stage_ = flows::HostRun::Stage::opening;

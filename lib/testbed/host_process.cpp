@@ -38,7 +38,7 @@ namespace {
 HostProcess::HostProcess(const std::function<void(Line&)>& be_host) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) throw_errno("cannot start a host; raise `ulimit -n`");
-  watched_.emplace(socket_.emplace(FileDescriptor(ends[0])));
+  watched_ = std::make_unique<WatchedLine>(socket_.emplace(FileDescriptor(ends[0])));
   const FileDescriptor childs(ends[1]);
   const pid_t parent = getpid();
   pid_ = fork();

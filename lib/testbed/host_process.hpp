@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <functional>
+#include <memory>
 
 #include <uroce/testbed/socket_line.hpp>
 #include <uroce/testbed/watched_line.hpp>
@@ -31,7 +32,7 @@ class HostProcess final : public Line {
 
   pid_t pid_ = 0;
   std::optional<SocketLine> socket_;
-  std::optional<WatchedLine> watched_;
+  std::unique_ptr<WatchedLine> watched_;
 };
 
 }  // namespace uroce::testbed

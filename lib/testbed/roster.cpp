@@ -34,7 +34,7 @@ LcorePlan::LcorePlan(flows::Plan whole, std::span<const Seat> seats) : plan_(std
   for (std::uint32_t host = 0; host < seats.size(); ++host) {
     plan_.hosts[host].address = seats[host].address;
     second_lcores_.push_back(plan_.hosts.size());
-    for (std::uint16_t lcore = 1; lcore < seats[host].lcores; ++lcore) {
+    for (std::uint32_t lcore = 1; lcore < seats[host].lcores; ++lcore) {
       plan_.hosts.push_back(plan_.hosts[host]);
       plan_.hosts.back().port_offset = lcore;
     }

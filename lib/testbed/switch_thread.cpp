@@ -40,7 +40,7 @@ void SwitchThread::report(results::RunResult& into) {
 }
 
 void SwitchThread::sample() {
-  if (sampled_at_ >= plan_.end) return;
+  if (!meter_ || sampled_at_ >= plan_.end) return;
   sampled_at_ = std::min(now_ - origin_, plan_.end);
   meter_->sample(sampled_at_);
 }

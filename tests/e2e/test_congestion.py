@@ -50,6 +50,7 @@ def test_marks_bring_cnps_of_their_own_class(uroce, tmp_path, congestion, ecn, h
     ("--congestion dcqcn,gian=0.1", 'did you mean "gain"?'),
     ("--congestion gain=2", "--congestion: gain:"),
     ("--congestion alpha_period=0us", "from 1us to 10s"),
+    ("--window 1k", "--window: the size is 1024"),
     ("--pfc 9", "no priority 9"),
     ("--pfc 3,xon=1MiB", "must be below xoff"),
     ("--ets 3:70,4:40", "add up to 110"),

@@ -37,6 +37,23 @@ def test_an_error_in_the_last_run_comes_before_any_traffic(uroce, write, tmp_pat
     assert "WRITE Only" in uroce("decode", capture).stdout
 
 
+def test_a_capture_replaces_nothing_but_a_capture(uroce, write):
+    notes = write("keep me", "notes.txt")
+    path = write(f'fabric = {{hosts = 2, link = [{{name = "h0-s0", capture = "{notes}"}}]}}\n' + PAIR + "count = 1\n")
+    assert "exists and is no capture" in uroce("traffic", path, status=2).stderr
+    assert notes.read_text() == "keep me"
+
+
+@pytest.mark.parametrize("kind, text", [
+    ("too_short", 'duration = "800us"\nwarmup = "600us"\n[[flow]]\nsize = "4M"'),
+    ("stopped", 'duration = "2ms"\nfabric = {hosts = 2, link = [{name = "h0-s0", fail_at = "300us"}]}\n[[flow]]'),
+    ("fault_not_applied", '[[flow]]\ncount = 1\n[[fault]]\naction = "drop"\npacket = 9000'),
+])
+def test_figures_that_could_mislead_get_a_remark(uroce, write, kind, text):
+    report = json.loads(uroce("traffic", write(text), "--json").stdout)
+    assert [remark["kind"] for remark in report["remarks"]] == [kind]
+
+
 def test_a_size_file_is_found_beside_its_scenario(uroce, write):
     write("Bytes;Share\r\n100;50,0%\r\n300;50,0%\r\n300;100,0%\r\n", "sizes.csv")
     path = write('[[flow]]\nsize_file = "sizes.csv"\ncount = 1000\n')

@@ -30,7 +30,8 @@ RC = {
 }
 LAYOUTS = (RC | {0x20 + code: RC[code] for code in range(0x0C)}
            | {0x60 + code: "DETH " + RC[code] for code in (0x04, 0x05)}
-           | {0xA0 + code: ("" if 0x0D <= code <= 0x12 else "XRCETH ") + RC[code] for code in RC if code <= 0x17})
+           | {0xA0 + code: ("" if 0x0D <= code <= 0x12 else "XRCETH ") + RC[code] for code in RC if code <= 0x17}
+           | {0xC0: "AETH payload", 0xC1: "payload"})
 CNP = 0x81
 SIZES = [*range(8), 1023, 1024, 1025, 4095, 4096]
 PACKETS = [(opcode, size) for opcode, layout in LAYOUTS.items() for size in (SIZES if "payload" in layout else [0])]
