@@ -54,7 +54,13 @@ Time HostRun::set_up(Time now) {
   const Time due = connector_.step(now);
   if (stage_ == Stage::opening && connector_.is_listening()) stage_ = Stage::listening;
   if (stage_ == Stage::connecting && connector_.done()) {
+    // The last connection's confirmation has still to leave, and is no part of the run.
+    if (housekeeping_due_ == Time{}) housekeeping_due_ = now + std::chrono::microseconds(100);
+    if (now < housekeeping_due_) return housekeeping_due_;
+    housekeeping_due_ = {};
     aim_faults();
+    // Not at the start, of which a peer may hear first.
+    meter_ = std::make_unique<DeviceMeter>(provider_, plan_);
     stage_ = Stage::ready;
   }
   return std::min(due, origin_);
@@ -71,7 +77,6 @@ void HostRun::aim_faults() {
 }
 
 Time HostRun::run(Time now) {
-  if (!meter_) meter_ = std::make_unique<DeviceMeter>(provider_, plan_);
   meter_->note_step(now);
   // A real clock passes the end without stopping at it, and what completes later must not count.
   if (now > plan_.end && !final_) keep_house(now_ = plan_.end);
@@ -170,7 +175,7 @@ HostResult HostRun::result() const {
   for (const auto& [index, outcome] : faults_)
     if (std::optional<Time>& at = result.faults.emplace_back(index, *outcome).second.at)
       at = std::max(*at, origin_) - origin_;
-  if (meter_) meter_->report(result, now_);
+  if (meter_ && origin_ != never) meter_->report(result, now_);
   return result;
 }
 

@@ -19,3 +19,17 @@ run_tests() {
     ((++failed_runners))
   /usr/bin/python3 "$root/scripts/support/count_results.py" "$failed_runners" "${reports[@]}"
 }
+
+# usage: run_sanitized PYTEST_PATH...
+# The same under ASan and UBSan, without the slow cases.
+run_sanitized() (
+  install_packages "${fuzz_packages[@]}"
+  # Clang builds this in half of GCC's time.
+  CXX=clang++-19 configure sanitize -Dtests=true -Doptimization=1 -Db_sanitize=address,undefined -Db_lundef=false \
+    -Dcpp_args="-gline-tables-only -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS"
+  build sanitize
+  unset UROCE_FULL_TESTS
+  # A finding must not look like the exit status 1 that some tests expect.
+  export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
+  run_tests sanitize "$@"
+)
