@@ -68,8 +68,8 @@ void remark_on_short_run(Json& remarks, const Json& figures, const flows::Group&
 void remark_on_standstill(Json& remarks, const Json& figures, const flows::Group& group) {
   if (!is_above(figures["unfinished_messages"], 0) || !is_above(figures["messages"], 19)) return;
   const Json& rates = figures["series"]["goodput_gbps"];
-  const auto silent = static_cast<std::size_t>(
-      std::find_if(rates.rbegin(), rates.rend(), [](const Json& rate) { return is_above(rate, 0); }) - rates.rbegin());
+  std::size_t silent = 0;
+  for (const Json& rate : rates) silent = is_above(rate, 0) ? 0 : silent + 1;
   if (silent >= 10 && 2 * silent >= rates.size())
     remark(remarks, "stopped",
            fmt::format(
