@@ -3,6 +3,7 @@
 #include <uroce/inspect/capture_reader.hpp>
 #include <uroce/inspect/dissection.hpp>
 
+#include "capture_arguments.hpp"
 #include "commands.hpp"
 #include "output.hpp"
 
@@ -91,15 +92,17 @@ JsonObject decoded_object(std::uint64_t number, Duration elapsed, const Dissecti
 }
 
 int decode(const Arguments& arguments) {
-  inspect::CaptureReader reader(arguments.text("FILE"));
+  const inspect::FrameFilter filter = filter_from(arguments);
+  inspect::CaptureReader reader = open_capture(arguments);
   Time start{};
   std::uint64_t frames = 0;
   bool any_roce = false;
   while (const auto frame = reader.next()) {
     if (++frames == 1) start = frame->time;
-    const Dissection dissection(frame->bytes, frame->original_size);
+    const Dissection dissection(*frame);
     if (!dissection.is_roce()) continue;
     any_roce = true;
+    if (!filter.matches(dissection)) continue;
     if (arguments.json())
       print_json(decoded_object(frame->number, frame->time - start, dissection));
     else
@@ -108,15 +111,19 @@ int decode(const Arguments& arguments) {
   if (!any_roce)
     print_note(fmt::format("no RoCE (UDP port 4791 or EtherType 0x8915) in the capture's {} frame{}", frames,
                            frames == 1 ? "" : "s"));
+  print_capture_notes(reader);
   return 0;
 }
 
 }  // namespace
 
 Command decode_command() {
+  std::vector<Option> options = capture_options();
+  std::ranges::move(filter_options(), std::back_inserter(options));
   return {.name = "decode",
           .help = "Print a line for each RoCE frame of a capture, with the ICRC's verdict",
-          .positionals = {{"FILE", "A pcap or pcapng file, or - for standard input"}},
+          .options = options,
+          .positionals = {capture_positional()},
           .run = decode};
 }
 

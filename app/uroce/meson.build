@@ -7,6 +7,7 @@ sources = files(
   'bench_report.cpp',
   'bench_run.cpp',
   'capture.cpp',
+  'capture_arguments.cpp',
   'child_program.cpp',
   'compare.cpp',
   'daemon_client.cpp',

@@ -20,7 +20,8 @@ Fault check_ip_checksum(const wire::Packet& packet) {
 
 }  // namespace
 
-Dissection::Dissection(Bytes captured, std::size_t original_size) {
+Dissection::Dissection(Bytes captured, std::size_t original_size, std::uint16_t udp_port)
+    : captured_(captured), original_size_(original_size) {
   // Zeros stand in for what the snap length cut, so that the lengths can still be judged.
   Bytes frame = captured;
   if (const std::size_t size = std::min(original_size, longest_ip_frame); size > captured.size()) {
@@ -29,7 +30,10 @@ Dissection::Dissection(Bytes captured, std::size_t original_size) {
     frame = restored_;
   }
   if (!wire::parse_ethernet(frame, packet_.ethernet)) return;
-  fault_ = wire::parse_roce(packet_);
+  if (wire::Ethernet uncut;
+      packet_.ethernet.type == wire::ether_type::mac_control && wire::parse_ethernet(captured, uncut))
+    pause_ = wire::parse_pause(uncut);
+  fault_ = wire::parse_roce_on_port(packet_, udp_port);
   is_roce_ = fault_.reason != Drop::not_roce;
   if (!is_roce_) return;
 

@@ -25,7 +25,7 @@ void ReplaySource::find_sender_and_mtu(std::uint32_t link_mtu) {
   std::map<IpAddress, std::size_t> longest;
   inspect::CaptureReader reader(plan_.file);
   while (const std::optional<inspect::CapturedFrame> frame = reader.next()) {
-    const inspect::Dissection dissection(frame->bytes, frame->original_size);
+    const inspect::Dissection dissection(*frame);
     const wire::Packet& packet = dissection.packet();
     if (!dissection.is_roce() || dissection.cut() || dissection.fault() || packet.headers.dest_qp == wire::cm_qp)
       continue;
@@ -33,6 +33,8 @@ void ReplaySource::find_sender_and_mtu(std::uint32_t link_mtu) {
     if (!packet.headers.info().last) path_mtu_ = std::max<std::uint32_t>(path_mtu_, packet.payload.size());
     longest[packet.ip.source] = std::max(longest[packet.ip.source], packet.payload.size());
   }
+  if (!reader.warning().empty())
+    throw std::invalid_argument(reader.warning() + ", and `uroce craft --from FILE -o NEW` saves that part");
   if (!plan_.sender || !longest.contains(*plan_.sender))
     throw std::invalid_argument(fmt::format("{} has no whole RoCE {}; `uroce decode` shows what it has",
                                             printable(plan_.file),
@@ -59,7 +61,7 @@ std::optional<FrameSource::Next> ReplaySource::peek() {
 }
 
 bool ReplaySource::take(const inspect::CapturedFrame& frame) {
-  const inspect::Dissection& dissection = current_.emplace(frame.bytes, frame.original_size);
+  const inspect::Dissection& dissection = current_.emplace(frame);
   const wire::Packet& packet = dissection.packet();
   std::uint64_t* omitted = nullptr;
   if (!dissection.is_roce())

@@ -4,10 +4,10 @@ namespace uroce::wire {
 namespace {
 
 /// Whether the frame is RoCE at all, however damaged. Sets the encapsulation.
-bool recognise(Packet& packet) {
+bool recognise(Packet& packet, std::uint16_t udp_port) {
   const Bytes bytes = packet.ethernet.payload;
   const auto to_roce_port = [&](std::size_t udp) {
-    return bytes.size() >= udp + 4 && load_be16(&bytes[udp + 2]) == roce_udp_port;
+    return bytes.size() >= udp + 4 && load_be16(&bytes[udp + 2]) == udp_port;
   };
   switch (packet.ethernet.type) {
     case ether_type::ipv4:
@@ -58,11 +58,13 @@ Fault parse_transport(Bytes transport, Packet& packet) {
 
 }  // namespace
 
-[[gnu::flatten]] Fault parse_roce(Packet& packet) {
+[[gnu::flatten]] Fault parse_roce(Packet& packet) { return parse_roce_on_port(packet, roce_udp_port); }
+
+Fault parse_roce_on_port(Packet& packet, std::uint16_t udp_port) {
   packet.has_bth = false;
   packet.covered = {};
   packet.payload = {};
-  if (!recognise(packet)) return {Drop::not_roce, packet.ethernet.type};
+  if (!recognise(packet, udp_port)) return {Drop::not_roce, packet.ethernet.type};
 
   const Bytes bytes = packet.ethernet.payload;
   const std::size_t bth = bth_offset(packet.encapsulation);

@@ -32,6 +32,8 @@ struct Packet {
 
 /// Parses `packet.ethernet.payload`. It checks neither the ICRC nor the IPv4 checksum.
 Fault parse_roce(Packet& packet);
+/// The same for RoCEv2 on another UDP port than 4791.
+Fault parse_roce_on_port(Packet& packet, std::uint16_t udp_port);
 
 inline Fault parse_frame(Bytes frame, Packet& packet) {
   packet.has_bth = false;

@@ -152,12 +152,13 @@ def test_refuses_a_missing_file_and_a_folder(uroce, tmp_path):
     assert "standard input is empty" in uroce("decode", "-", status=2).stderr
 
 
-def test_keeps_the_frames_before_the_damage_as_tshark_does(decode, tmp_path, every_fixture):
+def test_keeps_the_frames_before_a_cut_as_tshark_does(decode, tmp_path, every_fixture):
     for content in (WRITES.read_bytes()[:5000], every_fixture.read_bytes()[:5001]):
-        *frames, failure = objects(decode(content, "--json", status=2))
+        result = decode(content, "--json")
+        frames = objects(result)
         theirs = subprocess.run(["tshark", "-n", "-r", tmp_path / "input"], capture_output=True, text=True)
         assert len(frames) == len(theirs.stdout.splitlines()) > 0
-        assert f"from frame {len(frames) + 1} on" in failure["error"]
+        assert f"cut off in the middle of frame {len(frames) + 1};" in result.stderr
 
 
 def test_a_hostile_file_name_reaches_neither_the_terminal_nor_the_json(uroce):

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+
+#include <uroce/inspect/captured_frame.hpp>
+
+// Hex does not say where it starts or where a frame ends, so the bytes must.
+namespace uroce::inspect {
+
+/// The header that `bytes` start with, if they look like the start of a frame at all.
+std::optional<LinkHeader> guess_link_header(Bytes bytes);
+/// How long the frame at the start of `bytes` is at least, by its own headers; 0 if it is not recognised.
+std::size_t guess_frame_size(Bytes bytes);
+
+}  // namespace uroce::inspect
