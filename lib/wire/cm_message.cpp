@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "cm_layout.hpp"
+
 namespace uroce {
 
 PrivateData::PrivateData(Bytes bytes) : size_(bytes.size()) {
@@ -17,121 +19,28 @@ PrivateData::PrivateData(Bytes bytes) : size_(bytes.size()) {
 namespace wire {
 namespace {
 
-constexpr std::size_t mad_header_bytes = 24;
-/// Base version 1, class 7 (CM), class version 2, method Send.
-constexpr std::uint32_t cm_send = 0x01070203;
-
-/// Where a field lies after the MAD header: its first byte, how many of that byte's top bits come before it, its width.
-struct Place {
-  std::size_t byte;
-  unsigned skip;
-  unsigned bits;
-
-  std::size_t byte_count() const { return (skip + bits + 7) / 8; }
-  unsigned spare_bits() const { return byte_count() * 8 - skip - bits; }
-  std::uint64_t mask() const { return ~std::uint64_t{0} >> (64 - bits); }
-};
-
 struct Reader {
   const std::uint8_t* body;
 
   template <typename T>
-  void operator()(T& field, Place place) const {
+  void operator()(T& field, CmPlace place) const {
     std::uint64_t value = 0;
     for (std::size_t i = 0; i < place.byte_count(); ++i) value = (value << 8) | body[place.byte + i];
     field = static_cast<T>((value >> place.spare_bits()) & place.mask());
   }
-  void operator()(IpAddress& field, Place place) const { field = IpAddress::load_v6(body + place.byte); }
+  void operator()(IpAddress& field, CmPlace place) const { field = IpAddress::load_v6(body + place.byte); }
 };
 
 struct Writer {
   std::uint8_t* body;
 
   template <typename T>
-  void operator()(const T& field, Place place) const {
+  void operator()(const T& field, CmPlace place) const {
     std::uint64_t value = (static_cast<std::uint64_t>(field) & place.mask()) << place.spare_bits();
     for (std::size_t i = place.byte_count(); i-- > 0; value >>= 8) body[place.byte + i] |= value;
   }
-  void operator()(const IpAddress& field, Place place) const { store(body + place.byte, field); }
+  void operator()(const IpAddress& field, CmPlace place) const { store(body + place.byte, field); }
 };
-
-void visit_request(auto& message, const auto& field) {
-  field(message.service_id, {8, 0, 64});
-  field(message.guid, {16, 0, 64});
-  field(message.qkey, {28, 0, 32});
-  field(message.qp, {32, 0, 24});
-  field(message.responder_resources, {35, 0, 8});
-  field(message.initiator_depth, {39, 0, 8});
-  field(message.remote_cm_timeout, {43, 0, 5});
-  field(message.transport, {43, 5, 2});
-  field(message.flow_control, {43, 7, 1});
-  field(message.psn, {44, 0, 24});
-  field(message.local_cm_timeout, {47, 0, 5});
-  field(message.retry_count, {47, 5, 3});
-  field(message.pkey, {48, 0, 16});
-  field(message.mtu_code, {50, 0, 4});
-  field(message.rnr_retry, {50, 5, 3});
-  field(message.cm_retries, {51, 0, 4});
-  field(message.srq, {51, 4, 1});
-  field(message.sender_lid, {52, 0, 16});
-  field(message.receiver_lid, {54, 0, 16});
-  field(message.sender_gid, {56, 0, 128});
-  field(message.receiver_gid, {72, 0, 128});
-  field(message.flow_label, {88, 0, 20});
-  field(message.traffic_class, {92, 0, 8});
-  field(message.hop_limit, {93, 0, 8});
-  field(message.service_level, {94, 0, 4});
-  field(message.timeout, {95, 0, 5});
-}
-
-/// The one layout of each message, for reading and for writing.
-void visit_fields(auto& message, const auto& field) {
-  field(message.local_id, {0, 0, 32});
-  if (message.kind >= CmKind::mra && message.kind <= CmKind::drep) field(message.remote_id, {4, 0, 32});
-  switch (message.kind) {
-    case CmKind::req:
-      visit_request(message, field);
-      break;
-    case CmKind::mra:
-      field(message.subject, {8, 0, 2});
-      field(message.timeout, {9, 0, 5});
-      break;
-    case CmKind::rej:
-      field(message.subject, {8, 0, 2});
-      field(message.info_length, {9, 0, 7});
-      field(message.reason, {10, 0, 16});
-      field(message.info, {12, 0, 64});
-      break;
-    case CmKind::rep:
-      field(message.qkey, {8, 0, 32});
-      field(message.qp, {12, 0, 24});
-      field(message.psn, {20, 0, 24});
-      field(message.responder_resources, {24, 0, 8});
-      field(message.initiator_depth, {25, 0, 8});
-      field(message.timeout, {26, 0, 5});
-      field(message.flow_control, {26, 7, 1});
-      field(message.rnr_retry, {27, 0, 3});
-      field(message.srq, {27, 3, 1});
-      field(message.guid, {28, 0, 64});
-      break;
-    case CmKind::dreq:
-      field(message.qp, {8, 0, 24});
-      break;
-    case CmKind::sidr_req:
-      field(message.pkey, {4, 0, 16});
-      field(message.service_id, {8, 0, 64});
-      break;
-    case CmKind::sidr_rep:
-      field(message.reason, {4, 0, 8});
-      field(message.qp, {8, 0, 24});
-      field(message.service_id, {12, 0, 64});
-      field(message.qkey, {20, 0, 32});
-      break;
-    case CmKind::rtu:
-    case CmKind::drep:
-      break;
-  }
-}
 
 struct KindInfo {
   std::string_view name;
@@ -172,7 +81,7 @@ Fault check_cm_packet(const Headers& headers, Bytes payload) {
 std::optional<CmMessage> parse_cm(Bytes mad) {
   if (!is_cm(mad)) return std::nullopt;
   CmMessage message{.kind = static_cast<CmKind>(mad[17]), .transaction = load_be64(&mad[8])};
-  visit_fields(message, Reader{&mad[mad_header_bytes]});
+  visit_cm_fields(message, Reader{&mad[mad_header_bytes]});
   message.private_data = mad.last(private_data_room(message.kind));
   return message;
 }
@@ -182,7 +91,7 @@ std::array<std::uint8_t, mad_bytes> encode_cm(const CmMessage& message) {
   store_be32(mad.data(), cm_send);
   store_be64(&mad[8], message.transaction);
   store_be16(&mad[16], static_cast<std::uint16_t>(message.kind));
-  visit_fields(message, Writer{&mad[mad_header_bytes]});
+  visit_cm_fields(message, Writer{&mad[mad_header_bytes]});
   const std::size_t room = private_data_room(message.kind);
   std::copy_n(message.private_data.bytes().begin(), std::min(room, message.private_data.size()), mad.end() - room);
   return mad;

@@ -65,7 +65,7 @@ inline constexpr std::uint8_t unsupported = 1;
 inline constexpr std::uint8_t rejected = 2;
 }  // namespace sidr_status
 
-/// Any connection-manager message. Each kind uses the fields that its layout in cm_message.cpp lists.
+/// Any connection-manager message. Each kind uses the fields that its layout in cm_layout.hpp lists.
 struct CmMessage {
   CmKind kind = CmKind::req;
   std::uint64_t transaction = 0;
