@@ -103,7 +103,10 @@ bool HexDumpReader::has_offset(std::string_view line) { return split_offset(line
 
 void HexDumpReader::read(std::string_view line) {
   std::optional<DumpLine> split = split_offset(line);
-  if (!split) return read_other_line(line);
+  if (!split) {
+    read_other_line(line);
+    return;
+  }
   if (skipping_) return;
   if (split->offset == 0) {
     frames_.push_back({.time = time_});
