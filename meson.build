@@ -24,7 +24,7 @@ hot_folders = ['wire', 'transport', 'engine', 'shm', 'fabric']
 # For code that no packet waits for, where optimising fully would only lengthen the build.
 cold = ['optimization=' + (optimised ? '1' : '0')]
 cold_folders = ['control', 'broker', 'mlx5', 'settings', 'doctor', 'daemon', 'scenario', 'results', 'runners']
-cold_folders += ['testbed', 'pages', 'views']
+cold_folders += ['testbed', 'pages', 'views', 'explain', 'craft', 'ladder', 'lessons']
 
 fmt = dependency('fmt')
 isal = dependency('libisal')
@@ -49,6 +49,9 @@ foreach folder : [
   'lib/attach',
   'lib/broker',
   'lib/inspect',
+  'lib/explain',
+  'lib/analysis',
+  'lib/craft',
   'lib/settings',
   'lib/stateless',
   'drivers/mlx5',
@@ -65,6 +68,8 @@ foreach folder : [
   'lib/testbed',
   'lib/pages',
   'lib/views',
+  'lib/ladder',
+  'lib/lessons',
   'lib/daemon',
 ]
   subdir(folder)

@@ -28,6 +28,8 @@ struct Positional {
   bool required = true;
   /// It is all the words after `--`, exactly as given.
   bool takes_rest = false;
+  /// It takes any number of words, which options may stand between.
+  bool repeatable = false;
 };
 
 /// What the user gave, as text, under keys such as "--size" and "FILE".

@@ -20,7 +20,7 @@ void declare(CLI::App& parser, const Command& command) {
   for (const Positional& positional : command.positionals) {
     CLI::Option* declared =
         parser.add_option(positional.name)->description(positional.help)->required(positional.required);
-    if (positional.takes_rest) declared->expected(0, -1)->allow_extra_args();
+    if (positional.takes_rest || positional.repeatable) declared->expected(0, -1)->allow_extra_args();
   }
   for (const Option& option : command.options) {
     CLI::Option* declared = option.value_name.empty() ? parser.add_flag(option.names)->disable_flag_override()

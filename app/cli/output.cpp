@@ -16,10 +16,18 @@ void check_output() {
 
 }  // namespace
 
-void print_line(std::string_view line) {
-  std::fwrite(line.data(), 1, line.size(), stdout);
-  std::fputc('\n', stdout);
+void print_text(std::string_view text) {
+  std::fwrite(text.data(), 1, text.size(), stdout);
   check_output();
+}
+
+void print_line(std::string_view line) {
+  print_text(line);
+  print_text("\n");
+}
+
+std::string json_string(std::string_view text) {
+  return nlohmann::ordered_json(text).dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
 }
 
 std::string json_line(const JsonObject& object) {

@@ -21,7 +21,10 @@ struct JsonField {
 };
 using JsonObject = std::vector<JsonField>;
 
+void print_text(std::string_view text);
 void print_line(std::string_view line);
+/// In quotes, with escapes.
+std::string json_string(std::string_view text);
 /// One object on one line, with its keys in the order given.
 std::string json_line(const JsonObject& object);
 void print_json(const JsonObject& object);

@@ -20,10 +20,6 @@ std::string scaled(double value) {
   return fmt::format("{:.4g} {}", value, std::array{"", "k", "M", "G", "T"}.at(prefix));
 }
 
-std::string counted(std::uint64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
 std::string operation_name(const BenchPlan& plan) {
   if (plan.operation == BenchOperation::atomic) return plan.compare_swap ? "compare-and-swap" : "fetch-and-add";
   if (plan.operation == BenchOperation::read) return "READ";

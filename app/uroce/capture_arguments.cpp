@@ -27,11 +27,15 @@ void print_capture_notes(const inspect::CaptureReader& reader) {
   if (!reader.warning().empty()) print_note("warning: " + reader.warning());
 }
 
+void print_no_roce(std::uint64_t frames) {
+  print_note("no RoCE (UDP port 4791 or EtherType 0x8915) in the capture's " + counted(frames, "frame"));
+}
+
 std::vector<Option> filter_options() {
-  return {
-      {"--qp", "QP,...", "Only frames for these QPs, and datagrams from them", true},
-      {"--opcode", "OPCODE,...", "Only these: a number, or a name such as write, rc-send-last, nak, cm or pfc", true},
-      {"--address", "ADDRESS,...", "Only frames from or to these IP addresses, subnets or MAC addresses", true}};
+  return {{"--qp", "QP,...", "Only frames for these QPs, and datagrams from them", true},
+          {"--opcode", "OPCODE,...", "Only these: a number, or a name such as write, rc-send-last, nak, cm, req or pfc",
+           true},
+          {"--address", "ADDRESS,...", "Only frames from or to these IP addresses, subnets or MAC addresses", true}};
 }
 
 inspect::FrameFilter filter_from(const Arguments& arguments) {

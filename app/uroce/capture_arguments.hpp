@@ -15,6 +15,8 @@ std::vector<Option> capture_options();
 inspect::CaptureReader open_capture(const Arguments& arguments, const std::string& key = "FILE");
 /// The reader's warning and notes, on standard error. For when the frames have been read.
 void print_capture_notes(const inspect::CaptureReader& reader);
+/// For a capture that has none.
+void print_no_roce(std::uint64_t frames);
 
 /// --qp, --opcode and --address.
 std::vector<Option> filter_options();

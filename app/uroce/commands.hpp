@@ -6,12 +6,16 @@ namespace uroce::cli {
 
 Command bench_command();
 Command capture_command();
+Command check_command();
 Command compare_command();
+Command craft_command();
 Command decode_command();
 Command demo_command();
 Command doctor_command();
 Command events_command();
+Command explain_command();
 Command get_command();
+Command learn_command();
 Command private_daemon_command();
 Command put_command();
 Command run_command();

@@ -1,125 +1,64 @@
-#include <fmt/format.h>
-
-#include <uroce/inspect/capture_reader.hpp>
-#include <uroce/inspect/dissection.hpp>
+#include <uroce/analysis/analyser.hpp>
+#include <uroce/explain/explanation.hpp>
 
 #include "capture_arguments.hpp"
+#include "capture_page.hpp"
 #include "commands.hpp"
-#include "output.hpp"
+#include "frame_output.hpp"
 
 namespace uroce::cli {
 namespace {
 
-using inspect::Dissection;
-using inspect::IcrcVerdict;
-
-bool names_memory(const Dissection& dissection) {
-  const wire::OpcodeInfo& info = dissection.packet().headers.info();
-  return dissection.has_headers() && (info.reth != 0 || info.atomic_eth != 0);
-}
-
-std::string icrc_text(const Dissection& dissection) {
-  const wire::Packet& packet = dissection.packet();
-  switch (dissection.icrc()) {
-    case IcrcVerdict::good:
-      return "ICRC ok";
-    case IcrcVerdict::bad:
-      return fmt::format("ICRC BAD: {:#010x}, should be {:#010x}", packet.icrc, packet.expected_icrc());
-    case IcrcVerdict::not_checked:
-      break;
+void print_decoded(const Arguments& arguments, std::uint64_t number, Duration elapsed,
+                   const inspect::Dissection& dissection) {
+  const bool verbose = arguments.has("--verbose");
+  if (!arguments.json()) {
+    print_line(decoded_line(number, elapsed, dissection));
+    if (verbose) print_line(explain::field_list(dissection));
+    return;
   }
-  return dissection.cut() ? "ICRC not checked: cut by the capture's snap length" : "ICRC not checked";
-}
-
-std::string decoded_line(std::uint64_t number, Duration elapsed, const Dissection& dissection) {
-  const wire::Packet& packet = dissection.packet();
-  std::string line = fmt::format("{:>5} {:>10.6f}  ", number, to_seconds(elapsed));
-  if (packet.has_bth)
-    line += fmt::format("{} > {}  QP {:<#6x}  ", packet.ip.source.to_string(), packet.ip.destination.to_string(),
-                        packet.headers.dest_qp);
-  line += dissection.summary();
-  if (names_memory(dissection))
-    line += fmt::format(", at {:#x}, R_Key {:#x}", packet.headers.address, packet.headers.rkey);
-  if (packet.has_bth && packet.headers.ack_request) line += ", AckReq";
-  if (packet.ethernet.vlan.tagged())
-    line += fmt::format(", VLAN {} priority {}", packet.ethernet.vlan.id, packet.ethernet.vlan.priority);
-  if (packet.encapsulation == wire::Encapsulation::grh) line += ", RoCE v1";
-  if (dissection.fault()) line += fmt::format("  [MALFORMED: {}]", dissection.fault().to_string());
-  return fmt::format("{}  [{}]", line, icrc_text(dissection));
-}
-
-void add_extension_fields(JsonObject& object, const Dissection& dissection) {
-  const wire::Headers& headers = dissection.packet().headers;
-  const wire::OpcodeInfo& info = headers.info();
-  const auto add = [&](bool present, const char* key, std::uint64_t value) {
-    if (present) object.push_back({key, value});
-  };
-  add(true, "payload_bytes", dissection.packet().payload.size());
-  add(names_memory(dissection), "address", headers.address);
-  add(names_memory(dissection) || info.ieth != 0, "rkey", headers.rkey);
-  add(info.reth != 0, "length", headers.length);
-  add(info.aeth != 0, "syndrome", headers.syndrome.value());
-  add(info.aeth != 0, "msn", headers.msn);
-  add(info.immediate != 0, "immediate", headers.immediate);
-  add(info.deth != 0, "qkey", headers.qkey);
-  add(info.deth != 0, "source_qp", headers.source_qp);
-}
-
-/// The keys up to "summary" are always there, and null where the frame does not tell.
-JsonObject decoded_object(std::uint64_t number, Duration elapsed, const Dissection& dissection) {
-  const wire::Packet& packet = dissection.packet();
-  JsonObject object{{"frame", number}, {"time", to_seconds(elapsed)}};
-  const auto add = [&](bool known, JsonField field) {
-    if (!known) field.value = nullptr;
-    object.push_back(std::move(field));
-  };
-  add(packet.has_bth, {"source", packet.ip.source.to_string()});
-  add(packet.has_bth, {"destination", packet.ip.destination.to_string()});
-  add(packet.has_bth, {"opcode", std::uint64_t{packet.headers.opcode}});
-  add(packet.has_bth, {"dest_qp", std::uint64_t{packet.headers.dest_qp}});
-  add(packet.has_bth, {"psn", std::uint64_t{packet.headers.psn.value()}});
-  add(packet.has_bth, {"ack_request", packet.headers.ack_request});
-  add(dissection.icrc() != IcrcVerdict::not_checked, {"icrc_ok", dissection.icrc() == IcrcVerdict::good});
-  object.push_back({"cut", dissection.cut()});
-  object.push_back({"summary", dissection.summary()});
-  if (packet.ethernet.vlan.tagged()) object.push_back({"vlan", std::uint64_t{packet.ethernet.vlan.id}});
-  if (dissection.has_headers()) add_extension_fields(object, dissection);
-  if (const Fault& fault = dissection.fault()) {
-    object.push_back({"malformed/kind", std::string(name_of(fault.reason))});
-    object.push_back({"malformed/message", fault.to_string()});
-  }
-  return object;
+  // A program may count on each object's opcode, QP and PSN, unless it has asked for frames that have none.
+  if (!dissection.is_roce() && !arguments.has("--opcode")) return;
+  JsonObject object = decoded_object(number, elapsed, dissection);
+  if (verbose)
+    for (const explain::Field& field : explain::fields_of(dissection))
+      object.push_back(field_value("fields/" + field.key, field, dissection));
+  print_json(object);
 }
 
 int decode(const Arguments& arguments) {
   const inspect::FrameFilter filter = filter_from(arguments);
+  CapturePage page(arguments);
   inspect::CaptureReader reader = open_capture(arguments);
+  analysis::Analyser analyser;
   Time start{};
   std::uint64_t frames = 0;
-  bool any_roce = false;
+  bool any_known = false;
+  bool any_shown = false;
   while (const auto frame = reader.next()) {
     if (++frames == 1) start = frame->time;
-    const Dissection dissection(*frame);
-    if (!dissection.is_roce()) continue;
-    any_roce = true;
+    const inspect::Dissection dissection(*frame);
+    const auto findings = page.is_wanted() ? analyser.add(*frame, dissection) : std::span<const analysis::Finding>();
+    if (!dissection.is_roce() && !dissection.pause()) continue;
+    any_known = true;
     if (!filter.matches(dissection)) continue;
-    if (arguments.json())
-      print_json(decoded_object(frame->number, frame->time - start, dissection));
-    else
-      print_line(decoded_line(frame->number, frame->time - start, dissection));
+    any_shown = true;
+    page.add(*frame, findings);
+    print_decoded(arguments, frame->number, frame->time - start, dissection);
   }
-  if (!any_roce)
-    print_note(fmt::format("no RoCE (UDP port 4791 or EtherType 0x8915) in the capture's {} frame{}", frames,
-                           frames == 1 ? "" : "s"));
+  if (!any_known) print_no_roce(frames);
+  if (any_known && !any_shown) print_note("no frame matches the filters");
   print_capture_notes(reader);
-  return 0;
+  if (!filter.empty()) page.add_notice("Only the frames that match the filters are shown, with their findings.");
+  return page.write(reader, analyser.finish(), start) ? 0 : 1;
 }
 
 }  // namespace
 
 Command decode_command() {
-  std::vector<Option> options = capture_options();
-  std::ranges::move(filter_options(), std::back_inserter(options));
+  std::vector<Option> options{{"-v,--verbose", "", "Print every field"}};
+  for (const auto& more : {filter_options(), capture_options(), CapturePage::options()})
+    options.insert(options.end(), more.begin(), more.end());
   return {.name = "decode",
           .help = "Print a line for each RoCE frame of a capture, with the ICRC's verdict",
           .options = options,

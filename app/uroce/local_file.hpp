@@ -29,6 +29,8 @@ class TargetFile : Pinned {
   ~TargetFile();
 
   void write(Bytes bytes);
+  /// For a library that must open the file itself.
+  const std::string& partial_path() const { return partial_path_; }
   void commit();
 
  private:

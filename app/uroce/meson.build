@@ -1,5 +1,5 @@
 uses = [cli, uroce['stateless'], uroce['daemon'], uroce['doctor'], uroce['testbed'], uroce['ibverbs'], fmt, dependency('nlohmann_json')]
-uses += uroce['views']
+uses += [uroce['views'], uroce['craft'], uroce['ladder'], uroce['lessons']]
 sources = files(
   'bench.cpp',
   'bench_arguments.cpp',
@@ -8,16 +8,23 @@ sources = files(
   'bench_run.cpp',
   'capture.cpp',
   'capture_arguments.cpp',
+  'capture_file.cpp',
+  'capture_page.cpp',
+  'check.cpp',
   'child_program.cpp',
   'compare.cpp',
+  'craft.cpp',
   'daemon_client.cpp',
   'decode.cpp',
   'demo.cpp',
   'doctor.cpp',
   'events.cpp',
+  'explain.cpp',
   'fixed_arguments.cpp',
+  'frame_output.cpp',
   'job_folder.cpp',
   'ladder.cpp',
+  'learn.cpp',
   'live_view.cpp',
   'local_file.cpp',
   'main.cpp',

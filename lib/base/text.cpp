@@ -104,6 +104,17 @@ std::string format_size(std::uint64_t bytes) {
   return fmt::format("{} {}", bytes, units[unit]);
 }
 
+std::string format_duration(Duration duration) {
+  const auto nanoseconds = static_cast<double>(duration.count());
+  if (nanoseconds < 1e3) return fmt::format("{} ns", duration.count());
+  if (nanoseconds < 1e6) return fmt::format("{:.4g} µs", nanoseconds / 1e3);
+  return nanoseconds < 1e9 ? fmt::format("{:.5g} ms", nanoseconds / 1e6) : fmt::format("{:.6g} s", nanoseconds / 1e9);
+}
+
+std::string counted(std::uint64_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
 std::string to_lower(std::string_view text) {
   std::string lower(text);
   std::ranges::transform(lower, lower.begin(), [](unsigned char letter) { return std::tolower(letter); });

@@ -24,6 +24,11 @@ std::uint64_t parse_integer(std::string_view text);
 /// "8 B", "64 KiB"; in bytes where a larger unit would round.
 std::string format_size(std::uint64_t bytes);
 
+/// "850 ns", "12.5 µs", "3.2 s".
+std::string format_duration(Duration duration);
+/// "1 packet", "2 packets".
+std::string counted(std::uint64_t count, std::string_view noun);
+
 std::string to_lower(std::string_view text);
 std::string_view trim(std::string_view text);
 /// The trimmed pieces between separators, empty ones included.

@@ -17,7 +17,9 @@ class CaptureWriter {
   /// made.
   explicit CaptureWriter(const std::string& path, Duration epoch = {});
 
-  void write(Bytes frame, Time now);
+  void write(Bytes frame, Time now) { write_part(frame, frame.size(), now); }
+  /// For the start of a frame that had `whole_size` bytes.
+  void write_part(Bytes start, std::size_t whole_size, Time now);
   /// Throws std::runtime_error if anything could not be written, as on a full disk.
   void flush();
 

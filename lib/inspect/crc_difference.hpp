@@ -11,10 +11,18 @@ namespace uroce::inspect::crc_difference {
 
 inline constexpr std::uint32_t polynomial = 0xEDB88320;
 
+inline constexpr std::array<std::uint32_t, 256> rewound_top_bytes = [] {
+  std::array<std::uint32_t, 256> table{};
+  for (std::uint32_t top = 0; top < table.size(); ++top) {
+    std::uint32_t value = top << 24;
+    for (int bit = 0; bit < 8; ++bit) value = (value >> 31) != 0 ? ((value ^ polynomial) << 1) | 1 : value << 1;
+    table[top] = value;
+  }
+  return table;
+}();
+
 constexpr std::uint32_t rewind_byte(std::uint32_t difference) {
-  for (int bit = 0; bit < 8; ++bit)
-    difference = (difference >> 31) != 0 ? ((difference ^ polynomial) << 1) | 1 : difference << 1;
-  return difference;
+  return (difference << 8) ^ rewound_top_bytes[difference >> 24];
 }
 
 /// Of polynomials whose top bit is the constant term, modulo the CRC's.

@@ -18,6 +18,14 @@ Fault check_ip_checksum(const wire::Packet& packet) {
   return {Drop::bad_ip_checksum, load_be16(header + 10), load_be16(&repaired[10])};
 }
 
+std::optional<wire::Pause> any_pause_in(const wire::Ethernet& ethernet) {
+  const Bytes body = ethernet.payload;
+  if (body.size() < 4 || load_be16(body.data()) != wire::link_pause_opcode) return wire::parse_pause(ethernet);
+  wire::Pause pause;
+  for (unsigned priority = 0; priority < wire::priority_count; ++priority) pause.set(priority, load_be16(&body[2]));
+  return pause;
+}
+
 }  // namespace
 
 Dissection::Dissection(Bytes captured, std::size_t original_size, std::uint16_t udp_port)
@@ -32,7 +40,7 @@ Dissection::Dissection(Bytes captured, std::size_t original_size, std::uint16_t 
   if (!wire::parse_ethernet(frame, packet_.ethernet)) return;
   if (wire::Ethernet uncut;
       packet_.ethernet.type == wire::ether_type::mac_control && wire::parse_ethernet(captured, uncut))
-    pause_ = wire::parse_pause(uncut);
+    pause_ = any_pause_in(uncut);
   fault_ = wire::parse_roce_on_port(packet_, udp_port);
   is_roce_ = fault_.reason != Drop::not_roce;
   if (!is_roce_) return;
@@ -56,7 +64,17 @@ IcrcVerdict Dissection::icrc() const {
   return packet_.icrc == packet_.expected_icrc() ? IcrcVerdict::good : IcrcVerdict::bad;
 }
 
+std::string Dissection::source() const {
+  return packet_.has_bth ? packet_.ip.source.to_string() : packet_.ethernet.source.to_string();
+}
+
+std::string Dissection::destination() const {
+  return packet_.has_bth ? packet_.ip.destination.to_string() : packet_.ethernet.destination.to_string();
+}
+
 std::string Dissection::summary() const {
+  if (pause_) return summarise(*pause_);
+  if (!is_roce_) return "not RoCE";
   if (!packet_.has_bth) return "RoCE with no readable BTH";
   const bool message_cut = cut_ && packet_.headers.dest_qp == wire::cm_qp;
   return has_headers_ && !message_cut ? summarise(packet_) : summarise_bth(packet_.headers);

@@ -27,7 +27,7 @@ class Dissection : Pinned {
   Bytes frame() const { return restored_.empty() ? captured_ : restored_; }
   std::size_t original_size() const { return original_size_; }
   const Wrapping& wrapping() const { return wrapping_; }
-  /// Set for a PFC frame, which is not RoCE. Of `packet`, only the Ethernet header then counts.
+  /// Set for a pause frame, which is not RoCE. Of `packet`, only the Ethernet header then counts.
   const std::optional<wire::Pause>& pause() const { return pause_; }
 
   bool is_roce() const { return is_roce_; }
@@ -40,6 +40,9 @@ class Dissection : Pinned {
   /// Why any port would drop the frame, the ICRC aside.
   const Fault& fault() const { return fault_; }
   IcrcVerdict icrc() const;
+  /// IP addresses where the BTH could be read, and else MAC addresses.
+  std::string source() const;
+  std::string destination() const;
   /// As `summarise`, but only of what was captured and could be read.
   std::string summary() const;
 

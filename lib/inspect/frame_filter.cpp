@@ -31,6 +31,8 @@ void FrameFilter::add_opcodes(std::string_view list) {
       cm_messages_ = true;
     else if (name == "pfc" || name == "pause")
       pauses_ = true;
+    else if (const std::optional<wire::CmKind> kind = cm_kind_named(text))
+      cm_kinds_.push_back(*kind);
     else
       for (const std::uint8_t opcode : opcodes_named(text)) opcodes_.set(opcode);
   }
@@ -64,6 +66,9 @@ bool FrameFilter::matches_opcode(const Dissection& dissection) const {
   if (!dissection.packet().has_bth) return pauses_ && dissection.pause();
   const wire::Headers& headers = dissection.packet().headers;
   if (opcodes_[headers.opcode] || (cm_messages_ && headers.dest_qp == wire::cm_qp)) return true;
+  if (headers.dest_qp == wire::cm_qp)
+    if (const auto message = wire::parse_cm(dissection.packet().payload))
+      return std::ranges::count(cm_kinds_, message->kind) != 0;
   if (!dissection.has_headers() || headers.info().aeth == 0) return false;
   const wire::Syndrome::Kind kind = headers.syndrome.kind();
   return kind == wire::Syndrome::Kind::rnr ? naks_ || rnr_naks_ : naks_ && kind == wire::Syndrome::Kind::nak;

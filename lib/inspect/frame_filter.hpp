@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <uroce/inspect/dissection.hpp>
+#include <uroce/wire/cm_message.hpp>
 
 namespace uroce::inspect {
 
@@ -14,7 +15,7 @@ class FrameFilter {
  public:
   /// A destination QP, or a datagram's source QP.
   void add_qps(std::string_view list);
-  /// As `opcodes_named` reads them, or "nak", "rnr", "cm" or "pfc".
+  /// As `opcodes_named` and `cm_kind_named` read them, or "nak", "rnr", "cm" or "pfc".
   void add_opcodes(std::string_view list);
   /// An IP address, a subnet or a MAC address, at either end.
   void add_addresses(std::string_view list);
@@ -24,7 +25,9 @@ class FrameFilter {
   bool matches(const Dissection& dissection) const;
 
  private:
-  bool has_opcodes() const { return opcodes_.any() || naks_ || rnr_naks_ || cm_messages_ || pauses_; }
+  bool has_opcodes() const {
+    return opcodes_.any() || naks_ || rnr_naks_ || cm_messages_ || !cm_kinds_.empty() || pauses_;
+  }
   bool matches_qp(const Dissection& dissection) const;
   bool matches_opcode(const Dissection& dissection) const;
   bool matches_address(const wire::Packet& packet) const;
@@ -34,6 +37,7 @@ class FrameFilter {
   bool naks_ = false;
   bool rnr_naks_ = false;
   bool cm_messages_ = false;
+  std::vector<wire::CmKind> cm_kinds_;
   bool pauses_ = false;
   std::vector<Subnet> subnets_;
   std::vector<MacAddress> macs_;

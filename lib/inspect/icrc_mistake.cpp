@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <optional>
 
 #include "crc_difference.hpp"
 
@@ -259,18 +260,23 @@ std::string likely_icrc_mistake(const wire::Packet& packet) {
   return mistake_in_headers(packet, right);
 }
 
-std::optional<ChangedByte> find_changed_byte(const wire::Packet& packet) {
-  if (packet.covered.empty()) return std::nullopt;
+std::string likely_damage(const wire::Packet& packet) {
   std::uint32_t difference = packet.icrc ^ packet.expected_icrc();
-  if (difference == 0) return std::nullopt;
   for (std::size_t i = 0; i < wire::icrc_bytes; ++i)
-    if ((difference & ~(0xFFU << 8 * i)) == 0)
-      return ChangedByte{packet.covered.size() + i, static_cast<std::uint8_t>((packet.icrc ^ difference) >> 8 * i)};
+    if ((difference & ~(0xFFU << 8 * i)) == 0) return "one byte of the ICRC itself is damaged";
+  const std::size_t network = wire::ethernet_bytes + (packet.ethernet.vlan.tagged() ? wire::vlan_tag_bytes : 0);
   for (std::size_t offset = packet.covered.size(); offset-- > 0;) {
     difference = crc_difference::rewind_byte(difference);
-    if (difference <= 0xFF) return ChangedByte{offset, static_cast<std::uint8_t>(packet.covered[offset] ^ difference)};
+    if (difference <= 0xFF)
+      return fmt::format("byte {} of the frame changed from {:#04x} to {:#04x} after the ICRC was computed",
+                         network + offset, packet.covered[offset] ^ difference, packet.covered[offset]);
   }
-  return std::nullopt;
+  return "no usual mistake gives it, so the packet was probably damaged or rewritten on the way";
+}
+
+std::string diagnose_icrc(const wire::Packet& packet) {
+  const std::string mistake = likely_icrc_mistake(packet);
+  return mistake.empty() ? likely_damage(packet) : mistake;
 }
 
 }  // namespace uroce::inspect

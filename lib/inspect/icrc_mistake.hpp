@@ -1,6 +1,5 @@
 #pragma once
 
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -68,13 +67,10 @@ std::uint32_t icrc_with_mistake(Bytes covered, wire::Encapsulation encapsulation
 /// It costs about two passes over the packet, however many mistakes are tried.
 std::string likely_icrc_mistake(const wire::Packet& packet);
 
-struct ChangedByte {
-  /// In `covered`, or just past it for a byte of the ICRC itself.
-  std::size_t offset;
-  std::uint8_t original;
-};
+/// For a bad ICRC that no known mistake gives: a clause that names the byte that changed, if one alone would do it.
+std::string likely_damage(const wire::Packet& packet);
 
-/// The one byte whose change in flight would explain a bad ICRC, if there is one. Much slower than the above.
-std::optional<ChangedByte> find_changed_byte(const wire::Packet& packet);
+/// The first of those two that has something to say.
+std::string diagnose_icrc(const wire::Packet& packet);
 
 }  // namespace uroce::inspect

@@ -70,6 +70,16 @@ std::vector<std::uint8_t> opcodes_named(std::string_view text) {
   return opcodes;
 }
 
+std::optional<wire::CmKind> cm_kind_named(std::string_view text) {
+  std::string word = to_lower(trim(text));
+  std::ranges::replace_if(word, [](char letter) { return letter == '-' || letter == ' '; }, '_');
+  if (word.starts_with("cm_")) word.erase(0, 3);
+  using enum wire::CmKind;
+  for (const wire::CmKind kind : {req, mra, rej, rep, rtu, dreq, drep, sidr_req, sidr_rep})
+    if (word == to_lower(name_of(kind))) return kind;
+  return std::nullopt;
+}
+
 std::uint8_t parse_opcode(std::string_view text) {
   std::multimap<std::size_t, std::uint8_t> by_words;
   for (const std::uint8_t opcode : opcodes_named(text)) {

@@ -4,6 +4,7 @@
 
 #include <array>
 
+#include <uroce/base/text.hpp>
 #include <uroce/wire/cm_message.hpp>
 #include <uroce/wire/selective_ack.hpp>
 
@@ -13,7 +14,7 @@ namespace {
 using wire::CmKind;
 using wire::Operation;
 
-std::string byte_count(std::size_t count) { return fmt::format("{} byte{}", count, count == 1 ? "" : "s"); }
+std::string byte_count(std::size_t count) { return counted(count, "byte"); }
 
 std::string request_details(const wire::CmMessage& message) {
   static constexpr std::array transports{"RC", "UC", "RD", "XRC"};
@@ -107,6 +108,18 @@ std::string summarise_transport(const wire::Packet& packet) {
 
 std::string summarise(const wire::Packet& packet) {
   return summarise_transport(packet) + (packet.congested() ? ", CE mark" : "");
+}
+
+std::string summarise(const wire::Pause& pause) {
+  const auto order = [](std::uint16_t quanta, std::string_view whom) {
+    return quanta == 0 ? fmt::format(", resume {}", whom) : fmt::format(", pause {} for {} quanta", whom, quanta);
+  };
+  if (pause.priorities == 0xFF && std::ranges::count(pause.quanta, pause.quanta[0]) == wire::priority_count)
+    return "Flow control" + order(pause.quanta[0], "all priorities");
+  std::string line = "PFC";
+  for (unsigned priority = 0; priority < wire::priority_count; ++priority)
+    if (pause.names(priority)) line += order(pause.quanta[priority], fmt::format("priority {}", priority));
+  return line;
 }
 
 std::string summarise_bth(const wire::Headers& headers) {

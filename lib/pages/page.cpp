@@ -30,11 +30,11 @@ std::string render(const Page& page) {
   names.insert(names.end(), page.scripts.begin(), page.scripts.end());
   mustache::list scripts;
   for (const std::string_view name : names) scripts.emplace_back(asset(name));
+  std::string style = asset("page.css");
+  for (const std::string_view name : page.styles) style += asset(name);
   return mustache::mustache(asset("page.html"))
-      .render(mustache::object{{"title", page.title},
-                               {"style", asset("page.css")},
-                               {"data", safe_in_script(page.data)},
-                               {"scripts", scripts}});
+      .render(mustache::object{
+          {"title", page.title}, {"style", style}, {"data", safe_in_script(page.data)}, {"scripts", scripts}});
 }
 
 }  // namespace uroce::pages

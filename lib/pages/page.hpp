@@ -14,6 +14,8 @@ struct Page {
   bool has_charts = false;
   /// Names of files in assets/. They run in this order, after page.js.
   std::vector<std::string_view> scripts;
+  /// The same for style sheets, after page.css.
+  std::vector<std::string_view> styles{};
 };
 
 /// One HTML file that holds all it needs, and forbids the browser to fetch anything.

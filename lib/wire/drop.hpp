@@ -39,7 +39,7 @@ namespace uroce {
   X(mtu_mismatch, "{0} bytes of payload, but the QP's path MTU is {1}")                                             \
   X(length_mismatch, "the message's length comes to {0} bytes, where {1} are allowed or were announced")            \
   X(no_receive, "no receive is posted")                                                                             \
-  X(receive_too_small, "the message needs {0} bytes, and the posted receive holds {1}")                             \
+  X(receive_too_small, "the message needs at least {0} bytes, and the posted receive holds {1}")                    \
   X(bad_lkey, "the posted receive names memory that its L_Key does not allow")                                      \
   X(qp_access, "it needs access {0:#x}, and the QP allows {1:#x} (2 write, 4 read, 8 atomic, 0x300 flush)")         \
   X(bad_rkey, "R_Key {0:#x} is not valid for this QP")                                                              \

@@ -31,6 +31,7 @@ inline constexpr std::uint16_t roce_v1 = 0x8915;
 
 inline constexpr std::size_t ethernet_bytes = 14;
 inline constexpr std::size_t vlan_tag_bytes = 4;
+inline constexpr std::size_t fcs_bytes = 4;
 /// Without the FCS.
 inline constexpr std::size_t min_frame_bytes = 60;
 

@@ -13,6 +13,8 @@ namespace uroce::wire {
 inline constexpr std::size_t priority_count = 8;
 inline constexpr MacAddress pause_destination{{0x01, 0x80, 0xC2, 0x00, 0x00, 0x01}};
 inline constexpr std::uint16_t pfc_opcode = 0x0101;
+/// The older pause of IEEE 802.3x, which uroce only recognises in captures.
+inline constexpr std::uint16_t link_pause_opcode = 0x0001;
 inline constexpr double quantum_bits = 512;
 inline constexpr std::uint16_t longest_pause = 0xFFFF;
 

@@ -10,9 +10,9 @@ run_packages=(
 test_packages=(
   "${run_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev python3-pytest python3-scapy tshark iproute2
   iputils-ping ethtool qemu-system-x86 busybox-static cpio kmod xz-utils ibverbs-utils rdmacm-utils perftest
-  ucx-utils libfabric-bin fio openmpi-bin python3-mpi4py python3-pyverbs procps chromium libopenmpi-dev
+  ucx-utils libfabric-bin fio openmpi-bin python3-mpi4py python3-pyverbs procps chromium libopenmpi-dev tcpdump xxd time
 )
-perf_packages=("${run_packages[@]}" python3 iperf3 sockperf valgrind iproute2 perftest ibverbs-utils procps)
+perf_packages=("${run_packages[@]}" python3 iperf3 sockperf valgrind iproute2 perftest ibverbs-utils procps tshark time)
 lint_packages=("${test_packages[@]}" git clang-format-19 clang-tidy-19 shellcheck flake8 mypy)
 fuzz_packages=("${test_packages[@]}" clang-19 libclang-rt-19-dev llvm-19)
 

@@ -1,20 +1,14 @@
 """`uroce decode`, and the rules for output and errors that every command shares."""
-import json
 import os
 import struct
 import subprocess
-from pathlib import Path
 
 import pytest
 
 import icrc
 import tshark
-
-FIXTURES = Path(__file__).resolve().parents[1] / "fixtures/softroce"
-WRITES = FIXTURES / "rc_write.pcap"
-# A WRITE First over IPv4: the IP header is at 14, UDP at 34 and the BTH at 42.
-FRAME = icrc.read_pcap(WRITES)[0]
-ARP = FRAME[:12] + b"\x08\x06" + bytes(46)
+import tshark_fields
+from captures import ARP, FIXTURES, FRAME, WRITES, objects, pcap
 
 TSHARK_NUMBERS = {
     "frame": "frame.number", "opcode": "infiniband.bth.opcode", "dest_qp": "infiniband.bth.destqp",
@@ -24,18 +18,8 @@ TSHARK_NUMBERS = {
 }
 
 
-def pcap(frames, link_type=1, snap_length=65535):
-    header = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, snap_length, link_type)
-    return header + b"".join(struct.pack("<IIII", 0, 0, len(frame[:snap_length]), len(frame)) + frame[:snap_length]
-                             for frame in frames)
-
-
 def changed(offset, value):
     return FRAME[:offset] + bytes([value]) + FRAME[offset + 1:]
-
-
-def objects(result):
-    return [json.loads(line) for line in result.stdout.splitlines()]
 
 
 @pytest.fixture
@@ -64,6 +48,31 @@ def test_agrees_with_tshark_on_every_fixture(uroce, every_fixture):
         assert frame["time"] == pytest.approx(float(fields["frame.time_relative"]))
         assert ({key: frame[key] for key in TSHARK_NUMBERS if key in frame}
                 == {key: int(fields[name], 0) for key, name in TSHARK_NUMBERS.items() if name in fields})
+
+
+def test_agrees_with_tshark_on_every_field(uroce, every_fixture):
+    assert tshark_fields.compare(uroce, every_fixture) > 6000
+
+
+@pytest.mark.parametrize("filters, frames", [
+    ("--opcode read-request", [6, 18]),
+    ("--opcode 0x0c,RDMA_WRITE_ONLY", [6, 12, 18, 24]),
+    ("--opcode req --opcode CM-DREP", [1, 29]),
+    ("--opcode cm --address 192.0.2.0/24", [1, 2, 3, 28, 29]),
+    ("--qp 0x18 --opcode read", [6, 18]),
+    ("--qp 27 --opcode read --address 02:00:00:00:00:01", [7, 19]),
+    ("--address 2001:db8::1", []),
+])
+def test_filters(uroce, filters, frames):
+    result = uroce("decode", FIXTURES / "cm_rping.pcap", "--json", *filters.split())
+    assert [frame["frame"] for frame in objects(result)] == frames
+    assert ("no frame matches" in result.stderr) == (frames == [])
+
+
+@pytest.mark.parametrize("filters, words", [
+    ("--qp 0x1000000", "24 bits"), ("--opcode wirte", "no opcode is called"), ("--address 192.0.2", "192.0.2")])
+def test_refuses_a_bad_filter(uroce, filters, words):
+    assert words in uroce("decode", WRITES, *filters.split(), status=2).stderr
 
 
 def test_the_independent_icrc_check_tells_good_from_bad():

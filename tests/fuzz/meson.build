@@ -1,10 +1,13 @@
 # Each NAME_fuzzer.cpp, with the libraries that it uses. `scripts/fuzz NAME SECONDS` runs one under libFuzzer; every
 # other build replays corpus/NAME as a test.
 fuzzers = {
+  'capture': [uroce['craft'], uroce['ladder']],
   'cm': [uroce['fabric'], uroce['traffic']],
   'config': [uroce['daemon']],
+  'craft': [uroce['craft']],
   'fabric': [uroce['fabric']],
   'frame': [uroce['inspect']],
+  'lesson': [uroce['lessons']],
   'qp': [uroce['engine']],
   'report': [uroce['views']],
   'scenario': [uroce['runners']],

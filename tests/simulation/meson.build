@@ -1,4 +1,4 @@
-uses = [uroce['engine']]
+uses = [uroce['analysis'], uroce['engine']]
 sources = files(
   'connection.cpp',
   'flow.cpp',

@@ -8,13 +8,14 @@
 
 #include "../support/environment.hpp"
 #include "connection.hpp"
+#include "flawed_captures.hpp"
 
 namespace uroce::test {
 namespace {
 
 using std::chrono::microseconds;
 
-PairSettings random_network(Random& random) {
+PairSettings random_network(Random& random, ImpairedLink::Aim tap) {
   PairSettings settings{.path = random.pick({ipv4_path(), ipv4_path(), ipv6_path(), ipv6_path(RoceVersion::v1)}),
                         .engine = {.qp_window_bytes = random.pick({1U, 16U << 10, 128U << 10, 1U << 20}),
                                    .link_window_bytes = random.pick({1U, 32U << 10, 2U << 20, 2U << 20}),
@@ -26,7 +27,8 @@ PairSettings random_network(Random& random) {
                                                  .corrupt = random.pick({0.0, 0.005}),
                                                  .ce = random.pick({0.0, 0.05}),
                                                  .delay = microseconds(random.pick({0, 0, 20})),
-                                                 .seed = random.any()}};
+                                                 .seed = random.any()},
+                        .aim = std::move(tap)};
   if (random.one_in(4)) settings.path.vlan = {100, 3};
   return settings;
 }
@@ -65,7 +67,8 @@ struct User {
 
 class Simulation {
  public:
-  explicit Simulation(std::uint64_t seed) : random_(seed), network_(random_network(random_)), nodes_(network_) {}
+  explicit Simulation(std::uint64_t seed, ImpairedLink::Aim tap = {})
+      : random_(seed), network_(random_network(random_, std::move(tap))), nodes_(network_) {}
 
   NodePair& run() {
     const std::uint32_t at_once = random_.between(1, 6);
@@ -219,6 +222,25 @@ TEST(RandomTraffic, KeepsToTheModel) {
   }
   std::cout << "seeds " << first_seed << " to " << seed - 1 << ": " << packets << " packets, " << retransmitted
             << " of them retransmitted, " << rnr_naks << " RNR NAKs\n";
+}
+
+TEST(RandomTraffic, GivesTheAnalyserNoErrorHoweverItIsCaptured) {
+  const std::uint64_t wanted = number_from_environment("UROCE_PACKETS", full_tests() ? 1'000'000 : 50'000);
+  std::uint64_t packets = 0;
+  for (std::uint64_t seed = number_from_environment("UROCE_SEED", 1); packets < wanted; ++seed) {
+    try {
+      FlawedCaptures captures(seed);
+      Simulation(seed, [&](Bytes frame, Direction direction) {
+        captures.add(frame, direction);
+        return false;
+      }).run();
+      const analysis::Report report = captures.finish();
+      ASSERT_EQ(report.roce_frames, report.frames);
+      packets += report.frames;
+    } catch (const std::exception& error) {
+      FAIL() << error.what() << "; to repeat it: UROCE_SEED=" << seed << " UROCE_PACKETS=1";
+    }
+  }
 }
 
 }  // namespace

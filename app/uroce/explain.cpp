@@ -1,0 +1,99 @@
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <uroce/explain/explanation.hpp>
+#include <uroce/explain/icrc_steps.hpp>
+#include <uroce/explain/overhead.hpp>
+#include <uroce/settings/parsers.hpp>
+
+#include "capture_arguments.hpp"
+#include "capture_page.hpp"
+#include "commands.hpp"
+#include "frame_output.hpp"
+
+namespace uroce::cli {
+namespace {
+
+bool wants_colour(const Arguments& arguments) {
+  const std::size_t choice = arguments.parsed("--color", settings::choice({"auto", "always", "never"})).value_or(0);
+  const char* refusal = std::getenv("NO_COLOR");
+  return choice == 1 || (choice == 0 && isatty(STDOUT_FILENO) != 0 && (refusal == nullptr || *refusal == '\0'));
+}
+
+JsonObject explained_object(std::uint64_t number, Duration elapsed, const inspect::Dissection& dissection) {
+  JsonObject object = decoded_object(number, elapsed, dissection);
+  object.push_back({"hex", explain::hex_of(dissection.captured())});
+  for (std::size_t index = 0; const explain::Field& field : explain::fields_of(dissection)) {
+    const std::string at = fmt::format("fields/{}/", index++);
+    object.insert(object.end(), {{at + "key", field.key},
+                                 {at + "header", std::string(field.header)},
+                                 {at + "name", field.name},
+                                 field_value(at + "value", field, dissection),
+                                 {at + "text", field.value},
+                                 {at + "bit_offset", field.bit_offset},
+                                 {at + "bits", field.bit_count},
+                                 {at + "masked", field.masked},
+                                 {at + "purpose", std::string(field.purpose)}});
+  }
+  if (!dissection.is_roce()) return object;
+  for (std::size_t index = 0; const explain::IcrcStep& step : explain::icrc_steps(dissection)) {
+    object.push_back({fmt::format("icrc_steps/{}", index++), step.text});
+    if (!step.bytes.empty()) object.push_back({"icrc_input", explain::hex_of(step.bytes)});
+  }
+  if (!dissection.has_headers()) return object;
+  const explain::Overhead overhead(dissection.packet());
+  object.insert(object.end(), {{"overhead/with_icrc", overhead.with_icrc()},
+                               {"overhead/with_fcs", overhead.with_fcs()},
+                               {"overhead/on_the_wire", overhead.on_the_wire()},
+                               {"overhead/infiniband", overhead.infiniband()}});
+  return object;
+}
+
+int explain_frame(const Arguments& arguments) {
+  const std::optional<std::uint64_t> wanted = arguments.parsed("FRAME", settings::integer(1, UINT64_MAX));
+  const explain::ExplanationStyle style{wants_colour(arguments), arguments.has("--all")};
+  const ReportFile page(arguments, "--html");
+  page.refuse_if_it_is(arguments.text("FILE"), "the capture");
+  inspect::CaptureReader reader = open_capture(arguments);
+  Time start{};
+  std::uint64_t frames = 0;
+  while (const auto frame = reader.next()) {
+    if (++frames == 1) start = frame->time;
+    const inspect::Dissection dissection(*frame);
+    if (wanted ? frames != *wanted : !dissection.is_roce() && !dissection.pause()) continue;
+    const Duration elapsed = frame->time - start;
+    if (arguments.json())
+      print_json(explained_object(frames, elapsed, dissection));
+    else
+      print_text(fmt::format("{}\n\n{}", trim(decoded_line(frames, elapsed, dissection)),
+                             explain::explanation(dissection, style)));
+    if (!dissection.is_roce() && !dissection.pause())
+      print_note(fmt::format(
+          "frame {} is not RoCE; `uroce decode` lists those that are, and --port names another UDP port", frames));
+    const auto render = [&] {
+      return ladder::LadderPage{.title = capture_title(arguments), .rungs = {ladder::Rung(*frame)}, .start = start}
+          .render();
+    };
+    return page.write(render) ? 0 : 1;
+  }
+  print_capture_notes(reader);
+  throw std::invalid_argument(fmt::format("{} has {}, and {}", reader.name(), counted(frames, "frame"),
+                                          wanted ? fmt::format("no frame {}", *wanted) : "no RoCE among them"));
+}
+
+}  // namespace
+
+Command explain_command() {
+  std::vector<Option> options{{"--all", "", "Dump all of a long payload"},
+                              {"--color", "auto|always|never", "By default, on a terminal unless NO_COLOR is set"},
+                              {"--html", "FILE", "Also write it as a page"}};
+  std::ranges::move(capture_options(), std::back_inserter(options));
+  return {
+      .name = "explain",
+      .help = "Take one frame apart: its bytes, each field and what it is for, the ICRC, and the overhead",
+      .options = options,
+      .positionals = {capture_positional(), {"FRAME", "Its number, from 1. By default, the first RoCE frame", false}},
+      .run = explain_frame};
+}
+
+}  // namespace uroce::cli

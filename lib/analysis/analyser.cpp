@@ -1,0 +1,311 @@
+#include "analyser.hpp"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include <uroce/base/text.hpp>
+#include <uroce/inspect/icrc_mistake.hpp>
+#include <uroce/wire/selective_ack.hpp>
+
+namespace uroce::analysis {
+namespace {
+
+using wire::Operation;
+using Place = Sequence::Place;
+
+constexpr std::size_t max_awaited = 256;
+
+std::string stream_name(const Stream& stream) {
+  const Direction& totals = stream.totals;
+  return fmt::format("{} > {} QP {:#x}", totals.source.to_string(), totals.destination.to_string(), totals.dest_qp);
+}
+
+std::string psn_range(Psn first, Psn end) {
+  if (end - first == 1) return fmt::format("PSN {} is", first.value());
+  return fmt::format("PSNs {} to {} are", first.value(), (end + 0xFFFFFF).value());
+}
+
+/// Whether the opcode and what follows it mean what uroce means by them.
+bool is_understood(const inspect::Dissection& dissection) {
+  const std::uint8_t opcode = dissection.packet().headers.opcode;
+  if (opcode == wire::op::selective_ack)
+    return dissection.has_headers() && (dissection.cut() || wire::SelectiveAck::parse(dissection.packet().payload));
+  if (opcode == wire::op::probe) return dissection.packet().payload.size() == wire::probe_payload_bytes;
+  return !is_foreign(opcode);
+}
+
+/// An ACK cannot stand in for the answer to these.
+bool needs_own_answer(Operation operation) { return operation >= Operation::read; }
+
+void count_new(Direction& totals, const wire::Packet& packet) {
+  const wire::OpcodeInfo& info = packet.headers.info();
+  totals.payload_bytes += packet.payload.size();
+  if (info.last && !info.is_response()) ++totals.operations.at(static_cast<std::size_t>(info.operation) - 1);
+}
+
+}  // namespace
+
+std::span<const Finding> Analyser::add(const inspect::CapturedFrame& frame, const inspect::Dissection& dissection) {
+  findings_.clear();
+  frame_ = frame.number;
+  now_ = frame.time;
+  first_time_ = std::min(first_time_, now_);
+  last_time_ = std::max(last_time_, now_);
+  ++report_.frames;
+  if (const std::optional<wire::Pause>& pause = dissection.pause()) {
+    pauses_.on_pause(dissection.packet().ethernet.source, *pause, now_);
+    bool stops = false;
+    for (unsigned priority = 0; priority < wire::priority_count; ++priority)
+      stops |= pause->names(priority) && pause->quanta[priority] != 0;
+    if (stops) find(Kind::pause, fmt::format("from {}: {}", dissection.source(), dissection.summary()));
+  } else if (dissection.is_roce()) {
+    ++report_.roce_frames;
+    const Trust trust = judge(dissection);
+    if (dissection.packet().has_bth) follow(dissection, trust);
+  }
+  return findings_;
+}
+
+const Finding& Analyser::add_cut_frame() {
+  ++frame_;
+  find(Kind::truncated, "the file ends in the middle of this frame");
+  return findings_.back();
+}
+
+void Analyser::find(Kind kind, std::string message, bool repeats) {
+  ++report_.findings.at(static_cast<std::size_t>(kind));
+  findings_.push_back({frame_, kind, std::move(message), repeats});
+}
+
+Analyser::Trust Analyser::judge(const inspect::Dissection& dissection) {
+  const wire::Packet& packet = dissection.packet();
+  if (dissection.cut())
+    find(Kind::truncated,
+         fmt::format("only {} of its {} bytes were captured, so its ICRC cannot be checked",
+                     dissection.captured().size(), dissection.original_size()),
+         std::exchange(has_seen_cut_, true));
+  const inspect::IcrcVerdict icrc = dissection.icrc();
+  report_.unchecked_icrcs += icrc == inspect::IcrcVerdict::not_checked ? 1 : 0;
+  bool is_damaged = false;
+  if (icrc == inspect::IcrcVerdict::bad) {
+    std::string cause = inspect::likely_icrc_mistake(packet);
+    is_damaged = cause.empty();
+    if (is_damaged) cause = inspect::likely_damage(packet);
+    find(Kind::bad_icrc,
+         fmt::format("its ICRC is {:#010x}, and should be {:#010x}: {}", packet.icrc, packet.expected_icrc(), cause));
+  }
+  if (std::optional<Breach> breach = judge_form(dissection)) find(breach->kind, std::move(breach->message));
+  if (is_damaged) return Trust::none;
+  return dissection.has_headers() ? Trust::all : Trust::bth;
+}
+
+void Analyser::follow(const inspect::Dissection& dissection, Trust trust) {
+  const wire::Packet& packet = dissection.packet();
+  const wire::Headers& headers = packet.headers;
+  const wire::OpcodeInfo& info = headers.info();
+  if (!is_understood(dissection)) {
+    ++report_.foreign_packets;
+    return;
+  }
+  if (info.deth != 0 && headers.dest_qp == wire::cm_qp) {
+    ++report_.cm_messages;
+    if (const auto message = wire::parse_cm(packet.payload); message && trust == Trust::all && !dissection.cut())
+      streams_.on_cm(packet, *message);
+    return;
+  }
+  Stream* stream = streams_.find(packet, info.operation != Operation::unknown);
+  if (stream == nullptr) return;
+  if (stream->totals.packets++ == 0) stream->totals.first_frame = frame_;
+  // A CNP's port is its own.
+  if (!stream->listed_block && info.operation != Operation::cnp) stream->udp_source_port = packet.udp_source_port;
+  stream->has_sound_frame |= trust != Trust::none;
+  count_congestion(*stream, packet);
+  if (info.operation == Operation::cnp) on_cnp(*stream);
+  if (info.operation == Operation::cnp || info.operation == Operation::probe) return;
+  if (info.operation != Operation::unknown && !is_foreign(headers.opcode))
+    stream->service = wire::service_of(headers.opcode);
+  if (trust == Trust::all && !info.last && wire::is_path_mtu(packet.payload.size()))
+    stream->own_mtu = packet.payload.size();
+
+  if (info.deth != 0)
+    count_new(stream->totals, packet);
+  else if (info.is_response())
+    on_response(*stream, packet, trust);
+  else
+    on_request(*stream, packet, info.operation == Operation::unknown ? Trust::none : trust);
+}
+
+void Analyser::count_congestion(Stream& stream, const wire::Packet& packet) {
+  if (packet.headers.opcode == wire::op::cnp) return;
+  if (packet.congested()) {
+    ++stream.totals.ce_marks;
+    stream.last_mark = stream.route->last_mark = now_;
+  }
+  const unsigned priority = wire::priority_of(packet.ethernet);
+  const Duration reading = pauses_.empty() ? Duration{} : pauses_.paused(packet.ethernet.source, priority, now_);
+  if (priority == stream.priority) stream.totals.paused += std::max(reading - stream.pause_reading, Duration{});
+  stream.priority = priority;
+  stream.pause_reading = reading;
+}
+
+void Analyser::on_cnp(Stream& stream) {
+  ++stream.totals.cnps;
+  std::string message = stream_name(stream) + ": asks that QP to slow down";
+  const Time mark =
+      std::exchange(stream.peer != nullptr ? stream.peer->last_mark : stream.route_back->last_mark, never);
+  if (mark <= now_) {
+    stream.totals.ce_to_cnp.add(now_ - mark);
+    message += fmt::format(", {} after a CE mark", format_duration(now_ - mark));
+  }
+  find(Kind::cnp, std::move(message));
+}
+
+void Analyser::on_request(Stream& stream, const wire::Packet& packet, Trust trust) {
+  const wire::Headers& headers = packet.headers;
+  const Operation operation = headers.info().operation;
+  Track& track = stream.requests;
+  // A damaged PSN would make all later ones look old.
+  if (trust == Trust::none && stream.has_sound_frame &&
+      (!track.sequence.has_started() || track.sequence.place_of(headers.psn, stream.mtu()).place != Place::next))
+    return;
+  const bool is_read = operation == Operation::read;
+  const std::uint32_t length = trust == Trust::all ? std::min(headers.length, wire::max_message_bytes) : 0;
+  const std::uint32_t read_length = trust == Trust::all ? length : Sequence::unknown_length;
+  const bool is_first = !track.sequence.has_started();
+  const Sequence::Step step = track.sequence.advance(headers.psn, is_read ? read_length : 0, stream.mtu());
+  if (operation != Operation::unknown) note_step(stream, track, packet, step);
+  if (trust == Trust::all)
+    check_message(track, packet, {});
+  else
+    track.messages.forget();
+
+  // Nobody can tell which copy of a request an answer is for.
+  if (!step.is_newest() || step.place == Place::restart) stream.awaited.clear();
+  if (!step.is_newest() || stream.service == wire::Service::uc) return;
+  if ((headers.ack_request || needs_own_answer(operation)) && stream.awaited.size() < max_awaited)
+    stream.awaited.push_back(
+        {headers.psn, now_, operation, is_read && trust == Trust::all ? std::optional(length) : std::nullopt});
+  if (is_first || step.place == Place::restart) stream.oldest_request = headers.psn;
+  stream.request_reach =
+      headers.psn + (is_read ? read_psns(length, std::max(stream.mtu(), wire::min_path_mtu)) - 1 : 0);
+  if (stream.peer == nullptr) streams_.offer(stream);
+}
+
+void Analyser::on_response(Stream& stream, const wire::Packet& packet, Trust trust) {
+  const wire::Headers& headers = packet.headers;
+  const wire::OpcodeInfo& info = headers.info();
+  Track& track = stream.responses;
+  if (trust == Trust::none && stream.has_sound_frame &&
+      (info.operation == Operation::ack || track.sequence.place_of(headers.psn, 0).place != Place::next))
+    return;
+  if (stream.peer == nullptr) streams_.pair_by_psn(stream, headers.psn);
+  const bool has_syndrome = info.aeth != 0 && (trust == Trust::all || !stream.has_sound_frame);
+  if (has_syndrome) on_syndrome(stream, headers);
+  const std::optional<std::uint32_t> asked = stream.peer != nullptr ? settle(*stream.peer, headers) : std::nullopt;
+  if (info.operation == Operation::ack) return;
+
+  Sequence::Step step = track.sequence.advance(headers.psn, 0, 0);
+  // SENDs and WRITEs use up PSNs between two responses.
+  const bool was_finished = std::exchange(stream.has_finished_response, info.last);
+  if (step.is_newest() && was_finished && info.first) step.place = Place::next;
+  if (!step.is_newest()) stream.has_finished_response = was_finished;
+  note_step(stream, track, packet, step);
+  if (trust != Trust::all || !step.is_newest()) {
+    track.messages.forget();
+    return;
+  }
+  const bool is_disturbed = stream.is_disturbed || (stream.peer != nullptr && stream.peer->is_disturbed);
+  check_message(track, packet,
+                {info.first && info.operation == Operation::read_response ? asked : std::nullopt, is_disturbed});
+}
+
+void Analyser::on_syndrome(Stream& stream, const wire::Headers& headers) {
+  static constexpr std::array nak_causes{
+      "the responder expected that PSN and got a later one, so the requester must go back to it",
+      "that request has the wrong order, length or alignment, is not allowed on the QP, or does not fit the receive",
+      "that request's R_Key, address range or kind of access is not allowed",
+      "the responder could not carry that request out", "that RD request is not valid"};
+  const wire::Syndrome syndrome = headers.syndrome;
+  if (syndrome.kind() == wire::Syndrome::Kind::rnr) {
+    ++stream.totals.rnr_naks;
+    stream.totals.rnr_wait += wire::rnr_delay(syndrome.code());
+    find(Kind::rnr,
+         fmt::format("{}: no receive is posted for PSN {}, so the requester must wait {} and send it again",
+                     stream_name(stream), headers.psn.value(), format_duration(wire::rnr_delay(syndrome.code()))));
+  } else if (syndrome.kind() == wire::Syndrome::Kind::nak && syndrome.code() < nak_causes.size()) {
+    ++stream.totals.naks;
+    find(Kind::nak, fmt::format("{}: {} for PSN {}: {}", stream_name(stream), syndrome.to_string(), headers.psn.value(),
+                                nak_causes.at(syndrome.code())));
+  } else if (headers.info().operation == Operation::ack) {
+    ++stream.totals.acks;
+  }
+}
+
+std::optional<std::uint32_t> Analyser::settle(Stream& requester, const wire::Headers& answer) {
+  std::vector<Awaited>& awaited = requester.awaited;
+  const auto rest = std::ranges::find_if(awaited, [&](const Awaited& request) { return request.psn - answer.psn > 0; });
+  const bool is_sure = requester.is_peer_sure && (requester.pairing == Pairing::cm || requester.route->streams == 1);
+  const bool opens = answer.info().first;
+  std::optional<std::uint32_t> asked;
+  for (const Awaited& request : std::span(awaited.begin(), rest)) {
+    if (request.psn == answer.psn) {
+      requester.totals.round_trips.add(now_ - request.sent);
+      if (is_sure) asked = request.read_length;
+    } else if (is_sure && opens && needs_own_answer(request.operation)) {
+      requester.is_disturbed = true;
+      ++requester.peer->totals.psn_gaps;
+      find(Kind::psn_gap,
+           fmt::format("{}: the response to PSN {} is missing", stream_name(*requester.peer), request.psn.value()));
+    }
+  }
+  awaited.erase(awaited.begin(), rest);
+  return asked;
+}
+
+void Analyser::note_step(Stream& stream, Track& track, const wire::Packet& packet, Sequence::Step step) {
+  const Psn psn = packet.headers.psn;
+  const bool continues =
+      std::exchange(track.resend, step.place == Place::again ? std::optional(psn + 1) : std::nullopt) == psn;
+  if (step.place != Place::again) count_new(stream.totals, packet);
+  if (step.place == Place::next) return;
+  stream.is_disturbed = true;
+  const std::string_view subject = packet.headers.info().is_response() ? "response " : "";
+  if (step.place == Place::ahead) {
+    ++stream.totals.psn_gaps;
+    find(Kind::psn_gap, fmt::format("{}: {}{} missing before this: lost, overtaken or not captured",
+                                    stream_name(stream), subject, psn_range(step.expected, psn)));
+  } else if (step.place == Place::restart) {
+    ++stream.totals.psn_gaps;
+    stream.is_peer_sure = false;
+    if (stream.peer != nullptr) stream.peer->is_peer_sure = false;
+    find(Kind::psn_gap, fmt::format("{}: the {}PSN jumps from {} to {}; the QP may have been set up anew",
+                                    stream_name(stream), subject, step.expected.value(), psn.value()));
+  } else {
+    ++stream.totals.retransmitted_packets;
+    stream.totals.late_packets += step.place == Place::late ? 1 : 0;
+    if (step.place == Place::late) return;
+    find(Kind::duplicate,
+         fmt::format("{}: {}PSN {} comes again, where {} was next", stream_name(stream), subject, psn.value(),
+                     step.expected.value()),
+         continues);
+  }
+}
+
+void Analyser::check_message(Track& track, const wire::Packet& packet, const MessageChecker::Context& context) {
+  std::optional<Breach> breach = track.messages.check(packet.headers, packet.payload.size(), frame_, context);
+  if (breach && std::ranges::count(findings_, breach->kind, &Finding::kind) == 0)
+    find(breach->kind, std::move(breach->message));
+}
+
+Report Analyser::finish() {
+  report_.duration = report_.frames == 0 ? Duration{} : last_time_ - first_time_;
+  report_.connections = streams_.connections();
+  report_.pauses = pauses_.totals(last_time_);
+  if (streams_.has_overflowed())
+    report_.warnings.push_back(fmt::format(
+        "only the first {} QPs were followed; split the capture to follow the others", StreamTable::max_streams));
+  return std::move(report_);
+}
+
+}  // namespace uroce::analysis

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <uroce/analysis/pause_clock.hpp>
+#include <uroce/analysis/stream_table.hpp>
+
+namespace uroce::analysis {
+
+/// Takes a capture's frames in order. It keeps state for each connection, and none for each frame.
+class Analyser {
+ public:
+  static constexpr double usual_line_rate = 100e9;
+
+  /// A capture does not tell the link's rate, which gives a pause its length.
+  explicit Analyser(double line_rate = usual_line_rate) : pauses_(line_rate) { report_.line_rate = line_rate; }
+
+  /// Returns what it finds in that frame, which is valid until the next call.
+  std::span<const Finding> add(const inspect::CapturedFrame& frame, const inspect::Dissection& dissection);
+  /// For a file that ends inside its next frame.
+  const Finding& add_cut_frame();
+  Report finish();
+
+ private:
+  /// How far a packet's headers can be believed.
+  enum class Trust : std::uint8_t { none, bth, all };
+
+  void find(Kind kind, std::string message, bool repeats = false);
+  Trust judge(const inspect::Dissection& dissection);
+  void follow(const inspect::Dissection& dissection, Trust trust);
+  void count_congestion(Stream& stream, const wire::Packet& packet);
+  void on_cnp(Stream& stream);
+  void on_request(Stream& stream, const wire::Packet& packet, Trust trust);
+  void on_response(Stream& stream, const wire::Packet& packet, Trust trust);
+  void on_syndrome(Stream& stream, const wire::Headers& headers);
+  /// Returns the length of the READ that this answers, if that is sure.
+  std::optional<std::uint32_t> settle(Stream& requester, const wire::Headers& answer);
+  void note_step(Stream& stream, Track& track, const wire::Packet& packet, Sequence::Step step);
+  void check_message(Track& track, const wire::Packet& packet, const MessageChecker::Context& context);
+
+  Report report_;
+  StreamTable streams_;
+  PauseClock pauses_;
+  std::vector<Finding> findings_;
+  std::uint64_t frame_ = 0;
+  Time now_{};
+  Time first_time_ = never;
+  Time last_time_{};
+  bool has_seen_cut_ = false;
+};
+
+}  // namespace uroce::analysis

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+
+#include <uroce/analysis/finding.hpp>
+#include <uroce/inspect/dissection.hpp>
+
+// What can be said against one packet, whatever came before it.
+namespace uroce::analysis {
+
+struct Breach {
+  Kind kind;
+  std::string message;
+};
+
+/// Whether the opcode is one that some correct device sends, in a layout that uroce does not know.
+bool is_foreign(std::uint8_t opcode);
+
+/// The ICRC aside.
+std::optional<Breach> judge_form(const inspect::Dissection& dissection);
+
+}  // namespace uroce::analysis

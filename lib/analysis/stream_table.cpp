@@ -1,0 +1,163 @@
+#include "stream_table.hpp"
+
+namespace uroce::analysis {
+namespace {
+
+constexpr unsigned block_bits = 6;
+/// So that thousands of QPs with the same PSNs cost no more than a few.
+constexpr std::size_t max_candidates = 16;
+constexpr std::int32_t longest_unanswered = 1 << 17;
+
+std::string_view transport_name(wire::Service service) {
+  static constexpr std::array<std::string_view, 8> names{"RC", "UC", "RD", "UD", "", "XRC", "", ""};
+  return names[static_cast<unsigned>(service) >> 5];
+}
+
+bool may_answer(const Stream& requester, Psn psn) {
+  const std::int32_t behind = requester.request_reach - psn;
+  return behind >= 0 && (psn - requester.oldest_request >= 0 || requester.totals.packets > longest_unanswered) &&
+         behind < longest_unanswered;
+}
+
+Connection connection_of(const Stream& stream) {
+  Connection connection{transport_name(stream.service), stream.pairing, stream.mtu(), {stream.totals}};
+  if (stream.peer == nullptr) return connection;
+  if (connection.transport.empty()) connection.transport = transport_name(stream.peer->service);
+  // The stream to the end that connected is opened first.
+  connection.directions.insert(connection.directions.begin() + (stream.pairing == Pairing::cm ? 0 : 1),
+                               stream.peer->totals);
+  return connection;
+}
+
+}  // namespace
+
+Stream* StreamTable::find(const wire::Packet& packet, bool may_add) {
+  const Hosts hosts(packet.ip.source, packet.ip.destination);
+  if (const auto found = current_.find({packet.headers.dest_qp, hosts}); found != current_.end()) return found->second;
+  return may_add ? open(hosts, packet.headers.dest_qp) : nullptr;
+}
+
+Stream* StreamTable::open(const Hosts& hosts, std::uint32_t qp) {
+  if (streams_.size() == max_streams) {
+    has_overflowed_ = true;
+    current_.erase({qp, hosts});
+    return nullptr;
+  }
+  Stream& stream = streams_.emplace_back();
+  stream.totals = {.source = hosts.first, .destination = hosts.second, .dest_qp = qp};
+  stream.index = streams_.size() - 1;
+  stream.route = &routes_[hosts];
+  stream.route_back = &routes_[{hosts.second, hosts.first}];
+  ++stream.route->streams;
+  if (Stream* earlier = std::exchange(current_[{qp, hosts}], &stream)) unlist(*earlier);
+  return &stream;
+}
+
+/// A REQ or REP names the sender's QP, and the PSN that is to be sent to it first.
+Stream* StreamTable::open_by_cm(const wire::Packet& packet, const wire::CmMessage& message) {
+  const Hosts hosts(packet.ip.destination, packet.ip.source);
+  const auto earlier = current_.find({message.qp, hosts});
+  if (earlier != current_.end() && earlier->second->cm_id == message.local_id) return nullptr;  // it is repeated
+  Stream* stream = open(hosts, message.qp);
+  if (stream == nullptr) return nullptr;
+  stream->cm_id = message.local_id;
+  stream->requests.sequence.start_at(Psn(message.psn));
+  stream->requests.messages.start_at(Psn(message.psn));
+  stream->oldest_request = Psn(message.psn);
+  return stream;
+}
+
+void StreamTable::on_cm(const wire::Packet& packet, const wire::CmMessage& message) {
+  if (message.kind != wire::CmKind::req && message.kind != wire::CmKind::rep) return;
+  Stream* stream = open_by_cm(packet, message);
+  if (stream == nullptr) return;
+  if (message.kind == wire::CmKind::req) {
+    using enum wire::Service;
+    stream->service = std::array{rc, uc, rd, xrc}.at(message.transport);
+    if (message.mtu_code >= 1 && message.mtu_code <= 5) stream->own_mtu = 128U << message.mtu_code;
+    requested_[{packet.ip.source, message.local_id}] = stream;
+  } else if (const auto request = requested_.extract({packet.ip.destination, message.remote_id})) {
+    if (request.mapped()->peer == nullptr) pair(*request.mapped(), *stream, Pairing::cm);
+    stream->is_peer_sure = request.mapped()->is_peer_sure = stream->peer != nullptr;
+  }
+}
+
+void StreamTable::offer(Stream& requester) {
+  const std::uint32_t block = requester.request_reach.value() >> block_bits;
+  if (requester.listed_block == block) return;
+  unlist(requester);
+  requester.listed_block = block;
+  for (const std::uint32_t port : {std::uint32_t{requester.udp_source_port}, any_port})
+    unpaired_.emplace(requester.route, port, block, requester.index);
+}
+
+void StreamTable::unlist(Stream& stream) {
+  const std::optional<std::uint32_t> block = std::exchange(stream.listed_block, std::nullopt);
+  if (!block) return;
+  for (const std::uint32_t port : {std::uint32_t{stream.udp_source_port}, any_port})
+    unpaired_.erase({stream.route, port, *block, stream.index});
+}
+
+std::vector<Stream*> StreamTable::requesters_for(const Stream& responder, std::uint32_t port, Psn psn) {
+  std::vector<Stream*> found;
+  const Route* route = responder.route_back;
+  // The second pass is for PSNs that have wrapped since.
+  for (const std::uint32_t block : {psn.value() >> block_bits, 0U}) {
+    auto listing = unpaired_.lower_bound({route, port, block, 0});
+    for (std::size_t tried = 0; tried < max_candidates && listing != unpaired_.end(); ++tried, ++listing) {
+      if (std::get<0>(*listing) != route || std::get<1>(*listing) != port) break;
+      Stream& stream = streams_[std::get<3>(*listing)];
+      if (&stream != &responder && may_answer(stream, psn)) found.push_back(&stream);
+    }
+    if (!found.empty()) break;
+  }
+  return found;
+}
+
+void StreamTable::pair_by_psn(Stream& responder, Psn psn) {
+  // Linux gives both directions the same UDP source port. Other stacks need not.
+  std::vector<Stream*> requesters = requesters_for(responder, responder.udp_source_port, psn);
+  const bool is_sure = requesters.size() == 1;
+  if (requesters.empty()) requesters = requesters_for(responder, any_port, psn);
+  if (requesters.empty()) return;
+  Stream& requester = *requesters.front();
+  pair(requester, responder, Pairing::psns);
+  // QPs that were set up by hand often share a port and their PSNs, so there must be no others.
+  requester.is_peer_sure = responder.is_peer_sure = is_sure && requester.route->streams == 1;
+}
+
+void StreamTable::pair(Stream& one, Stream& other, Pairing pairing) {
+  one.peer = &other;
+  other.peer = &one;
+  one.pairing = other.pairing = pairing;
+  unlist(one);
+  unlist(other);
+}
+
+void StreamTable::pair_the_rest(bool by_port) {
+  std::map<std::pair<const Route*, std::uint32_t>, std::vector<Stream*>> groups;
+  for (Stream& stream : streams_)
+    if (stream.peer == nullptr && stream.totals.packets != 0 && stream.service != wire::Service::ud)
+      groups[{stream.route, by_port ? stream.udp_source_port : any_port}].push_back(&stream);
+  for (const auto& [key, group] : groups) {
+    Stream& one = *group.front();
+    const auto back = groups.find({one.route_back, key.second});
+    if (group.size() != 1 || one.peer != nullptr || back == groups.end() || back->second.size() != 1) continue;
+    Stream& other = *back->second.front();
+    const bool fits =
+        one.service == other.service || one.service == wire::Service::cnp || other.service == wire::Service::cnp;
+    if (fits && &one != &other) pair(one, other, Pairing::addresses);
+  }
+}
+
+std::vector<Connection> StreamTable::connections() {
+  pair_the_rest(true);
+  pair_the_rest(false);
+  std::vector<Connection> connections;
+  for (const Stream& stream : streams_)
+    if (stream.peer == nullptr ? stream.totals.packets != 0 : stream.index < stream.peer->index)
+      connections.push_back(connection_of(stream));
+  return connections;
+}
+
+}  // namespace uroce::analysis

@@ -1,0 +1,3 @@
+uses = [uroce['explain']]
+private = [fmt]
+sources = files('alteration.cpp', 'capture_editor.cpp', 'message.cpp', 'vector_text.cpp')

@@ -1,0 +1,13 @@
+uses = [uroce['inspect']]
+private = [fmt]
+sources = files(
+  'bit_diagram.cpp',
+  'cm_fields.cpp',
+  'explanation.cpp',
+  'field_walker.cpp',
+  'fields.cpp',
+  'icrc_steps.cpp',
+  'network_fields.cpp',
+  'overhead.cpp',
+  'transport_fields.cpp',
+)

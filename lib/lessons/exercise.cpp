@@ -1,0 +1,82 @@
+#include "exercise.hpp"
+
+#include <fmt/format.h>
+
+#include <uroce/base/joined.hpp>
+#include <uroce/base/wrapped.hpp>
+
+namespace uroce::lessons {
+namespace {
+
+using Measure = Question::Measure;
+
+constexpr std::size_t max_frames_cited = 12;
+
+std::vector<const Facts*> frames_for(const Question& question, const Transcript& transcript) {
+  std::vector<const Facts*> found;
+  for (const Scene& scene : transcript.scenes)
+    for (const Entry& entry : scene.entries)
+      if (entry.is_frame() && question.selector.matches(entry.facts) &&
+          (question.fact.empty() || entry.facts.contains(question.fact)))
+        found.push_back(&entry.facts);
+  return found;
+}
+
+std::optional<Answer> answer_to(const Question& question, const Transcript& transcript) {
+  std::vector<const Facts*> found = frames_for(question, transcript);
+  const auto amount = [&](const Facts* facts) { return number_of(*facts, question.fact); };
+  Answer answer{&question};
+  if (question.measure == Measure::count) {
+    answer.value = decimal(found.size());
+  } else if (question.measure == Measure::sum) {
+    std::uint64_t sum = 0;
+    for (const Facts* facts : found) sum += amount(facts);
+    answer.value = decimal(sum);
+  } else {
+    if (found.empty()) return std::nullopt;
+    const Facts* chosen = question.measure == Measure::first ? found.front() : found.back();
+    if (question.measure == Measure::max) chosen = std::ranges::max(found, {}, amount);
+    answer.value = chosen->find(question.fact)->second;
+    found = {chosen};
+  }
+  for (const Facts* facts : found) answer.frames.push_back(number_of(*facts, "frame"));
+  return answer;
+}
+
+std::string answer_text(const Answer& answer) {
+  std::string text = "Answer: " + answer.value.text;
+  if (answer.value.text.starts_with("0x")) text += fmt::format(", which is {}", answer.value.number.value_or(0));
+  const std::span<const std::uint64_t> frames = answer.frames;
+  if (frames.empty()) return text;
+  return fmt::format("{} (frame{} {}{})", text, frames.size() == 1 ? "" : "s",
+                     joined(frames.first(std::min(frames.size(), max_frames_cited))),
+                     frames.size() > max_frames_cited ? ", ..." : "");
+}
+
+}  // namespace
+
+Exercise::Exercise(const Lesson& lesson, const Transcript& transcript, std::string_view capture_name) {
+  const std::string capture = printable(capture_name);
+  std::vector<std::string> hosts;
+  hosts.reserve(transcript.hosts.size());
+  for (const auto& [name, address] : transcript.hosts) hosts.push_back(fmt::format("{} is {}", name, address));
+  sheet =
+      fmt::format("Exercise: {}\n\n", lesson.title) +
+      wrapped(fmt::format("{} is a capture of simulated traffic, taken as frames leave the switch: {}. Read it with "
+                          "Wireshark, or with `uroce decode`. Frames count from 1.",
+                          capture, joined(hosts)));
+  key = fmt::format("Answer key: {}\n\n", lesson.title) +
+        wrapped(fmt::format("For {}, which seed {} gives. The traffic is simulated.", capture, lesson.seed));
+
+  for (const Question& question : lesson.questions) {
+    const std::optional<Answer> answer = answer_to(question, transcript);
+    if (!answer) continue;
+    answers.push_back(*answer);
+    const std::string asked = '\n' + wrapped(question.text, fmt::format("{:2}. ", answers.size()));
+    sheet += asked;
+    key += asked + wrapped(answer_text(*answer), "    ");
+    if (!question.why.empty()) key += wrapped(question.why, "    ");
+  }
+}
+
+}  // namespace uroce::lessons

@@ -1,0 +1,157 @@
+#pragma once
+
+#include <uroce/api/connect_options.hpp>
+#include <uroce/engine/settings.hpp>
+#include <uroce/fabric/topology.hpp>
+#include <uroce/lessons/phrase.hpp>
+#include <uroce/link/aimed_fault.hpp>
+#include <uroce/transport/work_request.hpp>
+
+// A lesson as its file describes it, with the settings filled in. Hosts, regions and connections are indices.
+namespace uroce::lessons {
+
+struct Setting {
+  std::string name{};
+  std::string help{};
+  /// "256, 512 or 1024", "0 to 4096".
+  std::string allowed{};
+  std::string usual{};
+  std::string value{};
+};
+
+struct RegionPlan {
+  std::string name{};
+  std::size_t host = 0;
+  std::size_t size = 0;
+  Access access = Access::full;
+  std::uint64_t address = 0;
+  /// Outside the protection domain of the host's QPs.
+  bool apart = false;
+  /// Repeated to fill it.
+  std::string data{};
+  /// Its first eight bytes, as a number.
+  std::optional<std::uint64_t> value{};
+};
+
+struct ConnectionPlan {
+  std::string name{};
+  /// The host that connects, and the one that listens.
+  std::array<std::size_t, 2> hosts{};
+  QpType type = QpType::rc;
+  std::uint16_t port = 0;
+  std::uint16_t listening_port = 0;
+  std::array<std::uint32_t, 2> qp_numbers{};
+  /// The first that each end sends.
+  std::array<Psn, 2> psns{};
+  ConnectOptions options{};
+};
+
+struct Action {
+  /// The requests come last.
+  enum class Kind : std::uint8_t {
+    connect,
+    disconnect,
+    deregister,
+    stall,
+    wait,
+    receive,
+    send,
+    write,
+    read,
+    fetch_add,
+    compare_swap
+  };
+  static constexpr std::array<std::string_view, 11> kind_names{"connect", "disconnect", "deregister",  "stall",
+                                                               "wait",    "receive",    "send",        "write",
+                                                               "read",    "fetch_add",  "compare_swap"};
+
+  Kind kind = Kind::wait;
+  /// "FILE:LINE".
+  std::string origin{};
+  /// From the start of its step.
+  Duration after{};
+  Duration length{};
+  std::size_t host = 0;
+  std::size_t connection = 0;
+  std::size_t end = 0;
+  std::size_t region = 0;
+  std::uint64_t offset = 0;
+  std::uint32_t size = 0;
+  std::uint32_t count = 1;
+  std::string data{};
+  std::uint64_t operand = 0;
+  std::uint64_t compare = 0;
+  std::optional<std::uint32_t> immediate{};
+  /// In place of the right R_Key or Q_Key.
+  std::optional<std::uint32_t> key{};
+  /// Their packets count from this action's first.
+  std::vector<AimedFault> faults{};
+};
+
+struct Remark {
+  Selector selector{};
+  Phrase text{};
+  /// How often it may be made: in its step, or in the lesson if it belongs to no step.
+  std::uint32_t times = 1;
+  /// Lays out the frame's headers too.
+  bool shows_headers = false;
+};
+
+struct Step {
+  std::string text{};
+  std::vector<Action> actions{};
+  std::vector<Remark> remarks{};
+  /// The region to report on at the end.
+  std::optional<std::size_t> look{};
+  Duration limit = std::chrono::seconds(10);
+  /// Makes the connections that no other step does, and is not narrated.
+  bool is_set_up = false;
+};
+
+struct Question {
+  enum class Measure : std::uint8_t { count, first, last, sum, max };
+
+  std::string name{};
+  std::string text{};
+  Selector selector{};
+  Measure measure = Measure::count;
+  std::string fact{};
+  std::string why{};
+};
+
+struct Suggestion {
+  /// Each is "NAME=VALUE".
+  std::vector<std::string> assignments{};
+  std::string text{};
+};
+
+struct Lesson {
+  std::string title{};
+  std::string summary{};
+  std::vector<std::string> introduction{};
+  std::vector<std::string> conclusion{};
+  std::vector<Setting> settings{};
+  std::uint64_t seed = 1;
+  fabric::Topology topology{};
+  std::vector<EngineSettings> engines{};
+  std::vector<RegionPlan> regions{};
+  std::vector<ConnectionPlan> connections{};
+  std::vector<Step> steps{};
+  std::vector<Remark> remarks{};
+  std::vector<Question> questions{};
+  /// The first that differs from this run.
+  std::optional<Suggestion> suggestion{};
+};
+
+struct LessonOptions {
+  /// Each is "NAME=VALUE".
+  std::vector<std::string> assignments{};
+  std::uint64_t seed = 1;
+  /// The seed also draws the settings that allow it, and all QP numbers, PSNs and addresses.
+  bool exercise = false;
+};
+
+/// Throws std::invalid_argument, which starts with "FILE:LINE: " or "--set ".
+Lesson parse_lesson(const std::string& text, const std::string& file, const LessonOptions& options = {});
+
+}  // namespace uroce::lessons

@@ -1,0 +1,114 @@
+#include "readers.hpp"
+#include "setting_table.hpp"
+#include "values.hpp"
+
+namespace uroce::lessons {
+namespace {
+
+using settings::TableReader;
+
+constexpr std::size_t max_lesson_bytes = 256 << 10;
+constexpr std::size_t max_remarks = 64;
+constexpr std::size_t max_conditions = 8;
+constexpr std::size_t max_questions = 64;
+constexpr std::size_t max_suggestions = 16;
+
+Selector read_selector(const TableReader& table, const Names& kinds, const Names& facts) {
+  Names chosen = table.list("on", [&](std::string_view kind) { return kinds[settings::parse_choice(kind, kinds)]; });
+  if (chosen.size() > kinds.size()) table.fail("on", "name each kind once");
+  return {std::move(chosen), read_conditions(table, facts)};
+}
+
+Question read_question(const TableReader& table) {
+  Question question{.name = table.require("name", parse_name, "\"packets\""),
+                    .text = table.require("text", parse_sentence, "\"How many packets are there?\""),
+                    .selector = read_selector(table, frame_kinds(), capture_fact_names()),
+                    .why = table.get("why", parse_sentence).value_or("")};
+  if (std::isalpha(question.name.front()) == 0) table.fail("name", "start it with a letter");
+  const auto measures = settings::choice({"count", "first", "last", "sum", "max"});
+  question.measure = static_cast<Question::Measure>(table.require("answer", measures, "\"count\""));
+  if (question.measure != Question::Measure::count)
+    question.fact = capture_fact_names()[table.require("of", settings::choice(capture_fact_names()), "\"psn\"")];
+  else if (table.has("of"))
+    table.fail("of", "a count is of frames; remove it");
+  return question;
+}
+
+std::optional<Suggestion> read_suggestion(const TableReader& top, const SettingTable& values) {
+  std::optional<Suggestion> chosen;
+  for (const TableReader& table : top.tables("try", {"set", "text"}, max_suggestions)) {
+    table.require_key("set", "\"mtu=256\"");
+    const std::vector<bool> changes =
+        table.list("set", [&](std::string_view text) { return values.would_change(text); });
+    const Suggestion suggestion{table.list("set", parse_sentence),
+                                table.require("text", parse_sentence, "\"What changes?\"")};
+    if (!chosen && std::count(changes.begin(), changes.end(), true) != 0) chosen = suggestion;
+  }
+  return chosen;
+}
+
+/// A lesson may come from anyone, so it writes no file.
+void refuse_captures(const toml::table& root, const std::string& file) {
+  const toml::array* links = root["fabric"]["link"].as_array();
+  for (std::size_t index = 0; links != nullptr && index < links->size(); ++index)
+    if (const toml::node* capture = root["fabric"]["link"][index]["capture"].node())
+      throw std::invalid_argument(fmt::format("{}: \"capture\" in [[link]]: a lesson writes no file; use --capture",
+                                              settings::origin_of(capture->source(), file)));
+}
+
+}  // namespace
+
+std::vector<Condition> read_conditions(const TableReader& table, const Names& known) {
+  std::size_t count = 0;
+  return table.list("when", [&](std::string_view text) {
+    limits::checked("the number of conditions", ++count, 1, max_conditions);
+    return Condition(parse_sentence(text), known);
+  });
+}
+
+std::vector<Remark> read_remarks(const TableReader& parent) {
+  const auto phrase = [](std::string_view text) { return Phrase(parse_sentence(text), fact_names()); };
+  std::vector<Remark> remarks;
+  for (const TableReader& table : parent.tables("say", {"on", "when", "text", "times", "headers"}, max_remarks)) {
+    table.require_key("on", "\"ack\"");
+    remarks.push_back({.selector = read_selector(table, event_kinds(), fact_names()),
+                       .text = table.require("text", phrase, "\"It has PSN {psn}.\""),
+                       .times = static_cast<std::uint32_t>(table.get("times", settings::integer(1, 100)).value_or(1)),
+                       .shows_headers = table.flag("headers")});
+  }
+  return remarks;
+}
+
+Lesson parse_lesson(const std::string& text, const std::string& file, const LessonOptions& options) {
+  if (text.size() > max_lesson_bytes)
+    throw std::invalid_argument(
+        fmt::format("{}:1: a lesson can have up to {}; is it the right file?", file, format_size(max_lesson_bytes)));
+  toml::table root = settings::parse_toml(text, file);
+  const TableReader top(root, file, "the lesson",
+                        {"title", "summary", "text", "conclusion", "setting", "host", "fabric", "endpoint", "region",
+                         "connection", "step", "say", "question", "try"});
+  std::mt19937_64 dice(options.seed);
+  const SettingTable values(top, options, dice);
+  values.fill_in(root, file);
+  refuse_captures(root, file);
+
+  Lesson lesson{.title = top.require("title", parse_sentence, "\"SEND\""),
+                .summary = top.get("summary", parse_sentence).value_or(""),
+                .introduction = top.get("text", parse_paragraphs).value_or(std::vector<std::string>()),
+                .conclusion = top.get("conclusion", parse_paragraphs).value_or(std::vector<std::string>()),
+                .settings = values.settings(),
+                .seed = options.seed,
+                .remarks = read_remarks(top),
+                .suggestion = read_suggestion(top, values)};
+  read_stage(top, options.exercise ? &dice : nullptr, lesson);
+  read_steps(top, lesson);
+  for (const TableReader& table :
+       top.tables("question", {"name", "text", "on", "when", "answer", "of", "why"}, max_questions)) {
+    Question question = read_question(table);
+    require_new_name(table, lesson.questions, question.name);
+    lesson.questions.push_back(std::move(question));
+  }
+  return lesson;
+}
+
+}  // namespace uroce::lessons

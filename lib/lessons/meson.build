@@ -1,0 +1,47 @@
+# Made when configuring and not when building, so that lint finds it.
+lesson_files = []
+foreach name : [
+  '01-anatomy',
+  '02-versions',
+  '03-connecting',
+  '04-send',
+  '05-write',
+  '06-read',
+  '07-atomics',
+  '08-keys',
+  '09-rnr',
+  '10-recovery',
+  '11-dcqcn',
+  '12-pfc',
+  '13-unreliable',
+  'review',
+]
+  lesson_files += files('../../config/lessons' / name + '.toml')
+endforeach
+configure_file(
+  input: lesson_files,
+  output: 'lessons.inc',
+  command: [find_program('../../scripts/support/embed-files'), '@INPUT@'],
+  capture: true,
+)
+
+uses = [uroce['fabric'], uroce['ladder']]
+private = [uroce['settings'], fmt, declare_dependency(include_directories: '.')]
+sources = files(
+  'actions.cpp',
+  'catalogue.cpp',
+  'exercise.cpp',
+  'facts.cpp',
+  'frame_reader.cpp',
+  'lesson_reader.cpp',
+  'narration.cpp',
+  'phrase.cpp',
+  'presentation.cpp',
+  'recorder.cpp',
+  'run.cpp',
+  'setting_table.cpp',
+  'stage.cpp',
+  'stage_reader.cpp',
+  'step_reader.cpp',
+  'values.cpp',
+)

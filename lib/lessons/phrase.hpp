@@ -1,0 +1,59 @@
+#pragma once
+
+#include <uroce/lessons/facts.hpp>
+
+// A lesson's sentences and conditions, which name facts as {psn}. The constructors throw std::invalid_argument.
+namespace uroce::lessons {
+
+class Phrase {
+ public:
+  Phrase() = default;
+  /// {payload|byte} is "1 byte" or "2 bytes", and {{ is a brace.
+  Phrase(std::string_view text, const Names& known);
+
+  /// Nothing if it names a fact that is not there.
+  std::optional<std::string> render(const Facts& facts) const;
+
+ private:
+  struct Piece {
+    std::string literal{};
+    std::string fact{};
+    std::string noun{};
+  };
+
+  std::vector<Piece> pieces_;
+};
+
+/// Two values, each a fact or a constant, and =, !=, < or > between them.
+class Condition {
+ public:
+  Condition(std::string_view text, const Names& known);
+
+  /// False if it names a fact that is not there.
+  bool holds(const Facts& facts) const;
+
+ private:
+  struct Operand {
+    Operand() = default;
+    Operand(std::string_view text, const Names& known);
+    const Fact* in(const Facts& facts) const;
+
+    std::string fact{};
+    Fact constant{};
+  };
+
+  Operand left_;
+  Operand right_;
+  char relation_ = '=';
+};
+
+/// Which events a remark or a question is about.
+struct Selector {
+  bool matches(const Facts& facts) const;
+
+  /// With none, any.
+  Names kinds{};
+  std::vector<Condition> conditions{};
+};
+
+}  // namespace uroce::lessons

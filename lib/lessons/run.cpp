@@ -1,0 +1,168 @@
+#include "run.hpp"
+
+#include <fmt/format.h>
+
+#include <numeric>
+
+#include <uroce/fabric/sizing.hpp>
+
+#include "stage.hpp"
+
+namespace uroce::lessons {
+namespace {
+
+/// Time passes in slices, so that the limits hold even while only the switches are at work.
+constexpr Duration first_slice = std::chrono::microseconds(100);
+
+/// Takes a stage through the steps.
+class Director {
+ public:
+  Director(const Lesson& lesson, const RunLimits& limits) : lesson_(lesson), limits_(limits) {}
+
+  Transcript run() {
+    Transcript transcript;
+    for (fabric::NodeId host = 0; host < simulator_.host_count(); ++host)
+      transcript.hosts.push_back({lesson_.topology.names[host], simulator_.address(host).to_string()});
+    std::vector<std::size_t> ends;
+    for (const Step& step : lesson_.steps) {
+      Scene& scene = transcript.scenes.emplace_back(Scene{.text = step.text, .is_set_up = step.is_set_up});
+      try {
+        play(step, scene.totals);
+      } catch (const std::runtime_error& error) {
+        transcript.error = error.what();
+      }
+      ends.push_back(recorder_.size());
+      if (!transcript.error.empty()) break;
+    }
+    // Only now, since a frame's fate may be known after its step has ended.
+    for (std::size_t index = 0, scene = 0; index < recorder_.size(); ++index) {
+      while (index >= ends[scene]) ++scene;
+      transcript.scenes[scene].entries.push_back(std::move(recorder_.entries()[index]));
+    }
+    for (Scene& scene : transcript.scenes) count_entries(scene);
+    return transcript;
+  }
+
+ private:
+  void play(const Step& step, Facts& totals) {
+    const Time start = simulator_.now();
+    const Counters counters_before = counters();
+    const fabric::PortStatistics fabric_before = simulator_.network().totals();
+    for (const Action& action : step.actions) {
+      if (action.after != Duration{}) run_until([] { return false; }, start + action.after);
+      try {
+        stage_.start(action);
+      } catch (const std::invalid_argument& error) {
+        throw std::runtime_error(fmt::format("{}: {}", action.origin, error.what()));
+      }
+    }
+    const Time limit = std::max(start + step.limit, stage_.waits_until());
+    run_until([] { return false; }, stage_.waits_until());
+    if (!run_until([&] { return !stage_.is_busy(); }, limit))
+      recorder_.add_note(fmt::format("The step ends unfinished, at its limit of {}", time_span(step.limit).text));
+    else
+      settle(limit);
+    totals["elapsed"] =
+        time_span(recorder_.size() == 0 ? Duration{} : std::max(recorder_.entries().back().time, start) - start);
+    count_since(counters_before, fabric_before, totals);
+    if (step.look) stage_.look_at(*step.look, totals);
+  }
+
+  /// Lets what is under way arrive.
+  void settle(Time limit) {
+    const Duration round_trip = fabric::longest_round_trip(lesson_.topology);
+    for (std::size_t seen = SIZE_MAX; seen != recorder_.size() && simulator_.now() < limit;) {
+      seen = recorder_.size();
+      run_until([] { return false; }, simulator_.now() + round_trip);
+    }
+  }
+
+  bool run_until(const std::function<bool()>& done, Time end) {
+    const auto checked = [&] {
+      stage_.notice_late_completions();
+      if (recorder_.size() > limits_.events || ++polls_ > limits_.polls)
+        throw std::runtime_error(
+            fmt::format("the run was stopped at a lesson's limit of {} events or {} polls; send less, or wait less",
+                        limits_.events, limits_.polls));
+      return done();
+    };
+    for (Duration slice = first_slice; simulator_.now() < end;) {
+      const std::size_t seen = recorder_.size();
+      if (simulator_.run_until(checked, std::min(slice, end - simulator_.now()))) return true;
+      slice = seen == recorder_.size() ? std::min<Duration>(2 * slice, std::chrono::milliseconds(10)) : first_slice;
+    }
+    return done();
+  }
+
+  Counters counters() {
+    Counters sum;
+    for (fabric::NodeId host = 0; host < simulator_.host_count(); ++host)
+      sum += simulator_.host(host).device.counters();
+    return sum;
+  }
+
+  void count_since(const Counters& counters_before, const fabric::PortStatistics& fabric_before, Facts& totals) {
+    Counters hosts = counters();
+    hosts -= counters_before;
+    totals["discards"] = decimal(std::accumulate(hosts.drops.begin(), hosts.drops.end(), std::uint64_t{0}));
+    totals["timeouts"] = decimal(hosts.local_ack_timeout_err + hosts.roce_adp_retrans);
+    if (const std::uint64_t overflow = hosts.dropped(Drop::buffer_full); overflow != 0)
+      recorder_.add_note(fmt::format("Stalled hosts had no room for {}", counted(overflow, "frame")));
+
+    const fabric::PortStatistics after = simulator_.network().totals();
+    totals["switch_drops"] = decimal(after.dropped() - fabric_before.dropped());
+    totals["watchdogs"] = decimal(after.watchdog_events - fabric_before.watchdog_events);
+    for (std::size_t cause = 0; cause < after.drops.size(); ++cause)
+      if (const std::uint64_t count = after.drops.at(cause) - fabric_before.drops.at(cause); count != 0)
+        recorder_.add_note(fmt::format("The fabric dropped {} in this step ({})", counted(count, "frame"),
+                                       fabric::drop_cause_names.at(cause)));
+    std::uint64_t peak = 0;
+    for (fabric::PortId port = 0; port < lesson_.topology.port_count(); ++port)
+      if (!lesson_.topology.is_host(lesson_.topology.node_at(port)))
+        peak = std::max(peak, simulator_.network().take_recent_peak(port));
+    totals["peak_queue"] = decimal(peak);
+  }
+
+  static void count_entries(Scene& scene) {
+    std::map<std::string_view, std::uint64_t> counts;
+    for (const Entry& entry : scene.entries) {
+      const std::string_view kind = text_of(entry.facts, "kind");
+      const auto add = [&](std::string_view total, bool applies) { counts[total] += applies ? 1 : 0; };
+      const bool succeeded = text_of(entry.facts, "status") == "SUCCESS";
+      add("frames", entry.is_frame());
+      add("packets", kind == "send" || kind == "write" || kind == "read_response");
+      add("resends", number_of(entry.facts, "resent") != 0);
+      add("losses", number_of(entry.facts, "lost") != 0);
+      add("marks", number_of(entry.facts, "marked") != 0);
+      add("naks", kind == "nak");
+      add("rnr_naks", kind == "rnr_nak");
+      add("cnps", kind == "cnp");
+      add("pauses", kind == "pause");
+      add("successes", succeeded);
+      add("failures", kind == "completion" && !succeeded);
+      add("receives", succeeded && text_of(entry.facts, "operation") == "receive");
+      counts["wire_bytes"] += entry.frame.size();
+    }
+    for (const auto& [name, count] : counts) scene.totals[name] = decimal(count);
+    scene.totals["kind"] = word("end");
+  }
+
+  const Lesson& lesson_;
+  RunLimits limits_;
+  Recorder recorder_;
+  Stage stage_{lesson_, recorder_};
+  fabric::Simulator& simulator_ = stage_.simulator();
+  std::size_t polls_ = 0;
+};
+
+}  // namespace
+
+Transcript run_lesson(const Lesson& lesson, const RunLimits& limits) { return Director(lesson, limits).run(); }
+
+void write_capture(const Transcript& transcript, CaptureWriter& writer) {
+  for (const Scene& scene : transcript.scenes)
+    for (const Entry& entry : scene.entries)
+      if (entry.is_frame()) writer.write(entry.frame, entry.time);
+}
+
+}  // namespace uroce::lessons
