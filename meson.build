@@ -4,12 +4,14 @@ project(
   version: '0.1.0',
   meson_version: '>=1.0',
   # Each folder is one translation unit: its headers are parsed once, and calls between its files can be inlined.
-  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=3', 'debug=false', 'unity=on', 'unity_size=1000'],
+  default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=3', 'debug=false', 'unity=on', 'unity_size=1000',
+                    'pkgconfig.relocatable=true'],
 )
 
 cpp = meson.get_compiler('cpp')
 if host_machine.cpu_family() == 'x86_64'
-  add_project_arguments('-march=x86-64-v2', language: 'cpp')
+  # A processor that lacks PREFETCHW takes it for a no-op.
+  add_project_arguments('-march=x86-64-v2', '-mprfchw', language: 'cpp')
 endif
 # Without this, GCC inlines no exported function of a position-independent library.
 add_project_arguments('-fno-semantic-interposition', language: 'cpp')
@@ -35,6 +37,7 @@ threads = dependency('threads')
 # as <uroce/FOLDER/...>, and no others. A wrong dependency therefore fails the build.
 expose_headers = find_program('scripts/support/expose-headers')
 uroce = {}
+archives = {}
 foreach folder : [
   'lib/base',
   'lib/wire',
@@ -79,14 +82,15 @@ foreach folder : [
   visible = declare_dependency(compile_args: '-I' + include_root, dependencies: uses)
   options = name in cold_folders ? cold : []
   arguments = name in hot_folders ? hot_arguments : []
-  archives = sources.length() == 0 ? [] : static_library(
+  archive = sources.length() == 0 ? [] : static_library(
     'uroce_' + name,
     sources,
     dependencies: [visible, private],
     override_options: options,
     cpp_args: arguments,
   )
-  uroce += {name: declare_dependency(link_with: archives, dependencies: visible)}
+  archives += {name: archive}
+  uroce += {name: declare_dependency(link_with: archive, dependencies: visible)}
 endforeach
 
 subdir('lib/verbs')
@@ -97,12 +101,14 @@ subdir('app/cli')
 programs = {}
 foreach name : ['uroce', 'uroced']
   subdir('app' / name)
-  programs += {name: executable(name, sources, dependencies: uses, override_options: cold)}
+  programs += {name: executable(name, sources, dependencies: uses, override_options: cold, install: true)}
 endforeach
 
 alias_target('mpi', programs['uroce'], mpi_module)
 
 executable('hello', 'app/examples/hello.cpp', dependencies: uroce['host'], override_options: cold)
+
+subdir('packaging')
 
 subdir('perf')
 executable('floor', floor_sources, dependencies: floor_uses)

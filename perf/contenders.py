@@ -1,11 +1,14 @@
 """One short run of each program that is measured. Each returns a figure in its case's unit."""
 import json
+import os
 import re
 import socket
 import subprocess
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import programs
@@ -15,15 +18,34 @@ SECONDS = "0.3"
 LOOPBACK = "127.0.0.1"
 
 
-def floor(mode: str, payload: int, key: str) -> float:
-    return float(json.loads(output_of(BUILD / "floor", mode, payload, SECONDS))[key])
+@dataclass(frozen=True)
+class Unit:
+    name: str
+    scale: float
+    bench_key: str
+    floor_mode: str
+    floor_payload: int
+    floor_key: str
+
+    def floor(self, payload: int = 0, *message_bytes: int) -> float:
+        report = output_of(BUILD / "floor", self.floor_mode, payload or self.floor_payload, SECONDS, *message_bytes)
+        return float(json.loads(report)[self.floor_key]) * self.scale
 
 
-def uroce(arguments: str, key: str) -> float:
-    value = programs.uroce(f"bench {arguments} -D {SECONDS}")
-    for part in key.split("."):
+GOODPUT = Unit("Gb/s", 1, "goodput_gbps", "stream", 4096, "goodput_gbps")
+RATE = Unit("M/s", 1e-6, "messages_per_second", "stream", 8, "messages_per_second")
+LATENCY = Unit("µs", 1, "latency_us.p50", "pingpong", 8, "one_way_us")
+
+
+def uroce(arguments: str, unit: Unit = GOODPUT) -> float:
+    value = programs.uroce(f"bench {arguments}" + ("" if " -D " in arguments else f" -D {SECONDS}"))
+    for part in unit.bench_key.split("."):
         value = value[part]
-    return float(value)
+    return float(value) * unit.scale
+
+
+def memif_loop_gbps() -> float:
+    return float(json.loads(output_of(BUILD / "perf/memif_loop"))["goodput_gbps"])
 
 
 def on_cpu(position: int) -> list[str]:
@@ -52,6 +74,25 @@ def tcp_gbps() -> float:
     return float(json.loads(report)["end"]["sum_received"]["bits_per_second"]) / 1e9
 
 
+def tcp_large_gbps(size: int) -> float:
+    """From and to buffers of a size that iperf3 refuses. One call moves a whole message, so Python costs nothing."""
+    messages = 3
+    source, target = bytearray(b"s") * size, bytearray(b"t") * size
+
+    def on(position: int, call: Callable[[], object]) -> None:
+        os.sched_setaffinity(0, [CPUS[position]])
+        for _ in range(messages):
+            call()
+
+    with (socket.create_server((LOOPBACK, 0)) as listener, socket.create_connection(listener.getsockname()) as sender,
+          listener.accept()[0] as receiver):
+        began = time.monotonic()
+        with ThreadPoolExecutor(2) as threads:
+            list(threads.map(on, (0, 1), (lambda: sender.sendall(source),
+                                          lambda: receiver.recv_into(target, size, socket.MSG_WAITALL))))
+        return messages * size * 8 / (time.monotonic() - began) / 1e9
+
+
 def sockperf(mode: str, pattern: str, *options: str) -> float:
     """With its smallest message, of 14 bytes."""
     with tcp_server("sockperf", "server", *options, "--tcp", "--ip", LOOPBACK, "--port") as port:
@@ -63,9 +104,22 @@ def sockperf(mode: str, pattern: str, *options: str) -> float:
     return float(found[1])
 
 
-def tcp_messages_per_second() -> float:
-    return sockperf("throughput", r"Message Rate is (\d+)")
+def tcp_millions_per_second() -> float:
+    return sockperf("throughput", r"Message Rate is (\d+)") * RATE.scale
 
 
 def tcp_latency_us(*options: str) -> float:
     return sockperf("ping-pong", r"percentile 50\.000 = +([\d.]+)", *options)
+
+
+def ucx(transports: str, test: str, size: int, count: int, unit: Unit) -> float:
+    command = ["env", f"UCX_TLS={transports},self", "UCX_WARN_UNUSED_ENV_VARS=n", "ucx_perftest"]
+    with tcp_server(*command, "-c", str(CPUS[1]), "-p") as port:
+        report = output_of(*command, LOOPBACK, "-c", CPUS[0], "-p", port, "-t", test, "-s", size, "-n", count,
+                           "-w", count // 10 + 1, "-f", "-v")
+    _, median_us, _, mean_us, *_ = map(float, report.splitlines()[-1].split(","))
+    return median_us if unit == LATENCY else 1 / mean_us if unit == RATE else size * 8 / mean_us / 1e3
+
+
+def perftest_figure(report: str, column: int) -> float:
+    return float(next(line for line in reversed(report.splitlines()) if line[1:2].isdigit()).split()[column])

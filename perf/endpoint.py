@@ -1,12 +1,10 @@
 """Measures uroced: its speed beside `bench serve`, its cost when idle, and the UC stream that it takes without loss."""
 import argparse
-import statistics
-import subprocess
-import sys
 import time
 from pathlib import Path
 
-from programs import BUILD, SERVER, daemon_command, output_of, serving, uroce
+from pairs import paired
+from programs import BUILD, SERVER, daemon_command, enter_own_network, output_of, serving, uroce
 
 UC_RECEIVER = """
 [[region]]
@@ -28,8 +26,7 @@ def beside_serve(workload: str) -> str:
         with serving(*server):
             return float(uroce(f"bench write {SERVER} {workload} -D 0.3")["messages_per_second"])
 
-    ratios = [rate(*daemon_command()) / rate(BUILD / "uroce", "bench", "serve") for _ in range(21)]
-    return "{1:.2f} ({0:.2f} to {2:.2f})".format(*statistics.quantiles(ratios, method="inclusive"))
+    return paired(21, lambda: rate(*daemon_command()), lambda: rate(BUILD / "uroce", "bench", "serve")).ratio()
 
 
 def idle_costs(port: str, client: str) -> str:
@@ -68,10 +65,8 @@ def loss_free_rate(port: str, client: str) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="perf/run endpoint", description=__doc__)
-    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
-    if not parser.parse_args().inside:
-        sys.exit(subprocess.call(["unshare", "--net", "--map-root-user", sys.executable, "-B", __file__, "--inside"]))
+    argparse.ArgumentParser(prog="perf/run endpoint", description=__doc__).parse_args()
+    enter_own_network()
     output_of(*"ip link add left up mtu 4200 type veth peer right mtu 4200".split())
     output_of(*"ip link set right up".split())
 

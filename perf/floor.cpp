@@ -1,7 +1,7 @@
 // The speed of light for software RoCE between two cores: a ring with no protocol, whose sender copies each payload in
 // and computes its CRC, and whose receiver checks the CRC and copies the payload out. Speed targets are ratios to it.
 //
-//   floor stream|pingpong PAYLOAD_BYTES SECONDS      prints one JSON object
+//   floor stream|pingpong PAYLOAD_BYTES SECONDS [MESSAGE_BYTES]      prints one JSON object
 #include <fmt/format.h>
 #include <isa-l/crc.h>
 #include <sched.h>
@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <charconv>
 #include <chrono>
 #include <cmath>
@@ -30,8 +31,6 @@ constexpr std::size_t header_bytes = 56;
 constexpr std::size_t max_payload_bytes = 4096;
 constexpr std::size_t ring_slots = 512;
 constexpr std::size_t burst = 32;
-/// Payloads come from, and go to, successive places in a message of this size.
-constexpr std::size_t message_bytes = 64 << 10;
 constexpr std::size_t huge_page_bytes = 2 << 20;
 /// Two cache lines, because they are fetched in pairs.
 constexpr std::size_t apart = 128;
@@ -64,7 +63,8 @@ class Channel {
 /// All that one core keeps to itself.
 class alignas(apart) End {
  public:
-  End(Channel& out, Channel& in, std::size_t payload) : out_(out), in_(in), payload_(payload) {}
+  End(Channel& out, Channel& in, std::size_t payload, std::size_t message_bytes)
+      : out_(out), in_(in), payload_(payload), message_mask_(message_bytes - 1) {}
 
   void send(std::size_t count) {
     while (sent_ + count > send_limit_) send_limit_ = out_.read.load(std::memory_order_acquire) + ring_slots;
@@ -95,24 +95,27 @@ class alignas(apart) End {
 
  private:
   std::uint32_t crc_of(const std::uint8_t* packet) const { return crc32_gzip_refl(0, packet, header_bytes + payload_); }
-  std::uint8_t* place_in_message(std::uint64_t packet) { return &message_[packet * payload_ % message_bytes]; }
+  std::uint8_t* place_in_message(std::uint64_t packet) { return &message_[packet * payload_ & message_mask_]; }
 
   Channel& out_;
   Channel& in_;
   std::uint8_t* out_slots_ = out_.slots();
   const std::uint8_t* in_slots_ = in_.slots();
   std::size_t payload_;
+  std::size_t message_mask_;
   std::size_t slot_bytes_ = slot_bytes(payload_);
   std::uint64_t sent_ = 0;
   std::uint64_t send_limit_ = ring_slots;
   std::uint64_t received_ = 0;
-  std::vector<std::uint8_t> message_ = std::vector<std::uint8_t>(message_bytes + max_payload_bytes, 0xA5);
+  std::vector<std::uint8_t> message_ = std::vector<std::uint8_t>(message_mask_ + 1 + max_payload_bytes, 0xA5);
 };
 
 struct Settings {
   bool ping_pong = false;
   std::size_t payload = 0;
   double seconds = 0;
+  /// Payloads come from, and go to, successive places in a message of this size.
+  std::size_t message_bytes = 64 << 10;
 };
 
 template <typename Number>
@@ -123,10 +126,14 @@ bool parse_number(std::string_view text, Number& number) {
 
 Settings parse_arguments(const std::vector<std::string_view>& arguments) {
   Settings settings;
-  if (arguments.size() != 4 || (arguments[1] != "stream" && arguments[1] != "pingpong") ||
+  if (arguments.size() == 5 &&
+      (!parse_number(arguments[4], settings.message_bytes) || !std::has_single_bit(settings.message_bytes)))
+    throw std::invalid_argument("MESSAGE_BYTES must be a power of two");
+  if (arguments.size() < 4 || arguments.size() > 5 || (arguments[1] != "stream" && arguments[1] != "pingpong") ||
       !parse_number(arguments[2], settings.payload) || settings.payload == 0 || settings.payload > max_payload_bytes ||
       !parse_number(arguments[3], settings.seconds) || !std::isfinite(settings.seconds) || settings.seconds <= 0)
-    throw std::invalid_argument("usage: floor stream|pingpong PAYLOAD_BYTES SECONDS, with 1 to 4096 bytes");
+    throw std::invalid_argument(
+        "usage: floor stream|pingpong PAYLOAD_BYTES SECONDS [MESSAGE_BYTES], with 1 to 4096 bytes");
   settings.ping_pong = arguments[1] == "pingpong";
   return settings;
 }
@@ -156,13 +163,13 @@ double measure(const Settings& settings) {
   Channel replies;
   const std::jthread responder([&requests, &replies, settings, cpus](const std::stop_token& stop) {
     move_to(cpus[1]);
-    End end(replies, requests, settings.payload);
+    End end(replies, requests, settings.payload, settings.message_bytes);
     while (!stop.stop_requested())
       if (end.receive() && settings.ping_pong) end.send(1);
   });
 
   move_to(cpus[0]);
-  End end(requests, replies, settings.payload);
+  End end(requests, replies, settings.payload, settings.message_bytes);
   const auto start = std::chrono::steady_clock::now();
   std::chrono::duration<double> elapsed{};
   for (; elapsed.count() < settings.seconds; elapsed = std::chrono::steady_clock::now() - start) {

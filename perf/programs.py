@@ -1,7 +1,9 @@
 """Running the built programs, on links of this process's own."""
 import json
 import os
+import re
 import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -19,6 +21,18 @@ os.environ["UROCE_RUNTIME_DIR"] = SCRATCH.name
 
 def output_of(*command: object) -> str:
     return subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True, timeout=300).stdout
+
+
+def enter_own_network() -> None:
+    """Runs this script again in a network namespace, because other programs' servers listen on every address."""
+    if "UROCE_PERF_NETWORK" not in os.environ:
+        sys.exit(subprocess.call(["unshare", "--net", "--map-root-user", sys.executable, "-B", *sys.argv],
+                                 env=os.environ | {"UROCE_PERF_NETWORK": "own"}))
+    output_of(*"ip link set lo up".split())
+
+
+def processor() -> str:
+    return str(re.findall(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)[0])
 
 
 def uroce(arguments: str, prefix: Sequence[str] = ()) -> Any:

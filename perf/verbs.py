@@ -1,13 +1,11 @@
 """Prints the speed of stock perftest under `uroce run`, each run beside its references."""
-import argparse
-import statistics
-import subprocess
-import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import contenders
-from programs import BUILD, output_of
+from pairs import Paired, in_turns, paired, parser_for
+from programs import BUILD, enter_own_network, output_of
 
 
 def perftest(command: str, column: int) -> float:
@@ -15,15 +13,7 @@ def perftest(command: str, column: int) -> float:
     words = [str(BUILD / "uroce"), "run", "--", *command.split(), "-F", "-p"]
     with contenders.tcp_server(*words) as port:
         report = output_of(*contenders.on_cpu(0), *words, port, contenders.LOOPBACK)
-    return float(next(line for line in reversed(report.splitlines()) if line[1:2].isdigit()).split()[column])
-
-
-def print_rows(name: str, unit: str, references: list[str], runs: list[list[float]]) -> None:
-    for column, reference in enumerate(references, 1):
-        figure, other = (statistics.median(run[index] for run in runs) for index in (0, column))
-        low, middle, high = statistics.quantiles([run[0] / run[column] for run in runs], method="inclusive")
-        print(f"| `{name}` | {figure:.3g} {unit} | {reference}, {other:.3g} {unit} "
-              f"| **{middle:.2f}** ({low:.2f} to {high:.2f}) |", flush=True)
+    return contenders.perftest_figure(report, column)
 
 
 def idle_costs() -> str:
@@ -42,21 +32,17 @@ def idle_costs() -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="perf/run verbs", description=__doc__)
-    parser.add_argument("--runs", type=int, default=21, choices=range(2, 1000), metavar="RUNS",
-                        help="for each figure (21)")
-    parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
-    options = parser.parse_args()
-    if not options.inside:  # perftest listens on every address
-        sys.exit(subprocess.call(["unshare", "--net", "--map-root-user", sys.executable, "-B", *sys.argv, "--inside"]))
-    output_of(*"ip link set lo up".split())
-    runs = range(options.runs)
+    runs = parser_for("verbs", __doc__).parse_args().runs
+    enter_own_network()
     print("| | Median | Reference | Ratio (quartiles) |\n|---|---|---|---|")
-    print_rows("ib_write_bw -s 65536", "Gb/s", ["the floor", "iperf3"],
-               [[perftest("ib_write_bw -s 65536 -n 20000 -N --report_gbits", 3),
-                 contenders.floor("stream", 4096, "goodput_gbps"), contenders.tcp_gbps()] for _ in runs])
-    print_rows("ib_send_lat -s 8", "µs", ["busy-polled TCP"],
-               [[perftest("ib_send_lat -s 8 -n 20000", 4), contenders.tcp_latency_us("--nonblocked")] for _ in runs])
+    floor, ours, tcp = in_turns(runs, contenders.GOODPUT.floor,
+                                partial(perftest, "ib_write_bw -s 65536 -n 40000 -N --report_gbits", 3),
+                                contenders.tcp_gbps)
+    for name, reference in ("the floor", floor), ("iperf3", tcp):
+        print(Paired.of(ours, reference).row("`ib_write_bw -s 65536`", "Gb/s", name), flush=True)
+    latency = paired(runs, partial(perftest, "ib_send_lat -s 8 -n 20000", 4),
+                     partial(contenders.tcp_latency_us, "--nonblocked"))
+    print(latency.row("`ib_send_lat -s 8`", "µs", "busy-polled TCP"))
     print(f"\nAn idle program takes {idle_costs()}.")
 
 

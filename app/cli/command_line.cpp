@@ -8,6 +8,7 @@
 #include <uroce/base/text.hpp>
 
 #include "command.hpp"
+#include "manual.hpp"
 #include "output.hpp"
 
 namespace uroce::cli {
@@ -69,6 +70,10 @@ const Positional* rest_taken_by(const Command& root, std::string_view name) {
 }
 
 int parse_and_run(const Command& root, int argc, char** argv) {
+  if (argc == 2 && std::string_view(argv[1]) == "--manual") {  // for the build
+    print_text(manual_page(root, UROCE_VERSION));
+    return 0;
+  }
   CLI::App parser(root.help, root.name);
   parser.set_version_flag("--version", root.name + " " UROCE_VERSION, "Print the version and exit");
   declare(parser, root);

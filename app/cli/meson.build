@@ -3,8 +3,8 @@ cli = declare_dependency(
   dependencies: uroce['base'],
   link_with: static_library(
     'uroce_cli',
-    files('command_line.cpp', 'output.cpp'),
-    dependencies: [uroce['base'], dependency('CLI11'), dependency('nlohmann_json')],
+    files('command_line.cpp', 'manual.cpp', 'output.cpp'),
+    dependencies: [uroce['base'], dependency('CLI11'), dependency('nlohmann_json'), fmt],
     override_options: cold,
     cpp_args: '-DUROCE_VERSION="@0@"'.format(meson.project_version()),
   ),

@@ -36,7 +36,7 @@ int with_station(const Arguments& arguments, Role role, std::optional<std::uint1
   // cache.
   if (recovery_in(arguments) == Recovery::selective && options.link.is_memory() && !arguments.has("--window") &&
       options.impairment.value_or(Impairment{}).delay == Duration{})
-    options.engine.qp_window_bytes = 384 << 10;
+    options.engine.qp_window_bytes = 256 << 10;
   std::optional<PeerProcess> peer;
   if (own_peer_port) {
     if (!options.link.is_memory() || arguments.has("--address") || arguments.has("--gateway"))

@@ -6,6 +6,7 @@
 
 #include <uroce/base/text.hpp>
 #include <uroce/settings/endpoint_settings.hpp>
+#include <uroce/settings/parsers.hpp>
 
 #include "port_arguments.hpp"
 
@@ -20,13 +21,7 @@ constexpr std::uint32_t largest_swept_size = 8 << 20;
 /// The position of the option's value among `choices`, in any letter case; 0 if it is not given.
 std::size_t choice_in(const Arguments& arguments, const std::string& key,
                       const std::vector<std::string_view>& choices) {
-  const auto position = [&](std::string_view text) -> std::size_t {
-    const auto found = std::ranges::find(choices, to_lower(trim(text)));
-    if (found == choices.end())
-      throw std::invalid_argument(fmt::format("\"{}\" is not one of {}", text, fmt::join(choices, ", ")));
-    return found - choices.begin();
-  };
-  return arguments.parsed(key, position).value_or(0);
+  return arguments.parsed(key, settings::choice(choices)).value_or(0);
 }
 
 std::uint32_t size_in(const Arguments& arguments, const BenchPlan& plan) {

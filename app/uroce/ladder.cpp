@@ -12,10 +12,7 @@ constexpr std::size_t ladder_width = 74;
 
 std::string describe_other(const wire::Ethernet& ethernet) {
   const std::optional<wire::NeighbourMessage> message = wire::parse_neighbour_message(ethernet);
-  if (!message) return "not RoCE";
-  return message->is_answer
-             ? fmt::format("ARP: {} is at {}", message->sender.to_string(), message->sender_mac.to_string())
-             : fmt::format("ARP: who has {}?", message->target.to_string());
+  return message ? inspect::summarise(*message) : "not RoCE";
 }
 
 }  // namespace

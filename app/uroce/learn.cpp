@@ -131,7 +131,7 @@ int write_exercise(const Arguments& arguments, const Source& source, const Lesso
   if (!transcript.error.empty()) throw std::runtime_error(transcript.error);
   const lessons::Exercise exercise(lesson, transcript, capture_path.filename().native());
   if (exercise.answers.empty())
-    throw std::invalid_argument("no question is about a frame of this run; check their \"on\" and \"when\"");
+    throw std::invalid_argument(R"(no question is about a frame of this run; check their "on" and "when")");
   for (const lessons::Question& question : lesson.questions)
     if (std::ranges::count(exercise.answers, &question, &lessons::Answer::question) == 0)
       print_note(fmt::format("left out the question \"{}\": this run has no frame that answers it", question.name));

@@ -48,9 +48,8 @@ int serve_privately(const Arguments& arguments) {
 
 std::filesystem::path shared_private_socket() {
   // Whoever names the folder wants all who see it to meet, as containers do.
-  const char* chosen = std::getenv("UROCE_RUNTIME_DIR");
   struct stat network{};
-  if (chosen == nullptr || *chosen == '\0') stat("/proc/self/ns/net", &network);
+  if (!chosen_runtime_folder()) stat("/proc/self/ns/net", &network);
   return runtime_folder() / fmt::format("private-{}.sock", network.st_ino);
 }
 

@@ -5,6 +5,7 @@
 
 #include <uroce/attach/device_files.hpp>
 #include <uroce/attach/job.hpp>
+#include <uroce/base/companion.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/inspect/capture_writer.hpp>
 
@@ -26,12 +27,12 @@ void put_in_front(Variables& variables, const char* name, const std::string& val
 
 /// The search path serves dlopen, and the preload beats a program's RPATH.
 void add_libraries(Variables& variables, const JobFolder& job) {
-  std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "lib/verbs";
+  std::filesystem::path folder = companion("lib/verbs");
   const std::array names{"liburoce-redirect.so", "libibverbs.so.1", "librdmacm.so.1"};
   for (const char* name : names)
     if (!std::filesystem::exists(folder / name))
-      throw std::runtime_error(
-          fmt::format("{} is missing; build it with scripts/run", printable((folder / name).native())));
+      throw std::runtime_error(fmt::format("{} is missing; build it with scripts/run, or install uroce again",
+                                           printable((folder / name).native())));
   if (folder.native().find_first_of(" :;$") != std::string::npos) {  // the loader has no quoting
     std::filesystem::create_directory_symlink(folder, job.path() / "lib");
     folder = job.path() / "lib";

@@ -132,7 +132,12 @@ Runtime::Runtime(const RuntimeSettings& settings) : lcore_count_(settings.cpus.s
 }
 
 void Runtime::on_each_lcore(const std::function<void(std::size_t)>& work) const {
-  std::function<void(std::size_t)> task = work;
+  // EAL orders the lcores' work before what follows too, but where ThreadSanitizer cannot see it.
+  std::atomic<std::size_t> unfinished = lcore_count_;
+  std::function<void(std::size_t)> task = [&](std::size_t lcore) {
+    work(lcore);
+    --unfinished;
+  };
   const auto launch = [](void* argument) {
     (*static_cast<decltype(task)*>(argument))(rte_lcore_id());
     return 0;
@@ -141,7 +146,7 @@ void Runtime::on_each_lcore(const std::function<void(std::size_t)>& work) const 
   task(0);
   // EAL's own wait spins, and the lcore that it waits for may need this CPU.
   for (unsigned lcore = 1; lcore < lcore_count_; ++lcore)
-    while (rte_eal_get_lcore_state(lcore) == RUNNING) sched_yield();
+    while (unfinished != 0 || rte_eal_get_lcore_state(lcore) == RUNNING) sched_yield();
 }
 
 Time Runtime::now() const {

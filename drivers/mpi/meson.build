@@ -7,4 +7,6 @@ mpi_module = not mpi.found() ? [] : shared_module(
   cpp_args: ['-DOMPI_SKIP_MPICXX', '-DMPICH_SKIP_MPICXX'],
   dependencies: [uroce['testbed'].partial_dependency(compile_args: true), mpi],
   override_options: cold,
+  install: true,
+  install_dir: 'lib/uroce',
 )

@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 #include <uroce/wire/packet.hpp>
 
@@ -46,8 +47,7 @@ bool is_one_sided(const Frame& frame) {
 }  // namespace
 
 FrameRing::FrameRing(const FileDescriptor& memory) : mapping_(memory, bytes), frames_(slots) {
-  for (std::size_t slot = 0; slot < slots; ++slot)
-    frames_[slot].data = mapping_.data() + sizeof(Header) + slot * slot_bytes + frame_offset;
+  for (std::uint32_t slot = 0; slot < slots; ++slot) frames_[slot].data = slot_at(slot);
 }
 
 RingWriter::RingWriter(RingFiles& for_reader) : FrameRing(make_memory(for_reader.memory)) {
@@ -59,25 +59,35 @@ RingWriter::RingWriter(RingFiles& for_reader) : FrameRing(make_memory(for_reader
 
 std::span<Frame> RingWriter::reserve() {
   if (limit_ - position_ < Link::max_burst)
-    limit_ = position_ + slots - std::min(position_ - header().read.load(std::memory_order_acquire), slots);
+    limit_ = position_ + capacity - std::min(position_ - header().read.load(std::memory_order_acquire), capacity);
   return next_frames(std::min<std::size_t>(limit_ - position_, Link::max_burst));
 }
 
 void RingWriter::send(std::size_t count) {
   if (count == 0) return;
   const std::span<const Frame> frames = next_frames(count);
+  const std::uint32_t lap = lap_of(position_);
+  std::atomic<std::uint32_t>* descriptor = &header().descriptors[position_ % slots];
+  const std::uint8_t* slot = slot_at(position_);
   for (const Frame& frame : frames) {
-    header().descriptors[position_ % slots].store(lap_of(position_) | frame.size, std::memory_order_release);
-    ++position_;
+    descriptor++->store(lap | frame.size | (frame.data != slot ? packed : 0), std::memory_order_release);
+    slot += slot_bytes;
   }
   // Either the reader sees these frames before it sleeps, or this sees its wish.
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if (const Wake wish = header().wish.load(std::memory_order_relaxed); wish != Wake::for_none)
     wake_reader(wish, frames);
-  if (frames.back().size > longest_prefetched) return;
-  for (const Frame& frame : next_frames(std::min<std::size_t>(limit_ - position_, count))) {
-    __builtin_prefetch(frame.data, 1);
-    __builtin_prefetch(frame.data + 64, 1);
+
+  const std::size_t used = frames.back().data + frames.back().size - frames.front().data;
+  const bool were_short = used <= count * longest_prefetched;
+  std::uint8_t* unpacked = slot_at(position_);
+  for (Frame& frame : next_frames(count + 1)) frame.data = std::exchange(unpacked, unpacked + slot_bytes);
+  position_ += count;
+  // The next burst is likely to be like this one, so its cache lines are taken from the reader now, all at once. Stores
+  // do that, where on AMD's Zen 3 prefetches did not.
+  if (were_short && limit_ - position_ >= count && next_frames(count).size() == count) {
+    volatile std::uint8_t* const lines = slot_at(position_) - frame_offset;
+    for (std::size_t at = 0; at < frame_offset + used; at += 64) lines[at] = 0;
   }
 }
 
@@ -96,14 +106,21 @@ std::span<const Frame> RingReader::receive() {
   const std::span<Frame> frames = next_frames(Link::max_burst);
   const std::uint32_t lap = lap_of(position_);
   const std::atomic<std::uint32_t>* descriptors = &header().descriptors[position_ % slots];
+  std::uint8_t* slot = slot_at(position_);
+  std::uint8_t* after_last = after_last_frame_;
   std::size_t count = 0;
   for (; count < frames.size(); ++count) {
-    const std::uint32_t size = descriptors[count].load(std::memory_order_acquire) ^ lap;
-    if (size > 0xFFFF) break;
-    frames[count].size = std::min<std::uint32_t>(size, max_frame_bytes);
-    __builtin_prefetch(frames[count].data);
-    __builtin_prefetch(frames[count].data + 64);
+    const std::uint32_t descriptor = descriptors[count].load(std::memory_order_acquire) ^ lap;
+    if (descriptor > 0xFFFF) break;
+    // Whatever the writer claims, no frame starts beyond its own slot.
+    std::uint8_t* const data = (descriptor & packed) != 0 ? std::min(after_last, slot) : slot;
+    frames[count] = {data, std::min<std::uint32_t>(descriptor & ~packed, max_frame_bytes)};
+    __builtin_prefetch(data);
+    __builtin_prefetch(data + 64);
+    after_last = data + packed_size(frames[count].size);
+    slot += slot_bytes;
   }
+  after_last_frame_ = after_last;
   position_ += count;
   return frames.first(count);
 }

@@ -29,11 +29,16 @@ struct RingFiles {
 class FrameRing : Pinned {
  public:
   static constexpr std::uint32_t slots = 512;
+  /// A slot may hold packed frames for up to a burst after its own has been given back.
+  static constexpr std::uint32_t capacity = slots - Link::max_burst;
+
+  /// Marks a frame that lies right behind the one before it, and not in its own slot.
+  static constexpr std::uint32_t packed = 0x8000;
 
   struct Header {
     alignas(128) std::atomic<std::uint32_t> read;
     alignas(128) std::atomic<Wake> wish;
-    /// A frame's size, with the writer's lap around the ring above it.
+    /// A frame's size and `packed`, with the writer's lap around the ring above them.
     alignas(128) std::array<std::atomic<std::uint32_t>, slots> descriptors;
   };
 
@@ -41,8 +46,10 @@ class FrameRing : Pinned {
   static constexpr std::size_t slot_bytes = 67 * 64;
   /// Aligns the payload of an IPv4 packet that has only a BTH.
   static constexpr std::size_t frame_offset = 10;
-  static constexpr std::size_t bytes = sizeof(Header) + slots * slot_bytes;
-  static_assert(frame_offset + max_frame_bytes <= slot_bytes);
+  /// It is part of the size, which the reader checks.
+  static constexpr std::size_t layout_version = 1;
+  static constexpr std::size_t bytes = sizeof(Header) + slots * slot_bytes + layout_version;
+  static_assert(frame_offset + packed_size(max_frame_bytes) <= slot_bytes);
 
   int doorbell() const { return doorbell_.get(); }
 
@@ -51,6 +58,9 @@ class FrameRing : Pinned {
 
   static std::uint32_t lap_of(std::uint32_t position) { return (position / slots + 1) << 16; }
   Header& header() const { return *reinterpret_cast<Header*>(mapping_.data()); }
+  std::uint8_t* slot_at(std::uint32_t position) const {
+    return mapping_.data() + sizeof(Header) + position % slots * slot_bytes + frame_offset;
+  }
   /// The frames from the current position, up to where the ring wraps.
   std::span<Frame> next_frames(std::size_t most) {
     const std::size_t first = position_ % slots;
@@ -76,7 +86,7 @@ class RingWriter : public FrameRing {
  private:
   void wake_reader(Wake wish, std::span<const Frame> frames);
 
-  std::uint32_t limit_ = slots;
+  std::uint32_t limit_ = capacity;
 };
 
 class RingReader : public FrameRing {
@@ -97,6 +107,7 @@ class RingReader : public FrameRing {
 
  private:
   std::uint32_t given_back_ = 0;
+  std::uint8_t* after_last_frame_ = slot_at(0);
 };
 
 }  // namespace uroce::shm

@@ -1,5 +1,5 @@
 uses = [uroce['link']]
-private = [fmt, declare_dependency(compile_args: cpp.get_supported_arguments('-mprfchw'))]
+private = [fmt]
 sources = files(
   'frame_ring.cpp',
   'message_socket.cpp',

@@ -31,6 +31,7 @@ class ShmLink : public Link {
   std::span<const Frame> receive(Time now) override;
   std::span<Frame> reserve(Time now) override;
   void send(std::size_t count, Time now) override;
+  bool takes_packed_frames() const override { return !discarding_; }
   /// Nothing announces room in a full ring, so this says when to look again.
   Time deadline() const override { return retry_at_; }
   bool up() const override { return writer_ && reader_; }

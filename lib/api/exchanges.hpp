@@ -1,6 +1,6 @@
 #pragma once
 
-#include <deque>
+#include <list>
 #include <map>
 #include <memory>
 #include <string>
@@ -30,7 +30,7 @@ struct Exchange {
   /// Why it closed, unless one end simply closed it.
   std::string error{};
   std::uint16_t reject_reason = 0;
-  std::deque<control::Notice> requests{};
+  std::list<control::Notice> requests{};
 };
 
 /// The device's half of setting up connections: it talks to the control plane, and moves QPs through their states.

@@ -9,7 +9,7 @@
 // What a program and its daemon say to each other. A message is its index in `Message`, and then its bytes.
 namespace uroce::attach {
 
-inline constexpr std::uint32_t protocol_version = 2;
+inline constexpr std::uint32_t protocol_version = 3;
 
 /// A program's share of the QP numbers, so that a number tells which program has the QP.
 using Block = std::uint16_t;

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include <uroce/base/pinned.hpp>
 
 namespace uroce {
@@ -39,6 +41,13 @@ class IntrusiveList {
     hook.next_ = &head_;
     head_.previous_->next_ = &hook;
     head_.previous_ = &hook;
+  }
+
+  /// The first two, or null. It also fetches what the next call will need.
+  std::pair<T*, T*> look_ahead() const {
+    const ListHook<T>& first = *head_.next_;
+    __builtin_prefetch(static_cast<const void*>(&first.next_->next_->next_));
+    return {first.owner_, first.next_->owner_};
   }
 
   T& pop_front() {

@@ -11,10 +11,14 @@
 
 namespace uroce {
 
-std::filesystem::path runtime_folder() {
+std::optional<std::filesystem::path> chosen_runtime_folder() {
   const char* chosen = std::getenv("UROCE_RUNTIME_DIR");
-  std::filesystem::path folder = std::filesystem::absolute(
-      chosen != nullptr && *chosen != '\0' ? chosen : fmt::format("/tmp/uroce-{}", geteuid()));
+  if (chosen == nullptr || *chosen == '\0') return std::nullopt;
+  return chosen;
+}
+
+std::filesystem::path runtime_folder() {
+  std::filesystem::path folder = absolute(chosen_runtime_folder().value_or(fmt::format("/tmp/uroce-{}", geteuid())));
   const std::string shown = printable(folder.native());
   struct stat status{};
   if ((mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST) || lstat(folder.c_str(), &status) != 0)

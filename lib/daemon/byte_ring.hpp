@@ -45,7 +45,7 @@ class ByteRing {
   std::uint64_t copy_in(std::uint64_t at, Bytes from) {
     while (!from.empty()) {
       const MutableBytes piece = piece_at(at, from.size());
-      std::ranges::copy(from.first(piece.size()), piece.begin());
+      copy_payload(piece.data(), from.first(piece.size()));
       from = from.subspan(piece.size());
       at += piece.size();
     }

@@ -53,7 +53,7 @@ std::optional<ReceiveEvent> EventReader::next() {
 
 std::optional<ReceiveEvent> EventReader::next_in(std::uint32_t lane) {
   for (std::uint64_t& position = positions_[lane]; position < ring_.count(lane).load(std::memory_order_acquire);) {
-    const auto event = load<ReceiveEvent>(ring_.slot(lane, position));
+    const ReceiveEvent event = ring_.read(lane, position);
     std::atomic_thread_fence(std::memory_order_acquire);
     const std::uint64_t behind = ring_.count(lane).load(std::memory_order_relaxed) - position;
     if (behind < ring_.entries()) {

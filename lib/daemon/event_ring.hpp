@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <bit>
 #include <optional>
 #include <string>
 #include <vector>
@@ -58,11 +59,24 @@ class EventRing {
     const std::uint64_t number = count(lane).load(std::memory_order_relaxed);
     // A reader that sees any of the new bytes must also see the count that makes the slot's old event stale.
     std::atomic_thread_fence(std::memory_order_release);
-    store(slot(lane, number), event);
+    const auto words = std::bit_cast<Words>(event);
+    for (std::size_t i = 0; i < words.size(); ++i) word(lane, number, i).store(words[i], std::memory_order_relaxed);
     count(lane).store(number + 1, std::memory_order_release);
+  }
+  /// It may be torn, if the writer has come round meanwhile.
+  ReceiveEvent read(std::uint32_t lane, std::uint64_t number) const {
+    Words words{};
+    for (std::size_t i = 0; i < words.size(); ++i) words[i] = word(lane, number, i).load(std::memory_order_relaxed);
+    return std::bit_cast<ReceiveEvent>(words);
   }
 
  private:
+  using Words = std::array<std::uint64_t, sizeof(ReceiveEvent) / sizeof(std::uint64_t)>;
+
+  std::atomic_ref<std::uint64_t> word(std::uint32_t lane, std::uint64_t number, std::size_t index) const {
+    return std::atomic_ref(reinterpret_cast<std::uint64_t*>(slot(lane, number))[index]);
+  }
+
   struct Header {
     std::array<char, 8> magic{'U', 'R', 'O', 'C', 'E', 'E', 'V', '1'};
     std::uint32_t lanes = 0;

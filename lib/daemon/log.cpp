@@ -29,6 +29,8 @@ void start() {
 
 void finish() {
   alarm(5);  // all else is done, and a reader that has stalled must not keep the process alive
+  // Held until its thread has been joined: ThreadSanitizer sees a join, but not spdlog's own counting.
+  const auto logger = spdlog::default_logger();
   spdlog::shutdown();
 }
 

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <uroce/base/runtime_folder.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/mlx5/port_flows.hpp>
 #include <uroce/mlx5/system_files.hpp>
@@ -61,9 +62,8 @@ Finding check_nic_hugepages(const System& system, const mlx5::PciDevice& device)
 }
 
 Finding check_memif(const System& system) {
-  const char* chosen = std::getenv("UROCE_RUNTIME_DIR");
   const std::filesystem::path folder =
-      chosen != nullptr && *chosen != '\0' ? chosen : system.path(fmt::format("tmp/uroce-{}", geteuid()));
+      chosen_runtime_folder().value_or(system.path(fmt::format("tmp/uroce-{}", geteuid())));
   const std::string shown = shell_word(printable(folder.native()));
   const std::string another = "export UROCE_RUNTIME_DIR=$(mktemp -d)";
   struct stat status{};

@@ -141,13 +141,21 @@ class Engine : Pinned {
   PostResult post_datagram(ScheduledQp& qp, const SendRequest& request);
   void acknowledge_before_closing(ScheduledQp& qp);
 
-  void on_frame(Port& port, Bytes frame, Time now);
+  bool qps_outgrow_cache() const { return qps_.size() > 256; }
+  /// Guesses that the frame has the last one's kind of headers.
+  [[gnu::noinline]] void prefetch_qp_of(Bytes frame) const;
+  void on_frames(Port& port, std::span<const Frame> frames, Time now);
+  /// Returns the QP that took it, if that QP would take the next frame with the same headers just so.
+  [[gnu::noinline]] ScheduledQp* on_frame(Port& port, Bytes frame, Time now);
+  /// Parses a frame that need not be looked at whole again, and checks its ICRC.
+  bool is_valid_repeat(Bytes frame, Bytes previous);
   Fault check(const Port& port, const wire::Packet& packet);
   Fault explain_foreign(const wire::Ethernet& ethernet, Fault fault) const;
   void divert(const Port& port, Bytes frame);
   void deliver_to_group(Port& port, Time now);
   bool came_by_right_link(const Port& port, const ScheduledQp& qp) const;
-  void deliver(Port& port, ScheduledQp& qp, Time now);
+  /// False unless it took no more than `Qp::receive`, and who sent it follows from its BTH.
+  bool deliver(Port& port, ScheduledQp& qp, Time now);
 
   [[gnu::noinline]] void notify_congestion(Port& port, ScheduledQp& qp, Time now);
   [[gnu::noinline]] void on_cnp(ScheduledQp& qp, Time now);
@@ -171,6 +179,7 @@ class Engine : Pinned {
   std::map<IpAddress, std::vector<ScheduledQp*>> groups_;
   /// The frame being received.
   wire::Packet packet_;
+  wire::PendingIcrcs pending_icrcs_;
   Time last_poll_{};
   bool more_may_have_arrived_ = false;
   QpTable qps_;

@@ -11,7 +11,7 @@
 namespace uroce::engine {
 
 /// A QP with its places in the engine's lists.
-struct ScheduledQp : transport::Qp {
+struct alignas(64) ScheduledQp : transport::Qp {
   using Qp::Qp;
 
   ListHook<ScheduledQp> ready{this};

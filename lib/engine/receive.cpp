@@ -30,7 +30,7 @@ void Engine::receive(Time now) {
         port->flow_control ? port->flow_control->receive(*port->link, now) : port->link->receive(now);
     environment_.counters.rx_packets += frames.size();
     more_may_have_arrived_ |= frames.size() == Link::max_burst;
-    for (const Frame& frame : frames) on_frame(*port, frame.bytes(), now);
+    if (!frames.empty()) on_frames(*port, frames, now);
   }
   timers_.expire(now, [&](ScheduledQp& qp) {
     qp.on_timer(now);
@@ -38,8 +38,36 @@ void Engine::receive(Time now) {
   });
 }
 
-void Engine::on_frame(Port& port, Bytes frame, Time now) {
-  environment_.counters.rx_bytes += frame.size();
+void Engine::prefetch_qp_of(Bytes frame) const {
+  const std::size_t tag = ports_.front()->addresses.vlan.id != 0 ? wire::vlan_tag_bytes : 0;
+  const std::size_t bth = wire::ethernet_bytes + tag + wire::bth_offset(packet_.encapsulation);
+  if (frame.size() >= bth + wire::bth_bytes) prefetch(qps_.find(load_be24(&frame[bth + 5])));
+}
+
+void Engine::on_frames(Port& port, std::span<const Frame> frames, Time now) {
+  ScheduledQp* qp = nullptr;
+  Bytes previous;
+  const std::size_t ahead = qps_outgrow_cache() ? std::min<std::size_t>(frames.size(), 3) : 0;
+  for (const Frame& each : frames.first(ahead)) prefetch_qp_of(each.bytes());
+  for (const Frame& each : frames) {
+    if (ahead != 0 && ahead <= static_cast<std::size_t>(&frames.back() - &each)) prefetch_qp_of((&each)[ahead].bytes());
+    const Bytes frame = each.bytes();
+    environment_.counters.rx_bytes += frame.size();
+    if (qp != nullptr && qp->state() != QpState::error && is_valid_repeat(frame, previous))
+      qp->receive(packet_, now);
+    else
+      qp = on_frame(port, frame, now);
+    previous = frame;
+  }
+}
+
+bool Engine::is_valid_repeat(Bytes frame, Bytes previous) {
+  if (!wire::repeats_headers(frame, previous, packet_)) return false;
+  wire::parse_repeat(frame, previous, packet_);
+  return packet_.expected_icrc() == packet_.icrc;
+}
+
+ScheduledQp* Engine::on_frame(Port& port, Bytes frame, Time now) {
   const wire::Ethernet& ethernet = packet_.ethernet;
   Fault fault = wire::parse_frame(frame, packet_);
   if (frame.size() >= wire::ethernet_bytes + wire::vlan_tag_bytes) {
@@ -51,13 +79,13 @@ void Engine::on_frame(Port& port, Bytes frame, Time now) {
   if (!fault) fault = check(port, packet_);
 
   if (fault) [[unlikely]] {
-    if (frame.size() >= wire::ethernet_bytes + wire::vlan_tag_bytes && takes_pause(port, now)) return;
+    if (frame.size() >= wire::ethernet_bytes + wire::vlan_tag_bytes && takes_pause(port, now)) return nullptr;
     if (fault.reason == Drop::not_roce && control_sink_ && is_for_control_plane(ethernet))
       divert(port, frame);
     else
       environment_.drop(packet_, fault.reason == Drop::not_roce ? explain_foreign(ethernet, fault) : fault);
   } else if (ScheduledQp* qp = qps_.find(packet_.headers.dest_qp)) [[likely]] {
-    deliver(port, *qp, now);
+    if (deliver(port, *qp, now)) return qp;
   } else if (packet_.headers.dest_qp == wire::cm_qp && control_sink_) {
     if (const Fault refusal = wire::check_cm_packet(packet_.headers, packet_.payload))
       environment_.drop(packet_, refusal);
@@ -68,6 +96,7 @@ void Engine::on_frame(Port& port, Bytes frame, Time now) {
   } else {
     environment_.drop(packet_, {Drop::unknown_qp, packet_.headers.dest_qp});
   }
+  return nullptr;
 }
 
 Fault Engine::check(const Port& port, const wire::Packet& packet) {
@@ -114,11 +143,11 @@ bool Engine::came_by_right_link(const Port& port, const ScheduledQp& qp) const {
   return packet_.headers.opcode == wire::op::cnp || steering_->leads_to(port.index, packet_.headers.source_qp);
 }
 
-void Engine::deliver(Port& port, ScheduledQp& qp, Time now) {
-  if (!qp.admits(packet_)) return;
+bool Engine::deliver(Port& port, ScheduledQp& qp, Time now) {
+  if (!qp.admits(packet_)) return false;
   if (steering_ != nullptr && !came_by_right_link(port, qp)) [[unlikely]] {
     environment_.drop(packet_, {Drop::wrong_link});
-    return;
+    return false;
   }
   if (packet_.headers.opcode >= wire::op::cnp && packet_.headers.opcode != wire::op::selective_ack) [[unlikely]] {
     if (packet_.headers.opcode == wire::op::cnp)
@@ -126,12 +155,13 @@ void Engine::deliver(Port& port, ScheduledQp& qp, Time now) {
     else
       qp.on_probe(packet_);
     wake(qp);
-    return;
+    return false;
   }
   if (packet_.congested()) [[unlikely]]
     notify_congestion(port, qp, now);
   qp.receive(packet_, now);
   if (qp.type() == QpType::rc) wake(qp);
+  return qp.type() != QpType::ud && !packet_.congested();
 }
 
 }  // namespace uroce::engine

@@ -41,9 +41,18 @@ class Scheduler {
     while (const unsigned classes = candidates()) {
       const unsigned priority = arbiter_.pick(classes);
       const bool waited = (funded() >> priority & 1) != 0;
-      if (ScheduledQp* qp = (waited ? waiting_ : ready_).take(priority)) return qp;
+      Classes& classes_served = waited ? waiting_ : ready_;
+      last_served_ = &classes_served.lists[priority];
+      if (ScheduledQp* qp = classes_served.take(priority)) return qp;
     }
     return nullptr;
+  }
+
+  /// After `next`. A QP is fetched two turns before its own, and its requests one turn before.
+  void prefetch_successors() const {
+    const auto [first, second] = last_served_->look_ahead();
+    if (first != nullptr) first->send_queue().prefetch_current();
+    prefetch(second);
   }
 
  private:
@@ -79,6 +88,7 @@ class Scheduler {
   unsigned open_ = ~0U;
   bool is_weighted_;
   congestion::EtsArbiter arbiter_;
+  const IntrusiveList<ScheduledQp>* last_served_ = nullptr;
   Classes ready_;
   Classes waiting_;
   std::array<congestion::FlightBudget, 1 + 8> budgets_;

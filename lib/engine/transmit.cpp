@@ -22,12 +22,14 @@ Time Engine::transmit(Time now) {
 bool Engine::transmit_on(Port& port, Time now) {
   const std::span<Frame> buffers = port.link->reserve(now);
   if (buffers.empty()) return false;
-  FrameBurst burst(buffers);
+  FrameBurst burst(buffers.first(std::min(buffers.size(), Link::max_burst)), port.link->takes_packed_frames());
+  burst.defer_icrcs(pending_icrcs_);
   if (port.borrows) burst.start_lending(port.link->loans());
   send_urgent(port, burst);
   while (burst.room() > 0) {
     ScheduledQp* qp = port.scheduler.next();
     if (qp == nullptr) break;
+    if (qps_outgrow_cache()) port.scheduler.prefetch_successors();
     if (qp->link() == port.index) {
       if (qp->is_congested() || port.scheduler.is_weighted()) [[unlikely]]
         take_metered_turn(port, *qp, burst, now);
@@ -36,6 +38,7 @@ bool Engine::transmit_on(Port& port, Time now) {
     }
     reschedule(*qp, now);
   }
+  pending_icrcs_.store_all();
   send(port, buffers.first(burst.used()), now);
   return true;
 }

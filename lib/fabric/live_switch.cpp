@@ -54,7 +54,7 @@ void LiveSwitch::hand_out(NodeId host, Time now) {
         network_.refuse(host, packet, DropCause::bad_size);
         continue;
       }
-      std::ranges::copy(packet.bytes(), burst.next());
+      copy_payload(burst.next(), packet.bytes());
       burst.commit(packet.size);
       network_.pool().give_back(packet);
     }

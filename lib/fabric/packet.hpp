@@ -78,7 +78,7 @@ class PacketPool : Pinned {
   }
   Packet& copy_of(Bytes frame) {
     Packet& packet = take(frame.size());
-    std::ranges::copy(frame, packet.data);
+    copy_payload(packet.data, frame);
     return packet;
   }
   void give_back(Packet& packet) { spare_[packet.size_class].push_back(&packet); }

@@ -122,6 +122,12 @@ std::string summarise(const wire::Pause& pause) {
   return line;
 }
 
+std::string summarise(const wire::NeighbourMessage& message) {
+  const std::string_view protocol = message.sender.is_v4() ? "ARP" : "ND";
+  if (!message.is_answer) return fmt::format("{}: who has {}?", protocol, message.target.to_string());
+  return fmt::format("{}: {} is at {}", protocol, message.sender.to_string(), message.sender_mac.to_string());
+}
+
 std::string summarise_bth(const wire::Headers& headers) {
   return fmt::format("{}, PSN {}", wire::opcode_name(headers.opcode), headers.psn.value());
 }

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include <uroce/wire/neighbour_message.hpp>
 #include <uroce/wire/packet.hpp>
 #include <uroce/wire/pause.hpp>
 
@@ -13,6 +14,9 @@ std::string summarise(const wire::Packet& packet);
 
 /// "PFC, pause priority 3 for 65535 quanta, resume priority 4".
 std::string summarise(const wire::Pause& pause);
+
+/// "ARP: who has 192.0.2.1?"
+std::string summarise(const wire::NeighbourMessage& message);
 
 /// The opcode and PSN alone, for a packet of which no more is known.
 std::string summarise_bth(const wire::Headers& headers);

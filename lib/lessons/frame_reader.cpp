@@ -100,11 +100,8 @@ void describe_other(const wire::Ethernet& ethernet, Entry& entry) {
     entry.facts["quanta"] = decimal(quanta);
     entry.text = inspect::summarise(*pause);
   } else if (const auto message = wire::parse_neighbour_message(ethernet)) {
-    const std::string_view protocol = message->sender.is_v4() ? "ARP" : "ND";
     entry.facts["kind"] = word(message->is_answer ? "is_at" : "who_has");
-    entry.text = message->is_answer ? fmt::format("{}: {} is at {}", protocol, message->sender.to_string(),
-                                                  message->sender_mac.to_string())
-                                    : fmt::format("{}: who has {}?", protocol, message->target.to_string());
+    entry.text = inspect::summarise(*message);
   }
 }
 

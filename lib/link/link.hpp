@@ -46,7 +46,7 @@ struct LinkLosses {
 class Link : Pinned {
  public:
   static constexpr std::size_t max_burst = 32;
-  static_assert(Loans{}.list.size() == max_burst);
+  static_assert(Loans{}.list.size() == max_burst && wire::PendingIcrcs::capacity == max_burst);
 
   virtual ~Link() = default;
 
@@ -60,6 +60,9 @@ class Link : Pinned {
   virtual std::span<Frame> reserve(Time now) = 0;
   /// Sends the first `count` of the buffers last reserved, whose sizes have been set.
   virtual void send(std::size_t count, Time now) = 0;
+  /// Whether those buffers follow each other in memory, and may be moved closer together. Short frames then cross to
+  /// another core in fewer cache lines. A wrapper does not pass this on.
+  virtual bool takes_packed_frames() const { return false; }
 
   /// When the link next has something to do that no arriving frame will announce. It does it in `receive`.
   virtual Time deadline() const { return never; }
@@ -84,7 +87,7 @@ class Link : Pinned {
 inline bool send_copy(Link& link, Bytes frame, Time now) {
   const std::span<Frame> buffers = link.reserve(now);
   if (buffers.empty()) return false;
-  std::ranges::copy(frame, buffers.front().data);
+  copy_payload(buffers.front().data, frame);
   buffers.front().size = frame.size();
   link.send(1, now);
   return true;

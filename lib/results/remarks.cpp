@@ -59,9 +59,9 @@ void remark_on_short_run(Json& remarks, const Json& figures, const flows::Group&
   if (each < 20)
     remark(remarks, "too_short",
            fmt::format(
-               "\"{}\" completed only {:.3g} messages a flow, so its rates may be off by {:.0f}%, even past a link's; "
+               "\"{}\" completed only {:.3g} message{} a flow, so its rates may be off by {:.0f}%, even past a link's; "
                "lengthen the run",
-               group.name, each, 100 / each));
+               group.name, each, each == 1 ? "" : "s", 100 / each));
 }
 
 /// For a flow that should have gone on to the end, and has been silent for half of the run and ten of its intervals.

@@ -4,6 +4,8 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include <uroce/base/companion.hpp>
+
 #include "meeting.hpp"
 
 namespace uroce::testbed {
@@ -15,8 +17,7 @@ bool is_launched() {
 }
 
 std::unique_ptr<Peers> meet_through_mpi() {
-  const std::filesystem::path file =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path() / "drivers/mpi/uroce-mpi.so";
+  const std::filesystem::path file = companion("drivers/mpi/uroce-mpi.so");
   if (!exists(file))
     throw std::invalid_argument(
         fmt::format("this uroce was built without MPI ({} is missing); install libopenmpi-dev and build with "

@@ -16,9 +16,10 @@ std::uint32_t depth_of(const BenchPlan& plan) {
   if (plan.latency) return 1;
   if (plan.depth != 0) return plan.depth;
   const std::uint64_t round_bytes = std::uint64_t{std::max(plan.size, 1U)} * plan.qps;
+  const std::uint32_t most = std::clamp(BenchPlan::max_total_depth / plan.qps, 2U, 128U);
   // Checking needs a slot for each message, at both ends.
-  return plan.verify ? std::clamp<std::uint64_t>(default_bytes_outstanding / 4 / round_bytes, 1, 128)
-                     : std::clamp<std::uint64_t>(default_bytes_outstanding / round_bytes, 2, 128);
+  return plan.verify ? std::clamp<std::uint64_t>(default_bytes_outstanding / 4 / round_bytes, 1, most)
+                     : std::clamp<std::uint64_t>(default_bytes_outstanding / round_bytes, 2, most);
 }
 
 std::uint32_t receives_of(const BenchPlan& plan, std::uint32_t depth) {
@@ -42,8 +43,8 @@ void BenchPlan::validate() const {
   require(is_reliable() || transport == QpType::uc || transport == QpType::ud,
           "the transport (-c) must be rc, uc or ud");
   limits::checked("the message size (-s)", size, 0, wire::max_message_bytes);
-  limits::checked("the number of QPs (-q)", qps, 1, max_qps);
-  limits::checked("the depth (-t)", depth, 0, std::min(max_depth, max_total_depth / qps));
+  limits::checked("the number of QPs (-q)", qps, 1, is_reliable() ? max_qps : max_unreliable_qps);
+  if (depth != 0) limits::checked("the depth (-t)", depth, 1, std::min(max_depth, max_total_depth / qps));
   require(duration >= Duration{} && duration <= max_duration, "the duration (-D) must be from 0 to a year");
   require(rate == 0 || (rate >= 1 && rate <= 1e15), "--rate must be from 1 bit to 1000 Tb a second");
   require(rate == 0 || size != 0, "--rate counts payload, and an empty message has none; give a size (-s) above 0");

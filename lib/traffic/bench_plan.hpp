@@ -13,7 +13,9 @@ std::string_view name_of(BenchOperation operation);
 
 /// What a benchmark does. The client sends it to the server.
 struct BenchPlan {
-  static constexpr std::uint32_t max_qps = 4096;
+  static constexpr std::uint32_t max_qps = 16384;
+  /// Their numbers travel in one message.
+  static constexpr std::uint32_t max_unreliable_qps = 4096;
   static constexpr std::uint32_t max_depth = 8192;
   static constexpr std::uint32_t max_total_depth = 1 << 20;
   static constexpr Duration max_duration = std::chrono::days(365);

@@ -8,8 +8,9 @@
 namespace uroce::traffic {
 namespace {
 
-/// So that a step is short, however many QPs there are.
-constexpr int batches_per_step = 8;
+/// So that a step is short, however many QPs there are. It also refills each QP that has just completed something,
+/// while that QP is in the cache.
+constexpr std::size_t batches_per_step = 8;
 
 }  // namespace
 
@@ -40,7 +41,8 @@ Time Stream::step(std::span<const Completion> completions, Time now) {
   std::uint64_t allowed = std::numeric_limits<std::uint64_t>::max();
   if (nanoseconds_per_message_ > 0)
     allowed = static_cast<std::uint64_t>(static_cast<double>((now - start).count()) / nanoseconds_per_message_);
-  for (int batch = 0; batch < batches_per_step && !ready_.empty() && posted_ < allowed; ++batch) {
+  const std::size_t most = batches_per_step + completions.size();
+  for (std::size_t batch = 0; batch < most && !ready_.empty() && posted_ < allowed; ++batch) {
     const std::uint32_t qp = ready_.front();
     ready_.pop();
     lanes_[qp].is_ready = false;

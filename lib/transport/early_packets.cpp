@@ -17,7 +17,8 @@ EarlyPackets::Outcome EarlyPackets::hold(const wire::Packet& packet, SequenceRan
   if (slot == nullptr) return Outcome::no_room;
 
   slot->packet = packet;
-  slot->packet.payload = {slot->payload.begin(), std::ranges::copy(packet.payload, slot->payload.begin()).out};
+  copy_payload(slot->payload.data(), packet.payload);
+  slot->packet.payload = {slot->payload.data(), packet.payload.size()};
   slot->packet.covered = slot->packet.ethernet.payload = {};
   slot->span = range.end - range.first;
   slot->next = nullptr;

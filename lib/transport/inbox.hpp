@@ -27,7 +27,7 @@ class Inbox {
   Verdict check_order(const wire::Packet& packet);
   /// For the next SEND or WRITE packet of an RC or UC QP.
   Verdict accept(const wire::Packet& packet);
-  void accept_datagram(const wire::Packet& packet);
+  [[gnu::noinline, gnu::flatten]] void accept_datagram(const wire::Packet& packet);
 
   /// Gives up the message in progress. The next one reuses its receive.
   void abandon() { last_opcode_ = between_messages; }

@@ -12,7 +12,7 @@ namespace uroce::transport {
 /// Copies with the last byte last, because programs spin on it. `from` must not be empty.
 inline void place(std::uint8_t* to, Bytes from) {
   const std::size_t last = from.size() - 1;
-  std::memcpy(to, from.data(), last);
+  copy_payload(to, from.first(last));
   std::atomic_ref(to[last]).store(from[last], std::memory_order_release);
 }
 
@@ -45,6 +45,11 @@ struct LocalMemory {
     return for_each_piece(offset, from.size(), Access::local_write, [&](MutableBytes piece, std::size_t done) {
       place(piece.data(), from.subspan(done, piece.size()));
     });
+  }
+
+  /// For a list of one element.
+  const std::uint8_t* start_of_only() const {
+    return keys.local(sges[0].lkey, sges[0].address, sges[0].length, Access::none, domain);
   }
 
   /// Empty unless the range lies within one element, whose region is mapped for DMA.

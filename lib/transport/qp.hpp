@@ -81,14 +81,14 @@ class Qp : Pinned {
 
   void make_builder();
   void set_pace();
-  void adapt_to(const wire::Packet& packet, Time now);
+  [[gnu::noinline]] void adapt_to(const wire::Packet& packet, Time now);
   bool may_send() const { return state() == QpState::rts || state() == QpState::sqd; }
-  void transmit_unreliable(FrameBurst& burst, std::size_t spare, Time now);
+  [[gnu::noinline, gnu::flatten]] void transmit_unreliable(FrameBurst& burst, std::size_t spare, Time now);
   void enter_error_if_failed() {
     if (context_.failed) [[unlikely]]
       enter_error();
   }
-  void enter_error();
+  [[gnu::noinline]] void enter_error();
   void flush();
 
   QpContext context_;

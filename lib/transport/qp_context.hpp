@@ -43,7 +43,9 @@ struct QpContext : QpSetup {
 
   /// Seals the frame that `builder.begin` started in the burst's next buffer, and charges it to the pacer.
   void send_paced(const wire::FrameBuilder& with, FrameBurst& burst, std::uint8_t* payload_end, Time now) {
-    const std::uint32_t size = with.seal(burst.next(), payload_end);
+    commit_paced(burst, with.seal(burst.next(), payload_end), now);
+  }
+  void commit_paced(FrameBurst& burst, std::uint32_t size, Time now) {
     burst.commit(size);
     pacer.on_sent(size, now);
   }

@@ -85,7 +85,38 @@ Demand Requester::demand() const {
   return all_will_be_answered && budget_spent(0) ? Demand::budget : Demand::ready;
 }
 
+std::uint32_t Requester::unhindered_packets() const {
+  if (qp_.failed || qp_.pacer.limited() || queue_.next() != first_unsent_ || rnr_until_ != never ||
+      probe_end_ > unacked_)
+    return 0;
+  std::int64_t most = window_;
+  if (budget_ != nullptr)
+    most = std::min(most,
+                    static_cast<std::int64_t>(budget_->limit + charged_ - budget_->used) >> std::countr_zero(charge()));
+  // The packet that fills either must ask for an ACK.
+  return std::max<std::int64_t>(0, most - in_flight() - 1);
+}
+
+void Requester::send_unhindered(FrameBurst& burst, std::size_t count, Time now) {
+  const Sequence first = queue_.next();
+  Sequence answered_end = std::max(answer_due_before_, unacked_);
+  for (; count > 0 && queue_.has_current(); --count) {
+    const SendEntry& entry = queue_.current();
+    if (!entry.carries_data() || entry.status != Status::success || entry.fenced || lacks_credit(entry)) break;
+    const Sequence end = queue_.next() + 1;
+    const bool ack_request = end == entry.end() || end - answered_end >= ack_request_interval;
+    if (!queue_.send_data_packet(burst, ack_request, now)) break;
+    if (ack_request) answered_end = end;
+  }
+  first_unsent_ += queue_.next() - first;
+  if (answered_end <= first) return;
+  answer_due_before_ = answered_end;
+  timer_.on_request(qp_.attributes, now);
+}
+
 void Requester::transmit(FrameBurst& burst, std::size_t spare, Time now) {
+  if (const std::size_t count = std::min<std::size_t>(burst.room() - spare, unhindered_packets()); count > 0)
+    send_unhindered(burst, count, now);
   while (burst.room() > spare && !qp_.failed && qp_.pacer.allows(now) && demand() == Demand::ready) {
     const SendEntry& entry = queue_.current();
     if (entry.status != Status::success || entry.is_local()) [[unlikely]]

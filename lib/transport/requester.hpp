@@ -32,7 +32,7 @@ class Requester : Pinned {
   /// Selective recovery has news to look through, and `repair` should run before `transmit`.
   bool looks_for_losses() const { return looks_for_losses_; }
   [[gnu::noinline]] void repair(FrameBurst& burst, std::size_t spare, Time now);
-  void on_response(const wire::Packet& packet, Time now);
+  [[gnu::noinline, gnu::flatten]] void on_response(const wire::Packet& packet, Time now);
   void on_timer(Time now);
 
   Time deadline() const { return std::min(timer_.deadline(), rnr_until_); }
@@ -73,12 +73,16 @@ class Requester : Pinned {
   /// piece that holds `sequence` ends. Pieces never move, because a repeated request must stay within the original.
   Sequence piece_end(const SendEntry& entry, Sequence sequence) const;
   bool lacks_credit(const SendEntry& entry) const;
-  void send_data(FrameBurst& burst, Time now);
-  void send_request_for_reply(FrameBurst& burst, Time now);
+  /// How many new packets may leave before a window, a budget, the pacer or a recovery could have a say.
+  std::uint32_t unhindered_packets() const;
+  /// The common case, which asks none of those for each packet. It stops at any request that may have to wait.
+  [[gnu::noinline, gnu::flatten]] void send_unhindered(FrameBurst& burst, std::size_t count, Time now);
+  [[gnu::noinline]] void send_data(FrameBurst& burst, Time now);
+  [[gnu::noinline]] void send_request_for_reply(FrameBurst& burst, Time now);
   /// For `packets` responses from the cursor on. On a local error it sets the request's status instead.
   bool build_request_for_reply(FrameBurst& burst, std::uint32_t packets, Time now);
   void on_sent(Sequence from, bool wants_answer, Time now);
-  void finish_locally();
+  [[gnu::noinline]] void finish_locally();
   void fail(Status status);
 
   bool acknowledge_before(Sequence end, Time now);

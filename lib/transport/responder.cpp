@@ -85,14 +85,17 @@ void Responder::on_unreliable_request(const wire::Packet& packet) {
 Verdict Responder::execute(const wire::Packet& packet) {
   const wire::Headers& headers = packet.headers;
   const wire::OpcodeInfo& info = headers.info();
-  if (info.operation <= Operation::write) {
-    if (const Verdict verdict = inbox_.accept(packet); verdict != Verdict::done) return verdict;
-    ++expected_;
-    msn_ += info.last ? 1 : 0;
-    ack_due_ |= headers.ack_request;
-    return Verdict::done;
-  }
+  if (info.operation > Operation::write) return execute_with_reply(packet);
+  if (const Verdict verdict = inbox_.accept(packet); verdict != Verdict::done) return verdict;
+  ++expected_;
+  msn_ += info.last ? 1 : 0;
+  ack_due_ |= headers.ack_request;
+  return Verdict::done;
+}
 
+Verdict Responder::execute_with_reply(const wire::Packet& packet) {
+  const wire::Headers& headers = packet.headers;
+  const wire::OpcodeInfo& info = headers.info();
   if (const Verdict verdict = inbox_.check_order(packet); verdict != Verdict::done) return verdict;
   if (!replies_.has_room())
     return inbox_.refuse(packet, Verdict::invalid_request,

@@ -19,7 +19,7 @@ class Responder {
   void restart_at(Psn psn);
 
   void on_reliable_request(const wire::Packet& packet);
-  void on_unreliable_request(const wire::Packet& packet);
+  [[gnu::noinline, gnu::flatten]] void on_unreliable_request(const wire::Packet& packet);
   void on_probe(const wire::Packet& packet);
   void finish_flush(std::uint64_t serial, bool durable);
 
@@ -45,12 +45,13 @@ class Responder {
   };
 
   Verdict execute(const wire::Packet& packet);
+  [[gnu::noinline]] Verdict execute_with_reply(const wire::Packet& packet);
   Verdict start_read(const wire::Packet& packet, Reply& reply);
   Verdict run_atomic(const wire::Packet& packet, Reply& reply);
   Verdict start_flush(const wire::Packet& packet);
-  void on_duplicate(const wire::Packet& packet, Sequence sequence);
-  void on_gap(const wire::Packet& packet);
-  void refuse(Verdict verdict);
+  [[gnu::noinline]] void on_duplicate(const wire::Packet& packet, Sequence sequence);
+  [[gnu::noinline]] void on_gap(const wire::Packet& packet);
+  [[gnu::noinline]] void refuse(Verdict verdict);
 
   wire::Syndrome credits() const;
   void send_reply(Reply& reply, FrameBurst& burst, Time now);

@@ -49,8 +49,7 @@ void Responder::send_reply(Reply& reply, FrameBurst& burst, Time now) {
                               .msn = reply.msn,
                               .syndrome = credits()};
   std::uint8_t* payload = qp_.builder.begin(burst.next(), headers, size);
-  if (size != 0) std::memcpy(payload, data, size);
-  qp_.send_paced(qp_.builder, burst, payload + size, now);
+  qp_.commit_paced(burst, qp_.builder.fill(burst, payload, {data, size}), now);
 
   if (reply.next < reply.first_unsent) qp_.count_retransmission();
   reply.first_unsent = std::max(reply.first_unsent, ++reply.next);
@@ -83,7 +82,7 @@ void Responder::send_acknowledgement(FrameBurst& burst) {
                               .psn = Psn(nak_ ? expected_ : expected_ - 1),
                               .msn = msn_,
                               .syndrome = nak_.value_or(credits())};
-  burst.commit(qp_.builder.seal(burst.next(), qp_.builder.begin(burst.next(), headers, 0)));
+  burst.commit(qp_.builder.fill(burst, qp_.builder.begin(burst.next(), headers, 0), {}));
   ack_due_ = false;
   nak_.reset();
   if (fatal_ == Verdict::done) return;

@@ -189,17 +189,32 @@ bool SendQueue::send_data_packet(FrameBurst& burst, bool ack_request, Time now) 
     headers.source_qp = qp_.number;
   }
 
-  std::uint8_t* payload = builder->begin(burst.next(), headers, size);
+  const std::uint8_t* message = nullptr;
+  if (entry.is_inline)
+    message = reinterpret_cast<const std::uint8_t*>(attachment(current_));
+  else if (entry.sge_count == 1)
+    message = current_memory().start_of_only();
+
+  std::uint8_t* const payload = builder->begin(burst.next(), headers, size);
   if (burst.may_lend(size) && lend_payload(burst, payload, now)) [[unlikely]]
     return true;
-  if (entry.is_inline) {
-    std::memcpy(payload, reinterpret_cast<const std::uint8_t*>(attachment(current_)) + offset, size);
-  } else if (const LocalMemory memory = current_memory();
-             (first && entry.sge_count > 1 && !memory.check(Access::none)) || !memory.gather(offset, {payload, size})) {
+  if (message == nullptr) [[unlikely]]
+    return gather_payload(*builder, burst, {payload, size}, now);
+  qp_.commit_paced(burst, builder->fill(burst, payload, {message + offset, size}), now);
+  ++next_;
+  current_ += last ? 1 : 0;
+  return true;
+}
+
+bool SendQueue::gather_payload(const wire::FrameBuilder& builder, FrameBurst& burst, MutableBytes payload, Time now) {
+  SendEntry& entry = current();
+  const std::uint32_t offset = (next_ - entry.first) * qp_.mtu();
+  const LocalMemory memory = current_memory();
+  if ((offset == 0 && !memory.check(Access::none)) || !memory.gather(offset, payload)) {
     entry.status = Status::local_protection_error;
     return false;
   }
-  qp_.send_paced(*builder, burst, payload + size, now);
+  qp_.send_paced(builder, burst, payload.data() + payload.size(), now);
   advance(1);
   return true;
 }
@@ -215,8 +230,7 @@ bool SendQueue::lend_payload(FrameBurst& burst, std::uint8_t* header_end, Time n
 
   const std::uint32_t size = qp_.builder.seal_around(burst.next(), header_end, payload);
   burst.lend(payload, header_end);
-  burst.commit(size);
-  qp_.pacer.on_sent(size, now);
+  qp_.commit_paced(burst, size, now);
   ++qp_.environment.counters.zero_copy_packets;
   advance(1);
   return true;

@@ -9,7 +9,7 @@
 namespace uroce::transport {
 
 /// A posted send request. It is given its PSNs when posted, so that any of its packets can be built at any time.
-struct SendEntry {
+struct alignas(64) SendEntry {
   std::uint64_t id;
   Sequence first;
   std::uint64_t address;
@@ -65,6 +65,12 @@ class SendQueue : Pinned {
   bool has_current() const { return current_ < entries_.end_index() && current_ < drain_end_; }
   SendEntry& current() { return entries_[current_]; }
   const SendEntry& current() const { return entries_[current_]; }
+  void prefetch_current() const {
+    for (std::uint64_t index = current_; index < std::min(current_ + 2, entries_.end_index()); ++index) {
+      prefetch(&entries_[index]);
+      prefetch(attachment(index));
+    }
+  }
   bool current_is_oldest() const { return current_ == entries_.begin_index(); }
   LocalMemory current_memory() const { return memory_of(current_); }
   std::uint16_t current_link() const;
@@ -110,6 +116,9 @@ class SendQueue : Pinned {
  private:
   /// Completes the frame without copying its payload, or returns false.
   [[gnu::noinline]] bool lend_payload(FrameBurst& burst, std::uint8_t* header_end, Time now);
+  /// Completes the frame from any list of elements.
+  [[gnu::noinline]] bool gather_payload(const wire::FrameBuilder& builder, FrameBurst& burst, MutableBytes payload,
+                                        Time now);
   static constexpr std::uint64_t no_drain = ~std::uint64_t{0};
 
   struct Datagram {

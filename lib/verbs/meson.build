@@ -44,6 +44,8 @@ verbs_exports = custom_target(
     '@OUTPUT@',
   ],
 )
+# Where the loader never looks by itself.
+private_install = {'install': true, 'install_dir': 'lib/uroce/verbs'}
 own_ibverbs = shared_library(
   'ibverbs',
   verbs_exports[2],
@@ -52,6 +54,7 @@ own_ibverbs = shared_library(
   # Its thread outlives dlclose, and its calls to itself must not reach another libibverbs.
   link_args: ['-Wl,-z,nodelete,-Bsymbolic,--version-script=' + verbs_exports[0].full_path()],
   override_options: ['unity=off'],
+  kwargs: private_install,
 )
 own_rdmacm = shared_library(
   'rdmacm',
@@ -64,12 +67,14 @@ own_rdmacm = shared_library(
   ],
   link_with: own_ibverbs,
   override_options: ['unity=off'],
+  kwargs: private_install,
 )
 verbs_redirect = shared_library(
   'uroce-redirect',
   'redirect.cpp',
   dependencies: [uroce['attach'].partial_dependency(compile_args: true), dependency('dl')],
   override_options: ['b_sanitize=none'],
+  kwargs: private_install,
 )
 alias_target('verbs', own_ibverbs, own_rdmacm, verbs_redirect)
 uroce += {'verbs': declare_dependency(link_with: own_ibverbs, dependencies: verbs_headers)}

@@ -85,8 +85,8 @@ void Pump::cover() {
   ask_for_short_slice();
   // This thread stands for a NIC, whose DMA a race detector would not see either.
   if (AnnotateIgnoreReadsBegin != nullptr && AnnotateIgnoreWritesBegin != nullptr) {
-    AnnotateIgnoreReadsBegin(__FILE__, __LINE__);
-    AnnotateIgnoreWritesBegin(__FILE__, __LINE__);
+    AnnotateIgnoreReadsBegin(__FILE_NAME__, __LINE__);
+    AnnotateIgnoreWritesBegin(__FILE_NAME__, __LINE__);
   }
   for (Duration timeout{};;) {
     const bool was_called = attachment_.sleep(timeout);

@@ -5,6 +5,7 @@
 #include <span>
 
 #include <uroce/base/bytes.hpp>
+#include <uroce/wire/icrc.hpp>
 #include <uroce/wire/path.hpp>
 
 namespace uroce {
@@ -20,6 +21,9 @@ struct Frame {
 /// Every buffer that a link lends for sending holds this much: the longest RoCE frame, with a VLAN tag.
 inline constexpr std::size_t max_frame_bytes =
     wire::ethernet_bytes + wire::vlan_tag_bytes + wire::path_mtu_overhead + wire::max_path_mtu;
+
+/// From one packed frame's start to the next's. A payload that was aligned for a vector stays so.
+constexpr std::size_t packed_size(std::size_t frame_bytes) { return (frame_bytes + 31) / 32 * 32; }
 
 /// A payload that is sent from where it lies. Its frame's buffer holds what comes before and after it, with no gap, and
 /// its frame's size includes it.
@@ -41,17 +45,27 @@ struct Loans {
 /// Empty buffers, to be filled in order.
 class FrameBurst {
  public:
-  explicit FrameBurst(std::span<Frame> buffers) : buffers_(buffers) {}
+  /// With `packs`, each buffer is moved up to the frame before it. See `Link::takes_packed_frames`.
+  explicit FrameBurst(std::span<Frame> buffers, bool packs = false)
+      : buffers_(buffers), packed_count_(packs ? buffers.size() : 0) {}
 
   std::size_t used() const { return used_; }
   std::size_t room() const { return buffers_.size() - used_; }
   std::uint8_t* next() const { return buffers_[used_].data; }
-  void commit(std::uint32_t size) { buffers_[used_++].size = size; }
+  void commit(std::uint32_t size) {
+    Frame* const frame = &buffers_[used_++];
+    frame->size = size;
+    if (used_ < packed_count_) frame[1].data = frame->data + packed_size(size);
+  }
   std::uint64_t bytes_from(std::size_t first) const {
     std::uint64_t bytes = 0;
     for (std::size_t i = first; i < used_; ++i) bytes += buffers_[i].size;
     return bytes;
   }
+
+  /// The frames are then not whole until `pending.store_all()`.
+  void defer_icrcs(wire::PendingIcrcs& pending) { pending_icrcs_ = &pending; }
+  wire::PendingIcrcs* pending_icrcs() const { return pending_icrcs_; }
 
   void start_lending(Loans* loans) {
     loans_ = loans;
@@ -67,9 +81,11 @@ class FrameBurst {
 
  private:
   std::span<Frame> buffers_;
+  std::size_t packed_count_;
   std::size_t used_ = 0;
   std::uint32_t smallest_loan_ = UINT32_MAX;
   Loans* loans_ = nullptr;
+  wire::PendingIcrcs* pending_icrcs_ = nullptr;
 };
 
 }  // namespace uroce

@@ -46,10 +46,15 @@ inline constexpr std::uint8_t flush_global = 0x01;
 inline constexpr std::uint8_t flush_persistent = 0x02;
 inline constexpr std::uint8_t flush_whole_region = 0x10;
 
+inline void read_psn(const std::uint8_t* bth, Headers& headers) {
+  const std::uint32_t third = load_be32(bth + 8);
+  headers.ack_request = (third & 0x80000000) != 0;
+  headers.psn = Psn(third);
+}
+
 inline void read_bth(const std::uint8_t* bth, Headers& headers) {
   const std::uint32_t first = load_be32(bth);
   const std::uint32_t second = load_be32(bth + 4);
-  const std::uint32_t third = load_be32(bth + 8);
   headers.opcode = first >> 24;
   headers.solicited = (first & 0x800000) != 0;
   headers.migrated = (first & 0x400000) != 0;
@@ -57,14 +62,12 @@ inline void read_bth(const std::uint8_t* bth, Headers& headers) {
   headers.fecn = (second & 0x80000000) != 0;
   headers.becn = (second & 0x40000000) != 0;
   headers.dest_qp = second & 0xFFFFFF;
-  headers.ack_request = (third & 0x80000000) != 0;
-  headers.psn = Psn(third);
+  read_psn(bth, headers);
 }
 
 /// `bth` must be followed by all the headers that the opcode calls for.
 inline void read_extensions(const std::uint8_t* bth, Headers& headers) {
-  const OpcodeInfo info = headers.info();
-  if (info.header_bytes == bth_bytes) return;
+  const OpcodeInfo& info = headers.info();
   if (info.reth != 0) {
     headers.address = load_be64(bth + info.reth);
     headers.rkey = load_be32(bth + info.reth + 8);
@@ -74,6 +77,7 @@ inline void read_extensions(const std::uint8_t* bth, Headers& headers) {
     headers.syndrome = Syndrome(bth[info.aeth]);
     headers.msn = load_be24(bth + info.aeth + 1);
   }
+  if (!info.has_rare_headers) return;
   if (info.atomic_eth != 0) {
     headers.address = load_be64(bth + info.atomic_eth);
     headers.rkey = load_be32(bth + info.atomic_eth + 8);
@@ -98,14 +102,15 @@ inline void read_extensions(const std::uint8_t* bth, Headers& headers) {
   store_be32(bth, (std::uint32_t{headers.opcode} << 24) | (flags << 16) | headers.pkey);
   store_be32(bth + 4, 0xFF000000 | headers.dest_qp);
   store_be32(bth + 8, (headers.ack_request ? 0x80000000 : 0) | headers.psn.value());
-  if (info.header_bytes == bth_bytes) return;
   if (info.reth != 0) {
-    store_be64(bth + info.reth, headers.address);
-    store_be32(bth + info.reth + 8, headers.rkey);
-    store_be32(bth + info.reth + 12, headers.length);
+    std::uint8_t* reth = bth + info.reth;
+    store_be64(reth, headers.address);
+    store_be32(reth + 8, headers.rkey);
+    store_be32(reth + 12, headers.length);
   }
   if (info.aeth != 0)
     store_be32(bth + info.aeth, (std::uint32_t{headers.syndrome.value()} << 24) | (headers.msn & 0xFFFFFF));
+  if (!info.has_rare_headers) return;
   if (info.atomic_eth != 0) {
     store_be64(bth + info.atomic_eth, headers.address);
     store_be32(bth + info.atomic_eth + 8, headers.rkey);

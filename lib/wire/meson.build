@@ -3,6 +3,7 @@ private = [fmt, isal]
 sources = files(
   'address.cpp',
   'cm_message.cpp',
+  'crc_form.cpp',
   'drop.cpp',
   'frame_builder.cpp',
   'icrc.cpp',

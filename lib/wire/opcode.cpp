@@ -73,6 +73,7 @@ constexpr OpcodeInfo lay_out(const Row& row, unsigned service_parts = 0) {
   append(atomic_ack_eth, info.atomic_ack_eth, 8);
   append(immediate, info.immediate, 4);
   append(ieth, info.ieth, 4);
+  info.has_rare_headers = (parts & ~(only | payload | reth | aeth)) != 0;
   return info;
 }
 

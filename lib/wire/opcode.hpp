@@ -85,6 +85,8 @@ struct OpcodeInfo {
   std::uint8_t atomic_ack_eth = 0;
   std::uint8_t immediate = 0;
   std::uint8_t ieth = 0;
+  /// Any but a RETH or an AETH.
+  bool has_rare_headers = false;
 
   constexpr bool is_response() const { return operation >= Operation::read_response; }
 };

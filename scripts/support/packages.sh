@@ -7,12 +7,16 @@ run_packages=(
   libibverbs-dev librdmacm-dev ibverbs-providers libtomlplusplus-dev prometheus-cpp-dev
   libkainjow-mustache-dev libjs-chart.js
 )
+packaging_packages=("${run_packages[@]}" libopenmpi-dev dpkg-dev patchelf)
 test_packages=(
-  "${run_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev python3-pytest python3-scapy tshark iproute2
+  "${packaging_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev python3-pytest python3-scapy tshark iproute2
   iputils-ping ethtool qemu-system-x86 busybox-static cpio kmod xz-utils ibverbs-utils rdmacm-utils perftest
-  ucx-utils libfabric-bin fio openmpi-bin python3-mpi4py python3-pyverbs procps chromium libopenmpi-dev tcpdump xxd time
+  ucx-utils libfabric-bin fio openmpi-bin python3-mpi4py python3-pyverbs procps chromium groff-base tcpdump xxd time
 )
-perf_packages=("${run_packages[@]}" python3 iperf3 sockperf valgrind iproute2 perftest ibverbs-utils procps tshark time)
+perf_packages=(
+  "${run_packages[@]}" python3-matplotlib iperf3 sockperf valgrind iproute2 perftest ibverbs-utils ucx-utils procps tshark
+  time qemu-system-x86 busybox-static kmod xz-utils
+)
 lint_packages=("${test_packages[@]}" git clang-format-19 clang-tidy-19 shellcheck flake8 mypy)
 fuzz_packages=("${test_packages[@]}" clang-19 libclang-rt-19-dev llvm-19)
 

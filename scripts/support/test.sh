@@ -4,6 +4,9 @@
 # shellcheck source=scripts/support/build.sh
 source "$(dirname "${BASH_SOURCE[0]}")/build.sh"
 
+# Those that `run_tests` runs; by default, all.
+meson_tests=()
+
 # usage: run_tests NAME PYTEST_PATH...
 # Runs meson's tests and then pytest against build/NAME, and prints the totals.
 run_tests() {
@@ -13,7 +16,7 @@ run_tests() {
   rm -f "${reports[@]}" "$folder"/*.xml
   # Left out, and not skipped, because a skip means that something is missing.
   [[ -n ${UROCE_FULL_TESTS-} ]] || export GTEST_FILTER='-*.Full*'
-  meson test -C "$folder" --no-rebuild --print-errorlogs || ((++failed_runners))
+  meson test -C "$folder" --no-rebuild --print-errorlogs "${meson_tests[@]}" || ((++failed_runners))
   # Debian's packages install for Debian's Python, which need not be the first on the path.
   UROCE_BUILD=$folder /usr/bin/python3 -m pytest -c "$root/tests/pytest.ini" --junitxml="${reports[1]}" "$@" ||
     ((++failed_runners))
@@ -32,4 +35,16 @@ run_sanitized() (
   # A finding must not look like the exit status 1 that some tests expect.
   export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
   run_tests sanitize "$@"
+)
+
+# The parts with more than one thread, under ThreadSanitizer.
+run_thread_sanitized() (
+  install_packages "${fuzz_packages[@]}"
+  CXX=clang++-19 configure threads -Dtests=true -Doptimization=1 -Db_sanitize=thread -Db_lundef=false \
+    -Dcpp_args=-gline-tables-only
+  build threads uroce uroced tests/{host,daemon}_test tests/host/host_peer
+  unset UROCE_FULL_TESTS
+  export TSAN_OPTIONS=exitcode=99:halt_on_error=1
+  meson_tests=(host daemon)
+  run_tests threads "$root/tests/host" "$root"/tests/daemon/test_{operation,events}.py
 )

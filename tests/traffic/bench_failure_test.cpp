@@ -206,8 +206,8 @@ struct RudeClient : BenchRigTest {
 TEST_F(RudeClient, IsToldWhatIsWrongWithItsPlan) {
   for (const auto& [plan, complaint] : std::initializer_list<std::pair<const char*, const char*>>{
            {R"("qps":0)", "the number of QPs (-q) is 0"},
-           {R"("qps":4097)", "must be from 1 to 4096"},
-           {R"("qps":4096,"depth":8192)", "the depth (-t) is 8192, but must be from 0 to 256"},
+           {R"("qps":16385)", "must be from 1 to 16384"},
+           {R"("qps":4096,"depth":8192)", "the depth (-t) is 8192, but must be from 1 to 256"},
            {R"("size":2147483649)", "the message size (-s)"},
            {R"("size":2147483648,"qps":64,"depth":8192,"verify":true)", "MiB are left; lower -s, -q or -t"},
            {R"("operation":4)", "must be write, read, send or atomic"},

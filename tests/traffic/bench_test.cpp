@@ -166,7 +166,7 @@ TEST_F(Bench, RunsManyQps) {
 }
 
 TEST(BenchMessageSize, HoldsTheMostQpNumbers) {
-  const traffic::BenchMessage largest{.qps = std::vector<std::uint32_t>(BenchPlan::max_qps, 0xFFFFFE)};
+  const traffic::BenchMessage largest{.qps = std::vector<std::uint32_t>(BenchPlan::max_unreliable_qps, 0xFFFFFE)};
   EXPECT_LT(largest.encode().size() + 1000, traffic::BenchMessage::max_bytes);
 }
 
@@ -235,6 +235,10 @@ TEST_F(Bench, AnInterruptStopsBothDirectionsAndKeepsTheResult) {
     EXPECT_TRUE(client.result.verified()) << client.error;
     EXPECT_TRUE(served.back().result.value_or(BenchResult{}).interrupted) << served.back().error;
   }
+}
+
+TEST(BenchLayouts, TheDefaultDepthKeepsToTheLimitForAllQps) {
+  EXPECT_EQ(traffic::BenchLayout({.size = 8, .qps = 16384}).depth, 64U);
 }
 
 }  // namespace

@@ -8,19 +8,27 @@
 
 namespace {
 std::uint64_t allocations = 0;
+std::uint64_t allocated_bytes = 0;
+
+void count_allocation(std::size_t size) {
+  ++allocations;
+  allocated_bytes += size;
 }
+}  // namespace
 
 #ifdef __SANITIZE_ADDRESS__
 // ASan has its own operator new, whose checks are worth keeping. It calls this for every allocation.
 // NOLINTNEXTLINE(bugprone-reserved-identifier)
-extern "C" void __sanitizer_malloc_hook(const volatile void* /*memory*/, std::size_t /*size*/) { ++allocations; }
+extern "C" void __sanitizer_malloc_hook(const volatile void* /*memory*/, std::size_t size) { count_allocation(size); }
 #else
-void* operator new(std::size_t size) {
-  ++allocations;
-  void* memory = std::malloc(size);
-  if (memory == nullptr) throw std::bad_alloc();
+void* operator new(std::size_t size, std::align_val_t alignment) {
+  count_allocation(size);
+  void* memory = nullptr;
+  if (posix_memalign(&memory, std::max(static_cast<std::size_t>(alignment), sizeof memory), size) != 0)
+    throw std::bad_alloc();
   return memory;
 }
+void* operator new(std::size_t size) { return operator new(size, std::align_val_t{alignof(std::max_align_t)}); }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
 #endif
@@ -59,6 +67,21 @@ TEST(Allocation, IsCounted) {
   const std::uint64_t before = allocations;
   const ByteVector bytes = pattern(100);
   EXPECT_EQ(allocations, before + 1);
+}
+
+TEST(Allocation, AnIdleQpWithTheShortestQueuesTakesUnder2KiB) {
+  constexpr std::uint32_t count = 1000;
+  MirrorLink link;
+  Node node(link, ipv4_path());
+  QpAttributes attributes = usual_attributes();
+  attributes.max_dest_rd_atomic = 1;
+  const std::uint64_t before = allocated_bytes;
+  for (std::uint32_t number = 2; number < 2 + count; ++number)
+    node.bring_up(node.create_qp(number, QpType::rc, {.send_depth = 1, .receive_depth = 1}), attributes);
+  const std::uint64_t each = (allocated_bytes - before) / count;
+  RecordProperty("bytes", static_cast<int>(each));
+  EXPECT_GT(each, sizeof(Qp));
+  EXPECT_LT(each, 2048U);
 }
 
 TEST(Allocation, NoneHappensPerPacketEvenUnderLossRnrAndCongestion) {

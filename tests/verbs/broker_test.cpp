@@ -166,7 +166,7 @@ TEST_F(Programs, OneThatStallsLosesOnlyItsOwnFrames) {
     ASSERT_FALSE(wire::parse_frame(frame, packet));
     EXPECT_TRUE(broker->deliver(packet, frame, now));
   };
-  for (std::uint32_t count = 0; count < shm::FrameRing::slots + 10; ++count) arrive(*stalled);
+  for (std::uint32_t count = 0; count < shm::FrameRing::capacity + 10; ++count) arrive(*stalled);
   arrive(*other);
   EXPECT_EQ(broker->counters().overruns, 10U);
   EXPECT_EQ(other->link.receive(now).size(), 1U);

@@ -1,11 +1,13 @@
 uses = [
   uroce['inspect'],
   uroce['link'],
+  isal,
   cpp.find_library('rapidcheck'),
   declare_dependency(compile_args: '-DUROCE_FIXTURES="@0@"'.format(meson.project_source_root() / 'tests/fixtures')),
 ]
 sources = files(
   'capture_test.cpp',
+  'crc_form_test.cpp',
   'link_test.cpp',
   'packet_test.cpp',
   'property_test.cpp',
