@@ -5,7 +5,7 @@ project(
   meson_version: '>=1.0',
   # Each folder is one translation unit: its headers are parsed once, and calls between its files can be inlined.
   default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=3', 'debug=false', 'unity=on', 'unity_size=1000',
-                    'pkgconfig.relocatable=true'],
+                    'libdir=lib', 'pkgconfig.relocatable=true'],
 )
 
 cpp = meson.get_compiler('cpp')

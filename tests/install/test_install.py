@@ -81,7 +81,7 @@ def test_the_package_names_what_dpdk_loads_by_itself(packages):
 
 def test_the_example_builds_with_pkg_config_alone(prefixes, bare):
     root = prefixes["deb"]
-    search = {"PKG_CONFIG_PATH": str(next(root.glob("lib/**/uroce.pc")).parent)}
+    search = {"PKG_CONFIG_PATH": str(root / "lib/pkgconfig")}
     flags = output_of("pkg-config", "--cflags", "--libs", "uroce", env=os.environ | search).split()
     shutil.copy(root / "share/uroce/examples/hello.cpp", bare["cwd"])
     output_of("g++", "hello.cpp", "-o", "hello", *flags, **bare)
