@@ -22,7 +22,7 @@ optimised = get_option('optimization') in ['2', '3']
 # On the data path GCC would otherwise copy payloads with `rep movsb`, wherever it guesses that a branch is rare.
 # Its vectoriser would load header fields together just after they were stored one by one, which stalls the processor.
 hot_arguments = optimised ? cpp.get_supported_arguments('-mstringop-strategy=libcall', '-fno-tree-slp-vectorize') : []
-hot_folders = ['wire', 'transport', 'engine', 'shm', 'fabric']
+hot_folders = ['wire', 'transport', 'engine', 'shm', 'fabric', 'inspect', 'analysis']
 # For code that no packet waits for, where optimising fully would only lengthen the build.
 cold = ['optimization=' + (optimised ? '1' : '0')]
 cold_folders = ['control', 'broker', 'mlx5', 'settings', 'doctor', 'daemon', 'scenario', 'results', 'runners']

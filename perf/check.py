@@ -1,4 +1,4 @@
-"""Prints the time and memory that `uroce check` and tshark take for one capture of a million frames."""
+"""Prints the time and memory that `uroce check` and tshark take for captures of a million frames."""
 import argparse
 import os
 import statistics
@@ -10,6 +10,8 @@ from programs import BUILD, SCRATCH, output_of, uroce
 
 CAPTURE = Path(SCRATCH.name, "run.pcap")
 PART = Path(SCRATCH.name, "part.pcap")
+#: Frames, a message's size, and enough messages for each QP.
+CASES = [(1_000_000, 64, 16_000), (1_000_000, 4096, 4000), (100_000, 4096, 400)]
 
 
 def cost_of(*command: object) -> tuple[float, float]:
@@ -22,18 +24,19 @@ def cost_of(*command: object) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="perf/run check", description=__doc__)
-    parser.add_argument("--runs", type=int, default=3, help="pairs of runs for each figure (3)")
+    parser.add_argument("--runs", type=int, default=7, help="pairs of runs for each figure (7)")
     runs = parser.parse_args().runs
-    uroce(f"bench write -q 64 -s 4k -m 1024 -n 4000 --impair loss=0.001,seed=1 --capture {CAPTURE}")
-    print("| Frames | `uroce check` | `tshark -n -r` | Ratio |\n|---|---|---|---|")
-    for frames in 100_000, 1_000_000:
+    print("| Frames | Payload | `uroce check` | `tshark -n -r` | Ratio |\n|---|---|---|---|---|")
+    for frames, size, messages in CASES:
+        uroce(f"bench write -q 64 -s {size} -m 1024 -n {messages} --impair loss=0.001,seed=1 --capture {CAPTURE}")
         output_of("editcap", "-F", "nsecpcap", "-r", CAPTURE, PART, f"1-{frames}")
         os.sync()
         counted = uroce(f"check {PART}")["frames"]
         pairs = [(*cost_of(BUILD / "uroce", "check", PART), *cost_of("tshark", "-n", "-r", PART)) for _ in range(runs)]
         figures = map(statistics.median, zip(*pairs))
         ratio = statistics.median(theirs / ours for ours, _, theirs, _ in pairs)
-        print("| {:,} | {:.2f} s, {:.0f} MiB | {:.1f} s, {:.0f} MiB | **{:.0f}** |".format(counted, *figures, ratio))
+        print(f"| {counted:,} | {min(size, 1024):,} B "
+              + "| {:.2f} s, {:.0f} MiB | {:.1f} s, {:.0f} MiB | **{:.0f}** |".format(*figures, ratio), flush=True)
 
 
 if __name__ == "__main__":

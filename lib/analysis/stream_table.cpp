@@ -32,12 +32,17 @@ Connection connection_of(const Stream& stream) {
 }  // namespace
 
 Stream* StreamTable::find(const wire::Packet& packet, bool may_add) {
+  if (last_found_ != nullptr && last_found_->totals.dest_qp == packet.headers.dest_qp &&
+      last_found_->totals.source == packet.ip.source && last_found_->totals.destination == packet.ip.destination)
+    return last_found_;
   const Hosts hosts(packet.ip.source, packet.ip.destination);
-  if (const auto found = current_.find({packet.headers.dest_qp, hosts}); found != current_.end()) return found->second;
+  if (const auto found = current_.find({packet.headers.dest_qp, hosts}); found != current_.end())
+    return last_found_ = found->second;
   return may_add ? open(hosts, packet.headers.dest_qp) : nullptr;
 }
 
 Stream* StreamTable::open(const Hosts& hosts, std::uint32_t qp) {
+  last_found_ = nullptr;
   if (streams_.size() == max_streams) {
     has_overflowed_ = true;
     current_.erase({qp, hosts});

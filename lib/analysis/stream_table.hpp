@@ -43,6 +43,8 @@ class StreamTable {
 
   std::deque<Stream> streams_;
   std::map<std::pair<std::uint32_t, Hosts>, Stream*> current_;
+  /// A packet is usually of the same stream as the one before.
+  Stream* last_found_ = nullptr;
   std::map<Hosts, Route> routes_;
   /// By the sender of a REQ and its ID: the stream to that sender.
   std::map<std::pair<IpAddress, std::uint32_t>, Stream*> requested_;

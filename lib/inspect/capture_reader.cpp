@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <pcap/pcap.h>
+#include <stdio_ext.h>
 
 #include <algorithm>
 #include <array>
@@ -36,10 +37,14 @@ constexpr std::array<std::string_view, 5> capture_magics{"\xD4\xC3\xB2\xA1", "\x
                                                          "\xA1\xB2\x3C\x4D", "\n\r\r\n"};
 
 /// libpcap has one message for an empty file, a folder and a compressed file, so the first bytes are tried here.
-File open_with_content(const std::string& path, const std::string& name, bool hex) {
+File open_with_content(const std::string& path, const std::string& name, bool hex, std::span<char> buffer) {
   File file(path == "-" ? fdopen(dup(STDIN_FILENO), "rb") : std::fopen(path.c_str(), "rbe"), std::fclose);
   std::string start(4, '\0');
-  if (file) start.resize(std::fread(start.data(), 1, start.size(), file.get()));
+  if (file) {
+    std::setvbuf(file.get(), buffer.data(), _IOFBF, buffer.size());
+    __fsetlocking(file.get(), FSETLOCKING_BYCALLER);
+    start.resize(std::fread(start.data(), 1, start.size(), file.get()));
+  }
   if (!file || std::ferror(file.get()) != 0)
     throw std::invalid_argument(fmt::format("cannot read {}: {}", name, std::strerror(errno)));
   if (start.empty())
@@ -105,6 +110,16 @@ std::string_view way_out_of(std::string_view error) {
   return "";
 }
 
+/// The usual frame, with nothing to unwrap and no port to find.
+bool is_plain_roce(const CapturedFrame& frame) {
+  constexpr std::size_t ip = wire::ethernet_bytes;
+  constexpr std::size_t udp = ip + wire::ipv4_bytes;
+  const Bytes bytes = frame.bytes;
+  return frame.wrapping.link == LinkHeader::ethernet && bytes.size() >= udp + wire::udp_bytes &&
+         load_be16(&bytes[ip - 2]) == wire::ether_type::ipv4 && bytes[ip] == 0x45 &&
+         bytes[ip + 9] == wire::ip_protocol::udp && load_be16(&bytes[udp + 2]) == wire::roce_udp_port;
+}
+
 /// A damaged stamp may be any number, and must not overflow.
 Time time_of(const timeval& stamp) {
   return std::chrono::seconds(std::clamp<std::int64_t>(stamp.tv_sec, 0, UINT32_MAX)) +
@@ -113,17 +128,19 @@ Time time_of(const timeval& stamp) {
 
 }  // namespace
 
+void CaptureReader::Closer::operator()(pcap* capture) const { pcap_close(capture); }
+
 CaptureReader::CaptureReader(const std::string& path, const CaptureOptions& options)
     : name_(path == "-" ? "standard input" : '"' + printable(path) + '"'),
       options_(options),
-      capture_(nullptr, pcap_close),
+      capture_(nullptr, Closer{std::make_unique_for_overwrite<ReadBuffer>()}),
       ports_(options.udp_port) {
   if (options.hex && is_hex_itself(path)) {
     name_ = "the argument (which names no file)";
     hex_ = parse_hex_frames(path, name_);
     return;
   }
-  File file = open_with_content(path, name_, options.hex);
+  File file = open_with_content(path, name_, options.hex, capture_.get_deleter().buffer->bytes);
   if (options.hex) {
     hex_ = parse_hex_frames(whole_text(file.get(), name_), name_);
     return;
@@ -145,6 +162,7 @@ std::optional<CapturedFrame> CaptureReader::next() {
   std::optional<CapturedFrame> frame = capture_ ? next_of_capture() : next_of_hex();
   if (!frame) return frame;
   frame->number = ++count_;
+  if (!options_.hex && is_plain_roce(*frame)) return frame;
   frame->udp_port = options_.udp_port;
   if (!unwrapper_.unwrap(*frame)) ++too_deep_;
   if (options_.hex) take_short_frame_as_cut(*frame);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <string>
@@ -38,12 +39,22 @@ class CaptureReader {
   const std::string& name() const { return name_; }
 
  private:
+  /// stdio's own would cost a system call every few frames. The kernel copies faster to the start of a page.
+  struct alignas(4096) ReadBuffer {
+    std::array<char, 128 << 10> bytes;
+  };
+  /// It holds the buffer, so that this outlives the file.
+  struct Closer {
+    void operator()(pcap* capture) const;
+    std::unique_ptr<ReadBuffer> buffer;
+  };
+
   std::optional<CapturedFrame> next_of_capture();
   std::optional<CapturedFrame> next_of_hex();
 
   std::string name_;
   CaptureOptions options_;
-  std::unique_ptr<pcap, void (*)(pcap*)> capture_;
+  std::unique_ptr<pcap, Closer> capture_;
   LinkHeader link_ = LinkHeader::ethernet;
   std::vector<HexFrame> hex_;
   Unwrapper unwrapper_;
