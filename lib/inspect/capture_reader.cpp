@@ -112,12 +112,10 @@ std::string_view way_out_of(std::string_view error) {
 
 /// The usual frame, with nothing to unwrap and no port to find.
 bool is_plain_roce(const CapturedFrame& frame) {
-  constexpr std::size_t ip = wire::ethernet_bytes;
-  constexpr std::size_t udp = ip + wire::ipv4_bytes;
-  const Bytes bytes = frame.bytes;
-  return frame.wrapping.link == LinkHeader::ethernet && bytes.size() >= udp + wire::udp_bytes &&
-         load_be16(&bytes[ip - 2]) == wire::ether_type::ipv4 && bytes[ip] == 0x45 &&
-         bytes[ip + 9] == wire::ip_protocol::udp && load_be16(&bytes[udp + 2]) == wire::roce_udp_port;
+  wire::Ethernet ethernet;
+  if (frame.wrapping.link != LinkHeader::ethernet || !wire::parse_ethernet(frame.bytes, ethernet)) return false;
+  const std::optional<UdpDatagram> udp = udp_in(ethernet);
+  return udp && udp->destination_port == wire::roce_udp_port;
 }
 
 /// A damaged stamp may be any number, and must not overflow.
