@@ -32,9 +32,10 @@ std::unique_ptr<Device> start_af_packet(const std::string& interface, std::size_
 /// It has one queue each way, because each further one would lock as much memory again.
 class IfacePort final : public SharedPort {
  public:
-  // The kernel empties the ring even without a carrier, so no number of frames sent proves that the link is up.
+  // The kernel takes frames even without a carrier, so no number of frames sent proves that the link is up.
   IfacePort(KernelInterface interface, std::size_t lcores)
-      : SharedPort(start_af_packet(interface.name(), lcores), {.lcores = lcores, .ring_frames = SIZE_MAX}),
+      : SharedPort(start_af_packet(interface.name(), lcores),
+                   {.lcores = lcores, .ring_frames = SIZE_MAX, .transmits_by_itself = true}),
         interface_(std::move(interface)),
         driver_socket_(interface_.find_bound_socket()) {
     const int yes = 1;
@@ -58,10 +59,18 @@ class IfacePort final : public SharedPort {
 
   void accept_multicast(const MacAddress& group) override { interface_.join(group); }
 
-  Status check(Time /*now*/) override {
-    // Frames that met a full socket buffer wait in the ring, and the driver would offer them only with the next burst.
-    ::send(driver_socket_, nullptr, 0, MSG_DONTWAIT);
-    return {.up = interface_.running()};
+  Status check(Time /*now*/) override { return {.up = interface_.running()}; }
+
+  /// Not through the driver's ring, where the kernel would retry a frame that it refuses for ever, and send nothing
+  /// else.
+  Transmitted transmit(std::span<rte_mbuf*> mbufs) override {
+    std::array<Bytes, Link::max_burst> frames;
+    std::ranges::transform(mbufs, frames.begin(), [](const rte_mbuf* mbuf) {
+      return Bytes(rte_pktmbuf_mtod(mbuf, const std::uint8_t*), mbuf->data_len);
+    });
+    const auto [sent, refused] = interface_.send(std::span(frames).first(mbufs.size()));
+    rte_pktmbuf_free_bulk(mbufs.data(), sent + refused);
+    return {sent + refused, refused};
   }
 
   KernelInterface interface_;

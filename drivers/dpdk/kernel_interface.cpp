@@ -4,6 +4,7 @@
 #include <linux/filter.h>
 #include <linux/if_packet.h>
 #include <linux/seccomp.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <net/if_arp.h>
 #include <sys/ioctl.h>
@@ -18,6 +19,9 @@
 #include <future>
 #include <optional>
 #include <stdexcept>
+#include <utility>
+
+#include <uroce/link/link.hpp>
 
 namespace uroce::dpdk {
 namespace {
@@ -44,6 +48,14 @@ void skip_system_call(std::uint32_t call, std::uint32_t argument, std::uint32_t 
   const sock_fprog program{filter.size(), filter.data()};
   if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0)
     throw_errno("cannot install the seccomp filter that keeps DPDK from changing the interface");
+}
+
+/// After a send that failed. A full queue and a frame that is dropped on its way both give ENOBUFS, but a queue can be
+/// full of this socket's frames only while it has some outstanding.
+bool is_only_busy(const FileDescriptor& socket) {
+  if (errno == EAGAIN || errno == EINTR) return true;
+  int outstanding = 0;
+  return errno == ENOBUFS && ioctl(socket.get(), SIOCOUTQ, &outstanding) == 0 && outstanding > 0;
 }
 
 }  // namespace
@@ -78,6 +90,30 @@ KernelInterface::KernelInterface(std::string name) : name_(std::move(name)) {
 bool KernelInterface::running() const {
   const std::optional<ifreq> answer = query(socket_, name_, SIOCGIFFLAGS);
   return answer && (answer->ifr_flags & IFF_RUNNING) != 0;
+}
+
+KernelInterface::Sent KernelInterface::send(std::span<const Bytes> frames) const {
+  sockaddr_ll address{};
+  address.sll_family = AF_PACKET;
+  address.sll_ifindex = index_;
+  std::array<iovec, Link::max_burst> parts;
+  std::array<mmsghdr, Link::max_burst> messages;
+  const std::size_t count = std::min(frames.size(), messages.size());
+  for (std::size_t i = 0; i < count; ++i) {
+    parts[i] = {const_cast<std::uint8_t*>(frames[i].data()), frames[i].size()};
+    messages[i] = {{&address, sizeof address, &parts[i], 1, nullptr, 0, 0}, 0};
+  }
+  Sent result;
+  // A full queue may have drained by the time that we ask, so a frame is refused only at its second failure.
+  for (std::size_t next = 0, failed = count; next < count; next = result.sent + result.refused) {
+    if (const int sent = sendmmsg(socket_.get(), &messages[next], count - next, MSG_DONTWAIT); sent > 0)
+      result.sent += sent;
+    else if (is_only_busy(socket_))
+      break;
+    else if (std::exchange(failed, next) == next)
+      ++result.refused;
+  }
+  return result;
 }
 
 void KernelInterface::join(const MacAddress& group) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <string>
 
+#include <uroce/base/bytes.hpp>
 #include <uroce/base/file_descriptor.hpp>
 #include <uroce/wire/address.hpp>
 
@@ -20,6 +21,12 @@ class KernelInterface {
   std::uint32_t mtu() const { return mtu_; }
   /// Up, and with a carrier.
   bool running() const;
+  struct Sent {
+    std::size_t sent = 0;
+    std::size_t refused = 0;
+  };
+  /// Sends frames from the front until the kernel has no room. One that it refuses, as for its length, is dropped.
+  Sent send(std::span<const Bytes> frames) const;
   /// Lasts as long as this object, however the process ends.
   void join(const MacAddress& group);
   /// This process's newest packet socket that is bound to the interface. The caller does not own it.

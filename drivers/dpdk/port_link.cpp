@@ -29,7 +29,8 @@ PortLink::PortLink(std::shared_ptr<SharedPort> port, std::size_t lcore)
       ring_frames_(shared_->traits_.ring_frames) {
   std::mutex* const guard = &shared_->guards_.at(transmit_queue_).mutex;
   if (shared_->traits_.checks_alone && shared_->lcores() > 1) receive_guard_ = transmit_guard_ = guard;
-  if (shared_->device().queues().transmit < shared_->lcores()) transmit_guard_ = guard;
+  if (shared_->device().queues().transmit < shared_->lcores() || shared_->traits_.transmits_by_itself)
+    transmit_guard_ = guard;
   if (DmaTable* table = shared_->dma_table())
     lender_ = std::make_unique<Lender>(shared_->device(), transmit_queue_, *table, [this] { clear_backlog(); });
   replace_sent_mbufs();
@@ -161,7 +162,11 @@ inline std::size_t PortLink::give_to_queue(rte_mbuf** mbufs, std::size_t count) 
 
 std::size_t PortLink::give_to_guarded_queue(rte_mbuf** mbufs, std::size_t count) {
   const std::scoped_lock lock(*transmit_guard_);
-  return up() ? give_to_queue(mbufs, count) : 0;
+  if (!up()) return 0;
+  if (!shared_->traits_.transmits_by_itself) return give_to_queue(mbufs, count);
+  const auto [taken, refused] = shared_->transmit({mbufs, count});
+  discarded_ += refused;
+  return taken;
 }
 
 std::size_t PortLink::transmit(rte_mbuf** mbufs, std::size_t count, Time now) {
@@ -182,7 +187,12 @@ void PortLink::flush_backlog(Time now) {
     backlog_count_ -= taken;
     std::ranges::copy(std::span(backlog_).subspan(taken), backlog_.begin());
     last_progress_ = now;
-  } else if (!up() || now - last_progress_ >= backlog_patience) {
+  } else if (!up()) {
+    discard_backlog();
+  } else if (now - last_progress_ >= backlog_patience) {
+    // The device may refuse one frame for good, and take those behind it.
+    const auto is_taken = [&](rte_mbuf* mbuf) { return transmit(&mbuf, 1, now) == 1; };
+    backlog_count_ -= std::ranges::remove_if(std::span(backlog_).first(backlog_count_), is_taken).size();
     discard_backlog();
   }
 }

@@ -11,6 +11,8 @@
 #include "device.hpp"
 #include "slot_prefetcher.hpp"
 
+struct rte_mbuf;
+
 namespace uroce::dpdk {
 
 class DmaTable;
@@ -31,6 +33,8 @@ class SharedPort : Pinned {
     std::size_t ring_frames = SIZE_MAX;
     /// No lcore may be in a burst during a check.
     bool checks_alone = false;
+    /// Frames leave through `transmit`, and not through the device's queue.
+    bool transmits_by_itself = false;
   };
 
   virtual ~SharedPort() = default;
@@ -44,6 +48,13 @@ class SharedPort : Pinned {
     Duration check_again_in = quiet_period;
   };
 
+  struct Transmitted {
+    /// How many mbufs were taken from the front, and freed.
+    std::size_t taken = 0;
+    /// How many of those were dropped.
+    std::size_t refused = 0;
+  };
+
   /// For each queue of a direction, where its frames lie, if that is known.
   using Rings = std::vector<SlotPrefetcher>;
 
@@ -52,6 +63,8 @@ class SharedPort : Pinned {
 
   /// Runs on lcore 0 between bursts, and only while all lcores are quiet or the port is down.
   virtual Status check(Time now) = 0;
+  /// For one lcore at a time.
+  virtual Transmitted transmit(std::span<rte_mbuf*> /*mbufs*/) { return {}; }
   virtual std::uint64_t rx_missed() const { return device_->rx_missed(); }
   virtual double bits_per_second() const { return 0; }
   virtual bool pauses_by_itself() const { return false; }

@@ -75,6 +75,27 @@ def test_cuts_off_a_frame_that_no_buffer_holds(namespace, attach):
     assert 4210 < len(received) < len(frame) and frame.startswith(received)
 
 
+def test_drops_and_counts_a_frame_that_the_kernel_refuses_and_sends_the_rest(namespace, attach):
+    namespace.ip("link set left mtu 9000")
+    namespace.ip("link set right mtu 1500")
+    left, right = attach("left", "right")
+    short, long = TO_RIGHT + "88b6" + "ab" * 50, TO_RIGHT + "88b6" + "cd" * 4000
+    for frame in long, short:  # the other end refuses it
+        left.ask(f"send {frame}")
+    namespace.ip("link set left mtu 1500")
+    for frame in long, short:  # this end does
+        left.ask(f"send {frame}")
+    assert right.wait(lambda state: len(state.frames) == 2).frames == [short, short]
+    assert left.ask().discarded == 2
+
+
+def test_loses_nothing_to_a_full_queue(namespace, attach):
+    namespace.run("tc", "qdisc", "add", "dev", "left", "root", "tbf", "rate", "50mbit", "burst", "8k", "limit", "16k")
+    left, right = attach("left", "right")
+    left.ask("stream 500")
+    assert right.wait(lambda state: state.received == 500).gaps == 0 == left.ask().discarded
+
+
 def test_does_not_receive_what_its_own_host_sends(namespace, attach):
     (left,) = attach("left")
     inward = (LEFT + RIGHT).replace(":", "") + "88b601"
