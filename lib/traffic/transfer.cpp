@@ -43,6 +43,7 @@ void Transfer::step() {
 
 void Transfer::begin() {
   phase_ = Phase::copying;
+  set_pace();
   if (!plan_.fixed) {
     take_offer(RegionOffer::decode(connection_.private_data()));
     return;
@@ -51,6 +52,31 @@ void Transfer::begin() {
   if (plan_.transport != QpType::rc) return;
   qp_.post_send(plan_.fixed->opening(plan_.seed));
   phase_ = Phase::opening;
+}
+
+void Transfer::set_pace() {
+  if (!plan_.rate && plan_.transport == QpType::rc) return;
+  const QpAttributes& attributes = qp_.attributes();
+  const double packets = plan_.rate ? *plan_.rate / (8.0 * attributes.path_mtu) : usual_unreliable_packet_rate;
+  // A QP's limit counts whole frames.
+  const wire::FrameBuilder builder(attributes.path, qp_.number(), attributes.dest_qp);
+  std::array<std::uint8_t, max_frame_bytes> frame{};
+  const std::uint32_t frame_bytes =
+      builder.seal(frame.data(), builder.begin(frame.data(), {}, attributes.path_mtu) + attributes.path_mtu);
+  qp_.modify({.state = QpState::rts, .rate_limit = packets * 8 * frame_bytes});
+}
+
+void Transfer::fail(Status status) const {
+  const std::uint32_t mtu = qp_.attributes().path_mtu;
+  // Connecting takes only small frames, so a path that is too narrow shows at the first full one.
+  const std::uint32_t smaller = mtu > 1024 ? 1024 : mtu / 2;
+  if (status == Status::retry_exceeded && phase_ == Phase::copying && completed_ == 0 && smaller >= 256 &&
+      total_bytes() > smaller)
+    throw std::runtime_error(fmt::format(
+        "RETRY_EXC_ERR: the peer stopped answering once the data began. The path MTU of {} is a likely cause, because "
+        "small frames got through; try -m {}, or raise the MTU of every link and switch on the way",
+        mtu, smaller));
+  throw std::runtime_error(std::string(describe(status)));
 }
 
 void Transfer::take_offer(const RegionOffer& offer) {
@@ -71,7 +97,7 @@ void Transfer::take_offer(const RegionOffer& offer) {
 
 void Transfer::on_completion(const Completion& completion) {
   if (completion.status == Status::flushed) return;  // the connection tells why
-  if (!completion.ok()) throw std::runtime_error(std::string(describe(completion.status)));
+  if (!completion.ok()) fail(completion.status);
   if (phase_ != Phase::copying) {
     phase_ = phase_ == Phase::opening ? Phase::copying : Phase::done;
     return;

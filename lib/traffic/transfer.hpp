@@ -6,6 +6,10 @@
 
 namespace uroce::traffic {
 
+/// Packets a second. Nothing tells a UC sender to slow down, and at this rate a receive ring of 1,000 frames outlasts a
+/// receiver that stalls for 30 ms.
+inline constexpr double usual_unreliable_packet_rate = 32768;
+
 struct TransferPlan {
   /// WRITE or READ.
   Opcode opcode = Opcode::write;
@@ -23,6 +27,9 @@ struct TransferPlan {
   std::optional<std::uint32_t> immediate{};
   /// Ends with a persistent FLUSH, as happens anyway for a named region that offers one.
   bool flush = false;
+  /// Payload bits a second that WRITEs are paced to. By default RC is not paced, and UC is paced to
+  /// `usual_unreliable_packet_rate`.
+  std::optional<double> rate{};
   std::uint64_t seed = 0;
 };
 
@@ -49,6 +56,8 @@ class Transfer : Pinned {
   enum class Phase : std::uint8_t { connecting, opening, copying, flushing, done };
 
   void begin();
+  void set_pace();
+  [[noreturn]] void fail(Status status) const;
   void take_offer(const RegionOffer& offer);
   void on_completion(const Completion& completion);
   void post_pieces();

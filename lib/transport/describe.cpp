@@ -44,7 +44,8 @@ std::string_view describe(Status status) {
     case Status::remote_operation_error:
       return "REM_OP_ERR: the peer could not carry out the request";
     case Status::retry_exceeded:
-      return "RETRY_EXC_ERR: the peer stopped answering; check that it runs and that the link is up";
+      return "RETRY_EXC_ERR: the peer stopped answering; check that it runs, that the link is up, and that the whole "
+             "path carries frames of this MTU";
     case Status::rnr_retry_exceeded:
       return "RNR_RETRY_EXC_ERR: the peer had no receive posted";
   }
