@@ -7,8 +7,24 @@
 #include <string>
 #include <vector>
 
+#include <uroce/base/file_set.hpp>
+
 // How a subcommand describes itself. Only command_line.cpp includes CLI11, which is slow to compile.
 namespace uroce::cli {
+
+/// What a command does with the file that an argument names.
+struct FileUse {
+  enum class Kind : std::uint8_t { none, input, output, output_or_stdout };
+
+  /// `role` is like "the scenario".
+  static FileUse input(std::string role) { return {Kind::input, std::move(role)}; }
+  static FileUse output() { return {Kind::output}; }
+  /// An output that makes sense as /dev/stdout too.
+  static FileUse output_or_stdout() { return {Kind::output_or_stdout}; }
+
+  Kind kind = Kind::none;
+  std::string role{};
+};
 
 struct Option {
   /// "-s,--size". The long name is its key in `Arguments`.
@@ -19,7 +35,12 @@ struct Option {
   bool repeatable = false;
   /// Left out of the help.
   bool hidden = false;
+  FileUse file{};
 };
+
+inline Option file_option(std::string names, FileUse use, std::string help) {
+  return {.names = std::move(names), .value_name = "FILE", .help = std::move(help), .file = std::move(use)};
+}
 
 struct Positional {
   /// "FILE", which is also its key in `Arguments`.
@@ -30,6 +51,7 @@ struct Positional {
   bool takes_rest = false;
   /// It takes any number of words, which options may stand between.
   bool repeatable = false;
+  FileUse file{};
 };
 
 /// What the user gave, as text, under keys such as "--size" and "FILE".
@@ -58,8 +80,14 @@ class Arguments {
     }
   }
 
+  /// Throws std::invalid_argument if an output is also an input or another output.
+  void use_file(const std::string& key, const FileUse& use);
+  /// Those that the command line names. A command that learns of more adds them to a copy.
+  const FileSet& files() const { return files_; }
+
  private:
   std::map<std::string, std::vector<std::string>> values_;
+  FileSet files_;
 };
 
 struct Command {

@@ -100,6 +100,9 @@ int parse_and_run(const Command& root, int argc, char** argv) {
   if (rest != nullptr && arguments.has(rest->name)) throw bad_usage("put `--` before the program");
   if (rest != nullptr && end - own_end > 1) arguments.add(rest->name, {own_end + 1, end});
   if (!command.run) throw bad_usage("name a command (" + subcommand_names(command) + ")");
+  for (const Positional& positional : command.positionals) arguments.use_file(positional.name, positional.file);
+  for (const Option& option : command.options)
+    arguments.use_file(option.names.substr(option.names.rfind("--")), option.file);
   return command.run(arguments);
 }
 
@@ -129,6 +132,18 @@ void guard_standard_streams() {
 }
 
 }  // namespace
+
+void Arguments::use_file(const std::string& key, const FileUse& use) {
+  if (use.kind == FileUse::Kind::none) return;
+  for (const std::string& path : all(key)) {
+    if (use.kind == FileUse::Kind::input)
+      files_.add_input(path, use.role);
+    else if (path.empty() || path.starts_with("--"))
+      throw std::invalid_argument(key + ": name the file to write");
+    else
+      files_.add_output(path, key, use.kind == FileUse::Kind::output_or_stdout);
+  }
+}
 
 int run_program(const Command& root, int argc, char** argv) {
   guard_standard_streams();

@@ -97,7 +97,6 @@ int bench(const Arguments& arguments, BenchOperation operation) {
   if (arguments.has("--html") && !arguments.has("--all"))
     throw std::invalid_argument("--html plots a sweep of sizes; add -a");
   const ReportFile page(arguments, "--html");
-  page.refuse_if_it_is(arguments.text("--capture"), "also the file of --capture");
   if (const auto fixed = fixed_target_in(arguments, plans.front().transport, operation != BenchOperation::send)) {
     if (target.recovery == Recovery::selective)
       throw std::invalid_argument("selective recovery is agreed on when connecting; leave out --recovery or --peer-qp");

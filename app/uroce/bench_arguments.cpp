@@ -40,7 +40,7 @@ std::vector<Option> workload_options() {
   return {
       {"-s,--size", "SIZE", "Bytes in a message, up to 2GiB (64KiB; 8 with --latency; 1024 for UD)"},
       {"-a,--all", "", "Run every size from 2 bytes to 8 MiB"},
-      {"--html", "FILE", "With -a, also write a page that plots the sizes"},
+      file_option("--html", FileUse::output_or_stdout(), "With -a, also write a page that plots the sizes"),
       {"-m,--mtu", "MTU", "The path MTU: 256 to 4096 (the largest that both ends carry)"},
       {"-q,--qp", "QPS", "How many QPs (1)"},
       {"-t,--tx-depth", "DEPTH", "Messages outstanding on each QP (128, or fewer if they are large)"},

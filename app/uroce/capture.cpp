@@ -36,12 +36,12 @@ void write_whole_frames(DaemonClient& client, CaptureWriter& writer, WatchLimit&
 
 int capture(const Arguments& arguments) {
   const std::string path = arguments.text("FILE");
-  const bool is_piped = path == "-";
+  const bool is_piped = path == "-" || descriptor_named_by(path) == STDOUT_FILENO;
   if (is_piped && (arguments.json() || isatty(STDOUT_FILENO) != 0))
     throw std::invalid_argument(
         "- is for a pipe, as in `uroce capture - | wireshark -k -i -`, and goes without --json");
   WatchLimit::check(arguments);
-  daemon_status(arguments);  // with no daemon, an earlier capture stays
+  daemon_status(arguments);  // with no daemon, fail before waiting for a pipe's reader
   // Before Ctrl-C is caught, because a named pipe waits here for its reader.
   CaptureWriter writer(is_piped ? "/dev/stdout" : path);
   WatchLimit limit(arguments);
@@ -57,6 +57,7 @@ int capture(const Arguments& arguments) {
       // The daemon then sends what it still holds, and closes.
       if (limit.reached()) client.end_request();
     } while (limit.left() != 0 && client.receive());
+    writer.commit();
   } catch (const std::system_error& failure) {
     if (failure.code() != std::errc::broken_pipe) throw;
     return 0;  // the viewer was closed
@@ -79,7 +80,9 @@ Command capture_command() {
   return {.name = "capture",
           .help = "Capture a running daemon's frames",
           .options = options,
-          .positionals = {{"FILE", "A pcap file or named pipe, or - for standard output"}},
+          .positionals = {{.name = "FILE",
+                           .help = "A pcap file or named pipe, or - for standard output",
+                           .file = FileUse::output_or_stdout()}},
           .run = capture};
 }
 

@@ -8,7 +8,9 @@
 namespace uroce::cli {
 
 Positional capture_positional() {
-  return {"FILE", "A pcap or pcapng file, or - for standard input. With --hex: a text file, -, or the hex itself"};
+  return {.name = "FILE",
+          .help = "A pcap or pcapng file, or - for standard input. With --hex: a text file, -, or the hex itself",
+          .file = FileUse::input("the capture")};
 }
 
 std::vector<Option> capture_options() {

@@ -6,7 +6,8 @@ namespace uroce::cli {
 
 std::vector<Option> CapturePage::options() {
   return {
-      {"--html", "FILE", "Also write a page with a ladder diagram of up to 1,000 frames"},
+      file_option("--html", FileUse::output_or_stdout(),
+                  "Also write a page with a ladder diagram of up to 1,000 frames"),
       {"--first", "FRAME", "The page's first frame. Without it, the page shows the first error, or else the start"}};
 }
 
@@ -15,7 +16,6 @@ CapturePage::CapturePage(const Arguments& arguments)
       window_(arguments.parsed("--first", settings::integer(1, UINT64_MAX))),
       page_{.title = capture_title(arguments)} {
   if (arguments.has("--first") && !is_wanted()) throw std::invalid_argument("--first is for the page; add --html FILE");
-  file_.refuse_if_it_is(arguments.text("FILE"), "the capture");
 }
 
 bool CapturePage::write(const inspect::CaptureReader& reader, const analysis::Report& report, Time start) {

@@ -4,14 +4,14 @@
 #include <uroce/craft/capture_editor.hpp>
 #include <uroce/craft/message.hpp>
 #include <uroce/craft/vector_text.hpp>
+#include <uroce/inspect/capture_writer.hpp>
 #include <uroce/settings/parsers.hpp>
 
 #include "bench_arguments.hpp"
 #include "capture_arguments.hpp"
-#include "capture_file.hpp"
 #include "commands.hpp"
 #include "frame_output.hpp"
-#include "report_file.hpp"
+#include "source_file.hpp"
 
 namespace uroce::cli {
 namespace {
@@ -38,9 +38,8 @@ class CraftOutput {
                arguments.has("--low-byte-first")} {
     if (!as_memory_ && (arguments.has("--word-bytes") || shape_.low_byte_first))
       throw std::invalid_argument("--word-bytes and --low-byte-first shape a memory; add --format readmemh");
-    if (!arguments.has("--capture")) return;
-    ReportFile(arguments, "--capture").refuse_if_it_is(arguments.text("--from"), "the capture that is being read");
-    capture_.emplace(arguments.text("--capture"));
+    if (arguments.has("--capture"))
+      capture_.emplace(arguments.text("--capture"), Duration{}, OutputFile::Replace::when_whole);
   }
 
   void add(inspect::CapturedFrame frame) {
@@ -50,7 +49,7 @@ class CraftOutput {
       frame.original_size = longer.size();
     }
     ++count_;
-    if (capture_) capture_->writer().write_part(frame.bytes, frame.original_size, frame.time);
+    if (capture_) capture_->write_part(frame.bytes, frame.original_size, frame.time);
     if (capture_ && !arguments_.has("--format")) return;
     const inspect::Dissection dissection(frame);
     const std::string text =
@@ -78,7 +77,7 @@ class CraftOutput {
   const Arguments& arguments_;
   bool as_memory_;
   craft::MemoryShape shape_;
-  std::optional<CaptureFile> capture_;
+  std::optional<CaptureWriter> capture_;
   std::vector<std::string> lines_;
   std::uint64_t count_ = 0;
 };
@@ -156,16 +155,17 @@ Command craft_command() {
       {"-s,--size", "SIZE", "The payload's size, or what a READ asks for"},
       {"-m,--mtu", "MTU", "The path MTU that a message is cut to (1024)"},
       {"--payload", "HEX", "The payload, repeated to fill --size. Without it, bytes count up from 0"},
-      {"--payload-file", "FILE", "The same, from a file's bytes"},
+      file_option("--payload-file", FileUse::input("the payload's file"), "The same, from a file's bytes"),
       {"-6,--ipv6", "", "Use IPv6"},
       {"--roce-version", "1|2", "The encapsulation (2)"},
-      {"--from", "FILE", "Take the frames of this capture, or of standard input for -"},
+      file_option("--from", FileUse::input("the capture that is being read"),
+                  "Take the frames of this capture, or of standard input for -"),
       {"--drop", "FRAMES", "Leave these out, such as 3,5-7", true},
       {"--duplicate", "FRAMES", "Write these twice", true},
       {"--reorder", "FRAME:LATER", "Put a frame after a later one", true},
       {"--alter", "FRAMES:FIELD=VALUE,...", "Set fields, as in 4:psn=7 or all:icrc=zero", true},
       {"--snap", "FRAMES:BYTES", "Cut frames as a snap length does, as in all:96", true},
-      {"--capture", "FILE", "Write a pcap file, and no hex"},
+      file_option("--capture", FileUse::output_or_stdout(), "Write a pcap file, and no hex"),
       {"--format", "hex|readmemh", "A line of hex for each frame, or a file for Verilog's $readmemh"},
       {"--word-bytes", "N", "The width of that memory (1)"},
       {"--low-byte-first", "", "Make each word's first byte its least significant, as on an AXI stream"},

@@ -180,7 +180,7 @@ int demo(const Arguments& arguments) {
 Command demo_command() {
   return {.name = "demo",
           .help = "Watch two processes connect, move verified data and recover from a loss",
-          .options = {{"--capture", "FILE", "Write the packets of the ladder to a pcap file"}},
+          .options = {file_option("--capture", FileUse::output(), "Write the packets of the ladder to a pcap file")},
           .run = demo};
 }
 

@@ -53,7 +53,6 @@ int explain_frame(const Arguments& arguments) {
   const std::optional<std::uint64_t> wanted = arguments.parsed("FRAME", settings::integer(1, UINT64_MAX));
   const explain::ExplanationStyle style{wants_colour(arguments), arguments.has("--all")};
   const ReportFile page(arguments, "--html");
-  page.refuse_if_it_is(arguments.text("FILE"), "the capture");
   inspect::CaptureReader reader = open_capture(arguments);
   Time start{};
   std::uint64_t frames = 0;
@@ -86,7 +85,7 @@ int explain_frame(const Arguments& arguments) {
 Command explain_command() {
   std::vector<Option> options{{"--all", "", "Dump all of a long payload"},
                               {"--color", "auto|always|never", "By default, on a terminal unless NO_COLOR is set"},
-                              {"--html", "FILE", "Also write it as a page"}};
+                              file_option("--html", FileUse::output_or_stdout(), "Also write it as a page")};
   std::ranges::move(capture_options(), std::back_inserter(options));
   return {
       .name = "explain",

@@ -1,13 +1,13 @@
 #include <fmt/format.h>
 
 #include <uroce/base/joined.hpp>
+#include <uroce/inspect/capture_writer.hpp>
 #include <uroce/lessons/exercise.hpp>
 #include <uroce/lessons/narration.hpp>
 #include <uroce/lessons/presentation.hpp>
 #include <uroce/lessons/run.hpp>
 #include <uroce/settings/parsers.hpp>
 
-#include "capture_file.hpp"
 #include "commands.hpp"
 #include "output.hpp"
 #include "report_file.hpp"
@@ -88,17 +88,15 @@ JsonObject run_object(const Source& source, const Lesson& lesson, const Transcri
 
 int run_lesson(const Arguments& arguments, const Source& source, const Lesson& lesson) {
   const ReportFile page(arguments, "--html");
-  const ReportFile capture_path(arguments, "--capture");
-  for (const ReportFile* file : {&page, &capture_path})
-    file->refuse_if_it_is(source.is_built_in ? "" : source.file, "the lesson");
-  page.refuse_if_it_is(capture_path.path(), "the capture");
+  std::optional<CaptureWriter> capture;
+  if (arguments.has("--capture"))
+    capture.emplace(arguments.text("--capture"), Duration{}, OutputFile::Replace::when_whole);
 
   Transcript transcript = lessons::run_lesson(lesson);
   lessons::narrate(lesson, arguments.has("--all"), transcript);
-  if (arguments.has("--capture")) {
-    CaptureFile capture(capture_path.path());
-    lessons::write_capture(transcript, capture.writer());
-    capture.commit();
+  if (capture) {
+    lessons::write_capture(transcript, *capture);
+    capture->commit();
   }
   const lessons::Presentation presentation{source, lesson, transcript};
   const bool has_written_page = page.write([&] { return presentation.page(); });
@@ -114,7 +112,7 @@ int run_lesson(const Arguments& arguments, const Source& source, const Lesson& l
   return transcript.error.empty() && has_written_page ? 0 : 1;
 }
 
-int write_exercise(const Arguments& arguments, const Source& source, const Lesson& lesson) {
+int write_exercise(const Arguments& arguments, const Source& source, const Lesson& lesson, FileSet files) {
   if (arguments.has("--html") || arguments.has("--all"))
     throw std::invalid_argument("an exercise is a capture and two text files; leave out --html and --all");
   if (lesson.questions.empty()) throw std::invalid_argument(printable(source.file) + " has no [[question]]; add one");
@@ -122,10 +120,12 @@ int write_exercise(const Arguments& arguments, const Source& source, const Lesso
   const std::string stem = std::filesystem::path(capture_path).replace_extension();
   const std::string sheet_path = stem + "-questions.txt";
   const std::string key_path = stem + "-answers.txt";
-  ReportFile(arguments, "--capture").refuse_if_it_is(source.is_built_in ? "" : source.file, "the lesson");
-  CaptureFile capture(capture_path);
-  TargetFile sheet(sheet_path);
-  TargetFile key(key_path);
+  if (!arguments.has("--capture")) files.add_output(capture_path, "the exercise's capture");
+  files.add_output(sheet_path, "the exercise's questions");
+  files.add_output(key_path, "the exercise's answers");
+  CaptureWriter capture(capture_path, {}, OutputFile::Replace::when_whole);
+  OutputFile sheet(sheet_path);
+  OutputFile key(key_path);
 
   const Transcript transcript = lessons::run_lesson(lesson);
   if (!transcript.error.empty()) throw std::runtime_error(transcript.error);
@@ -135,7 +135,7 @@ int write_exercise(const Arguments& arguments, const Source& source, const Lesso
   for (const lessons::Question& question : lesson.questions)
     if (std::ranges::count(exercise.answers, &question, &lessons::Answer::question) == 0)
       print_note(fmt::format("left out the question \"{}\": this run has no frame that answers it", question.name));
-  lessons::write_capture(transcript, capture.writer());
+  lessons::write_capture(transcript, capture);
   sheet.write(bytes_of(exercise.sheet));
   key.write(bytes_of(exercise.key));
   capture.commit();
@@ -166,7 +166,9 @@ int learn(const Arguments& arguments) {
                                               {.assignments = arguments.all("--set"),
                                                .seed = arguments.parsed("--seed", parse_integer).value_or(1),
                                                .exercise = is_exercise});
-  return is_exercise ? write_exercise(arguments, source, lesson) : run_lesson(arguments, source, lesson);
+  FileSet files = arguments.files();
+  if (!source.is_built_in) files.add_input(source.file, "the lesson");
+  return is_exercise ? write_exercise(arguments, source, lesson, files) : run_lesson(arguments, source, lesson);
 }
 
 }  // namespace
@@ -175,8 +177,8 @@ Command learn_command() {
   return {.name = "learn",
           .help = "Run a lesson on the real engine in virtual time, narrated packet by packet",
           .options = {{"--set", "NAME=VALUE", "Change one of the lesson's settings", true},
-                      {"--capture", "FILE", "Save its frames as a pcap file"},
-                      {"--html", "FILE", "Also write it as a page"},
+                      file_option("--capture", FileUse::output(), "Save its frames as a pcap file"),
+                      file_option("--html", FileUse::output_or_stdout(), "Also write it as a page"),
                       {"--all", "", "Show the frames that only repeat earlier ones too"},
                       {"--source", "", "Print the lesson's file, to edit and run as your own"},
                       {"--exercise", "",

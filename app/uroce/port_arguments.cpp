@@ -90,7 +90,7 @@ std::vector<Option> port_options() {
       {"--gateway", "ADDRESS", "The router to other subnets", true},
       {"--vlan", "ID", "Tag every frame with this VLAN"},
       {"--priority", "0-7", "The VLAN tag's priority"},
-      {"--capture", "FILE", "Write this end's frames to a pcap file"},
+      file_option("--capture", FileUse::output(), "Write this end's frames to a pcap file"),
       {"--impair", "LIST",
        "Harm frames, both ways: loss, duplicate, reorder, corrupt, ce, delay, seed; loss=0.01,seed=1"},
       {"--congestion", "LIST",

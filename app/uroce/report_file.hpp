@@ -11,20 +11,18 @@ namespace uroce::cli {
 class ReportFile {
  public:
   /// Throws std::invalid_argument if it cannot be written.
-  ReportFile(const Arguments& arguments, std::string option);
+  ReportFile(const Arguments& arguments, const std::string& option);
 
-  /// Throws std::invalid_argument if `other` is the same file, by whatever name. `role` is like "the scenario".
-  void refuse_if_it_is(const std::filesystem::path& other, std::string_view role) const;
   /// Replaces the file whole or not at all. On failure it says why and returns false, since the result is still to be
   /// printed.
   bool write(const std::function<std::string()>& make_text) const;
 
-  bool exists() const { return std::filesystem::exists(path_); }
+  bool has_old_content() const { return has_old_content_; }
   const std::filesystem::path& path() const { return path_; }
 
  private:
-  std::string option_;
   std::filesystem::path path_;
+  bool has_old_content_;
 };
 
 }  // namespace uroce::cli

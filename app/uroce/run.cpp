@@ -2,10 +2,12 @@
 #include <nlohmann/json.hpp>
 
 #include <fstream>
+#include <sstream>
 
 #include <uroce/attach/device_files.hpp>
 #include <uroce/attach/job.hpp>
 #include <uroce/base/companion.hpp>
+#include <uroce/base/same_file.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/inspect/capture_writer.hpp>
 
@@ -72,6 +74,18 @@ nlohmann::ordered_json statistics_of(const attach::JobCounters& job) {
   return all;
 }
 
+/// The job's processes each add to the capture. Where there is an earlier one, the first that has a frame replaces it.
+void prepare_capture(OutputFile& file, const JobFolder& job, Variables& variables) {
+  const std::filesystem::path header = job.path() / "capture-header";
+  CaptureWriter(header).flush();
+  if (!file.has_old_content()) {
+    file.write(bytes_of((std::ostringstream() << std::ifstream(header).rdbuf()).str()));
+    std::filesystem::remove(header);
+  }
+  variables[attach::variable::capture] = resolved_path(file.path());
+  variables[attach::variable::capture_header] = header;
+}
+
 /// Returns the program's status from `waitpid`.
 int run_job(const Arguments& arguments) {
   if (!arguments.has("PROGRAM")) throw std::invalid_argument("name a program, as in `uroce run -- ibv_devinfo`");
@@ -81,6 +95,13 @@ int run_job(const Arguments& arguments) {
   if (arguments.parsed("--impair", Impairment::parse))
     variables[attach::variable::impairment] = arguments.text("--impair");
   if (arguments.has("--verbose")) variables[attach::variable::verbose] = "1";
+
+  std::optional<OutputFile> statistics;
+  std::optional<OutputFile> capture;
+  if (arguments.has("--stats")) statistics.emplace(arguments.text("--stats"), OutputFile::Replace::at_first_write);
+  if (arguments.has("--capture") &&
+      !capture.emplace(arguments.text("--capture"), OutputFile::Replace::at_first_write).is_regular())
+    throw std::invalid_argument("--capture: the job's processes each add to it, so give a plain file");
 
   const JobFolder job;
   add_libraries(variables, job);
@@ -92,27 +113,23 @@ int run_job(const Arguments& arguments) {
 
   const std::filesystem::path counters = job.path() / "counters";
   std::filesystem::create_directory(counters);
-  if (arguments.has("--stats") || arguments.has("--require-rdma") || arguments.json())
+  if (statistics || capture || arguments.has("--require-rdma") || arguments.json())
     variables[attach::variable::counters] = counters;
-  const std::string statistics_trouble = "cannot write " + printable(arguments.text("--stats"));
-  if (arguments.has("--stats") && !std::ofstream(arguments.text("--stats"), std::ios::app))
-    throw std::invalid_argument(statistics_trouble + ": " + std::strerror(errno));
-  if (arguments.has("--capture")) {
-    const std::filesystem::path capture = std::filesystem::absolute(arguments.text("--capture"));
-    if (std::filesystem::is_other(capture))
-      throw std::invalid_argument("--capture: the job's processes each add to it, so give a plain file");
-    CaptureWriter(capture).flush();
-    variables[attach::variable::capture] = capture;
-  }
+  if (capture) prepare_capture(*capture, job, variables);
 
   const int status = run_child_program(arguments.all("PROGRAM"), variables, {daemon.descriptor(), job.lock()});
   const attach::JobCounters totals = attach::add_up_counter_files(counters);
   if (const char* outer = std::getenv(attach::variable::counters); outer != nullptr && totals.processes > 0)
     attach::CounterFile(outer).save(totals.total);
   nlohmann::ordered_json result = statistics_of(totals);
-  if (arguments.has("--stats") && !(std::ofstream(arguments.text("--stats")) << result.dump(2) << '\n' << std::flush))
-    throw_errno(statistics_trouble);
-  if (status == 0 && arguments.has("--require-rdma") && totals.total.tx_packets + totals.total.rx_packets == 0)
+  const bool has_moved_frames = totals.total.tx_packets + totals.total.rx_packets != 0;
+  if (capture && capture->has_old_content() && !has_moved_frames)
+    print_note(printable(capture->path().native()) + " is left as it was, because there was no frame to put in it");
+  if (statistics && statistics->has_old_content() && status != 0 && totals.processes == 0)
+    print_note(printable(statistics->path().native()) + " is left as it was, because the device was never opened");
+  else if (statistics)
+    statistics->write(bytes_of(result.dump(2) + '\n'));
+  if (status == 0 && arguments.has("--require-rdma") && !has_moved_frames)
     throw std::runtime_error(
         totals.processes == 0
             ? "no RDMA frame moved: the program never opened the device; check that it is set to use verbs"
@@ -130,13 +147,16 @@ Command run_command() {
           .help = "Run an unmodified RDMA program on uroce: uroce run [OPTIONS] -- PROGRAM [ARGS]",
           .options = {{"--private", "", "Use a daemon of this job's own, which no other job sees"},
                       {"--socket", "PATH", "Join the uroced that has this control socket"},
-                      {"--stats", "FILE", "Save the job's counters as JSON"},
+                      file_option("--stats", FileUse::output_or_stdout(), "Save the job's counters as JSON"),
                       {"--require-rdma", "", "Fail if no frame moved"},
-                      {"--capture", "FILE", "Write the job's frames to a pcap file"},
+                      file_option("--capture", FileUse::output(), "Write the job's frames to a pcap file"),
                       {"--impair", "SPEC", "Lose or spoil frames, as in loss=0.01,seed=1"},
                       {"--verbose", "", "Say why each call fails and each frame is dropped"}},
-          .positionals =
-              {{.name = "PROGRAM", .help = "The program and its arguments", .required = false, .takes_rest = true}},
+          .positionals = {{.name = "PROGRAM",
+                           .help = "The program and its arguments",
+                           .required = false,
+                           .takes_rest = true,
+                           .file = FileUse::input("the program, or one of its arguments")}},
           .run = [](const Arguments& arguments) { return end_as_child_did(run_job(arguments)); }};
 }
 

@@ -219,7 +219,10 @@ Command replay_command() {
               {"--loop", "COUNT", "How many times, with PSNs going on (1); 0 runs until -D or Ctrl-C"},
               {"-D,--duration", "SECONDS", "Stop after this long"},
           }),
-          .positionals = {{"FILE", "A pcap or pcapng file"}, {"PEER", "The new destination's IP address"}},
+          .positionals = {{.name = "FILE",
+                           .help = "A pcap or pcapng file",
+                           .file = FileUse::input("the capture that is being replayed")},
+                          {"PEER", "The new destination's IP address"}},
           .run = replay};
 }
 

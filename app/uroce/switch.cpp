@@ -61,6 +61,8 @@ Duration forward_frames(fabric::LiveSwitch& live, Duration limit) {
 int run_switch(const Arguments& arguments) {
   const Duration limit = arguments.parsed("--duration", parse_seconds).value_or(Duration{});
   const fabric::SwitchFile file = fabric::SwitchFile::read(arguments.text("FILE"), spell_switch_link);
+  FileSet files = arguments.files();
+  fabric::check_captures(file.topology, files);
   for (const std::string& warning : file.topology.warnings) print_note("warning: " + warning);
   if (arguments.has("--check")) {
     if (arguments.json())
@@ -91,7 +93,9 @@ Command switch_command() {
           .help = "Join uroce processes and kernel interfaces through a switch with ECN, PFC and ETS",
           .options = {{"-D,--duration", "SECONDS", "Stop after this long; 0, the default, runs until Ctrl-C"},
                       {"--check", "", "Only check the file"}},
-          .positionals = {{"FILE", "A TOML file such as config/switch.toml"}},
+          .positionals = {{.name = "FILE",
+                           .help = "A TOML file such as config/switch.toml",
+                           .file = FileUse::input("the switch's file")}},
           .run = run_switch};
 }
 

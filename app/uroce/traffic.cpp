@@ -10,6 +10,7 @@
 #include "commands.hpp"
 #include "output.hpp"
 #include "signals.hpp"
+#include "traffic_files.hpp"
 #include "traffic_host.hpp"
 #include "traffic_job.hpp"
 #include "traffic_output.hpp"
@@ -27,7 +28,8 @@ int run_on_this_machine(const Arguments& arguments) {
   const bool is_local = arguments.has("--local");
   const TrafficJob job(arguments, !is_local);
   job.check_all_fit();
-  const TrafficOutput output(arguments, job.scenario());
+  check_files(job.scenario(), arguments, std::nullopt);
+  const TrafficOutput output(arguments);
   catch_stop_signals();
   return output.deliver(job.report(is_local ? testbed::run_locally(job.session()) : job.simulate()));
 }
@@ -38,6 +40,7 @@ void check_as_host(const TrafficJob& job, const Arguments& arguments, std::uint3
       throw std::invalid_argument(fmt::format("{}: a run has {} hosts, and there are {} processes; start one for each",
                                               job.scenario().file, run.plan.hosts.size(), size));
   check_hosts(job.scenario(), rank, arguments);
+  check_files(job.scenario(), arguments, rank);
 }
 
 /// The others are dismissed with the report, or with the error that takes its place.
@@ -48,7 +51,7 @@ int lead_hosts(testbed::Peers& peers, const Arguments& arguments, const std::fun
   };
   try {
     const TrafficJob& job = prepare();
-    const TrafficOutput output(arguments, job.scenario());
+    const TrafficOutput output(arguments);
     const Json report = job.report(leader.lead(job.session()));
     const int status = output.deliver(report);
     flush_output();
@@ -64,7 +67,7 @@ int follow_leader(testbed::Peers& peers, const Arguments& arguments, const Traff
   testbed::Follower follower(peers);
   testbed::Follower::Ending ending = follower.follow(job.session());
   if (!ending.inherited.empty()) {
-    const int status = TrafficOutput(arguments, job.scenario()).deliver(job.report(std::move(ending.inherited)));
+    const int status = TrafficOutput(arguments).deliver(job.report(std::move(ending.inherited)));
     flush_output();
     follower.dismiss_others();
     return status;
@@ -73,7 +76,7 @@ int follow_leader(testbed::Peers& peers, const Arguments& arguments, const Traff
   if (peers.shares_output()) return ending.outcome ? 0 : 1;
 
   const Json outcome = Json::parse(ending.outcome.value_or(""));
-  if (!outcome.contains("is_usage")) return TrafficOutput(arguments, job.scenario()).deliver(outcome);
+  if (!outcome.contains("is_usage")) return TrafficOutput(arguments).deliver(outcome);
   if (outcome["is_usage"] == true) throw std::invalid_argument(printable(outcome["error"].get<std::string>()));
   throw std::runtime_error(printable(outcome["error"].get<std::string>()));
 }
@@ -104,7 +107,7 @@ int run_as_named_host(const Arguments& arguments) {
   for (const flows::PlannedHost& host : job.scenario().runs.front().plan.hosts) names.push_back(host.name);
   const std::size_t rank = arguments.parsed("--host", settings::choice({names.begin(), names.end()})).value_or(0);
   check_as_host(job, arguments, rank, names.size());
-  [[maybe_unused]] const TrafficOutput writable(arguments, job.scenario());
+  [[maybe_unused]] const TrafficOutput writable(arguments);
 
   catch_stop_signals();
   const std::unique_ptr<testbed::Peers> peers =
@@ -140,7 +143,9 @@ Command traffic_command() {
   return {.name = "traffic",
           .help = "Run a scenario on a simulated fabric, on local processes or on real hosts, and report on it",
           .options = with_output_options(options),
-          .positionals = {{"SCENARIO", "A TOML file; see docs/traffic.md"}},
+          .positionals = {{.name = "SCENARIO",
+                           .help = "A TOML file; see docs/traffic.md",
+                           .file = FileUse::input("the scenario")}},
           .run = run_traffic};
 }
 

@@ -6,7 +6,7 @@
 #include <uroce/fabric/simulator.hpp>
 #include <uroce/flows/cast.hpp>
 #include <uroce/host/cpus.hpp>
-#include <uroce/inspect/capture_path.hpp>
+#include <uroce/scenario/capture_names.hpp>
 #include <uroce/testbed/host_agent.hpp>
 
 #include "bench_run.hpp"
@@ -20,7 +20,8 @@ namespace {
 
 using scenario::Port;
 
-Port port_with(Port port, const Arguments& arguments) {
+Port port_with(const scenario::Run& run, std::uint32_t host, const Arguments& arguments) {
+  Port port = run.ports[host];
   // A device on the command line takes the place of the file's, of whichever kind that is.
   if (arguments.has("--link")) port.settings.erase("verbs");
   if (arguments.has("--verbs"))
@@ -28,6 +29,10 @@ Port port_with(Port port, const Arguments& arguments) {
   for (const std::string_view key : Port::keys)
     if (const std::string option = fmt::format("--{}", key); arguments.has(option))
       port.settings[std::string(key)] = {arguments.all(option), option};
+  if (run.plan.is_preflight)
+    port.settings.erase("capture");
+  else if (arguments.has("--capture"))
+    port.settings["capture"].values = {scenario::capture_path_for(run, arguments.text("--capture"))};
   return port;
 }
 
@@ -40,7 +45,6 @@ Arguments as_arguments(const Port& port) {
 void check_setting(const std::string& key, const Port::Setting& setting) {
   try {
     if (setting.values.empty()) throw std::invalid_argument("give a value, or leave the key out");
-    if (key == "capture") parse_capture_path(setting.values.back());
     Arguments alone;
     alone.add("--" + key, setting.values);
     host_options(alone, traffic::Role::server);
@@ -120,7 +124,7 @@ std::vector<Option> own_host_options() {
 void check_hosts(const scenario::Scenario& scenario, std::uint32_t own, const Arguments& arguments) {
   for (const scenario::Run& run : scenario.runs) {
     for (std::uint32_t host = 0; host < run.ports.size(); ++host)
-      check_port(host == own ? port_with(run.ports[host], arguments) : run.ports[host], run.plan.hosts[host].name,
+      check_port(host == own ? port_with(run, host, arguments) : run.ports[host], run.plan.hosts[host].name,
                  host == own);
     check_memory(scenario, flows::demands_of(run.plan).at(own).memory());
   }
@@ -130,7 +134,7 @@ void be_host(const scenario::Run& run, std::uint32_t host, testbed::Line& leader
              const Arguments& arguments) {
   Arguments port;
   if (local_link.empty())
-    port = as_arguments(port_with(run.ports[host], arguments));
+    port = as_arguments(port_with(run, host, arguments));
   else
     port.add("--link", {"shm:" + local_link});
 

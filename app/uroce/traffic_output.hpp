@@ -12,8 +12,8 @@ std::vector<Option> with_output_options(std::vector<Option> options);
 /// Where a scenario's report goes.
 class TrafficOutput {
  public:
-  /// Throws std::invalid_argument if a file cannot be written, or is one that the scenario needs.
-  TrafficOutput(const Arguments& arguments, const scenario::Scenario& scenario);
+  /// Throws std::invalid_argument if a file cannot be written.
+  explicit TrafficOutput(const Arguments& arguments);
 
   /// Writes the files, prints the report, and returns the exit status.
   int deliver(const results::Json& report) const;

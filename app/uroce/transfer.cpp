@@ -1,16 +1,17 @@
 #include <fmt/format.h>
 
+#include <uroce/base/output_file.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/traffic/transfer.hpp>
 
 #include "bench_arguments.hpp"
 #include "commands.hpp"
 #include "fixed_arguments.hpp"
-#include "local_file.hpp"
 #include "output.hpp"
 #include "port_arguments.hpp"
 #include "progress_line.hpp"
 #include "signals.hpp"
+#include "source_file.hpp"
 
 namespace uroce::cli {
 namespace {
@@ -41,6 +42,7 @@ TransferPlan transfer_plan_in(const Arguments& arguments, Opcode opcode) {
                     .length = arguments.parsed("--length", parse_size),
                     .immediate = integer_in(arguments, "--immediate", 0, UINT32_MAX),
                     .flush = arguments.has("--flush"),
+                    .rate = arguments.parsed("--rate", parse_rate),
                     .seed = system_entropy()()};
   plan.fixed = fixed_target_in(arguments, plan.transport, true);
   if (plan.fixed.has_value() == arguments.has("REGION"))
@@ -50,6 +52,16 @@ TransferPlan transfer_plan_in(const Arguments& arguments, Opcode opcode) {
   if (plan.fixed && opcode == Opcode::read && !plan.length)
     throw std::invalid_argument("a fixed QP does not tell its region's size; give --length");
   return plan;
+}
+
+/// A UC WRITE completes when the link has taken it, and the link may still hold it, or have dropped it.
+void wait_until_sent(Host& host) {
+  Link& link = host.device().engine().link(0);
+  host.device().wait_until([&] { return !link.reserve(host.device().now()).empty(); }, std::chrono::seconds(1));
+  if (const std::uint64_t lost = host.link().losses().tx_discarded; lost != 0)
+    throw std::runtime_error(fmt::format(
+        "the link dropped {}, and UC sends nothing twice, so data is missing; check the link's MTU, or lower --rate",
+        counted(lost, "frame")));
 }
 
 Outcome copy(const Arguments& arguments, const TransferPlan& plan, const Transfer::Exchange& exchange) {
@@ -73,6 +85,7 @@ Outcome copy(const Arguments& arguments, const TransferPlan& plan, const Transfe
     return progress.update(now, describe);
   };
   run_client(host, step, [&] { return transfer.done(); });
+  if (plan.transport != QpType::rc) wait_until_sent(host);
   host.end_capture();
   outcome.durable = transfer.durable();
   outcome.counters = host.device().counters();
@@ -80,17 +93,21 @@ Outcome copy(const Arguments& arguments, const TransferPlan& plan, const Transfe
 }
 
 int report(const Arguments& arguments, std::string_view verb, const Outcome& outcome) {
+  const bool is_acknowledged = transport_in(arguments) == QpType::rc;
   if (arguments.json())
     print_json({{"ok", true},
                 {"bytes", outcome.bytes},
                 {"seconds", to_seconds(outcome.elapsed)},
                 {"goodput_gbps", outcome.gigabits_per_second()},
-                {"acknowledged", transport_in(arguments) == QpType::rc},
+                {"acknowledged", is_acknowledged},
                 {"durable", outcome.durable},
                 {"retransmitted_packets", outcome.counters.retransmitted_packets}});
   else
     print_line(fmt::format("{} {} bytes in {:.3f} s ({:.2f} Gb/s){}", verb, outcome.bytes, to_seconds(outcome.elapsed),
-                           outcome.gigabits_per_second(), outcome.durable ? ", and they are on the peer's disk" : ""));
+                           outcome.gigabits_per_second(),
+                           outcome.durable   ? ", and they are on the peer's disk"
+                           : is_acknowledged ? ""
+                                             : "; their arrival is unconfirmed, because UC has no acknowledgements"));
   return 0;
 }
 
@@ -102,20 +119,23 @@ int put(const Arguments& arguments) {
   if (plan.immediate && file.size() > wire::max_message_bytes)
     throw std::invalid_argument("with --immediate the file is one message, of at most 2 GiB; split it");
   const Outcome outcome = copy(arguments, plan, [&](MutableBytes piece) { file.read(piece); });
-  return report(arguments, plan.transport == QpType::rc ? "wrote" : "sent, unacknowledged,", outcome);
+  return report(arguments, plan.transport == QpType::rc ? "wrote" : "sent", outcome);
 }
 
 int get(const Arguments& arguments) {
   catch_stop_signals();
   const TransferPlan plan = transfer_plan_in(arguments, Opcode::read);
-  TargetFile file(arguments.text("FILE"));
+  OutputFile file(arguments.text("FILE"));
+  // A pipe that stalls would stall the lcore.
+  if (!file.is_regular() && !is_character_file(file.path()))
+    throw std::invalid_argument(fmt::format("cannot write {}: name a regular file", printable(file.path().native())));
   const Outcome outcome = copy(arguments, plan, [&](MutableBytes piece) { file.write(piece); });
   file.commit();
   return report(arguments, "read", outcome);
 }
 
-Command transfer_command(Command command) {
-  command.positionals = {{"FILE", "The local file"},
+Command transfer_command(const FileUse& use, Command command) {
+  command.positionals = {{.name = "FILE", .help = "The local file", .file = use},
                          {"PEER", "The daemon's IP address"},
                          {"REGION", "The region's name; none with a fixed QP", false}};
   const std::vector<Option> common{{"--offset", "SIZE", "Where in the region to start (0)"},
@@ -132,17 +152,21 @@ Command transfer_command(Command command) {
 
 Command put_command() {
   return transfer_command(
+      FileUse::input("the file that is being sent"),
       {.name = "put",
        .help = "Copy a file into a daemon's region",
        .options = {{"--immediate", "VALUE",
                     "Send the file as one WRITE with this, so that the daemon publishes an event"},
                    {"--flush", "", "Fail unless the data is made durable, as it is anyway in a named region's file"},
+                   {"--rate", "RATE",
+                    "Payload bits a second, as in 10Gbps (no limit on RC; 32,768 packets a second on UC)"},
                    {"-c,--connection", "rc|uc", "A fixed QP's transport (rc)"}},
        .run = put});
 }
 
 Command get_command() {
-  return transfer_command({.name = "get",
+  return transfer_command(FileUse::output(),
+                          {.name = "get",
                            .help = "Copy a daemon's region into a file",
                            .options = {{"--length", "SIZE", "How much to copy (the rest of the region)"}},
                            .run = get});

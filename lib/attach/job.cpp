@@ -1,6 +1,7 @@
 #include "job.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/uio.h>
 
 #include <cstdio>
@@ -33,6 +34,7 @@ AttachOptions AttachOptions::from_environment() {
   using namespace attach;
   AttachOptions options{.socket = environment_text(variable::socket),
                         .capture = environment_text(variable::capture),
+                        .capture_header = environment_text(variable::capture_header),
                         .counters_folder = environment_text(variable::counters)};
   if (const std::string job = environment_text(variable::job); !job.empty())
     options.job = std::hash<std::string>()(job);
@@ -56,9 +58,22 @@ JobCounters add_up_counter_files(const std::filesystem::path& folder) {
   return job;
 }
 
-SharedCapture::SharedCapture(const std::filesystem::path& path)
-    : file_(open(path.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)) {
-  if (!file_) throw_errno("cannot add to the capture " + printable(path.native()));
+SharedCapture::SharedCapture(const AttachOptions& options)
+    : file_(open(options.capture.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC)),
+      header_(open(options.capture_header.c_str(), O_RDWR | O_CLOEXEC)) {
+  if (!file_) throw_errno("cannot add to the capture " + printable(options.capture.native()));
+}
+
+bool SharedCapture::replace_old_content() {
+  const FileDescriptor header = std::move(header_);
+  std::array<std::uint8_t, 24> bytes{};
+  flock(header.get(), LOCK_EX);
+  const bool is_first = pread(header.get(), bytes.data(), bytes.size(), 0) == std::ssize(bytes);
+  const bool ok = !is_first || (ftruncate(file_.get(), 0) == 0 &&
+                                write(file_.get(), bytes.data(), bytes.size()) == std::ssize(bytes) &&
+                                ftruncate(header.get(), 0) == 0);
+  flock(header.get(), LOCK_UN);  // closing would not do, if a forked child has the descriptor too
+  return ok;
 }
 
 void SharedCapture::add(Bytes frame) {
@@ -68,7 +83,9 @@ void SharedCapture::add(Bytes frame) {
   const auto size = static_cast<std::uint32_t>(frame.size());
   std::array record{static_cast<std::uint32_t>(now.tv_sec), static_cast<std::uint32_t>(now.tv_nsec), size, size};
   const std::array<iovec, 2> parts{{{record.data(), sizeof record}, {const_cast<std::uint8_t*>(frame.data()), size}}};
-  if (writev(file_.get(), parts.data(), parts.size()) == static_cast<ssize_t>(sizeof record + size)) return;
+  if ((!header_ || replace_old_content()) &&
+      writev(file_.get(), parts.data(), parts.size()) == static_cast<ssize_t>(sizeof record + size))
+    return;
   std::fputs("uroce: the capture is incomplete, because it could not be written; check that its disk has room\n",
              stderr);
   file_ = {};

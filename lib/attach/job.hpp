@@ -21,6 +21,8 @@ struct AttachOptions {
   std::uint64_t job = 0;
   /// An existing pcap file with nanosecond stamps, to which frames are added.
   std::filesystem::path capture{};
+  /// A file with a pcap header. The first process that has a frame moves that header over the capture's old content.
+  std::filesystem::path capture_header{};
   std::optional<Impairment> impairment{};
   /// Where to keep a file with this process's counters.
   std::filesystem::path counters_folder{};
@@ -49,11 +51,14 @@ JobCounters add_up_counter_files(const std::filesystem::path& folder);
 /// Adds frames to a capture that other processes add to as well. libpcap cannot: it buffers, and splits records.
 class SharedCapture {
  public:
-  explicit SharedCapture(const std::filesystem::path& path);
+  explicit SharedCapture(const AttachOptions& options);
   void add(Bytes frame);
 
  private:
+  bool replace_old_content();
+
   FileDescriptor file_;
+  FileDescriptor header_;
 };
 
 }  // namespace uroce::attach

@@ -18,7 +18,7 @@ const Welcome& Uplink::open() {
 
 PeerLinks::PeerLinks(Device& device, shm::MessageSocket& daemon, shm::Poller& poller, const AttachOptions& options)
     : device_(device), daemon_(daemon), poller_(poller), job_(options.job), impairment_(options.impairment) {
-  if (!options.capture.empty()) capture_.emplace(options.capture);
+  if (!options.capture.empty()) capture_.emplace(options);
   auto uplink = std::make_unique<Uplink>(daemon);
   port_ = uplink->open();
   poller_.watch(uplink->reader()->doorbell(), 0);

@@ -6,6 +6,7 @@ namespace uroce::attach::variable {
 inline constexpr const char* socket = "UROCE_SOCKET";
 inline constexpr const char* job = "UROCE_JOB";
 inline constexpr const char* capture = "UROCE_CAPTURE";
+inline constexpr const char* capture_header = "UROCE_CAPTURE_HEADER";
 inline constexpr const char* impairment = "UROCE_IMPAIR";
 inline constexpr const char* counters = "UROCE_COUNTERS";
 inline constexpr const char* verbose = "UROCE_VERBOSE";

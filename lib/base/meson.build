@@ -3,6 +3,8 @@ private = [fmt]
 sources = files(
   'driver_counters.cpp',
   'entropy.cpp',
+  'file_set.cpp',
+  'output_file.cpp',
   'runtime_folder.cpp',
   'text.cpp',
 )

@@ -105,7 +105,7 @@ std::vector<unsigned> cpus_for(const HostOptions& options, const dpdk::PortSurve
 
 std::optional<CaptureWriter> open_capture(const std::string& path) {
   if (path.empty()) return std::nullopt;
-  return CaptureWriter(path, std::chrono::system_clock::now().time_since_epoch());
+  return std::make_optional<CaptureWriter>(path, std::chrono::system_clock::now().time_since_epoch());
 }
 
 }  // namespace
@@ -200,7 +200,7 @@ void Host::rest() { crew_.state = lcore_count() == 1 ? host::Crew::State::at_wor
 
 void Host::end_capture() {
   const std::scoped_lock lock(capture_mutex_);
-  if (capture_) capture_->flush();
+  if (capture_) capture_->commit();
   capture_.reset();
 }
 
@@ -211,7 +211,9 @@ std::unique_ptr<Link> Host::wrap(std::unique_ptr<Link> link, std::size_t index, 
   }
   if (options.wrap_link) link = options.wrap_link(std::move(link));
   if (!capture_) return link;
-  return std::make_unique<TapLink>(std::move(link), [this](Bytes frame, Direction, Time now) {
+  const Link* const inner = link.get();
+  return std::make_unique<TapLink>(std::move(link), [this, inner](Bytes frame, Direction direction, Time now) {
+    if (direction == Direction::sent && !inner->up()) return;  // it goes nowhere
     const std::scoped_lock lock(capture_mutex_);
     if (capture_) capture_->write(frame, now);
   });

@@ -30,7 +30,10 @@ scenario::Run preflight_of(const scenario::Run& run) {
                           .vlan = run.vlan,
                           .ports = run.ports,
                           .has_fabric = run.has_fabric};
-  for (fabric::Cable& cable : preflight.topology.cables) cable.changes.clear();
+  for (fabric::Cable& cable : preflight.topology.cables) {
+    cable.changes.clear();
+    cable.capture.clear();
+  }
   flows::Plan& plan = preflight.plan;
   std::ranges::transform(run.plan.groups, std::back_inserter(plan.groups), probes_for);
 

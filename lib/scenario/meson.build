@@ -1,6 +1,7 @@
 uses = [uroce['flows'], uroce['fabric']]
 private = [uroce['settings'], fmt]
 sources = files(
+  'capture_names.cpp',
   'connection_reader.cpp',
   'fault_reader.cpp',
   'group_reader.cpp',

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "capture_names.hpp"
 #include "run_reader.hpp"
 #include "threshold_reader.hpp"
 #include "variants.hpp"
@@ -43,11 +44,7 @@ Scenario parse_scenario(const std::string& text, const std::filesystem::path& fi
     scenario.runs.back().name = name;
     flows += scenario.runs.back().plan.flows.size();
   }
-  for (Run& run : scenario.runs)
-    if (scenario.runs.size() > 1 &&
-        std::ranges::any_of(run.topology.cables, [](const auto& cable) { return !cable.capture.empty(); }))
-      run.warnings.push_back(top.origin("fabric") +
-                             ": runs that name the same capture leave only the last one's in it");
+  separate_captures(scenario.runs);
   read_thresholds(top, variants, scenario);
   return scenario;
 }

@@ -33,6 +33,8 @@ struct Port {
 struct Run {
   /// "selective, fabric.loss=1%". Empty if the file has neither variants nor sweeps.
   std::string name{};
+  /// The name as part of a file's name, which no other run has. Empty if this is the only run.
+  std::string label{};
   /// The file as it applies to this run, as JSON text.
   std::string settings{};
   /// Whoever runs the hosts fills in their addresses.

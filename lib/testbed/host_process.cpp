@@ -1,5 +1,6 @@
 #include "host_process.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -19,6 +20,7 @@ namespace {
   // Copies of the parent's sockets would hide its death from its peers.
   const int own = STDERR_FILENO + 1;
   dup2(socket, own);
+  fcntl(own, F_SETFD, FD_CLOEXEC);
   closefrom(own + 1);
 
   SocketLine line{FileDescriptor(own)};

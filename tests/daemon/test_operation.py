@@ -115,6 +115,13 @@ def test_capture_to_a_file_and_to_a_pipe_at_once(start, fpga, tmp_path):
         assert opcodes == ["10", "17"] * pairs
 
 
+def test_capture_to_standard_output_appends_if_the_shell_does(start, tmp_path):
+    (tmp_path / "both").write_bytes(b"earlier\n")
+    with open(tmp_path / "both", "a") as log:
+        start().uroce("capture", "-", "-D", 0.1, stdout=log)
+    assert (tmp_path / "both").read_bytes().startswith(b"earlier\n\x4d\x3c\xb2\xa1")
+
+
 def test_promtool_accepts_the_metrics_and_they_are_on_loopback(start, fpga, host, promtool):
     start()
     fpga.write(0, b"a")

@@ -76,8 +76,9 @@ def test_ctrl_c_gives_a_partial_report(uroce, write, tmp_path):
     capture = tmp_path / "link.pcap"
     path = write(f'duration = "60s"\nfabric = {{hosts = 2, link = [{{name = "h0-s0", capture = "{capture}"}}]}}\n'
                  '[[flow]]\nsize = 8\ndepth = 1\n[sweep]\nseed = [1, 2]\n')
+    first = tmp_path / "link-seed=1.pcap"
     with uroce.start("traffic", path, "--json") as running:
-        while running.poll() is None and not (capture.exists() and capture.stat().st_size > 100_000):
+        while running.poll() is None and not (first.exists() and first.stat().st_size > 100_000):
             time.sleep(0.01)
         running.send_signal(signal.SIGINT)
         report = json.loads(running.finish(status=1).stdout)

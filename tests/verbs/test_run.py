@@ -128,6 +128,7 @@ def test_a_child_may_outlive_the_program(jobs):
 
 def test_captures_real_frames_once_and_recovers_from_loss(jobs, tmp_path):
     capture = tmp_path / "job.pcap"
+    capture.write_bytes(b"an earlier capture" * 100_000)
     job = jobs.run(BOTH, ["--capture", capture, "--impair", "loss=0.03,seed=3"])
     frames = icrc.read_pcap(capture)
     assert len(frames) == job.counters["tx_packets"] > job.counters["rx_packets"]
