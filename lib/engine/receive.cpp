@@ -23,6 +23,7 @@ Fault wrong_checksum(const std::uint8_t* header) {
 }  // namespace
 
 void Engine::receive(Time now) {
+  environment_.early_packets.set_time(now);
   last_poll_ = now;
   more_may_have_arrived_ = false;
   for (const auto& port : ports_) {

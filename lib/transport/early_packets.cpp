@@ -4,7 +4,13 @@
 
 namespace uroce::transport {
 
-PacketPool::Slot* PacketPool::take() {
+PacketPool::Slot* PacketPool::take(EarlyPackets& holder) {
+  holder.hook_.unlink();
+  holder.asked_at_ = now_;
+  holders_.push_back(holder.hook_);
+  // Nothing that is held has been acknowledged, so a peer that does come back sends it again.
+  while (free_ == nullptr && slots_.size() >= most_ && now_ - holders_.look_ahead().first->asked_at_ >= idle_limit)
+    holders_.pop_front().clear();
   if (free_ != nullptr) return std::exchange(free_, free_->next);
   return slots_.size() < most_ ? &slots_.emplace_back() : nullptr;
 }
@@ -13,7 +19,7 @@ EarlyPackets::Outcome EarlyPackets::hold(const wire::Packet& packet, SequenceRan
   const auto after = std::ranges::upper_bound(runs_, range.first, {}, &Run::end);
   if (after != runs_.end() && after->first < range.end) return Outcome::duplicate;
   const bool fits = range.end - expected <= wire::reorder_reach && packet.payload.size() <= wire::max_path_mtu;
-  PacketPool::Slot* slot = fits ? pool_.take() : nullptr;
+  PacketPool::Slot* slot = fits ? pool_.take(*this) : nullptr;
   if (slot == nullptr) return Outcome::no_room;
 
   slot->packet = packet;

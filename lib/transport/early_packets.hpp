@@ -4,11 +4,15 @@
 #include <utility>
 #include <vector>
 
+#include <uroce/base/intrusive_list.hpp>
 #include <uroce/base/pinned.hpp>
+#include <uroce/base/time.hpp>
 #include <uroce/transport/sequence.hpp>
 #include <uroce/wire/packet.hpp>
 
 namespace uroce::transport {
+
+class EarlyPackets;
 
 /// The buffers that an engine's QPs share for early packets. It allocates only while it holds more than it ever has.
 class PacketPool : Pinned {
@@ -21,15 +25,22 @@ class PacketPool : Pinned {
     alignas(64) std::array<std::uint8_t, wire::max_path_mtu> payload;
   };
 
+  /// A QP whose peer has died keeps its gap for ever. After this long, others may have its buffers.
+  static constexpr Duration idle_limit = std::chrono::seconds(1);
+
   void set_limit(std::uint64_t bytes) { most_ = bytes / sizeof(Slot); }
-  /// Null at the limit.
-  Slot* take();
+  void set_time(Time now) { now_ = now; }
+  /// Null at the limit, unless another holder has been idle for `idle_limit`.
+  Slot* take(EarlyPackets& holder);
   void give_back(Slot& slot) { slot.next = std::exchange(free_, &slot); }
 
  private:
   std::deque<Slot> slots_;
   Slot* free_ = nullptr;
   std::size_t most_ = 0;
+  Time now_{};
+  /// By when each last asked for a buffer.
+  IntrusiveList<EarlyPackets> holders_;
 };
 
 /// Copies of the packets that came before their turn, as runs of consecutive PSNs.
@@ -56,12 +67,16 @@ class EarlyPackets : Pinned {
   const std::vector<Run>& runs() const { return runs_; }
 
  private:
+  friend class PacketPool;
+
   PacketPool::Slot& pop_front();
 
   PacketPool& pool_;
   std::vector<Run> runs_;
   PacketPool::Slot* taken_ = nullptr;
   std::uint32_t size_ = 0;
+  ListHook<EarlyPackets> hook_{this};
+  Time asked_at_{};
 };
 
 }  // namespace uroce::transport

@@ -74,6 +74,27 @@ TEST_F(Selective, TheBufferIsBoundedInReachAndInBytesAndIsGivenBack) {
   }
 }
 
+TEST_F(Selective, AQpWhosePeerIsSilentGivesUpItsBuffersToOthers) {
+  settings.reorder_buffer_bytes = 2 * sizeof(transport::PacketPool::Slot);
+  start();
+  receive_burst({write_only(1, here()), write_only(2, here())});
+  const auto comes_early_to = [&](std::uint32_t number) {
+    add_qp(number);
+    Incoming early = write_only(1, here());
+    early.dest_qp = number;
+    receive(early);
+  };
+  comes_early_to(own_qp + 1);
+  EXPECT_THAT(drops(), ElementsAre(Drop::psn_gap));
+  wait(transport::PacketPool::idle_limit);
+  comes_early_to(own_qp + 2);
+  EXPECT_THAT(drops(), IsEmpty());
+
+  sent();
+  receive(write_only(0, here()));
+  EXPECT_THAT(sent(), ElementsAre(IsAck(0, 1)));  // what it gave up is not acknowledged
+}
+
 TEST_F(Selective, WithNoBufferLeftAGapDrawsANak) {
   settings.reorder_buffer_bytes = 0;
   start();
