@@ -11,7 +11,6 @@ namespace {
 
 /// The body's length, and the kind.
 constexpr std::size_t message_header_bytes = 5;
-constexpr std::size_t max_body_bytes = 1 << 30;
 
 bool may_retry() { return errno == EAGAIN || errno == EINTR; }
 
@@ -42,7 +41,7 @@ std::optional<Message> SocketLine::receive() {
   if (!socket_) return std::nullopt;
   flush();
   std::array<char, 16384> piece;
-  while (received_.size() <= max_body_bytes) {
+  while (next_length() <= max_next_bytes_) {
     if (std::optional<Message> message = take_whole_message()) return message;
     const ssize_t count = recv(socket_.get(), piece.data(), piece.size(), MSG_DONTWAIT);
     if (count < 0 && may_retry()) return std::nullopt;
@@ -50,16 +49,24 @@ std::optional<Message> SocketLine::receive() {
     received_.append(piece.data(), count);
   }
   socket_ = {};
-  return Message{Message::Kind::lost, "its process has ended"};
+  const bool is_too_long = next_length() > max_next_bytes_;
+  received_ = {};
+  return Message{Message::Kind::lost,
+                 is_too_long ? "what answers there is not `uroce traffic`; check --meet" : "its process has ended"};
+}
+
+std::size_t SocketLine::next_length() const {
+  return received_.size() < message_header_bytes ? 0
+                                                 : load_be32(reinterpret_cast<const std::uint8_t*>(received_.data()));
 }
 
 std::optional<Message> SocketLine::take_whole_message() {
-  if (received_.size() < message_header_bytes) return std::nullopt;
-  const std::size_t length = load_be32(reinterpret_cast<const std::uint8_t*>(received_.data()));
+  const std::size_t length = next_length();
   if (received_.size() < message_header_bytes + length) return std::nullopt;
   Message message{static_cast<Message::Kind>(received_[message_header_bytes - 1]),
                   received_.substr(message_header_bytes, length)};
   received_.erase(0, message_header_bytes + length);
+  max_next_bytes_ = max_body_bytes;
   return message;
 }
 

@@ -18,6 +18,17 @@ namespace {
 
 constexpr std::chrono::seconds meeting_patience{60};
 
+// Anything may call the first host's port. A host greets as it connects, so these limits cost it nothing.
+constexpr std::size_t max_greeting_bytes = 1024;
+constexpr std::size_t max_ungreeted_callers = 64;
+constexpr std::chrono::seconds greeting_patience{5};
+constexpr int accepts_per_look = 512;
+
+struct Caller {
+  std::unique_ptr<Line> line;
+  Time dropped_at;
+};
+
 using AddressList = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
 
 AddressList look_up(const std::string& place) {
@@ -73,21 +84,36 @@ class TcpPeers final : public Peers {
   void welcome_all(const addrinfo& address) {
     const FileDescriptor listener = stream_socket(address);
     turn_on(listener, SOL_SOCKET, SO_REUSEADDR);
+    // A host is then accepted together with its greeting, and no crowd of other callers can push it out.
+    turn_on(listener, IPPROTO_TCP, TCP_DEFER_ACCEPT);
     if (bind(listener.get(), address.ai_addr, address.ai_addrlen) != 0 || listen(listener.get(), SOMAXCONN) != 0)
       throw_errno(fmt::format("cannot listen at {}, which must be an address of this machine's kernel", place_));
 
-    std::list<std::unique_ptr<Line>> callers;
-    for (std::vector missing(names_.begin() + 1, names_.end()); !missing.empty();) {
-      wait_for(fmt::format("{}", joined(missing)));
-      if (FileDescriptor caller{accept(listener.get(), nullptr, nullptr)})
-        callers.push_back(std::make_unique<SocketLine>(std::move(caller)));
-      for (auto caller = callers.begin(); caller != callers.end();) {
-        const std::optional<Message> greeting = (*caller)->receive();
-        if (greeting && greeting->kind == Message::Kind::hello && std::erase(missing, greeting->body) != 0)
-          lines_[std::ranges::find(names_, greeting->body) - names_.begin()] = std::move(*caller);
-        caller = greeting ? callers.erase(caller) : std::next(caller);
+    std::list<Caller> callers;
+    for (missing_.assign(names_.begin() + 1, names_.end()); !missing_.empty();) {
+      wait_for(fmt::format("{}", joined(missing_)));
+      callers.remove_if([&](Caller& caller) { return settle(caller); });
+      for (int count = 0; count < accepts_per_look; ++count) {
+        FileDescriptor socket(accept(listener.get(), nullptr, nullptr));
+        if (!socket) break;
+        Caller caller{std::make_unique<SocketLine>(std::move(socket), max_greeting_bytes),
+                      steady_now() + greeting_patience};
+        if (!settle(caller)) callers.push_back(std::move(caller));
+        if (callers.size() > max_ungreeted_callers) callers.pop_front();
       }
     }
+  }
+
+  /// Takes its line if it is a missing host. False while it may still greet.
+  bool settle(Caller& caller) {
+    const std::optional<Message> greeting = caller.line->receive();
+    if (!greeting) return steady_now() > caller.dropped_at;
+    if (greeting->kind == Message::Kind::hello && std::erase(missing_, greeting->body) != 0) {
+      // The caller takes nothing long from this end either, until it has been answered.
+      caller.line->send({Message::Kind::alive});
+      lines_[std::ranges::find(names_, greeting->body) - names_.begin()] = std::move(caller.line);
+    }
+    return true;
   }
 
   void call(const addrinfo& address) {
@@ -95,7 +121,7 @@ class TcpPeers final : public Peers {
       FileDescriptor socket = stream_socket(address);
       if (connect(socket.get(), address.ai_addr, address.ai_addrlen) != 0 && errno != EINPROGRESS) continue;
       if (pollfd done{socket.get(), POLLOUT, 0}; poll(&done, 1, 2000) != 1 || done.revents != POLLOUT) continue;
-      lines_.front() = std::make_unique<SocketLine>(std::move(socket));
+      lines_.front() = std::make_unique<SocketLine>(std::move(socket), max_greeting_bytes);
       lines_.front()->send({Message::Kind::hello, names_[rank_]});
       return;
     }
@@ -112,6 +138,7 @@ class TcpPeers final : public Peers {
   std::string place_;
   std::uint32_t rank_;
   std::vector<std::string> names_;
+  std::vector<std::string> missing_;
   std::function<bool()> stop_requested_;
   std::vector<std::unique_ptr<Line>> lines_;
   Time gives_up_at_ = steady_now() + meeting_patience;

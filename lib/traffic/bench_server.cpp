@@ -16,6 +16,7 @@ class BenchServer::Session : Pinned {
         client_(request->peer()),
         leases_{std::move(lease)},
         line_(server.provider_),
+        admitted_at_(now),
         deadline_(now + setup_patience({})) {
     line_.endpoint().accept(std::move(request), {});
   }
@@ -23,6 +24,8 @@ class BenchServer::Session : Pinned {
 
   const IpAddress& client() const { return client_; }
   bool ended() const { return phase_ == Phase::ended; }
+  /// A client sends its plan as soon as it is connected.
+  bool is_stray(Time now) const { return !workload_ && now - admitted_at_ >= std::chrono::seconds(1); }
 
   Time step(Time now) {
     try {
@@ -135,6 +138,7 @@ class BenchServer::Session : Pinned {
   std::unique_ptr<Acceptor> acceptor_;
   std::vector<bool> accepted_;
   Phase phase_ = Phase::planning;
+  Time admitted_at_;
   Time deadline_;
   std::uint64_t bytes_held_ = 0;
   BenchResult result_;
@@ -158,6 +162,8 @@ void BenchServer::dismiss(const std::function<bool(const IpAddress&)>& chosen) {
 
 void BenchServer::admit(std::unique_ptr<Incoming> request, Time now) {
   const IpAddress client = request->peer();
+  if (sessions_.size() >= options_.max_clients)
+    std::erase_if(sessions_, [&](const auto& session) { return session->is_stray(now); });
   try {
     if (sessions_.size() >= options_.max_clients)
       throw std::runtime_error("the server has too many clients; try later");

@@ -253,6 +253,15 @@ TEST(ServerLimits, AClientTooManyIsRefused) {
   EXPECT_THAT(rig.error_of({}), HasSubstr("refused the connection"));
 }
 
+TEST(ServerLimits, ACallerThatSendsNoPlanMakesRoomForAClient) {
+  BenchRig rig({.max_clients = 1});
+  traffic::ControlLine stray(rig.add_client().provider);
+  stray.endpoint().connect(ip("192.0.2.1"), traffic::default_bench_port, {});
+  ASSERT_TRUE(rig.lan.run_until([&] { return rig.server->client_count() == 1; }));
+  EXPECT_FALSE(rig.lan.run_until([&] { return rig.server->client_count() == 0; }, 2s));
+  EXPECT_EQ(rig.error_of({.count = 1}), "");
+}
+
 TEST(ServerLimits, ADatagramLongerThanThePathMtuIsRefusedByTheClient) {
   EXPECT_THAT(BenchRig().error_of({.operation = Op::send, .transport = QpType::ud, .size = 1025}),
               HasSubstr("the path MTU is 1024; give a smaller size"));
