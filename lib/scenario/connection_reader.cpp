@@ -32,7 +32,7 @@ void read_rate_control(const settings::TableReader& table, const EngineSettings&
   if (own.cnp_interval != host.cnp_interval || own.cnp_dscp != host.cnp_dscp || own.cnp_priority != host.cnp_priority)
     run.warnings.push_back(
         fmt::format("{}: how CNPs are sent is a host's setting, and a flow's \"congestion\" does not "
-                    "change it; set that in [endpoint]",
+                    "change it; set that in [endpoint.congestion]",
                     table.origin("congestion")));
   const auto ecn = table.get("ecn", parse_ecn);
   // Congestion control would make the packets ECN-capable, and gets no signal from those that are not.

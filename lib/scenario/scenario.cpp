@@ -8,6 +8,24 @@
 #include "variants.hpp"
 
 namespace uroce::scenario {
+namespace {
+
+/// The nearest key at the top would be no help with a table that has only lost its first name.
+void refuse_misplaced_tables(const toml::table& document, const std::string& file) {
+  static constexpr auto homes = std::to_array<std::pair<std::string_view, std::string_view>>({
+      {"ecn", "[fabric.ecn]"},
+      {"pfc", "[fabric.pfc] for the switches, or [endpoint.pfc] for the hosts"},
+      {"congestion", "[endpoint.congestion]"},
+      {"link", "[[fabric.link]]"},
+      {"route", "[[fabric.route]]"},
+  });
+  for (const auto& [key, home] : homes)
+    if (const toml::node* node = document.get(key); node != nullptr && (node->is_table() || node->is_array_of_tables()))
+      throw std::invalid_argument(fmt::format(R"({}: unknown key "{}" in the scenario; write {})",
+                                              settings::origin_of(node->source(), file), key, home));
+}
+
+}  // namespace
 
 Scenario read_scenario(const std::filesystem::path& file, const ReadOptions& options) {
   return parse_scenario(settings::read_text(file), file, options);
@@ -22,6 +40,7 @@ Scenario parse_scenario(const std::string& text, const std::filesystem::path& fi
   };
   const std::vector<Override> given = overrides_in(options.settings);
   const toml::table whole = document_with(given);
+  refuse_misplaced_tables(whole, file);
   const settings::TableReader top(whole, file, "the scenario", scenario_keys());
   const Variants variants(whole, file, given, options);
   if (text.size() * variants.points().size() > (64 << 20))

@@ -34,6 +34,13 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
   return previous.back();
 }
 
+/// "fabric.ecn" for "ecn" in "[fabric]". The title of a whole file has no brackets.
+std::string dotted_key(std::string_view title, std::string_view key) {
+  if (!title.starts_with('[')) return std::string(key);
+  title.remove_prefix(title.find_first_not_of('['));
+  return fmt::format("{}.{}", title.substr(0, title.find(']')), key);
+}
+
 }  // namespace
 
 std::string read_text(const std::filesystem::path& file) {
@@ -108,18 +115,20 @@ bool TableReader::flag(std::string_view key, bool otherwise) const {
 TableReader TableReader::table(std::string_view key, const Keys& keys) const {
   static const toml::table empty;
   const toml::table* found = table_.get_as<toml::table>(key);
-  if (has(key) && found == nullptr) fail(key, fmt::format("write it as a table, [{}], with single brackets", key));
-  return {found != nullptr ? *found : empty, file_, fmt::format("[{}]", key), keys};
+  const std::string title = fmt::format("[{}]", dotted_key(title_, key));
+  if (has(key) && found == nullptr) fail(key, fmt::format("write it as a table, {}, with single brackets", title));
+  return {found != nullptr ? *found : empty, file_, title, keys};
 }
 
 std::vector<TableReader> TableReader::tables(std::string_view key, const Keys& keys, std::size_t most) const {
   std::vector<TableReader> readers;
   if (!has(key)) return readers;
+  const std::string title = fmt::format("[[{}]]", dotted_key(title_, key));
   const toml::array* array = table_.get_as<toml::array>(key);
   if (array == nullptr || !(array->empty() || array->is_array_of_tables()))
-    fail(key, fmt::format("write each as [[{}]], with double brackets", key));
+    fail(key, fmt::format("write each as {}, with double brackets", title));
   if (array->size() > most) fail(key, fmt::format("there are {}, and the limit is {}", array->size(), most));
-  for (const toml::node& item : *array) readers.emplace_back(*item.as_table(), file_, fmt::format("[[{}]]", key), keys);
+  for (const toml::node& item : *array) readers.emplace_back(*item.as_table(), file_, title, keys);
   return readers;
 }
 

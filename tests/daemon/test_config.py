@@ -55,7 +55,7 @@ def test_a_file_as_people_save_it_means_the_same(start, size):
     ("192.0.2.1/24", "192.0.2.1", ':3: "address" in [port]: add the subnet\'s prefix length'),
     ('name = "frames"', 'name = "a\\u001b[2J"', ':6: "name"'),
     ("rkey = 0x1234", 'allow = "198.51.100.0/24"', 'region "frames" does not allow 192.0.2.2'),
-    ("[[region]]", "[port.congestion]\ngian = 0.1\n[[region]]", ':6: unknown key "gian" in [congestion]; did you mean'),
+    ("[[region]]", "[port.congestion]\ngian = 0.1\n[[region]]", ':6: unknown key "gian" in [port.congestion]; did you mean'),
     ("[[region]]", '[port.pfc]\nxon = "1MiB"\n[[region]]', ':5: "pfc" in [port]: xon is 1 MiB, and must be below'),
     ("[port]", '[port]\nets = ["3:70", "4:40"]', ':2: "ets" in [port]: the shares add up to 110'),
     ("[port]", "[bench]\n[port]", ':1: [bench] needs "allow"'),
