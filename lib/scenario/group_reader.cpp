@@ -44,8 +44,11 @@ void read_messages(const TableReader& table, Group::Kind kind, SizeFiles& size_f
     table.fail("operation", "storage only reads and writes");
   if (table.has("size") && table.has("size_file")) table.fail("size_file", "give this or \"size\", and not both");
   load.sizes = table.get("size", parse_sizes).value_or(flows::Sizes(kind == Group::Kind::storage ? 4096 : 65536));
+  if (table.has("size_unit") && !table.has("size_file"))
+    table.fail("size_unit", "it is the unit of a \"size_file\"; add one, or leave this out");
+  const std::optional<std::uint32_t> unit = table.get("size_unit", settings::size(1, Load::max_size));
   load.sizes =
-      table.get("size_file", [&](std::string_view name) { return size_files.read(name); }).value_or(load.sizes);
+      table.get("size_file", [&](std::string_view name) { return size_files.read(name, unit); }).value_or(load.sizes);
   if (load.shares[static_cast<std::size_t>(Operation::atomic)] == 1) load.sizes = flows::Sizes(8);
   load.verify = table.get("verify", settings::parse_flag).value_or(false);
 }
@@ -97,8 +100,9 @@ std::vector<flows::Flow> read_collective(const TableReader& table, const flows::
 TableReader::Keys keys_of(Group::Kind kind) {
   if (kind == Group::Kind::collective)
     return connection_keys({"name", "enabled", "start", "operation", "algorithm", "hosts", "size", "iterations"});
-  return connection_keys({"name", "enabled", "start", "pattern", "from", "to", "hosts", "copies", "operation", "size",
-                          "size_file", "qps", "depth", "rate", "burst", "arrivals", "count", "duration", "verify"});
+  return connection_keys({"name",   "enabled",   "start",    "pattern",   "from",      "to",    "hosts",
+                          "copies", "operation", "size",     "size_file", "size_unit", "qps",   "depth",
+                          "rate",   "burst",     "arrivals", "count",     "duration",  "verify"});
 }
 
 void read_group(const TableReader& table, Group group, Run& run, std::size_t room, SizeFiles& size_files) {

@@ -12,6 +12,7 @@ sources = files(
   'run_reader.cpp',
   'scenario.cpp',
   'size_file.cpp',
+  'size_table.cpp',
   'threshold_reader.cpp',
   'values.cpp',
   'variants.cpp',

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <bit>
+
 #include <uroce/control/connection_manager.hpp>
 #include <uroce/flows/cast.hpp>
 #include <uroce/flows/dice.hpp>
@@ -65,7 +67,8 @@ std::uint64_t fingerprint_of(const Run& run) {
   std::uint64_t print = 0;
   for (const char letter : run.settings) print = flows::Dice(print, static_cast<unsigned char>(letter)).next();
   for (const flows::Group& group : run.plan.groups)
-    for (const flows::Sizes::Point& point : group.load.sizes.points()) print = flows::Dice(print, point.size).next();
+    for (const flows::Sizes::Point& point : group.load.sizes.points())
+      print = flows::Dice(print + std::bit_cast<std::uint64_t>(point.share), point.size).next();
   return print;
 }
 

@@ -1,3 +1,5 @@
+#include <set>
+
 #include <uroce/scenario/size_file.hpp>
 
 #include "scenario_rig.hpp"
@@ -14,6 +16,11 @@ TEST(SizeFile, ReadsTheSameHoweverItWasSaved) {
            "64;0,25\n1.000;0,5\n2.048.000;1\n",
            "\"64\",\"0.25\"\n\"1,000\",\"0.5\"\n\"2,048,000\",\"1\"\n",
            "64\t25%\r1e3\t50 %\r2000k\t100%\r",
+           "cdf,bytes\n0.25,64\n0.5,1000\n1,2048000\n",
+           "name,size,packets,probability,cdf\na,64,7,0.25,0.25\nb,1000,7,0.25,0.5\nc,2048000,14,0.5,1\n",
+           "# up to 2000 KB\n# cdf size\n0.25 64\n0.5 999.7\n1 2.048e+06\n",
+           "64 1 0.25\n1000 1 0.5\n2048000 1 1\n",  // too large for ns-2's packets
+           "3\n64 0.25\n1000 0.5\n2048000 1\n",
            "# measured\n64.000, 0.250 # small\n1000.000, 0.500\n2 048 000, 1.000\n",
        }) {
     using Point = flows::Sizes::Point;
@@ -35,12 +42,36 @@ TEST(SizeFile, SaysWhatIsWrongOrAmbiguous) {
            {"size (KB),share\n64,1\n", R"(s.csv:1: the header says "kb")"},
            {"0.5,64\n1,100\n", R"(s.csv:1: "0.5" is not a whole number of bytes)"},
            {"64,0.5\nmany,1\n", "s.csv:2: \"many\""},
-           {"id,size,share\na,64,1\n", "s.csv:2: `a,64,1` has 3 values"},
+           {"id,x,y\na,64,1\n", "s.csv:2: `a,64,1` has 3 values"},
+           {"flow size in pkts cdf\n64 1\n", R"(s.csv:1: the header says "pkts")"},
+           {"# sizes are in MB\n\nsize,cdf\n64,1\n", R"(s.csv:1: the header says "mb")"},
+           {"cdf,sizeKB\n1,64\n", R"(add size_unit = "1k")"},
+           {"2 1 0.5\n900 1 1\n", "s.csv:1: three columns are ns-2's form, which does not name its unit"},
+           {"133 0.6\n667 0.7\n900 1\n", "the web search workload in packets; add size_unit = 1460"},
+           {"999\n100 0.5\n300 1\n",
+            "s.csv:1: a number alone on the first line is the mean, but the rows' mean is 200"},
            {"size,share\n", "it has no rows"},
            {"6\0004\0"sv, "s.csv:1: this is not UTF-8"},
        })
     EXPECT_THAT([text = text] { scenario::parse_size_file(text, "s.csv"); },
                 testing::ThrowsMessage<std::invalid_argument>(HasSubstr(words)));
+}
+
+TEST(SizeFile, WithItsMeanFirstHasOnlyTheListedSizes) {
+  const flows::Sizes sizes =
+      scenario::parse_size_file("5882.00\n48 0.25\n200 0.45\n700 0.6\n2500 0.75\n9000 0.9\n40000 1\n", "s.txt");
+  EXPECT_NEAR(sizes.mean(), 5882, 1e-6);
+  std::set<std::uint32_t> drawn;
+  for (int i = 1; i <= 1000; ++i) drawn.insert(sizes.at(i / 1000.0));
+  EXPECT_THAT(drawn, ElementsAre(48, 200, 700, 2500, 9000, 40000));
+  // Unless the mean is that of the sizes between them.
+  EXPECT_NEAR(scenario::parse_size_file("150\n100 0.5\n300 1\n", "s.txt").mean(), 150, 1);
+}
+
+TEST(SizeFile, TakesTheUnitThatItsRefusalAsksFor) {
+  for (const std::string_view text :
+       {"2 1 0.5\n2 1 0.5\n4.5 1 0.5\n4.5 1 1\n", "packets,cdf\n2,0\n4.5,1\n", "3.25\n2 0.5\n4.5 1\n"})
+    EXPECT_NEAR(scenario::parse_size_file(text, "s.txt", 1460).mean(), 3.25 * 1460, 1) << text;
 }
 
 TEST(Sizes, FollowTheirDistribution) {
