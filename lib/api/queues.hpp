@@ -105,6 +105,8 @@ class QueuePair {
   const QpCounters& counters() const { return qp_->counters(); }
   /// Bits per second that congestion control allowed at the QP's last turn; 0 is no limit.
   double congestion_rate() const { return qp_->congestion_rate(); }
+  /// The payload that an RC or UC QP has placed in this end's memory, packet by packet.
+  std::uint64_t arrived_bytes() const { return qp_->arrived_bytes(); }
   Psn expected_psn() const { return qp_->expected_psn(); }
   Psn next_send_psn() const { return qp_->next_send_psn(); }
   Device& device() const { return *qp_.get_deleter().device; }

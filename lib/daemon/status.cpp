@@ -99,7 +99,7 @@ void add_counts(Json& json, const LcoreStatus& total) {
 LcoreStatus Status::total() const {
   LcoreStatus sum{.link_up = lcores.front().link_up, .services = services};
   for (const LcoreStatus& lcore : lcores) {
-    sum.counters += lcore.counters;
+    sum.counters.add_lcore(lcore.counters);
     sum.link += lcore.link;
     sum.services += lcore.services;
     sum.qp_count += lcore.qp_count;

@@ -11,9 +11,11 @@ void check_data(Bytes bytes, const traffic::Pattern& pattern, std::uint32_t lane
 }
 
 Actor::End& Actor::add_end(std::uint32_t flow, bool is_source, const Needs& needs) {
+  const Payload none{Series::for_plan(site.plan, Series::Merge::sum)};
   End& end = ends.emplace_back(End{.tally = {.flow = flow,
                                              .is_source = is_source,
-                                             .progress = Series::for_plan(site.plan, Series::Merge::sum),
+                                             .pushed = none,
+                                             .fetched = none,
                                              .allowed_rate = Series::for_plan(site.plan, Series::Merge::peak)}});
   for (std::uint32_t lane = 0; lane < needs.qps; ++lane) {
     Channel& channel =
@@ -26,7 +28,6 @@ Actor::End& Actor::add_end(std::uint32_t flow, bool is_source, const Needs& need
 
 void Actor::count(End& end, std::uint32_t messages, std::uint64_t bytes, Time due, Time now) const {
   FlowTally& tally = end.tally;
-  tally.progress.add(now, bytes);
   if (now <= site.plan.warmup) return;
   tally.messages += messages;
   tally.bytes += bytes;
@@ -38,9 +39,19 @@ void Actor::count(End& end, std::uint32_t messages, std::uint64_t bytes, Time du
   }
 }
 
+std::uint64_t Actor::add_arrivals(const End& end, FlowTally& into, Time now) const {
+  if (!site.plan.has_one_clock) return 0;
+  std::uint64_t arrived = 0;
+  for (const Channel* channel : end.lanes) arrived += channel->endpoint->arrived_bytes();
+  const std::uint64_t added = arrived - std::min(arrived, end.control_bytes + end.counted_bytes);
+  if (added != 0) (into.is_source ? into.fetched : into.pushed).add(sampled_at_, now, added, site.plan.warmup);
+  return added;
+}
+
 void Actor::sample(Time now) {
   if (failed()) return;
   for (End& end : ends) {
+    end.counted_bytes += add_arrivals(end, end.tally, now);
     double allowed = 0;
     const bool all_limited = std::ranges::all_of(end.lanes, [&](const Channel* channel) {
       const double rate = channel->endpoint->congestion_rate();
@@ -49,11 +60,13 @@ void Actor::sample(Time now) {
     });
     if (all_limited) end.tally.allowed_rate.add(now, static_cast<std::uint64_t>(allowed));
   }
+  sampled_at_ = now;
 }
 
 void Actor::fail(std::string_view cause, bool wrong_data, Time now) {
   for (End& end : ends) {
     read_qps(end, end.tally);
+    add_arrivals(end, end.tally, now);
     end.tally.error = cause;
     end.tally.found_wrong_data = wrong_data;
     for (Channel* channel : end.lanes) channel->endpoint.reset();
@@ -64,7 +77,9 @@ void Actor::fail(std::string_view cause, bool wrong_data, Time now) {
 void Actor::report(HostResult& into, Time now) const {
   for (const End& end : ends) {
     FlowTally& tally = into.flows.emplace_back(end.tally);
-    if (!failed()) read_qps(end, tally);
+    if (failed()) continue;
+    read_qps(end, tally);
+    add_arrivals(end, tally, now);
   }
   complete_report(into, now);
 }

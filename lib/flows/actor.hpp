@@ -29,7 +29,7 @@ class Actor : Pinned {
   virtual bool finished() const { return true; }
   virtual bool is_waiting() const { return false; }
 
-  /// Notes the rates that congestion control allows.
+  /// Notes the payload that has arrived, and the rates that congestion control allows.
   void sample(Time now);
   /// Closes its connections, so that its peers stop too.
   void fail(std::string_view cause, bool wrong_data, Time now);
@@ -46,6 +46,15 @@ class Actor : Pinned {
     FlowTally tally;
     std::vector<Channel*> lanes{};
     Duration last_latency{-1};
+    /// Of the bytes that have arrived: those that are commands and replies, and the payload that has been counted.
+    std::uint64_t control_bytes = 0;
+    std::uint64_t counted_bytes = 0;
+  };
+
+  /// When a QP's messages complete.
+  struct Pace {
+    Time last_completion{};
+    Time one_before{};
   };
 
   explicit Actor(Site& at) : site(at) {}
@@ -53,6 +62,13 @@ class Actor : Pinned {
   End& add_end(std::uint32_t flow, bool is_source, const Needs& needs);
   /// Counts `messages`, of `bytes` in all, that were due together and have now completed.
   void count(End& end, std::uint32_t messages, std::uint64_t bytes, Time due, Time now) const;
+  /// Where hosts have clocks of their own, counts the payload of the same.
+  void count_payload(Payload& payload, Pace& pace, std::uint64_t bytes, Time due, Time now) const {
+    if (site.plan.has_one_clock) return;
+    // Messages that one poll finds complete have shared the time since the poll before.
+    if (now != pace.last_completion) pace.one_before = std::exchange(pace.last_completion, now);
+    payload.add(std::max(due, pace.one_before), now, bytes, site.plan.warmup);
+  }
   /// The part of a stretch of time that follows the warm-up.
   Duration measured_between(Time start, Time end) const {
     return std::max(end - std::max(start, site.plan.warmup), Duration{});
@@ -65,7 +81,10 @@ class Actor : Pinned {
 
  private:
   static void read_qps(const End& end, FlowTally& into);
+  /// Returns how much it has added.
+  std::uint64_t add_arrivals(const End& end, FlowTally& into, Time now) const;
 
+  Time sampled_at_{};
   Time failed_at_ = never;
 };
 

@@ -2,8 +2,9 @@
 
 namespace uroce::flows {
 
-DeviceMeter::DeviceMeter(const traffic::Provider& provider, const Plan& plan)
+DeviceMeter::DeviceMeter(const traffic::Provider& provider, const Plan& plan, bool is_first_lcore)
     : provider_(provider),
+      is_first_lcore_(is_first_lcore),
       warmup_(plan.warmup),
       at_start_(provider.counts()),
       at_warmup_(at_start_),
@@ -20,7 +21,8 @@ void DeviceMeter::sample(Time now) {
 
 std::optional<DeviceMeter::Signals> DeviceMeter::read_signals() const {
   if (const std::optional<Counters> counters = provider_.counters())
-    return Signals{counters->tx_pause_frames + counters->rx_pause_frames, counters->np_cnp_sent};
+    return Signals{counters->tx_pause_frames + (is_first_lcore_ ? counters->rx_pause_frames : 0),
+                   counters->np_cnp_sent};
   traffic::Counts counts = provider_.recent_counts();
   if (counts.empty()) return std::nullopt;
   return Signals{counts["tx_pause_frames"] + counts["rx_pause_frames"], counts["np_cnp_sent"]};

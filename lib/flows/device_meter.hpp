@@ -8,7 +8,8 @@ namespace uroce::flows {
 /// Reads a device's counters as a run goes on. Times count from its start, which is when this is made.
 class DeviceMeter {
  public:
-  DeviceMeter(const traffic::Provider& provider, const Plan& plan);
+  /// Each lcore of a port sees every pause that it receives, so only the first puts those in its series.
+  DeviceMeter(const traffic::Provider& provider, const Plan& plan, bool is_first_lcore);
 
   /// At every step.
   void note_step(Time now) {
@@ -35,6 +36,7 @@ class DeviceMeter {
   std::optional<Signals> add_changes(Time now, Series& pause_frames, Series& cnps) const;
 
   const traffic::Provider& provider_;
+  bool is_first_lcore_;
   Time warmup_;
   traffic::Counts at_start_;
   traffic::Counts at_warmup_;

@@ -13,7 +13,18 @@
 // What one host saw of a run. It is plain data, for whoever gathers the hosts' results.
 namespace uroce::flows {
 
-/// One end of one flow. Only the source measures; messages, bytes and times leave out the warm-up.
+/// The payload that has crossed the network in one direction of a flow.
+struct Payload {
+  void add(Time from, Time to, std::uint64_t bytes, Time warmup) {
+    over_time.spread(from, to, bytes);
+    if (to > warmup) after_warmup += bytes;
+  }
+
+  Series over_time{};
+  std::uint64_t after_warmup = 0;
+};
+
+/// One end of one flow. Only the source counts messages; messages, bytes and times leave out the warm-up.
 struct FlowTally {
   /// Its place in `Plan::flows`.
   std::uint32_t flow = 0;
@@ -37,8 +48,10 @@ struct FlowTally {
   Duration latency_changes{};
   std::uint64_t latency_change_count = 0;
 
-  /// Bytes completed, the warm-up included.
-  Series progress{};
+  /// Towards the destination, and towards the source. With `Plan::has_one_clock`, the end that receives it counts each
+  /// packet. Otherwise the source counts each message, over the time for which it was the oldest of its QP.
+  Payload pushed{};
+  Payload fetched{};
   /// Bits per second that congestion control allows the QPs together; 0 while one of them is not limited.
   Series allowed_rate{};
   /// Summed over the QPs, since the start.

@@ -23,6 +23,7 @@ Duration patience_for(const Plan& plan) {
 HostRun::HostRun(traffic::Provider& provider, const Plan& plan, std::uint32_t host)
     : provider_(provider),
       plan_(plan),
+      is_first_lcore_(plan.hosts.at(host).port_offset == 0),
       site_(provider, plan, demands_of(plan).at(host)),
       actors_(make_actors(site_, host)),
       connector_(provider, site_, host),
@@ -60,7 +61,7 @@ Time HostRun::set_up(Time now) {
     housekeeping_due_ = {};
     aim_faults();
     // Not at the start, of which a peer may hear first.
-    meter_ = std::make_unique<DeviceMeter>(provider_, plan_);
+    meter_ = std::make_unique<DeviceMeter>(provider_, plan_, is_first_lcore_);
     stage_ = Stage::ready;
   }
   return std::min(due, origin_);

@@ -54,6 +54,7 @@ class HostRun : Pinned {
 
   traffic::Provider& provider_;
   const Plan& plan_;
+  bool is_first_lcore_;
   Site site_;
   std::vector<std::unique_ptr<Actor>> actors_;
   Connector connector_;

@@ -13,10 +13,9 @@ MessageSource::MessageSource(Site& at, std::uint32_t flow, const MessageLayout& 
 
 void MessageSource::issue(Channel& channel, const Message& message, std::uint32_t slot) {
   static constexpr std::array opcodes{Opcode::write, Opcode::read, Opcode::send, Opcode::fetch_add};
-  const bool pushes = message.operation == Operation::write || message.operation == Operation::send;
   SendRequest request{.id = channel.send_id(slot),
                       .opcode = opcodes[static_cast<std::size_t>(message.operation)],
-                      .local = (pushes ? site.outgoing() : site.incoming()).local(message.size),
+                      .local = (message.pushes() ? site.outgoing() : site.incoming()).local(message.size),
                       .remote = channel.peer_memory,
                       .operand = 1};
   if (load.verify) prepare_check(request, channel, message, slots_.from(layout_.slot_bytes * slot));

@@ -133,6 +133,8 @@ struct Plan {
   std::uint16_t port = 18516;
   /// Hosts refuse a peer whose plan has another.
   std::uint64_t fingerprint = 0;
+  /// All hosts read the same clock, as in a simulation, so each can time the packets that it receives.
+  bool has_one_clock = true;
   /// Its flows only probe their paths.
   bool is_preflight = false;
 

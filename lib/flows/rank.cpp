@@ -53,7 +53,9 @@ void Rank::on_completion(Channel& channel, const Completion& completion, Time no
     ++edge.credit;
     channel.expect(index);
   } else if (channel.is_source) {
-    count(*edge.end, 1, edge.writes.front().second, edge.writes.front().first, now);
+    const auto [posted, bytes] = edge.writes.front();
+    count(*edge.end, 1, bytes, posted, now);
+    count_payload(edge.end->tally.pushed, edge.pace, bytes, posted, now);
     edge.writes.pop_front();
   }
 }

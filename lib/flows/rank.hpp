@@ -28,6 +28,7 @@ class Rank final : public Actor {
     std::uint64_t credit = 0;
     /// Outgoing: when each WRITE under way was posted, and its size.
     std::deque<std::pair<Time, std::uint32_t>> writes{};
+    Pace pace{};
   };
 
   void complete_report(HostResult& result, Time now) const override;

@@ -14,14 +14,31 @@ Series Series::for_plan(const Plan& plan, Merge merge) {
   return {.merge = merge, .interval = std::max(interval, Duration(1)), .max_bins = bins};
 }
 
-void Series::add(Time time, std::uint64_t value) {
+std::size_t Series::bin_before(Time time) {
   const Time inside = std::max(time - Duration(1), Time{});
   auto bin = static_cast<std::size_t>(inside / interval);
   if (bin >= bins.size()) [[unlikely]] {
     for (; bin >= max_bins; bin /= 2) coarsen_to(2 * interval);
     bins.resize(std::max(bins.size(), bin + 1));
   }
+  return bin;
+}
+
+void Series::add(Time time, std::uint64_t value) {
+  const std::size_t bin = bin_before(time);
   combine(bins[bin], value);
+}
+
+void Series::spread(Time from, Time to, std::uint64_t amount) {
+  std::size_t bin = bin_before(to);
+  for (Time start = interval * bin; bin > 0 && start > from; start -= interval) {
+    const auto part =
+        static_cast<std::uint64_t>(static_cast<double>(amount) * to_seconds(to - start) / to_seconds(to - from));
+    bins[bin--] += part;
+    amount -= part;
+    to = start;
+  }
+  bins[bin] += amount;
 }
 
 void Series::coarsen_to(Duration longer) {

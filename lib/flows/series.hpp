@@ -17,6 +17,8 @@ struct Series {
 
   /// For what happened just before `time`.
   void add(Time time, std::uint64_t value);
+  /// For an amount that built up evenly from `from` until `to`.
+  void spread(Time from, Time to, std::uint64_t amount);
   /// The end of the bin that follows `time`.
   Time next_boundary(Time time) const { return (time / interval + 1) * interval; }
   /// Merges bins until they are this long.
@@ -28,6 +30,8 @@ struct Series {
   std::vector<std::uint64_t> bins{};
 
  private:
+  /// Makes room for it.
+  std::size_t bin_before(Time time);
   void combine(std::uint64_t& bin, std::uint64_t value) const {
     bin = merge == Merge::sum ? bin + value : std::max(bin, value);
   }

@@ -67,7 +67,10 @@ void Source::complete(std::uint32_t slot, Time now) {
   lanes_[message.lane].outstanding -= messages;
   enlist_if_ready(message.lane);
   completed_at_ = now;
-  count(end, messages, std::uint64_t{messages} * message.size, message.due, now);
+  const std::uint64_t bytes = std::uint64_t{messages} * message.size;
+  count(end, messages, bytes, message.due, now);
+  count_payload(message.pushes() ? end.tally.pushed : end.tally.fetched, lanes_[message.lane].pace, bytes, message.due,
+                now);
 
   if (transfer_length_ <= 1) return;
   Transfer& transfer = transfers_[message.transfer];

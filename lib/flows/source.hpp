@@ -17,6 +17,8 @@ class Source : public Actor {
  protected:
   /// One message, or a batch of like ones whose last alone is signaled.
   struct Message : Arrivals::Arrival {
+    bool pushes() const { return operation == Operation::write || operation == Operation::send; }
+
     std::uint32_t count = 1;
     std::uint32_t lane = 0;
     /// In the flow.
@@ -63,6 +65,7 @@ class Source : public Actor {
   struct Lane {
     std::uint32_t outstanding = 0;
     bool is_ready = false;
+    Pace pace{};
   };
 
   void complete_report(HostResult& result, Time now) const final;

@@ -51,6 +51,7 @@ void StorageInitiator::issue(Channel& channel, const Message& message, std::uint
 void StorageInitiator::on_completion(Channel& channel, const Completion& completion, Time now) {
   std::uint32_t slot = Channel::value_in(completion);
   if (Channel::is_receive(completion)) {
+    end.control_bytes += completion.byte_length;
     const Area reply = layout_.received(memory_, slot);
     const std::uint32_t receive = std::exchange(slot, le32toh(uroce::load<std::uint32_t>(reply.data)));
     channel.expect(receive, reply.local(StorageLayout::command_bytes));
@@ -81,6 +82,7 @@ void StorageTarget::on_completion(Channel& channel, const Completion& completion
   const std::uint32_t value = Channel::value_in(completion);
   Lane& lane = lanes_[channel.lane];
   if (Channel::is_receive(completion)) {
+    end_.control_bytes += completion.byte_length;
     lane.waiting.push_back(value);
   } else if (value == reply_id) {
     --lane.served;

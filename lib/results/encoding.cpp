@@ -11,6 +11,7 @@ namespace {
 void visit_fields(auto& coder, flows::Series& series) {
   coder(series.merge, series.interval, series.max_bins, series.bins);
 }
+void visit_fields(auto& coder, flows::Payload& payload) { coder(payload.over_time, payload.after_warmup); }
 void visit_fields(auto& coder, flows::RankTally& rank) { coder(rank.group, rank.iterations, rank.time); }
 
 void visit_fields(auto& coder, flows::Probe& probe) {
@@ -21,7 +22,7 @@ void visit_fields(auto& coder, flows::Probe& probe) {
 void visit_fields(auto& coder, flows::FlowTally& flow) {
   coder(flow.flow, flow.is_source, flow.qps, flow.path_mtu, flow.recovery, flow.messages, flow.bytes, flow.measured,
         flow.unfinished, flow.latencies, flow.completion_times, flow.latency_changes, flow.latency_change_count,
-        flow.progress, flow.allowed_rate, flow.counts, flow.checked, flow.found_wrong_data, flow.error);
+        flow.pushed, flow.fetched, flow.allowed_rate, flow.counts, flow.checked, flow.found_wrong_data, flow.error);
 }
 
 void visit_fields(auto& coder, FaultOutcome& fault) {
@@ -112,7 +113,7 @@ class Coder {
 };
 
 /// Changes with the fields.
-constexpr std::uint64_t encoding_version = 1;
+constexpr std::uint64_t encoding_version = 2;
 
 }  // namespace
 
@@ -132,8 +133,8 @@ flows::HostResult decode(Bytes bytes, const flows::Plan& plan) {
   coder(result);
   Coder::require(!coder.has_more() && result.pause_frames.interval > Duration{} && result.cnps.interval > Duration{});
   for (const flows::FlowTally& tally : result.flows)
-    Coder::require(tally.flow < plan.flows.size() && tally.progress.interval > Duration{} &&
-                   tally.allowed_rate.interval > Duration{});
+    Coder::require(tally.flow < plan.flows.size() && tally.pushed.over_time.interval > Duration{} &&
+                   tally.fetched.over_time.interval > Duration{} && tally.allowed_rate.interval > Duration{});
   return result;
 }
 

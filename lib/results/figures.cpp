@@ -39,7 +39,9 @@ std::optional<std::uint64_t> qp_count(std::span<const FlowEnds> flows, std::stri
 
 /// What the sources of some flows measured, together.
 struct Measured {
-  void add(const flows::FlowTally& tally, const flows::Group& group, const Gathered& run) {
+  void add(const FlowEnds& ends, const Gathered& run) {
+    const flows::FlowTally& tally = *ends.source;
+    const flows::Group& group = run.plan.groups[ends.flow->group];
     messages += tally.messages;
     bytes += tally.bytes;
     unfinished += tally.unfinished;
@@ -48,12 +50,18 @@ struct Measured {
     completion_times += has_own ? tally.completion_times : tally.latencies;
     latency_changes += tally.latency_changes;
     latency_change_count += tally.latency_change_count;
-    run.merge_into(progress, tally.progress);
+    payload.resize(run.bin_count);
+    std::ranges::transform(payload, ends.payload, payload.begin(), std::plus());
     if (tally.measured == Duration{}) return;
+    measured_payload += ends.measured_payload;
+    // Messages that began in the warm-up count for the part of them that came after it.
+    const auto completed = static_cast<double>(tally.bytes);
+    measured_messages += static_cast<double>(tally.messages) *
+                         (ends.measured_payload < completed ? ends.measured_payload / completed : 1);
     const Time start = std::max(group.start, run.plan.warmup);
     from = std::min(from, start);
     until = std::max(until, start + tally.measured);
-    goodputs.push_back(8.0 * static_cast<double>(tally.bytes) / static_cast<double>(tally.measured.count()));
+    goodputs.push_back(8 * ends.measured_payload / static_cast<double>(tally.measured.count()));
   }
 
   Json per_nanosecond(double amount) const {
@@ -67,25 +75,32 @@ struct Measured {
   traffic::Histogram completion_times;
   Duration latency_changes{};
   std::uint64_t latency_change_count = 0;
-  std::vector<std::uint64_t> progress;
+  std::vector<double> payload;
+  double measured_payload = 0;
+  double measured_messages = 0;
   Time from = never;
   Time until{};
   std::vector<double> goodputs;
 };
 
-Json percentiles_of(const traffic::Histogram& times) {
+/// A histogram rounds, and nothing can have taken longer than the run.
+double quantile_us(const traffic::Histogram& times, double share, const Gathered& run) {
+  return microseconds(std::min(times.quantile(share), run.elapsed));
+}
+
+Json percentiles_of(const traffic::Histogram& times, const Gathered& run) {
   static constexpr std::array<std::pair<const char*, double>, 6> shares{
       {{"min", 0}, {"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"p999", 0.999}, {"max", 1}}};
   Json percentiles;
   for (const auto& [key, share] : shares)
-    percentiles[key] = times.size() == 0 ? Json() : Json(microseconds(times.quantile(share)));
+    percentiles[key] = times.size() == 0 ? Json() : Json(quantile_us(times, share, run));
   return percentiles;
 }
 
-Json distribution_of(const traffic::Histogram& times) {
+Json distribution_of(const traffic::Histogram& times, const Gathered& run) {
   Json points = Json::array();
   if (times.size() == 0) return points;
-  const auto add = [&](double share) { points.push_back({microseconds(times.quantile(share)), share}); };
+  const auto add = [&](double share) { points.push_back({quantile_us(times, share, run), share}); };
   for (int percent = 0; percent < 100; percent += 2) add(percent / 100.0);
   for (const double share : {0.99, 0.995, 0.999, 0.9999, 1.0}) add(share);
   return points;
@@ -131,19 +146,19 @@ Json figures_of(std::span<const FlowEnds> flows, const Gathered& run, bool in_de
   std::set<std::uint32_t> senders;
   for (const FlowEnds& ends : flows) {
     senders.insert(ends.flow->source);
-    if (ends.source != nullptr) measured.add(*ends.source, run.plan.groups[ends.flow->group], run);
+    if (ends.source != nullptr) measured.add(ends, run);
   }
   const bool is_known = std::ranges::any_of(flows, [](const FlowEnds& ends) { return ends.source != nullptr; });
   const auto known = [&](std::uint64_t count) { return is_known ? Json(count) : Json(); };
 
   Json figures;
-  figures["goodput_gbps"] = measured.per_nanosecond(8.0 * static_cast<double>(measured.bytes));
-  figures["messages_per_second"] = measured.per_nanosecond(1e9 * static_cast<double>(measured.messages));
+  figures["goodput_gbps"] = measured.per_nanosecond(8 * measured.measured_payload);
+  figures["messages_per_second"] = measured.per_nanosecond(1e9 * measured.measured_messages);
   figures["messages"] = known(measured.messages);
   figures["bytes"] = known(measured.bytes);
   figures["unfinished_messages"] = known(measured.unfinished);
-  figures["latency_us"] = percentiles_of(measured.latencies);
-  figures["completion_time_us"] = percentiles_of(measured.completion_times);
+  figures["latency_us"] = percentiles_of(measured.latencies, run);
+  figures["completion_time_us"] = percentiles_of(measured.completion_times, run);
   figures["jitter_us"] =
       measured.latency_change_count == 0
           ? Json()
@@ -155,9 +170,9 @@ Json figures_of(std::span<const FlowEnds> flows, const Gathered& run, bool in_de
   figures["paused_us"] = count_as("paused_us", run.host_count(sources, "rx_pause_ns"));
   if (in_detail) {
     figures["fairness"] = fairness_of(measured.goodputs);
-    figures["latency_distribution"] = distribution_of(measured.latencies);
+    figures["latency_distribution"] = distribution_of(measured.latencies, run);
   }
-  figures["series"]["goodput_gbps"] = run.gbps_over_time(measured.progress);
+  figures["series"]["goodput_gbps"] = run.gbps_over_time(measured.payload);
   return figures;
 }
 

@@ -14,6 +14,9 @@ struct FlowEnds {
   const flows::Flow* flow = nullptr;
   const flows::FlowTally* source = nullptr;
   const flows::FlowTally* destination = nullptr;
+  /// The bytes of payload that crossed the network, both ways: in each interval, and in all after the warm-up.
+  std::vector<double> payload{};
+  double measured_payload = 0;
 };
 
 /// A run's results, put in the order of its plan and on one time axis.
@@ -26,12 +29,16 @@ struct Gathered {
   std::vector<std::uint64_t> bins_of(flows::Series series) const;
   /// The same for several series together.
   void merge_into(std::vector<std::uint64_t>& bins, const flows::Series& series) const;
-  Json gbps_over_time(const std::vector<std::uint64_t>& bytes) const;
+  Json gbps_over_time(const std::vector<double>& bytes) const;
+  /// The last interval ends with the run.
+  Duration length_of(std::size_t bin) const { return std::min<Duration>(interval, elapsed - interval * bin); }
 
   const flows::Plan& plan;
   const RunResult& result;
   std::vector<FlowEnds> flows;
   std::vector<std::uint32_t> all_hosts;
+  /// Bits per second, by host; infinite where it is not known.
+  std::vector<double> link_rates;
   Duration elapsed{};
   Duration interval{};
   std::size_t bin_count = 0;

@@ -20,11 +20,13 @@ Json error_of(const FlowEnds& ends) {
   return {};
 }
 
-Json allowed_gbps_of(const flows::FlowTally& source, const Gathered& run) {
+/// Each QP has a rate of its own, and together they get no more than their link's.
+Json allowed_gbps_of(const FlowEnds& ends, const Gathered& run) {
   Json rates = Json::array();
-  if (source.allowed_rate.bins.empty()) return rates;
-  for (const std::uint64_t rate : run.bins_of(source.allowed_rate))
-    rates.push_back(rate == 0 ? Json() : Json(rounded(static_cast<double>(rate) / 1e9)));
+  if (ends.source == nullptr || ends.source->allowed_rate.bins.empty()) return rates;
+  const double most = run.link_rates[ends.flow->source];
+  for (const std::uint64_t rate : run.bins_of(ends.source->allowed_rate))
+    rates.push_back(rate == 0 ? Json() : Json(rounded(std::min(static_cast<double>(rate), most) / 1e9)));
   return rates;
 }
 
@@ -100,7 +102,7 @@ Json flows_section(const Gathered& run) {
     entry["path_mtu"] = connected ? Json(ends.source->path_mtu) : Json();
     entry["recovery"] = connected ? Json(name_of(ends.source->recovery)) : Json();
     entry["error"] = error_of(ends);
-    entry["series"]["allowed_gbps"] = ends.source != nullptr ? allowed_gbps_of(*ends.source, run) : Json::array();
+    entry["series"]["allowed_gbps"] = allowed_gbps_of(ends, run);
     section.push_back(std::move(entry));
   }
   return section;

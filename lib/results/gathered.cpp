@@ -1,4 +1,5 @@
 #include "figures.hpp"
+#include "goodput.hpp"
 
 namespace uroce::results {
 
@@ -7,17 +8,24 @@ Gathered::Gathered(const flows::Plan& of, const RunResult& from)
   for (const flows::Flow& flow : plan.flows) flows.push_back({&flow});
   for (const std::optional<flows::HostResult>& host : result.hosts) {
     all_hosts.push_back(all_hosts.size());
+    link_rates.push_back(host ? host->line_rate.value_or(HUGE_VAL) : HUGE_VAL);
     if (!host) continue;
     elapsed = std::max(elapsed, host->elapsed);
     interval = std::max({interval, host->cnps.interval, host->pause_frames.interval});
     for (const flows::FlowTally& tally : host->flows) {
       (tally.is_source ? flows[tally.flow].source : flows[tally.flow].destination) = &tally;
-      interval = std::max({interval, tally.progress.interval, tally.allowed_rate.interval});
+      interval = std::max(
+          {interval, tally.pushed.over_time.interval, tally.fetched.over_time.interval, tally.allowed_rate.interval});
     }
   }
-  if (result.network) interval = std::max(interval, result.network->dropped_packets.interval);
+  if (result.network) {
+    interval = std::max(interval, result.network->dropped_packets.interval);
+    for (const LinkResult& link : result.network->links)
+      if (link.from_node < link_rates.size()) link_rates[link.from_node] = link.bits_per_second;
+  }
   while (elapsed > interval * flows::Series::for_plan(plan, flows::Series::Merge::sum).max_bins) interval *= 2;
   bin_count = (elapsed + interval - Duration(1)) / interval;
+  add_goodput(*this);
 }
 
 std::optional<std::uint64_t> Gathered::host_count(std::span<const std::uint32_t> hosts, std::string_view name) const {
@@ -45,12 +53,10 @@ void Gathered::merge_into(std::vector<std::uint64_t>& bins, const flows::Series&
   });
 }
 
-Json Gathered::gbps_over_time(const std::vector<std::uint64_t>& bytes) const {
+Json Gathered::gbps_over_time(const std::vector<double>& bytes) const {
   Json rates = Json::array();
-  for (std::size_t bin = 0; bin < bytes.size(); ++bin) {
-    const Duration length = std::min<Duration>(interval, elapsed - interval * bin);
-    rates.push_back(rounded(8.0 * static_cast<double>(bytes[bin]) / static_cast<double>(length.count())));
-  }
+  for (std::size_t bin = 0; bin < bytes.size(); ++bin)
+    rates.push_back(rounded(8 * bytes[bin] / static_cast<double>(length_of(bin).count())));
   return rates;
 }
 

@@ -10,6 +10,7 @@ sources = files(
   'figures.cpp',
   'flow_sections.cpp',
   'gathered.cpp',
+  'goodput.cpp',
   'machine.cpp',
   'network_sections.cpp',
   'preflight_section.cpp',

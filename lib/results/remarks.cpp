@@ -51,17 +51,17 @@ void remark_on_group(Json& remarks, const Json& figures, const flows::Group& gro
     remark(remarks, "count_not_reached", fmt::format("\"{}\" ended before it reached its count", group.name));
 }
 
-/// A message counts whole as it completes, so what was under way at either end of the measurement shifts the rate.
+/// Only messages that complete are counted and timed, so of a few, the slowest may be missing.
 void remark_on_short_run(Json& remarks, const Json& figures, const flows::Group& group) {
   const bool is_cut_off = is_above(figures["unfinished_messages"], 0) || group.load.rate > 0;
   if (!is_cut_off || !is_above(figures["messages"], 0) || group.kind == flows::Group::Kind::collective) return;
   const double each = figures["messages"].get<double>() / figures["flow_count"].get<double>();
   if (each < 20)
-    remark(remarks, "too_short",
-           fmt::format(
-               "\"{}\" completed only {:.3g} message{} a flow, so its rates may be off by {:.0f}%, even past a link's; "
-               "lengthen the run",
-               group.name, each, each == 1 ? "" : "s", 100 / each));
+    remark(
+        remarks, "too_short",
+        fmt::format("\"{}\" completed only {:.3g} message{} a flow, which is too few for steady rates and percentiles; "
+                    "lengthen the run",
+                    group.name, each, each == 1 ? "" : "s"));
 }
 
 /// For a flow that should have gone on to the end, and has been silent for half of the run and ten of its intervals.
@@ -73,7 +73,7 @@ void remark_on_standstill(Json& remarks, const Json& figures, const flows::Group
   if (silent >= 10 && 2 * silent >= rates.size())
     remark(remarks, "stopped",
            fmt::format(
-               "\"{}\" completed nothing in the last {}% of the run; unless it is paused, it is waiting for its ACK "
+               "\"{}\" delivered nothing in the last {}% of the run; unless it is paused, it is waiting for its ACK "
                "timeout of {:.4g} ms, which \"ack_timeout\" sets",
                group.name, 100 * silent / rates.size(), 1e3 * to_seconds(wire::timeout_of(group.connection.timeout))));
 }

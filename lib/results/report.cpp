@@ -31,6 +31,16 @@ Json first_error(const RunResult& result, const Json& flows) {
                      count > 1 ? fmt::format(" ({} flows failed in all)", count) : "");
 }
 
+/// Null unless a table was to be verified and none of it was.
+Json error_of_unverified(const flows::Plan& plan, const Json& groups) {
+  for (std::size_t index = 0; index < plan.groups.size(); ++index)
+    if (plan.groups[index].load.verify && groups[index]["verified"].is_null())
+      return fmt::format(
+          R"("{}" has verify = true, but none of its messages arrived whole, so nothing was verified; lengthen the run, or look at its losses and pauses)",
+          plan.groups[index].name);
+  return {};
+}
+
 }  // namespace
 
 std::string program_version() { return UROCE_VERSION; }
@@ -40,7 +50,9 @@ Json summarise(const scenario::Run& run, const RunResult& result) {
   const bool partial =
       result.interrupted || !std::ranges::all_of(result.hosts, [](const auto& host) { return host && host->finished; });
   Json flows = flows_section(gathered);
-  const Json error = first_error(result, flows);
+  Json groups = groups_section(gathered);
+  Json error = first_error(result, flows);
+  if (error.is_null() && !partial) error = error_of_unverified(run.plan, groups);
 
   Json summary;
   summary["name"] = run.name;
@@ -59,7 +71,7 @@ Json summarise(const scenario::Run& run, const RunResult& result) {
   add_network(summary, gathered);
   add_preflight(summary, gathered);
   summary["hosts"] = hosts_section(gathered);
-  summary["groups"] = groups_section(gathered);
+  summary["groups"] = std::move(groups);
   summary["faults"] = faults_section(gathered);
   summary["remarks"] = remarks_on(summary, run);
   summary["settings"] = run.settings.empty() ? Json::object() : Json::parse(run.settings);

@@ -13,6 +13,8 @@ NetworkMeter::NetworkMeter(fabric::Network& network, const flows::Plan& plan)
     network.take_recent_peak(port);
     result_.links.push_back({.from = topology.names[topology.node_at(port)],
                              .to = topology.names[topology.node_at(fabric::far_end(port))],
+                             .from_node = topology.node_at(port),
+                             .to_node = topology.node_at(fabric::far_end(port)),
                              .bits_per_second = topology.cable_at(port).bits_per_second,
                              .queue_bytes = flows::Series::for_plan(plan, flows::Series::Merge::peak),
                              .pause_frames = result_.dropped_packets});

@@ -16,6 +16,13 @@ void add_series(flows::Series& sum, flows::Series more) {
   for (std::size_t bin = 0; bin < more.bins.size(); ++bin) sum.bins[bin] += more.bins[bin];
 }
 
+/// Each lcore of a port sees every pause, which must count once.
+void add_lcore_counts(traffic::Counts& sum, traffic::Counts more) {
+  for (const char* name : {"rx_pause_frames", "rx_pause_ns"})
+    if (const auto seen = more.extract(name)) sum[name] = std::max(sum[name], seen.mapped());
+  traffic::add_counts(sum, more);
+}
+
 }  // namespace
 
 std::string Seat::to_string() const { return fmt::format("{} {}\n", address.to_string(), lcores); }
@@ -31,6 +38,7 @@ std::vector<Seat> parse_roster(const std::string& text, std::size_t hosts) {
 }
 
 LcorePlan::LcorePlan(flows::Plan whole, std::span<const Seat> seats) : plan_(std::move(whole)) {
+  plan_.has_one_clock = false;
   for (std::uint32_t host = 0; host < seats.size(); ++host) {
     plan_.hosts[host].address = seats[host].address;
     second_lcores_.push_back(plan_.hosts.size());
@@ -60,8 +68,8 @@ void add_lcore(flows::HostResult& host, flows::HostResult lcore) {
   std::ranges::move(lcore.flows, std::back_inserter(host.flows));
   std::ranges::move(lcore.faults, std::back_inserter(host.faults));
   std::ranges::move(lcore.probes, std::back_inserter(host.probes));
-  traffic::add_counts(host.counts, lcore.counts);
-  traffic::add_counts(host.measured_counts, lcore.measured_counts);
+  add_lcore_counts(host.counts, std::move(lcore.counts));
+  add_lcore_counts(host.measured_counts, std::move(lcore.measured_counts));
   add_series(host.pause_frames, std::move(lcore.pause_frames));
   add_series(host.cnps, std::move(lcore.cnps));
 }

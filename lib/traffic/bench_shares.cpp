@@ -51,7 +51,7 @@ BenchResult add_up(std::span<const BenchShare> shares) {
     else
       sum.server.reset();
     if (sum.counters && result.counters)
-      *sum.counters += *result.counters;
+      sum.counters->add_lcore(*result.counters);
     else
       sum.counters.reset();
   }

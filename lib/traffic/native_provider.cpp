@@ -71,6 +71,7 @@ class NativeEndpoint : public Endpoint {
   Recovery recovery() const override { return qp_.attributes().recovery; }
   Bytes private_data() const override { return connection_ ? connection_->private_data() : Bytes(); }
   double congestion_rate() const override { return qp_.congestion_rate(); }
+  std::uint64_t arrived_bytes() const override { return qp_.arrived_bytes(); }
 
   Counts counts() const override {
     const QpCounters& counters = qp_.counters();

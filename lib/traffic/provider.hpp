@@ -62,6 +62,8 @@ class Endpoint : Pinned {
   virtual Counts counts() const { return {}; }
   /// Bits per second that congestion control allows; 0 if there is no limit, or the device does not tell.
   virtual double congestion_rate() const { return 0; }
+  /// The payload that has been placed at this end, packet by packet; 0 if the device does not tell.
+  virtual std::uint64_t arrived_bytes() const { return 0; }
   /// Once established. See `Engine::aim`.
   virtual const FaultOutcome& aim(Direction /*requests*/, const AimedFault& /*fault*/) {
     throw std::runtime_error("only a uroce port can make a fault; have the flow's other end make it, with \"at\"");

@@ -88,6 +88,7 @@ void Requester::on_reply(const wire::Packet& packet, Time now) {
     fail(Status::local_protection_error);
     return;
   }
+  fetched_bytes_ += atomic ? original.size() : size;
   if (ends_piece && unacked_ < queue_.next()) --replies_due_;
   if (unacked_ + 1 == entry.end()) queue_.complete_oldest(Status::success);
   advance_unacked(unacked_ + 1, now);

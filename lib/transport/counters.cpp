@@ -14,6 +14,14 @@ Counters& Counters::operator+=(const Counters& other) {
   return *this;
 }
 
+void Counters::add_lcore(const Counters& other) {
+  const std::uint64_t frames = std::max(rx_pause_frames, other.rx_pause_frames);
+  const std::uint64_t paused = std::max(rx_pause_ns, other.rx_pause_ns);
+  *this += other;
+  rx_pause_frames = frames;
+  rx_pause_ns = paused;
+}
+
 Counters& Counters::operator-=(const Counters& earlier) {
 #define UROCE_SUBTRACT(name, meaning) name -= earlier.name;
   UROCE_COUNTERS(UROCE_SUBTRACT)

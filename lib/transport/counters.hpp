@@ -55,6 +55,8 @@ struct Counters {
   std::uint64_t dropped(Drop reason) const { return drops[static_cast<std::size_t>(reason)]; }
 
   Counters& operator+=(const Counters& other);
+  /// Adds another lcore of the same port. Each sees every pause, which must count once.
+  void add_lcore(const Counters& other);
   Counters& operator-=(const Counters& earlier);
 
   /// Calls `visit(name, meaning, value)` for all but the drops.

@@ -37,6 +37,7 @@ Verdict Inbox::accept(const wire::Packet& packet) {
       info.operation == wire::Operation::send ? accept_send(packet, info) : accept_write(packet, info);
   if (verdict != Verdict::done) return verdict;
   received_ += size;
+  placed_bytes_ += size;
   last_opcode_ = packet.headers.opcode;
   return Verdict::done;
 }

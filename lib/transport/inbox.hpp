@@ -23,6 +23,9 @@ class Inbox {
   PostResult post(const ReceiveRequest& request);
   std::uint32_t receives_available() const { return queue_.size() + (receive_.held ? 1 : 0); }
 
+  /// Of all SENDs and WRITEs so far, unfinished ones included.
+  std::uint64_t placed_bytes() const { return placed_bytes_; }
+
   /// Checks that the packet may follow the one before it.
   Verdict check_order(const wire::Packet& packet);
   /// For the next SEND or WRITE packet of an RC or UC QP.
@@ -62,6 +65,7 @@ class Inbox {
   std::uint8_t last_opcode_ = between_messages;
   std::uint32_t received_ = 0;
   std::uint32_t write_length_ = 0;
+  std::uint64_t placed_bytes_ = 0;
   RemoteAddress write_target_;
 };
 

@@ -37,6 +37,8 @@ class Requester : Pinned {
 
   Time deadline() const { return std::min(timer_.deadline(), rnr_until_); }
   Sequence first_unsent() const { return first_unsent_; }
+  /// What READs and atomics have brought back so far.
+  std::uint64_t fetched_bytes() const { return fetched_bytes_; }
 
  private:
   struct Selective {
@@ -127,6 +129,7 @@ class Requester : Pinned {
   Time rnr_until_ = never;
   RetryTimer timer_;
   std::unique_ptr<Selective> selective_;
+  std::uint64_t fetched_bytes_ = 0;
 };
 
 }  // namespace uroce::transport

@@ -92,6 +92,18 @@ TEST_F(Report, HasNullForACountThatAHostCannotTellAndFailsItsThreshold) {
   EXPECT_EQ(run["ok"], false);
 }
 
+TEST(Verification, FailsWhenThereWasNothingToCheck) {
+  for (const char* table : {"flow", "storage"}) {
+    const Json run =
+        report_of(fmt::format("duration = '20us'\n[[{0}]]\nto = 'h1'\nsize = 64\nverify = true\n[[{0}]]\nname = "
+                              "'large'\nto = 'h1'\nsize = '1M'\nstart = '10us'\nverify = true",
+                              table));
+    EXPECT_EQ(run["groups"][0]["verified"], true);
+    EXPECT_EQ(run["ok"], false);
+    EXPECT_THAT(run["error"].get<std::string>(), HasSubstr(R"("large" has verify = true, but none)"));
+  }
+}
+
 TEST_F(Report, IsPartialWithoutAHost) {
   gather();
   leave_the_simulation();

@@ -40,6 +40,13 @@ def test_the_fabric_runs_between_them_with_its_loss(uroce, scenario):
     assert report["preflight_passed"] and len(report["preflight"]) == 6
 
 
+def test_large_messages_show_no_more_than_the_fabric_carries(uroce, scenario):
+    file = scenario('[fabric]\nhosts = 3\nrate = "100Mbps"\n[[flow]]\nto = "h0"\nsize = "256k"\nqps = 2\ncount = 4')
+    report = json.loads(uroce("traffic", file, "--local", "--json").stdout)
+    for subject in report, *report["flows"]:
+        assert 0 < max(subject["series"]["goodput_gbps"]) <= 0.1 and subject["goodput_gbps"] <= 0.1
+
+
 def test_a_simulated_preflight_probes_each_class_both_ways(uroce, scenario):
     file = scenario('[fabric]\nhosts = 2\nipv6 = true\n[[flow]]\ncount = 1\ncopies = 2\n'
                     '[[flow]]\ncount = 1\ndscp = 46\necn = "off"\nmtu = 1024')

@@ -19,7 +19,7 @@ function overTime(run, values, {scale = 1, step = 1} = {}) {
   return points;
 }
 
-/** A message counts when it completes, so an interval with only a few shows their rhythm and not their rate. */
+/** An interval with only a few messages shows their rhythm and not their rate. */
 function steadyStep(run, subject) {
   const messagesWanted = 40, fewestPoints = 20;
   const messagesPerBin = subject.messages_per_second * run.series.interval_us / 1e6;
@@ -82,7 +82,7 @@ function runCharts(run) {
   const which = run.groups.length > mostLines ? `. Only the first ${mostLines} tables have lines` : '';
   const step = Math.max(...subjects.map(([, subject]) => steadyStep(run, subject)));
   const flowStep = steadyStep(run, {messages_per_second: run.messages_per_second / run.flows.length});
-  const inEach = bins => `Payload completed in each ${shownTime(bins * run.series.interval_us)}`;
+  const inEach = bins => `Payload delivered in each ${shownTime(bins * run.series.interval_us)}`;
   const goodputs = subjects.map(([line, {series}]) => ({...line, data: overTime(run, series.goodput_gbps, {step})}));
   const warmup = run.warmup_us > 0 ? `, the warm-up of ${shownTime(run.warmup_us)} included` : '';
   return element('div.grid',
