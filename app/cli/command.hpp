@@ -29,7 +29,7 @@ struct FileUse {
 struct Option {
   /// "-s,--size". The long name is its key in `Arguments`.
   std::string names;
-  /// "SIZE". Empty for a flag.
+  /// "SIZE". Empty for a flag, and in brackets if the value may be left out.
   std::string value_name;
   std::string help;
   bool repeatable = false;

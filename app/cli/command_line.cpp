@@ -27,6 +27,7 @@ void declare(CLI::App& parser, const Command& command) {
     CLI::Option* declared = option.value_name.empty() ? parser.add_flag(option.names)->disable_flag_override()
                                                       : parser.add_option(option.names)->type_name(option.value_name);
     declared->description(option.help);
+    if (option.value_name.starts_with('[')) declared->expected(0, 1);
     if (option.repeatable) declared->take_all();
     if (option.hidden) declared->group("");
   }
@@ -93,7 +94,11 @@ int parse_and_run(const Command& root, int argc, char** argv) {
     return 0;
   } catch (const CLI::ParseError& error) {
     const bool lacks_dashes = rest != nullptr && own_end == end;
-    throw bad_usage(error.what() + std::string(lacks_dashes ? " (put `--` before the program)" : ""));
+    // CLI11 lists the words that are left over backwards.
+    const std::string cause = dynamic_cast<const CLI::ExtrasError*>(&error) != nullptr
+                                  ? CLI::ExtrasError(parser.remaining_for_passthrough(true)).what()
+                                  : error.what();
+    throw bad_usage(cause + std::string(lacks_dashes ? " (put `--` before the program)" : ""));
   }
   Arguments arguments;
   const Command& command = *chosen_command(parser, root, arguments);

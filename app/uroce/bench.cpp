@@ -2,6 +2,7 @@
 
 #include <mutex>
 
+#include <uroce/base/text.hpp>
 #include <uroce/traffic/bench_server.hpp>
 #include <uroce/views/views.hpp>
 
@@ -91,11 +92,21 @@ void add_sizes(JsonObject& object, const std::vector<BenchResult>& results) {
   if (stop_requested != 0) object.push_back({"interrupted", true});
 }
 
+/// That of the first size that has one.
+std::string failure_of(const std::vector<BenchResult>& results) {
+  for (const BenchResult& result : results)
+    if (const std::string failure = result.failure(); !failure.empty())
+      return results.size() > 1 ? fmt::format("at {}, {}", format_size(result.plan.size), failure) : failure;
+  return {};
+}
+
 int bench(const Arguments& arguments, BenchOperation operation) {
   const std::vector<BenchPlan> plans = plans_in(arguments, operation);
   const traffic::BenchTarget target = target_in(arguments);
   if (arguments.has("--html") && !arguments.has("--all"))
-    throw std::invalid_argument("--html plots a sweep of sizes; add -a");
+    throw std::invalid_argument(operation == BenchOperation::atomic
+                                    ? "--html plots a sweep of sizes, and an atomic has one size; leave it out"
+                                    : "--html plots a sweep of sizes; add -a, in place of any -s");
   const ReportFile page(arguments, "--html");
   if (const auto fixed = fixed_target_in(arguments, plans.front().transport, operation != BenchOperation::send)) {
     if (target.recovery == Recovery::selective)
@@ -111,7 +122,9 @@ int bench(const Arguments& arguments, BenchOperation operation) {
     station.finish();
     if (results.back().recovery != target.recovery)
       print_note("the two ends did not agree on selective recovery, which only uroce has, so this run used go-back-N");
-    JsonObject object{{"ok", true}};
+    const std::string failure = failure_of(results);
+    JsonObject object{{"ok", failure.empty()}};
+    if (!failure.empty()) object.push_back({"error", failure});
     add_result(object, "", results.back());
     add_link_losses(object, port_losses(station));
     add_provenance(object, arguments);
@@ -124,7 +137,8 @@ int bench(const Arguments& arguments, BenchOperation operation) {
       if (const std::uint64_t missed = port_losses(station).rx_missed; missed != 0)
         print_note(fmt::format("{} frames arrived while the link's receive ring was full", missed));
     }
-    return has_page ? 0 : 1;
+    if (!failure.empty()) print_note(failure);
+    return has_page && failure.empty() ? 0 : 1;
   });
 }
 
@@ -133,9 +147,9 @@ struct ServerTotals {
   void add(const traffic::ServedRun& run, bool prints_result) {
     const std::scoped_lock lock(mutex);
     ++runs;
-    if (!run.result) {
+    if (const std::string failure = run.result ? run.result->failure() : run.error; !run.result || !failure.empty()) {
       ++failed_runs;
-      print_note(fmt::format("{}: {}", run.client.to_string(), run.error));
+      print_note(fmt::format("{}: {}", run.client.to_string(), failure));
       return;
     }
     messages += run.result->messages();
@@ -148,7 +162,8 @@ struct ServerTotals {
 
   void add(const Counters& of_lcore) {
     const std::scoped_lock lock(mutex);
-    counters = counters.value_or(Counters{}) += of_lcore;
+    if (!counters) counters.emplace();
+    counters->add_lcore(of_lcore);
   }
 
   void print_lines() {
@@ -160,6 +175,8 @@ struct ServerTotals {
 
   std::mutex mutex;
   std::atomic<std::size_t> listening_lcores = 0;
+  /// Those that have a client, or have just had one.
+  std::atomic<std::size_t> busy_lcores = 0;
   std::atomic<std::uint64_t> runs = 0;
   std::atomic<bool> has_lines = false;
   std::uint64_t failed_runs = 0;
@@ -183,7 +200,9 @@ void serve_on_lcore(Station& station, const ServeOptions& options, ServerTotals&
                                .on_run_ended = [&](const auto& run) { totals.add(run, options.prints_results); }});
   Time end = never;
   Time next_drop_note{};
+  Time busy_until{};
   bool listening = false;
+  bool busy = false;
   const auto step = [&](Time now) {
     if (!listening && server.port() != 0) {
       listening = true;
@@ -195,8 +214,11 @@ void serve_on_lcore(Station& station, const ServeOptions& options, ServerTotals&
       note_drops(station);
       next_drop_note = now + std::chrono::seconds(1);
     }
-    if (now >= end) stop_requested = 1;
     const Time due = server.step(now);
+    // perftest's users give both ends the test's length, and a client with -a connects anew for each size.
+    if (server.client_count() != 0) busy_until = now + std::chrono::seconds(1);
+    if (std::exchange(busy, now < busy_until) != (now < busy_until)) busy ? ++totals.busy_lcores : --totals.busy_lcores;
+    if (now >= end && totals.busy_lcores == 0) stop_requested = 1;
     if (totals.has_lines) totals.print_lines();
     return due;
   };
@@ -225,6 +247,7 @@ int serve_on(Station& station, const Arguments& arguments, const ServeOptions& o
 }
 
 int serve(const Arguments& arguments) {
+  transport_in(arguments);  // so that nobody waits for a client that cannot come
   const std::uint16_t port = integer_in(arguments, "--port", 1, 65535).value_or(traffic::default_bench_port);
   const std::uint64_t most_runs = integer_in(arguments, "--runs", 1, UINT64_MAX).value_or(UINT64_MAX);
   const Duration duration = arguments.parsed("--duration", parse_seconds).value_or(Duration{});
@@ -237,6 +260,17 @@ std::vector<Option> with_port_options(std::vector<Option> options) {
   std::ranges::move(port_options(), std::back_inserter(options));
   options.push_back({"--verbs", "DEVICE", "Use this RDMA device of the kernel's, such as mlx5_0, in place of a link"});
   std::ranges::move(perftest_options(), std::back_inserter(options));
+  return options;
+}
+
+std::vector<Option> serve_options() {
+  std::vector<Option> options{{"-p,--port", "PORT", "The RDMA-CM port (18515)"},
+                              {"--runs", "COUNT", "Exit after this many runs; with status 1 if any failed"},
+                              {"-D,--duration", "SECONDS", "Exit after this long, once its clients have finished"}};
+  // perftest wants these at both ends. Here the client's plan counts.
+  for (Option& option : workload_options())
+    if (!option.names.starts_with("--") && std::ranges::count(options, option.names, &Option::names) == 0)
+      options.emplace_back(std::move(option)).hidden = true;
   return options;
 }
 
@@ -254,13 +288,10 @@ Command client_command(BenchOperation operation, const std::string& help) {
 }  // namespace
 
 Command bench_command() {
-  const Command serve_command{
-      .name = "serve",
-      .help = "Serve any number of bench clients, with whatever options they bring",
-      .options = with_port_options({{"-p,--port", "PORT", "The RDMA-CM port (18515)"},
-                                    {"--runs", "COUNT", "Exit after this many runs; with status 1 if any failed"},
-                                    {"-D,--duration", "SECONDS", "Exit after this long"}}),
-      .run = [](const Arguments& arguments) { return serve(in_own_words(arguments)); }};
+  const Command serve_command{.name = "serve",
+                              .help = "Serve any number of bench clients, with whatever options they bring",
+                              .options = with_port_options(serve_options()),
+                              .run = [](const Arguments& arguments) { return serve(in_own_words(arguments)); }};
   return {.name = "bench",
           .help = "Measure bandwidth, message rate or latency",
           .subcommands = {client_command(BenchOperation::write, "RDMA WRITE"),

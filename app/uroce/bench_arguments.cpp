@@ -119,6 +119,10 @@ Recovery recovery_in(const Arguments& arguments) {
 }
 
 QpType transport_in(const Arguments& arguments) {
+  const std::string name = to_lower(trim(arguments.text("--connection")));
+  if (std::ranges::count(std::array{"dc", "xrc", "srd", "raweth"}, name) != 0)
+    throw std::invalid_argument(fmt::format("--connection: {} is not supported here; the transports are rc, uc and ud",
+                                            arguments.text("--connection")));
   return std::array{QpType::rc, QpType::uc, QpType::ud}.at(choice_in(arguments, "--connection", {"rc", "uc", "ud"}));
 }
 

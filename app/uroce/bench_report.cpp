@@ -69,7 +69,7 @@ std::string describe_run(const BenchResult& result, bool with_size) {
 }
 
 std::string describe_speed(const BenchResult& result) {
-  if (result.plan.latency && result.latency.p50 > 0)
+  if (result.plan.latency && result.latency.is_known())
     return fmt::format("{:.2f} µs ({})", result.latency.p50, latency_meaning(result.plan));
   return fmt::format("{}b/s, {}messages/s", scaled(result.goodput_bits_per_second()),
                      scaled(result.messages_per_second()) + (result.messages_per_second() < 999.95 ? "" : " "));
@@ -84,14 +84,17 @@ void print_result(const BenchResult& result) {
   const BenchPlan& plan = result.plan;
   print_line(describe_run(result) + (result.interrupted ? " (interrupted)" : ""));
   if (!plan.latency) print_row("goodput", describe_speed(result));
-  print_row("latency", fmt::format("p50 {:.2f} µs, p99 {:.2f} µs, p99.9 {:.2f} µs ({})", result.latency.p50,
-                                   result.latency.p99, result.latency.p999, latency_meaning(plan)));
+  print_row("latency", !result.latency.is_known()
+                           ? "not known: no message was timed"
+                           : fmt::format("p50 {:.2f} µs, p99 {:.2f} µs, p99.9 {:.2f} µs ({})", result.latency.p50,
+                                         result.latency.p99, result.latency.p999, latency_meaning(plan)));
   print_row("completed",
             fmt::format("{} in {:.3f} s", counted(result.messages(), "message"), to_seconds(result.client.elapsed)));
   if (const std::optional<std::uint64_t> lost = result.lost_messages(); !plan.is_reliable())
     print_row("lost", lost ? counted(*lost, "message")
                            : "not known: the figures count what was sent; --immediate counts what arrives");
-  if (plan.verify) print_row("verified", result.verified() ? "every byte" : "no: the run did not get far enough");
+  const char* const checked = result.lost_messages() == 0 ? "every byte" : "every byte of the messages that arrived";
+  if (plan.verify) print_row("verified", result.verified() ? checked : "no");
   if (result.counters) print_counters(*result.counters);
 }
 
@@ -102,9 +105,11 @@ void print_table_heading(const BenchResult& first) {
 }
 
 void print_table_row(const BenchResult& result) {
-  print_line(fmt::format("{:>10}{:>12.3f}{:>14.0f}{:>12.2f}{:>12.2f}{:>12.2f}{}", format_size(result.plan.size),
-                         result.goodput_bits_per_second() / 1e9, result.messages_per_second(), result.latency.p50,
-                         result.latency.p99, result.latency.p999, result.verified() ? "  verified" : ""));
+  const auto time = [&](double value) { return result.latency.is_known() ? fmt::format("{:.2f}", value) : "-"; };
+  const char* const verdict = result.verified() ? "  verified" : "  NOT VERIFIED";
+  print_line(fmt::format("{:>10}{:>12.3f}{:>14.0f}{:>12}{:>12}{:>12}{}", format_size(result.plan.size),
+                         result.goodput_bits_per_second() / 1e9, result.messages_per_second(), time(result.latency.p50),
+                         time(result.latency.p99), time(result.latency.p999), result.plan.verify ? verdict : ""));
 }
 
 void add_result(JsonObject& object, const std::string& prefix, const BenchResult& result) {
@@ -124,9 +129,12 @@ void add_result(JsonObject& object, const std::string& prefix, const BenchResult
   add("seconds", to_seconds(result.client.elapsed));
   add("goodput_gbps", result.goodput_bits_per_second() / 1e9);
   add("messages_per_second", result.messages_per_second());
-  add("latency_us/p50", result.latency.p50);
-  add("latency_us/p99", result.latency.p99);
-  add("latency_us/p999", result.latency.p999);
+  const traffic::Percentiles& latency = result.latency;
+  for (const auto& [key, value] :
+       {std::pair{"latency_us/p50", latency.p50}, {"latency_us/p99", latency.p99}, {"latency_us/p999", latency.p999}}) {
+    add(key, nullptr);
+    if (latency.is_known()) object.back().value = value;
+  }
   add("latency_is", std::string(latency_meaning(plan)));
   add("verified", result.verified());
   add("interrupted", result.interrupted);

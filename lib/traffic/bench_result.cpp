@@ -42,4 +42,20 @@ std::optional<std::uint64_t> BenchResult::lost_messages() const {
   return client.completed + server.value_or(Tally{}).completed - messages();
 }
 
+std::string BenchResult::failure() const {
+  const Tally other = server.value_or(Tally{});
+  const auto all_lost = [&](const Tally& sender, const Tally& target) {
+    return sender.completed > 0 && delivered(*this, sender, target) == 0;
+  };
+  const std::string way_out = interrupted || plan.is_reliable()
+                                  ? "let it run for longer"
+                                  : "one lost packet loses its whole message, so lower -s, or use -c rc";
+  if (plan.verify && !server) return "nothing was verified: the run ended before the server had confirmed its checks";
+  if (plan.verify && messages() == 0) return "nothing was verified: no message arrived; " + way_out;
+  if (plan.verify && (all_lost(client, other) || all_lost(other, client)))
+    return "one direction was not verified: none of its messages arrived; " + way_out;
+  if (plan.latency && messages() == 0) return "nothing was timed: no message was answered; " + way_out;
+  return {};
+}
+
 }  // namespace uroce::traffic

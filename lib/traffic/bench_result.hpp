@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 
 #include <uroce/traffic/bench_plan.hpp>
 #include <uroce/traffic/histogram.hpp>
@@ -10,6 +11,8 @@
 namespace uroce::traffic {
 
 struct Percentiles {
+  bool is_known() const { return p50 > 0; }
+
   double p50 = 0;
   double p99 = 0;
   double p999 = 0;
@@ -38,8 +41,9 @@ struct BenchResult {
   double goodput_bits_per_second() const { return messages_per_second() * plan.size * 8; }
   /// Nothing for a plain UC WRITE, whose target cannot count them.
   std::optional<std::uint64_t> lost_messages() const;
-  /// A run that found wrong data has no result.
-  bool verified() const { return plan.verify && server.has_value() && messages() > 0; }
+  bool verified() const { return plan.verify && failure().empty(); }
+  /// Empty unless the run was to check data or time messages, and had none. A run that found wrong data has no result.
+  std::string failure() const;
 };
 
 }  // namespace uroce::traffic

@@ -101,6 +101,17 @@ def test_a_terminal_shows_progress_and_ctrl_c_prints_the_result(uroce):
     ("write 192.0.2.300", "PEER"),
     ("write 192.0.2.1 --address 192.0.2.2", "192.0.2.2/24"),
     ("serve --vlan 4095", "--vlan"),
+    ("write -c DC", "DC is not supported"),
+    ("serve -c XRC", "XRC is not supported"),
+    ("write --use_cuda", "ordinary memory"),
+    ("write --use_cuda=0", "ordinary memory"),
+    ("serve --use_cuda 0 -a", "ordinary memory"),
+    ("write --out_json", "use --json"),
+    ("write -e", "polls"),
+    ("write -S 3", "--dscp"),
+    ("write -i 2", "leave out -i"),
+    ("write -a --run_infinitely", "leave out -n and -a"),
+    ("serve --one --two", "not expected: --one --two"),
 ])
 def test_bad_arguments_name_the_cause(uroce, arguments, words):
     result = bench(uroce, *arguments.split(), status=2)
@@ -115,6 +126,32 @@ def test_perftests_spellings_are_taken(uroce, tmp_path):
     frames = tshark.fields(capture, "infiniband.bth.opcode", "ip.dsfield")
     assert {frame["ip.dsfield"] for frame in frames if frame.get("infiniband.bth.opcode") == "10"} == {"0x69"}
     assert "another way to say --dscp" in uroce("bench", "write", "--tclass", 4, "--dscp", 1, status=2).stderr
+
+
+def test_perftests_tuning_is_taken_with_a_note(uroce):
+    run = uroce("bench", "atomic", "--atomic_type=CMP_AND_SWAP", "-i", 1, "-S", 0, "-N", "-z", "-l", 16, "-Q", 1,
+                "--perform_warm_up", "-n", 5, "--verify")
+    assert "compare-and-swap" in run.stdout and "--post_list has no effect" in run.stderr
+
+
+def test_a_server_takes_the_clients_line_and_outlasts_its_run(uroce):
+    line = "-s 4k -q 2 -m 1024 -t 16 -b -c RC -D 2".split()
+    with uroce.start("bench", "serve", *line, "--json") as server:
+        server.await_line("serving on")
+        assert bench(uroce, "write", SERVER, *line, "--rate", "10Mbps")["messages"] > 0
+        totals = json.loads(server.finish().stdout)
+    assert (totals["runs"], totals["failed_runs"]) == (1, 0)
+
+
+@pytest.mark.parametrize("options, words", [
+    ("--verify -n 2", "nothing was verified"), ("--latency -n 1", "nothing was timed")])
+def test_a_run_that_had_nothing_to_check_or_time_fails_at_both_ends(uroce, options, words):
+    with uroce.start("bench", "serve", "--runs", 1) as server:
+        result = bench(uroce, "send", SERVER, *options.split(), *"-c uc -s 256k -m 256 --impair loss=0.05,seed=1".split(),
+                       status=1)
+        assert words in server.finish(1).stderr
+    assert not result["ok"] and not result["verified"] and result["messages"] == 0 and words in result["error"]
+    assert "--verify" in options or set(result["latency_us"].values()) == {None}
 
 
 def test_an_endless_run_reports_each_period(uroce):

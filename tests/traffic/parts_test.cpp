@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include <uroce/traffic/bench_shares.hpp>
 #include <uroce/traffic/histogram.hpp>
 #include <uroce/traffic/pattern.hpp>
 
@@ -36,6 +37,26 @@ TEST(Histogram, TakesANegativeDurationAsZero) {
   Histogram histogram;
   histogram.add(Duration(-5));
   EXPECT_EQ(histogram.quantile(1).count(), 0);
+}
+
+TEST(BenchResult, IsVerifiedOnlyIfEachDirectionDeliveredSomething) {
+  BenchResult result{.plan = {.transport = QpType::uc, .bidirectional = true, .verify = true},
+                     .client = {.completed = 9, .received = 1},
+                     .server = Tally{.completed = 9, .received = 1}};
+  EXPECT_TRUE(result.verified());
+  result.client.received = 0;
+  EXPECT_FALSE(result.verified());
+  EXPECT_TRUE(result.failure().starts_with("one direction was not verified"));
+}
+
+TEST(BenchShares, CountAPauseOnceThoughEachLcoreSeesIt) {
+  Counters counters;
+  counters.rx_pause_frames = counters.rx_pause_ns = counters.tx_pause_frames = 5;
+  const BenchShare share{{.counters = counters}, {}, {}};
+  const Counters sum = add_up(std::array{share, share}).counters.value_or(Counters{});
+  EXPECT_EQ(sum.rx_pause_frames, 5);
+  EXPECT_EQ(sum.rx_pause_ns, 5);
+  EXPECT_EQ(sum.tx_pause_frames, 10);
 }
 
 TEST(Pattern, FindsAnyOneWrongByte) {

@@ -1,10 +1,6 @@
 // The page of `uroce bench --all`.
 'use strict';
 
-// A latency of 0 means that no message was timed.
-for (const size of data.sizes)
-  for (const key in size.latency_us) size.latency_us[key] ||= null;
-
 function sizeChart(lines, y) {
   const series = lines.map(([label, key]) =>
     ({label, pointRadius: 2.5, data: data.sizes.map(size => valueAt(size, key))}));
