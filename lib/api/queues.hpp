@@ -107,6 +107,8 @@ class QueuePair {
   double congestion_rate() const { return qp_->congestion_rate(); }
   /// The payload that an RC or UC QP has placed in this end's memory, packet by packet.
   std::uint64_t arrived_bytes() const { return qp_->arrived_bytes(); }
+  /// Those that arrived whole, WRITEs that complete no receive included.
+  std::uint64_t arrived_uc_messages() const { return qp_->arrived_uc_messages(); }
   Psn expected_psn() const { return qp_->expected_psn(); }
   Psn next_send_psn() const { return qp_->next_send_psn(); }
   Device& device() const { return *qp_.get_deleter().device; }

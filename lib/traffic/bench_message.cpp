@@ -19,7 +19,7 @@ namespace traffic {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BenchPlan, operation, transport, size, qps, depth, count, duration,
                                                 rate, bidirectional, latency, verify, immediate, srq, compare_swap,
                                                 seed)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Tally, completed, elapsed, received, unanswered)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(Tally, completed, elapsed, received, unanswered, counts_writes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(BenchMessage, kind, plan, memory, qps, port, tally, interrupted, text)
 
 namespace {

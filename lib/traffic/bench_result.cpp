@@ -5,7 +5,11 @@ namespace {
 
 bool target_must_count(const BenchPlan& plan) { return !plan.is_reliable() && !plan.is_ping_pong(); }
 
-bool target_can_count(const BenchResult& result) { return result.server && BenchLayout(result.plan).receives != 0; }
+bool target_can_count(const BenchResult& result) {
+  if (!result.server) return false;
+  return BenchLayout(result.plan).receives != 0 ||
+         (result.server->counts_writes && (result.client.counts_writes || !result.plan.bidirectional));
+}
 
 std::uint64_t delivered(const BenchResult& result, const Tally& sender, const Tally& target) {
   return target_must_count(result.plan) && target_can_count(result) ? std::min(sender.completed, target.received)

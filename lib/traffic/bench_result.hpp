@@ -39,7 +39,7 @@ struct BenchResult {
   std::uint64_t messages() const;
   double messages_per_second() const;
   double goodput_bits_per_second() const { return messages_per_second() * plan.size * 8; }
-  /// Nothing for a plain UC WRITE, whose target cannot count them.
+  /// Nothing for plain UC WRITEs to a verbs device or a fixed QP, which do not tell what arrived.
   std::optional<std::uint64_t> lost_messages() const;
   bool verified() const { return plan.verify && failure().empty(); }
   /// Empty unless the run was to check data or time messages, and had none. A run that found wrong data has no result.

@@ -7,6 +7,7 @@ void add_tally(Tally& sum, const Tally& share, Duration late_by) {
   sum.completed += share.completed;
   sum.received += share.received;
   sum.unanswered += share.unanswered;
+  sum.counts_writes |= share.counts_writes;
   if (share.elapsed > Duration{}) sum.elapsed = std::max(sum.elapsed, late_by + share.elapsed);
 }
 

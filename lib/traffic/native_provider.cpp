@@ -72,6 +72,7 @@ class NativeEndpoint : public Endpoint {
   Bytes private_data() const override { return connection_ ? connection_->private_data() : Bytes(); }
   double congestion_rate() const override { return qp_.congestion_rate(); }
   std::uint64_t arrived_bytes() const override { return qp_.arrived_bytes(); }
+  std::optional<std::uint64_t> arrived_uc_messages() const override { return qp_.arrived_uc_messages(); }
 
   Counts counts() const override {
     const QpCounters& counters = qp_.counters();

@@ -64,6 +64,8 @@ class Endpoint : Pinned {
   virtual double congestion_rate() const { return 0; }
   /// The payload that has been placed at this end, packet by packet; 0 if the device does not tell.
   virtual std::uint64_t arrived_bytes() const { return 0; }
+  /// Those that arrived whole, WRITEs that complete no receive included; nothing if the device does not tell.
+  virtual std::optional<std::uint64_t> arrived_uc_messages() const { return std::nullopt; }
   /// Once established. See `Engine::aim`.
   virtual const FaultOutcome& aim(Direction /*requests*/, const AimedFault& /*fault*/) {
     throw std::runtime_error("only a uroce port can make a fault; have the flow's other end make it, with \"at\"");

@@ -16,6 +16,8 @@ struct Tally {
   std::uint64_t received = 0;
   /// Unreliable pings that were never answered.
   std::uint64_t unanswered = 0;
+  /// The peer's UC WRITEs complete no receive, and `received` has the device's count of them.
+  bool counts_writes = false;
 };
 
 }  // namespace uroce::traffic

@@ -114,7 +114,14 @@ void Workload::settle(const Tally& peer, Time now) {
 
 Tally Workload::tally() const {
   Tally tally = driver_ ? driver_->tally : Tally{};
-  if (sink_) tally.received = sink_->received();
+  if (!sink_) return tally;
+  tally.received = sink_->received();
+  if (space_.plan.transport != QpType::uc || space_.layout.receives != 0) return tally;
+  for (const auto& endpoint : space_.endpoints) {
+    const std::optional<std::uint64_t> arrived = endpoint->arrived_uc_messages();
+    tally.received += arrived.value_or(0);
+    tally.counts_writes = arrived.has_value();
+  }
   return tally;
 }
 

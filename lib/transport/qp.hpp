@@ -72,6 +72,7 @@ class Qp : Pinned {
   const QpCounters& counters() const { return context_.counters; }
   QpCounters& counters() { return context_.counters; }
   std::uint64_t arrived_bytes() const { return inbox_.placed_bytes() + requester_.fetched_bytes(); }
+  std::uint64_t arrived_uc_messages() const { return responder_.unreliable_messages(); }
   Psn expected_psn() const { return responder_.expected_psn(); }
   Psn next_send_psn() const { return Psn(send_queue_.next()); }
 

@@ -74,7 +74,10 @@ void Responder::on_unreliable_request(const wire::Packet& packet) {
   awaiting_retry_ = false;
 
   const Verdict verdict = inbox_.accept(packet);
-  if (verdict == Verdict::done) return;
+  if (verdict == Verdict::done) {
+    unreliable_messages_ += headers.info().last ? 1 : 0;
+    return;
+  }
   inbox_.abandon();
   if (verdict == Verdict::receive_too_small || verdict == Verdict::receive_protection_error) {
     inbox_.fail_receive(verdict);

@@ -22,6 +22,8 @@ class Responder {
   [[gnu::noinline, gnu::flatten]] void on_unreliable_request(const wire::Packet& packet);
   void on_probe(const wire::Packet& packet);
   void finish_flush(std::uint64_t serial, bool durable);
+  /// The UC messages that have arrived whole.
+  std::uint64_t unreliable_messages() const { return unreliable_messages_; }
 
   /// An ACK or NAK can leave now. These are never paced.
   bool has_acknowledgement() const { return (ack_due_ || nak_) && replies_.due() == nullptr; }
@@ -79,6 +81,7 @@ class Responder {
   std::uint16_t generation_ = 0;
   ReplyQueue replies_;
   std::unique_ptr<Selective> selective_;
+  std::uint64_t unreliable_messages_ = 0;
 };
 
 }  // namespace uroce::transport

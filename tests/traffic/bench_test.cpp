@@ -61,6 +61,17 @@ TEST_P(EveryKind, IsVerifiedInBothDirectionsUnderLoss) {
     EXPECT_THAT(result.messages(), testing::AllOf(testing::Gt(225), testing::Lt(300)));
 }
 
+TEST_P(EveryKind, CountsOnlyWhatArrivedWithoutVerifyingIt) {
+  lose_share(0.05);
+  BenchPlan unchecked = stream();
+  unchecked.verify = false;
+  const BenchResult result = run(unchecked);
+  EXPECT_EQ(result.lost_messages(), 150 - result.messages());
+  if (!plan.is_reliable()) {
+    EXPECT_THAT(result.messages(), testing::AllOf(testing::Gt(110), testing::Lt(150)));
+  }
+}
+
 TEST_P(EveryKind, RunsForItsDuration) {
   plan.duration = 100us;
   plan.depth = 16;
