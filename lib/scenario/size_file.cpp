@@ -75,14 +75,23 @@ SizePoints as_steps(const SizePoints& points) {
   return steps;
 }
 
+/// Shares that were interpolated by hand may fall back a little, as in Homa's web search file. Homa never draws such rows.
+void level_dips(SizePoints& points) {
+  constexpr double deepest_dip = 0.02;
+  for (std::size_t index = 1; index < points.size(); ++index)
+    if (const double dip = points[index - 1].share - points[index].share; dip > 0 && dip <= deepest_dip)
+      points[index].share = points[index - 1].share;
+}
+
 class SizeFileParser {
  public:
   explicit SizeFileParser(std::optional<std::uint32_t> unit) : unit_(unit) {}
 
   flows::Sizes parse(const SizeTable& table) {
     if (!unit_ && table.unit) refuse_unit(*table.unit, table);
-    const SizePoints points = points_of(table.rows);
+    SizePoints points = points_of(table.rows);
     if (!unit_) check_for_bytes(table, points);
+    if (table.first_number) level_dips(points);
     check_order(table.rows, points);
     return table.first_number ? fit_to(*table.first_number, points) : flows::Sizes(points);
   }

@@ -64,6 +64,7 @@ TEST(SizeFile, WithItsMeanFirstHasOnlyTheListedSizes) {
   std::set<std::uint32_t> drawn;
   for (int i = 1; i <= 1000; ++i) drawn.insert(sizes.at(i / 1000.0));
   EXPECT_THAT(drawn, ElementsAre(48, 200, 700, 2500, 9000, 40000));
+  EXPECT_NEAR(scenario::parse_size_file("200\n100 0.5\n200 0.49\n300 1\n", "s.txt").mean(), 200, 1e-6);
   // Unless the mean is that of the sizes between them.
   EXPECT_NEAR(scenario::parse_size_file("150\n100 0.5\n300 1\n", "s.txt").mean(), 150, 1);
 }
