@@ -84,8 +84,15 @@ double parse_probability(std::string_view text) {
     const double share = quantity->number / (quantity->unit.empty() ? 1 : 100);
     if (share <= 1) return share;
   }
+  if (const std::size_t slash = text.find('/'); slash != std::string_view::npos) {
+    const std::uint64_t part = parse_integer(text.substr(0, slash));
+    const std::uint64_t whole = parse_integer(text.substr(slash + 1));
+    if (whole != 0 && part <= whole) return static_cast<double>(part) / static_cast<double>(whole);
+  }
   refuse(text, "a probability from 0 to 1", "0.05 or 5%");
 }
+
+bool means_off(std::string_view text) { return is_one_of(to_lower(trim(text)), {"off", "none", "no", "false"}); }
 
 std::uint64_t parse_integer(std::string_view text) {
   const std::string lower = to_lower(trim(text));

@@ -16,8 +16,10 @@ std::uint64_t parse_size(std::string_view text);
 double parse_rate(std::string_view text);
 /// "250us", "10 ms", "2s".
 Duration parse_duration(std::string_view text);
-/// "0.05" or "5%".
+/// "0.05", "5%" or "1/20".
 double parse_probability(std::string_view text);
+/// "off", "none", "no" or "false", which all turn a setting off.
+bool means_off(std::string_view text);
 /// Decimal, or hexadecimal after "0x".
 std::uint64_t parse_integer(std::string_view text);
 

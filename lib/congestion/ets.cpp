@@ -12,7 +12,7 @@ namespace uroce {
 
 EtsSettings EtsSettings::parse(std::string_view text) {
   EtsSettings settings;
-  if (to_lower(trim(text)) == "strict") return settings;
+  if (means_off(text) || to_lower(trim(text)) == "strict") return settings;
   unsigned named = 0;
   for (const std::string_view item : split(text, ',')) {
     const std::vector<std::string_view> sides = split(item, ':');

@@ -21,7 +21,7 @@ void PfcSettings::validate() const {
 }
 
 std::uint8_t parse_priorities(std::string_view text) {
-  if (to_lower(trim(text)) == "none") return 0;
+  if (means_off(text)) return 0;
   unsigned priorities = 0;
   for (const std::string_view list : split(text, ','))
     for (const std::string_view item : split(list, '+')) {

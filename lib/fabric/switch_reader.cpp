@@ -4,7 +4,7 @@
 
 #include <uroce/fabric/sizing.hpp>
 #include <uroce/settings/endpoint_settings.hpp>
-#include <uroce/settings/table_reader.hpp>
+#include <uroce/settings/key_list.hpp>
 #include <uroce/wire/frame.hpp>
 
 namespace uroce::fabric {
@@ -19,7 +19,8 @@ const auto room_for_frames = settings::size(2 * max_frame_bytes, max_buffer_byte
 EcnSettings read_ecn(const TableReader& fabric) {
   EcnSettings ecn;
   if (!fabric.has_table("ecn")) {
-    if (!fabric.get("ecn", settings::parse_flag).value_or(true)) ecn.priorities = 0;
+    const auto is_on = [](std::string_view text) { return !means_off(text) && settings::parse_flag(text); };
+    if (!fabric.get("ecn", is_on).value_or(true)) ecn.priorities = 0;
     return ecn;
   }
   const TableReader table = fabric.table("ecn", {"enabled", "priorities", "kmin", "kmax", "pmax"});
@@ -34,37 +35,46 @@ EcnSettings read_ecn(const TableReader& fabric) {
   return ecn;
 }
 
-void check_headroom(const TableReader& table, std::uint64_t headroom, Topology& topology) {
+void check_headroom(const std::string& origin, std::uint64_t headroom, Topology& topology) {
   const auto needed = [&](const Cable& cable) { return headroom_needed(cable, topology.switches); };
   const Cable& longest = *std::ranges::max_element(topology.cables, {}, needed);
   if (headroom < needed(longest))
     topology.warnings.push_back(
         fmt::format("{}: a headroom of {} is too little for link {}, which needs {} bytes; lossless packets may be "
                     "dropped. Raise it, or leave it out",
-                    table.origin("headroom"), format_size(headroom), longest.name, needed(longest)));
+                    origin, format_size(headroom), longest.name, needed(longest)));
 }
 
 void read_pfc(const TableReader& fabric, Topology& topology) {
+  using settings::key_for;
   SwitchPfc& pfc = topology.switches.pfc;
-  if (!fabric.has_table("pfc")) {
-    pfc.priorities = fabric.get_joined("pfc", parse_priorities).value_or(0);
-    return;
-  }
-  const TableReader table =
-      fabric.table("pfc", {"priorities", "xoff", "xon", "headroom", "watchdog", "watchdog_recovery"});
-  table.require_key("priorities", "[3]");
-  pfc.priorities = table.get_joined("priorities", parse_priorities).value_or(0);
-  pfc.xoff = table.get("xoff", room_for_frames).value_or(pfc.xoff);
-  pfc.xon = table.get("xon", any_size).value_or(pfc.xoff - pfc.xoff / 16);
-  if (pfc.xon >= pfc.xoff) table.fail("xon", fmt::format("it must be below xoff, which is {}", format_size(pfc.xoff)));
   const auto up_to_an_hour = duration_up_to(std::chrono::hours(1), "60min");
   const auto watchdog = [&](std::string_view text) {
     return settings::parse_watchdog(text) == Duration{} ? Duration{} : up_to_an_hour(text);
   };
-  pfc.watchdog.detection = table.get("watchdog", watchdog).value_or(pfc.watchdog.detection);
-  pfc.watchdog.recovery = table.get("watchdog_recovery", up_to_an_hour).value_or(pfc.watchdog.recovery);
-  pfc.headroom = table.get("headroom", any_size);
-  if (pfc.headroom && pfc.priorities != 0) check_headroom(table, *pfc.headroom, topology);
+  std::optional<std::uint64_t> xon;
+  const settings::KeyList keys{key_for("priorities", pfc.priorities, parse_priorities),
+                               key_for("xoff", pfc.xoff, room_for_frames),
+                               key_for("xon", xon, any_size),
+                               key_for("headroom", pfc.headroom, any_size),
+                               key_for("watchdog", pfc.watchdog.detection, watchdog),
+                               key_for("watchdog_recovery", pfc.watchdog.recovery, up_to_an_hour)};
+  const bool is_table = fabric.has_table("pfc");
+  const TableReader table = is_table ? fabric.table("pfc", names_of(keys)) : fabric;
+  if (is_table) {
+    table.require_key("priorities", "[3]");
+    for (const settings::Key& key : keys) apply_value(table, key.name, key.set);
+  } else {
+    apply_value(fabric, "pfc", [&](std::string_view text) {
+      apply_list(text, keys, [](std::string_view) -> std::string_view { return "priorities"; });
+    });
+  }
+  pfc.xon = xon.value_or(pfc.xoff - pfc.xoff / 16);
+  if (pfc.xon >= pfc.xoff)
+    table.fail(is_table ? "xon" : "pfc",
+               fmt::format("{} must be below xoff, which is {}", is_table ? "it" : "xon", format_size(pfc.xoff)));
+  if (pfc.headroom && pfc.priorities != 0)
+    check_headroom(table.origin(is_table ? "headroom" : "pfc"), *pfc.headroom, topology);
 }
 
 }  // namespace

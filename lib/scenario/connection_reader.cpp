@@ -21,8 +21,9 @@ std::uint32_t parse_path_mtu(std::string_view text) {
 
 /// The ECN field; or nothing for "on", which leaves it to congestion control.
 std::optional<std::uint8_t> parse_ecn(std::string_view text) {
-  const std::size_t choice = settings::parse_choice(text, {"off", "ect1", "ect0", "ce", "false", "on", "true"});
-  return choice > 4 ? std::nullopt : std::optional<std::uint8_t>(choice % 4);
+  if (means_off(text)) return 0;
+  const std::size_t choice = settings::parse_choice(text, {"off", "ect1", "ect0", "ce", "on", "true", "yes"});
+  return choice > 3 ? std::nullopt : std::optional<std::uint8_t>(choice);
 }
 
 void read_rate_control(const settings::TableReader& table, const EngineSettings& host, ConnectOptions& options,

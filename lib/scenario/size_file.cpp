@@ -75,7 +75,8 @@ SizePoints as_steps(const SizePoints& points) {
   return steps;
 }
 
-/// Shares that were interpolated by hand may fall back a little, as in Homa's web search file. Homa never draws such rows.
+/// Shares that were interpolated by hand may fall back a little, as in Homa's web search file. Homa never draws such
+/// rows.
 void level_dips(SizePoints& points) {
   constexpr double deepest_dip = 0.02;
   for (std::size_t index = 1; index < points.size(); ++index)

@@ -1,31 +1,12 @@
 #include "endpoint_settings.hpp"
 
-#include <fmt/format.h>
-
-#include <functional>
-
-#include "table_reader.hpp"
+#include "key_list.hpp"
 
 namespace uroce::settings {
 namespace {
 
-/// Keys are applied in the order of their list, so that a preset comes before what changes it.
-struct Key {
-  std::string_view name;
-  std::function<void(std::string_view text)> set;
-};
-using KeyList = std::vector<Key>;
-
-template <typename Field, typename Parser>
-Key key_for(std::string_view name, Field& field, Parser parse) {
-  return {name, [&field, parse](std::string_view text) { field = static_cast<Field>(parse(text)); }};
-}
-
-/// "0.004", "0.4%" or "1/256".
-double parse_share(std::string_view text) {
-  const std::vector<std::string_view> parts = split(text, '/');
-  if (parts.size() != 2) return parse_probability(text);
-  return static_cast<double>(parse_integer(parts[0])) / static_cast<double>(integer(1, UINT32_MAX)(parts[1]));
+std::size_t parse_algorithm(std::string_view text) {
+  return means_off(text) ? 0 : parse_choice(text, {"none", "dcqcn"});
 }
 
 KeyList congestion_keys(EngineSettings& engine) {
@@ -35,17 +16,17 @@ KeyList congestion_keys(EngineSettings& engine) {
     engine.congestion.dcqcn = connectx ? DcqcnSettings::connectx() : DcqcnSettings{};
     engine.cnp_interval = connectx ? std::chrono::microseconds(4) : EngineSettings{}.cnp_interval;
   };
-  return {key_for("algorithm", engine.congestion.algorithm, choice({"none", "dcqcn"})),
+  return {key_for("algorithm", engine.congestion.algorithm, parse_algorithm),
           {"preset", use_preset},
           key_for("cnp_interval", engine.cnp_interval, parse_duration),
           key_for("cnp_dscp", engine.cnp_dscp, integer(0, 63)),
           key_for("cnp_priority", engine.cnp_priority, integer(0, 7)),
-          key_for("gain", dcqcn.gain, parse_share),
-          key_for("initial_alpha", dcqcn.initial_alpha, parse_share),
+          key_for("gain", dcqcn.gain, parse_probability),
+          key_for("initial_alpha", dcqcn.initial_alpha, parse_probability),
           key_for("alpha_period", dcqcn.alpha_period, parse_duration),
           key_for("periodic_alpha", dcqcn.periodic_alpha, parse_flag),
-          key_for("cut", dcqcn.cut, parse_share),
-          key_for("least_kept", dcqcn.least_kept, parse_share),
+          key_for("cut", dcqcn.cut, parse_probability),
+          key_for("least_kept", dcqcn.least_kept, parse_probability),
           key_for("min_rate", dcqcn.min_rate, parse_rate),
           key_for("cut_interval", dcqcn.cut_interval, parse_duration),
           key_for("clamp_target", dcqcn.clamp_target, parse_flag),
@@ -63,37 +44,6 @@ KeyList pfc_keys(PfcSettings& pfc) {
           key_for("headroom", pfc.headroom, parse_size),
           key_for("watchdog", pfc.watchdog.detection, parse_watchdog),
           key_for("watchdog_recovery", pfc.watchdog.recovery, parse_duration)};
-}
-
-TableReader::Keys names_of(const KeyList& keys) {
-  TableReader::Keys names;
-  for (const Key& key : keys) names.push_back(key.name);
-  return names;
-}
-
-/// `key_of_word` says which key an item without "=" is for. A key's values are joined by commas.
-void apply_list(std::string_view text, const KeyList& keys, std::string_view (*key_of_word)(std::string_view)) {
-  std::vector<std::vector<std::string_view>> values(keys.size());
-  for (const std::string_view item : split(text, ',')) {
-    const std::size_t equals = item.find('=');
-    const std::string_view name = equals == std::string_view::npos ? key_of_word(item) : item.substr(0, equals);
-    values[parse_choice(name, names_of(keys))].push_back(item.substr(equals + 1));
-  }
-  for (std::size_t index = 0; index < keys.size(); ++index) {
-    try {
-      if (!values[index].empty()) keys[index].set(fmt::format("{}", fmt::join(values[index], ",")));
-    } catch (const std::invalid_argument& error) {
-      throw std::invalid_argument(fmt::format("{}: {}", keys[index].name, error.what()));
-    }
-  }
-}
-
-/// Lets `get` report where a value that `apply` refuses stands.
-void apply_value(const TableReader& table, std::string_view name, const std::function<void(std::string_view)>& apply) {
-  table.get_joined(name, [&](std::string_view text) {
-    apply(text);
-    return true;
-  });
 }
 
 void apply_table(const TableReader& parent, std::string_view name, const KeyList& keys, const EngineSettings& engine) {
@@ -133,7 +83,7 @@ void read_endpoint(const TableReader& parent, EngineSettings& engine) {
 void parse_congestion(std::string_view text, EngineSettings& engine) {
   engine.congestion.algorithm = CongestionSettings::Algorithm::dcqcn;
   apply_list(text, congestion_keys(engine), [](std::string_view word) -> std::string_view {
-    return parse_choice(word, {"none", "dcqcn", "paper", "connectx"}) < 2 ? "algorithm" : "preset";
+    return means_off(word) || parse_choice(word, {"none", "dcqcn", "paper", "connectx"}) < 2 ? "algorithm" : "preset";
   });
   engine.validate();
 }
@@ -153,9 +103,6 @@ Recovery parse_recovery(std::string_view text) {
   return static_cast<Recovery>(parse_choice(text, {"go-back-n", "selective"}));
 }
 
-Duration parse_watchdog(std::string_view text) {
-  const std::string word = to_lower(trim(text));
-  return word == "off" || word == "false" || word == "0" ? Duration{} : parse_duration(text);
-}
+Duration parse_watchdog(std::string_view text) { return means_off(text) ? Duration{} : parse_duration(text); }
 
 }  // namespace uroce::settings

@@ -2,5 +2,6 @@ uses = [uroce['engine'], dependency('tomlplusplus')]
 private = [fmt]
 sources = files(
   'endpoint_settings.cpp',
+  'key_list.cpp',
   'table_reader.cpp',
 )

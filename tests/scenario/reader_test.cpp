@@ -51,6 +51,31 @@ TEST(Patterns, APermutationFollowsTheSeedAndLeavesNobodyInPlace) {
   EXPECT_EQ(seen.size(), 9);  // all that four hosts have
 }
 
+TEST(ScenarioFile, SwitchesAndHostsTakeTheSameSpellings) {
+  const scenario::Run run = scenario_from(R"(
+    fabric = {hosts = 2, pfc = "3,4,xoff=1MiB,watchdog=none", loss = "1/256"}
+    endpoint = {pfc = "3,4,xoff=1MiB,watchdog=none", congestion = "gain=1/256"}
+    flow = [{count = 1}])")
+                                .runs[0];
+  EXPECT_EQ(run.topology.switches.pfc.priorities, run.engines[0].pfc.priorities);
+  EXPECT_EQ(run.topology.switches.pfc.xoff, 1 << 20);
+  EXPECT_EQ(run.topology.switches.pfc.watchdog.detection, Duration{});
+  EXPECT_EQ(run.topology.loss, run.engines[0].congestion.dcqcn.gain);
+}
+
+TEST(ScenarioFile, EachWordForOffTurnsOffEachSetting) {
+  for (const char* off : {"false", "'off'", "'none'", "'No'"}) {
+    const scenario::Run run = scenario_from(fmt::format(R"(
+      fabric = {{hosts = 2, ecn = {0}, pfc = {0}, ets = {0}}}
+      endpoint = {{congestion = {0}, pfc = {0}, ets = {0}}}
+      flow = [{{count = 1, ecn = {0}}}])",
+                                                        off))
+                                  .runs[0];
+    EXPECT_EQ(run.topology.switches.ecn.priorities | run.topology.switches.pfc.priorities, 0) << off;
+    EXPECT_FALSE(run.engines[0].congestion.enabled()) << off;
+  }
+}
+
 TEST(ScenarioFile, ErrorsNameTheLineAndTheKey) {
   const std::vector<std::pair<std::string, std::string>> cases{
       {on_four_hosts("szie = 4"), R"(test.toml:4: unknown key "szie" in [[flow]]; did you mean "size"?)"},
