@@ -147,8 +147,8 @@ def test_a_server_takes_the_clients_line_and_outlasts_its_run(uroce):
     ("--verify -n 2", "nothing was verified"), ("--latency -n 1", "nothing was timed")])
 def test_a_run_that_had_nothing_to_check_or_time_fails_at_both_ends(uroce, options, words):
     with uroce.start("bench", "serve", "--runs", 1) as server:
-        result = bench(uroce, "send", SERVER, *options.split(), *"-c uc -s 256k -m 256 --impair loss=0.05,seed=1".split(),
-                       status=1)
+        line = f"send {SERVER} {options} -c uc -s 256k -m 256 --impair loss=0.05,seed=1"
+        result = bench(uroce, *line.split(), status=1)
         assert words in server.finish(1).stderr
     assert not result["ok"] and not result["verified"] and result["messages"] == 0 and words in result["error"]
     assert "--verify" in options or set(result["latency_us"].values()) == {None}
