@@ -52,8 +52,7 @@ class ReportReader {
   void read_traffic(const Saved& top) {
     report_.kind = "traffic";
     report_.partial = flag_at(top, "partial");
-    if (top.contains("error") && !top["error"].is_null())
-      report_.error = member(top, "error", &Saved::is_string, "text");
+    read_error(top);
     if (list_at(top, "variants").empty()) add_traffic_run(top);
     for (const Saved& run : top["variants"]) add_traffic_run(run);
   }
@@ -61,6 +60,7 @@ class ReportReader {
   void read_bench(const Saved& top) {
     report_.kind = "bench";
     report_.partial = flag_at(top, "interrupted");
+    read_error(top);
     report_.circumstances["options"] = top.value("options", Saved::object());
     if (!top.contains("sizes"))
       add_bench_run(top);
@@ -69,6 +69,11 @@ class ReportReader {
   }
 
  private:
+  void read_error(const Saved& top) {
+    if (top.contains("error") && !top["error"].is_null())
+      report_.error = member(top, "error", &Saved::is_string, "text");
+  }
+
   void add_traffic_run(const Saved& run) {
     add_run(name_at(run, "name"), members_of(run, {"seed", "settings"}), run);
     for (const Saved& host : list_at(run, "hosts"))
@@ -87,7 +92,7 @@ class ReportReader {
             members_of(
                 run, {"operation", "transport", "path_mtu", "qps", "depth", "bidirectional", "recovery", "latency_is"}),
             run);
-    // That is how `bench` says that it timed no message.
+    // Older versions of `bench` gave 0 where they timed no message.
     for (std::size_t index = 0; index < metrics.size(); ++index)
       if (std::optional<double>& figure = report_.runs.back().subjects.back().figures[index];
           metrics[index].key.starts_with("latency_us") && figure == 0)

@@ -116,6 +116,7 @@ def test_bench_results_are_paired_by_size(compare, uroce, link_folder):
     assert compare(single | {"qps": 2, "options": {}}, old=single)["differences"] == [
         'options.rate was "1Gbps", and is not given', "qps was 1, and is 2"]
     assert "partial" in compare(single | {"interrupted": True}, old=single, status=1)["problems"][0]
+    assert "failed run" in compare(single | {"error": "nothing was verified"}, old=single, status=1)["problems"][0]
     untimed = single | {"latency_us": dict.fromkeys(single["latency_us"], 0)}
     assert compare(untimed, old=single, status=1)["changes"][0]["verdict"] == "unknown"
 
