@@ -112,6 +112,26 @@ TEST(PhysicalLimits, HoldForEveryFigureOfRandomScenarios) {
   }
 }
 
+TEST(PhysicalLimits, HoldForCollectivesInEveryModeOfTheFabric) {
+  for (std::uint32_t seed = 1; seed <= 12; ++seed) {
+    RandomIncast dice(seed);
+    const std::string text = fmt::format(
+        "duration = '200us'\nwarmup = '{}us'\nfabric = {{hosts = 4, mode = '{}', pfc = [3]}}\n"
+        "collective = [{{operation = '{}', size = '{}'}}]",
+        dice.pick({0, 130}), dice.pick({"ethernet", "credit", "scheduled"}),
+        dice.pick({"all-reduce", "all-gather", "reduce-scatter", "broadcast"}), dice.pick({"16k", "256k", "1M"}));
+    SCOPED_TRACE(text);
+    const Json run = summary_of(text, seed % 2 == 0);
+    EXPECT_LE(run["groups"][0]["bus_gbytes_per_second"], 100.0 / 8);
+    for (const Json& flow : run["flows"]) {
+      EXPECT_LE(flow["goodput_gbps"], 100 * rounding);
+      EXPECT_THAT(flow["series"]["goodput_gbps"].get<std::vector<double>>(),
+                  testing::Each(testing::Le(100 * rounding)));
+      EXPECT_LE(flow["latency_us"]["max"], run["elapsed_us"]);
+    }
+  }
+}
+
 TEST(PhysicalLimits, LargeMessagesShowTheRateAtWhichTheyCrossTheLink) {
   for (const bool has_one_clock : {true, false})
     for (const char* operation : {"write", "read"}) {
