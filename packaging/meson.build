@@ -23,7 +23,7 @@ import('pkgconfig').generate(
   description: 'A RoCEv2 RDMA stack in user space, on DPDK',
   version: meson.project_version(),
   libraries: ['-L${libdir}', '-luroce', '-pthread'],
-  requires: ['libdpdk', 'libisal', 'fmt', 'libpcap', 'libnl-route-3.0', 'tomlplusplus'],
+  requires: ['libdpdk', 'libisal', 'fmt', 'libpcap', 'libarchive', 'libnl-route-3.0', 'tomlplusplus'],
   extra_cflags: '-std=c++20',
 )
 

@@ -9,7 +9,7 @@ namespace uroce::cli {
 
 Positional capture_positional() {
   return {.name = "FILE",
-          .help = "A pcap or pcapng file, or - for standard input. With --hex: a text file, -, or the hex itself",
+          .help = "A capture (pcap, pcapng, ERF, ...), or - for standard input. With --hex: text, -, or the hex itself",
           .file = FileUse::input("the capture")};
 }
 

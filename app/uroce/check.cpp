@@ -2,6 +2,7 @@
 
 #include <uroce/analysis/analyser.hpp>
 #include <uroce/base/joined.hpp>
+#include <uroce/inspect/infiniband.hpp>
 #include <uroce/settings/endpoint_settings.hpp>
 
 #include "capture_arguments.hpp"
@@ -29,8 +30,8 @@ void add_delays(JsonObject& object, const std::string& key, const analysis::Dela
 }
 
 std::string direction_json(const analysis::Direction& direction) {
-  JsonObject object{{"source", direction.source.to_string()},
-                    {"destination", direction.destination.to_string()},
+  JsonObject object{{"source", inspect::host_name(direction.source)},
+                    {"destination", inspect::host_name(direction.destination)},
                     {"dest_qp", std::uint64_t{direction.dest_qp}},
                     {"first_frame", direction.first_frame},
                     {"packets", direction.packets},
@@ -66,6 +67,11 @@ std::string pause_json(const analysis::PauseTotals& totals) {
                     {"priority", std::uint64_t{totals.priority}},
                     {"frames", totals.frames},
                     {"paused_us", to_seconds(totals.paused) * 1e6}});
+}
+
+std::string count_protocols(const analysis::Report& report) {
+  const std::string roce = fmt::format("{} RoCE", report.roce_frames - report.infiniband_frames);
+  return report.infiniband_frames == 0 ? roce : fmt::format("{}, {} InfiniBand", roce, report.infiniband_frames);
 }
 
 /// Prints each finding as it comes, so that none is held in memory.
@@ -110,6 +116,8 @@ class CheckOutput {
                       {"notes", report.notes()},
                       {"frames", report.frames},
                       {"roce_frames", report.roce_frames},
+                      {"infiniband_frames", report.infiniband_frames},
+                      {"copies", report.copies},
                       {"cm_messages", report.cm_messages},
                       {"foreign_packets", report.foreign_packets},
                       {"unchecked_icrcs", report.unchecked_icrcs},
@@ -127,7 +135,7 @@ class CheckOutput {
     for (const analysis::Connection& connection : std::span(report.connections).first(count)) {
       print_line(title_of(connection));
       for (const analysis::Direction& direction : connection.directions)
-        print_line(fmt::format("  from {}: {}", direction.source.to_string(), describe(direction)));
+        print_line(fmt::format("  from {}: {}", inspect::host_name(direction.source), describe(direction)));
     }
     if (count < report.connections.size())
       print_line(fmt::format("... and {} more connections, which --all lists", report.connections.size() - count));
@@ -135,10 +143,11 @@ class CheckOutput {
     if (report.foreign_packets != 0)
       print_line(counted(report.foreign_packets, "packet") +
                  " of a vendor's own or RD opcodes: only the ICRC was checked");
-    if (count + report.pauses.size() + report.foreign_packets != 0) print_line("");
-    print_line(fmt::format("{} in {}, {} RoCE, {}: {}", counted(report.frames, "frame"),
-                           format_duration(report.duration), report.roce_frames,
-                           counted(report.cm_messages, "CM message"), verdict_of(report)));
+    if (report.copies != 0)
+      print_line(counted(report.copies, "frame") + " of packets that another interface had shown: counted once");
+    if (count + report.pauses.size() + report.foreign_packets + report.copies != 0) print_line("");
+    print_line(fmt::format("{} in {}, {}, {}: {}", counted(report.frames, "frame"), format_duration(report.duration),
+                           count_protocols(report), counted(report.cm_messages, "CM message"), verdict_of(report)));
   }
 
   bool json_;
@@ -153,11 +162,11 @@ int check(const Arguments& arguments) {
   CapturePage page(arguments);
   inspect::CaptureReader reader = open_capture(arguments);
   CheckOutput output(arguments);
-  Time start{};
+  std::optional<Time> start;
   std::string damage;
   try {
     while (const auto frame = reader.next()) {
-      if (frame->number == 1) start = frame->time;
+      if (!start) start = frame->time;
       const inspect::Dissection dissection(*frame);
       const std::span<const Finding> findings = analyser.add(*frame, dissection);
       for (const Finding& finding : findings) output.print(finding);
@@ -165,12 +174,14 @@ int check(const Arguments& arguments) {
     }
   } catch (const std::invalid_argument& error) {
     damage = error.what();  // what came before it is still worth its report
-    page.add_notice("The file is damaged, and could be read only in part.");
+    page.add_notice("The file could be read only in part.");
   }
   if (!reader.warning().empty()) output.print(analyser.add_cut_frame());
 
   analysis::Report report = analyser.finish();
-  const bool has_written_page = page.write(reader, report, start);
+  if (report.roce_frames == 0 && reader.has_left_out_roce() && damage.empty())
+    damage = "nothing was checked: no RoCE on UDP port 4791, and what looks like it on another needs --port";
+  const bool has_written_page = page.write(reader, report, start.value_or(Time{}));
   for (const std::string& warning : report.warnings) print_note(warning);
   std::ranges::move(reader.notes(), std::back_inserter(report.warnings));
   if (!reader.warning().empty()) report.warnings.push_back(reader.warning());

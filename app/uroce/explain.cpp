@@ -40,7 +40,7 @@ JsonObject explained_object(std::uint64_t number, Duration elapsed, const inspec
     object.push_back({fmt::format("icrc_steps/{}", index++), step.text});
     if (!step.bytes.empty()) object.push_back({"icrc_input", explain::hex_of(step.bytes)});
   }
-  if (!dissection.has_headers()) return object;
+  if (!dissection.has_headers() || dissection.is_infiniband()) return object;
   const explain::Overhead overhead(dissection.packet());
   object.insert(object.end(), {{"overhead/with_icrc", overhead.with_icrc()},
                                {"overhead/with_fcs", overhead.with_fcs()},
@@ -57,7 +57,8 @@ int explain_frame(const Arguments& arguments) {
   Time start{};
   std::uint64_t frames = 0;
   while (const auto frame = reader.next()) {
-    if (++frames == 1) start = frame->time;
+    if (frames == 0) start = frame->time;
+    frames = frame->number;
     const inspect::Dissection dissection(*frame);
     if (wanted ? frames != *wanted : !dissection.is_roce() && !dissection.pause()) continue;
     const Duration elapsed = frame->time - start;

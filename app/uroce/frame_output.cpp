@@ -19,7 +19,8 @@ std::string icrc_text(const Dissection& dissection) {
     case IcrcVerdict::good:
       return "ICRC ok";
     case IcrcVerdict::bad:
-      return fmt::format("ICRC BAD: {:#010x}, should be {:#010x}", packet.icrc, packet.expected_icrc());
+      return fmt::format("ICRC BAD: {:#010x}, should be {:#010x}", wire::icrc_as_shown(packet.icrc),
+                         wire::icrc_as_shown(dissection.expected_icrc()));
     case IcrcVerdict::not_checked:
       break;
   }
@@ -49,8 +50,7 @@ std::string decoded_line(std::uint64_t number, Duration elapsed, const Dissectio
   const wire::Packet& packet = dissection.packet();
   std::string line = fmt::format("{:>5} {:>10.6f}  ", number, to_seconds(elapsed));
   if (packet.has_bth)
-    line += fmt::format("{} > {}  QP {:<#6x}  ", packet.ip.source.to_string(), packet.ip.destination.to_string(),
-                        packet.headers.dest_qp);
+    line += fmt::format("{} > {}  QP {:<#6x}  ", dissection.source(), dissection.destination(), packet.headers.dest_qp);
   if (dissection.pause()) line += dissection.source() + "  ";
   line += dissection.summary();
   if (names_memory(dissection))
@@ -58,12 +58,13 @@ std::string decoded_line(std::uint64_t number, Duration elapsed, const Dissectio
   if (packet.has_bth && packet.headers.ack_request) line += ", AckReq";
   if (packet.ethernet.vlan.tagged())
     line += fmt::format(", VLAN {} priority {}", packet.ethernet.vlan.id, packet.ethernet.vlan.priority);
-  if (packet.encapsulation == wire::Encapsulation::grh) line += ", RoCE v1";
+  if (packet.encapsulation == wire::Encapsulation::grh)
+    line += dissection.is_infiniband() ? ", InfiniBand" : ", RoCE v1";
   inspect::Wrapping on_the_wire = dissection.wrapping();
   on_the_wire.link = inspect::LinkHeader::ethernet;  // a frame's line is the same however it was captured
   if (const std::string wrapping = on_the_wire.to_string(); !wrapping.empty()) line += ", " + wrapping;
   if (!dissection.is_roce()) return line;
-  if (dissection.fault()) line += fmt::format("  [MALFORMED: {}]", dissection.fault().to_string());
+  if (dissection.fault()) line += fmt::format("  [MALFORMED: {}]", dissection.fault_text());
   return fmt::format("{}  [{}]", line, icrc_text(dissection));
 }
 
@@ -74,8 +75,8 @@ JsonObject decoded_object(std::uint64_t number, Duration elapsed, const Dissecti
     if (!known) field.value = nullptr;
     object.push_back(std::move(field));
   };
-  add(packet.has_bth, {"source", packet.ip.source.to_string()});
-  add(packet.has_bth, {"destination", packet.ip.destination.to_string()});
+  add(packet.has_bth, {"source", dissection.source()});
+  add(packet.has_bth, {"destination", dissection.destination()});
   add(packet.has_bth, {"opcode", std::uint64_t{packet.headers.opcode}});
   add(packet.has_bth, {"dest_qp", std::uint64_t{packet.headers.dest_qp}});
   add(packet.has_bth, {"psn", std::uint64_t{packet.headers.psn.value()}});
@@ -87,7 +88,7 @@ JsonObject decoded_object(std::uint64_t number, Duration elapsed, const Dissecti
   if (dissection.has_headers()) add_extension_fields(object, dissection);
   if (const Fault& fault = dissection.fault()) {
     object.push_back({"malformed/kind", std::string(name_of(fault.reason))});
-    object.push_back({"malformed/message", fault.to_string()});
+    object.push_back({"malformed/message", dissection.fault_text()});
   }
   if (const std::string wrapping = dissection.wrapping().to_string(); !wrapping.empty())
     object.push_back({"wrapping", wrapping});

@@ -6,6 +6,8 @@
 
 #include <uroce/base/text.hpp>
 #include <uroce/inspect/icrc_mistake.hpp>
+#include <uroce/inspect/infiniband.hpp>
+#include <uroce/inspect/vendor_opcodes.hpp>
 #include <uroce/wire/selective_ack.hpp>
 
 namespace uroce::analysis {
@@ -18,7 +20,8 @@ constexpr std::size_t max_awaited = 256;
 
 std::string stream_name(const Stream& stream) {
   const Direction& totals = stream.totals;
-  return fmt::format("{} > {} QP {:#x}", totals.source.to_string(), totals.destination.to_string(), totals.dest_qp);
+  return fmt::format("{} > {} QP {:#x}", inspect::host_name(totals.source), inspect::host_name(totals.destination),
+                     totals.dest_qp);
 }
 
 std::string psn_range(Psn first, Psn end) {
@@ -29,10 +32,27 @@ std::string psn_range(Psn first, Psn end) {
 /// Whether the opcode and what follows it mean what uroce means by them.
 bool is_understood(const inspect::Dissection& dissection) {
   const std::uint8_t opcode = dissection.packet().headers.opcode;
+  if (dissection.is_foreign()) return false;
   if (opcode == wire::op::selective_ack)
     return dissection.has_headers() && (dissection.cut() || wire::SelectiveAck::parse(dissection.packet().payload));
-  if (opcode == wire::op::probe) return dissection.packet().payload.size() == wire::probe_payload_bytes;
-  return !is_foreign(opcode);
+  return opcode != wire::op::probe || dissection.packet().payload.size() == wire::probe_payload_bytes;
+}
+
+/// On InfiniBand, QP 1 also takes the datagrams of the subnet administrator and of performance counters.
+bool is_other_management(const inspect::Dissection& dissection) {
+  constexpr std::uint8_t cm_class = 7;
+  const Bytes datagram = dissection.packet().payload;
+  return dissection.is_infiniband() && datagram.size() > 1 && datagram[1] != cm_class;
+}
+
+/// Tells the checker of ACKs what a request means for it.
+void follow_for_acks(AckChecker& acks, const wire::Headers& headers, Place place, bool is_sound) {
+  if (place == Place::ahead || (place == Place::next && !is_sound))
+    acks.break_run();
+  else if (place != Place::next)
+    acks.forget();
+  else
+    acks.on_request(headers);
 }
 
 /// An ACK cannot stand in for the answer to these.
@@ -53,6 +73,9 @@ std::span<const Finding> Analyser::add(const inspect::CapturedFrame& frame, cons
   first_time_ = std::min(first_time_, now_);
   last_time_ = std::max(last_time_, now_);
   ++report_.frames;
+  report_.roce_frames += dissection.is_roce() ? 1 : 0;
+  report_.infiniband_frames += dissection.is_roce() && dissection.is_infiniband() ? 1 : 0;
+  if (take_copy(frame, dissection)) return findings_;
   if (const std::optional<wire::Pause>& pause = dissection.pause()) {
     pauses_.on_pause(dissection.packet().ethernet.source, *pause, now_);
     bool stops = false;
@@ -60,11 +83,20 @@ std::span<const Finding> Analyser::add(const inspect::CapturedFrame& frame, cons
       stops |= pause->names(priority) && pause->quanta[priority] != 0;
     if (stops) find(Kind::pause, fmt::format("from {}: {}", dissection.source(), dissection.summary()));
   } else if (dissection.is_roce()) {
-    ++report_.roce_frames;
     const Trust trust = judge(dissection);
     if (dissection.packet().has_bth) follow(dissection, trust);
   }
   return findings_;
+}
+
+bool Analyser::take_copy(const inspect::CapturedFrame& frame, const inspect::Dissection& dissection) {
+  if (!dissection.packet().has_bth && !dissection.pause()) return false;
+  const CopyFilter::Sighting sighting = copies_.add(frame, dissection);
+  if (sighting == CopyFilter::Sighting::first) return false;
+  ++report_.copies;
+  if (sighting == CopyFilter::Sighting::marked_copy)
+    if (Stream* stream = streams_.find(dissection.packet(), false)) count_congestion(*stream, dissection.packet());
+  return true;
 }
 
 const Finding& Analyser::add_cut_frame() {
@@ -89,11 +121,13 @@ Analyser::Trust Analyser::judge(const inspect::Dissection& dissection) {
   report_.unchecked_icrcs += icrc == inspect::IcrcVerdict::not_checked ? 1 : 0;
   bool is_damaged = false;
   if (icrc == inspect::IcrcVerdict::bad) {
-    std::string cause = inspect::likely_icrc_mistake(packet);
+    std::string cause = dissection.is_infiniband() ? "" : inspect::likely_icrc_mistake(packet);
     is_damaged = cause.empty();
-    if (is_damaged) cause = inspect::likely_damage(packet);
+    if (is_damaged)
+      cause = dissection.is_infiniband() ? "the packet was probably damaged" : inspect::likely_damage(packet);
     find(Kind::bad_icrc,
-         fmt::format("its ICRC is {:#010x}, and should be {:#010x}: {}", packet.icrc, packet.expected_icrc(), cause));
+         fmt::format("its ICRC is {:#010x}, and should be {:#010x}: {}", wire::icrc_as_shown(packet.icrc),
+                     wire::icrc_as_shown(dissection.expected_icrc()), cause));
   }
   if (std::optional<Breach> breach = judge_form(dissection)) find(breach->kind, std::move(breach->message));
   if (is_damaged) return Trust::none;
@@ -108,7 +142,7 @@ void Analyser::follow(const inspect::Dissection& dissection, Trust trust) {
     ++report_.foreign_packets;
     return;
   }
-  if (info.deth != 0 && headers.dest_qp == wire::cm_qp) {
+  if (info.deth != 0 && headers.dest_qp == wire::cm_qp && !is_other_management(dissection)) {
     ++report_.cm_messages;
     if (const auto message = wire::parse_cm(packet.payload); message && trust == Trust::all && !dissection.cut())
       streams_.on_cm(packet, *message);
@@ -123,7 +157,7 @@ void Analyser::follow(const inspect::Dissection& dissection, Trust trust) {
   count_congestion(*stream, packet);
   if (info.operation == Operation::cnp) on_cnp(*stream);
   if (info.operation == Operation::cnp || info.operation == Operation::probe) return;
-  if (info.operation != Operation::unknown && !is_foreign(headers.opcode))
+  if (info.operation != Operation::unknown && !inspect::is_in_vendor_range(headers.opcode))
     stream->service = wire::service_of(headers.opcode);
   if (trust == Trust::all && !info.last && wire::is_path_mtu(packet.payload.size()))
     stream->own_mtu = packet.payload.size();
@@ -180,6 +214,7 @@ void Analyser::on_request(Stream& stream, const wire::Packet& packet, Trust trus
   else
     track.messages.forget();
 
+  follow_for_acks(stream.acks, headers, step.place, trust == Trust::all);
   // Nobody can tell which copy of a request an answer is for.
   if (!step.is_newest() || step.place == Place::restart) stream.awaited.clear();
   if (!step.is_newest() || stream.service == wire::Service::uc) return;
@@ -187,6 +222,7 @@ void Analyser::on_request(Stream& stream, const wire::Packet& packet, Trust trus
     stream.awaited.push_back(
         {headers.psn, now_, operation, is_read && trust == Trust::all ? std::optional(length) : std::nullopt});
   if (is_first || step.place == Place::restart) stream.oldest_request = headers.psn;
+  stream.has_requests = true;
   stream.request_reach =
       headers.psn + (is_read ? read_psns(length, std::max(stream.mtu(), wire::min_path_mtu)) - 1 : 0);
   if (stream.peer == nullptr) streams_.offer(stream);
@@ -202,6 +238,7 @@ void Analyser::on_response(Stream& stream, const wire::Packet& packet, Trust tru
   if (stream.peer == nullptr) streams_.pair_by_psn(stream, headers.psn);
   const bool has_syndrome = info.aeth != 0 && (trust == Trust::all || !stream.has_sound_frame);
   if (has_syndrome) on_syndrome(stream, headers);
+  if (trust == Trust::all && (headers.opcode & 0x1F) == wire::op::ack) check_ack(stream, headers);
   const std::optional<std::uint32_t> asked = stream.peer != nullptr ? settle(*stream.peer, headers) : std::nullopt;
   if (info.operation == Operation::ack) return;
 
@@ -239,6 +276,33 @@ void Analyser::on_syndrome(Stream& stream, const wire::Headers& headers) {
                                 nak_causes.at(syndrome.code())));
   } else if (headers.info().operation == Operation::ack) {
     ++stream.totals.acks;
+  }
+}
+
+void Analyser::check_ack(Stream& stream, const wire::Headers& headers) {
+  constexpr std::int32_t longest_unanswered = 1 << 17;
+  const bool is_nak = headers.syndrome.kind() != wire::Syndrome::Kind::ack;
+  const AckChecker::Ack ack{is_nak ? headers.psn + 0xFFFFFF : headers.psn, headers.msn, frame_};
+  if (stream.peer == nullptr) {
+    if (stream.route_back->streams != 0) stream.stray_ack = ack;
+    return;
+  }
+  Stream& requester = *stream.peer;
+  if (!requester.has_requests || !(requester.is_peer_sure || requester.is_peer_likely)) return;
+  if (const auto stray = std::exchange(stream.stray_ack, std::nullopt); stray && !requester.is_disturbed)
+    requester.acks.doubt(*stray, ack.psn - stray->psn > longest_unanswered);
+
+  const std::int32_t lead = ack.psn - requester.request_reach;
+  if (lead > 0 || lead < -longest_unanswered) {
+    if (requester.acks.doubt(ack, lead < 0) && requester.is_peer_sure)
+      find(Kind::psn_gap, fmt::format("{}: acknowledges PSN {}, but requests were seen only up to {}: the others were "
+                                      "not captured, or never sent",
+                                      stream_name(stream), ack.psn.value(), requester.request_reach.value()));
+  } else if (is_nak) {
+    requester.acks.break_run();
+  } else if (std::optional<Breach> breach =
+                 requester.acks.check(ack, requester.request_reach, requester.is_peer_sure)) {
+    find(breach->kind, stream_name(stream) + ": " + breach->message);
   }
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <uroce/analysis/copy_filter.hpp>
 #include <uroce/analysis/pause_clock.hpp>
 #include <uroce/analysis/stream_table.hpp>
 
@@ -24,6 +25,8 @@ class Analyser {
   enum class Trust : std::uint8_t { none, bth, all };
 
   void find(Kind kind, std::string message, bool repeats = false);
+  /// Returns whether the frame only shows an earlier one again.
+  bool take_copy(const inspect::CapturedFrame& frame, const inspect::Dissection& dissection);
   Trust judge(const inspect::Dissection& dissection);
   void follow(const inspect::Dissection& dissection, Trust trust);
   void count_congestion(Stream& stream, const wire::Packet& packet);
@@ -31,6 +34,7 @@ class Analyser {
   void on_request(Stream& stream, const wire::Packet& packet, Trust trust);
   void on_response(Stream& stream, const wire::Packet& packet, Trust trust);
   void on_syndrome(Stream& stream, const wire::Headers& headers);
+  void check_ack(Stream& stream, const wire::Headers& headers);
   /// Returns the length of the READ that this answers, if that is sure.
   std::optional<std::uint32_t> settle(Stream& requester, const wire::Headers& answer);
   void note_step(Stream& stream, Track& track, const wire::Packet& packet, Sequence::Step step);
@@ -38,6 +42,7 @@ class Analyser {
 
   Report report_;
   StreamTable streams_;
+  CopyFilter copies_;
   PauseClock pauses_;
   std::vector<Finding> findings_;
   std::uint64_t frame_ = 0;

@@ -12,6 +12,7 @@ enum class Kind : std::uint8_t {
   bad_icrc,
   opcode_order,
   length_mismatch,
+  bad_ack,
   malformed,
   // Notes: events.
   psn_gap,
@@ -23,8 +24,8 @@ enum class Kind : std::uint8_t {
   truncated,
 };
 
-inline constexpr std::array<std::string_view, 11> kind_names{
-    "bad_icrc", "opcode_order", "length_mismatch", "malformed", "psn_gap", "duplicate", "nak",
+inline constexpr std::array<std::string_view, 12> kind_names{
+    "bad_icrc", "opcode_order", "length_mismatch", "bad_ack",  "malformed", "psn_gap", "duplicate", "nak",
     "rnr",      "cnp",          "pause",           "truncated"};
 
 constexpr std::string_view name_of(Kind kind) { return kind_names.at(static_cast<std::size_t>(kind)); }

@@ -1,7 +1,9 @@
 uses = [uroce['inspect']]
 private = [fmt]
 sources = files(
+  'ack_checker.cpp',
   'analyser.cpp',
+  'copy_filter.cpp',
   'message_checker.cpp',
   'packet_rules.cpp',
   'pause_clock.cpp',

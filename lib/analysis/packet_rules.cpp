@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <uroce/inspect/vendor_opcodes.hpp>
 #include <uroce/wire/cm_message.hpp>
 
 namespace uroce::analysis {
@@ -9,14 +10,8 @@ namespace {
 
 using wire::Operation;
 
-/// Faults that are only uroce's reasons to drop a frame, or the capture's doing.
-bool is_excused(const inspect::Dissection& dissection) {
-  const Fault& fault = dissection.fault();
-  // A sender's own capture shows the frame before its NIC fills the checksum in.
-  if (fault.reason == Drop::bad_ip_checksum) return fault.received == 0;
-  return (fault.reason == Drop::unknown_opcode || fault.reason == Drop::bad_length) &&
-         is_foreign(dissection.packet().headers.opcode);
-}
+/// A sender's own capture shows the frame before its NIC fills the checksum in.
+bool is_excused(const Fault& fault) { return fault.reason == Drop::bad_ip_checksum && fault.received == 0; }
 
 std::string wrong_size(const wire::Headers& headers, std::size_t size) {
   const wire::OpcodeInfo& info = headers.info();
@@ -37,24 +32,10 @@ bool is_reserved(wire::Syndrome syndrome) {
 
 }  // namespace
 
-bool is_foreign(std::uint8_t opcode) {
-  constexpr std::uint8_t last_of_rd = 0x55;
-  constexpr std::uint8_t infiniband_cnp = 0x80;
-  const std::uint8_t operation = opcode & 0x1F;
-  switch (wire::service_of(opcode)) {
-    case wire::Service::rd:
-      return opcode <= last_of_rd;
-    case wire::Service::xrc:
-      return operation == wire::op::flush || operation == wire::op::atomic_write;
-    default:
-      return opcode == infiniband_cnp || opcode >= static_cast<std::uint8_t>(wire::Service::vendor);
-  }
-}
-
 std::optional<Breach> judge_form(const inspect::Dissection& dissection) {
-  if (dissection.fault() && !is_excused(dissection)) return Breach{Kind::malformed, dissection.fault().to_string()};
+  if (dissection.fault() && !is_excused(dissection.fault())) return Breach{Kind::malformed, dissection.fault_text()};
   const wire::Headers& headers = dissection.packet().headers;
-  if (!dissection.has_headers() || is_foreign(headers.opcode)) return std::nullopt;
+  if (!dissection.has_headers() || inspect::is_in_vendor_range(headers.opcode)) return std::nullopt;
   if (headers.info().aeth != 0 && is_reserved(headers.syndrome))
     return Breach{Kind::malformed, fmt::format("its AETH has the reserved syndrome {:#04x}", headers.syndrome.value())};
   const bool is_transfer = headers.info().operation == Operation::write || headers.info().operation == Operation::read;

@@ -13,9 +13,6 @@ struct Breach {
   std::string message;
 };
 
-/// Whether the opcode is one that some correct device sends, in a layout that uroce does not know.
-bool is_foreign(std::uint8_t opcode);
-
 /// The ICRC aside.
 std::optional<Breach> judge_form(const inspect::Dissection& dissection);
 

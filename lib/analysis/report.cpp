@@ -6,6 +6,7 @@
 
 #include <uroce/base/joined.hpp>
 #include <uroce/base/text.hpp>
+#include <uroce/inspect/infiniband.hpp>
 
 namespace uroce::analysis {
 namespace {
@@ -47,9 +48,9 @@ std::string title_of(const Connection& connection) {
   const Direction& first = connection.directions.front();
   const bool has_both = connection.directions.size() == 2;
   std::string title = fmt::format("{} {}{} {} QP {:#x}", connection.transport.empty() ? "CNPs" : connection.transport,
-                                  first.source.to_string(),
+                                  inspect::host_name(first.source),
                                   has_both ? fmt::format(" QP {:#x} <>", connection.directions.back().dest_qp) : " >",
-                                  first.destination.to_string(), first.dest_qp);
+                                  inspect::host_name(first.destination), first.dest_qp);
   if (connection.mtu != 0) title += fmt::format(", MTU {}", connection.mtu);
   return connection.transport == "UD" ? title : title + ", " + pairings.at(static_cast<int>(connection.pairing));
 }

@@ -81,7 +81,11 @@ struct Report {
   std::uint64_t notes() const;
 
   std::uint64_t frames = 0;
+  /// With native InfiniBand's, and with copies.
   std::uint64_t roce_frames = 0;
+  std::uint64_t infiniband_frames = 0;
+  /// Frames that only show a packet again, at another interface.
+  std::uint64_t copies = 0;
   std::uint64_t cm_messages = 0;
   /// Of opcodes that only their vendor knows.
   std::uint64_t foreign_packets = 0;

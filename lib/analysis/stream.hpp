@@ -1,5 +1,6 @@
 #pragma once
 
+#include <uroce/analysis/ack_checker.hpp>
 #include <uroce/analysis/message_checker.hpp>
 #include <uroce/analysis/report.hpp>
 #include <uroce/analysis/sequence.hpp>
@@ -46,6 +47,8 @@ struct Stream {
   Pairing pairing = Pairing::none;
   /// Whether one direction may be judged by the other.
   bool is_peer_sure = false;
+  /// Whether no other stream could have been its peer, by their PSNs.
+  bool is_peer_likely = false;
   /// The ID in the connection message that opened it.
   std::optional<std::uint32_t> cm_id{};
   /// Where it waits for a peer in the table's index.
@@ -56,7 +59,12 @@ struct Stream {
   /// The first and last PSN that an answer may have.
   Psn oldest_request{};
   Psn request_reach{};
+  bool has_requests = false;
   std::vector<Awaited> awaited{};
+  /// Of the ACKs that it gets.
+  AckChecker acks{};
+  /// Its last ACK that fitted no requester, while it has no peer.
+  std::optional<AckChecker::Ack> stray_ack{};
   /// Whether its newest response was a message's last.
   bool has_finished_response = true;
   /// Whether it has shown a loss or a retransmission.

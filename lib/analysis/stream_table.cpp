@@ -127,6 +127,7 @@ void StreamTable::pair_by_psn(Stream& responder, Psn psn) {
   if (requesters.empty()) return;
   Stream& requester = *requesters.front();
   pair(requester, responder, Pairing::psns);
+  requester.is_peer_likely = requesters.size() == 1;
   // QPs that were set up by hand often share a port and their PSNs, so there must be no others.
   requester.is_peer_sure = responder.is_peer_sure = is_sure && requester.route->streams == 1;
 }

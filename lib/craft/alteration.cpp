@@ -96,7 +96,7 @@ std::uint32_t icrc_for(std::string_view text, Bytes covered, const wire::Packet&
       parse_integer(choice) > UINT32_MAX)
     throw std::invalid_argument(
         fmt::format("icrc={}: give a 32-bit number, or one of {}", printable(text), joined(icrc_choices())));
-  return parse_integer(choice);
+  return wire::icrc_as_shown(parse_integer(choice));
 }
 
 std::string_view hint_for(std::string_view absent_field) {

@@ -66,6 +66,9 @@ void CaptureEditor::reorder(std::string_view text) {
 }
 
 void CaptureEditor::pass(inspect::CapturedFrame frame) {
+  if (frame.is_infiniband())
+    throw std::invalid_argument(
+        fmt::format("frame {} is native InfiniBand, and craft writes only Ethernet frames", frame.number));
   passed_ = frame.number;
   Held held{frame, {frame.bytes.begin(), frame.bytes.end()}, 1};
   for (Rule& rule : rules_) {

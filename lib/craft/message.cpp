@@ -109,10 +109,17 @@ std::size_t usual_size_of(std::uint8_t opcode, std::uint32_t mtu) {
   return info.last ? usual_size : mtu;
 }
 
+bool names_selective_packet(const MessagePlan& plan) {
+  const std::string word = kind_word(plan.kind);
+  return word.ends_with("probe") || word.ends_with("selective_ack");
+}
+
 std::vector<std::uint8_t> payload_for(const MessagePlan& plan, const wire::OpcodeInfo& info, std::size_t size) {
   std::vector<std::uint8_t> payload(size);
   const bool is_data = info.operation < Operation::cnp || info.operation == Operation::read_response;
   if (!plan.payload && is_data) std::iota(payload.begin(), payload.end(), 0);
+  // A name asks for uroce's own packet, whose counter runs from 1. A number may stand for any vendor's.
+  if (size >= 4 && names_selective_packet(plan)) payload[3] = 1;
   if (plan.payload && !plan.payload->empty())
     for (std::size_t at = 0; at < size; ++at) payload[at] = (*plan.payload)[at % plan.payload->size()];
   return payload;
@@ -138,6 +145,7 @@ Draft draft_transport(const MessagePlan& plan) {
   const bool answers = info.is_response() || is_cnp;
   headers.dest_qp = answers ? requester_qp : responder_qp;
   headers.ack_request = info.last && !answers && (service == wire::Service::rc || service == wire::Service::xrc);
+  headers.ack_request |= headers.opcode == wire::op::probe && names_selective_packet(plan);
   headers.becn = is_cnp;
   headers.migrated = !is_cnp;
 

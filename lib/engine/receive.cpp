@@ -110,7 +110,8 @@ Fault Engine::check(const Port& port, const wire::Packet& packet) {
   if (const std::uint32_t expected = packet.expected_icrc(); expected != packet.icrc) [[unlikely]] {
     ++environment_.counters.rx_icrc_encapsulated;
     const ScheduledQp* qp = qps_.find(packet.headers.dest_qp);
-    if (qp == nullptr || !qp->forgives_icrc()) return {Drop::bad_icrc, packet.icrc, expected};
+    if (qp == nullptr || !qp->forgives_icrc())
+      return {Drop::bad_icrc, wire::icrc_as_shown(packet.icrc), wire::icrc_as_shown(expected)};
   }
   // This port is a full member of the default partition, so limited members may talk to it too.
   if ((packet.headers.pkey | 0x8000) != wire::default_pkey)

@@ -47,7 +47,7 @@ class Explainer {
     std::string text = heading("The bytes") + dump(dissection_.captured(), headers_, "  ");
     for (std::size_t index = 0; index < headers_.size(); ++index) text += header_section(index);
     if (dissection_.is_roce()) text += icrc_section();
-    if (dissection_.has_headers()) {
+    if (dissection_.has_headers() && !dissection_.is_infiniband()) {
       text += '\n' + heading("Overhead");
       for (const std::string& sentence : Overhead(dissection_.packet()).sentences()) text += wrapped(sentence, "  ");
     }

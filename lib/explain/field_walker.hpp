@@ -41,7 +41,7 @@ class FieldWalker {
   void take_opaque(const HeaderSpec& header, std::size_t bytes);
   /// Says what the value of the field just taken stands for, if it was all there.
   void annotate(std::string_view meaning);
-  /// For a CRC-32, which is stored least significant byte first.
+  /// For the FCS, which is stored least significant byte first.
   void take_little_endian(const FieldSpec& spec);
 
   /// No field reaches past byte `end` until `resume`, which moves there.
@@ -68,11 +68,13 @@ class FieldWalker {
 
 /// With a VLAN tag, if there is one.
 void walk_ethernet(FieldWalker& walker);
+/// InfiniBand's local route header.
+void walk_lrh(FieldWalker& walker);
 void walk_pause(FieldWalker& walker);
 /// From the IP header or GRH up to the BTH. Returns the byte at which that header says that the packet ends.
 std::size_t walk_network(FieldWalker& walker, wire::Encapsulation encapsulation);
-/// From the BTH through the pad, which ends at byte `end`.
-void walk_transport(FieldWalker& walker, std::size_t end);
+/// From the BTH through the pad, which ends at byte `end`. Behind a foreign opcode, all is payload.
+void walk_transport(FieldWalker& walker, std::size_t end, bool is_foreign);
 /// A management datagram of `wire::mad_bytes`.
 void walk_mad(FieldWalker& walker);
 

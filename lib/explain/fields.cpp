@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include <uroce/inspect/icrc_mistake.hpp>
+#include <uroce/inspect/infiniband.hpp>
 
 #include "field_walker.hpp"
 
@@ -19,21 +20,22 @@ void walk_icrc(FieldWalker& walker, const Dissection& dissection) {
       "A CRC-32 of all that no router may change, from the IP header or GRH through the pad. A packet with a wrong "
       "one is dropped in silence.";
   walker.begin({"ICRC", "icrc", "Invariant CRC", purpose});
-  walker.take_little_endian({"", "ICRC", 32, FieldStyle::hexadecimal, purpose});
+  walker.take({"", "ICRC", 32, FieldStyle::hexadecimal, purpose});
   if (dissection.icrc() == IcrcVerdict::good) walker.annotate("right");
   if (dissection.icrc() == IcrcVerdict::bad)
-    walker.annotate(fmt::format("wrong: should be {:#010x}", dissection.packet().expected_icrc()));
+    walker.annotate(fmt::format("wrong: should be {:#010x}", wire::icrc_as_shown(dissection.expected_icrc())));
 }
 
 void walk_roce(FieldWalker& walker, const Dissection& dissection) {
-  const std::size_t end = walk_network(walker, dissection.packet().encapsulation);
+  const std::size_t end = dissection.is_local_infiniband() ? inspect::infiniband_packet_size(dissection.frame())
+                                                           : walk_network(walker, dissection.packet().encapsulation);
   // Where the length is nonsense, or a fragment's, it tells nothing of where the ICRC is.
   if (end < walker.byte() + wire::bth_bytes + wire::icrc_bytes || dissection.fault().reason == Drop::ip_fragment) {
-    walk_transport(walker, dissection.original_size());
+    walk_transport(walker, dissection.original_size(), dissection.is_foreign());
     return;
   }
   walker.stop_at(end - wire::icrc_bytes);
-  walk_transport(walker, end - wire::icrc_bytes);
+  walk_transport(walker, end - wire::icrc_bytes, dissection.is_foreign());
   walker.resume(end - wire::icrc_bytes);
   walk_icrc(walker, dissection);
 }
@@ -44,6 +46,10 @@ void walk_frame_end(FieldWalker& walker, const Dissection& dissection) {
   const std::size_t start = walker.byte();
   const std::size_t size = dissection.original_size();
   if (start >= frame.size()) return;
+  if (dissection.is_infiniband()) {
+    walker.take_opaque({"VCRC", "vcrc", "Variant CRC", "InfiniBand's CRC-16, which guards one hop."}, size - start);
+    return;
+  }
 
   const bool has_room = frame.size() == size && size >= start + fcs_bytes;
   const std::uint32_t last_word = has_room ? wire::load_icrc(&frame[size - fcs_bytes]) : 0;
@@ -73,13 +79,25 @@ void mark_masked(std::span<Field> fields, std::size_t network_byte, wire::Encaps
   }
 }
 
+void mark_masked_in_infiniband(std::span<Field> fields, bool is_local) {
+  for (Field& field : fields)
+    field.masked = is_local ? field.first_byte() == inspect::lrh_bytes + 4 || field.bit_offset == 0
+                            : field.first_byte() < inspect::lrh_bytes;
+}
+
 }  // namespace
 
 std::vector<Field> fields_of(const Dissection& dissection) {
   FieldWalker walker(dissection.captured());
-  walk_ethernet(walker);
+  if (dissection.is_infiniband())
+    walk_lrh(walker);
+  else
+    walk_ethernet(walker);
   const std::size_t network = walker.byte();
-  if (dissection.is_roce())
+  if (dissection.has_ipv6_extension())
+    walker.take_opaque({"Data", "data", "Data", "An IPv6 packet with extension headers, which RoCE does not allow."},
+                       walker.ahead().size());
+  else if (dissection.is_roce())
     walk_roce(walker, dissection);
   else if (dissection.pause())
     walk_pause(walker);
@@ -87,7 +105,8 @@ std::vector<Field> fields_of(const Dissection& dissection) {
     walker.take_opaque({"Data", "data", "Data", "Neither RoCE nor PFC."}, walker.ahead().size());
   walk_frame_end(walker, dissection);
   std::vector<Field> fields = walker.finish();
-  if (dissection.is_roce() && dissection.packet().has_bth)
+  if (dissection.is_infiniband()) mark_masked_in_infiniband(fields, dissection.is_local_infiniband());
+  if (dissection.packet().has_bth && !dissection.is_local_infiniband())
     mark_masked(fields, network, dissection.packet().encapsulation);
   return fields;
 }

@@ -136,6 +136,24 @@ void walk_ethernet(FieldWalker& walker) {
   walker.take(ether_type_field);
 }
 
+void walk_lrh(FieldWalker& walker) {
+  static constexpr std::array fields{
+      FieldSpec{"virtual_lane", "Virtual lane", 4, decimal, "The buffer that it takes on this hop.", nullptr, "VL"},
+      FieldSpec{"version", "Version", 4, decimal, "Always 0."},
+      FieldSpec{"service_level", "Service level", 4, decimal, "The class, from which each hop picks a lane.", nullptr,
+                "SL"},
+      reserved_bits(2),
+      FieldSpec{"next_header", "Next header", 2, decimal, "2 for a BTH, and 3 for a GRH.", nullptr, "LNH"},
+      FieldSpec{"destination", "Destination LID", 16, decimal, "The receiving port, in this subnet."},
+      reserved_bits(5),
+      FieldSpec{"packet_length", "Packet length", 11, decimal, "In 4-byte words, from this header through the ICRC."},
+      FieldSpec{"source", "Source LID", 16, decimal, "The sending port."},
+  };
+  walker.begin(
+      {"LRH", "lrh", "Local Route Header", "Takes a native InfiniBand packet through the switches of a subnet."});
+  walker.take(fields);
+}
+
 void walk_pause(FieldWalker& walker) {
   if (load_be16(walker.ahead().data()) == wire::link_pause_opcode) {
     walker.begin({"Pause", "pause", "Ethernet flow control", "Asks the neighbour to stop sending, on all priorities."});

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include <uroce/inspect/vendor_opcodes.hpp>
 #include <uroce/wire/cm_message.hpp>
 #include <uroce/wire/selective_ack.hpp>
 
@@ -22,6 +23,8 @@ std::string qp_meaning(std::uint64_t qp) {
 std::string opcode_meaning(std::uint64_t opcode) {
   return wire::opcode_table[opcode].operation == wire::Operation::unknown ? "unknown" : wire::opcode_name(opcode);
 }
+
+std::string foreign_opcode_meaning(std::uint64_t opcode) { return std::string(inspect::foreign_opcode_kind(opcode)); }
 
 std::string_view psn_purpose(const wire::OpcodeInfo& info) {
   if (info.operation == wire::Operation::cnp) return "Packet sequence number. A CNP uses none, and sends 0.";
@@ -43,7 +46,7 @@ struct BthFacts {
   std::uint64_t dest_qp = 0;
 };
 
-BthFacts walk_bth(FieldWalker& walker) {
+BthFacts walk_bth(FieldWalker& walker, bool is_foreign) {
   BthFacts facts;
   walker.begin({"BTH", "bth", "Base Transport Header",
                 "The heart of every RDMA packet: what to do, for which queue pair (QP), and in what order."});
@@ -52,7 +55,7 @@ BthFacts walk_bth(FieldWalker& walker) {
           .take({"opcode", "Opcode", 8, hexadecimal,
                  "The top three bits give the transport, and the rest the operation and the packet's place in its "
                  "message. It decides which headers follow.",
-                 opcode_meaning})
+                 is_foreign ? foreign_opcode_meaning : opcode_meaning})
           .value_or(0);
   walker.take({"solicited", "Solicited event", 1, decimal,
                "Asks the receiver to wake its program when the message is complete.", nullptr, "S"});
@@ -77,7 +80,8 @@ BthFacts walk_bth(FieldWalker& walker) {
           .value_or(0);
   walker.take({"ack_request", "AckReq", 1, decimal, "Asks for an ACK of this packet and all before it.", nullptr, "A"});
   walker.take_reserved(7);
-  walker.take({"psn", "PSN", 24, decimal, psn_purpose(wire::opcode_table[facts.opcode])});
+  walker.take(
+      {"psn", "PSN", 24, decimal, psn_purpose(is_foreign ? wire::OpcodeInfo{} : wire::opcode_table[facts.opcode])});
   return facts;
 }
 
@@ -192,8 +196,13 @@ void walk_known_payload(FieldWalker& walker, const BthFacts& bth, std::size_t si
 
 }  // namespace
 
-void walk_transport(FieldWalker& walker, std::size_t end) {
-  const BthFacts bth = walk_bth(walker);
+void walk_transport(FieldWalker& walker, std::size_t end, bool is_foreign) {
+  const BthFacts bth = walk_bth(walker, is_foreign);
+  if (is_foreign) {
+    walker.take_opaque({"Payload", "payload", "Payload", "Headers and data in a layout that uroce does not know."},
+                       end - std::min(end, walker.byte()));
+    return;
+  }
   for (const Extension& extension : extensions) {
     if (wire::opcode_table[bth.opcode].*extension.offset == 0) continue;
     walker.begin(extension.header);

@@ -15,7 +15,7 @@ inline std::string parse_capture_path(std::string_view text) {
   std::error_code absent;
   if (!std::filesystem::is_regular_file(path, absent) || std::filesystem::is_empty(path, absent)) return path;
   try {
-    const inspect::CaptureReader earlier(path);
+    const inspect::CaptureReader earlier(path, {.plain_only = true});
   } catch (const std::invalid_argument&) {
     throw std::invalid_argument(printable(path) + " exists and is no capture, so it would be lost; name another file");
   }

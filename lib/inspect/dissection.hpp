@@ -16,10 +16,9 @@ enum class IcrcVerdict : std::uint8_t { good, bad, not_checked };
 class Dissection : Pinned {
  public:
   /// `captured` must outlive this.
-  Dissection(Bytes captured, std::size_t original_size, std::uint16_t udp_port = wire::roce_udp_port);
-  explicit Dissection(const CapturedFrame& frame) : Dissection(frame.bytes, frame.original_size, frame.udp_port) {
-    wrapping_ = frame.wrapping;
-  }
+  Dissection(Bytes captured, std::size_t original_size, std::uint16_t udp_port = wire::roce_udp_port)
+      : Dissection(CapturedFrame{.bytes = captured, .original_size = original_size, .udp_port = udp_port}) {}
+  explicit Dissection(const CapturedFrame& frame);
 
   /// The frame as far as it was captured.
   Bytes captured() const { return captured_; }
@@ -30,7 +29,15 @@ class Dissection : Pinned {
   /// Set for a pause frame, which is not RoCE. Of `packet`, only the Ethernet header then counts.
   const std::optional<wire::Pause>& pause() const { return pause_; }
 
+  /// Native InfiniBand counts too.
   bool is_roce() const { return is_roce_; }
+  bool is_infiniband() const { return wrapping_.link == LinkHeader::infiniband; }
+  /// InfiniBand with no GRH. Its ICRC has a rule of its own, so that `packet().expected_icrc()` does not apply.
+  bool is_local_infiniband() const { return is_infiniband() && packet_.ethernet.type == 0; }
+  /// Whether the opcode is a vendor's own, or of another transport that uroce does not know. Only the BTH is read.
+  bool is_foreign() const { return is_foreign_; }
+  /// Whether IPv6 extension headers stand before UDP, which is a fault. Nothing behind them is read.
+  bool has_ipv6_extension() const { return has_ipv6_extension_; }
   /// Its fields count only as far as `has_bth` and `has_headers` say, and its payload not at all when `cut`.
   const wire::Packet& packet() const { return packet_; }
   /// Whether the extension headers were read too.
@@ -39,14 +46,20 @@ class Dissection : Pinned {
   bool cut() const { return cut_; }
   /// Why any port would drop the frame, the ICRC aside.
   const Fault& fault() const { return fault_; }
+  std::string fault_text() const;
   IcrcVerdict icrc() const;
-  /// IP addresses where the BTH could be read, and else MAC addresses.
+  /// Unless the verdict is `not_checked`.
+  std::uint32_t expected_icrc() const;
+  /// IP addresses, GIDs or LIDs where the BTH could be read, and else MAC addresses.
   std::string source() const;
   std::string destination() const;
   /// As `summarise`, but only of what was captured and could be read.
   std::string summary() const;
 
  private:
+  Fault parse_ethernet_frame(std::uint16_t udp_port);
+  void judge_headers(bool is_vendors);
+
   Bytes captured_;
   std::size_t original_size_;
   Wrapping wrapping_;
@@ -57,6 +70,8 @@ class Dissection : Pinned {
   bool is_roce_ = false;
   bool has_headers_ = false;
   bool cut_ = false;
+  bool is_foreign_ = false;
+  bool has_ipv6_extension_ = false;
 };
 
 }  // namespace uroce::inspect

@@ -1,17 +1,27 @@
 uses = [uroce['wire']]
-private = [fmt, pcap]
+private = [fmt, pcap, dependency('libarchive', include_type: 'system')]
 sources = files(
+  'capture_input.cpp',
   'capture_reader.cpp',
   'capture_writer.cpp',
   'dissection.cpp',
+  'editcap_reader.cpp',
   'frame_filter.cpp',
   'hex_dump_reader.cpp',
   'hex_frames.cpp',
   'hex_stream_reader.cpp',
   'icrc_mistake.cpp',
+  'infiniband.cpp',
   'link_guess.cpp',
+  'link_type.cpp',
+  'mirror_cuts.cpp',
   'opcode_names.cpp',
+  'pcap_reader.cpp',
+  'pcapng_reader.cpp',
   'port_finder.cpp',
+  'roce_search.cpp',
   'summary.cpp',
+  'unpacker.cpp',
   'unwrapper.cpp',
+  'vendor_opcodes.cpp',
 )

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "dissection.hpp"
 #include "unwrapper.hpp"
 
@@ -25,6 +27,10 @@ void PortFinder::look_at(CapturedFrame& frame) {
   if (trial.has_headers() && (trial.packet().headers.pkey | 0x8000) == wire::default_pkey)
     ++ports_[frame.udp_port].left_out;
   frame.udp_port = wire::roce_udp_port;
+}
+
+bool PortFinder::has_left_out() const {
+  return std::ranges::any_of(ports_, [](const auto& entry) { return entry.second.left_out != 0; });
 }
 
 std::vector<std::string> PortFinder::notes() const {

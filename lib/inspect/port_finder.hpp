@@ -17,6 +17,7 @@ class PortFinder {
   void look_at(CapturedFrame& frame);
   /// The ports that were found, and those that only look like RoCE's.
   std::vector<std::string> notes() const;
+  bool has_left_out() const;
 
  private:
   struct Port {

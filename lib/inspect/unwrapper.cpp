@@ -1,12 +1,16 @@
 #include "unwrapper.hpp"
 
 #include <fmt/format.h>
+#include <netinet/in.h>
 #include <pcap/sll.h>
 
 #include <algorithm>
+#include <array>
 
 #include <uroce/base/joined.hpp>
 #include <uroce/wire/pause.hpp>
+
+#include "roce_search.hpp"
 
 namespace uroce::inspect {
 namespace {
@@ -14,13 +18,18 @@ namespace {
 constexpr std::uint8_t gre_protocol = 47;
 constexpr std::uint16_t vxlan_port = 4789;
 constexpr std::uint16_t linux_vxlan_port = 8472;
+constexpr std::uint16_t geneve_port = 6081;
+constexpr std::uint16_t sflow_port = 6343;
+constexpr std::uint16_t arista_type = 0xD28B;
 constexpr std::size_t vxlan_bytes = 8;
+constexpr std::size_t spectrum_header_bytes = 22;
 constexpr std::size_t loopback_header_bytes = 4;
 
 namespace gre_type {
 constexpr std::uint16_t ethernet = 0x6558;
 constexpr std::uint16_t erspan = 0x88BE;
 constexpr std::uint16_t erspan_3 = 0x22EB;
+constexpr std::uint16_t spectrum = 0x8949;
 }  // namespace gre_type
 
 /// One frame of a nest: its link header, read, and what follows that.
@@ -61,6 +70,14 @@ LinkLayer cooked_layer(Bytes bytes, std::uint16_t type, std::size_t address_byte
           .payload = bytes.subspan(sizeof(Header))};
 }
 
+/// The headers of 802.11 vary in size. A frame's data starts with a SNAP header, unless it is encrypted.
+std::optional<LinkLayer> wireless_layer(Bytes bytes) {
+  static constexpr std::array<std::uint8_t, 6> snap{0xAA, 0xAA, 3, 0, 0, 0};
+  const Bytes rest(std::ranges::search(bytes, snap).end(), bytes.end());
+  if (rest.size() < 2) return std::nullopt;
+  return LinkLayer{.type = load_be16(rest.data()), .payload = rest.subspan(2)};
+}
+
 std::optional<LinkLayer> read_link_header(LinkHeader link, Bytes bytes, Wrapping& wrapping) {
   wrapping.has_ethernet = link == LinkHeader::ethernet;
   switch (link) {
@@ -90,14 +107,29 @@ std::optional<LinkLayer> read_link_header(LinkHeader link, Bytes bytes, Wrapping
       break;
     case LinkHeader::none:
       break;
+    case LinkHeader::wireless:
+      return wireless_layer(bytes);
+    case LinkHeader::infiniband:
+    case LinkHeader::other:
+      return std::nullopt;
   }
   return LinkLayer{.type = ether_type_of_ip(bytes), .payload = bytes};
+}
+
+/// Arista's switches put a time stamp of 64 or 48 bits in front of the EtherType.
+void skip_time_stamp(LinkLayer& layer) {
+  if (layer.type != arista_type || layer.payload.size() < 14 || load_be16(layer.payload.data()) != 1) return;
+  const std::size_t type_at = (layer.payload[3] & 0xF0) == 0x20 ? 10 : 12;
+  layer.type = load_be16(&layer.payload[type_at]);
+  layer.payload = layer.payload.subspan(type_at + 2);
+  layer.plain = {};
 }
 
 /// Keeps the last tag. False if there are too many.
 bool read_vlan_tags(LinkLayer& layer, Wrapping& wrapping) {
   wrapping.outer_tags = 0;
   wrapping.outer_vlan = {};
+  skip_time_stamp(layer);
   while (is_vlan_tag(layer.type) && layer.payload.size() >= wire::vlan_tag_bytes) {
     if (layer.tag || layer.type != wire::ether_type::vlan) layer.plain = {};
     if (layer.tag && ++wrapping.outer_tags == 1)
@@ -107,6 +139,7 @@ bool read_vlan_tags(LinkLayer& layer, Wrapping& wrapping) {
     layer.tag = load_be16(layer.payload.data());
     layer.type = load_be16(&layer.payload[2]);
     layer.payload = layer.payload.subspan(wire::vlan_tag_bytes);
+    skip_time_stamp(layer);
   }
   return true;
 }
@@ -155,9 +188,30 @@ std::optional<Mirrored> inside_gre(Bytes gre) {
       return Mirrored{Mirror::erspan_2, load_be16(&rest[2]) & 0x3FFU, LinkHeader::ethernet, rest.subspan(8)};
     case gre_type::erspan_3:
       return inside_erspan_3(rest);
+    case gre_type::spectrum:
+      if (rest.size() < spectrum_header_bytes) return std::nullopt;
+      return Mirrored{Mirror::spectrum, 0, LinkHeader::ethernet, rest.subspan(spectrum_header_bytes)};
     default:
       return std::nullopt;
   }
+}
+
+std::optional<Mirrored> inside_geneve(Bytes geneve) {
+  const std::size_t header = 8 + std::size_t{geneve[0]} * 4;
+  if (geneve[0] >> 6 != 0 || geneve.size() < header) return std::nullopt;
+  return Mirrored{Mirror::geneve, load_be24(&geneve[4]),
+                  load_be16(&geneve[2]) == gre_type::ethernet ? LinkHeader::ethernet : LinkHeader::none,
+                  geneve.subspan(header)};
+}
+
+/// The first sample of RoCE. The size of a sample stands in front of it, and other records follow it.
+std::optional<Mirrored> inside_sflow(Bytes sflow, std::uint16_t roce_port) {
+  const std::optional<FoundPacket> found = search_for_roce(sflow, roce_port);
+  if (!found || found->offset < wire::ethernet_bytes + wire::vlan_tag_bytes + 4) return std::nullopt;
+  const bool is_tagged = load_be16(&sflow[found->offset - 6]) == wire::ether_type::vlan;
+  const std::size_t start = found->offset - wire::ethernet_bytes - (is_tagged ? wire::vlan_tag_bytes : 0);
+  const std::size_t size = std::min<std::size_t>(load_be32(&sflow[start - 4]), sflow.size() - start);
+  return Mirrored{Mirror::sflow, 0, LinkHeader::ethernet, sflow.subspan(start, size)};
 }
 
 std::optional<Mirrored> inside_mirror(const LinkLayer& layer, std::uint16_t roce_port) {
@@ -166,10 +220,53 @@ std::optional<Mirrored> inside_mirror(const LinkLayer& layer, std::uint16_t roce
   if (ip->protocol == gre_protocol) return inside_gre(ip->bytes);
   if (ip->protocol != wire::ip_protocol::udp || ip->bytes.size() < wire::udp_bytes + vxlan_bytes) return std::nullopt;
   const std::uint16_t port = load_be16(&ip->bytes[2]);
-  const Bytes vxlan = ip->bytes.subspan(wire::udp_bytes);
-  if (port == roce_port || (port != vxlan_port && port != linux_vxlan_port) || (vxlan[0] & 0x08) == 0)
-    return std::nullopt;
-  return Mirrored{Mirror::vxlan, load_be24(&vxlan[4]), LinkHeader::ethernet, vxlan.subspan(vxlan_bytes)};
+  const Bytes data = ip->bytes.subspan(wire::udp_bytes);
+  if (port == roce_port) return std::nullopt;
+  if (port == geneve_port) return inside_geneve(data);
+  if (port == sflow_port) return inside_sflow(data, roce_port);
+  if ((port != vxlan_port && port != linux_vxlan_port) || (data[0] & 0x08) == 0) return std::nullopt;
+  return Mirrored{Mirror::vxlan, load_be24(&data[4]), LinkHeader::ethernet, data.subspan(vxlan_bytes)};
+}
+
+/// Whether RoCE may hide in it. In TCP or in RoCE itself, a packet would be some program's data.
+bool may_be_wrapping(const LinkLayer& layer, std::uint16_t roce_port) {
+  if (layer.type == wire::ether_type::roce_v1 || layer.type == wire::ether_type::mac_control) return false;
+  const std::optional<IpPayload> ip = ip_payload(layer.type, layer.payload);
+  if (!ip) return true;
+  if (ip->protocol == IPPROTO_TCP || ip->protocol == IPPROTO_ICMP || ip->protocol == IPPROTO_ICMPV6) return false;
+  if (ip->protocol != wire::ip_protocol::udp || ip->bytes.size() < 4) return true;
+  const std::uint16_t port = load_be16(&ip->bytes[2]);
+  return port != roce_port && port != wire::roce_udp_port;
+}
+
+/// Takes off every header that is known. Sets `frame.wrapping`.
+std::optional<LinkLayer> innermost_layer(CapturedFrame& frame) {
+  Mirrored inner{.link = frame.wrapping.link, .bytes = frame.bytes};
+  for (unsigned depth = 0; depth <= Unwrapper::max_mirrors; ++depth) {
+    std::optional<LinkLayer> layer = read_link_header(inner.link, inner.bytes, frame.wrapping);
+    if (!layer || !read_vlan_tags(*layer, frame.wrapping)) break;
+    const std::optional<Mirrored> mirrored = inside_mirror(*layer, frame.udp_port);
+    if (!mirrored) {
+      frame.wrapping.mirror = inner.mirror;
+      frame.wrapping.mirror_id = inner.id;
+      return layer;
+    }
+    inner = *mirrored;
+  }
+  return std::nullopt;
+}
+
+std::optional<LinkLayer> searched_layer(CapturedFrame& frame) {
+  const std::optional<FoundPacket> found = search_for_roce(frame.bytes, frame.udp_port);
+  if (!found) return std::nullopt;
+  LinkLayer layer{.type = found->ether_type, .payload = frame.bytes.subspan(found->offset)};
+  const Bytes before = frame.bytes.first(found->offset);
+  if (before.size() >= 6 && load_be16(before.last(6).data()) == wire::ether_type::vlan &&
+      load_be16(before.last(2).data()) == layer.type)
+    layer.tag = load_be16(before.last(4).data());
+  frame.wrapping.has_ethernet = false;
+  frame.wrapping.unknown_bytes = found->offset;
+  return layer;
 }
 
 void rebuild_frame(const LinkLayer& layer, std::vector<std::uint8_t>& frame) {
@@ -193,6 +290,10 @@ std::string Wrapping::to_string() const {
   if (mirror == Mirror::erspan_2) parts.push_back(fmt::format("ERSPAN II session {}", mirror_id));
   if (mirror == Mirror::erspan_3) parts.push_back(fmt::format("ERSPAN III session {}", mirror_id));
   if (mirror == Mirror::vxlan) parts.push_back(fmt::format("VXLAN {}", mirror_id));
+  if (mirror == Mirror::geneve) parts.push_back(fmt::format("Geneve {}", mirror_id));
+  if (mirror == Mirror::spectrum) parts.emplace_back("Spectrum mirror");
+  if (mirror == Mirror::sflow) parts.emplace_back("sFlow sample");
+  if (unknown_bytes != 0) parts.push_back(fmt::format("behind {} bytes of other headers", unknown_bytes));
   if (outer_tags != 0) parts.push_back(fmt::format("outer VLAN {}", outer_vlan.id));
   return parts.empty() ? "" : joined(parts);
 }
@@ -217,31 +318,25 @@ std::optional<UdpDatagram> udp_in(const wire::Ethernet& ethernet) {
   return UdpDatagram{load_be16(&ip->bytes[2]), ip->bytes.subspan(wire::udp_bytes)};
 }
 
-bool Unwrapper::unwrap(CapturedFrame& frame) {
-  const std::size_t missing = frame.original_size - frame.bytes.size();
-  Mirrored inner{.link = frame.wrapping.link, .bytes = frame.bytes};
-  for (unsigned depth = 0; depth <= max_mirrors; ++depth) {
-    std::optional<LinkLayer> layer = read_link_header(inner.link, inner.bytes, frame.wrapping);
-    if (!layer) {
-      if (!frame.wrapping.has_ethernet) frame.bytes = {};
-      return true;
+void Unwrapper::unwrap(CapturedFrame& frame) {
+  std::optional<LinkLayer> layer = innermost_layer(frame);
+  bool is_tunnelled = frame.wrapping.mirror != Mirror::none;
+  if (layer ? may_be_wrapping(*layer, frame.udp_port) : frame.wrapping.link != LinkHeader::wireless) {
+    if (const std::optional<LinkLayer> found = searched_layer(frame)) {
+      is_tunnelled |= layer && claimed_packet_size(layer->type, layer->payload) != 0;
+      layer = found;
     }
-    if (!read_vlan_tags(*layer, frame.wrapping)) break;
-    if (const std::optional<Mirrored> mirrored = inside_mirror(*layer, frame.udp_port)) {
-      inner = *mirrored;
-      continue;
-    }
-    if (layer->plain.empty()) rebuild_frame(*layer, rebuilt_);
-    frame.bytes = layer->plain.empty() ? rebuilt_ : layer->plain;
-    frame.original_size = frame.bytes.size() + missing;
-    frame.wrapping.mirror = inner.mirror;
-    frame.wrapping.mirror_id = inner.id;
-    // Switches shorten their copies, and not all of them set ERSPAN's flag for it.
-    if (inner.mirror != Mirror::none) take_short_frame_as_cut(frame);
-    return true;
   }
-  if (frame.wrapping.link != LinkHeader::ethernet) frame.bytes = {};
-  return false;
+  if (!layer) {
+    if (frame.wrapping.link != LinkHeader::ethernet) frame.bytes = {};
+    return;
+  }
+  const std::size_t missing = frame.original_size - frame.bytes.size();
+  if (layer->plain.empty()) rebuild_frame(*layer, rebuilt_);
+  frame.bytes = layer->plain.empty() ? rebuilt_ : layer->plain;
+  frame.original_size = frame.bytes.size() + missing;
+  // Switches shorten their copies, and not all of them set ERSPAN's flag for it.
+  if (is_tunnelled) take_short_frame_as_cut(frame);
 }
 
 }  // namespace uroce::inspect

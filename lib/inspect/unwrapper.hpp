@@ -31,11 +31,12 @@ std::optional<UdpDatagram> udp_in(const wire::Ethernet& ethernet);
 /// Finds the Ethernet frame in what a capture holds. It copies only where it must make a header.
 class Unwrapper {
  public:
+  /// Beyond these, a packet is searched for, as behind any header that is not known.
   static constexpr unsigned max_tags = 8;
   static constexpr unsigned max_mirrors = 4;
 
-  /// `frame.bytes` start with `frame.wrapping.link`, and are then valid until the next call. False past the limits.
-  bool unwrap(CapturedFrame& frame);
+  /// `frame.bytes` start with `frame.wrapping.link`, and are then valid until the next call.
+  void unwrap(CapturedFrame& frame);
 
  private:
   std::vector<std::uint8_t> rebuilt_;

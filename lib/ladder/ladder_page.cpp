@@ -5,6 +5,7 @@
 
 #include <uroce/explain/icrc_steps.hpp>
 #include <uroce/explain/overhead.hpp>
+#include <uroce/inspect/infiniband.hpp>
 #include <uroce/pages/page.hpp>
 
 namespace uroce::ladder {
@@ -62,8 +63,9 @@ Json headers_json(const inspect::Dissection& dissection, Texts& texts) {
 std::string_view role_of(const inspect::Dissection& dissection) {
   const wire::Headers& headers = dissection.packet().headers;
   const wire::OpcodeInfo& info = headers.info();
-  if (!dissection.packet().has_bth || headers.dest_qp == wire::cm_qp || info.operation == wire::Operation::cnp ||
-      info.operation == wire::Operation::probe || info.operation == wire::Operation::unknown)
+  if (!dissection.packet().has_bth || dissection.is_foreign() || headers.dest_qp == wire::cm_qp ||
+      info.operation == wire::Operation::cnp || info.operation == wire::Operation::probe ||
+      info.operation == wire::Operation::unknown)
     return "";
   if (!info.is_response()) return "request";
   if (info.operation != wire::Operation::ack) return "response";
@@ -99,12 +101,13 @@ void add_frame(Json& object, const Rung& rung, Time start, Texts& texts) {
       icrc.push_back(texts(head.empty() ? step.text : step.text + hex));
     }
   Json& overhead = object["overhead"] = Json::array();
-  if (dissection.has_headers())
+  if (dissection.has_headers() && !dissection.is_infiniband())
     for (const std::string& sentence : explain::Overhead(packet).sentences()) overhead.push_back(texts(sentence));
 }
 
 std::string stream_key(const analysis::Direction& direction) {
-  return fmt::format("{} {} {}", direction.source.to_string(), direction.destination.to_string(), direction.dest_qp);
+  return fmt::format("{} {} {}", inspect::host_name(direction.source), inspect::host_name(direction.destination),
+                     direction.dest_qp);
 }
 
 Json report_json(const analysis::Report& report) {
@@ -113,8 +116,9 @@ Json report_json(const analysis::Report& report) {
        std::span(report.connections).first(std::min(report.connections.size(), max_listed_connections))) {
     Json directions = Json::array();
     for (const analysis::Direction& direction : connection.directions)
-      directions.push_back(
-          {{"from", direction.source.to_string()}, {"text", describe(direction)}, {"stream", stream_key(direction)}});
+      directions.push_back({{"from", inspect::host_name(direction.source)},
+                            {"text", describe(direction)},
+                            {"stream", stream_key(direction)}});
     connections.push_back({{"title", title_of(connection)}, {"directions", std::move(directions)}});
   }
   Json pauses = Json::array();

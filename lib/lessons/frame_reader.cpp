@@ -83,7 +83,7 @@ void add_roce_facts(const wire::Packet& packet, std::size_t frame_bytes, Facts& 
   facts["payload"] = decimal(packet.payload.size());
   facts["pad"] = decimal(-packet.payload.size() % 4);
   facts["overhead"] = decimal(frame_bytes - packet.payload.size());
-  facts["icrc"] = hexadecimal(packet.icrc, 8);
+  facts["icrc"] = hexadecimal(wire::icrc_as_shown(packet.icrc), 8);
   add_extension_facts(headers, facts);
   if (headers.dest_qp != wire::cm_qp) return;
   if (const auto message = wire::parse_cm(packet.payload)) add_cm_facts(*message, facts);

@@ -34,7 +34,7 @@ void ReplaySource::find_sender_and_mtu(std::uint32_t link_mtu) {
     longest[packet.ip.source] = std::max(longest[packet.ip.source], packet.payload.size());
   }
   if (!reader.warning().empty())
-    throw std::invalid_argument(reader.warning() + ", and `uroce craft --from FILE -o NEW` saves that part");
+    throw std::invalid_argument(reader.warning() + ", and `uroce craft --from FILE --capture NEW` saves that part");
   if (!plan_.sender || !longest.contains(*plan_.sender))
     throw std::invalid_argument(fmt::format("{} has no whole RoCE {}; `uroce decode` shows what it has",
                                             printable(plan_.file),

@@ -35,6 +35,8 @@ std::uint32_t extend_icrc(std::uint32_t so_far, Bytes more);
 
 inline std::uint32_t load_icrc(const std::uint8_t* from) { return le32toh(load<std::uint32_t>(from)); }
 inline void store_icrc(std::uint8_t* to, std::uint32_t icrc) { store<std::uint32_t>(to, htole32(icrc)); }
+/// For people: its bytes in the order in which they are sent, as Wireshark prints it. The same call turns it back.
+constexpr std::uint32_t icrc_as_shown(std::uint32_t icrc) { return __builtin_bswap32(icrc); }
 
 /// The ICRCs of a burst's short frames, left until all are built. A vector cannot be read from fields that were stored
 /// a moment ago until those are in the cache, and by then they are.

@@ -39,7 +39,7 @@ Fault parse_network(Packet& packet) {
 }
 
 /// `transport` runs from the BTH through the pad.
-Fault parse_transport(Bytes transport, Packet& packet) {
+[[gnu::always_inline]] inline Fault parse_transport(Bytes transport, Packet& packet) {
   const std::uint8_t flags = transport[1];
   const OpcodeInfo& info = packet.headers.info();
   if ((flags & 0xF) != 0) return {Drop::bad_version, flags & 0xFU, 0};
@@ -88,6 +88,8 @@ Fault parse_roce_on_port(Packet& packet, std::uint16_t udp_port) {
   }
   return parse_transport(packet.covered.subspan(bth), packet);
 }
+
+Fault parse_after_bth(Bytes transport, Packet& packet) { return parse_transport(transport, packet); }
 
 Path Packet::return_path(std::uint16_t link) const {
   return {.link = link,

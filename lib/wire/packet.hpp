@@ -35,6 +35,9 @@ Fault parse_roce(Packet& packet);
 /// The same for RoCEv2 on another UDP port than 4791.
 Fault parse_roce_on_port(Packet& packet, std::uint16_t udp_port);
 
+/// For a packet whose BTH was found and read in another way. `transport` runs from that through the pad.
+Fault parse_after_bth(Bytes transport, Packet& packet);
+
 inline Fault parse_frame(Bytes frame, Packet& packet) {
   packet.has_bth = false;
   if (!parse_ethernet(frame, packet.ethernet)) return {Drop::truncated, frame.size(), ethernet_bytes + vlan_tag_bytes};

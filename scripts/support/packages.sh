@@ -5,13 +5,14 @@ run_packages=(
   g++ meson ninja-build pkg-config libdpdk-dev librte-net-memif23 librte-net-af-packet23 librte-mempool-ring23
   libisal-dev libcli11-dev libboost-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libpcap-dev libnl-route-3-dev
   libibverbs-dev librdmacm-dev ibverbs-providers libtomlplusplus-dev prometheus-cpp-dev
-  libkainjow-mustache-dev libjs-chart.js
+  libkainjow-mustache-dev libjs-chart.js libarchive-dev
 )
 packaging_packages=("${run_packages[@]}" libopenmpi-dev dpkg-dev patchelf)
 test_packages=(
   "${packaging_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev python3-pytest python3-scapy tshark iproute2
   iputils-ping ethtool qemu-system-x86 busybox-static cpio kmod xz-utils ibverbs-utils rdmacm-utils perftest
   ucx-utils libfabric-bin fio openmpi-bin python3-mpi4py python3-pyverbs procps chromium groff-base tcpdump xxd time
+  zstd lz4 bzip2
 )
 perf_packages=(
   "${run_packages[@]}" python3-matplotlib iperf3 sockperf valgrind iproute2 perftest ibverbs-utils ucx-utils procps tshark

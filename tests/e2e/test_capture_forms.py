@@ -1,37 +1,24 @@
 """Captures and hex as people bring them. Each form must read as the plain one does."""
-import bz2
-import gzip
-import lzma
 import struct
 import subprocess
 import zlib
 
 import pytest
 from scapy.contrib.erspan import ERSPAN_II, ERSPAN_III, ERSPAN_PlatformSpecific
-from scapy.layers.inet import IP, UDP
-from scapy.layers.inet6 import IPv6
+from scapy.layers.inet import ICMP, IP, TCP, UDP
+from scapy.layers.inet6 import ICMPv6DestUnreach, IPv6, IPv6ExtHdrDestOpt, IPv6ExtHdrFragment
 from scapy.layers.l2 import GRE, Ether
 from scapy.layers.vxlan import VXLAN
 
-import icrc
-from captures import ARP, FIXTURES, checked, findings, objects, pcap
+from captures import ARP, FRAMES, checked, crafted, errors, findings, objects, pcap, reading
 
-FRAMES = [frame for name in ("rc_read", "rc_send_ipv6", "rc_rnr")
-          for frame in icrc.read_pcap(FIXTURES / f"{name}.pcap")]
 OUTER = Ether(src="02:00:00:00:01:01", dst="02:00:00:00:01:02")
 TUNNEL = OUTER / IP(src="198.51.100.1", dst="198.51.100.2")
 
 
 @pytest.fixture
 def read(uroce, tmp_path):
-    """What `decode` and `check` make of a file, but for its wrapping."""
-    def run(content, *arguments):
-        (path := tmp_path / "input").write_bytes(content)
-        frames = objects(uroce("decode", path, "--json", *arguments))
-        report = checked(uroce, path, *arguments)
-        return ([[frame[key] for key in ("source", "dest_qp", "psn", "summary", "icrc_ok")] for frame in frames],
-                [kind for _, kind in findings(report)], len(report["connections"]))
-    return run
+    return lambda content, *arguments: reading(uroce, tmp_path / "input", content, *arguments)
 
 
 def with_fcs(frame):
@@ -56,6 +43,17 @@ WRAPPINGS = {
     "vxlan": lambda frame: TUNNEL / UDP(sport=50000, dport=4789) / VXLAN(flags=8, vni=5) / frame,
     "vxlan over ipv6": lambda frame: (OUTER / IPv6(src="2001:db8::a", dst="2001:db8::b") / UDP(sport=50000, dport=4789)
                                       / VXLAN(flags=8, vni=5) / frame),
+    "spectrum": lambda frame: TUNNEL / GRE(proto=0x8949) / (bytes(22) + frame),
+    "spectrum, longer": lambda frame: TUNNEL / GRE(proto=0x8949) / (bytes(30) + frame),
+    "arista, 64 bits": lambda frame: tagged(frame, "d28b 0001 0010 6b2e9be400000000"),
+    "arista, 48 bits": lambda frame: tagged(frame, "d28b 0001 0020 9be400000000 81006064"),
+    "geneve": lambda frame: TUNNEL / UDP(dport=6081) / (bytes.fromhex("01006558 00000500 01020300") + frame),
+    "mpls": lambda frame: frame[:12] + bytes.fromhex("8847 00010140") + frame[14:],
+    "ip in ip": lambda frame: OUTER / IP(src="198.51.100.1", dst="198.51.100.2", proto=4) / frame[14:],
+    "vn-tag": lambda frame: tagged(frame, "8926 00010002"),
+    "tzsp": lambda frame: TUNNEL / UDP(dport=37008) / (bytes.fromhex("0100000101") + frame),
+    "twelve tags": lambda frame: tagged(frame, "81000064" * 12),
+    "a header that nobody knows": lambda frame: frame[:12] + b"\x88\xb5" + bytes(range(37)) + frame,
 }
 
 
@@ -70,6 +68,50 @@ def test_raw_ip_and_other_traffic(read):
     assert read(pcap([frame[14:] for frame in FRAMES], link_type=101)) == plain
     others = [ARP, bytes(TUNNEL / UDP(sport=4791, dport=53) / bytes(40)), bytes(TUNNEL / GRE() / b"x"), b"\x01"]
     assert read(pcap([one for frame in FRAMES for one in (frame, *others)])) == plain
+
+
+def test_roce_v1_is_found_behind_an_unknown_header(uroce, read):
+    frames = crafted(uroce, "write -s 3000 --roce-version 1")
+    assert read(pcap([tagged(frame, "8926 00010002") for frame in frames])) == read(pcap(frames))
+
+
+def test_a_packet_that_is_only_quoted_does_not_count(read):
+    quotes = [TUNNEL / ICMP(type=3, code=3) / FRAMES[0][14:], TUNNEL / TCP() / FRAMES[0],
+              OUTER / IPv6(src="2001:db8::a", dst="2001:db8::b") / ICMPv6DestUnreach() / FRAMES[0][14:]]
+    hidden = [tagged(bytes(quote), "8926 00010002") for quote in quotes[::2]]
+    assert read(pcap([*map(bytes, quotes), *hidden])) == ([], [], 0)
+
+
+def test_an_sflow_sample_ends_where_its_record_does(read):
+    samples = [bytes(TUNNEL / UDP(dport=6343) / (bytes(72) + struct.pack(">I", len(frame[:128])) + frame[:128]
+                                                 + bytes(1200))) for frame in FRAMES]
+    assert read(pcap(samples)) == read(pcap(FRAMES, snap_length=128))
+
+
+@pytest.mark.parametrize("header, words", [(IPv6ExtHdrDestOpt(), "extension"), (IPv6ExtHdrFragment(m=1), "fragment")])
+def test_roce_behind_an_ipv6_extension_header_is_malformed(uroce, tmp_path, header, words):
+    frame = OUTER / IPv6(src="2001:db8::a", dst="2001:db8::b") / header / UDP(dport=4791) / FRAMES[0][42:]
+    (path := tmp_path / "input").write_bytes(pcap([bytes(frame)]))
+    report = checked(uroce, path)
+    assert errors(report) == [(1, "malformed")] and words in report["findings"][0]["message"]
+    assert words in uroce("explain", path).stdout
+
+
+@pytest.mark.parametrize("size", [64, 96, 128, 150, 256])
+def test_frames_that_a_mirror_port_cut_read_as_with_a_snap_length(read, size):
+    assert read(pcap([frame[:size] for frame in FRAMES])) == read(pcap(FRAMES, snap_length=size))
+
+
+def test_a_frame_that_was_sent_too_short_is_an_error(uroce, tmp_path):
+    def malformed(frames):
+        (tmp_path / "input").write_bytes(pcap(frames))
+        return [number for number, kind in errors(checked(uroce, tmp_path / "input")) if kind == "malformed"]
+
+    first, second, third = crafted(uroce, "send -s 3072")
+    assert malformed([first[:128], second, third]) == [1]
+    assert malformed([first, second, third[:128]]) == [3]
+    assert malformed([first[:128], second[:128], third]) == [1, 2]
+    assert malformed([first[:-4], second[:-4], third[:-4]]) == [1, 2, 3]
 
 
 @pytest.mark.parametrize("order", "<>")
@@ -88,6 +130,7 @@ def test_another_port_is_found_by_its_icrc_or_named(uroce, tmp_path):
     assert [frame["icrc_ok"] for frame in objects(result)] == [True] * 3 and "5000" in result.stderr
     uroce("craft", "write", "destination_port=5000", "icrc=wrong", "--capture", path)
     assert "no RoCE" in uroce("decode", path).stderr
+    assert "--port 5000" in uroce("check", path, status=2).stderr
     assert findings(checked(uroce, path, "--port", 5000)) == [(1, "bad_icrc")]
 
 
@@ -104,13 +147,6 @@ def test_a_file_that_is_cut_off_gives_what_came_before(uroce, tmp_path):
     (path := tmp_path / "cut").write_bytes(pcap(FRAMES[:20])[:-10])
     report = checked(uroce, path)
     assert report["frames"] == 19 and findings(report) == [(20, "truncated")] and "cut off" in report["warnings"][0]
-
-
-@pytest.mark.parametrize("packer, name", [(gzip, "gzip"), (bz2, "bzip2"), (lzma, "xz")])
-def test_a_compressed_file_is_named(uroce, tmp_path, packer, name):
-    (path := tmp_path / "packed").write_bytes(packer.compress(pcap(FRAMES)))
-    for command in (["decode", path], ["check", path], ["explain", path, 1], ["craft", "--from", path]):
-        assert f"compressed with {name}" in uroce(*command, status=2).stderr
 
 
 @pytest.mark.parametrize("command", ["tshark -n -x -r PCAP", "tshark -n -P -x -r PCAP", "tcpdump -n -xx -r PCAP",

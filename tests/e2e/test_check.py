@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 import icrc
-from captures import FIXTURES, WRITES, checked, crafted, errors, findings, pcap
+from captures import FIXTURES, WRITES, checked, cooked, crafted, errors, findings, objects, pcap, pcapng
 
 # Frames 1 to 3 of rc_write are a WRITE's First, Middle and Last. Frame 1 of rc_read is a request.
 READS = FIXTURES / "rc_read.pcap"
@@ -110,6 +110,90 @@ def test_names_a_byte_that_was_damaged(check):
 def test_leaves_a_vendors_opcodes_and_an_offloaded_checksum_alone(check):
     report = check("0xc7 -s 12", "0xe0 -s 4", "send ipv4.checksum=0")
     assert (report["findings"], report["foreign_packets"]) == ([], 2)
+
+
+@pytest.mark.parametrize("packet", [
+    "0xc0 -s 12", "0xc0 -s 40 --payload a5", "0xc0 -s 0", "0xc1 -s 4", "0xc1 -s 64", "0xc7 -s 12 bth.version=1",
+    "0xff -s 8", "0x44 -s 24", "0x57 -s 24"])
+def test_a_vendors_packet_is_named_as_such(uroce, check, tmp_path, packet):
+    report = check("send", f"{packet} psn=900", "send psn=1", "ack psn=1")
+    assert (report["findings"], report["foreign_packets"]) == ([], 1)
+    frame = objects(uroce("decode", tmp_path / "input", "--json"))[1]
+    assert "vendor" in frame["summary"] and "malformed" not in frame and frame["icrc_ok"]
+    text = uroce("explain", tmp_path / "input", 2).stdout
+    assert "vendor" in text and "Selective" not in text and "Probe" not in text
+
+
+def test_our_own_opcodes_count_unless_the_hosts_use_a_vendors(check):
+    assert check("send", "probe psn=1", "selective-ack")["foreign_packets"] == 0
+    assert check("send", "0xc2", "probe psn=1", "selective-ack")["foreign_packets"] == 3
+
+
+def writes_with_acks(psns=(), msns=(), first=1000, qp=0x11):
+    """Six WRITEs of two packets, each with its ACK, whose PSN and MSN may be given by its index."""
+    return [part for n in range(6) for part in (
+        f"write -s 300 -m 256 psn={(first + 2 * n) % 2**24} qp={qp}",
+        f"ack psn={(first + dict(psns).get(n, 2 * n + 1)) % 2**24} msn={dict(msns).get(n, n + 1)} qp={qp + 0x100}")]
+
+
+@pytest.mark.parametrize("change, frames", [
+    ({}, []),
+    ({"first": 2**24 - 5, "msns": enumerate([2**24 - 2, 2**24 - 1, 0, 1, 2, 3])}, []),
+    ({"psns": {2: 4}, "msns": {2: 2}}, []),  # in mid-message
+    ({"psns": {5: 105}}, []),  # for all that anyone can tell, the capture ended early
+    ({"psns": {2: 105}}, [12]),
+    ({"psns": {0: 105}}, [6]),
+    ({"psns": {2: 7}}, [12]),
+    ({"psns": {2: 105}, "first": 2**24 - 9}, [12]),
+    ({"psns": {2: 9_000_000}}, [12]),
+    ({"psns": {1: 105}, "msns": {1: 50}}, [15]),
+    ({"msns": dict.fromkeys(range(6), 0)}, [6, 9, 12, 15, 18]),
+    ({"msns": {n: 2 * n + 2 for n in range(6)}}, [6, 9, 12, 15, 18]),
+    ({"msns": {5: 1}}, [18]),
+])
+def test_judges_acks_by_the_requests(check, change, frames):
+    change = {key: value if key == "first" else dict(value) for key, value in change.items()}
+    report = check(*writes_with_acks(**change))
+    assert errors(report) == [(frame, "bad_ack") for frame in frames]
+    assert all("MSN" in finding["message"] for finding in report["findings"] if finding["severity"] == "error")
+
+
+def test_acks_for_requests_that_the_capture_missed_are_no_error(check):
+    parts = writes_with_acks()
+    for missed in [4], [4, 6], [4, 5, 6], [0], [10]:
+        assert errors(check(*(part for index, part in enumerate(parts) if index not in missed))) == []
+
+
+def test_judges_the_acks_of_each_of_several_qps(check):
+    stuck = writes_with_acks(msns=dict.fromkeys(range(6), 0), first=5000, qp=0x12)
+    report = check(*(part for both in zip(writes_with_acks(), stuck) for part in both))
+    assert errors(report) == [(frame, "bad_ack") for frame in (18, 24, 30, 36)]
+
+
+@pytest.mark.parametrize("name", ["rc_write", "rc_rnr", "rc_sequence_nak", "rc_send_ipv6", "cm_rping", "ud_send"])
+@pytest.mark.parametrize("form", [
+    lambda frames: pcap([cooked(frame, interface) for frame in frames for interface in (4, 2, 7)], link_type=276),
+    lambda frames: pcap([cooked(frame) for frame in frames for _ in range(2)], link_type=113, tick=3),
+    lambda frames: pcapng([1, 1], [(interface, frame) for interface in (1, 0) for frame in frames]),
+], ids=["any", "any, first form", "pcapng"])
+def test_a_packet_at_several_interfaces_counts_once(uroce, tmp_path, name, form):
+    def totals(report):
+        return [kind for _, kind in findings(report)], report["cm_messages"], [
+            {key: value for key, value in direction.items() if key not in ("first_frame", "round_trips")}
+            for connection in report["connections"] for direction in connection["directions"]]
+
+    (tmp_path / "input").write_bytes(form(icrc.read_pcap(FIXTURES / f"{name}.pcap")))
+    report, plain = checked(uroce, tmp_path / "input"), checked(uroce, FIXTURES / f"{name}.pcap")
+    assert totals(report) == totals(plain) and report["frames"] - report["copies"] == plain["frames"]
+
+
+def test_a_copy_still_shows_what_happened_on_the_way(uroce, tmp_path):
+    sent, marked, damaged = (crafted(uroce, f"send {more}")[0] for more in ("", "ecn=3 ttl=9", "icrc=wrong"))
+    (tmp_path / "input").write_bytes(pcapng([1, 1], [(0, sent), (1, marked), (0, sent), (1, sent)]))
+    (direction,) = checked(uroce, tmp_path / "input")["connections"][0]["directions"]
+    assert [direction[key] for key in ("packets", "retransmitted_packets", "ce_marks")] == [2, 1, 1]
+    (tmp_path / "input").write_bytes(pcapng([1, 1], [(0, sent), (1, damaged)]))
+    assert errors(checked(uroce, tmp_path / "input")) == [(2, "bad_icrc")]
 
 
 def test_sums_a_connection_up(check):

@@ -70,7 +70,7 @@ def test_a_wrong_icrc_is_the_one_that_was_asked_for(uroce):
     (right,) = crafted(uroce, "send")
     names = "zero", "bytes-swapped", "no-inversion", "0x01020304"
     assert [crafted(uroce, f"send icrc={name}")[0][-4:] for name in names] == [
-        bytes(4), right[-4:][::-1], bytes(byte ^ 0xFF for byte in right[-4:]), b"\x04\x03\x02\x01"]
+        bytes(4), right[-4:][::-1], bytes(byte ^ 0xFF for byte in right[-4:]), b"\x01\x02\x03\x04"]
 
 
 @pytest.mark.parametrize("shape, width, step", [([], 1, 1), (["--word-bytes", 64, "--low-byte-first"], 64, -1)])
@@ -120,7 +120,7 @@ def test_explain_accounts_for_every_bit(uroce):
         for field in result["fields"]:
             assert field["bit_offset"] == at and (field["purpose"].endswith(".") or "eserved" in field["name"])
             at += field["bits"]
-            if isinstance(field["value"], int) and field["key"] != "icrc":
+            if isinstance(field["value"], int):
                 assert field["value"] == int(bits[field["bit_offset"]:at], 2)
         assert at == len(bits)
         assert struct.pack("<I", zlib.crc32(bytes.fromhex(result["icrc_input"]))) == frame[-4:]

@@ -116,7 +116,7 @@ def test_says_when_there_is_no_roce(decode, frames):
 def test_shows_a_bad_icrc_beside_the_right_one(decode):
     content = pcap([FRAME[:-4] + bytes(4)])
     assert objects(decode(content, "--json"))[0]["icrc_ok"] is False
-    assert f"ICRC BAD: 0x00000000, should be 0x{FRAME[-4:][::-1].hex()}" in decode(content).stdout
+    assert f"ICRC BAD: 0x00000000, should be 0x{FRAME[-4:].hex()}" in decode(content).stdout
 
 
 @pytest.mark.parametrize("frame, kind, icrc_ok", [

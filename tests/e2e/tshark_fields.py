@@ -61,8 +61,6 @@ FIELDS = [
 
 
 def as_ours(key, text, ours):
-    if key == "icrc":
-        return int.from_bytes(int(text, 0).to_bytes(4, "big"), "little")
     if key in ("immdt.data", "ieth.rkey"):
         return int(text.replace(":", ""), 16)
     if isinstance(ours, int):

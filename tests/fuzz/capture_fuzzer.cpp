@@ -33,6 +33,7 @@ void check_fields(const inspect::Dissection& dissection) {
 
 /// With its ICRC put right, so that the fuzzer's changes reach the rules that trust only sound frames.
 void analyse_mended(analysis::Analyser& analyser, inspect::CapturedFrame frame, const inspect::Dissection& dissection) {
+  if (frame.is_infiniband()) return;
   const std::vector<std::uint8_t> mended =
       craft::Alteration(craft::Assignment::parse_all({"icrc=right"})).apply(dissection);
   frame.bytes = mended;
@@ -49,7 +50,7 @@ void check_report(const analysis::Report& report) {
 }
 
 void check_capture(const std::string& path, bool hex, bool describes) try {
-  inspect::CaptureReader reader(path, {.hex = hex});
+  inspect::CaptureReader reader(path, {.hex = hex, .plain_only = true});
   analysis::Analyser analyser;
   analysis::Analyser of_mended;
   ladder::CaptureWindow window(std::nullopt);

@@ -1,0 +1,86 @@
+#include "ack_checker.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include <uroce/base/text.hpp>
+
+namespace uroce::analysis {
+namespace {
+
+constexpr std::size_t max_unacknowledged_messages = 1024;
+
+/// MSNs wrap as PSNs do.
+std::int32_t msn_distance(std::uint32_t later, std::uint32_t earlier) { return Psn(later) - Psn(earlier); }
+
+}  // namespace
+
+void AckChecker::on_request(const wire::Headers& headers) {
+  const wire::Operation operation = headers.info().operation;
+  // A READ's PSNs depend on the MTU, and responders differ in when they count it and a FLUSH.
+  const bool is_countable = operation < wire::Operation::flush && operation != wire::Operation::read;
+  if (!is_countable || message_ends_.size() == max_unacknowledged_messages) break_run();
+  if (!is_countable) return;
+  if (!run_start_) run_start_ = headers.psn;
+  if (headers.info().last) message_ends_.push_back(headers.psn);
+}
+
+void AckChecker::break_run() {
+  run_start_.reset();
+  previous_.reset();
+  message_ends_.clear();
+}
+
+bool AckChecker::doubt(const Ack& ack, bool is_before_start) {
+  return !std::exchange(doubted_, Doubted{ack, is_before_start});
+}
+
+std::optional<Breach> AckChecker::check(const Ack& ack, Psn newest_request, bool is_sure) {
+  std::optional<Breach> breach = check_doubted(ack, newest_request, is_sure);
+  if (breach) previous_.reset();
+  std::optional<Breach> of_msn = check_msn(ack, newest_request, is_sure);
+  return breach ? breach : of_msn;
+}
+
+std::optional<Breach> AckChecker::check_doubted(const Ack& ack, Psn newest_request, bool is_sure) {
+  if (!doubted_) return std::nullopt;
+  Doubted& doubted = *doubted_;
+  const Ack earlier = doubted.ack;
+  if (!doubted.is_before_start && ack.psn - earlier.psn > 0) {
+    doubted_.reset();
+    return std::nullopt;
+  }
+  if (doubted.short_acks == 0 || msn_distance(ack.msn, doubted.short_msn) > 0) ++doubted.short_acks;
+  doubted.short_msn = ack.msn;
+  // An ACK may have been overtaken, so one with a lower MSN too proves nothing.
+  const bool falls_short = is_sure && doubted.short_acks > 2 && earlier.psn - newest_request > 0;
+  if (msn_distance(ack.msn, earlier.msn) <= 0 && !falls_short) return std::nullopt;
+  doubted_.reset();
+  return Breach{Kind::bad_ack,
+                fmt::format("frame {} acknowledged PSN {}, which had not been sent: it had MSN {}, and this later ACK "
+                            "is for PSN {} with MSN {}",
+                            earlier.frame, earlier.psn.value(), earlier.msn, ack.psn.value(), ack.msn)};
+}
+
+std::optional<Breach> AckChecker::check_msn(const Ack& ack, Psn newest_request, bool is_sure) {
+  if (!run_start_ || ack.psn - *run_start_ < 0 || ack.psn - newest_request > 0) return std::nullopt;
+  run_start_ = ack.psn;
+  const auto rest = std::ranges::find_if(message_ends_, [&](Psn end) { return end - ack.psn > 0; });
+  const auto completed = static_cast<std::uint32_t>(rest - message_ends_.begin());
+  message_ends_.erase(message_ends_.begin(), rest);
+  const std::optional<Ack> previous = std::exchange(previous_, ack);
+  if (!previous) return std::nullopt;
+  const bool is_wrong = Psn(ack.msn) != Psn(previous->msn) + completed;
+  const bool was_wrong = was_msn_wrong_;
+  if (is_wrong || completed != 0) was_msn_wrong_ = is_wrong;
+  if (!is_wrong || !(is_sure || was_wrong)) return std::nullopt;
+  return Breach{
+      Kind::bad_ack,
+      fmt::format("this ACK of PSN {} has MSN {}, and should have {}: frame {} had MSN {}, and {} ended since",
+                  ack.psn.value(), ack.msn, (Psn(previous->msn) + completed).value(), previous->frame, previous->msn,
+                  counted(completed, "message"))};
+}
+
+}  // namespace uroce::analysis
