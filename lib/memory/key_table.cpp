@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
@@ -18,6 +19,33 @@ std::uint64_t checked_address(MutableBytes bytes, Access access, const RegionOpt
     throw std::invalid_argument(
         fmt::format("a region of {} bytes at {:#x} runs past the last address; start it lower", bytes.size(), address));
   return address;
+}
+
+bool overlaps(const ChangedPages& pages, Bytes range) {
+  const auto start = reinterpret_cast<std::uintptr_t>(range.data());
+  return !range.empty() && start < pages.end && pages.start < start + range.size();
+}
+
+void set_changed_pages(Grant& grant, std::vector<ChangedPages> pages) {
+  grant.changed_pages = std::move(pages);
+  grant.has_changed_pages = !grant.changed_pages.empty();
+}
+
+/// A change replaces earlier ones where they overlap, except that nothing undoes an unmapping.
+std::vector<ChangedPages> with_change(const std::vector<ChangedPages>& earlier, const ChangedPages& change) {
+  std::vector<ChangedPages> result;
+  for (const ChangedPages& old : earlier) {
+    const bool is_final = old.state == PageState::unmapped;
+    if (is_final && old.start <= change.start && change.end <= old.end) return earlier;
+    if (is_final && change.state != PageState::unmapped) {
+      result.push_back(old);
+      continue;
+    }
+    if (old.start < change.start) result.push_back({old.start, std::min(old.end, change.start), old.state});
+    if (old.end > change.end) result.push_back({std::max(old.start, change.end), old.end, old.state});
+  }
+  if (change.state != PageState::writable) result.push_back(change);
+  return result;
 }
 
 }  // namespace
@@ -44,6 +72,7 @@ void KeyTable::change_region(Grant& region, DomainId domain, MutableBytes bytes,
   link(std::move(moved));
   region.access = access;
   region.bytes = bytes;
+  set_changed_pages(region, {});
   region.persist = options.persist;
 }
 
@@ -65,7 +94,6 @@ bool KeyTable::bind(const WindowBinding& binding, Accessor accessor) {
   // Binds may be queued, so the window's low byte need not be what it was when this one was posted.
   Grant* window = find_sharing_index(binding.window_key, accessor.domain);
   if (window == nullptr || !window->window) return false;
-  if (binding.new_key >> 8 != window->key >> 8) return false;
   const bool type2 = window->window == WindowType::type2;
   const bool zero_based = allows(binding.access, Access::zero_based);
   if (type2 ? window->valid || binding.length == 0 : zero_based) return false;
@@ -78,7 +106,7 @@ bool KeyTable::bind(const WindowBinding& binding, Accessor accessor) {
     region = find(binding.region_key, accessor.domain);
   }
   unbind(*window);
-  window->key = binding.new_key;
+  window->key = (window->key & ~0xFFU) | (binding.new_key & 0xFF);
   if (region == nullptr) return true;
 
   ++region->bound_windows;
@@ -88,6 +116,7 @@ bool KeyTable::bind(const WindowBinding& binding, Accessor accessor) {
   window->qp = type2 ? accessor.qp : 0;
   window->address = zero_based ? 0 : binding.address;
   window->bytes = region->bytes.subspan(binding.address - region->address, binding.length);
+  set_changed_pages(*window, region->changed_pages);
   return true;
 }
 
@@ -102,12 +131,27 @@ void KeyTable::unbind_windows_of_qp(std::uint32_t qp) {
   unbind_windows_if([&](const Grant& window) { return window.qp == qp; });
 }
 
+void KeyTable::on_pages_changed(const ChangedPages& change) {
+  for (const auto& bucket : buckets_)
+    for (Grant* grant = bucket.get(); grant != nullptr; grant = grant->next_in_bucket.get())
+      if (overlaps(change, grant->bytes)) set_changed_pages(*grant, with_change(grant->changed_pages, change));
+}
+
+bool KeyTable::pages_allow(const Grant& grant, Bytes range, Access needed) {
+  const bool writes = (needed & (remote_changes | Access::local_write)) != Access::none;
+  return std::ranges::none_of(grant.changed_pages, [&](const ChangedPages& pages) {
+    return overlaps(pages, range) && (writes || pages.state != PageState::read_only);
+  });
+}
+
 Fault KeyTable::explain(std::uint32_t key, std::uint64_t address, std::uint64_t length, Access needed,
                         Accessor accessor) const {
   const Grant* grant = find_remote(key, accessor);
   if (grant == nullptr) return {Drop::bad_rkey, key};
   if (!allows(grant->access, needed)) return {Drop::region_access, bits_of(needed), bits_of(grant->access)};
   if (!grant->covers(address, 1)) return {Drop::bad_address, address, grant->address};
+  // Pages that were unmapped or protected grant nothing.
+  if (grant->covers(address, length)) return {Drop::region_access, bits_of(needed), bits_of(Access::none)};
   return {Drop::past_region_end, length, grant->bytes.size() - (address - grant->address)};
 }
 

@@ -10,6 +10,7 @@
 #include <uroce/base/entropy.hpp>
 #include <uroce/base/pinned.hpp>
 #include <uroce/memory/access.hpp>
+#include <uroce/memory/changed_pages.hpp>
 #include <uroce/wire/drop.hpp>
 
 namespace uroce {
@@ -34,7 +35,7 @@ enum class WindowType : std::uint8_t { type1 = 1, type2 = 2 };
 /// What a bind request asks for.
 struct WindowBinding {
   std::uint32_t window_key = 0;
-  /// Differs from `window_key` in the low byte only.
+  /// Only its low byte counts. The rest stays the window's own.
   std::uint32_t new_key = 0;
   std::uint32_t region_key = 0;
   Access access = Access::none;
@@ -56,6 +57,8 @@ struct Grant {
   Access access = Access::none;
   /// False for a window that is not bound.
   bool valid = true;
+  /// Whether `changed_pages` has any. It lies here because every access reads it.
+  bool has_changed_pages = false;
   std::optional<WindowType> window{};
   /// The only QP that may use a window of type 2.
   std::uint32_t qp = 0;
@@ -67,6 +70,7 @@ struct Grant {
   std::unique_ptr<Grant> next_in_bucket{};
   /// Set while a NIC may read the region by itself.
   std::shared_ptr<void> dma_mapping{};
+  std::vector<ChangedPages> changed_pages{};
 
   bool covers(std::uint64_t start, std::uint64_t length) const {
     return start >= address && start - address <= bytes.size() && length <= bytes.size() - (start - address);
@@ -104,6 +108,10 @@ class KeyTable : Pinned {
   /// For a QP that is going away, so that its windows of type 2 do not pass to the next QP with its number.
   void unbind_windows_of_qp(std::uint32_t qp);
 
+  /// Makes every access fail that the pages' new state would not survive. Pages that were unmapped stay out of reach
+  /// for the keys that exist now, whatever is mapped there later. It visits every key.
+  void on_pages_changed(const ChangedPages& change);
+
   /// Null unless a region grants all of the range.
   std::uint8_t* local(std::uint32_t key, std::uint64_t address, std::uint64_t length, Access needed,
                       DomainId domain) const {
@@ -134,10 +142,13 @@ class KeyTable : Pinned {
 
  private:
   static std::uint8_t* reach(const Grant& grant, std::uint64_t address, std::uint64_t length, Access needed) {
-    return allows(grant.access, needed) && grant.covers(address, length)
-               ? grant.bytes.data() + (address - grant.address)
-               : nullptr;
+    if (!allows(grant.access, needed) || !grant.covers(address, length)) return nullptr;
+    std::uint8_t* const start = grant.bytes.data() + (address - grant.address);
+    if (grant.has_changed_pages) [[unlikely]]
+      return pages_allow(grant, {start, length}, needed) ? start : nullptr;
+    return start;
   }
+  [[gnu::noinline, gnu::pure]] static bool pages_allow(const Grant& grant, Bytes range, Access needed);
 
   /// The low byte is left out, so that a window stays in its bucket when it is rebound.
   std::size_t bucket_of(std::uint32_t key, DomainId domain) const {

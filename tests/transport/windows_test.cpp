@@ -50,6 +50,15 @@ TEST_F(Windows, GrantTheirOwnRangeAndRightsToTheWholeDomain) {
   EXPECT_THAT(drops(), ElementsAre(Drop::region_access));
 }
 
+TEST_F(Windows, TakeOnlyTheLowByteOfTheirNewKey) {
+  WindowBinding binding = binding_of(WindowType::type1);
+  const std::uint32_t own_key = binding.new_key;
+  binding.new_key ^= 0x00FF0100;
+  ASSERT_EQ(bind(binding), Status::success);
+  EXPECT_EQ(write_through_another_qp({binding.address, binding.new_key}), Drop::bad_rkey);
+  EXPECT_EQ(write_through_another_qp({binding.address, own_key}), Drop::none);
+}
+
 TEST_F(Windows, OfTypeOneAreReboundAndUnboundInPlace) {
   WindowBinding binding = binding_of(WindowType::type1);
   ASSERT_EQ(bind(binding), Status::success);
@@ -84,7 +93,6 @@ TEST_F(Windows, ABindThatIsNotAllowedFailsTheQp) {
   const std::vector<std::function<void(WindowBinding&)>> flaws{
       [](WindowBinding& binding) { binding.length = region_bytes; },
       [](WindowBinding& binding) { binding.length = 0; },
-      [](WindowBinding& binding) { binding.new_key += 0x100; },
       [](WindowBinding& binding) { binding.region_key = binding.window_key; },
       [](WindowBinding& binding) { binding.window_key = binding.new_key = binding.region_key; },
       [&](WindowBinding& binding) { bind(binding); },  // type 2 must be invalidated first
