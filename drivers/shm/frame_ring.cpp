@@ -12,6 +12,8 @@
 
 #include <uroce/wire/packet.hpp>
 
+#include "passed_files.hpp"
+
 namespace uroce::shm {
 namespace {
 
@@ -26,13 +28,8 @@ const FileDescriptor& make_memory(FileDescriptor& memory) {
   return memory;
 }
 
-/// Touching a file that has shrunk, or a hugepage that has been taken away, would kill this process.
 FileDescriptor checked_memory(FileDescriptor memory) {
-  const int seals = fcntl(memory.get(), F_GET_SEALS);
-  struct stat status{};
-  struct statfs system{};
-  if (seals < 0 || (seals & size_seals) != size_seals || fstat(memory.get(), &status) != 0 ||
-      status.st_size != FrameRing::bytes || fstatfs(memory.get(), &system) != 0 || system.f_type != TMPFS_MAGIC)
+  if (!is_ring_memory(memory))
     throw std::runtime_error("the peer's ring is not a sealed memfd of the right size; run one uroce at both ends");
   return memory;
 }
@@ -46,6 +43,15 @@ bool is_one_sided(const Frame& frame) {
 
 }  // namespace
 
+/// Touching a file that has shrunk, or a hugepage that has been taken away, would kill this process.
+bool is_ring_memory(const FileDescriptor& memory) {
+  const int seals = fcntl(memory.get(), F_GET_SEALS);
+  struct stat status{};
+  struct statfs system{};
+  return seals >= 0 && (seals & size_seals) == size_seals && fstat(memory.get(), &status) == 0 &&
+         status.st_size == FrameRing::bytes && fstatfs(memory.get(), &system) == 0 && system.f_type == TMPFS_MAGIC;
+}
+
 FrameRing::FrameRing(const FileDescriptor& memory) : mapping_(memory, bytes), frames_(slots) {
   for (std::uint32_t slot = 0; slot < slots; ++slot) frames_[slot].data = slot_at(slot);
 }
@@ -54,6 +60,8 @@ RingWriter::RingWriter(RingFiles& for_reader) : FrameRing(make_memory(for_reader
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("cannot make a doorbell");
   doorbell_ = FileDescriptor(ends[0]);
+  // Or the reader could leave descriptors here, which closing this end would have to close.
+  shutdown(doorbell(), SHUT_RD);
   for_reader.doorbell = FileDescriptor(ends[1]);
 }
 
@@ -131,9 +139,11 @@ void RingReader::wish(Wake wake) {
 }
 
 bool RingReader::silence_doorbell() {
-  std::array<char, 256> rung;
-  const ssize_t count = recv(doorbell(), rung.data(), rung.size(), MSG_DONTWAIT);
-  return count > 0 || (count < 0 && errno == EAGAIN);
+  std::array<std::uint8_t, 256> rung;
+  Received received = receive_with_files(doorbell(), rung);
+  if (received.size < 0) return errno == EAGAIN;
+  for (FileDescriptor& unwanted : received.files) close_in_background(std::move(unwanted));
+  return received.size > 0 && received.files.empty();
 }
 
 }  // namespace uroce::shm

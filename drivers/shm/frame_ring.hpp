@@ -26,6 +26,9 @@ struct RingFiles {
   FileDescriptor doorbell;
 };
 
+/// Whether it is a memfd of a ring's size, and sealed.
+bool is_ring_memory(const FileDescriptor& memory);
+
 class FrameRing : Pinned {
  public:
   static constexpr std::uint32_t slots = 512;
@@ -102,8 +105,10 @@ class RingReader : public FrameRing {
 
   /// Asks for the doorbell to ring once. Frames that came before do not ring it, so check `has_frames` afterwards.
   void wish(Wake wake);
-  /// False once the writer has gone.
+  /// False once the writer has gone, or has sent what no writer would.
   bool silence_doorbell();
+  /// The ring can still be polled without it.
+  FileDescriptor take_doorbell() { return std::move(doorbell_); }
 
  private:
   std::uint32_t given_back_ = 0;

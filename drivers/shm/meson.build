@@ -1,8 +1,9 @@
 uses = [uroce['link']]
-private = [fmt]
+private = [fmt, threads]
 sources = files(
   'frame_ring.cpp',
   'message_socket.cpp',
+  'passed_files.cpp',
   'poller.cpp',
   'shm_link.cpp',
 )

@@ -5,6 +5,8 @@
 #include <uroce/base/text.hpp>
 #include <uroce/base/unix_address.hpp>
 
+#include "passed_files.hpp"
+
 namespace uroce::shm {
 namespace {
 
@@ -21,7 +23,11 @@ int option_of(const FileDescriptor& socket, int name) {
   return value;
 }
 
-/// What sendmsg and recvmsg take: the bytes, and room for a ring's descriptors.
+bool is_doorbell(const FileDescriptor& file) {
+  return option_of(file, SO_DOMAIN) == AF_UNIX && option_of(file, SO_TYPE) == SOCK_STREAM;
+}
+
+/// What sendmsg takes: the bytes, and room for a ring's descriptors.
 struct Envelope : Pinned {
   explicit Envelope(MutableBytes bytes) : piece{bytes.data(), bytes.size()} {
     header.msg_iov = &piece;
@@ -66,8 +72,8 @@ void MessageSocket::send(Message message) {
 
 bool MessageSocket::flush() {
   for (; !waiting_.empty(); waiting_.pop_front()) {
-    auto& [bytes, ring] = waiting_.front();
-    Envelope envelope(bytes);
+    const RingFiles& ring = waiting_.front().ring;
+    Envelope envelope(waiting_.front().bytes);
     if (ring.memory) {
       cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
       *rights = {.cmsg_len = CMSG_LEN(sizeof(RingNumbers)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
@@ -77,7 +83,7 @@ bool MessageSocket::flush() {
     }
     // After any other failure the peer has gone, which `receive` reports once it has read what the peer left.
     if (sendmsg(socket_.get(), &envelope.header, MSG_DONTWAIT | MSG_NOSIGNAL) < 0 &&
-        (errno == EAGAIN || errno == ETOOMANYREFS || errno == ENOBUFS))
+        (errno == EAGAIN || errno == ETOOMANYREFS || errno == ENOBUFS || errno == ENOMEM))
       return false;
   }
   return true;
@@ -85,28 +91,31 @@ bool MessageSocket::flush() {
 
 std::optional<MessageSocket::Message> MessageSocket::receive() {
   std::array<std::uint8_t, max_message_bytes> bytes;
-  Envelope envelope(bytes);
-  const ssize_t size = recvmsg(socket_.get(), &envelope.header, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-  if (size < 0) {
+  Received received = receive_with_files(socket_.get(), bytes);
+  if (received.size < 0) {
     // A reset is reported ahead of the messages that came before it.
     ended_ |= errno != EAGAIN && errno != ECONNRESET;
     return std::nullopt;
   }
-  Message message{.bytes = {bytes.begin(), bytes.begin() + size}};
-  if (const cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header); rights != nullptr && rights->cmsg_type == SCM_RIGHTS) {
-    RingNumbers numbers{-1, -1};
-    std::memcpy(numbers.data(), CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
-    // Closing a socket that lingers would block.
-    for (const linger never_linger{}; const int number : numbers)
-      setsockopt(number, SOL_SOCKET, SO_LINGER, &never_linger, sizeof never_linger);
-    RingFiles ring{FileDescriptor(numbers[0]), FileDescriptor(numbers[1])};
-    if (option_of(ring.doorbell, SO_DOMAIN) != AF_UNIX || option_of(ring.doorbell, SO_TYPE) != SOCK_STREAM)
-      ring.doorbell = {};
-    message.ring = std::move(ring);
-  }
-  if (size > 0) return message;
+  Message message{.bytes = {bytes.begin(), bytes.begin() + received.size}};
+  std::vector<FileDescriptor>& files = received.files;
+  if (received.lost_files)
+    message.lost_ring = RingLoss::no_descriptor;
+  else if (received.size > 0 && files.size() == 2 && is_ring_memory(files[0]) && is_doorbell(files[1]))
+    message.ring = {std::move(files[0]), std::move(files[1])};
+  else if (!files.empty())
+    message.lost_ring = RingLoss::not_a_ring;
+  for (FileDescriptor& unwanted : files) close_in_background(std::move(unwanted));
+  if (received.size > 0) return message;
   ended_ = true;
   return std::nullopt;
+}
+
+void MessageSocket::hang_up() {
+  ended_ = true;
+  shutdown(socket_.get(), SHUT_RDWR);
+  close_in_background(std::move(socket_));
+  for (Message& unsent : std::exchange(waiting_, {})) close_in_background(std::move(unsent.ring.doorbell));
 }
 
 }  // namespace uroce::shm

@@ -9,6 +9,9 @@
 
 namespace uroce::shm {
 
+/// Why a message that came with descriptors has no ring.
+enum class RingLoss : std::uint8_t { not_a_ring, no_descriptor };
+
 /// One end of a Unix connection that carries short messages, each with or without a ring. No call blocks.
 class MessageSocket {
  public:
@@ -19,6 +22,7 @@ class MessageSocket {
   struct Message {
     std::vector<std::uint8_t> bytes{};
     RingFiles ring{};
+    std::optional<RingLoss> lost_ring{};
   };
 
   explicit MessageSocket(FileDescriptor socket) : socket_(std::move(socket)) {}
@@ -33,6 +37,8 @@ class MessageSocket {
   /// Sends what had to wait. False while some still has to.
   bool flush();
   std::optional<Message> receive();
+  /// Ends the connection to a peer that is not trusted, which could make the destructor block.
+  void hang_up();
   /// The peer has closed the connection, or has stopped reading.
   bool ended() const { return ended_; }
   /// How many messages have still to be sent.

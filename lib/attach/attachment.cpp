@@ -1,7 +1,10 @@
 #include "attachment.hpp"
 
+#include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/eventfd.h>
 
+#include <cstdio>
 #include <stdexcept>
 
 #include <uroce/base/text.hpp>
@@ -14,6 +17,8 @@ constexpr std::uint64_t daemon_tag = 1 << 16;
 constexpr std::uint64_t alarm_tag = daemon_tag + 1;
 
 constexpr Duration attendance_interval = std::chrono::microseconds(200);
+/// How often a ring with no doorbell is read.
+constexpr Duration silent_ring_interval = std::chrono::milliseconds(1);
 /// A caller may be waiting for what another thread does.
 constexpr Duration longest_sleep = std::chrono::milliseconds(100);
 
@@ -35,6 +40,7 @@ Attachment::Attachment(const AttachOptions& options)
       qp_serial_(system_entropy()()) {
   if (!poller_.watch(daemon_.descriptor(), daemon_tag) || !poller_.watch(alarm_.get(), alarm_tag))
     throw_errno("cannot wait for the daemon");
+  keep_spare_descriptors();
   device_.engine().adopt(port().congestion);
   if (!options.counters_folder.empty()) counter_file_.emplace(options.counters_folder);
   device_.set_progress([this](Time deadline) { make_progress(deadline); });
@@ -65,7 +71,8 @@ Time Attachment::poll(Time now, Receiver& receiver) {
     for (; !notices_.empty(); notices_.pop_front())
       on_notice_ ? on_notice_(notices_.front()) : receiver.on_notice(notices_.front());
   }
-  return daemon_.flush() ? never : now + attendance_interval;
+  if (!daemon_.flush()) return now + attendance_interval;
+  return links_.has_silent_ring() ? now + silent_ring_interval : never;
 }
 
 void Attachment::make_progress(Time deadline) {
@@ -106,17 +113,43 @@ void Attachment::attend() {
 
 void Attachment::hear_daemon() {
   using namespace attach;
-  while (std::optional<shm::MessageSocket::Message> received = daemon_.receive()) {
+  for (;;) {
+    spare_descriptors_ = {};
+    std::optional<shm::MessageSocket::Message> received = daemon_.receive();
+    if (!received) break;
     const Message message = decode(received->bytes).value_or(Denial::other_version);
     if (const auto* notice = std::get_if<control::Notice>(&message)) notices_.push_back(*notice);
-    if (const auto* from = std::get_if<DirectRing>(&message)) links_.on_ring(*from, std::move(received->ring));
+    if (const auto* from = std::get_if<DirectRing>(&message)) hear_peer(*from, *received);
     if (const auto* gone = std::get_if<ProgramGone>(&message)) links_.on_gone(gone->block);
-    if (const auto* refused = std::get_if<ClaimRefused>(&message); refused != nullptr && links_.has(refused->claim)) {
-      device_.engine().environment().raise(EventKind::qp_fatal, refused->claim.qp);
-      fail_qp(refused->claim.qp);
-    }
+    if (const auto* refused = std::get_if<ClaimRefused>(&message)) break_qps(links_.qps_with(refused->claim));
   }
+  keep_spare_descriptors();
   if (daemon_.ended()) lose_daemon();
+}
+
+void Attachment::hear_peer(const attach::DirectRing& from, shm::MessageSocket::Message& received) try {
+  if (received.lost_ring == shm::RingLoss::no_descriptor)
+    throw std::runtime_error("this process has no descriptor to spare; raise `ulimit -n`");
+  links_.on_ring(from, std::move(received.ring));
+  if (!keep_spare_descriptors()) links_.give_up_doorbell(from.block);
+} catch (const std::runtime_error& failure) {
+  std::fputs(fmt::format("uroce: cannot hear a new peer, so QPs connected to it fail: {}\n", failure.what()).c_str(),
+             stderr);
+  break_qps(links_.qps_connected_to(from.block));
+}
+
+bool Attachment::keep_spare_descriptors() {
+  return std::ranges::all_of(spare_descriptors_, [this](FileDescriptor& spare) {
+    if (!spare) spare = FileDescriptor(fcntl(alarm_.get(), F_DUPFD_CLOEXEC, 3));
+    return static_cast<bool>(spare);
+  });
+}
+
+void Attachment::break_qps(std::span<const std::uint32_t> numbers) {
+  for (const std::uint32_t number : numbers) {
+    device_.engine().environment().raise(EventKind::qp_fatal, number);
+    fail_qp(number);
+  }
 }
 
 void Attachment::fail_qp(std::uint32_t number) {

@@ -50,6 +50,9 @@ class Attachment final : control::Channel {
 
   void make_progress(Time deadline);
   void hear_daemon();
+  void hear_peer(const attach::DirectRing& from, shm::MessageSocket::Message& received);
+  bool keep_spare_descriptors();
+  void break_qps(std::span<const std::uint32_t> numbers);
   void fail_qp(std::uint32_t number);
   void lose_daemon();
   void save_counters() const {
@@ -59,6 +62,8 @@ class Attachment final : control::Channel {
   shm::MessageSocket daemon_;
   shm::Poller poller_;
   FileDescriptor alarm_;
+  /// Given up while a message is received, so that a peer's ring arrives even when the program has used all the others.
+  std::array<FileDescriptor, 2> spare_descriptors_;
   std::optional<attach::CounterFile> counter_file_;
   PageAllocator allocator_;
   Device device_;

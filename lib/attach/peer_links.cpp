@@ -1,7 +1,5 @@
 #include "peer_links.hpp"
 
-#include <cstdio>
-
 namespace uroce::attach {
 namespace {
 
@@ -90,17 +88,31 @@ void PeerLinks::on_disconnected(std::uint32_t qp) {
   if (entry.mapped().link == 0) send(daemon_, Release{entry.mapped().peer});
 }
 
-bool PeerLinks::has(const Claim& claim) const {
-  const auto found = connections_.find(claim.qp);
-  return found != connections_.end() && found->second.link == 0 && found->second.peer == claim.peer;
+std::vector<std::uint32_t> PeerLinks::qps_with(const Claim& claim) const {
+  const auto [first, last] = claim.qp == Claim::every_qp ? std::pair(connections_.begin(), connections_.end())
+                                                         : connections_.equal_range(claim.qp);
+  std::vector<std::uint32_t> qps;
+  for (auto entry = first; entry != last; ++entry)
+    if (entry->second.link == 0 && entry->second.peer == claim.peer) qps.push_back(entry->first);
+  return qps;
+}
+
+std::vector<std::uint32_t> PeerLinks::qps_connected_to(Block block) const {
+  std::vector<std::uint32_t> qps;
+  for (const auto& [qp, connection] : connections_)
+    if (connection.link != 0 && ways_[connection.link]->block == block) qps.push_back(qp);
+  return qps;
 }
 
 void PeerLinks::on_ring(const DirectRing& from, shm::RingFiles ring) {
-  try {
-    open_reader(direct_link(from.block), std::move(ring), job_ != 0 && from.job == job_);
-  } catch (const std::runtime_error&) {
-    std::fputs("uroce: a peer's ring cannot be used, so that peer is not heard; check `ulimit -n`\n", stderr);
-  }
+  open_reader(direct_link(from.block), std::move(ring), job_ != 0 && from.job == job_);
+}
+
+void PeerLinks::give_up_doorbell(Block block) {
+  shm::RingReader& reader = *ways_[link_of_block_[block]]->rings->reader();
+  poller_.forget(reader.doorbell());
+  reader.take_doorbell();
+  ++silent_rings_;
 }
 
 void PeerLinks::open_reader(std::uint16_t link, shm::RingFiles ring, bool within_job) {
@@ -114,7 +126,10 @@ void PeerLinks::open_reader(std::uint16_t link, shm::RingFiles ring, bool within
 }
 
 void PeerLinks::close_reader(Way& way) {
-  if (way.rings->reader() != nullptr) poller_.forget(way.rings->reader()->doorbell());
+  const shm::RingReader* reader = way.rings->reader();
+  if (reader == nullptr) return;
+  if (reader->doorbell() < 0) --silent_rings_;
+  poller_.forget(reader->doorbell());
   way.rings->close_reader();
 }
 

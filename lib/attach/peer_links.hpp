@@ -43,11 +43,18 @@ class PeerLinks final : public engine::Steering, Pinned {
   void on_connected(std::uint32_t qp, const Path& path, std::uint32_t peer_qp) override;
   void on_disconnected(std::uint32_t qp) override;
 
+  /// Throws std::runtime_error for files that are no ring.
   void on_ring(const DirectRing& from, shm::RingFiles ring);
+  /// Frees the descriptor that the program's ring takes. Nothing then announces its frames.
+  void give_up_doorbell(Block block);
+  /// Whether some ring has no doorbell, and so needs polling.
+  bool has_silent_ring() const { return silent_rings_ != 0; }
   void on_gone(Block block);
   void on_doorbell(std::uint16_t link);
-  /// Whether the QP still relies on the claim.
-  bool has(const Claim& claim) const;
+  /// The QPs that still rely on a claim.
+  std::vector<std::uint32_t> qps_with(const Claim& claim) const;
+  /// The QPs that are connected to a program.
+  std::vector<std::uint32_t> qps_connected_to(Block block) const;
 
   bool has_frames() const;
   void wish(shm::Wake wake);
@@ -88,6 +95,7 @@ class PeerLinks final : public engine::Steering, Pinned {
   std::array<std::uint16_t, block_count> link_of_block_{};
   std::map<std::uint32_t, Connection> connections_;
   std::vector<Way*> draining_;
+  std::size_t silent_rings_ = 0;
   shm::Wake wish_ = shm::Wake::for_none;
 };
 

@@ -48,16 +48,21 @@ std::optional<Message> decode(Bytes bytes) {
 }
 
 Greeting greet(shm::MessageSocket& daemon, shm::RingFiles ring) {
-  constexpr int patience_ms = 10'000;
+  constexpr int retry_ms = 10;
+  const auto give_up_at = std::chrono::steady_clock::now() + std::chrono::seconds(10);
   send(daemon, Hello{.addresses = host_address_list()}, std::move(ring));
   std::optional<shm::MessageSocket::Message> answer;
   while (!answer) {
     pollfd readable{daemon.descriptor(), POLLIN, 0};
-    if (daemon.ended() || poll(&readable, 1, patience_ms) == 0)
+    if (daemon.ended() || std::chrono::steady_clock::now() > give_up_at)
       throw std::runtime_error("the daemon does not answer; check that it is running, or use `uroce run --private`");
+    daemon.flush();
+    poll(&readable, 1, retry_ms);
     answer = daemon.receive();
   }
   const Message message = decode(answer->bytes).value_or(Denial::other_version);
+  if (answer->lost_ring == shm::RingLoss::no_descriptor)
+    throw std::runtime_error("this process has no descriptor to spare for the daemon's ring; raise `ulimit -n`");
   if (const auto* welcome = std::get_if<Welcome>(&message)) return {*welcome, std::move(answer->ring)};
   const auto* denial = std::get_if<Denial>(&message);
   throw std::runtime_error(explain(denial != nullptr ? *denial : Denial::other_version));

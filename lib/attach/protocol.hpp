@@ -84,13 +84,16 @@ struct RemoteQp {
 
 /// The program's connected QP `qp` is about to send to `peer`.
 struct Claim {
+  /// In a refusal: all of the program's QPs that have this peer.
+  static constexpr std::uint32_t every_qp = 0;
+
   std::uint32_t qp = 0;
   RemoteQp peer{};
 };
 struct Release {
   RemoteQp peer{};
 };
-/// Another program has the peer.
+/// Another program, or the daemon itself, has the peer.
 struct ClaimRefused {
   Claim claim{};
 };

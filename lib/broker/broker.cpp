@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include <uroce/attach/host_addresses.hpp>
+#include <uroce/shm/passed_files.hpp>
 
 namespace uroce::broker {
 
@@ -45,18 +46,34 @@ Broker::Broker(FileDescriptor listener, BrokerSetup setup, control::Channel& cha
 Time Broker::poll(Time now) {
   now_ = now;
   bool moved = false;
-  for (Program* program : attached_) {
-    const bool forwarded = forwarder_.forward(*program, now);
-    moved |= forwarded || !program->unsent.empty();
+  revoke_claims();
+  // The one after the last that sent goes first, so that one program cannot keep all the room of a busy wire.
+  const std::size_t first = next_turn_;
+  for (std::size_t turn = first; turn < first + attached_.size(); ++turn) {
+    Program& program = *attached_[turn % attached_.size()];
+    const bool forwarded = forwarder_.forward(program, now);
+    if (forwarded) next_turn_ = (turn + 1) % attached_.size();
+    moved |= forwarded || !program.unsent.empty();
   }
   if (now >= next_attendance_) {
     attend();
     // With no caller, a system call at each of an idle lcore's wakes would be much of its cost.
     next_attendance_ = now + (callers_.empty() ? 20ms : 200us);
   }
-  const Time due = std::min(channel_.poll(now, *this), admit_again_at_);
+  Time due = std::min(channel_.poll(now, *this), admit_again_at_);
+  if (!silent_.empty()) due = std::min<Time>(due, silent_.front()->called_at + time_to_greet);
   if (moved) return now;
   return has_backlog_ ? std::min<Time>(due, now + 1ms) : due;
+}
+
+bool Broker::is_daemons(const RemoteQp& peer) const {
+  return setup_.daemon_peers != nullptr && setup_.daemon_peers->contains(peer);
+}
+
+/// The daemon's own QPs come first, even when they connect later.
+void Broker::revoke_claims() {
+  if (setup_.daemon_peers == nullptr || !setup_.daemon_peers->has_added()) return;
+  for (const RemoteQp& peer : setup_.daemon_peers->take_added()) forwarder_.revoke(peer);
 }
 
 void Broker::sleep(Duration timeout) {
@@ -72,9 +89,10 @@ void Broker::sleep(Duration timeout) {
 
 void Broker::attend() {
   if (now_ >= admit_again_at_ && poller_.watch(listener_.get(), listener_tag)) admit_again_at_ = never;
+  bool has_new_callers = false;
   for (const epoll_event& event : poller_.ready()) {
     if (event.data.u64 == listener_tag) {
-      admit();
+      has_new_callers = true;
       continue;
     }
     Program& program = callers_.at(static_cast<std::uint16_t>(event.data.u64));
@@ -83,6 +101,9 @@ void Broker::attend() {
     else if (!program.link.reader()->silence_doorbell())
       poller_.forget(program.link.reader()->doorbell());
   }
+
+  if (has_new_callers) admit();
+  dismiss_silent_callers(max_silent_callers);
 
   has_backlog_ = false;
   for (auto entry = callers_.begin(); entry != callers_.end();) {
@@ -105,14 +126,30 @@ void Broker::admit() {
     if (!socket && errno != EAGAIN) {
       poller_.forget(listener_.get());
       admit_again_at_ = now_ + 100ms;
+      dismiss_silent_callers(silent_.size() / 2);
     }
     if (!socket) return;
     const bool allowed = may_attach(socket->descriptor(), setup_.group);
     while (callers_.contains(++last_serial_)) continue;
-    if (allowed && callers_.size() < max_callers && poller_.watch(socket->descriptor(), last_serial_))
-      callers_.try_emplace(last_serial_, std::move(*socket)).first->second.serial = last_serial_;
-    else
+    if (allowed && callers_.size() < max_callers && poller_.watch(socket->descriptor(), last_serial_)) {
+      Program& caller = callers_.try_emplace(last_serial_, std::move(*socket)).first->second;
+      caller.serial = last_serial_;
+      caller.called_at = now_;
+      silent_.push_back(&caller);
+    } else {
       send(*socket, allowed ? Denial::full : Denial::forbidden);
+      socket->hang_up();
+    }
+  }
+}
+
+/// Dismisses those that have had their time, and the oldest of the rest until only `kept` are left.
+void Broker::dismiss_silent_callers(std::size_t kept) {
+  while (!silent_.empty() && (silent_.size() > kept || now_ - silent_.front()->called_at >= time_to_greet)) {
+    Program& oldest = *silent_.front();
+    silent_.pop_front();
+    hear(oldest);
+    oldest.dismissed |= !oldest.greeted;
   }
 }
 
@@ -123,17 +160,21 @@ void Broker::hear(Program& program) {
     if (!received) return;
     const Message message = decode(received->bytes).value_or(Denial::other_version);
     if (std::exchange(program.greeted, true)) {
-      program.dismissed = !obey(program, message, std::move(received->ring));
-    } else if (const std::optional<Denial> denial = welcome(program, message, std::move(received->ring))) {
-      program.send(*denial);
-      program.dismissed = true;
+      program.dismissed = !obey(program, message, received->ring);
+    } else {
+      std::erase(silent_, &program);
+      const std::optional<Denial> denial = welcome(program, message, *received);
+      if (denial) program.send(*denial);
+      program.dismissed = denial.has_value();
     }
+    shm::close_in_background(std::move(received->ring.doorbell));
   }
 }
 
-std::optional<Denial> Broker::welcome(Program& program, const Message& message, shm::RingFiles ring) try {
+std::optional<Denial> Broker::welcome(Program& program, const Message& message, shm::MessageSocket::Message& raw) try {
   const auto* hello = std::get_if<Hello>(&message);
   if (hello == nullptr || hello->version != protocol_version) return Denial::other_version;
+  if (raw.lost_ring) return raw.lost_ring == shm::RingLoss::no_descriptor ? Denial::full : Denial::other_version;
   const control::Interface& port = setup_.port;
   for (const bool v4 : {true, false})
     for (const Subnet& subnet : port.subnets)
@@ -145,9 +186,9 @@ std::optional<Denial> Broker::welcome(Program& program, const Message& message, 
     if (!address.is_zero() && !address.is_multicast()) program.addresses.add(address);
 
   shm::RingFiles to_program;
-  if (ring.memory) {
+  if (raw.ring.memory) {
     if (attached_.size() == block_count) return Denial::full;
-    program.link.open_reader(std::move(ring));
+    program.link.open_reader(std::move(raw.ring));
     to_program = program.link.open_writer();
     poller_.watch(program.link.reader()->doorbell(), program.serial | doorbell_bit);
     while (by_block_[next_block_] != nullptr) next_block_ = (next_block_ + 1) % block_count;
@@ -166,17 +207,21 @@ std::optional<Denial> Broker::welcome(Program& program, const Message& message, 
 }
 
 /// False for what no uroce would say.
-bool Broker::obey(Program& program, const Message& message, shm::RingFiles ring) {
+bool Broker::obey(Program& program, const Message& message, shm::RingFiles& ring) {
   if (program.block == block_count) return false;
   if (const auto* request = std::get_if<control::Request>(&message)) return desk_.on_request(program, *request);
-  if (const auto* to = std::get_if<DirectRing>(&message)) return introduce(program, *to, std::move(ring));
-  if (const auto* claim = std::get_if<Claim>(&message)) return forwarder_.claim(program, *claim);
+  if (const auto* to = std::get_if<DirectRing>(&message)) return introduce(program, *to, ring);
+  if (const auto* claim = std::get_if<Claim>(&message)) {
+    if (!is_daemons(claim->peer)) return forwarder_.claim(program, *claim);
+    program.send(ClaimRefused{*claim});
+    return true;
+  }
   if (const auto* join = std::get_if<JoinGroup>(&message)) return forwarder_.join(program, join->group);
   if (const auto* release = std::get_if<Release>(&message)) program.releases.push_back(release->peer);
   return std::holds_alternative<Release>(message);
 }
 
-bool Broker::introduce(Program& program, const DirectRing& to, shm::RingFiles ring) {
+bool Broker::introduce(Program& program, const DirectRing& to, shm::RingFiles& ring) {
   if (to.block >= block_count || to.block == program.block || !ring.memory || !ring.doorbell) return false;
   if (by_block_[to.block] == nullptr)
     program.send(ProgramGone{to.block});
@@ -187,8 +232,11 @@ bool Broker::introduce(Program& program, const DirectRing& to, shm::RingFiles ri
 
 void Broker::remove(Program& program) {
   poller_.forget(program.socket.descriptor());
+  program.socket.hang_up();
+  std::erase(silent_, &program);
   if (program.block != block_count) {
     poller_.forget(program.link.reader()->doorbell());
+    shm::close_in_background(program.link.reader()->take_doorbell());
     by_block_[program.block] = nullptr;
     std::erase(attached_, &program);
     for (Program* other : attached_)

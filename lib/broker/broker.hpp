@@ -1,6 +1,7 @@
 #pragma once
 
 #include <uroce/broker/connection_desk.hpp>
+#include <uroce/broker/daemon_peers.hpp>
 #include <uroce/broker/forwarder.hpp>
 #include <uroce/shm/poller.hpp>
 
@@ -14,6 +15,7 @@ struct BrokerSetup {
   /// Its members may attach, besides the daemon's own user and root.
   std::optional<gid_t> group{};
   CongestionProfile congestion{};
+  DaemonPeers* daemon_peers = nullptr;
 };
 
 /// The daemon's side of attached programs: it admits them, deals out QP numbers, and introduces them to each other. It
@@ -21,6 +23,9 @@ struct BrokerSetup {
 class Broker final : control::Channel::Receiver, Pinned {
  public:
   static constexpr std::size_t max_callers = 4096;
+  /// Of callers that have not said hello. The one that has waited longest makes room for a new one.
+  static constexpr std::size_t max_silent_callers = 512;
+  static constexpr Duration time_to_greet = std::chrono::seconds(10);
 
   Broker(FileDescriptor listener, BrokerSetup setup, control::Channel& channel);
 
@@ -45,10 +50,14 @@ class Broker final : control::Channel::Receiver, Pinned {
   bool on_frame(std::uint16_t /*link*/, Bytes frame) override { return forwarder_.send_own(frame, now_); }
 
   void attend();
+  void dismiss_silent_callers(std::size_t kept);
+  void revoke_claims();
+  bool is_daemons(const attach::RemoteQp& peer) const;
   void hear(Program& program);
-  bool obey(Program& program, const attach::Message& message, shm::RingFiles ring);
-  std::optional<attach::Denial> welcome(Program& program, const attach::Message& message, shm::RingFiles ring);
-  bool introduce(Program& program, const attach::DirectRing& to, shm::RingFiles ring);
+  bool obey(Program& program, const attach::Message& message, shm::RingFiles& ring);
+  std::optional<attach::Denial> welcome(Program& program, const attach::Message& message,
+                                        shm::MessageSocket::Message& raw);
+  bool introduce(Program& program, const attach::DirectRing& to, shm::RingFiles& ring);
   void remove(Program& program);
 
   FileDescriptor listener_;
@@ -57,7 +66,11 @@ class Broker final : control::Channel::Receiver, Pinned {
   shm::Poller poller_;
   /// By serial.
   std::map<std::uint16_t, Program> callers_;
+  /// Those that have not said hello, oldest first.
+  std::deque<Program*> silent_;
   std::vector<Program*> attached_;
+  /// Where the next round of forwarding starts.
+  std::size_t next_turn_ = 0;
   ProgramsByBlock by_block_{};
   BrokerCounters counters_;
   ConnectionDesk desk_{setup_.port, channel_, by_block_};

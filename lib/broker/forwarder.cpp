@@ -82,7 +82,7 @@ bool Forwarder::send_own(Bytes frame, Time now) { return wire_ == nullptr || sen
 
 bool Forwarder::claim(Program& program, const attach::Claim& claim) {
   if (program.claims.size() > 2 * attach::block_qps) return false;
-  if (program.claims.contains(claim.peer) || claimed_.insert(claim.peer).second)
+  if (program.claims.contains(claim.peer) || claimed_.emplace(claim.peer, &program).second)
     ++program.claims[claim.peer];
   else
     program.send(attach::ClaimRefused{claim});
@@ -96,6 +96,13 @@ void Forwarder::release(Program& program, std::span<const attach::RemoteQp> peer
     program.claims.erase(found);
     claimed_.erase(peer);
   }
+}
+
+void Forwarder::revoke(const attach::RemoteQp& peer) {
+  const auto entry = claimed_.extract(peer);
+  if (!entry) return;
+  entry.mapped()->claims.erase(peer);
+  entry.mapped()->send(attach::ClaimRefused{{attach::Claim::every_qp, peer}});
 }
 
 bool Forwarder::join(Program& program, const MacAddress& group) {

@@ -26,6 +26,8 @@ class Forwarder : Pinned {
   bool claim(Program& program, const attach::Claim& claim);
   bool join(Program& program, const MacAddress& group);
   void release(Program& program, std::span<const attach::RemoteQp> peers);
+  /// Takes the peer away from the program that has claimed it, if one has.
+  void revoke(const attach::RemoteQp& peer);
   void on_gone(Program& program);
 
   /// A bit for each priority. A frame of a paused one waits in its ring, and so do those behind it.
@@ -46,7 +48,7 @@ class Forwarder : Pinned {
   const ProgramsByBlock& programs_;
   BrokerCounters& counters_;
   std::function<void(Program&)> catch_up_;
-  std::set<attach::RemoteQp> claimed_;
+  std::map<attach::RemoteQp, Program*> claimed_;
   std::map<std::uint64_t, std::set<Program*>> members_;
   StagingBuffers unwired_;
   wire::Packet packet_;

@@ -22,6 +22,7 @@ struct Program : Pinned {
   shm::MessageSocket socket;
   /// Not reused for a long time, unlike its block.
   std::uint16_t serial = 0;
+  Time called_at{};
   bool greeted = false;
   /// It has broken the protocol, or has been refused.
   bool dismissed = false;
@@ -34,6 +35,7 @@ struct Program : Pinned {
   std::span<const Frame> unsent;
   /// They take effect once the frames before them have left.
   std::vector<attach::RemoteQp> releases;
+  /// How many of its QPs are connected to each.
   std::map<attach::RemoteQp, std::uint32_t> claims;
   std::set<std::uint64_t> groups;
   /// The programs that it has sent a ring to.

@@ -89,6 +89,7 @@ class Daemon final : Operations, Pinned {
     const auto index = static_cast<std::uint32_t>(lcore.index());
     Worker worker({index, lcore.device(), mailboxes_[index], ledger_, journal_, syncer_}, *taps_[index],
                   [this](std::uint32_t qp) { return host_.lcore_of(qp); });
+    own_peers_.follow(lcore.device().engine());
     worker.apply(settings_);
     const auto step = [&](Time now) { return worker.step(now); };
     lcore.run(step, [&] { return worker.is_ready() || stopping_; });
@@ -101,10 +102,12 @@ class Daemon final : Operations, Pinned {
   /// Lcore 0 serves them all.
   void admit_programs(Device& device) {
     const auto stride = static_cast<std::uint8_t>(std::bit_ceil(mailboxes_.size()));
-    broker_ =
-        &gateway_->open(socket_.listen_for_programs(),
-                        {.port = host_.interface(), .qp_stride = stride, .group = settings_->config.control.group},
-                        host_.guest_channel(), device.engine());
+    broker_ = &gateway_->open(socket_.listen_for_programs(),
+                              {.port = host_.interface(),
+                               .qp_stride = stride,
+                               .group = settings_->config.control.group,
+                               .daemon_peers = &own_peers_},
+                              host_.guest_channel(), device.engine());
   }
 
   LcoreStatus status_of(Worker& worker, bool in_detail) {
@@ -215,6 +218,7 @@ class Daemon final : Operations, Pinned {
   PeerLedger ledger_;
   std::vector<Mailbox> mailboxes_;
   std::vector<WorkerLink*> taps_;
+  broker::DaemonPeers own_peers_;
   broker::Gateway* gateway_ = nullptr;
   broker::Broker* broker_ = nullptr;
   ControlSocket socket_;

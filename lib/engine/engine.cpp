@@ -103,6 +103,8 @@ void Engine::modify_qp(ScheduledQp& qp, const QpChange& asked) {
   if (closes) qp.rate_control.reset();
   if (steering_ != nullptr && (closes || change.path)) steering_->on_disconnected(qp.number());
   if (steering_ != nullptr && change.path) steering_->on_connected(qp.number(), *change.path, qp.attributes().dest_qp);
+  if (peer_observer_ && (closes || change.path))
+    peer_observer_(qp.number(), closes ? nullptr : &qp.attributes().path, qp.attributes().dest_qp);
   qp.use_budget(&ports_[qp.attributes().path.link]->scheduler.budget(qp.attributes().path.priority()));
   qp.ready.unlink();
   qp.waiting_for_budget.unlink();
@@ -125,6 +127,7 @@ void Engine::map_for_dma(memory::Grant& region) {
 void Engine::destroy_qp(ScheduledQp& qp) {
   acknowledge_before_closing(qp);
   if (steering_ != nullptr) steering_->on_disconnected(qp.number());
+  if (peer_observer_) peer_observer_(qp.number(), nullptr, 0);
   if (qp.type() == QpType::ud) {
     for (auto& [group, members] : groups_) std::erase(members, &qp);
     std::erase_if(groups_, [](const auto& group) { return group.second.empty(); });

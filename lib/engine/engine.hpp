@@ -33,12 +33,16 @@ class Engine : Pinned {
   /// Takes frames for the control plane: ARP, ICMP and QP 1. False when it has no room.
   using ControlSink = std::function<bool(std::uint16_t link, Bytes frame)>;
 
+  /// Hears the peer of an RC or UC QP that connects, and a null `path` for a QP that no longer has a peer.
+  using PeerObserver = std::function<void(std::uint32_t qp, const Path* path, std::uint32_t peer_qp)>;
+
   Engine(const EngineSettings& settings, Entropy entropy, ControlSink control_sink = {});
 
   /// Returns the link's index, for `Path::link`. The link must outlive the engine.
   std::uint16_t add_link(Link& link, LinkAddresses addresses);
   /// From now on it chooses the links, whatever a path says. It must outlive the QPs.
   void steer_by(Steering& steering) { steering_ = &steering; }
+  void observe_peers(PeerObserver observer) { peer_observer_ = std::move(observer); }
   std::size_t link_count() const { return ports_.size(); }
   Link& link(std::uint16_t index) const { return *ports_.at(index)->link; }
   const LinkAddresses& addresses(std::uint16_t index) const { return ports_.at(index)->addresses; }
@@ -183,6 +187,7 @@ class Engine : Pinned {
   Time last_poll_{};
   bool more_may_have_arrived_ = false;
   QpTable qps_;
+  PeerObserver peer_observer_;
 };
 
 }  // namespace uroce::engine

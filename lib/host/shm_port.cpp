@@ -1,7 +1,13 @@
 #include "shm_port.hpp"
 
+#include <fmt/format.h>
+
+#include <cstdio>
+#include <list>
+
 #include <uroce/dpdk/rendezvous.hpp>
 #include <uroce/shm/message_socket.hpp>
+#include <uroce/shm/passed_files.hpp>
 #include <uroce/shm/shm_link.hpp>
 
 namespace uroce::host {
@@ -22,26 +28,79 @@ class NamedShmLink final : public shm::ShmLink {
   }
 
  private:
-  /// Each end makes the ring that it writes to, and sends it to the other.
+  static constexpr std::size_t max_callers = 16;
+
+  /// Each end makes the ring that it writes to, and sends it to the other. The client's is its greeting.
   void tend_connection() {
-    if (!peer_) {
-      peer_ = listener_ ? shm::MessageSocket::accept(listener_) : shm::MessageSocket::connect(seat_.socket_path());
-      if (!peer_) return;
-      peer_->send({{0}, open_writer()});
-    }
-    if (auto message = peer_->receive()) open_reader(std::move(message->ring));
+    if (!peer_) listener_ ? hear_callers() : call_server();
+    if (!peer_) return;
+    peer_->flush();
+    auto message = peer_->receive();
+    if (message && !listener_ && reader() == nullptr) take_ring(*message);
+    if (message) shm::close_in_background(std::move(message->ring.doorbell));
     if (!peer_->ended()) return;
     // The peer's last frames get one more round to be read.
-    if (!has_writer()) {
-      close_reader();
-      peer_.reset();
-    }
+    if (!has_writer()) drop_peer();
     close_writer();
+  }
+
+  void call_server() {
+    peer_ = shm::MessageSocket::connect(seat_.socket_path());
+    if (peer_) peer_->send({{0}, open_writer()});
+  }
+
+  /// A caller becomes the peer only with its ring, so one that is silent, or says something else, keeps nobody out.
+  void hear_callers() {
+    for (std::size_t count = 0; count < max_callers / 2; ++count) {
+      std::optional<shm::MessageSocket> caller = shm::MessageSocket::accept(listener_);
+      if (!caller) break;
+      callers_.push_back(std::move(*caller));
+    }
+    for (auto caller = callers_.begin(); caller != callers_.end() && !peer_;) {
+      auto greeting = caller->receive();
+      if (!greeting && !caller->ended() && callers_.size() <= max_callers) {
+        ++caller;
+        continue;
+      }
+      if (greeting && welcome(*caller, *greeting))
+        peer_ = std::move(*caller);
+      else
+        caller->hang_up();
+      caller = callers_.erase(caller);
+    }
+  }
+
+  bool welcome(shm::MessageSocket& caller, shm::MessageSocket::Message& greeting) try {
+    take_ring(greeting);
+    caller.send({{0}, open_writer()});
+    return true;
+  } catch (const std::runtime_error& failure) {
+    drop_peer();
+    if (!std::exchange(has_reported_refusal_, true))
+      std::fputs(fmt::format("refused a caller of {}: {}\n", seat_.socket_path(), failure.what()).c_str(), stderr);
+    return false;
+  }
+
+  void take_ring(shm::MessageSocket::Message& message) {
+    if (message.lost_ring == shm::RingLoss::no_descriptor)
+      throw std::runtime_error("there is no descriptor to spare for the peer's ring; raise `ulimit -n`");
+    open_reader(std::move(message.ring));
+    // This link is always polled.
+    shm::close_in_background(reader()->take_doorbell());
+  }
+
+  void drop_peer() {
+    close_reader();
+    if (peer_) peer_->hang_up();
+    peer_.reset();
   }
 
   dpdk::Rendezvous seat_;
   FileDescriptor listener_;
+  /// Those that have not greeted yet, oldest first.
+  std::list<shm::MessageSocket> callers_;
   std::optional<shm::MessageSocket> peer_;
+  bool has_reported_refusal_ = false;
   Time next_check_{};
 };
 

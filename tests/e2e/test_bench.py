@@ -3,11 +3,13 @@ import json
 import os
 import pty
 import signal
+import socket
 
 import pytest
 
 import icrc
 import tshark
+from support.waiting import wait_until
 
 SERVER = "192.0.2.1"
 
@@ -28,6 +30,26 @@ def test_every_byte_is_verified_under_loss(uroce, operation):
 def test_every_byte_is_verified_over_shm(uroce, operation):
     result = bench(uroce, operation, "--link", "shm", "--verify", "-b", "-n", 300)
     assert result["verified"] and result["messages"] == 600
+
+
+def test_stray_callers_neither_stop_an_shm_link_nor_keep_its_peer_out(uroce, link_folder):
+    def call():
+        caller = socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET)
+        caller.settimeout(60)
+        wait_until(lambda: caller.connect_ex(str(link_folder / "default:shm.sock")) == 0, "the link's socket")
+        return caller
+
+    with uroce.start("bench", "serve", "--link", "shm", "--runs", 1) as server:
+        silent = [call() for _ in range(40)]
+        assert silent[0].recv(1) == b""
+        for files in [], [0], [0] * 100:
+            with call() as talker:
+                socket.send_fds(talker, [b"GET /"], files)
+                assert talker.recv(1) == b""
+        assert bench(uroce, "write", SERVER, "--link", "shm", "-n", 50, "--verify")["verified"]
+        assert server.finish().stderr.count("refused a caller") == 1
+    for caller in silent:
+        caller.close()
 
 
 def test_every_kind_of_harm_at_once(uroce):

@@ -1,6 +1,7 @@
 // The daemon's side, facing programs that do not keep the rules.
 #include <fcntl.h>
 #include <gtest/gtest.h>
+#include <netinet/in.h>
 
 #include <random>
 
@@ -35,13 +36,22 @@ struct Caller {
   }
 };
 
+struct Wire : test::ScriptedLink {
+  std::span<Frame> reserve(Time now) override {
+    return takes_one_burst && !sent.empty() ? std::span<Frame>() : ScriptedLink::reserve(now);
+  }
+
+  bool takes_one_burst = false;
+};
+
 class Programs : public testing::Test {
  protected:
   Programs() {
     plane.add_interface(port);
     unlink(path.c_str());
-    broker = std::make_unique<broker::Broker>(shm::MessageSocket::listen(path, 0600),
-                                              broker::BrokerSetup{.port = port, .wire = &wire}, channel);
+    broker = std::make_unique<broker::Broker>(
+        shm::MessageSocket::listen(path, 0600),
+        broker::BrokerSetup{.port = port, .wire = &wire, .daemon_peers = &daemon_peers}, channel);
   }
   ~Programs() override { unlink(path.c_str()); }
 
@@ -81,11 +91,12 @@ class Programs : public testing::Test {
     return {.opcode = wire::opcode_in(service, wire::op::send_only), .dest_qp = qp, .source_qp = from};
   }
 
-  test::ScriptedLink wire;
+  Wire wire;
   control::Interface port{.mac = wire.address, .mtu = 4200, .subnets = {{own_ip, 24}}};
   control::ControlPlane plane{system_entropy()};
   control::InlineChannel channel{plane};
   std::filesystem::path path = runtime_folder() / ("broker-test-" + std::to_string(getpid()));
+  broker::DaemonPeers daemon_peers;
   std::unique_ptr<broker::Broker> broker;
   Time now{};
 };
@@ -154,6 +165,86 @@ TEST_F(Programs, CannotTakeEachOthersPeersOrPorts) {
   first.reset();
   settle();
   EXPECT_TRUE(takes_both(*second, 2));
+}
+
+TEST_F(Programs, CannotTakeOrKeepThePeerOfADaemonsQp) {
+  const auto caller = attach_one();
+  const auto refused_qp = [&] { return std::get<ClaimRefused>(caller->next().value_or(Hello{})).claim.qp; };
+  daemon_peers.add(0x11, far_qp);
+  send(caller->socket, Claim{caller->qp(), far_qp});
+  EXPECT_FALSE(passes(*caller, way_out(), send_to(far_qp.number)));
+  EXPECT_EQ(refused_qp(), caller->qp());
+
+  daemon_peers.remove(0x11);
+  send(caller->socket, Claim{caller->qp(), far_qp});
+  EXPECT_TRUE(passes(*caller, way_out(), send_to(far_qp.number)));
+
+  daemon_peers.add(0x12, far_qp);
+  EXPECT_FALSE(passes(*caller, way_out(), send_to(far_qp.number)));
+  EXPECT_EQ(refused_qp(), Claim::every_qp);
+}
+
+TEST_F(Programs, TakeTurnsOnABusyWire) {
+  const std::array callers{attach_one(), attach_one(), attach_one()};
+  for (const auto& caller : callers)
+    for (int count = 0; count < 128; ++count)
+      caller->put(wire::make_frame(way_out(), send_to(5, wire::Service::ud, caller->qp())));
+  wire.takes_one_burst = true;
+  std::set<std::uint32_t> senders;
+  for (std::size_t round = 0; round < callers.size(); ++round) {
+    wire.sent.clear();
+    broker->poll(now);
+    wire::Packet packet;
+    ASSERT_EQ(wire.sent.size(), Link::max_burst);
+    ASSERT_FALSE(wire::parse_frame(wire.sent.front(), packet));
+    senders.insert(packet.headers.source_qp);
+  }
+  EXPECT_EQ(senders.size(), callers.size());
+}
+
+TEST_F(Programs, SilentCallersAreBoundedInNumberAndTime) {
+  std::vector<std::unique_ptr<Caller>> silent;
+  while (silent.size() <= broker::Broker::max_silent_callers) silent.push_back(call());
+  const auto is_dismissed = [](const auto& caller) { return !caller->next() && caller->socket.ended(); };
+  const auto honest = attach_one();
+  EXPECT_TRUE(is_dismissed(silent.front()));
+  EXPECT_FALSE(is_dismissed(silent.back()));
+  now += broker::Broker::time_to_greet;
+  settle();
+  EXPECT_TRUE(std::ranges::all_of(silent, is_dismissed));
+  EXPECT_EQ(broker->program_count(), 1U);
+}
+
+/// Whoever closes it last blocks for an hour, or until `listener` is closed.
+FileDescriptor lingering_socket(const FileDescriptor& listener) {
+  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}, {}};
+  auto* const plain = reinterpret_cast<sockaddr*>(&address);
+  socklen_t size = sizeof address;
+  FileDescriptor full(socket(AF_INET, SOCK_STREAM, 0));
+  EXPECT_TRUE(bind(listener.get(), plain, size) == 0 && listen(listener.get(), 1) == 0 &&
+              getsockname(listener.get(), plain, &size) == 0 && connect(full.get(), plain, size) == 0);
+  for (const std::array<char, 4096> filler{}; ::send(full.get(), filler.data(), filler.size(), MSG_DONTWAIT) > 0;)
+    continue;
+  const linger long_time{1, 3600};
+  setsockopt(full.get(), SOL_SOCKET, SO_LINGER, &long_time, sizeof long_time);
+  return full;
+}
+
+TEST_F(Programs, CannotMakeTheDaemonBlockInClose) {
+  const FileDescriptor unread_listener(socket(AF_INET, SOCK_STREAM, 0));
+  const auto refused = call();
+  send(refused->socket, JoinGroup{});
+  send(refused->socket, Hello{}, {lingering_socket(unread_listener), FileDescriptor(dup(0))});
+
+  const FileDescriptor nested_listener(socket(AF_INET, SOCK_STREAM, 0));
+  std::array<int, 2> ends{};
+  ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+  shm::MessageSocket(FileDescriptor(ends[0])).send({{0}, {lingering_socket(nested_listener), FileDescriptor(dup(0))}});
+  const auto nesting = call();
+  send(nesting->socket, JoinGroup{}, {nesting->link.open_writer().memory, FileDescriptor(ends[1])});
+
+  settle();
+  EXPECT_FALSE(broker->has_callers());
 }
 
 TEST_F(Programs, OneThatStallsLosesOnlyItsOwnFrames) {

@@ -1,6 +1,8 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <thread>
@@ -279,6 +281,58 @@ TEST_F(Verbs, AForkedChildOpensItsOwnDevice) {
   EXPECT_EQ(status, 0);
   ASSERT_EQ(post(qp, request(IBV_WR_RDMA_WRITE)), 0);
   EXPECT_EQ(next_completion(cq).status, IBV_WC_SUCCESS);
+}
+
+TEST_F(Verbs, AProgramWithNoSpareDescriptorHearsNewPeers) {
+  struct Peer {
+    pid_t process;
+    int socket;
+  };
+  const auto swap_numbers = [](int socket, std::uint32_t number) {
+    EXPECT_TRUE(write(socket, &number, sizeof number) > 0 && read(socket, &number, sizeof number) > 0);
+    return number;
+  };
+  const auto connect_to = [&](ibv_qp* qp, std::uint32_t number) {
+    for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) EXPECT_EQ(move(qp, state, number), 0);
+  };
+  const auto write_when_told = [&](int socket) {
+    const ibv_send_wr wr = request(IBV_WR_RDMA_WRITE);
+    pd = ibv_alloc_pd(context = open_first_device());
+    cq = ibv_create_cq(context, 1, nullptr, nullptr, 0);
+    first_word.lkey = ibv_reg_mr(pd, memory.data(), 8, 0)->lkey;
+    ibv_qp* qp = make_qp(usual_qp());
+    const std::uint32_t number = swap_numbers(socket, qp->qp_num);
+    swap_numbers(socket, 0);
+    connect_to(qp, number);
+    return post(qp, wr) == 0 && next_completion(cq).status == IBV_WC_SUCCESS;
+  };
+  std::array<Peer, 3> peers{};
+  for (Peer& peer : peers) {
+    std::array<int, 2> ends{};
+    ASSERT_EQ(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), 0);
+    peer = {fork(), ends[0]};
+    if (peer.process == 0) _exit(write_when_told(ends[1]) ? 0 : 1);
+    close(ends[1]);
+    ibv_qp* qp = make_qp(usual_qp());
+    connect_to(qp, swap_numbers(peer.socket, qp->qp_num));
+  }
+
+  rlimit usual{};
+  getrlimit(RLIMIT_NOFILE, &usual);
+  const rlimit low{256, usual.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &low);
+  std::vector<int> hoard;
+  for (const Peer& peer : peers) {
+    for (int copy = 0; (copy = dup(peer.socket)) >= 0;) hoard.push_back(copy);
+    swap_numbers(peer.socket, 0);
+    int status = -1;
+    waitpid(peer.process, &status, 0);
+    EXPECT_EQ(status, 0);
+    hoard.push_back(peer.socket);
+  }
+  for (const int descriptor : hoard) close(descriptor);
+  setrlimit(RLIMIT_NOFILE, &usual);
+  EXPECT_STREQ(&memory[64], "payload");
 }
 
 }  // namespace
