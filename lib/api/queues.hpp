@@ -23,10 +23,12 @@ class CompletionQueue {
   /// Asks for one notification (`Device::take_notification`): of the next completion, or the next solicited or failed
   /// one.
   void arm(bool solicited_only = false) { queue_->arm(solicited_only); }
+  /// After `arm`: notifies at once if such a completion is there already.
+  void notify_of_unpolled() { queue_->notify_of_unpolled(); }
   bool is_armed() const { return queue_->is_armed(); }
   void resize(std::uint32_t depth) { queue_->resize(depth); }
-  /// Removes the completions of a QP, such as one that is gone.
-  void purge(std::uint32_t qp) { queue_->purge(qp); }
+  /// Removes the completions of a QP, such as one that is gone. Returns how many were of receives.
+  std::size_t purge(std::uint32_t qp) { return queue_->purge(qp); }
   bool empty() const { return queue_->empty(); }
   std::uint32_t id() const { return queue_->id(); }
   std::size_t depth() const { return queue_->depth(); }
@@ -87,6 +89,8 @@ class QueuePair {
   /// What `try_post_send` would return, and how many more requests fit.
   PostResult check_send(const SendRequest& request) const { return qp_->send_queue().check(request); }
   std::size_t send_room() const { return qp_->send_queue().room(); }
+  /// Whether it has taken a receive for a message that has not ended.
+  bool holds_receive() const { return qp_->holds_receive(); }
   /// In SQD: whether requests that had begun are still unfinished.
   bool is_draining() const { return state() == QpState::sqd && !qp_->send_queue().drained(); }
 

@@ -46,8 +46,13 @@ struct Completion {
   MacAddress source_mac{};
   RoceVersion version = RoceVersion::v2;
   bool over_ipv4 = false;
+  /// How many requests it stands for: its own, and the unsignalled sends before it. It wraps.
+  std::uint16_t requests = 1;
+  /// For a receive whose sender asked for an event.
+  bool solicited = false;
 
   bool ok() const { return status == Status::success; }
+  bool is_receive() const { return opcode >= Opcode::receive; }
 };
 
 enum class EventKind : std::uint8_t {

@@ -16,12 +16,22 @@ void Cq::resize(std::uint32_t depth) {
   entries_ = std::move(resized);
 }
 
-void Cq::purge(std::uint32_t qp) {
+void Cq::notify_of_unpolled() {
+  for (std::uint64_t index = entries_.begin_index(); index < entries_.end_index() && is_armed(); ++index)
+    notify_if(armed_ == Armed::any || entries_[index].solicited || !entries_[index].ok());
+}
+
+std::size_t Cq::purge(std::uint32_t qp) {
+  std::size_t receives = 0;
   for (std::size_t left = entries_.size(); left > 0; --left) {
     const Completion oldest = entries_.front();
     entries_.pop();
-    if (oldest.qp != qp) entries_.push() = oldest;
+    if (oldest.qp != qp)
+      entries_.push() = oldest;
+    else if (oldest.is_receive())
+      ++receives;
   }
+  return receives;
 }
 
 bool Cq::refuse() {

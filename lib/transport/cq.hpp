@@ -21,7 +21,7 @@ class Cq : Pinned {
   bool push(const Completion& completion, bool solicited = false) {
     if (entries_.full() || overrun_) [[unlikely]]
       return refuse();
-    entries_.push() = completion;
+    (entries_.push() = completion).solicited = solicited;
     if (armed_ != Armed::no) [[unlikely]]
       notify_if(armed_ == Armed::any || solicited || !completion.ok());
     return true;
@@ -35,10 +35,12 @@ class Cq : Pinned {
 
   /// Asks for one notification: of the next completion, or of the next solicited or failed one.
   void arm(bool solicited_only) { armed_ = std::max(armed_, solicited_only ? Armed::solicited : Armed::any); }
+  /// Notifies at once if it is armed for a completion that it already holds.
+  void notify_of_unpolled();
   /// Throws std::invalid_argument if the completions held would not fit.
   void resize(std::uint32_t depth);
-  /// Removes a QP's completions.
-  void purge(std::uint32_t qp);
+  /// Removes a QP's completions, and returns how many were of receives.
+  std::size_t purge(std::uint32_t qp);
 
  private:
   enum class Armed : std::uint8_t { no, solicited, any };

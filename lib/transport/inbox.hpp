@@ -21,6 +21,7 @@ class Inbox {
   explicit Inbox(QpContext& qp);
 
   PostResult post(const ReceiveRequest& request);
+  bool holds_receive() const { return receive_.held; }
   std::uint32_t receives_available() const { return queue_.size() + (receive_.held ? 1 : 0); }
 
   /// Of all SENDs and WRITEs so far, unfinished ones included.

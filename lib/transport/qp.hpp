@@ -60,6 +60,7 @@ class Qp : Pinned {
     return !context_.pacer.allows(now) &&
            (responder_.has_reply() || send_queue_.has_current() || requester_.looks_for_losses());
   }
+  bool holds_receive() const { return inbox_.holds_receive(); }
   bool owes_acknowledgement() const { return responder_.has_acknowledgement(); }
 
   std::uint32_t number() const { return context_.number; }

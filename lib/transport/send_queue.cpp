@@ -137,6 +137,7 @@ void SendQueue::flush() {
 
 void SendQueue::reset() {
   entries_.clear();
+  unreported_ = 0;
   seek(end_);
   resume();
 }
@@ -144,10 +145,14 @@ void SendQueue::reset() {
 void SendQueue::complete_oldest(Status status) {
   const SendEntry& entry = oldest();
   if (status != Status::success) ++qp_.environment.counters.req_cqe_error;
+  ++unreported_;
   if (entry.signaled || status != Status::success)
-    qp_.complete(
-        *qp_.send_cq,
-        {.id = entry.id, .status = status, .opcode = entry.opcode, .byte_length = entry.length, .qp = qp_.number});
+    qp_.complete(*qp_.send_cq, {.id = entry.id,
+                                .status = status,
+                                .opcode = entry.opcode,
+                                .byte_length = entry.length,
+                                .qp = qp_.number,
+                                .requests = std::exchange(unreported_, 0)});
   entries_.pop();
   current_ = std::max(current_, entries_.begin_index());
   if (entries_.begin_index() == drain_end_ && status == Status::success) [[unlikely]]

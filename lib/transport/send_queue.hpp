@@ -147,6 +147,8 @@ class SendQueue : Pinned {
   std::uint32_t stride_;
   std::vector<Sge> attachments_;
   std::vector<Datagram> datagrams_;
+  /// Requests that have finished since the last completion.
+  std::uint16_t unreported_ = 0;
   bool has_bound_windows_ = false;
 };
 

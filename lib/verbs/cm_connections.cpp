@@ -1,4 +1,6 @@
 // Connecting, accepting and disconnecting.
+#include <uroce/control/connection_manager.hpp>
+
 #include "cm_state.hpp"
 #include "paths.hpp"
 #include "query.hpp"
@@ -51,13 +53,22 @@ void release_handle(CmId& id) {
   id.handle.reset();
 }
 
+/// The daemon's time-wait began before this one, so it has forgotten the QP by the time of the second event.
+void report_disconnection(CmId& id) {
+  raise_event(id, RDMA_CM_EVENT_DISCONNECTED);
+  id.lifetime = std::make_shared<char>();
+  id.session.pump().after(control::ConnectionManager::time_wait, [&id, lifetime = std::weak_ptr(id.lifetime)] {
+    if (!lifetime.expired()) raise_event(id, RDMA_CM_EVENT_TIMEWAIT_EXIT);
+  });
+}
+
 void on_end(CmId& id, const Notice& notice) {
   release_handle(id);
   const CmId::State was = std::exchange(id.state, closed);
   const bool is_refusal = notice.failure == control::Failure::rejected;
   if (id.is_datagram() && was != connecting) return;
   if (was >= established || notice.failure == control::Failure::none)
-    raise_event(id, RDMA_CM_EVENT_DISCONNECTED);
+    report_disconnection(id);
   else if (is_refusal && !id.is_datagram())
     raise_with_offer(id, RDMA_CM_EVENT_REJECTED, notice.offer, notice.reject_reason);
   else

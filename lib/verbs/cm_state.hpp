@@ -75,6 +75,8 @@ struct CmId : rdma_cm_id {
   std::optional<std::uint8_t> ack_timeout{};
   bool reuses_address = false;
   bool only_own_family = false;
+  /// Expires with the ID, for a timer that may outlive it.
+  std::shared_ptr<void> lifetime{};
   std::size_t unacknowledged = 0;
   std::size_t unread_requests = 0;
   std::vector<GroupMembership> groups{};

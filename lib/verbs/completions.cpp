@@ -34,13 +34,26 @@ ibv_wc work_completion_of(const Completion& completion) {
   return wc;
 }
 
+void free_slots(Session& session, Cq& cq, const Completion& polled) {
+  if (cq.last_qp == nullptr || cq.last_qp->qp_base.qp_num != polled.qp)
+    cq.last_qp = session.objects().qps.find(polled.qp);
+  Qp& qp = *cq.last_qp;
+  if (!polled.is_receive())
+    qp.send_slots.used -= polled.requests;
+  else
+    --(qp.qp_base.srq != nullptr ? own(qp.qp_base.srq).slots : qp.receive_slots).used;
+}
+
 int poll_cq(ibv_cq* cq, int most, ibv_wc* into) {
   int count = 0;
   bool should_yield = false;
   const int error = locked(session_of(cq->context), [&](Session& session) {
     CompletionQueue& queue = own(cq).queue;
     if (queue.empty()) session.pump().poll();
-    for (Completion next; count < most && queue.poll({&next, 1}) == 1;) into[count++] = work_completion_of(next);
+    for (Completion next; count < most && queue.poll({&next, 1}) == 1;) {
+      free_slots(session, own(cq), next);
+      into[count++] = work_completion_of(next);
+    }
     should_yield = count == 0 && session.pump().is_starved();
   });
   if (should_yield) sched_yield();
@@ -51,6 +64,9 @@ int req_notify_cq(ibv_cq* cq, int solicited_only) {
   return locked(session_of(cq->context), [&](Session& session) {
     own(cq).queue.arm(solicited_only != 0);
     if (cq->channel != nullptr && !std::exchange(own(cq).is_awaited, true)) session.pump().begin_wait();
+    // A ConnectX does so too, and programs that poll, arm and then sleep rely on it.
+    own(cq).queue.notify_of_unpolled();
+    session.deliver();
   });
 }
 
@@ -127,6 +143,17 @@ void leave_channel(Cq& cq) {
   if (cq.channel_events.queued != 0) channel.events.extract_if([&](const Cq* named) { return named == &cq; });
   --channel.refcnt;
   cq.channel = nullptr;
+}
+
+void discard_work(Qp& qp, bool held_receive) {
+  const ibv_qp& shown = qp.qp_base;
+  std::size_t receives = held_receive ? 1 : 0;
+  for (ibv_cq* cq : {shown.send_cq, shown.recv_cq}) {
+    receives += own(cq).queue.purge(shown.qp_num);
+    own(cq).last_qp = nullptr;
+  }
+  if (shown.srq != nullptr) own(shown.srq).slots.used -= receives;
+  qp.send_slots.used = qp.receive_slots.used = 0;
 }
 
 void add_cq_calls(Context& context) {

@@ -8,20 +8,30 @@ namespace uroce::verbs {
 /// A mutex that a thread in a polling loop cannot keep from one that waits.
 class FairMutex {
  public:
-  bool try_lock() { return !is_wanted() && held_.try_lock(); }
+  bool try_lock() {
+    if (is_wanted() || !held_.try_lock()) return false;
+    owner_.store(__builtin_thread_pointer(), std::memory_order_relaxed);
+    return true;
+  }
   void lock() {
     if (try_lock()) return;
     ++waiting_;
     const std::lock_guard next_in_line(turnstile_);
     held_.lock();
+    owner_.store(__builtin_thread_pointer(), std::memory_order_relaxed);
     --waiting_;
   }
-  void unlock() { held_.unlock(); }
+  void unlock() {
+    owner_.store(nullptr, std::memory_order_relaxed);
+    held_.unlock();
+  }
 
+  bool is_held_by_this_thread() const { return owner_.load(std::memory_order_relaxed) == __builtin_thread_pointer(); }
   bool is_wanted() const { return waiting_.load(std::memory_order_relaxed) != 0; }
 
  private:
   std::mutex held_;
+  std::atomic<const void*> owner_ = nullptr;
   std::mutex turnstile_;
   std::atomic<unsigned> waiting_ = 0;
 };

@@ -17,12 +17,14 @@ verbs_code = static_library(
     'completions.cpp',
     'context.cpp',
     'helpers.cpp',
+    'page_watch.cpp',
     'paths.cpp',
     'posting.cpp',
     'pump.cpp',
     'qp_state.cpp',
     'query.cpp',
     'queue_pairs.cpp',
+    'registered_pages.cpp',
     'registration.cpp',
     'send_batch.cpp',
     'session.cpp',
@@ -71,9 +73,10 @@ own_rdmacm = shared_library(
 )
 verbs_redirect = shared_library(
   'uroce-redirect',
-  'redirect.cpp',
+  files('heap_hooks.cpp', 'page_hooks.cpp', 'redirect.cpp'),
   dependencies: [uroce['attach'].partial_dependency(compile_args: true), dependency('dl')],
-  override_options: ['b_sanitize=none'],
+  # Every free passes through it.
+  override_options: ['b_sanitize=none', 'optimization=2'],
   kwargs: private_install,
 )
 alias_target('verbs', own_ibverbs, own_rdmacm, verbs_redirect)

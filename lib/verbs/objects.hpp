@@ -10,6 +10,7 @@
 
 #include "event_queue.hpp"
 #include "limits.hpp"
+#include "registered_pages.hpp"
 #include "send_batch.hpp"
 
 // Each object begins with the struct that the program sees.
@@ -42,6 +43,22 @@ struct EventCounts {
   std::size_t unacknowledged = 0;
 };
 
+/// The places in a work queue. As on a NIC, a request keeps its place until its completion, or a later one of that
+/// queue, has been polled.
+struct Slots {
+  std::uint32_t depth = 0;
+  std::uint32_t used = 0;
+
+  std::uint32_t room() const { return depth - used; }
+  /// Takes a place if there is one, and `post()` succeeds.
+  PostResult take_for(auto&& post) {
+    if (used == depth) return PostResult::queue_full;
+    const PostResult result = post();
+    used += result == PostResult::ok ? 1 : 0;
+    return result;
+  }
+};
+
 struct Context : verbs_context {
   explicit Context(Session& of) : verbs_context{}, session(of) {}
 
@@ -59,6 +76,7 @@ struct Mr : ibv_mr {
   MemoryRegion region;
   unsigned access;
   Users::Hold pd_hold;
+  RegisteredPages::Hold pages;
 };
 
 struct Mw : ibv_mw {
@@ -72,6 +90,7 @@ struct Ah : ibv_ah {
 };
 
 struct Cq;
+struct Qp;
 
 struct CompletionChannel : ibv_comp_channel {
   Session& session;
@@ -89,6 +108,8 @@ struct Cq : ibv_cq_ex {
   EventCounts channel_events;
   /// It is armed, and has a channel.
   bool is_awaited = false;
+  /// Of the last completion polled, which saves looking it up for the next.
+  Qp* last_qp = nullptr;
   /// Held from `ibv_start_poll` to `ibv_end_poll`.
   std::mutex reading;
   ibv_wc current{};
@@ -98,6 +119,7 @@ struct Srq : ibv_srq {
   SharedReceiveQueue queue;
   std::uint32_t max_sges;
   Users::Hold pd_hold;
+  Slots slots{.depth = queue.depth()};
   Users users{};
   EventCounts async_events{};
 };
@@ -107,6 +129,9 @@ struct Qp : ibv_qp_ex {
       : ibv_qp_ex{}, pair(domain, cq, options) {}
 
   QueuePair pair;
+  Slots send_slots;
+  /// Unused with an SRQ.
+  Slots receive_slots;
   /// As the program set them, which is not always what is in force.
   ibv_qp_attr shown{};
   bool signals_all = false;
@@ -143,6 +168,9 @@ class Pool {
     const auto found = objects_.find(handle);
     return found != objects_.end() ? found->second.get() : nullptr;
   }
+  void for_each(auto&& visit) const {
+    for (const auto& [handle, object] : objects_) visit(*object);
+  }
   void remove(std::uint32_t handle) { objects_.erase(handle); }
   void remove_if(auto&& is_chosen) {
     std::erase_if(objects_, [&](const auto& entry) { return is_chosen(*entry.second); });
@@ -176,6 +204,8 @@ struct Objects {
 ibv_context* open_context(Session& session);
 ibv_pd* new_domain(ibv_context* context);
 void leave_channel(Cq& cq);
+/// For a QP that is reset or destroyed: removes its completions, and frees the slots of its requests.
+void discard_work(Qp& qp, bool held_receive);
 
 // The calls that verbs.h makes through a context's or a QP's pointers.
 void add_memory_calls(Context& context);

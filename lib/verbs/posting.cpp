@@ -96,6 +96,10 @@ int error_for(PostResult result, int earlier, const char* call) {
   return fail_with(result == PostResult::queue_full ? ENOMEM : EINVAL, describe(result), call);
 }
 
+PostResult post_in_slot(Qp& qp, const SendRequest& request) {
+  return qp.send_slots.take_for([&] { return qp.pair.try_post_send(request); });
+}
+
 int post_send(ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
   PostResult result = PostResult::ok;
   const int error = attempt(session_of(qp->context), [&](Session&) {
@@ -104,7 +108,7 @@ int post_send(ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
       // A window of type 1 is bound with ibv_bind_mw.
       if (result == PostResult::ok && wr->opcode == IBV_WR_BIND_MW && wr->bind_mw.mw->type != IBV_MW_TYPE_2)
         result = PostResult::bad_target;
-      if (result == PostResult::ok) result = own(qp).pair.try_post_send(translation.request());
+      if (result == PostResult::ok) result = post_in_slot(own(qp), translation.request());
       if (result != PostResult::ok) return;
     }
   });
@@ -123,12 +127,17 @@ int post_receives(ibv_context* context, ibv_recv_wr* wr, ibv_recv_wr** bad_wr, a
 }
 
 int post_recv(ibv_qp* qp, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
-  const auto post = [&](const ReceiveRequest& request) { return own(qp).pair.try_post_receive(request); };
+  const auto post = [&](const ReceiveRequest& request) {
+    if (qp->srq != nullptr) return PostResult::unsupported;
+    return own(qp).receive_slots.take_for([&] { return own(qp).pair.try_post_receive(request); });
+  };
   return post_receives(qp->context, wr, bad_wr, post, "ibv_post_recv");
 }
 
 int post_srq_recv(ibv_srq* srq, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
-  const auto post = [&](const ReceiveRequest& request) { return own(srq).queue.try_post(request); };
+  const auto post = [&](const ReceiveRequest& request) {
+    return own(srq).slots.take_for([&] { return own(srq).queue.try_post(request); });
+  };
   return post_receives(srq->context, wr, bad_wr, post, "ibv_post_srq_recv");
 }
 
@@ -154,10 +163,10 @@ int post_together(Qp& qp, std::span<const ibv_send_wr> requests) {
       if (result == PostResult::ok) result = qp.pair.check_send(translation.request());
       if (result != PostResult::ok) return;
     }
-    if (requests.size() > qp.pair.send_room()) result = PostResult::queue_full;
+    if (requests.size() > qp.send_slots.room()) result = PostResult::queue_full;
     for (std::size_t i = 0; i < requests.size() && result == PostResult::ok; ++i) {
       if (requests.size() > 1) translation.read(qp, requests[i]);
-      result = qp.pair.try_post_send(translation.request());
+      result = post_in_slot(qp, translation.request());
     }
   });
   return error_for(result, error, "posting");

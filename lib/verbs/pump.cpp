@@ -41,7 +41,7 @@ void Pump::start() {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
-  // A fault in memory that the program has unmapped should reach its handler.
+  // A fault in registered memory, such as a file that was cut short, should reach the program's handler.
   for (const int fault : {SIGSEGV, SIGBUS}) sigdelset(&all, fault);
   pthread_sigmask(SIG_SETMASK, &all, &before);
   const std::unique_ptr<sigset_t, void (*)(sigset_t*)> restore(
@@ -49,8 +49,20 @@ void Pump::start() {
   std::thread([this] { cover(); }).detach();
 }
 
+void Pump::after(Duration delay, std::function<void()> action) {
+  timers_.emplace(Attachment::clock() + delay, std::move(action));
+}
+
+/// Returns when the next is due.
+Time Pump::run_timers(Time now) {
+  while (!timers_.empty() && timers_.begin()->first <= now) timers_.extract(timers_.begin()).mapped()();
+  return timers_.empty() ? never : timers_.begin()->first;
+}
+
 Time Pump::step(Time now) {
-  const Time due = attachment_.poll(now);
+  Time due = attachment_.poll(now);
+  if (!timers_.empty()) [[unlikely]]
+    due = std::min(due, run_timers(now));
   client_.deliver();
   const Counters& counters = attachment_.device().counters();
   if (const std::uint64_t moved = counters.rx_packets + counters.tx_packets;

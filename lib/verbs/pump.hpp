@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include <uroce/attach/attachment.hpp>
 
 #include "fair_mutex.hpp"
@@ -36,7 +38,11 @@ class Pump : Pinned {
   void begin_wait();
   void end_wait() { --waits_; }
 
+  /// Runs `action` in the first poll after `delay`.
+  void after(Duration delay, std::function<void()> action);
+
  private:
+  [[gnu::noinline]] Time run_timers(Time now);
   Time step(Time now);
   void hand_over(Time due);
 
@@ -46,6 +52,7 @@ class Pump : Pinned {
   Attachment& attachment_;
   FairMutex& mutex_;
   Client& client_;
+  std::multimap<Time, std::function<void()>> timers_;
   std::uint64_t frames_moved_ = 0;
   Time active_at_{};
   /// By the program.

@@ -79,6 +79,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
     check_port_attributes(changed, *attr, attr_mask);
     const QpChange change = change_for(session, *attr, attr_mask);
     if (change.state != QpState::error && change.state != QpState::reset) session.require_daemon();
+    const bool held_receive = changed.pair.holds_receive();
     changed.pair.modify(change);
     remember(changed.shown, *attr, attr_mask);
     qp->state = static_cast<ibv_qp_state>(changed.pair.state());
@@ -86,7 +87,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
     const ibv_qp_cap cap = changed.shown.cap;
     changed.shown = {};
     changed.shown.cap = cap;
-    for (ibv_cq* cq : {qp->send_cq, qp->recv_cq}) own(cq).queue.purge(qp->qp_num);
+    discard_work(changed, held_receive);
   });
 }
 

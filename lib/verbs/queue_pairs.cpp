@@ -61,6 +61,8 @@ ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* asked) {
                                              .srq = asked->srq != nullptr ? &own(asked->srq).queue : nullptr});
     qp->pair.modify({.state = QpState::reset});
     qp->shown.cap = asked->cap = cap;
+    qp->send_slots.depth = cap.max_send_wr;
+    qp->receive_slots.depth = cap.max_recv_wr;
     qp->signals_all = asked->sq_sig_all != 0;
     qp->holds = {own(asked->pd).users.hold(), own(asked->send_cq).users.hold(), own(asked->recv_cq).users.hold()};
     if (asked->srq != nullptr) qp->holds.push_back(own(asked->srq).users.hold());
@@ -105,7 +107,7 @@ int ibv_destroy_qp(ibv_qp* qp) {
   return attempt(session_of(qp->context), [&](Session& session) {
     require(own(qp).groups.empty(), "the QP is still attached to a multicast group", EBUSY);
     session.retire(qp->context, qp, own(qp).async_events);
-    for (ibv_cq* cq : {qp->send_cq, qp->recv_cq}) own(cq).queue.purge(qp->qp_num);
+    discard_work(own(qp), own(qp).pair.holds_receive());
     session.objects().qps.remove(qp->handle);
   });
 }

@@ -79,14 +79,20 @@ int ibv_dealloc_pd(ibv_pd* pd) {
 
 ibv_mr* ibv_reg_mr_iova2(ibv_pd* pd, void* addr, std::size_t length, std::uint64_t iova, unsigned access) {
   MutableBytes bytes;
+  RegisteredPages::Hold pages;
   // Outside the lock, because it takes long for a large range.
-  if (guarded([&] { bytes = checked_range(addr, length, access); }) != 0) return nullptr;
+  const auto prepare = [&] {
+    bytes = checked_range(addr, length, access);
+    pages = RegisteredPages::all().add(bytes);
+  };
+  if (guarded(prepare) != 0) return nullptr;
   return create(session_of(pd->context), [&](Session& session) -> ibv_mr* {
     Pool<Mr>& pool = session.objects().mrs;
     pool.require_room(max_keyed_objects);
+    session.page_watch().start();
     MemoryRegion region(own(pd).domain, bytes, rights_in(access), addressed_from(iova, access));
     const ibv_mr shown{pd->context, pd, addr, length, pool.fresh_handle(), region.lkey(), region.rkey()};
-    return &pool.add(shown.handle, std::make_unique<Mr>(shown, std::move(region), access, own(pd).users.hold()));
+    return &pool.add(shown.handle, std::make_unique<Mr>(shown, std::move(region), access, own(pd).users.hold(), pages));
   });
 }
 
@@ -111,7 +117,9 @@ int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, std::size_t leng
     require(pd != nullptr && pd->context == mr->context, "the domain is of another context");
     const MutableBytes bytes = checked_range(moves ? addr : mr->addr, moves ? length : mr->length, access);
     const std::uint64_t iova = moves ? reinterpret_cast<std::uintptr_t>(addr) : changed.region.address();
+    RegisteredPages::Hold pages = RegisteredPages::all().add(bytes);
     changed.region.reregister(own(pd).domain, bytes, rights_in(access), addressed_from(iova, access));
+    changed.pages = std::move(pages);
     changed.access = access;
     changed.pd_hold = own(pd).users.hold();
     mr->pd = pd;

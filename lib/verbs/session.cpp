@@ -47,6 +47,7 @@ Session& Session::current() {
         attaching.unlock();
       },
       [] {
+        PageWatch::stop();
         if (is_ours()) newest_session->attachment_.disown();
         for (Session* session = newest_session; session != nullptr; session = session->predecessor_)
           session->is_inherited_ = true;

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "objects.hpp"
+#include "page_watch.hpp"
 #include "pump.hpp"
 
 namespace uroce::verbs {
@@ -21,6 +22,7 @@ class Session final : Pump::Client, Pinned {
 
   FairMutex& mutex() { return mutex_; }
   Pump& pump() { return pump_; }
+  PageWatch& page_watch() { return page_watch_; }
   Objects& objects() { return objects_; }
   Device& device() { return attachment_.device(); }
   const attach::Welcome& port() const { return attachment_.port(); }
@@ -66,6 +68,7 @@ class Session final : Pump::Client, Pinned {
   bool is_inherited_ = false;
   /// Keeps it reachable, for leak checkers.
   [[maybe_unused]] Session* predecessor_;
+  PageWatch page_watch_{mutex_, objects_, device().engine().environment().keys};
   Pump pump_{attachment_, mutex_, *this};
 };
 

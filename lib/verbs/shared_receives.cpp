@@ -26,9 +26,10 @@ int ibv_modify_srq(ibv_srq* srq, ibv_srq_attr* srq_attr, int srq_attr_mask) {
     require((srq_attr_mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT)) == 0, "a bit of the mask is unknown");
     const std::uint32_t depth = (srq_attr_mask & IBV_SRQ_MAX_WR) != 0 ? srq_attr->max_wr : queue.depth();
     const std::uint32_t limit = (srq_attr_mask & IBV_SRQ_LIMIT) != 0 ? srq_attr->srq_limit : queue.limit();
-    limits::checked("max_wr", depth, 1, max_work_requests);
+    limits::checked("max_wr", depth, std::max(own(srq).slots.used, 1U), max_work_requests);
     limits::checked("srq_limit", limit, 0, depth);
     if (depth != queue.depth()) queue.resize(depth);
+    own(srq).slots.depth = depth;
     queue.set_limit(limit);
   });
 }

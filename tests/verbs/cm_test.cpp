@@ -1,4 +1,5 @@
 #include <arpa/inet.h>
+#include <poll.h>
 #include <rdma/rdma_cma.h>
 
 #include "verbs_rig.hpp"
@@ -95,6 +96,26 @@ TEST_F(RdmaCm, HoldsARequestUntilThePortListens) {
   expect(server, RDMA_CM_EVENT_DISCONNECTED);
   expect(client, RDMA_CM_EVENT_DISCONNECTED);
   EXPECT_EQ(caller->qp->state, IBV_QPS_ERR);
+  EXPECT_EQ(expect(server, RDMA_CM_EVENT_TIMEWAIT_EXIT).id, request.id);
+  EXPECT_EQ(expect(client, RDMA_CM_EVENT_TIMEWAIT_EXIT).id, caller);
+}
+
+TEST_F(RdmaCm, AnIdThatIsDestroyedInTimeWaitHearsNoMore) {
+  rdma_cm_id* listener = bound();
+  ASSERT_EQ(rdma_listen(listener, 1), 0);
+  rdma_cm_id* caller = call(rdma_get_src_port(listener));
+  rdma_cm_id* accepted = expect(server, RDMA_CM_EVENT_CONNECT_REQUEST).id;
+  give_qp(accepted);
+  ASSERT_EQ(rdma_accept(accepted, nullptr), 0);
+  expect(client, RDMA_CM_EVENT_ESTABLISHED);
+  expect(server, RDMA_CM_EVENT_ESTABLISHED);
+  ASSERT_EQ(rdma_disconnect(caller), 0);
+  expect(server, RDMA_CM_EVENT_DISCONNECTED);
+  rdma_destroy_ep(accepted);
+  expect(client, RDMA_CM_EVENT_DISCONNECTED);
+  expect(client, RDMA_CM_EVENT_TIMEWAIT_EXIT);
+  pollfd readable{server->fd, POLLIN, 0};
+  EXPECT_EQ(poll(&readable, 1, 0), 0);
 }
 
 TEST_F(RdmaCm, GivesTheReasonForARefusal) {

@@ -51,6 +51,7 @@ def test_perftest_variants(jobs, command):
     ("ucx_perftest", "ucx_perftest 127.0.0.1 -t put_bw -x rc_verbs -d uroce0:1 -D zcopy -s 4096 -n 200 -w 10",
      "Final:", 200),
     ("ucx_perftest", "ucx_perftest 127.0.0.1 -t tag_lat -n 200 -w 10", "Final:", 200),
+    ("ucx_perftest", "ucx_perftest 127.0.0.1 -t tag_lat -n 2000 -w 10 -E sleep", "Final:", 2000),
     ("fi_pingpong -p verbs -e msg -I 50 -S 4096 -c",
      "fi_pingpong -p verbs -e msg -I 50 -S 4096 -c 192.0.2.1", "4k", 50),
 ], ids=lambda value: str(value).split()[0])

@@ -1,0 +1,49 @@
+#include "page_watch.hpp"
+
+#include <sys/mman.h>
+
+#include "call.hpp"
+
+namespace uroce::verbs {
+namespace {
+
+bool is_mapped(std::uintptr_t start, std::size_t size) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  return msync(reinterpret_cast<void*>(start), size, MS_ASYNC) == 0 || errno != ENOMEM;
+}
+
+}  // namespace
+
+void PageWatch::start() {
+  if (uroce_observe_pages != nullptr) uroce_observe_pages(this);
+}
+
+void PageWatch::stop() {
+  if (uroce_observe_pages != nullptr) uroce_observe_pages(nullptr);
+}
+
+void PageWatch::lock() {
+  if (mutex_.is_held_by_this_thread()) return;
+  mutex_.lock();
+  took_mutex_ = true;
+}
+
+void PageWatch::unlock() {
+  if (std::exchange(took_mutex_, false)) mutex_.unlock();
+}
+
+void PageWatch::find_unmapped_pages() {
+  const NoCancellation uninterrupted;
+  const std::size_t page = getpagesize();
+  objects_.mrs.for_each([&](const Mr& mr) {
+    const auto [first, end] = *mr.pages;
+    if (is_mapped(first, end - first)) return;
+    for (std::uintptr_t at = first; at < end; at += page) {
+      const std::uintptr_t start = at;
+      while (at < end && !is_mapped(at, page)) at += page;
+      if (at != start) on_changed({start, at});
+    }
+  });
+}
+
+}  // namespace uroce::verbs

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "fair_mutex.hpp"
+#include "objects.hpp"
+#include "page_observer.hpp"
+
+namespace uroce::verbs {
+
+/// Hears from the preloaded hooks what happens to registered pages, and takes them out of their keys' reach.
+class PageWatch final : public PageObserver, Pinned {
+ public:
+  PageWatch(FairMutex& mutex, const Objects& objects, memory::KeyTable& keys)
+      : mutex_(mutex), objects_(objects), keys_(keys) {}
+
+  /// Until then, the hooks only pass calls on.
+  void start();
+  /// For a forked child, where the mutex stays locked.
+  static void stop();
+
+  bool is_registered(PageRange range) const override { return RegisteredPages::all().overlaps(range); }
+  void lock() override;
+  void unlock() override;
+  void on_changed(const memory::ChangedPages& change) override { keys_.on_pages_changed(change); }
+  void find_unmapped_pages() override;
+
+ private:
+  FairMutex& mutex_;
+  const Objects& objects_;
+  memory::KeyTable& keys_;
+  /// False when the hook was called from inside a verbs call.
+  bool took_mutex_ = false;
+};
+
+}  // namespace uroce::verbs
