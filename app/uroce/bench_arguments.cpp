@@ -102,16 +102,11 @@ std::vector<BenchPlan> plans_in(const Arguments& arguments, BenchOperation opera
 }
 
 std::uint32_t path_mtu_in(const Arguments& arguments) {
-  const auto parse = [](std::string_view text) {
-    const auto bytes = static_cast<std::uint32_t>(limits::checked("the path MTU", parse_size(text), 256, 4096));
-    wire::check_path_mtu(bytes, wire::max_path_mtu + wire::path_mtu_overhead);
-    return bytes;
-  };
-  return arguments.parsed("--mtu", parse).value_or(0);
+  return arguments.parsed("--mtu", settings::parse_path_mtu).value_or(0);
 }
 
 RoceVersion roce_version_in(const Arguments& arguments) {
-  return choice_in(arguments, "--roce-version", {"2", "1", "v2", "v1"}) % 2 == 1 ? RoceVersion::v1 : RoceVersion::v2;
+  return arguments.parsed("--roce-version", settings::parse_roce_version).value_or(RoceVersion::v2);
 }
 
 Recovery recovery_in(const Arguments& arguments) {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <iterator>
 #include <sstream>
 
 #include <uroce/base/text.hpp>
@@ -25,27 +24,20 @@ auto list_in(const Arguments& arguments, const std::string& key, const Parser& p
     std::istringstream stream(list + ',');
     for (std::string item; std::getline(stream, item, ',');) {
       Arguments single;
-      single.add(key, {item});
+      single.add(key, {std::string(trim(item))});
       if (const auto value = single.parsed(key, parse)) items.push_back(*value);
     }
   }
   return items;
 }
 
-/// A CPU, or a range of them such as "2-5".
 std::vector<unsigned> parse_cpus(std::string_view text) {
   const std::vector<unsigned> allowed = host::allowed_cpus();
-  const std::size_t dash = text.find('-', 1);
-  const std::uint64_t first = parse_integer(text.substr(0, dash));
-  const std::uint64_t last = dash == std::string_view::npos ? first : parse_integer(text.substr(dash + 1));
-  if (last < first) throw std::invalid_argument("a range of CPUs counts upwards, as in 2-5");
-  std::vector<unsigned> cpus;
-  for (std::uint64_t cpu = first; cpu <= last; ++cpu) {
+  std::vector<unsigned> cpus = settings::parse_cpu_range(text);
+  for (const unsigned cpu : cpus)
     if (std::ranges::find(allowed, cpu) == allowed.end())
       throw std::invalid_argument(
           fmt::format("CPU {} is not one of this process's: {}", cpu, fmt::join(allowed, ", ")));
-    cpus.push_back(cpu);
-  }
   return cpus;
 }
 
@@ -130,10 +122,8 @@ HostOptions host_options(const Arguments& arguments, Role role) {
       options.cpus.empty() && options.link.kind != dpdk::LinkSpec::Kind::pci)
     options.cpus = {role == Role::server ? cpu_beside(first) : first};
 
-  for (const std::string& words : arguments.all("--eal")) {
-    std::istringstream stream(words);
-    std::copy(std::istream_iterator<std::string>(stream), {}, std::back_inserter(options.eal_arguments));
-  }
+  for (const std::string& text : arguments.all("--eal"))
+    for (const std::string& word : settings::words_in(text)) options.eal_arguments.push_back(word);
   return options;
 }
 

@@ -36,13 +36,15 @@ std::filesystem::path path_in(const TableReader& table, std::string_view key, co
 
 HostOptions read_port(const TableReader& table) {
   HostOptions port{.link = table.get("link", dpdk::LinkSpec::parse).value_or(dpdk::LinkSpec{}),
-                   .addresses = table.list("address", parse_port_address),
-                   .gateways = table.list("gateway", IpAddress::parse),
+                   .addresses = table.comma_list("address", parse_port_address),
+                   .gateways = table.comma_list("gateway", IpAddress::parse),
                    .vlan = {static_cast<std::uint16_t>(table.get("vlan", integer(0, 4094)).value_or(0)),
                             static_cast<std::uint8_t>(table.get("priority", integer(0, 7)).value_or(0))}};
-  for (const std::uint64_t cpu : table.list("lcores", integer(0, CPU_SETSIZE - 1))) port.cpus.push_back(cpu);
-  port.eal_arguments = table.list("eal", plain_text);
-  port.impairment = table.get("impair", Impairment::parse);
+  for (const std::vector<unsigned>& range : table.comma_list("lcores", settings::parse_cpu_range))
+    port.cpus.insert(port.cpus.end(), range.begin(), range.end());
+  port.eal_arguments = table.has_list("eal") ? table.list("eal", plain_text)
+                                             : table.get("eal", settings::words_in).value_or(port.eal_arguments);
+  port.impairment = table.get_joined("impair", Impairment::parse);
   port.busy_poll = table.flag("busy_poll");
   settings::read_endpoint(table, port.engine);
   if (port.addresses.empty() && port.link.is_memory()) port.addresses = memif_addresses(1);
@@ -61,10 +63,10 @@ RegionConfig read_region(const TableReader& table, const Config& config) {
                       .file = path_in(table, "file", config),
                       .address = table.get("address", parse_integer).value_or(0),
                       .rkey = table.get("rkey", integer(0, UINT32_MAX)),
-                      .allow = {table.list("allow", Subnet::parse)}};
+                      .allow = {table.comma_list("allow", Subnet::parse)}};
   if (region.file.empty()) table.require_key("size", "\"64KiB\"");
   table.require_key("access", R"(["read", "write"])");
-  for (const std::size_t right : table.list("access", choice({"read", "write", "atomic"})))
+  for (const std::size_t right : table.comma_list("access", choice({"read", "write", "atomic"})))
     region.access = region.access | std::array{Access::remote_read, Access::remote_write, Access::remote_atomic}[right];
   if (region.access == Access::none) table.fail("access", "give at least one of read, write and atomic");
   if (region.size != 0 && region.address + (region.size - 1) < region.address)
@@ -84,12 +86,6 @@ void read_regions(const TableReader& root, Config& config) {
     if (region.rkey && !keys.insert(*region.rkey).second)
       table.fail("rkey", "an earlier region has this key; choose another");
   }
-}
-
-std::uint32_t parse_path_mtu(std::string_view text) {
-  const auto bytes = static_cast<std::uint32_t>(size(wire::min_path_mtu, wire::max_path_mtu)(text));
-  wire::check_path_mtu(bytes, wire::max_path_mtu + wire::path_mtu_overhead);
-  return bytes;
 }
 
 void check_keys_suit(const TableReader& table, QpType type) {
@@ -113,11 +109,11 @@ QpSettings read_qp(const TableReader& table) {
   qp.peer_mac = table.get("peer_mac", MacAddress::parse);
   qp.peer_qp = table.get("peer_qp", integer(0, wire::multicast_qp - 1)).value_or(0);
   qp.receive_psn = Psn(table.get("receive_psn", integer(0, 0xFFFFFF)).value_or(0));
-  qp.mtu = table.get("mtu", parse_path_mtu).value_or(type == QpType::ud ? wire::min_path_mtu : qp.mtu);
+  qp.mtu = table.get("mtu", settings::parse_path_mtu).value_or(type == QpType::ud ? wire::min_path_mtu : qp.mtu);
   qp.qkey = table.get("qkey", integer(0, UINT32_MAX)).value_or(wire::rdma_cm_qkey);
   qp.receive_size = table.get("receive_size", size(0, 64 << 20)).value_or(type == QpType::ud ? 4096 : 64 << 10);
   qp.dscp = table.get("dscp", integer(0, 63)).value_or(0);
-  if (table.get("roce_version", integer(1, 2)) == 1) qp.version = RoceVersion::v1;
+  qp.version = table.get("roce_version", settings::parse_roce_version).value_or(qp.version);
   qp.lenient_icrc = table.flag("lenient_icrc");
   qp.resync = table.flag("resync");
 
@@ -153,13 +149,13 @@ void read_qps(const TableReader& root, Config& config) {
             fmt::format("region \"{}\" does not allow {}; add it there", name, peer.to_string()));
       return std::string(name);
     };
-    config.qps.push_back({table.origin(), qp, table.list("regions", reachable_region)});
+    config.qps.push_back({table.origin(), qp, table.comma_list("regions", reachable_region)});
   }
 }
 
 ListenerConfig read_listener(const TableReader& table, std::uint16_t usual_port) {
   return {static_cast<std::uint16_t>(table.get("port", integer(1, 65535)).value_or(usual_port)),
-          {table.list("allow", Subnet::parse)}};
+          {table.comma_list("allow", Subnet::parse)}};
 }
 
 void read_listeners(const TableReader& root, Config& config) {

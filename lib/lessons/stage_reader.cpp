@@ -72,21 +72,14 @@ void read_regions(const TableReader& top, std::mt19937_64* dice, Lesson& lesson)
   }
 }
 
-std::uint32_t parse_mtu(std::string_view text) {
-  const std::uint64_t bytes = parse_size(text);
-  if (bytes > wire::max_path_mtu || !wire::is_path_mtu(bytes))
-    throw std::invalid_argument("give 256, 512, 1024, 2048 or 4096");
-  return bytes;
-}
-
 ConnectOptions read_connect_options(const TableReader& table) {
   ConnectOptions options;
   const auto code = [&](std::string_view key, std::uint8_t most, std::uint8_t otherwise) -> std::uint8_t {
     return table.get(key, settings::integer(0, most)).value_or(otherwise);
   };
-  options.path.version = static_cast<RoceVersion>(table.get("version", settings::integer(1, 2)).value_or(2));
+  options.path.version = table.get("version", settings::parse_roce_version).value_or(RoceVersion::v2);
   options.path.traffic_class = code("dscp", 63, 0) << 2;
-  options.path_mtu = table.get("mtu", parse_mtu).value_or(1024);
+  options.path_mtu = table.get("mtu", settings::parse_path_mtu).value_or(1024);
   options.timeout = code("timeout", 31, options.timeout);
   options.retry_count = code("retry_count", 7, options.retry_count);
   options.rnr_retry = code("rnr_retry", 7, options.rnr_retry);

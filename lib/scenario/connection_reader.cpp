@@ -12,13 +12,6 @@ namespace {
 /// On priority 3, which is the usual lossless one.
 constexpr std::uint8_t usual_dscp = 26;
 
-std::uint32_t parse_path_mtu(std::string_view text) {
-  const std::uint64_t bytes = parse_size(text);
-  if (bytes > wire::max_path_mtu || !wire::is_path_mtu(bytes))
-    throw std::invalid_argument("give 256, 512, 1024, 2048 or 4096");
-  return bytes;
-}
-
 /// The ECN field; or nothing for "on", which leaves it to congestion control.
 std::optional<std::uint8_t> parse_ecn(std::string_view text) {
   if (means_off(text)) return 0;
@@ -65,7 +58,7 @@ void read_connection(const settings::TableReader& table, std::uint32_t source, f
   if (run.vlan.tagged() && !options.path.priority) options.path.priority = options.path.traffic_class >> 5;
   group.source_port = table.get("source_port", integer(0xC000, 0x10000 - group.load.qps));
   if (const auto psn = table.get("first_psn", integer(0, 0xFFFFFF))) options.first_psn = Psn(*psn);
-  options.path_mtu = table.get("mtu", parse_path_mtu).value_or(0);
+  options.path_mtu = table.get("mtu", settings::parse_path_mtu).value_or(0);
   options.recovery = table.get("recovery", settings::parse_recovery).value_or(options.recovery);
   options.timeout = table.get("ack_timeout", integer(1, 31)).value_or(options.timeout);
   options.retry_count = table.get("retries", integer(0, 7)).value_or(options.retry_count);

@@ -50,7 +50,7 @@ void read_hosts_and_fabric(const TableReader& top, bool simulated, Run& run) {
   if (simulated) run.warnings = run.topology.warnings;
 
   const TableReader endpoint = top.table("endpoint", engine_keys({"vlan"}));
-  run.vlan.id = endpoint.get("vlan", settings::integer(1, 4094)).value_or(0);
+  run.vlan.id = endpoint.get("vlan", settings::integer(0, 4094)).value_or(0);
   const Duration round_trip = fabric::longest_round_trip(run.topology);
   for (fabric::NodeId host = 0; host < run.topology.host_count; ++host) {
     run.plan.hosts.push_back({run.topology.names[host]});

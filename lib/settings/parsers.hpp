@@ -15,6 +15,15 @@ std::string suggest(std::string_view typed, const std::vector<std::string_view>&
 /// The position of `text` among `choices`, in any letter case.
 std::size_t parse_choice(std::string_view text, const std::vector<std::string_view>& choices);
 
+/// A CPU, or a range of them such as "2-5".
+std::vector<unsigned> parse_cpu_range(std::string_view text);
+/// "1024" or "1k".
+std::uint32_t parse_path_mtu(std::string_view text);
+/// "2" or "v2".
+RoceVersion parse_roce_version(std::string_view text);
+/// The words between spaces.
+std::vector<std::string> words_in(std::string_view text);
+
 inline auto integer(std::uint64_t least, std::uint64_t most) {
   return [=](std::string_view text) { return limits::checked("it", parse_integer(text), least, most); };
 }
@@ -29,7 +38,7 @@ inline auto choice(std::vector<std::string_view> choices) {
 
 inline std::string plain_text(std::string_view text) { return std::string(text); }
 inline bool parse_flag(std::string_view text) {
-  return parse_choice(text, {"false", "true", "no", "yes", "off", "on"}) % 2 == 1;
+  return parse_choice(text, {"false", "true", "no", "yes", "off", "on", "0", "1"}) % 2 == 1;
 }
 
 }  // namespace uroce::settings

@@ -108,9 +108,7 @@ std::string TableReader::joined_text(std::string_view key) const {
   return items.empty() ? "none" : fmt::format("{}", fmt::join(items, ","));
 }
 
-bool TableReader::flag(std::string_view key, bool otherwise) const {
-  return get(key, [](std::string_view text) { return parse_choice(text, {"false", "true"}) == 1; }).value_or(otherwise);
-}
+bool TableReader::flag(std::string_view key, bool otherwise) const { return get(key, parse_flag).value_or(otherwise); }
 
 TableReader TableReader::table(std::string_view key, const Keys& keys) const {
   static const toml::table empty;

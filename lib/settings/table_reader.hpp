@@ -29,6 +29,7 @@ class TableReader {
   TableReader(const toml::table& table, std::string file, std::string title, const Keys& keys);
 
   bool has(std::string_view key) const { return table_.contains(key); }
+  bool has_list(std::string_view key) const { return has(key) && table_.get(key)->is_array(); }
   bool has_table(std::string_view key) const { return has(key) && table_.get(key)->is_table(); }
 
   template <typename Parser>
@@ -51,6 +52,20 @@ class TableReader {
       for (const toml::node& item : *array) items.push_back(parsed(key, item, parse));
     else if (has(key))
       items.push_back(parsed(key, *table_.get(key), parse));
+    return items;
+  }
+
+  /// The same, where commas within a value also separate items, as on the command line.
+  template <typename Parser>
+  auto comma_list(std::string_view key, const Parser& parse) const {
+    using Items = std::vector<decltype(parse(key))>;
+    const auto parse_each = [&](std::string_view text) {
+      Items some;
+      for (const std::string_view item : split(text, ',')) some.push_back(parse(item));
+      return some;
+    };
+    Items items;
+    for (const Items& some : list(key, parse_each)) items.insert(items.end(), some.begin(), some.end());
     return items;
   }
 

@@ -35,7 +35,23 @@ def test_a_file_as_people_save_it_means_the_same(start, size):
     assert (region["size"], region["access"], qp["type"]) == (65536, ["read", "write", "atomic"], "rc")
 
 
+@pytest.mark.parametrize("old, new", [
+    ("[port]", '[port]\nlcores = "0-1"'),
+    ("[port]", '[port]\nlcores = "0, 2-3"'),
+    ("[port]", '[port]\nlcores = [0, "2-3"]'),
+    ("[port]", '[port]\nimpair = ["loss=0.01", "seed=1"]'),
+    ("[port]", '[port]\nbusy_poll = "on"'),
+    ("192.0.2.1/24", "192.0.2.1/24,2001:db8::1/64"),
+    ('["read", "write", "atomic"]', '"read,write"'),
+    ("mtu = 1024", 'mtu = "1k"\nroce_version = "v2"'),
+])
+def test_a_value_is_spelt_as_on_the_command_line_and_in_scenarios(check, old, new):
+    assert old in FIXED
+    check(FIXED.replace(old, new), 0)
+
+
 @pytest.mark.parametrize("old, new, message", [
+    ("[port]", '[port]\nlcores = "3-1"', ':2: "lcores" in [port]: a range of CPUs counts upwards'),
     ("rkey = 0x", "rkye = 0x", 'uroced.toml:9: unknown key "rkye" in [[region]]; did you mean "rkey"?'),
     ("[[qp]]", "[[qps]]", 'uroced.toml:12: unknown key "qps" in the file; did you mean "qp"?'),
     ('"write"', '"wirte"', 'uroced.toml:10: "access" in [[region]]: unknown value "wirte"; did you mean "write"?'),
