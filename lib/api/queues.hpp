@@ -96,6 +96,8 @@ class QueuePair {
 
   void modify(const QpChange& change) { engine().modify_qp(*qp_, change); }
   void tolerate(const Tolerance& tolerance) { qp_->tolerate(tolerance); }
+  /// From now on, the completion of a WRITE with immediate names a copy of the message. Null ends that.
+  void copy_writes_to(std::shared_ptr<WriteCopies> copies) { qp_->copy_writes_to(std::move(copies)); }
   /// See `Engine::aim`.
   const FaultOutcome& aim(Direction requests, const AimedFault& fault) { return engine().aim(*qp_, requests, fault); }
   /// UD: joins or leaves a multicast group.

@@ -30,6 +30,8 @@ std::string_view describe(Status status);
 inline constexpr std::uint32_t datagram_header_bytes = 40;
 
 struct Completion {
+  static constexpr std::uint32_t no_copy = ~std::uint32_t{0};
+
   std::uint64_t id = 0;
   Status status = Status::success;
   Opcode opcode = Opcode::send;
@@ -50,6 +52,9 @@ struct Completion {
   std::uint16_t requests = 1;
   /// For a receive whose sender asked for an event.
   bool solicited = false;
+  /// For receive_write_immediate on a QP that has `WriteCopies`: the message's copy, unless it is empty or found no
+  /// room.
+  std::uint32_t copy = no_copy;
 
   bool ok() const { return status == Status::success; }
   bool is_receive() const { return opcode >= Opcode::receive; }

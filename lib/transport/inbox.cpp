@@ -77,12 +77,43 @@ Verdict Inbox::accept_write(const wire::Packet& packet, const wire::OpcodeInfo& 
   else if (target != nullptr)
     place(target, packet.payload);
   if (info.last) ++qp_.environment.counters.rx_write_requests;
+  std::uint32_t copy = Completion::no_copy;
+  if (copier_ && (!info.first || !info.last || info.immediate != 0)) [[unlikely]]
+    copy = copy_write(packet);
   if (info.immediate != 0) {
     Completion completion = completion_for(packet, Opcode::receive_write_immediate, total);
+    completion.copy = copy;
     completion.written = write_target_;
     complete(completion, packet.headers.solicited);
   }
   return Verdict::done;
+}
+
+void Inbox::copy_writes_to(std::shared_ptr<WriteCopies> copies) {
+  copier_ = copies ? std::make_unique<WriteCopier>(std::move(copies)) : nullptr;
+}
+
+std::uint32_t Inbox::copy_write(const wire::Packet& packet) {
+  const wire::OpcodeInfo& info = packet.headers.info();
+  if (info.first) copier_->begin();
+  if (info.last && info.immediate == 0) copier_->discard();
+  copier_->add(packet.payload);
+  return info.last ? copier_->finish() : Completion::no_copy;
+}
+
+void Inbox::resume(const PartialWrite& write) {
+  last_opcode_ = wire::op::write_first;
+  write_target_ = write.target;
+  write_length_ = write.length;
+  received_ = write.received;
+  if (!copier_) return;
+  const std::uint8_t* placed = qp_.environment.keys.remote(write.target.rkey, write.target.address, write.received,
+                                                           Access::remote_write, qp_.accessor());
+  copier_->begin();
+  if (placed != nullptr)
+    copier_->add({placed, write.received});
+  else
+    copier_->discard();
 }
 
 void Inbox::accept_datagram(const wire::Packet& packet) {
@@ -182,6 +213,7 @@ void Inbox::flush() {
 void Inbox::reset() {
   own_queue_.clear();
   receive_.held = false;
+  if (copier_) copier_->discard();
   abandon();
 }
 

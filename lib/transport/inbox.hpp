@@ -1,6 +1,7 @@
 #pragma once
 
 #include <uroce/transport/qp_context.hpp>
+#include <uroce/transport/write_copies.hpp>
 
 namespace uroce::transport {
 
@@ -13,6 +14,13 @@ enum class Verdict : std::uint8_t {
   receive_too_small,
   receive_protection_error,
   operation_error,
+};
+
+/// A WRITE of which the first `received` bytes are in place.
+struct PartialWrite {
+  RemoteAddress target{};
+  std::uint32_t length = 0;
+  std::uint32_t received = 0;
 };
 
 /// Places arriving SENDs and WRITEs in memory, and completes the receives that they use. It knows nothing of PSNs.
@@ -35,6 +43,9 @@ class Inbox {
 
   /// Gives up the message in progress. The next one reuses its receive.
   void abandon() { last_opcode_ = between_messages; }
+  /// Takes the next packet for the rest of this WRITE.
+  void resume(const PartialWrite& write);
+  void copy_writes_to(std::shared_ptr<WriteCopies> copies);
   /// Completes the receive that a `receive_too_small` or `receive_protection_error` verdict was about.
   void fail_receive(Verdict verdict);
   void flush();
@@ -53,6 +64,8 @@ class Inbox {
 
   Verdict accept_send(const wire::Packet& packet, const wire::OpcodeInfo& info);
   Verdict accept_write(const wire::Packet& packet, const wire::OpcodeInfo& info);
+  /// Returns the copy that this packet completes, if any.
+  [[gnu::noinline]] std::uint32_t copy_write(const wire::Packet& packet);
   Verdict hold_receive(const wire::Packet& packet);
   Verdict scatter(const wire::Packet& packet, std::uint32_t offset, Bytes bytes);
   Completion completion_for(const wire::Packet& packet, Opcode opcode, std::uint32_t length) const;
@@ -68,6 +81,7 @@ class Inbox {
   std::uint32_t write_length_ = 0;
   std::uint64_t placed_bytes_ = 0;
   RemoteAddress write_target_;
+  std::unique_ptr<WriteCopier> copier_;
 };
 
 }  // namespace uroce::transport

@@ -12,11 +12,12 @@ sources = files(
   'qp_attributes.cpp',
   'receive_queue.cpp',
   'requester.cpp',
+  'reset_detector.cpp',
   'responder.cpp',
   'responses.cpp',
   'scoreboard.cpp',
   'selective_requester.cpp',
   'selective_responder.cpp',
   'send_queue.cpp',
-  'tolerance.cpp',
+  'write_copies.cpp',
 )

@@ -1,10 +1,14 @@
 #include "qp.hpp"
 
+#include "reset_detector.hpp"
+
 namespace uroce::transport {
 
 Qp::Qp(Environment& environment, QpSetup setup, std::uint32_t datagram_mtu) : context_(environment, std::move(setup)) {
   if (type() == QpType::ud) context_.attributes.path_mtu = datagram_mtu;
 }
+
+Qp::~Qp() = default;
 
 void Qp::modify(const QpChange& change, bool ecn_capable) {
   const QpState from = state();
@@ -52,33 +56,35 @@ void Qp::set_pace() {
 }
 
 void Qp::tolerate(const Tolerance& tolerance) {
-  // What has been seen outlives an error, or a late retransmission would look like a reset.
-  std::optional<ResetDetector> resets = tolerance_ ? std::move(tolerance_->resets) : std::nullopt;
-  if (!tolerance.resync) resets.reset();
-  if (tolerance.resync && !resets) resets.emplace();
-  tolerance_ = std::make_unique<Tolerating>(Tolerating{tolerance, std::move(resets)});
+  tolerance_ = std::make_unique<Tolerance>(tolerance);
+  if (type() != QpType::rc) return;
+  if (!resets_) resets_ = std::make_unique<ResetDetector>(context_);
+  resets_->arm(tolerance);
 }
 
-void Qp::adapt_to(const wire::Packet& packet, Time now) {
+bool Qp::adapt_to(const wire::Packet& packet, Time now) {
   Path& path = context_.attributes.path;
   const MacAddress& sender = packet.ethernet.source;
   if (tolerance_->learns_mac && type() != QpType::ud && sender != path.destination_mac && !sender.is_multicast()) {
     path.destination_mac = sender;
     make_builder();
   }
-  const wire::Headers& headers = packet.headers;
-  if (type() != QpType::rc || headers.info().is_response()) return;
-  std::optional<Psn>& restart = tolerance_->restart_psn;
-  std::optional<ResetDetector>& resets = tolerance_->resets;
-  if (!resets) {
-    if (headers.psn == restart) responder_.restart_at(headers.psn);
-    if (headers.psn == expected_psn()) restart.reset();
-  } else if (resets->shows_reset(packet, expected_psn(), now)) {
-    const Psn start = restart.value_or(headers.psn);
-    const std::int32_t skipped = start != expected_psn() ? headers.psn - start : 0;
-    responder_.restart_at(skipped > 0 && skipped <= ResetDetector::lost_opening ? start : headers.psn);
-    ++context_.environment.counters.psn_resyncs;
+  if (!resets_ || packet.headers.info().is_response() || responder_.is_failing()) return true;
+  using enum ResetDetector::Decision::Action;
+  const ResetDetector::Decision decision = resets_->examine(packet, expected_psn(), now);
+  if (decision.action == acknowledge || decision.action == ignore) {
+    responder_.on_compared_duplicate(packet, decision.action == acknowledge);
+    return false;
   }
+  if (decision.action == read_again && responder_.repeat_forgotten_read(packet)) return false;
+  if (decision.action == restart) {
+    responder_.restart_at(decision.psn);
+    if (decision.write) inbox_.resume(*decision.write);
+    if (tolerance_->resync) ++context_.environment.counters.psn_resyncs;
+  }
+  const bool has_reply = packet.headers.info().operation > wire::Operation::write;
+  if (!has_reply || packet.headers.psn == expected_psn()) responder_.acknowledge_all();
+  return true;
 }
 
 bool Qp::admits(const wire::Packet& packet) {
@@ -113,8 +119,9 @@ bool Qp::admits(const wire::Packet& packet) {
     context_.environment.raise(EventKind::communication_established, number());
     context_.environment.newly_established.push_back(number());
   }
-  if (tolerance_) [[unlikely]]
-    adapt_to(packet, now);
+  if (tolerance_) [[unlikely]] {
+    if (!adapt_to(packet, now)) return;
+  }
   if (type() == QpType::ud)
     inbox_.accept_datagram(packet);
   else if (type() == QpType::uc)

@@ -8,16 +8,20 @@
 
 namespace uroce::transport {
 
+class ResetDetector;
+
 /// A queue pair of any type. It does no I/O and reads no clock: packets and time go in, frames and completions come
 /// out.
 class Qp : Pinned {
  public:
   /// `datagram_mtu` bounds a UD QP's messages.
   Qp(Environment& environment, QpSetup setup, std::uint32_t datagram_mtu = wire::max_path_mtu);
+  ~Qp();
 
   /// Throws std::invalid_argument, and then changes nothing.
   void modify(const QpChange& change, bool ecn_capable = false);
   void tolerate(const Tolerance& tolerance);
+  void copy_writes_to(std::shared_ptr<WriteCopies> copies) { inbox_.copy_writes_to(std::move(copies)); }
   bool forgives_icrc() const { return tolerance_ && tolerance_->lenient_icrc; }
   /// Bits per second that congestion control allows; 0 is no limit.
   void set_congestion_rate(double rate) {
@@ -78,13 +82,10 @@ class Qp : Pinned {
   Psn next_send_psn() const { return Psn(send_queue_.next()); }
 
  private:
-  struct Tolerating : Tolerance {
-    std::optional<ResetDetector> resets{};
-  };
-
   void make_builder();
   void set_pace();
-  [[gnu::noinline]] void adapt_to(const wire::Packet& packet, Time now);
+  /// False if it has dealt with the packet.
+  [[gnu::noinline]] bool adapt_to(const wire::Packet& packet, Time now);
   bool may_send() const { return state() == QpState::rts || state() == QpState::sqd; }
   [[gnu::noinline, gnu::flatten]] void transmit_unreliable(FrameBurst& burst, std::size_t spare, Time now);
   void enter_error_if_failed() {
@@ -99,7 +100,8 @@ class Qp : Pinned {
   Requester requester_{context_, send_queue_};
   Inbox inbox_{context_};
   Responder responder_{context_, inbox_};
-  std::unique_ptr<Tolerating> tolerance_;
+  std::unique_ptr<Tolerance> tolerance_;
+  std::unique_ptr<ResetDetector> resets_;
   double congestion_rate_ = 0;
   bool ecn_capable_ = false;
   bool established_ = false;

@@ -22,7 +22,6 @@ void Responder::start() {
 }
 
 void Responder::restart_at(Psn psn) {
-  if (fatal_ != Verdict::done) return;
   start();
   inbox_.abandon();
   expected_ = first_sequence(psn);
@@ -30,6 +29,7 @@ void Responder::restart_at(Psn psn) {
 
 void Responder::stop() {
   ack_due_ = awaiting_retry_ = false;
+  uncompared_ = 0;
   nak_.reset();
   fatal_ = Verdict::done;
   replies_.reset(0);
@@ -236,6 +236,27 @@ void Responder::on_duplicate(const wire::Packet& packet, Sequence sequence) {
   reply->stop = stop;
   reply->opening = true;
   replies_.rescan();
+}
+
+void Responder::on_compared_duplicate(const wire::Packet& packet, bool acknowledge) {
+  const Psn psn = packet.headers.psn;
+  ++qp_.environment.counters.duplicate_request;
+  qp_.environment.drop(packet, {Drop::duplicate, psn.value(), Psn(expected_).value()});
+  if (!acknowledge) return;
+  const std::uint32_t later = Psn(expected_) - psn - 1;
+  uncompared_ = std::exchange(ack_due_, true) ? std::min(uncompared_, later) : later;
+}
+
+bool Responder::repeat_forgotten_read(const wire::Packet& packet) {
+  const wire::Headers& headers = packet.headers;
+  const Sequence first = unwrap(headers.psn, expected_);
+  const Sequence end = first + qp_.packets_for(headers.length);
+  if (end > expected_ || replies_.find(first) != nullptr) return false;
+  ++qp_.environment.counters.duplicate_request;
+  Verdict verdict = Verdict::done;
+  inbox_.reach(packet, {headers.address, headers.rkey}, headers.length, Access::remote_read, verdict);
+  if (verdict == Verdict::done) repeat_part({.msn = msn_, .first_unsent = end}, headers, {first, end});
+  return true;
 }
 
 void Responder::on_gap(const wire::Packet& packet) {

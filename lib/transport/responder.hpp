@@ -20,6 +20,12 @@ class Responder {
 
   void on_reliable_request(const wire::Packet& packet);
   [[gnu::noinline, gnu::flatten]] void on_unreliable_request(const wire::Packet& packet);
+  /// For a SEND or WRITE packet that has come before. Its ACK, if it gets one, covers no later packet.
+  void on_compared_duplicate(const wire::Packet& packet, bool acknowledge);
+  /// Answers a duplicate READ that has no saved reply. False if it has one, or is not wholly behind the expected PSN.
+  bool repeat_forgotten_read(const wire::Packet& packet);
+  /// Lets an ACK that is due cover all that has been taken again.
+  void acknowledge_all() { uncompared_ = 0; }
   void on_probe(const wire::Packet& packet);
   void finish_flush(std::uint64_t serial, bool durable);
   /// The UC messages that have arrived whole.
@@ -31,6 +37,8 @@ class Responder {
   /// Sends until the burst has only `spare` buffers left.
   void transmit(FrameBurst& burst, std::size_t spare, Time now);
 
+  /// A NAK that ends the connection is about to leave.
+  bool is_failing() const { return fatal_ != Verdict::done; }
   Psn expected_psn() const { return Psn(expected_); }
 
  private:
@@ -79,6 +87,8 @@ class Responder {
   Verdict fatal_ = Verdict::done;
   /// Tells a FLUSH ticket of this connection from one of an earlier one.
   std::uint16_t generation_ = 0;
+  /// How many packets before the expected one the next ACK leaves out.
+  std::uint32_t uncompared_ = 0;
   ReplyQueue replies_;
   std::unique_ptr<Selective> selective_;
   std::uint64_t unreliable_messages_ = 0;

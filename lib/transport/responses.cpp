@@ -79,7 +79,7 @@ void Responder::send_acknowledgement(FrameBurst& burst) {
   // A NAK names the expected PSN and acknowledges all before it, so it stands in for an ACK that is also due.
   const wire::Headers headers{.opcode = wire::op::ack,
                               .dest_qp = qp_.attributes.dest_qp,
-                              .psn = Psn(nak_ ? expected_ : expected_ - 1),
+                              .psn = Psn(nak_ ? expected_ : expected_ - 1 - uncompared_),
                               .msn = msn_,
                               .syndrome = nak_.value_or(credits())};
   burst.commit(qp_.builder.fill(burst, qp_.builder.begin(burst.next(), headers, 0), {}));

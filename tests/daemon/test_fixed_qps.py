@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from daemon import ADDRESS, FIXED, VETH
+from daemon import ADDRESS, FILED, FIXED, VETH
 from fpga import ACCESS_NAK, BASE, FETCH_ADD, MAC, READ, SEND, SEQUENCE_NAK, RKEY, UC, WRITE, reth
 
 AS_FPGA = (*VETH, "--peer-qp", "0x100", "--local-qp", "0x700", "--rkey", "0x1234", "--remote-address", BASE)
@@ -123,6 +123,24 @@ def test_resync_does_not_repeat_an_atomic_after_an_error(start, fpga):
     fpga.socket.send(frames[2])
     assert fpga.answer().data == struct.pack("=Q", 1)
     assert daemon.status()["counters"]["psn_resyncs"] == 0
+
+
+def test_no_atomic_is_repeated_after_an_error(start, fpga):
+    daemon, add = start(), struct.pack(">QIQQ", BASE, RKEY, 1, 0)
+    fpga.acked(FETCH_ADD, 0, add)
+    for errors in range(1, 4):
+        assert fpga.ask(WRITE, 1, reth(1, rkey=1) + b"x").syndrome == ACCESS_NAK
+        daemon.wait(lambda status: status["services"]["qp_rearms"] == errors)
+        fpga.send(FETCH_ADD, 0, add)
+    assert fpga.read(1, 8) == struct.pack("=Q", 1)
+
+
+def test_resync_keeps_a_second_file_that_starts_like_the_first(start, tmp_path):
+    daemon, head = start(FILED + "resync = true"), os.urandom(20_000)
+    for tail in b"first", b"other":
+        (tmp_path / "in").write_bytes(head + tail)
+        daemon.ask("put", tmp_path / "in", ADDRESS, *AS_FPGA)
+        assert (tmp_path / "frames.bin").read_bytes().startswith(head + tail)
 
 
 def test_without_resync_a_reset_peer_is_refused(start, fpga):

@@ -20,9 +20,11 @@ sources = files(
   'refusal_test.cpp',
   'replay_test.cpp',
   'requester_test.cpp',
+  'reset_test.cpp',
   'responder_test.cpp',
   'selective_test.cpp',
   'story.cpp',
   'unreliable_test.cpp',
   'windows_test.cpp',
+  'write_copies_test.cpp',
 )
