@@ -36,6 +36,7 @@ void print_port(const Json& status) {
       say(fmt::format("  {:<10}port {}, for {}", name, number_at(listener, "port"), words_of(listener.at("allow"))));
   if (!status.at("metrics_url").is_null()) say("  metrics   " + text_at(status, "metrics_url"));
   say("  events    " + text_at(status, "event_ring"));
+  if (status.value("event_ring_error", Json()).is_string()) say("            " + text_at(status, "event_ring_error"));
 }
 
 void print_regions(const Json& regions) {
@@ -47,7 +48,8 @@ void print_regions(const Json& regions) {
     say(fmt::format("{:<18} {:>10}  {:<#18x} {:<#10x}  {:<20} {}{}", text_at(region, "name"),
                     format_size(number_at(region, "size")), number_at(region, "address"), number_at(region, "rkey"),
                     words_of(region.at("access")), region.at("file").is_null() ? memory : text_at(region, "file"),
-                    region.at("broken") == true ? " (FAILED: see the log)" : ""));
+                    region.at("broken") == true ? " (FAILED)" : ""));
+    if (region.value("error", Json()).is_string()) say("  withdrawn: " + text_at(region, "error"));
   }
 }
 

@@ -21,8 +21,16 @@ class ByteRing {
   /// There must be room.
   template <typename Header>
   void push(const Header& header, Bytes body) {
+    push_pieces(header, [&](auto&& add) { add(body); });
+  }
+
+  /// The same, with a body that `give_body(add)` passes to `add` in pieces.
+  template <typename Header>
+  void push_pieces(const Header& header, auto&& give_body) {
     const Bytes head(reinterpret_cast<const std::uint8_t*>(&header), sizeof header);
-    end_.store(copy_in(copy_in(end_.load(std::memory_order_relaxed), head), body), std::memory_order_release);
+    std::uint64_t end = copy_in(end_.load(std::memory_order_relaxed), head);
+    give_body([&](Bytes piece) { end = copy_in(end, piece); });
+    end_.store(end, std::memory_order_release);
   }
 
   /// Appends all whole records that are there.

@@ -6,11 +6,15 @@
 
 #include <set>
 
+#include <uroce/attach/protocol.hpp>
+#include <uroce/base/file_set.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/settings/endpoint_settings.hpp>
 #include <uroce/settings/table_reader.hpp>
 #include <uroce/traffic/bench_client.hpp>
 #include <uroce/traffic/region_offer.hpp>
+
+#include "lock_file.hpp"
 
 namespace uroce::daemon {
 namespace {
@@ -209,17 +213,6 @@ EventsConfig read_events(const TableReader& table, const Config& config) {
           table.get("record_buffer", size(64 << 10, std::uint64_t{4} << 30)).value_or(16 << 20)};
 }
 
-/// Two writers would spoil each other's file.
-void check_files_differ(const Config& config, const TableReader& events) {
-  std::set<std::filesystem::path> files{std::filesystem::absolute(config.file).lexically_normal()};
-  for (const RegionConfig& region : config.regions)
-    if (!region.file.empty() && !files.insert(region.file).second)
-      throw std::invalid_argument(region.origin + ": this region's \"file\" has another use here; choose another");
-  for (const std::string_view key : {"ring", "json", "record"})
-    if (events.has(key) && !files.insert(path_in(events, key, config)).second)
-      events.fail(key, "that file has another use here; choose another");
-}
-
 }  // namespace
 
 Config Config::read(const std::filesystem::path& file) {
@@ -240,12 +233,45 @@ Config Config::read(const std::filesystem::path& file) {
   read_qps(root, config);
   read_listeners(root, config);
   config.limits = read_limits(root.table("limits", {"qps_per_peer", "memory_per_peer", "qps", "memory"}));
-  config.control = read_control(fixed_section("control", {"socket", "group"}), config);
+  const TableReader control = fixed_section("control", {"socket", "group"});
+  config.control = read_control(control, config);
+  config.file_origins["socket"] = control.origin("socket");
   config.metrics = read_metrics(fixed_section("metrics", {"enabled", "address", "port"}), root.has("metrics"));
   const TableReader events = fixed_section("events", {"ring", "ring_entries", "json", "record", "record_buffer"});
   config.events = read_events(events, config);
-  check_files_differ(config, events);
+  for (const char* key : {"ring", "json", "record"}) config.file_origins[key] = events.origin(key);
+  config.check_files_differ();
   return config;
+}
+
+void Config::check_files_differ() const {
+  FileSet files;
+  files.add_input(file, "the configuration");
+  // `json = "/dev/stdout"` is a way to put events in a service's log file.
+  const auto add = [&](const std::filesystem::path& path, const std::string& name, const std::string& complaint) {
+    try {
+      files.add_output(path, name, name == "`json`");
+    } catch (const std::invalid_argument& clash) {
+      throw std::invalid_argument(fmt::format("{} has another use here: {}", complaint, clash.what()));
+    }
+  };
+  const auto add_key = [&](const std::filesystem::path& path, const std::string& key, std::string_view table) {
+    add(path, fmt::format("`{}`", key), fmt::format("{}: \"{}\" in [{}]: that file", file_origins.at(key), key, table));
+  };
+  if (const std::filesystem::path& socket = control.socket; !socket.empty())
+    for (const auto& path : {socket, LockFile::path_for(socket), attach::program_socket_of(socket)})
+      add_key(path, "socket", "control");
+  if (const std::filesystem::path ring = ring_path(); !ring.empty())
+    for (const auto& path : {ring, LockFile::path_for(ring)}) add_key(path, "ring", "events");
+  for (const RegionConfig& region : regions)
+    add(region.file, fmt::format("region \"{}\"", region.name), region.origin + ": this region's \"file\"");
+  add_key(events.json, "json", "events");
+  add_key(events.record, "record", "events");
+}
+
+std::filesystem::path Config::ring_path() const {
+  if (!events.ring.empty() || control.socket.empty()) return events.ring;
+  return control.socket.native() + ".events";
 }
 
 void Config::check_reloadable(const Config& running) const {

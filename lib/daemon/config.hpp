@@ -102,11 +102,16 @@ struct Config {
   static constexpr std::size_t max_regions = 4096;
   static constexpr std::size_t max_qps = 16384;
 
-  /// Throws std::invalid_argument. It touches neither the port nor any file that the configuration names.
+  /// Throws std::invalid_argument. It touches no port, and opens no file that the configuration names.
   static Config read(const std::filesystem::path& file);
 
   /// Throws std::invalid_argument if it differs from `running` in something that needs a restart.
   void check_reloadable(const Config& running) const;
+
+  /// Throws std::invalid_argument if two of its files are one, by whatever links, or one is the log.
+  void check_files_differ() const;
+  /// The event ring, or its default beside the control socket. Empty if neither is given.
+  std::filesystem::path ring_path() const;
 
   std::filesystem::path file{};
   HostOptions port{};
@@ -125,6 +130,8 @@ struct Config {
   };
   /// Those that only a restart can change.
   std::map<std::string, Section> fixed_sections{};
+  /// "FILE:LINE" of each key that names a file, other than a region's.
+  std::map<std::string, std::string> file_origins{};
 };
 
 }  // namespace uroce::daemon

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <uroce/daemon/file_watch.hpp>
 #include <uroce/daemon/journal.hpp>
 #include <uroce/daemon/mailbox.hpp>
 #include <uroce/daemon/peer_ledger.hpp>
@@ -12,6 +13,8 @@ namespace uroce::daemon {
 struct Settings {
   Config config;
   Regions regions;
+  /// One for each lcore, or none if no region has a file.
+  std::vector<FileWatch> watches{};
 };
 
 /// What the services of one lcore work with.
@@ -22,13 +25,16 @@ struct Context {
   PeerLedger& ledger;
   Journal& journal;
   Syncer& syncer;
+  /// Every QP whose completions are published copies its WRITEs here, and each completion's copy must be released.
+  std::shared_ptr<WriteCopies> write_copies;
   /// The Unix time at which the lcore's clock read 0.
   Duration epoch{};
   std::uint64_t published_events = 0;
   std::uint64_t refused_requests = 0;
 
   Duration unix_time() const { return epoch + device.now(); }
-  void publish(const Completion& receive, const IpAddress& source, Bytes payload);
+  /// `message` is a SEND's.
+  void publish(const Completion& receive, const IpAddress& source, Bytes message = {});
   /// Counts and logs something that the file does not allow.
   void refuse(const IpAddress& peer, std::string_view what, std::string_view why);
 };

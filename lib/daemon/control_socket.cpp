@@ -1,8 +1,6 @@
 #include "control_socket.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -23,11 +21,7 @@ std::string control_error(std::string_view message) { return fmt::format(R"({{"o
 ControlSocket::ControlSocket(std::filesystem::path path, std::optional<gid_t> group)
     : path_(std::move(path)),
       group_(group),
-      lock_(open((path_.native() + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR)) {
-  if (!lock_) throw_errno("cannot make the control socket " + path_.native());
-  if (flock(lock_.get(), LOCK_EX | LOCK_NB) != 0)
-    throw std::runtime_error(
-        fmt::format("another uroced has {}; stop it, or give this one a `socket` in [control]", path_.native()));
+      lock_(path_, "the control socket", "stop it, or give this one a `socket` in [control]") {
   if (std::filesystem::is_socket(path_) && !call_with_path(connect, new_socket(), path_)) unlink(path_.c_str());
 
   socket_ = new_socket();

@@ -6,6 +6,7 @@
 #include <uroce/base/file_descriptor.hpp>
 #include <uroce/base/pinned.hpp>
 #include <uroce/base/runtime_folder.hpp>
+#include <uroce/daemon/lock_file.hpp>
 
 // A client sends one line, and gets one line of JSON. After `capture`, frames follow it (see `CapturedFrame`) until the
 // client closes its sending side.
@@ -17,7 +18,7 @@ inline constexpr std::string_view capture_request = "capture";
 std::string control_error(std::string_view message);
 using uroce::default_control_socket;
 
-/// The right to a socket's path. It is a lock, which the kernel frees however the daemon ends.
+/// The listening socket, and the right to its path.
 class ControlSocket : Pinned {
  public:
   /// Throws std::runtime_error if another daemon has it.
@@ -32,7 +33,7 @@ class ControlSocket : Pinned {
  private:
   std::filesystem::path path_;
   std::optional<gid_t> group_;
-  FileDescriptor lock_;
+  LockFile lock_;
   FileDescriptor socket_;
 };
 

@@ -17,11 +17,25 @@ constexpr std::size_t max_captures = 4;
 
 Config with_default_paths(Config config) {
   if (config.control.socket.empty()) config.control.socket = default_control_socket();
-  if (config.events.ring.empty()) config.events.ring = config.control.socket.native() + ".events";
+  config.events.ring = config.ring_path();
+  config.check_files_differ();
   return config;
 }
 
 std::uint32_t lcore_count(const Config& config) { return std::max<std::size_t>(1, config.port.cpus.size()); }
+
+std::vector<FileWatch> watch_files(const Regions& regions, std::size_t lcores) {
+  std::vector<std::shared_ptr<MappedFile>> files;
+  for (const auto& [name, region] : regions)
+    if (region.file) files.push_back(region.file);
+  std::vector<FileWatch> watches;
+  while (!files.empty() && watches.size() < lcores) watches.emplace_back(files);
+  if (!std::ranges::all_of(watches, &FileWatch::is_complete))
+    log::error(
+        "inotify is used up, so a region's file that is replaced may go unnoticed for 0.2 s; raise "
+        "fs.inotify.max_user_instances and max_user_watches, and reload");
+  return watches;
+}
 
 /// Members that start threads come before the host, which pins this thread, and so those that it starts later.
 class Daemon final : Operations, Pinned {
@@ -32,10 +46,14 @@ class Daemon final : Operations, Pinned {
         service_(config.metrics),
         journal_(config.events, lcore_count(config)),
         host_(host_options(config)),
-        settings_(prepare(config, {})) {
+        program_socket_(socket_.listen_for_programs()) {
     ledger_.set_limits(config.limits);
+    FileChanges changes;
+    settings_ = prepare(config, {}, changes);
+    journal_.open(changes);
     if (config.control.group && chown(config.events.ring.c_str(), -1, *config.control.group) != 0)
       throw_errno("cannot give the group " + config.events.ring.native());
+    changes.keep();
   }
   ~Daemon() {
     stopping_ = true;
@@ -73,7 +91,7 @@ class Daemon final : Operations, Pinned {
   }
 
   /// Does all that can fail, and changes nothing that is running.
-  std::shared_ptr<const Settings> prepare(const Config& config, const Regions& running) {
+  std::shared_ptr<const Settings> prepare(const Config& config, const Regions& running, FileChanges& changes) {
     for (const QpConfig& qp : config.qps) {
       try {
         wire::check_path_mtu(qp.settings.mtu, mtu_);
@@ -82,12 +100,16 @@ class Daemon final : Operations, Pinned {
         throw std::invalid_argument(fmt::format("{}: QP {:#x}: {}", qp.origin, qp.settings.number, failure.what()));
       }
     }
-    return std::make_shared<Settings>(Settings{config, open_regions(config.regions, running, allocator_)});
+    Regions regions = open_regions(config.regions, running, allocator_, changes);
+    std::vector<FileWatch> watches = watch_files(regions, mailboxes_.size());
+    return std::make_shared<Settings>(Settings{config, std::move(regions), std::move(watches)});
   }
 
   void serve(Lcore& lcore) {
     const auto index = static_cast<std::uint32_t>(lcore.index());
-    Worker worker({index, lcore.device(), mailboxes_[index], ledger_, journal_, syncer_}, *taps_[index],
+    // Every QP may be in the middle of a WRITE.
+    const auto copies = std::make_shared<WriteCopies>(journal_.wanted_bytes(), Config::max_qps + PeerLimits::most_qps);
+    Worker worker({index, lcore.device(), mailboxes_[index], ledger_, journal_, syncer_, copies}, *taps_[index],
                   [this](std::uint32_t qp) { return host_.lcore_of(qp); });
     own_peers_.follow(lcore.device().engine());
     worker.apply(settings_);
@@ -102,7 +124,7 @@ class Daemon final : Operations, Pinned {
   /// Lcore 0 serves them all.
   void admit_programs(Device& device) {
     const auto stride = static_cast<std::uint8_t>(std::bit_ceil(mailboxes_.size()));
-    broker_ = &gateway_->open(socket_.listen_for_programs(),
+    broker_ = &gateway_->open(std::move(program_socket_),
                               {.port = host_.interface(),
                                .qp_stride = stride,
                                .group = settings_->config.control.group,
@@ -149,6 +171,7 @@ class Daemon final : Operations, Pinned {
   }
 
   Status status(bool in_detail) override {
+    if (in_detail) verify_files();
     const Journal::Losses losses = journal_.losses();
     Status status{.settings = settings_,
                   .uptime = std::chrono::steady_clock::now() - started_,
@@ -157,6 +180,7 @@ class Daemon final : Operations, Pinned {
                   .addresses = host_.addresses(),
                   .metrics_url = service_.metrics_url(),
                   .reload_error = reload_error_,
+                  .event_ring_error = journal_.ring_error(),
                   .services = {.json_overruns = losses.json_overruns,
                                .record_overruns = losses.record_overruns,
                                .write_errors = losses.write_errors,
@@ -183,12 +207,32 @@ class Daemon final : Operations, Pinned {
             }};
   }
 
+  /// The lcores look only when frames come, and inotify knows nothing of mounts or of other hosts.
+  void verify_files() override {
+    journal_.ring_file().verify();
+    for (const auto& [name, region] : settings_->regions)
+      if (region.file) region.file->verify();
+  }
+
+  /// Whatever the new configuration is like, because log rotation cannot wait for it to be mended.
+  void reopen_event_files() {
+    try {
+      settings_->config.check_files_differ();
+      journal_.reopen();
+    } catch (const std::invalid_argument& failure) {
+      log::error(fmt::format("the event files were not reopened: {}", failure.what()));
+    }
+  }
+
   void reload() override {
+    reopen_event_files();
     try {
       const Config config = with_default_paths(Config::read(settings_->config.file));
       config.check_reloadable(settings_->config);
+      FileChanges changes;
       // Kept until the lcores have let go, so that this thread frees its memory.
-      const auto earlier = std::exchange(settings_, prepare(config, settings_->regions));
+      const auto earlier = std::exchange(settings_, prepare(config, settings_->regions, changes));
+      changes.keep();
       ledger_.set_limits(config.limits);
       reload_error_.clear();
       for (auto& answer : ask_workers([settings = settings_](Worker& worker) { return worker.apply(settings); }))
@@ -226,6 +270,7 @@ class Daemon final : Operations, Pinned {
   Journal journal_;
   Syncer syncer_;
   Host host_;
+  FileDescriptor program_socket_;
   MacAddress mac_ = host_.link().mac();
   std::uint32_t mtu_ = host_.link().mtu();
   std::shared_ptr<const Settings> settings_;

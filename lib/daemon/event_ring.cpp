@@ -1,9 +1,15 @@
 #include "event_ring.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 
 #include <bit>
 #include <fstream>
+
+#include <uroce/base/entropy.hpp>
+#include <uroce/base/same_file.hpp>
+
+#include "file_changes.hpp"
 
 namespace uroce::daemon {
 
@@ -16,18 +22,35 @@ std::string ReceiveEvent::to_json() const {
                      or_null(is_write != 0, rkey), length, or_null(record_offset != not_recorded, record_offset));
 }
 
-/// Removes a ring of another shape, and nothing else. Returns the size to map.
-std::uint64_t EventRing::make_way(const std::filesystem::path& path, const Header& wanted) {
+/// Nothing for a file that is missing or empty.
+std::optional<EventRing::Header> EventRing::header_in(const std::filesystem::path& path) {
+  const std::optional<struct stat> status = check_file(path, O_RDWR | O_CREAT);
+  if (!status || status->st_size == 0) return std::nullopt;
   Header found{.magic = {}};
-  if (std::filesystem::is_regular_file(path) && !std::filesystem::is_empty(path)) {
-    std::ifstream(path, std::ios::binary).read(reinterpret_cast<char*>(&found), sizeof found);
-    if (found.magic != wanted.magic)
-      throw std::runtime_error(path.native() + " exists and is not an event ring; give [events] another `ring`");
+  std::ifstream(path, std::ios::binary).read(reinterpret_cast<char*>(&found), sizeof found);
+  if (found.magic != Header{}.magic)
+    throw std::runtime_error(path.native() + " exists and is not an event ring; give [events] another `ring`");
+  return found;
+}
+
+void EventRing::check(const std::filesystem::path& path) { header_in(path); }
+
+/// Replaces a ring of another shape, and nothing else. Returns the size to map.
+std::uint64_t EventRing::make_way(const std::filesystem::path& path, const Header& wanted) {
+  const std::optional<Header> found = header_in(path);
+  if (!found) {
+    // The header comes first, so that no crash leaves a file that the next start would refuse.
+    store(MappedFile(path, sizeof wanted, true).bytes().data(), wanted);
+  } else if (*found != wanted) {
+    // Made aside, so that a full disk leaves the old ring.
+    const std::filesystem::path target = resolved_path(path);
+    const std::filesystem::path aside = fmt::format("{}.{:08x}.part", target.native(), system_entropy()());
+    FileChanges changes;
+    changes.note(aside);
+    store(MappedFile(aside, wanted.file_size(), true).bytes().data(), wanted);
+    std::filesystem::rename(aside, target);
+    changes.keep();
   }
-  if (found == wanted) return wanted.file_size();
-  // The header comes first, so that no crash leaves a file that the next start would refuse.
-  if (found.magic == wanted.magic) std::filesystem::remove(path);
-  store(MappedFile(path, sizeof wanted, true).bytes().data(), wanted);
   return wanted.file_size();
 }
 
@@ -41,9 +64,12 @@ EventRing::EventRing(const std::filesystem::path& path) : file_(path, 0, false) 
     throw std::runtime_error(path.native() + " is not an event ring");
 }
 
-EventReader::EventReader(const EventRing& ring) : ring_(ring) {
-  for (std::uint32_t lane = 0; lane < ring.lanes(); ++lane) positions_.push_back(ring.count(lane));
+EventReader::EventReader(const EventRing& ring, bool from_first) : ring_(ring) {
+  for (std::uint32_t lane = 0; lane < ring.lanes(); ++lane)
+    positions_.push_back(from_first ? 0 : ring.count(lane).load());
 }
+
+std::string EventReader::overrun_line(std::uint64_t count) { return fmt::format("{{\"overrun\":{}}}\n", count); }
 
 std::optional<ReceiveEvent> EventReader::next() {
   for (std::uint32_t tried = 0; tried < ring_.lanes(); ++tried)
@@ -73,7 +99,7 @@ std::size_t EventReader::append_json(std::string& lines, std::size_t most) {
   for (; count < most; ++count) {
     const std::uint64_t earlier = overruns_;
     const std::optional<ReceiveEvent> event = next();
-    if (overruns_ != earlier) lines += fmt::format("{{\"overrun\":{}}}\n", overruns_ - earlier);
+    if (overruns_ != earlier) lines += overrun_line(overruns_ - earlier);
     if (!event) break;
     lines += event->to_json() + '\n';
   }

@@ -14,6 +14,7 @@ namespace uroce::daemon {
 
 struct ReceiveEvent {
   static constexpr std::uint64_t not_recorded = ~std::uint64_t{0};
+  static constexpr std::size_t head_bytes = 64;
 
   /// Since the Unix epoch.
   std::uint64_t time_ns = 0;
@@ -27,7 +28,10 @@ struct ReceiveEvent {
   /// Otherwise a SEND.
   std::uint8_t is_write = 0;
   std::uint8_t has_immediate = 0;
-  std::array<std::uint8_t, 6> reserved{};
+  std::uint8_t has_head_crc = 0;
+  std::uint8_t reserved = 0;
+  /// The CRC-32 of the payload's first `head_bytes`, by which a reader can tell that a later WRITE has taken its place.
+  std::uint32_t head_crc = 0;
   IpAddress source{};
 
   /// One line, without its end.
@@ -40,6 +44,8 @@ class EventRing {
  public:
   /// For the daemon. It goes on where an earlier daemon stopped, so that readers outlive a restart.
   EventRing(const std::filesystem::path& path, std::uint32_t lanes, std::uint32_t entries);
+  /// Throws std::runtime_error if the daemon could not have its ring there. It changes nothing.
+  static void check(const std::filesystem::path& path);
   /// For readers. Throws std::runtime_error.
   explicit EventRing(const std::filesystem::path& path);
 
@@ -86,6 +92,7 @@ class EventRing {
     bool operator==(const Header&) const = default;
   };
 
+  static std::optional<Header> header_in(const std::filesystem::path& path);
   static std::uint64_t make_way(const std::filesystem::path& path, const Header& wanted);
   std::uint8_t* block(std::size_t index) const { return file_.bytes().data() + index * sizeof(ReceiveEvent); }
 
@@ -93,10 +100,12 @@ class EventRing {
   MappedFile file_;
 };
 
-/// Follows a ring from the moment that it is made.
+/// Follows a ring from the moment that it is made, or from the ring's first event.
 class EventReader {
  public:
-  explicit EventReader(const EventRing& ring);
+  explicit EventReader(const EventRing& ring, bool from_first = false);
+
+  static std::string overrun_line(std::uint64_t count);
 
   /// Each lane's events come in order.
   std::optional<ReceiveEvent> next();

@@ -29,13 +29,4 @@ void Exports::offer(const Regions& regions, std::span<const std::string> names) 
   }
 }
 
-Bytes Exports::written_by(const Completion& receive) const {
-  const auto found = by_key_.find(receive.written.rkey);
-  if (found == by_key_.end()) return {};
-  const Bytes bytes = found->second.bytes();
-  const std::uint64_t offset = receive.written.address - found->second.address();
-  const bool fits = offset <= bytes.size() && receive.byte_length <= bytes.size() - offset;
-  return fits ? bytes.subspan(offset, receive.byte_length) : Bytes{};
-}
-
 }  // namespace uroce::daemon

@@ -14,8 +14,6 @@ class Exports {
   const ProtectionDomain& domain() const { return domain_; }
   /// Whether a registered region has broken since.
   bool has_broken() const { return std::ranges::any_of(files_, &MappedFile::broken); }
-  /// What a WRITE with immediate has just put there.
-  Bytes written_by(const Completion& receive) const;
 
  private:
   Context& context_;

@@ -33,6 +33,7 @@ class FixedQps::Qp : Pinned {
             {.type = settings.type,
              .capacity = {.send_depth = 1, .receive_depth = receive_count},
              .number = settings.number}) {
+    qp_.copy_writes_to(context.write_copies);
     arm(settings.receive_psn);
   }
 
@@ -60,6 +61,7 @@ class FixedQps::Qp : Pinned {
 
   void on_completion(const Completion& receive) {
     if (receive.ok()) publish(receive);
+    context_.write_copies->release(receive.copy);
     if (!failed()) post(receive.id);
   }
 
@@ -88,7 +90,7 @@ class FixedQps::Qp : Pinned {
 
   void publish(const Completion& receive) {
     if (receive.opcode == Opcode::receive_write_immediate) {
-      context_.publish(receive, settings_.peer.address, exports_.written_by(receive));
+      context_.publish(receive, settings_.peer.address);
       return;
     }
     const Bytes message = memory_.bytes().subspan(receive.id * slot_bytes_, receive.byte_length);

@@ -1,10 +1,6 @@
 #include "journal.hpp"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
-
-#include <cstring>
 
 #include "log.hpp"
 
@@ -12,106 +8,144 @@ namespace uroce::daemon {
 namespace {
 
 constexpr std::size_t lines_per_write = 4096;
-
-FileDescriptor lock_ring(const std::filesystem::path& ring) {
-  FileDescriptor lock(
-      open((ring.native() + ".lock").c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR));
-  if (!lock) throw_errno("cannot make the event ring " + ring.native());
-  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
-    throw std::runtime_error(fmt::format("another uroced has {}; give [events] another `ring`", ring.native()));
-  return lock;
-}
+/// More than an lcore can receive between two steps, and fewer than the smallest ring holds.
+constexpr std::size_t events_per_step = Link::max_burst * 3 / 2;
+constexpr std::chrono::milliseconds journal_pause{1};
 
 }  // namespace
 
-Journal::Output::Output(std::filesystem::path name) : path(std::move(name)) {
-  if (path.empty()) return;
-  file = FileDescriptor(open(path.c_str(), O_WRONLY | O_CREAT | O_CLOEXEC | O_NONBLOCK, S_IRUSR | S_IWUSR | S_IRGRP));
-  if (!file) throw_errno("cannot write to " + path.native());
-  if (!std::filesystem::is_regular_file(path))
-    throw std::runtime_error(path.native() + " is not a regular file; for a pipe, use `uroce events`");
-}
-
 Journal::Journal(const EventsConfig& config, std::uint32_t lcores)
-    : ring_lock_(lock_ring(config.ring)),
-      ring_(config.ring, lcores, config.ring_entries),
+    : config_(config),
+      lcores_(lcores),
       json_(config.json),
-      record_(config.record) {
-  for (std::uint32_t i = 0; record_.file && i < lcores; ++i) payloads_.emplace_back(config.record_buffer);
-  if (record_.file) record_end_ = lseek(record_.file.get(), 0, SEEK_END);
-  if (json_.file || record_.file) thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
+      record_(config.record),
+      ring_lock_(config.ring, "the event ring", "give [events] another `ring`") {
+  EventRing::check(config.ring);
+  for (std::uint32_t i = 0; record_.is_wanted() && i < lcores; ++i) queues_.emplace_back(config.record_buffer);
+  if (json_.is_wanted() || record_.is_wanted())
+    thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
 
-void Journal::publish(std::uint32_t lcore, ReceiveEvent event, Bytes payload) {
-  if (record_.file && payload.size() == event.length &&
-      payloads_[lcore].has_room(sizeof(PayloadHeader) + event.length)) {
-    event.record_offset = record_end_.fetch_add(event.length, std::memory_order_relaxed);
-    payloads_[lcore].push(PayloadHeader{event.record_offset, event.length}, payload);
-  } else if (record_.file) {
-    record_overruns_.fetch_add(1, std::memory_order_relaxed);
+void Journal::open(FileChanges& changes) {
+  for (AppendFile* file : {&json_, &record_}) {
+    if (file->is_wanted()) changes.note(file->path());
+    file->open();
   }
-  ring_.publish(lcore, event);
+  // Last, because replacing a ring of another shape cannot be undone.
+  changes.note(config_.ring);
+  reader_.emplace(ring_.emplace(config_.ring, lcores_, config_.ring_entries));
+  is_open_ = true;
+}
+
+void Journal::publish(std::uint32_t lcore, const ReceiveEvent& event, const Payload& payload) {
+  if (queues_.empty()) {
+    ring_->publish(lcore, event);
+    return;
+  }
+  RecordQueue& queue = queues_[lcore];
+  if (queue.full()) queue.publish_oldest(*ring_, lcore);
+  queue.push(event, payload);
+}
+
+Time Journal::publish_ready(std::uint32_t lcore, Time now) {
+  RecordQueue& queue = queues_[lcore];
+  for (std::size_t i = 0; i < events_per_step && queue.has_ready(); ++i) queue.publish_oldest(*ring_, lcore);
+  if (queue.empty()) return never;
+  return queue.has_ready() ? now : now + std::chrono::microseconds(250);
+}
+
+void Journal::reopen() {
+  if (!thread_.joinable()) return;
+  const std::uint64_t asked = ++reopens_asked_;
+  for (int waits = 0; waits < 1000 && reopens_done_ < asked; ++waits) std::this_thread::sleep_for(journal_pause);
+}
+
+std::string Journal::ring_error() const {
+  if (!ring_file().broken()) return {};
+  return fmt::format("the event ring {} {}, so its readers get no more events; restart", config_.ring.native(),
+                     ring_file().fault());
+}
+
+Journal::Losses Journal::losses() const {
+  Losses losses{.json_overruns = json_overruns_, .write_errors = write_errors_};
+  for (const RecordQueue& queue : queues_) losses.record_overruns += queue.overruns();
+  return losses;
 }
 
 void Journal::run(const std::stop_token& stop) {
-  for (bool stopping = false, busy = true; busy || !stopping;) {
-    if (!busy) std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    stopping = stop.stop_requested();
-    busy = json_.file ? write_lines() : write_payloads();
+  while (!is_open_ && !stop.stop_requested()) std::this_thread::sleep_for(journal_pause);
+  if (!is_open_) return;
+  while (!stop.stop_requested()) {
+    const bool has_lost_file = json_.is_removed() || record_.is_removed();
+    if (reopens_done_ != reopens_asked_ || (has_lost_file && std::chrono::steady_clock::now() >= next_attempt_))
+      reopen_files(stop);
+    const bool had_payloads = write_payloads();
+    if (!write_lines() && !had_payloads) std::this_thread::sleep_for(journal_pause);
   }
-  for (const Output* output : {&json_, &record_})
-    if (output->file) fsync(output->file.get());
+  // The lcores have ended, so this thread publishes what they left.
+  write_payloads();
+  for (std::uint32_t lcore = 0; lcore < queues_.size(); ++lcore)
+    while (queues_[lcore].has_ready()) {
+      write_lines();
+      publish_ready(lcore, {});
+    }
+  catch_up(stop);
+  json_.sync();
+  record_.sync();
 }
 
 bool Journal::write_payloads() {
-  taken_.clear();
-  for (ByteRing& ring : payloads_) ring.take(taken_);
-  // Neighbours in the file are moved together, and written at once.
-  std::size_t run_size = 0;
-  std::uint64_t run_offset = 0;
-  for (std::size_t at = 0; at < taken_.size();) {
-    const auto header = load<PayloadHeader>(&taken_[at]);
-    if (header.offset != run_offset + run_size) {
-      write(record_, Bytes(taken_).first(std::exchange(run_size, 0)), run_offset);
-      run_offset = header.offset;
-    }
-    std::memmove(&taken_[run_size], &taken_[at] + sizeof header, header.size);
-    run_size += header.size;
-    at += sizeof header + header.size;
-  }
-  write(record_, Bytes(taken_).first(run_size), run_offset);
-  return !taken_.empty();
+  bool had_any = false;
+  for (RecordQueue& queue : queues_) had_any |= queue.write_to(record_, write_errors_);
+  return had_any;
 }
 
 bool Journal::write_lines() {
-  std::string lines;
-  reader_.append_json(lines, lines_per_write);
-  json_overruns_ = reader_.overruns();
-  // In this order, a payload is written before the line that names it.
-  const bool had_payloads = write_payloads();
-  if (lines.empty()) return had_payloads;
-  // The end is looked up each time, because log rotation may have emptied the file.
-  const off_t end = lseek(json_.file.get(), 0, SEEK_END);
-  if (!write(json_, {reinterpret_cast<const std::uint8_t*>(lines.data()), lines.size()}, end))
-    std::ignore = ftruncate(json_.file.get(), end);  // leaves no half line
+  if (!json_.is_wanted()) return false;
+  std::string lines = unreported_ != 0 ? EventReader::overrun_line(unreported_) : "";
+  const std::uint64_t earlier_overruns = reader_->overruns();
+  const std::size_t count = reader_->append_json(lines, lines_per_write);
+  const std::uint64_t overruns = reader_->overruns() - earlier_overruns;
+  if (count + overruns == 0) return false;
+  json_overruns_ += overruns;
+  const AppendFile::Written written = json_.append({reinterpret_cast<const std::uint8_t*>(lines.data()), lines.size()});
+  if (written.size == lines.size()) {
+    unreported_ = 0;
+    return true;
+  }
+  json_.cut_at(written.offset);
+  ++write_errors_;
+  json_overruns_ += count;
+  unreported_ += count + overruns;
   return true;
 }
 
-bool Journal::write(Output& output, Bytes bytes, std::uint64_t offset) {
-  while (!bytes.empty()) {
-    const ssize_t written = pwrite(output.file.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
-    if (written < 0) {
+void Journal::catch_up(const std::stop_token& stop) {
+  while (!std::ranges::all_of(queues_, &RecordQueue::is_settled) && !stop.stop_requested())
+    if (!write_lines()) std::this_thread::sleep_for(journal_pause);
+  // Bounded, because more events may keep coming.
+  const std::uint64_t most_writes = std::uint64_t{lcores_} * config_.ring_entries / lines_per_write + 1;
+  for (std::uint64_t writes = 0; writes < most_writes; ++writes)
+    if (!write_lines()) break;
+}
+
+void Journal::reopen_files(const std::stop_token& stop) {
+  const std::uint64_t asked = reopens_asked_;
+  const auto reopen_file = [&](AppendFile& file) {
+    try {
+      if (asked != reopens_done_ || file.is_removed()) file.open();
+    } catch (const std::runtime_error& failure) {
       ++write_errors_;
-      if (!std::exchange(output.failing, true))
-        log::about_peer(
-            fmt::format("cannot write to {}, so data is being lost: {}", output.path.native(), std::strerror(errno)));
-      return false;
+      next_attempt_ = std::chrono::steady_clock::now() + std::chrono::seconds(1);
+      log::about_peer(fmt::format("{}; mend that, and reload", failure.what()));
     }
-    bytes = bytes.subspan(written);
-    offset += written;
-    output.failing &= !bytes.empty();
-  }
-  return true;
+  };
+  if (json_.is_removed()) reopen_file(json_);
+  // So that no line in the new JSON file names a payload in the old record file.
+  if (record_.is_wanted()) catch_up(stop);
+  reopen_file(json_);
+  reopen_file(record_);
+  reopens_done_ = asked;
 }
 
 }  // namespace uroce::daemon

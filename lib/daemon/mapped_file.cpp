@@ -14,6 +14,7 @@
 #include <mutex>
 
 #include <uroce/base/file_descriptor.hpp>
+#include <uroce/base/same_file.hpp>
 #include <uroce/base/text.hpp>
 
 namespace uroce::daemon {
@@ -23,12 +24,17 @@ namespace {
 struct Guard {
   std::atomic<std::uint8_t*> start;
   std::atomic<std::size_t> size;
-  std::atomic<bool> broken;
+  /// Null unless it is broken.
+  std::atomic<const char*> fault;
 };
 
 /// A reload holds the old regions and the new ones at once.
 std::array<Guard, 16384> guards;
 std::atomic<unsigned> break_count;
+
+void mark_broken(Guard& guard, const char* fault) {
+  if (const char* none = nullptr; guard.fault.compare_exchange_strong(none, fault)) ++break_count;
+}
 
 void on_bus_error(int signal, siginfo_t* fault, void* /*context*/) {
   const auto address = reinterpret_cast<std::uintptr_t>(fault->si_addr);
@@ -37,8 +43,7 @@ void on_bus_error(int signal, siginfo_t* fault, void* /*context*/) {
     if (start == nullptr || address - reinterpret_cast<std::uintptr_t>(start) >= guard.size) continue;
     constexpr int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     // First, so that no other thread sees the zeros unwarned.
-    guard.broken = true;
-    ++break_count;
+    mark_broken(guard, "was shortened, or its disk is full or failing");
     if (mmap(start, guard.size, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED) break;
     return;
   }
@@ -57,7 +62,7 @@ std::size_t add_guard(std::uint8_t* start, std::size_t size) {
   const std::size_t index =
       std::ranges::find(guards, nullptr, [](Guard& guard) { return guard.start.load(); }) - guards.begin();
   guards.at(index).size = size;
-  guards[index].broken = false;
+  guards[index].fault = nullptr;
   guards[index].start = start;
   return index;
 }
@@ -82,12 +87,14 @@ MappedFile::MappedFile(const std::filesystem::path& path, std::uint64_t size, bo
   const bool is_new = stat(path.c_str(), &status) != 0;
   const bool changes = writable || size > static_cast<std::uint64_t>(status.st_size);
   const int flags = (changes ? O_RDWR : O_RDONLY) | (is_new && size != 0 ? O_CREAT | O_EXCL : 0);
-  const FileDescriptor file(open(path.c_str(), flags | O_CLOEXEC | O_NONBLOCK, S_IRUSR | S_IWUSR | S_IRGRP));
+  // O_EXCL follows no link.
+  const std::filesystem::path target = is_new ? resolved_path(path) : path;
+  const FileDescriptor file(open(target.c_str(), flags | O_CLOEXEC | O_NONBLOCK, S_IRUSR | S_IWUSR | S_IRGRP));
   if (!file || fstat(file.get(), &status) != 0) throw_errno("cannot open " + path.native());
   if (!S_ISREG(status.st_mode)) throw std::runtime_error(path.native() + " is not a regular file; name one");
   if (size == 0) size = status.st_size;
   if (size == 0) throw std::runtime_error(path.native() + " is empty; give a size");
-  if (changes) reserve_blocks(path, file.get(), status.st_size, size, is_new);
+  if (changes) reserve_blocks(target, file.get(), status.st_size, size, is_new);
 
   void* start = mmap(nullptr, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED | MAP_POPULATE, file.get(), 0);
   if (start == MAP_FAILED) throw_errno("cannot map " + path.native());
@@ -106,25 +113,38 @@ MappedFile::~MappedFile() {
   munmap(bytes_.data(), mapped_size_);
 }
 
-bool MappedFile::broken() const { return guards[guard_].broken; }
+bool MappedFile::broken() const { return guards[guard_].fault != nullptr; }
+
+std::string_view MappedFile::fault() const { return broken() ? guards[guard_].fault.load() : ""; }
 
 unsigned MappedFile::breaks() { return break_count.load(std::memory_order_acquire); }
 
-bool MappedFile::is_intact() const {
+const char* MappedFile::find_fault() const {
   struct stat status{};
-  return !broken() && stat(path_.c_str(), &status) == 0 && status.st_dev == device_ && status.st_ino == inode_ &&
-         static_cast<std::uint64_t>(status.st_size) >= bytes_.size();
+  if (stat(path_.c_str(), &status) != 0) {
+    // Other errors, such as a lack of memory, say nothing about the file.
+    return errno == ENOENT || errno == ENOTDIR || errno == ESTALE ? "was removed or moved" : nullptr;
+  }
+  if (status.st_dev != device_ || status.st_ino != inode_) return "was replaced";
+  return static_cast<std::uint64_t>(status.st_size) < bytes_.size() ? "was shortened" : nullptr;
+}
+
+bool MappedFile::is_intact() const { return !broken() && find_fault() == nullptr; }
+
+void MappedFile::verify() const {
+  if (const char* fault = find_fault()) mark_broken(guards[guard_], fault);
 }
 
 bool MappedFile::sync(Bytes part) const {
   const std::size_t offset = part.data() - bytes_.data();
   const std::size_t lead = offset % sysconf(_SC_PAGESIZE);
   if (msync(&bytes_[offset - lead], part.size() + lead, MS_SYNC) == 0) {
-    if (is_intact()) return true;
+    verify();
+    if (!broken()) return true;
     errno = ESTALE;
   }
   // For good, because Linux tells of a failed write only once.
-  if (!guards[guard_].broken.exchange(true)) ++break_count;
+  mark_broken(guards[guard_], "could not be written to its disk");
   return false;
 }
 

@@ -19,17 +19,25 @@ class MappedFile : Pinned {
   ~MappedFile();
 
   MutableBytes bytes() const { return bytes_; }
+  const std::filesystem::path& path() const { return path_; }
   bool broken() const;
+  /// Why it is broken, as in "was shortened"; or nothing.
+  std::string_view fault() const;
   /// How many mappings of this process have broken so far.
   static unsigned breaks();
   /// Not broken, and its path still names the file, which still holds all that is mapped.
   bool is_intact() const;
+  /// Makes it `broken` unless it is intact.
+  void verify() const;
   bool is_same_file(const MappedFile& other) const { return device_ == other.device_ && inode_ == other.inode_; }
 
   /// Blocks until a part of `bytes()` is on the disk. If it is not: false, with errno set, and it is broken.
   bool sync(Bytes part) const;
 
  private:
+  /// Why it is not intact, or null.
+  const char* find_fault() const;
+
   std::filesystem::path path_;
   MutableBytes bytes_;
   /// On hugetlbfs, whole hugepages.

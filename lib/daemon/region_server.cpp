@@ -72,6 +72,7 @@ void RegionServer::answer(ConnectionRequest request) {
     if (region == nullptr) throw std::runtime_error("there is no such region, or its `allow` leaves this address out");
     PeerLedger::Lease lease = context_.ledger.claim(peer, {1, connection_bytes});
     QueuePair qp(exports_.at(name).domain(), cq_, {.capacity = {.send_depth = 1}, .srq = &receives_});
+    qp.copy_writes_to(context_.write_copies);
     const traffic::RegionOffer offer{
         {region->config.address, region->rkey}, region->remote_access(), region->bytes().size()};
     Connection connection = std::move(request).accept(qp, {.private_data = offer.encode()});
@@ -90,12 +91,10 @@ void RegionServer::take_completions() {
       const bool is_receive = completion.id != 0;
       if (is_receive) receives_.post({.id = 1});
       const auto found = clients_.find(completion.qp);
-      if (found == clients_.end() || !completion.ok()) continue;
-      Client& client = found->second;
-      if (is_receive)
-        context_.publish(completion, client.peer, exports_.at(client.region).written_by(completion));
-      else
-        client.probed_at = never;
+      const bool is_usable = found != clients_.end() && completion.ok();
+      if (is_usable && is_receive) context_.publish(completion, found->second.peer);
+      if (is_usable && !is_receive) found->second.probed_at = never;
+      context_.write_copies->release(completion.copy);
     }
   }
 }

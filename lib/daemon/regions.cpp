@@ -9,14 +9,19 @@
 namespace uroce::daemon {
 namespace {
 
-void open_file(Region& region, const Region* earlier) {
+void check_region_file(const RegionConfig& config, FileChanges& changes) {
+  const std::uint64_t size = changes.check_mapping(config.file, config.size, config.is_writable());
+  if (config.address + (size - 1) < config.address)
+    throw std::runtime_error("it would run past the last address; start it lower");
+}
+
+void open_file(Region& region, const Region* earlier, FileChanges& changes) {
   const RegionConfig& config = region.config;
   const bool is_same = earlier != nullptr && earlier->file && earlier->config.file == config.file &&
                        earlier->file->is_intact() && earlier->bytes().size() == config.size &&
                        earlier->config.is_writable() == config.is_writable();
+  changes.note(config.file, config.size);
   region.file = is_same ? earlier->file : std::make_shared<MappedFile>(config.file, config.size, config.is_writable());
-  if (config.address + (region.bytes().size() - 1) < config.address)
-    throw std::runtime_error("it would run past the last address; start it lower");
 }
 
 void open_memory(Region& region, const Region* earlier, Allocator& allocator) {
@@ -47,7 +52,24 @@ void check_memory(const std::vector<RegionConfig>& configs, const Regions& runni
   }
 }
 
+/// Calls `action(config, region, earlier)` for each region, and names the region in an error.
+void for_each_region(const std::vector<RegionConfig>& configs, Regions& regions, const Regions& running,
+                     auto&& action) {
+  for (const RegionConfig& config : configs) {
+    const auto found = running.find(config.name);
+    try {
+      action(config, regions[config.name], found != running.end() ? &found->second : nullptr);
+    } catch (const std::runtime_error& failure) {
+      throw std::runtime_error(fmt::format("{}: region \"{}\": {}", config.origin, config.name, failure.what()));
+    }
+  }
+}
+
 }  // namespace
+
+std::string Region::error() const {
+  return broken() ? fmt::format("{} {}; mend that, and reload", config.file.native(), file->fault()) : "";
+}
 
 Access Region::remote_access() const {
   if (!config.is_writable()) return config.access;
@@ -59,7 +81,8 @@ bool Region::continues(const Region& earlier) const {
   return same_bytes && !earlier.broken() && rkey == earlier.rkey && config.address == earlier.config.address;
 }
 
-Regions open_regions(const std::vector<RegionConfig>& configs, const Regions& running, Allocator& allocator) {
+Regions open_regions(const std::vector<RegionConfig>& configs, const Regions& running, Allocator& allocator,
+                     FileChanges& changes) {
   check_memory(configs, running);
   std::set<std::uint32_t> keys;
   for (const RegionConfig& config : configs)
@@ -67,18 +90,15 @@ Regions open_regions(const std::vector<RegionConfig>& configs, const Regions& ru
   const Entropy entropy = system_entropy();
 
   Regions regions;
-  for (const RegionConfig& config : configs) {
-    const auto found = running.find(config.name);
-    const Region* earlier = found != running.end() ? &found->second : nullptr;
-    Region& region = regions[config.name] = {.config = config};
+  for_each_region(configs, regions, running, [&](const RegionConfig& config, Region& region, const Region* earlier) {
+    region.config = config;
     region.rkey = config.rkey.value_or(earlier != nullptr && !earlier->config.rkey ? earlier->rkey : entropy());
     while (!config.rkey && !keys.insert(region.rkey).second) region.rkey = entropy();
-    try {
-      config.file.empty() ? open_memory(region, earlier, allocator) : open_file(region, earlier);
-    } catch (const std::runtime_error& failure) {
-      throw std::runtime_error(fmt::format("{}: region \"{}\": {}", config.origin, config.name, failure.what()));
-    }
-  }
+    config.file.empty() ? open_memory(region, earlier, allocator) : check_region_file(config, changes);
+  });
+  for_each_region(configs, regions, running, [&](const RegionConfig& config, Region& region, const Region* earlier) {
+    if (!config.file.empty()) open_file(region, earlier, changes);
+  });
   return regions;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <uroce/daemon/config.hpp>
+#include <uroce/daemon/file_changes.hpp>
 #include <uroce/daemon/mapped_file.hpp>
 
 namespace uroce::daemon {
@@ -15,6 +16,8 @@ struct Region {
 
   MutableBytes bytes() const { return file ? file->bytes() : memory->bytes(); }
   bool broken() const { return file && file->broken(); }
+  /// Why it is broken, and the way out; or nothing.
+  std::string error() const;
   /// With FLUSH, which goes with writing.
   Access remote_access() const;
   /// Whether a peer that was offered `earlier` still reaches the same bytes.
@@ -23,7 +26,9 @@ struct Region {
 
 using Regions = std::map<std::string, Region, std::less<>>;
 
-/// A region that is in `running` keeps its memory and key. Errors name the configuration's line.
-Regions open_regions(const std::vector<RegionConfig>& configs, const Regions& running, Allocator& allocator);
+/// A region that is in `running` keeps its memory and key. It changes no file until all have been checked. Errors
+/// name the configuration's line.
+Regions open_regions(const std::vector<RegionConfig>& configs, const Regions& running, Allocator& allocator,
+                     FileChanges& changes);
 
 }  // namespace uroce::daemon

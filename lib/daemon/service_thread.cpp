@@ -34,7 +34,16 @@ struct ServiceThread::Asio : Pinned {
     });
   }
 
+  void keep_verifying_files(Operations& daemon) {
+    file_timer.expires_after(std::chrono::milliseconds(200));
+    file_timer.async_wait([this, &daemon](boost::system::error_code) {
+      keep_verifying_files(daemon);
+      daemon.verify_files();
+    });
+  }
+
   asio::io_context context;
+  asio::steady_timer file_timer{context};
   asio::signal_set signals{context, SIGHUP, SIGINT, SIGTERM};
   std::optional<MetricsServer::Acceptor> metrics_port;
   std::optional<MetricsServer> metrics;
@@ -62,6 +71,7 @@ ServiceThread::~ServiceThread() = default;
 void ServiceThread::start(const ControlSocket& socket, Operations& daemon) {
   asio::post(asio_->context, [&parts = *asio_, &socket, &daemon] {
     parts.await_signal(daemon);
+    parts.keep_verifying_files(daemon);
     parts.control.emplace(ControlServer::Acceptor(parts.context, asio::local::stream_protocol(), socket.duplicate()),
                           [&daemon](const auto& client) { std::make_shared<ControlSession>(client, daemon)->start(); });
     if (parts.metrics_port)

@@ -36,7 +36,8 @@ Json json_of(const Region& region) {
           {"allow", json_of(region.config.allow.subnets)},
           {"file", text_or_null(region.config.file)},
           {"hugepages", region.memory && region.memory->on_hugepages()},
-          {"broken", region.broken()}};
+          {"broken", region.broken()},
+          {"error", text_or_null(region.error())}};
 }
 
 Json json_of(const QpStatus& qp, std::size_t lcore) {
@@ -129,7 +130,8 @@ std::string Status::to_json() const {
             {"listener", json_of(config.listener)},
             {"bench", json_of(config.bench)},
             {"metrics_url", text_or_null(metrics_url)},
-            {"event_ring", config.events.ring.native()}};
+            {"event_ring", config.events.ring.native()},
+            {"event_ring_error", text_or_null(event_ring_error)}};
   for (const char* list : {"lcores", "regions", "qps", "peers"}) json[list] = Json::array();
   for (const auto& [name, region] : settings->regions) json["regions"].push_back(json_of(region));
   for (std::size_t index = 0; const LcoreStatus& lcore : lcores) {

@@ -16,21 +16,21 @@ struct QpStatus {
 };
 
 // The counters of the daemon's own services.
-#define UROCE_SERVICE_COUNTERS(X)                                                             \
-  X(published_events, "Receive completions published")                                        \
-  X(refused_requests, "Connections, runs and datagrams refused by an allow list or a limit")  \
-  X(qp_rearms, "Times that a fixed QP was made ready again after an error")                   \
-  X(bench_runs, "Benchmark runs that have ended")                                             \
-  X(failed_bench_runs, "Benchmark runs that failed")                                          \
-  X(json_overruns, "Completions left out of the JSON file because it was written too slowly") \
-  X(record_overruns, "Payloads left out of the record file because its buffer was full")      \
-  X(write_errors, "Failed writes to the JSON or record file")                                 \
-  X(programs_attached, "Programs that have attached")                                         \
-  X(program_tx_packets, "Frames of attached programs sent to the wire")                       \
-  X(program_rx_packets, "Frames given to attached programs")                                  \
-  X(program_refused_packets, "Frames that attached programs were not allowed to send")        \
-  X(program_overruns, "Frames dropped because a program's ring was full")                     \
-  X(reloads, "Reloads that took effect")                                                      \
+#define UROCE_SERVICE_COUNTERS(X)                                                                           \
+  X(published_events, "Receive completions published")                                                      \
+  X(refused_requests, "Connections, runs and datagrams refused by an allow list or a limit")                \
+  X(qp_rearms, "Times that a fixed QP was made ready again after an error")                                 \
+  X(bench_runs, "Benchmark runs that have ended")                                                           \
+  X(failed_bench_runs, "Benchmark runs that failed")                                                        \
+  X(json_overruns, "Completions left out of the JSON file because its disk was slow or failed")             \
+  X(record_overruns, "Payloads left out of the record file because its buffer was full or its disk failed") \
+  X(write_errors, "Failed writes to the JSON or record file")                                               \
+  X(programs_attached, "Programs that have attached")                                                       \
+  X(program_tx_packets, "Frames of attached programs sent to the wire")                                     \
+  X(program_rx_packets, "Frames given to attached programs")                                                \
+  X(program_refused_packets, "Frames that attached programs were not allowed to send")                      \
+  X(program_overruns, "Frames dropped because a program's ring was full")                                   \
+  X(reloads, "Reloads that took effect")                                                                    \
   X(failed_reloads, "Reloads that were refused")
 
 struct ServiceCounters {
@@ -77,6 +77,7 @@ struct Status {
   std::vector<Subnet> addresses{};
   std::string metrics_url{};
   std::string reload_error{};
+  std::string event_ring_error{};
   /// Those that belong to no lcore.
   ServiceCounters services{};
   std::map<IpAddress, PeerLedger::Holding> peers{};

@@ -54,6 +54,7 @@ Time Worker::step(Time now) {
       log::about_peer("a fixed QP has adopted the PSN of a peer that was reset [psn_resyncs]");
     next_clock_reading_ = now + std::chrono::seconds(1);
   }
+  if (now >= next_watch_ && !settings_->watches.empty()) watch_files(now);
   drops_.step(now);
   fixed_.step();
   Time due = regions_.step(now);
@@ -67,21 +68,25 @@ Time Worker::step(Time now) {
   if (link_.is_silenced()) [[unlikely]]
     withdraw_broken_regions();
   context_.mailbox.deliver_to(*this);
-  return due;
+  return std::min(due, context_.journal.step(context_.lcore, now));
+}
+
+/// Between receiving frames and acknowledging them. Under load it skips most bursts, to keep the system call rare.
+void Worker::watch_files(Time now) {
+  const std::uint64_t frames = device().counters().rx_packets;
+  if (std::exchange(watched_frames_, frames) == frames) return;
+  next_watch_ = now + std::chrono::microseconds(100);
+  settings_->watches[context_.lcore].poll();
 }
 
 void Worker::withdraw_broken_regions() {
   const unsigned breaks = MappedFile::breaks();
   apply(settings_);
   link_.resume_after(breaks);
-  if (context_.journal.ring_is_broken() && context_.lcore == 0)
-    log::error("the event ring's file was shortened, so its readers get no more events; restart");
+  if (context_.lcore != 0) return;
+  if (const std::string error = context_.journal.ring_error(); !error.empty()) log::error(error);
   for (const auto& [name, region] : settings_->regions)
-    if (region.broken() && context_.lcore == 0)
-      log::error(
-          fmt::format("region \"{}\" is withdrawn: {} was shortened or removed, or its disk "
-                      "is full or failing; mend that, and reload",
-                      name, region.config.file.native()));
+    if (region.broken()) log::error(fmt::format("region \"{}\" is withdrawn: {}", name, region.error()));
 }
 
 LcoreStatus Worker::status(bool in_detail) const {

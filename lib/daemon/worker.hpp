@@ -33,6 +33,7 @@ class Worker : Pinned {
 
  private:
   traffic::BenchServerOptions bench_options();
+  void watch_files(Time now);
   void withdraw_broken_regions();
 
   Context context_;
@@ -49,6 +50,9 @@ class Worker : Pinned {
   std::uint64_t failed_bench_runs_ = 0;
   std::uint64_t logged_resyncs_ = 0;
   Time next_clock_reading_{};
+  /// The count of received frames when the regions' files were last looked at.
+  std::uint64_t watched_frames_ = 0;
+  Time next_watch_{};
 };
 
 }  // namespace uroce::daemon

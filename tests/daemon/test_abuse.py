@@ -5,6 +5,8 @@ import os
 import random
 import socket
 
+import pytest
+
 from fpga import WRITE, reth
 from test_operation import http_get
 
@@ -75,3 +77,17 @@ def test_garbage_and_stalled_clients_on_both_sockets(start, host, link_folder):
         assert "unknown request" in json.loads(client.recv(1000))["error"]
     # Four captures may be running, with 8 MiB each.
     assert daemon.resident_mib() < before + 40
+
+
+@pytest.mark.parametrize("opening", [
+    None, b"", b"GET /metrics HTTP/1.1\r\nX: ", b"POST /metrics HTTP/1.1\r\nContent-Length: 999999\r\n\r\n",
+    b"GET /metrics HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n1;"],
+    ids=["control", "request line", "header", "body", "chunk"])
+def test_a_stray_upload_is_cut_off(start, host, link_folder, opening):
+    daemon, is_control = start(), opening is None
+    with socket.socket(socket.AF_UNIX) if is_control else host.socket(socket.AF_INET, socket.SOCK_STREAM) as client:
+        client.settimeout(30)
+        client.connect(str(link_folder / "uroced.sock") if is_control else ("127.0.0.1", 9479))
+        with pytest.raises(ConnectionError):
+            client.sendall((opening or b"") + b"x" * (64 << 20))
+    assert daemon.status()["ok"]
