@@ -12,24 +12,38 @@
 namespace uroce::cli {
 namespace {
 
+/// Null while the ring is missing or half made.
+std::unique_ptr<daemon::EventRing> ring_if_ready(const std::string& path) {
+  try {
+    return std::make_unique<daemon::EventRing>(path);
+  } catch (const std::runtime_error&) {
+    return nullptr;
+  }
+}
+
 int events(const Arguments& arguments) {
   WatchLimit limit(arguments);
   const std::string path =
       arguments.has("--ring") ? arguments.text("--ring") : daemon_status(arguments).at("event_ring").get<std::string>();
-  const daemon::EventRing ring(path);
-  daemon::EventReader reader(ring);
+  auto ring = std::make_unique<daemon::EventRing>(path);
+  std::optional<daemon::EventReader> reader(std::in_place, *ring);
   print_note("following " + path);
-  while (!limit.reached()) {
+  for (bool has_told = false; !limit.reached();) {
+    // Asked first, so that the old ring's last events are printed.
+    const bool is_current = ring->file().is_intact();
     std::string lines;
-    limit.count(reader.append_json(lines, std::min<std::uint64_t>(limit.left(), 1024)));
+    limit.count(reader->append_json(lines, std::min<std::uint64_t>(limit.left(), 1024)));
     if (!lines.empty()) {
       lines.pop_back();
       print_line(lines);
       flush_output();
-    } else if (ring.file().is_intact()) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(2));
+    } else if (auto successor = is_current ? nullptr : ring_if_ready(path)) {
+      ring = std::move(successor);
+      reader.emplace(*ring, true);
+      has_told = false;
     } else {
-      throw std::runtime_error(path + " has been removed or replaced; start this again");
+      if (!is_current && !std::exchange(has_told, true)) print_note(path + " is gone; waiting for uroced to restart");
+      std::this_thread::sleep_for(std::chrono::milliseconds(2));
     }
   }
   return 0;
