@@ -26,7 +26,7 @@ int events(const Arguments& arguments) {
   const std::string path =
       arguments.has("--ring") ? arguments.text("--ring") : daemon_status(arguments).at("event_ring").get<std::string>();
   auto ring = std::make_unique<daemon::EventRing>(path);
-  std::optional<daemon::EventReader> reader(std::in_place, *ring);
+  auto reader = std::make_unique<daemon::EventReader>(*ring);
   print_note("following " + path);
   for (bool has_told = false; !limit.reached();) {
     // Asked first, so that the old ring's last events are printed.
@@ -39,7 +39,7 @@ int events(const Arguments& arguments) {
       flush_output();
     } else if (auto successor = is_current ? nullptr : ring_if_ready(path)) {
       ring = std::move(successor);
-      reader.emplace(*ring, true);
+      reader = std::make_unique<daemon::EventReader>(*ring, true);
       has_told = false;
     } else {
       if (!is_current && !std::exchange(has_told, true)) print_note(path + " is gone; waiting for uroced to restart");

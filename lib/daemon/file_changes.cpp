@@ -43,7 +43,8 @@ std::uint64_t FileChanges::check_mapping(const std::filesystem::path& path, std:
   // Some file systems in memory give no size.
   if (stat(place.c_str(), &status) != 0 || statvfs(place.c_str(), &disk) != 0 || disk.f_blocks == 0) return size;
   const std::uint64_t held = old ? old->st_blocks * S_BLKSIZE : 0;
-  if ((bytes_needed_[status.st_dev] += size - std::min(size, held)) > disk.f_bfree * disk.f_frsize)
+  bytes_needed_[status.st_dev] += size - std::min(size, held);
+  if (bytes_needed_[status.st_dev] > disk.f_bfree * disk.f_frsize)
     throw std::system_error(ENOSPC, std::generic_category(),
                             fmt::format("cannot reserve {} for {}", format_size(size), path.native()));
   return size;

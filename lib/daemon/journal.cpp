@@ -33,7 +33,8 @@ void Journal::open(FileChanges& changes) {
   }
   // Last, because replacing a ring of another shape cannot be undone.
   changes.note(config_.ring);
-  reader_.emplace(ring_.emplace(config_.ring, lcores_, config_.ring_entries));
+  ring_ = std::make_unique<EventRing>(config_.ring, lcores_, config_.ring_entries);
+  reader_ = std::make_unique<EventReader>(*ring_);
   is_open_ = true;
 }
 

@@ -56,8 +56,8 @@ class Journal : Pinned {
   AppendFile json_;
   AppendFile record_;
   LockFile ring_lock_;
-  std::optional<EventRing> ring_;
-  std::optional<EventReader> reader_;
+  std::unique_ptr<EventRing> ring_;
+  std::unique_ptr<EventReader> reader_;
   std::deque<RecordQueue> queues_;
   /// Events whose lines could not be written, and that no overrun line tells of yet.
   std::uint64_t unreported_ = 0;

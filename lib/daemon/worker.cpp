@@ -6,8 +6,8 @@
 
 namespace uroce::daemon {
 
-Worker::Worker(const Context& context, WorkerLink& link, QpOwner owner)
-    : context_(context), link_(link), owner_(std::move(owner)) {}
+Worker::Worker(Context context, WorkerLink& link, QpOwner owner)
+    : context_(std::move(context)), link_(link), owner_(std::move(owner)) {}
 
 traffic::BenchServerOptions Worker::bench_options() {
   const auto on_run_ended = [this](const traffic::ServedRun& run) {

@@ -16,7 +16,7 @@ class Worker : Pinned {
   /// Which lcore owns a fixed QP.
   using QpOwner = std::function<std::size_t(std::uint32_t qp)>;
 
-  Worker(const Context& context, WorkerLink& link, QpOwner owner);
+  Worker(Context context, WorkerLink& link, QpOwner owner);
   ~Worker() { link_.set_observer({}); }
 
   /// Returns why a fixed QP could not be made, or nothing.

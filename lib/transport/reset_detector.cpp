@@ -35,7 +35,7 @@ void ResetDetector::arm(const Tolerance& tolerance) {
 ResetDetector::Decision ResetDetector::examine(const wire::Packet& packet, Psn expected, Time now) {
   const Psn psn = packet.headers.psn;
   const std::int32_t distance = psn - expected;
-  if (replay_ && distance >= 0 && awaits_missing_duplicates(psn)) return {ResetAction::ignore};
+  if (replay_ && distance >= 0 && awaits_missing_duplicates(*replay_, psn)) return {ResetAction::ignore};
   if (distance == 0) [[likely]] {
     take(packet, now);
     return {};
@@ -100,12 +100,8 @@ Psn ResetDetector::opening_of(Psn psn) const {
 }
 
 /// Any answer to a new packet would acknowledge what a peer that has gone back to its start has lost on the way.
-bool ResetDetector::awaits_missing_duplicates(Psn psn) {
-  Replay& replay = *replay_;
-  if (!replay.gap || replay.first != start_ || replay.next.psn == replay.first) return false;
-  if (!trusts_gap(replay, psn)) return true;
-  replay_.reset();
-  return false;
+bool ResetDetector::awaits_missing_duplicates(Replay& replay, Psn psn) const {
+  return replay.gap && replay.first == start_ && replay.next.psn != replay.first && !trusts_gap(replay, psn);
 }
 
 /// Notes a packet that came after missing ones.
@@ -158,7 +154,8 @@ ResetDetector::Replay& ResetDetector::follow(const wire::Packet& packet) {
   replay.gap.reset();
   if (psn != replay.next.psn) replay.is_repeated = true;
   if (replay.doubtful && psn - replay.doubtful->psn <= 0) {
-    replay.next = *std::exchange(replay.doubtful, std::nullopt);
+    replay.next = *replay.doubtful;
+    replay.doubtful.reset();
     replay.is_overwritten = false;
   }
   replay.next.psn = psn;

@@ -93,7 +93,7 @@ class ResetDetector {
 
   Decision examine_duplicate(const wire::Packet& packet, Psn expected, Time now);
   Psn opening_of(Psn psn) const;
-  bool awaits_missing_duplicates(Psn psn);
+  bool awaits_missing_duplicates(Replay& replay, Psn psn) const;
   static bool trusts_gap(Replay& replay, Psn psn);
   Replay& follow(const wire::Packet& packet);
   PartialWrite write_at(const Position& position) const;
