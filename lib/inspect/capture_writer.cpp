@@ -14,7 +14,7 @@ namespace {
 
 constexpr std::size_t snap_length = 65535;
 
-const std::string& checked_capture_name(const std::string& path) {
+std::string checked_capture_name(const std::string& path) {
   if (path == "-") throw std::invalid_argument("standard output carries the results; give the capture a file name");
   return path;
 }
