@@ -3,7 +3,7 @@ project(
   'cpp',
   version: '0.1.0',
   meson_version: '>=1.0',
-  # Each folder is one translation unit: its headers are parsed once, and calls between its files can be inlined.
+  # Each module is one translation unit, so that calls between its files can be inlined. build/dev turns this off.
   default_options: ['cpp_std=c++20', 'warning_level=2', 'optimization=3', 'debug=false', 'unity=on', 'unity_size=1000',
                     'libdir=lib', 'pkgconfig.relocatable=true'],
 )
@@ -22,86 +22,143 @@ optimised = get_option('optimization') in ['2', '3']
 # On the data path GCC would otherwise copy payloads with `rep movsb`, wherever it guesses that a branch is rare.
 # Its vectoriser would load header fields together just after they were stored one by one, which stalls the processor.
 hot_arguments = optimised ? cpp.get_supported_arguments('-mstringop-strategy=libcall', '-fno-tree-slp-vectorize') : []
-hot_folders = ['wire', 'transport', 'engine', 'shm', 'fabric', 'inspect', 'analysis']
+hot_modules = ['wire', 'transport', 'engine', 'shm', 'fabric', 'inspect', 'analysis']
 # For code that no packet waits for, where optimising fully would only lengthen the build.
 cold = ['optimization=' + (optimised ? '1' : '0')]
-cold_folders = ['control', 'broker', 'mlx5', 'settings', 'doctor', 'daemon', 'scenario', 'results', 'runners']
-cold_folders += ['testbed', 'pages', 'views', 'explain', 'craft', 'ladder', 'lessons']
+cold_modules = ['control', 'broker', 'mlx5', 'settings', 'options', 'doctor', 'daemon', 'scenario', 'results', 'runners']
+cold_modules += ['testbed', 'pages', 'views', 'explain', 'craft', 'ladder', 'lessons']
 
 fmt = dependency('fmt')
 isal = dependency('libisal')
 pcap = dependency('libpcap', include_type: 'system')
 threads = dependency('threads')
 
-# Each folder of lib/ and drivers/ is a library that sees its own headers and those of the folders that it names,
-# as <uroce/FOLDER/...>, and no others. A wrong dependency therefore fails the build.
-expose_headers = find_program('scripts/support/expose-headers')
+# Each part is an include root: PART/uroce/MODULE/x.hpp is <uroce/MODULE/x.hpp>. A part may use the parts that it names,
+# and whatever those use.
+parts = {
+  'lib/base': {
+    'uses': [],
+    'modules': ['base', 'settings', 'pcap', 'pages'],
+  },
+  'lib/stack': {
+    'uses': ['lib/base'],
+    'modules': ['wire', 'memory', 'congestion', 'transport', 'link', 'engine', 'control', 'api', 'options', 'provider'],
+  },
+  'lib/capture': {
+    'uses': ['lib/stack'],
+    'modules': ['inspect', 'explain', 'analysis', 'craft', 'ladder'],
+  },
+  'lib/fabric': {
+    'uses': ['lib/stack'],
+    'modules': ['fabric'],
+  },
+  'drivers/shm': {
+    'uses': ['lib/stack'],
+    'modules': ['shm'],
+  },
+  'drivers/mlx5': {
+    'uses': ['lib/stack'],
+    'modules': ['mlx5'],
+  },
+  'drivers/dpdk': {
+    'uses': ['drivers/mlx5'],
+    'modules': ['dpdk'],
+  },
+  'drivers/ibverbs': {
+    'uses': ['lib/stack'],
+    'modules': ['ibverbs'],
+  },
+  'lib/host': {
+    'uses': ['drivers/shm', 'drivers/dpdk', 'drivers/ibverbs'],
+    'modules': ['host', 'doctor'],
+  },
+  'lib/client': {
+    'uses': ['drivers/shm'],
+    'modules': ['attach', 'verbs'],
+  },
+  'lib/traffic': {
+    'uses': ['lib/capture', 'lib/fabric', 'lib/host'],
+    'modules': ['stateless', 'traffic', 'flows', 'scenario', 'results', 'runners', 'testbed', 'mpi', 'views'],
+  },
+  'lib/daemon': {
+    'uses': ['lib/host', 'lib/client', 'lib/traffic'],
+    'modules': ['broker', 'daemon'],
+  },
+  'lib/learn': {
+    'uses': ['lib/capture', 'lib/fabric'],
+    'modules': ['lessons'],
+  },
+}
+
+# Each module is a library. Its meson.build sets `sources`, the modules that it `uses`, and the other libraries that its
+# sources (`private`) or its headers too (`public`) need.
 uroce = {}
 archives = {}
-foreach folder : [
-  'lib/base',
-  'lib/wire',
-  'lib/memory',
-  'lib/congestion',
-  'lib/transport',
-  'lib/link',
-  'lib/engine',
-  'lib/control',
-  'lib/api',
-  'drivers/shm',
-  'lib/attach',
-  'lib/broker',
-  'lib/inspect',
-  'lib/explain',
-  'lib/analysis',
-  'lib/craft',
-  'lib/settings',
-  'lib/stateless',
-  'drivers/mlx5',
-  'drivers/dpdk',
-  'lib/host',
-  'lib/doctor',
-  'lib/fabric',
-  'lib/traffic',
-  'drivers/ibverbs',
-  'lib/flows',
-  'lib/scenario',
-  'lib/results',
-  'lib/runners',
-  'lib/testbed',
-  'lib/pages',
-  'lib/views',
-  'lib/ladder',
-  'lib/lessons',
-  'lib/daemon',
-]
-  subdir(folder)
-  name = folder.split('/')[1]
-  include_root = meson.project_build_root() / 'include' / name
-  run_command(expose_headers, meson.project_source_root() / folder, include_root / 'uroce' / name, check: true)
-  visible = declare_dependency(compile_args: '-I' + include_root, dependencies: uses)
-  options = name in cold_folders ? cold : []
-  arguments = name in hot_folders ? hot_arguments : []
-  archive = sources.length() == 0 ? [] : static_library(
-    'uroce_' + name,
-    sources,
-    dependencies: [visible, private],
-    override_options: options,
-    cpp_args: arguments,
-  )
-  archives += {name: archive}
-  uroce += {name: declare_dependency(link_with: archive, dependencies: visible)}
+folder_of = {}
+modules_within_reach = {}
+modules_of_part = {}
+include_rules = []
+foreach part, contents : parts
+  allowed = contents['modules']
+  foreach used : contents['uses']
+    allowed += modules_of_part[used]
+  endforeach
+  modules_of_part += {part: allowed}
+
+  foreach module : contents['modules']
+    folder_of += {module: meson.project_source_root() / part / 'uroce' / module}
+    sources = []
+    private = []
+    public = []
+    subdir(part / 'uroce' / module)
+
+    reach = {module: true}
+    foreach used : uses
+      assert(used in allowed, f'@part@ may not use the module @used@')
+      reach += modules_within_reach[used]
+      public += uroce[used]
+    endforeach
+    modules_within_reach += {module: reach}
+    include_rules += ':'.join(folder_of[module], ','.join(reach.keys()))
+
+    headers = declare_dependency(compile_args: '-I' + meson.project_source_root() / part, dependencies: public)
+    options = module in cold_modules ? cold : []
+    arguments = module in hot_modules ? hot_arguments : []
+    archive = sources.length() == 0 ? [] : static_library(
+      'uroce_' + module,
+      sources,
+      dependencies: [headers, private, fmt],
+      override_options: options,
+      cpp_args: arguments,
+      implicit_include_directories: false,
+    )
+    archives += {module: archive}
+    uroce += {module: declare_dependency(link_with: archive, dependencies: headers)}
+  endforeach
 endforeach
 
-subdir('lib/verbs')
-subdir('drivers/mpi')
+# The include roots keep the parts apart. This does the same for the modules within a part.
+includes_checked = custom_target(
+  'includes',
+  output: 'includes.checked',
+  depfile: 'includes.d',
+  command: [find_program('python3'), files('scripts/support/check_includes.py'), '@OUTPUT@', '@DEPFILE@', include_rules],
+)
 
 subdir('app/cli')
 # A program's folder sets `uses` and `sources` too. The program itself is declared here, to be built as BUILD/NAME.
 programs = {}
 foreach name : ['uroce', 'uroced']
   subdir('app' / name)
-  programs += {name: executable(name, sources, dependencies: uses, override_options: cold, install: true)}
+  program = executable(
+    name,
+    sources,
+    dependencies: uses,
+    link_depends: includes_checked,
+    override_options: cold,
+    install: true,
+  )
+  programs += {name: program}
 endforeach
 
 alias_target('mpi', programs['uroce'], mpi_module)

@@ -3,21 +3,18 @@ root = meson.project_source_root()
 data = get_option('datadir')
 
 # The headers are much of the implementation, and so have no stable binary interface: the library is a static one.
-public_folders = ['lib/base', 'lib/wire', 'lib/memory', 'lib/congestion', 'lib/transport', 'lib/link', 'lib/engine']
-public_folders += ['lib/control', 'lib/api', 'drivers/shm', 'lib/attach', 'lib/inspect', 'lib/settings', 'drivers/mlx5']
-public_folders += ['drivers/dpdk', 'lib/host', 'lib/fabric']
-parts = []
-foreach folder : public_folders
-  name = folder.split('/')[1]
-  parts += archives[name]
-  others = run_command('find', root / folder, '-type', 'f', '!', '-name', '*.hpp', '-printf', '%P ', check: true)
+public_modules = modules_within_reach['host'] + modules_within_reach['attach'] + modules_within_reach['fabric']
+public_archives = []
+foreach module : public_modules.keys()
+  public_archives += archives[module]
+  others = run_command('find', folder_of[module], '-type', 'f', '!', '-name', '*.hpp', '-printf', '%P ', check: true)
   install_subdir(
-    root / folder,
+    folder_of[module],
     install_dir: get_option('includedir') / 'uroce',
     exclude_files: others.stdout().split(),
   )
 endforeach
-installed = [static_library('uroce', link_whole: parts, install: true)]
+installed = [static_library('uroce', link_whole: public_archives, install: true)]
 import('pkgconfig').generate(
   name: 'uroce',
   description: 'A RoCEv2 RDMA stack in user space, on DPDK',

@@ -1,28 +1,37 @@
 gtest = [dependency('gtest_main'), dependency('gmock')]
 
-# Each folder sets `uses` and `sources`, and becomes the program FOLDER_test.
+# So that any test can include "support/...".
+support = declare_dependency(
+  include_directories: '.',
+  compile_args: '-DUROCE_FIXTURES="@0@"'.format(meson.current_source_dir() / 'fixtures'),
+)
+
+# Each folder sets `uses` and `sources`, and becomes the test NAME and the program NAME_test, after its last name.
 foreach folder : [
-  'transport',
-  'dpdk',
-  'mlx5',
-  'simulation',
-  'wire',
-  'control',
+  'base',
+  'stack/wire',
+  'stack/transport',
+  'stack/control',
+  'stack/simulation',
+  'capture',
   'fabric',
-  'traffic',
-  'scenario',
-  'daemon',
+  'drivers/dpdk',
+  'drivers/mlx5',
   'host',
-  'verbs',
+  'client',
+  'traffic/bench',
+  'traffic/scenario',
+  'daemon',
 ]
   subdir(folder)
+  name = folder.split('/')[-1]
   # Only the simulation runs for longer than it takes to optimise.
-  options = folder == 'simulation' ? [] : ['optimization=0']
-  program = executable(folder + '_test', sources, dependencies: [uses, gtest, fmt], override_options: options)
-  if folder == 'verbs'
-    test(folder, programs['uroce'], args: ['run', '--private', '--', program], protocol: 'gtest', timeout: 600)
+  options = name == 'simulation' ? [] : ['optimization=0']
+  program = executable(name + '_test', sources, dependencies: [uses, support, gtest, fmt], override_options: options)
+  if name == 'client'
+    test(name, programs['uroce'], args: ['run', '--private', '--', program], protocol: 'gtest', timeout: 600)
   else
-    test(folder, program, protocol: 'gtest', timeout: 600)
+    test(name, program, protocol: 'gtest', timeout: 600)
   endif
 endforeach
 

@@ -5,7 +5,7 @@
 #include <cctype>
 
 #include <uroce/base/text.hpp>
-#include <uroce/settings/endpoint_settings.hpp>
+#include <uroce/options/endpoint_settings.hpp>
 #include <uroce/settings/parsers.hpp>
 
 #include "port_arguments.hpp"
@@ -26,7 +26,7 @@ std::size_t choice_in(const Arguments& arguments, const std::string& key,
 
 std::uint32_t size_in(const Arguments& arguments, const BenchPlan& plan) {
   const auto parse = [](std::string_view text) {
-    return limits::checked("the size", parse_size(text), 0, wire::max_message_bytes);
+    return check_range("the size", parse_size(text), 0, wire::max_message_bytes);
   };
   if (const auto size = arguments.parsed("--size", parse)) return *size;
   if (plan.operation == BenchOperation::atomic || plan.latency) return 8;

@@ -92,7 +92,7 @@ traffic::BenchResult run_bench(Station& station, const traffic::BenchPlan& plan,
 
 void serve_own_client(Host& host, std::uint16_t port, const std::function<void()>& step) {
   host.on_each_lcore([&](Lcore& lcore) {
-    traffic::NativeProvider provider(lcore.device());
+    provider::NativeProvider provider(lcore.device());
     traffic::BenchServer server(provider, {.port = port, .max_bytes = memory_for_runs() / host.lcore_count()});
     const auto step_both = [&](Time now) {
       if (lcore.index() == 0) step();

@@ -3,7 +3,7 @@
 #include <uroce/analysis/analyser.hpp>
 #include <uroce/base/joined.hpp>
 #include <uroce/inspect/infiniband.hpp>
-#include <uroce/settings/endpoint_settings.hpp>
+#include <uroce/options/endpoint_settings.hpp>
 
 #include "capture_arguments.hpp"
 #include "capture_page.hpp"

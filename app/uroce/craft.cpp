@@ -4,7 +4,7 @@
 #include <uroce/craft/capture_editor.hpp>
 #include <uroce/craft/message.hpp>
 #include <uroce/craft/vector_text.hpp>
-#include <uroce/inspect/capture_writer.hpp>
+#include <uroce/pcap/capture_writer.hpp>
 #include <uroce/settings/parsers.hpp>
 
 #include "bench_arguments.hpp"

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
 #include <uroce/base/joined.hpp>
-#include <uroce/inspect/capture_writer.hpp>
 #include <uroce/lessons/exercise.hpp>
 #include <uroce/lessons/narration.hpp>
 #include <uroce/lessons/presentation.hpp>
 #include <uroce/lessons/run.hpp>
+#include <uroce/pcap/capture_writer.hpp>
 #include <uroce/settings/parsers.hpp>
 
 #include "commands.hpp"

@@ -6,7 +6,7 @@
 
 #include <uroce/base/text.hpp>
 #include <uroce/host/cpus.hpp>
-#include <uroce/settings/endpoint_settings.hpp>
+#include <uroce/options/endpoint_settings.hpp>
 #include <uroce/settings/parsers.hpp>
 
 #include "output.hpp"
@@ -140,7 +140,7 @@ HostOptions own_peer_options(const Arguments& arguments, const HostOptions& clie
 std::optional<std::uint64_t> integer_in(const Arguments& arguments, const std::string& key, std::uint64_t least,
                                         std::uint64_t most) {
   return arguments.parsed(
-      key, [&](std::string_view text) { return limits::checked("the value", parse_integer(text), least, most); });
+      key, [&](std::string_view text) { return check_range("the value", parse_integer(text), least, most); });
 }
 
 }  // namespace uroce::cli

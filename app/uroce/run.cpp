@@ -9,7 +9,7 @@
 #include <uroce/base/companion.hpp>
 #include <uroce/base/same_file.hpp>
 #include <uroce/base/text.hpp>
-#include <uroce/inspect/capture_writer.hpp>
+#include <uroce/pcap/capture_writer.hpp>
 
 #include "child_program.hpp"
 #include "commands.hpp"
@@ -29,7 +29,7 @@ void put_in_front(Variables& variables, const char* name, const std::string& val
 
 /// The search path serves dlopen, and the preload beats a program's RPATH.
 void add_libraries(Variables& variables, const JobFolder& job) {
-  std::filesystem::path folder = companion("lib/verbs");
+  std::filesystem::path folder = companion("lib/client/uroce/verbs");
   const std::array names{"liburoce-redirect.so", "libibverbs.so.1", "librdmacm.so.1"};
   for (const char* name : names)
     if (!std::filesystem::exists(folder / name))

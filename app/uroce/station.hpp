@@ -3,7 +3,7 @@
 #include <functional>
 
 #include <uroce/host/host.hpp>
-#include <uroce/traffic/native_provider.hpp>
+#include <uroce/provider/native_provider.hpp>
 
 namespace uroce::cli {
 
@@ -12,7 +12,7 @@ class Station : Pinned {
  public:
   virtual ~Station() = default;
 
-  virtual traffic::Provider& provider() = 0;
+  virtual provider::Provider& provider() = 0;
   /// Calls `step(now)` until `done()`. It returns when it next needs calling, unless something arrives first.
   virtual void run(const std::function<Time(Time)>& step, const std::function<bool()>& done) = 0;
   /// Where peers reach it, for the user.
@@ -34,7 +34,7 @@ class NativeStation : public Station {
   explicit NativeStation(Host& host, std::size_t lcore = 0)
       : host_(host), lcore_(host.lcore(lcore)), provider_(lcore_.device()) {}
 
-  traffic::Provider& provider() override { return provider_; }
+  provider::Provider& provider() override { return provider_; }
   void run(const std::function<Time(Time)>& step, const std::function<bool()>& done) override {
     lcore_.run(step, done);
   }
@@ -48,7 +48,7 @@ class NativeStation : public Station {
  private:
   Host& host_;
   Lcore& lcore_;
-  traffic::NativeProvider provider_;
+  provider::NativeProvider provider_;
 };
 
 }  // namespace uroce::cli

@@ -12,7 +12,7 @@ class VerbsStation : public Station {
  public:
   explicit VerbsStation(const std::string& device) : device_(device), provider_(device) {}
 
-  traffic::Provider& provider() override { return provider_; }
+  provider::Provider& provider() override { return provider_; }
   void run(const std::function<Time(Time)>& step, const std::function<bool()>& done) override;
   std::string addresses() const override;
   std::vector<IpAddress> ip_addresses() const { return provider_.addresses(); }

@@ -1,7 +1,7 @@
 #include <uroce/base/text.hpp>
 #include <uroce/link/impairment.hpp>
 
-#include "support.hpp"
+#include "support/frames.hpp"
 
 namespace uroce::test {
 namespace {

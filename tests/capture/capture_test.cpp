@@ -2,11 +2,11 @@
 #include <set>
 
 #include <uroce/inspect/capture_reader.hpp>
-#include <uroce/inspect/capture_writer.hpp>
+#include <uroce/pcap/capture_writer.hpp>
 #include <uroce/wire/cm_message.hpp>
 #include <uroce/wire/frame.hpp>
 
-#include "support.hpp"
+#include "support/frames.hpp"
 
 namespace uroce::test {
 namespace {

@@ -2,7 +2,7 @@
 #include <uroce/inspect/summary.hpp>
 #include <uroce/wire/cm_message.hpp>
 
-#include "support.hpp"
+#include "support/frames.hpp"
 
 namespace uroce::test {
 namespace {

@@ -9,7 +9,7 @@
 #include <uroce/broker/broker.hpp>
 #include <uroce/wire/frame_builder.hpp>
 
-#include "../support/scripted_link.hpp"
+#include "support/scripted_link.hpp"
 
 namespace uroce::broker_test {
 namespace {

@@ -208,7 +208,7 @@ def test_runs_sanitized_programs(jobs, tmp_path, sanitizer):
 
 
 def test_a_cpp_program_attaches(jobs, build):
-    program = build / "tests/verbs/attached"
+    program = build / "tests/client/attached"
     server, _ = jobs.pair([program], [program, "127.0.0.1"])
     assert server.stdout == "100000 bytes are right\n"
 
@@ -228,7 +228,8 @@ def test_perftest_as_a_user_with_nothing(build, link_folder):
     if os.geteuid() != 0:
         skip_unless_in_ci("becoming another user needs root")
     copy = link_folder / "a copy"
-    shutil.copytree(build / "lib/verbs", copy / "lib/verbs", ignore=shutil.ignore_patterns("*.p", "*.a"))
+    libraries = "lib/client/uroce/verbs"
+    shutil.copytree(build / libraries, copy / libraries, ignore=shutil.ignore_patterns("*.p", "*.a"))
     shutil.copy(build / "uroce", copy)
     os.chown(link_folder, 54321, 54321)
     confine = 'mount -t tmpfs -o size=64m shm /dev/shm && ip link set lo up && ulimit -l 0 && exec "$@"'

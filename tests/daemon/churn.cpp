@@ -6,8 +6,8 @@
 #include <list>
 
 #include <uroce/host/host.hpp>
+#include <uroce/provider/native_provider.hpp>
 #include <uroce/traffic/bench_client.hpp>
-#include <uroce/traffic/native_provider.hpp>
 #include <uroce/traffic/transfer.hpp>
 
 using namespace uroce;
@@ -20,7 +20,7 @@ int main(int argc, char** argv) try {
              .addresses = {Subnet::parse(arguments.at(2))},
              .impairment = Impairment{.loss = 0.01, .seed = seed}});
   const IpAddress daemon = IpAddress::parse("192.0.2.1");
-  NativeProvider provider(host.device());
+  provider::NativeProvider provider(host.device());
   std::list<Transfer> transfers;
   std::list<BenchClient> benches;
   for (std::uint64_t client = 0; client < 10; ++client) {

@@ -8,7 +8,7 @@ from scapy.layers.l2 import Ether
 import icrc
 import tshark
 
-# The values in tests/wire/write_frames.cpp, as each extension header carries them.
+# The values in tests/stack/wire/write_frames.cpp, as each extension header carries them.
 HEADERS = {
     "RETH": "0102030405060708 11121314 21222324",
     "AETH": "05 616263",
@@ -52,7 +52,7 @@ TSHARK_FIELDS = {
 @pytest.fixture(scope="module")
 def capture(build, tmp_path_factory):
     path = tmp_path_factory.mktemp("wire") / "frames.pcap"
-    subprocess.run([build / "tests/wire/write_frames", path], check=True, timeout=60)
+    subprocess.run([build / "tests/stack/wire/write_frames", path], check=True, timeout=60)
     return path
 
 

@@ -1,7 +1,7 @@
 #include <uroce/fabric/live_switch.hpp>
 #include <uroce/link/simulated_link.hpp>
 
-#include "../support/fabric_flow.hpp"
+#include "support/fabric_flow.hpp"
 #include "testbed.hpp"
 
 namespace uroce::fabric {

@@ -6,8 +6,8 @@
 #include <uroce/traffic/workspace.hpp>
 #include <uroce/wire/neighbour_message.hpp>
 
-#include "../support/cm_frames.hpp"
 #include "fuzzer.hpp"
+#include "support/cm_frames.hpp"
 
 namespace uroce::fuzz {
 namespace {

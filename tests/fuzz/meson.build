@@ -11,7 +11,7 @@ fuzzers = {
   'qp': [uroce['engine']],
   'report': [uroce['views']],
   'scenario': [uroce['runners']],
-  'text': [uroce['settings']],
+  'text': [uroce['options']],
 }
 
 if get_option('fuzzing')
@@ -24,7 +24,7 @@ foreach name, uses : fuzzers
   program = executable(
     name + '_fuzzer',
     name + '_fuzzer.cpp',
-    dependencies: [uses, driver, fmt],
+    dependencies: [uses, support, driver, fmt],
     override_options: get_option('fuzzing') ? [] : ['optimization=0'],
   )
   if not get_option('fuzzing')

@@ -1,9 +1,9 @@
 #pragma once
 
-#include "../support/node.hpp"
-#include "../support/scripted_link.hpp"
 #include "choices.hpp"
 #include "fuzzer.hpp"
+#include "support/node.hpp"
+#include "support/scripted_link.hpp"
 
 namespace uroce::fuzz {
 

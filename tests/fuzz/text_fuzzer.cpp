@@ -3,7 +3,7 @@
 
 #include <uroce/base/text.hpp>
 #include <uroce/link/impairment.hpp>
-#include <uroce/settings/endpoint_settings.hpp>
+#include <uroce/options/endpoint_settings.hpp>
 #include <uroce/wire/address.hpp>
 
 #include "fuzzer.hpp"

@@ -4,8 +4,8 @@
 
 #include <uroce/link/hand_off_link.hpp>
 
-#include "../support/node.hpp"
-#include "../support/scripted_link.hpp"
+#include "support/node.hpp"
+#include "support/scripted_link.hpp"
 
 namespace uroce::test {
 namespace {

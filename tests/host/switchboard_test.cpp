@@ -2,7 +2,7 @@
 
 #include <uroce/control/switchboard.hpp>
 
-#include "../support/node.hpp"
+#include "support/node.hpp"
 
 namespace uroce::control {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <uroce/link/tap_link.hpp>
 
-#include "../support/node.hpp"
-#include "../support/scripted_link.hpp"
+#include "support/node.hpp"
+#include "support/scripted_link.hpp"
 
 namespace uroce::test {
 namespace {

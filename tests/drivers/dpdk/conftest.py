@@ -56,7 +56,7 @@ def start(build, link_folder):
         if cpu is None:
             in_use = [peer.cpu for peer in peers if peer.process.poll() is None]
             cpu = min(os.sched_getaffinity(0), key=in_use.count)
-        peers.append(Peer([*prefix, build / "tests/dpdk/dpdk_peer", link, str(cpu), *eal_arguments], cpu))
+        peers.append(Peer([*prefix, build / "tests/drivers/dpdk/dpdk_peer", link, str(cpu), *eal_arguments], cpu))
         return peers[-1]
 
     yield start_peer

@@ -1,4 +1,4 @@
-// Each feature can be reached through the public API. Its rules are tested in tests/transport.
+// Each feature can be reached through the public API. Its rules are tested in tests/stack/transport.
 #include "two_hosts.hpp"
 
 namespace uroce::test {

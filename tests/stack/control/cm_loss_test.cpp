@@ -1,7 +1,7 @@
 // The connection manager on a network that loses and repeats its messages.
 #include <random>
 
-#include "../support/environment.hpp"
+#include "support/environment.hpp"
 #include "two_hosts.hpp"
 
 namespace uroce::test {

@@ -1,7 +1,6 @@
 uses = [
   uroce['fabric'],
   uroce['inspect'],
-  declare_dependency(compile_args: '-DUROCE_FIXTURES="@0@"'.format(meson.project_source_root() / 'tests/fixtures')),
 ]
 sources = files(
   'api_test.cpp',

@@ -4,7 +4,7 @@
 
 #include <uroce/api/uroce.hpp>
 
-#include "../support/cm_frames.hpp"
+#include "support/cm_frames.hpp"
 
 namespace uroce::wire {
 inline std::ostream& operator<<(std::ostream& out, CmKind kind) { return out << name_of(kind); }

@@ -2,8 +2,8 @@
 
 #include <array>
 
-#include "../support/node_pair.hpp"
 #include "flow.hpp"
+#include "support/node_pair.hpp"
 
 namespace uroce::test {
 

@@ -2,8 +2,8 @@
 
 #include <deque>
 
-#include "../support/random.hpp"
 #include "modelled_region.hpp"
+#include "support/random.hpp"
 
 namespace uroce::test {
 

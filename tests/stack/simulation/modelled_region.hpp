@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "../support/node.hpp"
+#include "support/node.hpp"
 
 namespace uroce::test {
 

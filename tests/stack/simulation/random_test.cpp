@@ -6,9 +6,9 @@
 
 #include <list>
 
-#include "../support/environment.hpp"
 #include "connection.hpp"
 #include "flawed_captures.hpp"
+#include "support/environment.hpp"
 
 namespace uroce::test {
 namespace {

@@ -4,7 +4,7 @@
 
 #include <uroce/link/delay_line.hpp>
 
-#include "../support/node.hpp"
+#include "support/node.hpp"
 
 namespace {
 std::uint64_t allocations = 0;

@@ -1,5 +1,5 @@
-#include "../support/node_pair.hpp"
 #include "story.hpp"
+#include "support/node_pair.hpp"
 
 namespace uroce::test {
 namespace {

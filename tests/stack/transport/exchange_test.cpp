@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "../support/environment.hpp"
-#include "../support/node_pair.hpp"
+#include "support/environment.hpp"
+#include "support/node_pair.hpp"
 
 namespace uroce::test {
 namespace {

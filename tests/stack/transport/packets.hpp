@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "../support/node.hpp"
+#include "support/node.hpp"
 
 namespace uroce {
 

@@ -2,8 +2,8 @@
 
 #include <uroce/memory/allocator.hpp>
 
-#include "../support/random.hpp"
 #include "story.hpp"
+#include "support/random.hpp"
 
 namespace uroce::test {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "../support/scripted_link.hpp"
 #include "packets.hpp"
+#include "support/scripted_link.hpp"
 
 namespace uroce::test {
 

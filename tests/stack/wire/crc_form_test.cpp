@@ -2,8 +2,8 @@
 
 #include <uroce/wire/crc_fold.hpp>
 
-#include "../support/random.hpp"
-#include "support.hpp"
+#include "support/frames.hpp"
+#include "support/random.hpp"
 
 namespace uroce::test {
 namespace {

@@ -4,7 +4,7 @@
 #include <uroce/link/lossy_link.hpp>
 #include <uroce/link/simulated_link.hpp>
 
-#include "support.hpp"
+#include "support/frames.hpp"
 
 namespace uroce::test {
 namespace {

@@ -3,7 +3,7 @@
 #include <uroce/wire/cm_message.hpp>
 #include <uroce/wire/frame.hpp>
 
-#include "support.hpp"
+#include "support/frames.hpp"
 
 namespace uroce::test {
 namespace {

@@ -3,7 +3,7 @@
 #include <uroce/base/text.hpp>
 #include <uroce/wire/cm_message.hpp>
 
-#include "support.hpp"
+#include "support/frames.hpp"
 
 namespace uroce::test {
 namespace {

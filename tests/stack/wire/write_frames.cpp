@@ -1,9 +1,9 @@
 // usage: write_frames FILE
 // Writes a capture of every opcode on every kind of path, with the field values that test_wire.py expects.
-#include <uroce/inspect/capture_writer.hpp>
+#include <uroce/pcap/capture_writer.hpp>
 #include <uroce/wire/frame.hpp>
 
-#include "paths.hpp"
+#include "support/paths.hpp"
 
 namespace uroce::test {
 namespace {

@@ -1,6 +1,6 @@
 // Random plans on a bad network. UROCE_SEED and UROCE_RUNS choose which, and how many.
-#include "../support/environment.hpp"
 #include "bench_rig.hpp"
+#include "support/environment.hpp"
 
 namespace uroce::test {
 namespace {

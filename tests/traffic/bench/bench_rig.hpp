@@ -6,10 +6,10 @@
 #include <deque>
 #include <random>
 
+#include <uroce/provider/native_provider.hpp>
 #include <uroce/traffic/bench_server.hpp>
-#include <uroce/traffic/native_provider.hpp>
 
-#include "../support/lan.hpp"
+#include "support/lan.hpp"
 
 namespace uroce::test {
 
@@ -39,7 +39,7 @@ struct BenchRig {
     }
 
     Lan::Node& node;
-    traffic::NativeProvider provider;
+    provider::NativeProvider provider;
     std::unique_ptr<traffic::BenchClient> bench;
     BenchResult result;
     std::string error;
@@ -102,7 +102,7 @@ struct BenchRig {
 
   Lan lan;
   Lan::Node& node = lan.add_host({"192.0.2.1/24"});
-  traffic::NativeProvider provider{node.device};
+  provider::NativeProvider provider{node.device};
   std::vector<traffic::ServedRun> served;
   std::unique_ptr<traffic::BenchServer> server;
   std::deque<Client> clients;

@@ -6,12 +6,12 @@ namespace uroce::test {
 namespace {
 
 TEST(DeviceCounters, AddUpTheMlx5PausesOfAllPriorities) {
-  const traffic::Counts counts = ibverbs::pause_counts_in({{"rx_prio3_pause", 5},
-                                                           {"rx_prio4_pause", 2},
-                                                           {"tx_prio3_pause", 0},
-                                                           {"rx_prio3_pause_duration", 9},
-                                                           {"rx_prio3_packets", 1000}});
-  EXPECT_EQ(counts, (traffic::Counts{{"rx_pause_frames", 7}, {"tx_pause_frames", 0}, {"rx_pause_ns", 9000}}));
+  const provider::Counts counts = ibverbs::pause_counts_in({{"rx_prio3_pause", 5},
+                                                            {"rx_prio4_pause", 2},
+                                                            {"tx_prio3_pause", 0},
+                                                            {"rx_prio3_pause_duration", 9},
+                                                            {"rx_prio3_packets", 1000}});
+  EXPECT_EQ(counts, (provider::Counts{{"rx_pause_frames", 7}, {"tx_pause_frames", 0}, {"rx_pause_ns", 9000}}));
 }
 
 TEST(DeviceCounters, LeaveOutWhatADeviceDoesNotTell) {

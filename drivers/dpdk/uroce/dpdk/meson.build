@@ -1,7 +1,7 @@
-uses = [uroce['link'], uroce['mlx5']]
+uses = ['link', 'mlx5']
 # DPDK 22.11 still calls rte_dev_dma_map experimental.
 dma_map = declare_dependency(compile_args: '-DALLOW_EXPERIMENTAL_API')
-private = [fmt, threads, dma_map, dependency('libdpdk', version: '>=22.11', include_type: 'system')]
+private = [threads, dma_map, dependency('libdpdk', version: '>=22.11', include_type: 'system')]
 sources = files(
   'device.cpp',
   'dma_table.cpp',

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <uroce/ibverbs/handles.hpp>
-#include <uroce/traffic/provider.hpp>
+#include <uroce/provider/provider.hpp>
 
 namespace uroce::ibverbs {
 
@@ -39,7 +39,7 @@ class CmChannel {
 };
 
 /// A peer's request. Destroying its ID rejects it.
-struct VerbsIncoming : traffic::Incoming {
+struct VerbsIncoming : provider::Incoming {
   explicit VerbsIncoming(const CmEvent& event) : request(event), id(event.id) { id->context = nullptr; }
   IpAddress peer() const override;
   Bytes private_data() const override { return request.private_data.bytes(); }

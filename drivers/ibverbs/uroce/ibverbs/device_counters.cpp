@@ -22,11 +22,11 @@ std::string interface_of(const std::filesystem::path& device) {
 
 }  // namespace
 
-traffic::Counts read_hw_counters(const std::filesystem::path& device) {
+provider::Counts read_hw_counters(const std::filesystem::path& device) {
   // Soft-RoCE's names, and NVIDIA's for the same. Its rcvd_seq_err is no count of NAKs, since it misses some.
   static constexpr std::array<std::pair<const char*, const char*>, 2> synonyms{
       {{"rcvd_rnr_err", "rnr_nak_retry_err"}, {"out_of_seq_request", "out_of_sequence"}}};
-  traffic::Counts counts;
+  provider::Counts counts;
   for (const std::filesystem::path& port : entries_of(device / "ports"))
     for (const std::filesystem::path& file : entries_of(port / "hw_counters"))
       if (std::uint64_t value = 0; file.filename() != "lifespan" && std::ifstream(file) >> value)
@@ -36,8 +36,8 @@ traffic::Counts read_hw_counters(const std::filesystem::path& device) {
   return counts;
 }
 
-traffic::Counts pause_counts_in(const std::map<std::string, std::uint64_t>& ethtool) {
-  traffic::Counts counts;
+provider::Counts pause_counts_in(const std::map<std::string, std::uint64_t>& ethtool) {
+  provider::Counts counts;
   const auto add = [&](const std::string& from, const char* to, std::uint64_t factor) {
     if (const auto found = ethtool.find(from); found != ethtool.end()) counts[to] += factor * found->second;
   };
@@ -59,15 +59,15 @@ DeviceCounters::DeviceCounters(std::filesystem::path device)
           }
       }) {}
 
-traffic::Counts DeviceCounters::read() {
+provider::Counts DeviceCounters::read() {
   const std::scoped_lock reading(reading_);
-  traffic::Counts counts = read_hw_counters(device_);
+  provider::Counts counts = read_hw_counters(device_);
   if (!interface_.empty()) counts.merge(pause_counts_in(read_driver_counters(interface_)));
   const std::scoped_lock lock(mutex_);
   return recent_ = std::move(counts);
 }
 
-traffic::Counts DeviceCounters::recent() {
+provider::Counts DeviceCounters::recent() {
   const std::scoped_lock lock(mutex_);
   return recent_;
 }

@@ -1,5 +1,5 @@
-uses = [uroce['traffic']]
-private = [fmt, threads, dependency('libibverbs', include_type: 'system'), dependency('librdmacm', include_type: 'system')]
+uses = ['provider']
+private = [threads, dependency('libibverbs', include_type: 'system'), dependency('librdmacm', include_type: 'system')]
 sources = files(
   'adapter.cpp',
   'cm_channel.cpp',

@@ -53,7 +53,7 @@ void VerbsEndpoint::connect(const IpAddress& peer, std::uint16_t port, const Con
   dial();
 }
 
-void VerbsEndpoint::accept(std::unique_ptr<traffic::Incoming> request, const ConnectOptions& options) {
+void VerbsEndpoint::accept(std::unique_ptr<provider::Incoming> request, const ConnectOptions& options) {
   auto& incoming = dynamic_cast<VerbsIncoming&>(*request);
   peer_ = incoming.peer();
   options_ = options;

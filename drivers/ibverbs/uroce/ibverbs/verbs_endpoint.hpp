@@ -16,12 +16,12 @@ struct Shared {
 };
 
 /// It moves its QP through the states itself, since one that librdmacm made could take no receive before connecting.
-class VerbsEndpoint final : public traffic::Endpoint, CmHandler {
+class VerbsEndpoint final : public provider::Endpoint, CmHandler {
  public:
   VerbsEndpoint(Shared& shared, Owned<ibv_qp> qp);
 
   void connect(const IpAddress& peer, std::uint16_t port, const ConnectOptions& options) override;
-  void accept(std::unique_ptr<traffic::Incoming> request, const ConnectOptions& options) override;
+  void accept(std::unique_ptr<provider::Incoming> request, const ConnectOptions& options) override;
   void follow(const Endpoint& guide, std::uint32_t peer_qp) override;
 
   ConnectionState state() const override { return state_; }

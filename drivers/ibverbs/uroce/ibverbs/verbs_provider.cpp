@@ -11,7 +11,7 @@
 namespace uroce::ibverbs {
 namespace {
 
-class VerbsAcceptor final : public traffic::Acceptor, CmHandler {
+class VerbsAcceptor final : public provider::Acceptor, CmHandler {
  public:
   VerbsAcceptor(Shared& shared, std::uint16_t port) : adapter_(shared.adapter), id_(shared.channel.create_id(*this)) {
     set_option(*id_, RDMA_OPTION_ID, RDMA_OPTION_ID_AFONLY, 0);  // so that IPv6 peers reach it too
@@ -22,9 +22,9 @@ class VerbsAcceptor final : public traffic::Acceptor, CmHandler {
 
   std::uint16_t port() const override { return be16toh(rdma_get_src_port(id_.get())); }
 
-  std::unique_ptr<traffic::Incoming> poll() override {
+  std::unique_ptr<provider::Incoming> poll() override {
     if (requests_.empty()) return nullptr;
-    std::unique_ptr<traffic::Incoming> request = std::move(requests_.front());
+    std::unique_ptr<provider::Incoming> request = std::move(requests_.front());
     requests_.pop_front();
     return request;
   }
@@ -48,7 +48,7 @@ ibv_qp_type verbs_type(QpType type) {
   return type == QpType::uc ? IBV_QPT_UC : IBV_QPT_UD;
 }
 
-class VerbsDomain : public traffic::Domain {
+class VerbsDomain : public provider::Domain {
  public:
   VerbsDomain(Shared& shared, std::uint32_t cq_depth, std::uint32_t srq_depth)
       : shared_(shared), domain_(own(ibv_alloc_pd(shared.adapter.context()), "cannot create a protection domain")) {
@@ -58,13 +58,13 @@ class VerbsDomain : public traffic::Domain {
     if (srq_depth != 0) srq_ = own(ibv_create_srq(domain_.get(), &srq), "the device refuses the SRQ; lower -q or -t");
   }
 
-  traffic::Registration add_region(MutableBytes bytes, Access access) override {
+  provider::Registration add_region(MutableBytes bytes, Access access) override {
     regions_.push_back(own(ibv_reg_mr(domain_.get(), bytes.data(), bytes.size(), bits_of(access)),
                            "cannot register memory; raise `ulimit -l`, or lower -s, -q or -t"));
     return {regions_.back()->lkey, regions_.back()->rkey};
   }
 
-  std::unique_ptr<traffic::Endpoint> add_endpoint(QpType type, const QpCapacity& capacity) override {
+  std::unique_ptr<provider::Endpoint> add_endpoint(QpType type, const QpCapacity& capacity) override {
     ibv_qp_init_attr setup{.qp_context = nullptr,
                            .send_cq = cq_.get(),
                            .recv_cq = cq_.get(),
@@ -104,11 +104,11 @@ VerbsProvider::VerbsProvider(const std::string& device) : shared_(std::make_uniq
 
 VerbsProvider::~VerbsProvider() = default;
 
-std::unique_ptr<traffic::Domain> VerbsProvider::add_domain(std::uint32_t cq_depth, std::uint32_t srq_depth) {
+std::unique_ptr<provider::Domain> VerbsProvider::add_domain(std::uint32_t cq_depth, std::uint32_t srq_depth) {
   return std::make_unique<VerbsDomain>(*shared_, cq_depth, srq_depth);
 }
 
-std::unique_ptr<traffic::Acceptor> VerbsProvider::listen(std::uint16_t port) {
+std::unique_ptr<provider::Acceptor> VerbsProvider::listen(std::uint16_t port) {
   return std::make_unique<VerbsAcceptor>(*shared_, port);
 }
 
@@ -116,9 +116,9 @@ void VerbsProvider::poll_connections() { shared_->activity += shared_->channel.d
 
 std::uint64_t VerbsProvider::activity() const { return shared_->activity; }
 
-traffic::Counts VerbsProvider::counts() const { return device_counters().read(); }
+provider::Counts VerbsProvider::counts() const { return device_counters().read(); }
 
-traffic::Counts VerbsProvider::recent_counts() const { return device_counters().recent(); }
+provider::Counts VerbsProvider::recent_counts() const { return device_counters().recent(); }
 
 DeviceCounters& VerbsProvider::device_counters() const {
   if (!counters_) counters_ = std::make_unique<DeviceCounters>(shared_->adapter.context()->device->ibdev_path);

@@ -1,5 +1,5 @@
-uses = [uroce['link']]
-private = [fmt, dependency('libdpdk', version: '>=22.11', include_type: 'system')]
+uses = ['link']
+private = [dependency('libdpdk', version: '>=22.11', include_type: 'system')]
 sources = files(
   'flow_plan.cpp',
   'pci_device.cpp',

@@ -1,5 +1,5 @@
-uses = [uroce['link']]
-private = [fmt, threads]
+uses = ['link']
+private = [threads]
 sources = files(
   'frame_ring.cpp',
   'message_socket.cpp',

@@ -1,5 +1,4 @@
 uses = []
-private = [fmt]
 sources = files(
   'driver_counters.cpp',
   'entropy.cpp',

@@ -153,4 +153,10 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
+std::uint64_t check_range(std::string_view what, std::uint64_t value, std::uint64_t least, std::uint64_t most) {
+  if (value < least || value > most)
+    throw std::invalid_argument(fmt::format("{} is {}, but must be from {} to {}", what, value, least, most));
+  return value;
+}
+
 }  // namespace uroce

@@ -23,11 +23,11 @@ configure_file(
     'assets/traffic_tables.js',
   ],
   output: 'assets.inc',
-  command: [find_program('../../scripts/support/embed-files'), '@INPUT@'],
+  command: [find_program(meson.project_source_root() / 'scripts/support/embed-files'), '@INPUT@'],
   capture: true,
 )
 
-uses = []
+uses = ['base']
 private = [
   declare_dependency(
     include_directories: '.',

@@ -1,7 +1,6 @@
-uses = [uroce['engine'], dependency('tomlplusplus')]
-private = [fmt]
+uses = ['base']
+public = [dependency('tomlplusplus')]
 sources = files(
-  'endpoint_settings.cpp',
   'key_list.cpp',
   'parsers.cpp',
   'table_reader.cpp',

@@ -10,7 +10,7 @@ namespace uroce::settings {
 
 std::vector<unsigned> parse_cpu_range(std::string_view text) {
   const auto cpu = [](std::string_view number) {
-    return limits::checked("a CPU's number", parse_integer(number), 0, CPU_SETSIZE - 1);
+    return check_range("a CPU's number", parse_integer(number), 0, CPU_SETSIZE - 1);
   };
   const std::size_t dash = text.find('-', 1);
   const std::uint64_t first = cpu(text.substr(0, dash));
@@ -19,16 +19,6 @@ std::vector<unsigned> parse_cpu_range(std::string_view text) {
   std::vector<unsigned> cpus(last - first + 1);
   std::iota(cpus.begin(), cpus.end(), first);
   return cpus;
-}
-
-std::uint32_t parse_path_mtu(std::string_view text) {
-  const auto bytes = static_cast<std::uint32_t>(size(0, UINT32_MAX)(text));
-  wire::check_path_mtu(bytes, wire::max_path_mtu + wire::path_mtu_overhead);
-  return bytes;
-}
-
-RoceVersion parse_roce_version(std::string_view text) {
-  return parse_choice(text, {"1", "2", "v1", "v2"}) % 2 == 0 ? RoceVersion::v1 : RoceVersion::v2;
 }
 
 std::vector<std::string> words_in(std::string_view text) {

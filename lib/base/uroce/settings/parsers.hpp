@@ -5,7 +5,6 @@
 #include <vector>
 
 #include <uroce/base/text.hpp>
-#include <uroce/transport/qp_attributes.hpp>
 
 // Parsers of one value, for files and command lines alike. They throw std::invalid_argument.
 namespace uroce::settings {
@@ -17,19 +16,15 @@ std::size_t parse_choice(std::string_view text, const std::vector<std::string_vi
 
 /// A CPU, or a range of them such as "2-5".
 std::vector<unsigned> parse_cpu_range(std::string_view text);
-/// "1024" or "1k".
-std::uint32_t parse_path_mtu(std::string_view text);
-/// "2" or "v2".
-RoceVersion parse_roce_version(std::string_view text);
 /// The words between spaces.
 std::vector<std::string> words_in(std::string_view text);
 
 inline auto integer(std::uint64_t least, std::uint64_t most) {
-  return [=](std::string_view text) { return limits::checked("it", parse_integer(text), least, most); };
+  return [=](std::string_view text) { return check_range("it", parse_integer(text), least, most); };
 }
 
 inline auto size(std::uint64_t least, std::uint64_t most) {
-  return [=](std::string_view text) { return limits::checked("the size", parse_size(text), least, most); };
+  return [=](std::string_view text) { return check_range("the size", parse_size(text), least, most); };
 }
 
 inline auto choice(std::vector<std::string_view> choices) {

@@ -1,5 +1,4 @@
-uses = [uroce['inspect']]
-private = [fmt]
+uses = ['inspect']
 sources = files(
   'ack_checker.cpp',
   'analyser.cpp',

@@ -1,3 +1,2 @@
-uses = [uroce['explain']]
-private = [fmt]
+uses = ['explain']
 sources = files('alteration.cpp', 'capture_editor.cpp', 'message.cpp', 'vector_text.cpp')

@@ -1,5 +1,4 @@
-uses = [uroce['inspect']]
-private = [fmt]
+uses = ['inspect']
 sources = files(
   'bit_diagram.cpp',
   'cm_fields.cpp',

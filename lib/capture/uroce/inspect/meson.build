@@ -1,9 +1,8 @@
-uses = [uroce['wire']]
-private = [fmt, pcap, dependency('libarchive', include_type: 'system')]
+uses = ['wire', 'pcap']
+private = [pcap, dependency('libarchive', include_type: 'system')]
 sources = files(
   'capture_input.cpp',
   'capture_reader.cpp',
-  'capture_writer.cpp',
   'dissection.cpp',
   'editcap_reader.cpp',
   'frame_filter.cpp',

@@ -53,7 +53,7 @@ bool Attachment::owns_qp_number(std::uint32_t number) const {
 }
 
 std::uint32_t Attachment::next_qp_number() {
-  limits::checked("the number of QPs", device_.qp_count() + 1, 1, max_qps());
+  check_range("the number of QPs", device_.qp_count() + 1, 1, max_qps());
   return attach::first_qp_of(port().block) + (qp_serial_++ % max_qps()) * port().qp_stride;
 }
 

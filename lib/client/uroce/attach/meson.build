@@ -1,5 +1,4 @@
-uses = [uroce['api'], uroce['shm']]
-private = [fmt]
+uses = ['api', 'shm']
 sources = files(
   'attachment.cpp',
   'device_files.cpp',

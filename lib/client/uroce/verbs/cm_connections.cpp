@@ -96,8 +96,8 @@ void follow(CmId& id, control::Handle handle) {
 
 PrivateData private_data_for(wire::CmKind message, const void* data, std::size_t size) {
   const bool has_addresses = message == wire::CmKind::req || message == wire::CmKind::sidr_req;
-  limits::checked("private_data_len", size, 0,
-                  wire::private_data_room(message) - (has_addresses ? wire::CmIpHeader::size : 0));
+  check_range("private_data_len", size, 0,
+              wire::private_data_room(message) - (has_addresses ? wire::CmIpHeader::size : 0));
   return Bytes(static_cast<const std::uint8_t*>(data), data != nullptr ? size : 0);
 }
 
@@ -114,10 +114,9 @@ void make_offer(CmId& id, const rdma_conn_param* given, wire::CmKind message) {
   offer.qkey = wire::rdma_cm_qkey;
   offer.path_mtu = active_mtu(id.session);
   if (asked.responder_resources != RDMA_MAX_RESP_RES)
-    offer.responder_resources =
-        limits::checked("responder_resources", asked.responder_resources, 0, limits::max_rd_atomic);
+    offer.responder_resources = check_range("responder_resources", asked.responder_resources, 0, limits::max_rd_atomic);
   if (asked.initiator_depth != RDMA_MAX_INIT_DEPTH)
-    offer.initiator_depth = limits::checked("initiator_depth", asked.initiator_depth, 0, limits::max_rd_atomic);
+    offer.initiator_depth = check_range("initiator_depth", asked.initiator_depth, 0, limits::max_rd_atomic);
   offer.timeout = id.ack_timeout.value_or(usual_ack_timeout);
   offer.retry_count = std::min<std::uint8_t>(asked.retry_count, 7);
   offer.rnr_retry = std::min<std::uint8_t>(asked.rnr_retry_count, 7);

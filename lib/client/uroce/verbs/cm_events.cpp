@@ -196,7 +196,7 @@ int rdma_set_option(rdma_cm_id* id, int level, int optname, void* optval, std::s
     if (is_switch)
       (optname == RDMA_OPTION_ID_AFONLY ? changed.only_own_family : changed.reuses_address) = load<int>(bytes) != 0;
     if (optname == RDMA_OPTION_ID_TOS) changed.type_of_service = *bytes;
-    if (optname == RDMA_OPTION_ID_ACK_TIMEOUT) changed.ack_timeout = limits::checked("the ACK timeout", *bytes, 0, 31);
+    if (optname == RDMA_OPTION_ID_ACK_TIMEOUT) changed.ack_timeout = check_range("the ACK timeout", *bytes, 0, 31);
   });
 }
 

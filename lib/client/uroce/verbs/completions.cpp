@@ -107,7 +107,7 @@ void add_reading_calls(Cq& cq) {
 
 /// Rounded up as drivers do, because programs count on the slack.
 std::uint32_t cq_depth_for(std::uint32_t entries) {
-  return std::bit_ceil(limits::checked("cqe", entries, 1, max_cq_entries) + 1) - 1;
+  return std::bit_ceil(check_range("cqe", entries, 1, max_cq_entries) + 1) - 1;
 }
 
 ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* asked) {
@@ -118,7 +118,7 @@ ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* asked) {
         "parent domains and ignoring overruns are not supported", EOPNOTSUPP);
     require((asked->wc_flags & ~std::uint64_t{IBV_WC_STANDARD_FLAGS}) == 0,
             "timestamps, VLANs and tags in completions are not supported", EOPNOTSUPP);
-    limits::checked("comp_vector", asked->comp_vector, 0, context->num_comp_vectors - 1);
+    check_range("comp_vector", asked->comp_vector, 0, context->num_comp_vectors - 1);
     require(asked->channel == nullptr || &own(asked->channel).session == &session, "the channel is of another device");
     session.objects().cqs.require_room(max_objects);
 

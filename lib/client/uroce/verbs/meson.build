@@ -1,4 +1,4 @@
-# The replacements for libibverbs and librdmacm, in BUILD/lib/verbs, where `uroce run` finds them. The first has all the code.
+# The replacements for libibverbs and librdmacm, which `uroce run` finds in the build folder. The first has all the code.
 system_verbs = dependency('libibverbs')
 verbs_headers = [
   system_verbs.partial_dependency(compile_args: true),
@@ -80,4 +80,6 @@ verbs_redirect = shared_library(
   kwargs: private_install,
 )
 alias_target('verbs', own_ibverbs, own_rdmacm, verbs_redirect)
-uroce += {'verbs': declare_dependency(link_with: own_ibverbs, dependencies: verbs_headers)}
+
+uses = ['attach']
+public = [declare_dependency(link_with: own_ibverbs, dependencies: verbs_headers)]

@@ -16,7 +16,7 @@ void check_port_attributes(const Qp& qp, const ibv_qp_attr& attr, int mask) {
   require(!has(~((IBV_QP_DEST_QPN << 1) - 1)), "a bit of the mask is unknown");
   const auto from = static_cast<unsigned>(qp.pair.state());
   const unsigned to = has(IBV_QP_STATE) ? load<unsigned>(reinterpret_cast<const std::uint8_t*>(&attr.qp_state)) : from;
-  limits::checked("qp_state", to, IBV_QPS_RESET, IBV_QPS_ERR);
+  check_range("qp_state", to, IBV_QPS_RESET, IBV_QPS_ERR);
   const bool takes_port = to == IBV_QPS_INIT || (from == IBV_QPS_SQD && to == IBV_QPS_SQD);
   require(from != IBV_QPS_RESET || to != IBV_QPS_INIT || (has(IBV_QP_PORT) && has(IBV_QP_PKEY_INDEX)),
           "moving to INIT needs IBV_QP_PORT and IBV_QP_PKEY_INDEX");
@@ -37,7 +37,7 @@ QpChange change_for(Session& session, const ibv_qp_attr& attr, int mask) {
                                         (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC));
   if (has(IBV_QP_QKEY)) change.qkey = attr.qkey;
   if (has(IBV_QP_PATH_MTU))
-    change.path_mtu = 128 << limits::checked("path_mtu", attr.path_mtu, IBV_MTU_256, verbs_mtu_of(active_mtu(session)));
+    change.path_mtu = 128 << check_range("path_mtu", attr.path_mtu, IBV_MTU_256, verbs_mtu_of(active_mtu(session)));
   if (has(IBV_QP_DEST_QPN)) change.dest_qp = attr.dest_qp_num;
   if (has(IBV_QP_RQ_PSN)) change.receive_psn = Psn(attr.rq_psn);
   if (has(IBV_QP_SQ_PSN)) change.send_psn = Psn(attr.sq_psn);

@@ -22,11 +22,11 @@ std::pair<QpType, std::uint64_t> type_and_operations(ibv_qp_type type) {
 
 ibv_qp_cap granted_capacity(ibv_qp_cap cap, bool has_srq) {
   if (has_srq) cap.max_recv_wr = cap.max_recv_sge = 0;
-  limits::checked("max_send_wr", cap.max_send_wr, 0, max_work_requests);
-  limits::checked("max_recv_wr", cap.max_recv_wr, 0, max_work_requests);
-  limits::checked("max_send_sge", cap.max_send_sge, 0, limits::max_sges);
-  limits::checked("max_recv_sge", cap.max_recv_sge, 0, limits::max_sges);
-  limits::checked("max_inline_data", cap.max_inline_data, 0, limits::max_inline_bytes);
+  check_range("max_send_wr", cap.max_send_wr, 0, max_work_requests);
+  check_range("max_recv_wr", cap.max_recv_wr, 0, max_work_requests);
+  check_range("max_send_sge", cap.max_send_sge, 0, limits::max_sges);
+  check_range("max_recv_sge", cap.max_recv_sge, 0, limits::max_sges);
+  check_range("max_inline_data", cap.max_inline_data, 0, limits::max_inline_bytes);
   cap.max_send_sge = std::max(cap.max_send_sge, 1U);
   if (!has_srq) cap.max_recv_sge = std::max(cap.max_recv_sge, 1U);
   return cap;

@@ -8,7 +8,7 @@ ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
     ibv_srq_attr& asked = srq_init_attr->attr;
     session.objects().srqs.require_room(max_objects);
     const std::uint32_t sges = std::max(asked.max_sge, 1U);
-    SharedReceiveQueue queue(own(pd).domain, limits::checked("max_wr", asked.max_wr, 1, max_work_requests), sges);
+    SharedReceiveQueue queue(own(pd).domain, check_range("max_wr", asked.max_wr, 1, max_work_requests), sges);
     asked.max_sge = sges;
     ibv_srq shown{};
     shown.context = pd->context;
@@ -26,8 +26,8 @@ int ibv_modify_srq(ibv_srq* srq, ibv_srq_attr* srq_attr, int srq_attr_mask) {
     require((srq_attr_mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT)) == 0, "a bit of the mask is unknown");
     const std::uint32_t depth = (srq_attr_mask & IBV_SRQ_MAX_WR) != 0 ? srq_attr->max_wr : queue.depth();
     const std::uint32_t limit = (srq_attr_mask & IBV_SRQ_LIMIT) != 0 ? srq_attr->srq_limit : queue.limit();
-    limits::checked("max_wr", depth, std::max(own(srq).slots.used, 1U), max_work_requests);
-    limits::checked("srq_limit", limit, 0, depth);
+    check_range("max_wr", depth, std::max(own(srq).slots.used, 1U), max_work_requests);
+    check_range("srq_limit", limit, 0, depth);
     if (depth != queue.depth()) queue.resize(depth);
     own(srq).slots.depth = depth;
     queue.set_limit(limit);

@@ -1,5 +1,4 @@
-uses = [uroce['attach']]
-private = [fmt]
+uses = ['attach']
 sources = files(
   'broker.cpp',
   'connection_desk.cpp',

@@ -9,7 +9,7 @@
 #include <uroce/attach/protocol.hpp>
 #include <uroce/base/file_set.hpp>
 #include <uroce/base/text.hpp>
-#include <uroce/settings/endpoint_settings.hpp>
+#include <uroce/options/endpoint_settings.hpp>
 #include <uroce/settings/table_reader.hpp>
 #include <uroce/traffic/bench_client.hpp>
 #include <uroce/traffic/region_offer.hpp>

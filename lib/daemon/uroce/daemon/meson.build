@@ -1,6 +1,5 @@
-uses = [uroce['broker'], uroce['host'], uroce['settings'], uroce['traffic']]
+uses = ['broker', 'host', 'options', 'traffic']
 private = [
-  fmt,
   threads,
   dependency('boost', include_type: 'system'),
   dependency('nlohmann_json'),

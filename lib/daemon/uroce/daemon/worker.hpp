@@ -5,8 +5,8 @@
 #include <uroce/daemon/region_server.hpp>
 #include <uroce/daemon/status.hpp>
 #include <uroce/daemon/worker_link.hpp>
+#include <uroce/provider/native_provider.hpp>
 #include <uroce/traffic/bench_server.hpp>
-#include <uroce/traffic/native_provider.hpp>
 
 namespace uroce::daemon {
 
@@ -42,7 +42,7 @@ class Worker : Pinned {
   std::shared_ptr<const Settings> settings_;
   FixedQps fixed_{context_};
   RegionServer regions_{context_};
-  traffic::NativeProvider provider_{context_.device};
+  provider::NativeProvider provider_{context_.device};
   traffic::BenchServer bench_{provider_, bench_options()};
   DropLog drops_{context_};
   std::vector<std::shared_ptr<LiveCapture>> captures_;

@@ -6,8 +6,8 @@
 #include <uroce/base/file_set.hpp>
 #include <uroce/base/same_file.hpp>
 #include <uroce/fabric/network.hpp>
-#include <uroce/inspect/capture_path.hpp>
-#include <uroce/inspect/capture_writer.hpp>
+#include <uroce/pcap/capture_path.hpp>
+#include <uroce/pcap/capture_writer.hpp>
 
 namespace uroce::fabric {
 

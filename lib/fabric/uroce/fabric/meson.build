@@ -1,5 +1,4 @@
-uses = [uroce['api'], uroce['inspect']]
-private = [uroce['settings'], fmt]
+uses = ['api', 'options', 'pcap']
 sources = files(
   'headers.cpp',
   'host_link.cpp',

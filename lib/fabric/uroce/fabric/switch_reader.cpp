@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <uroce/fabric/sizing.hpp>
-#include <uroce/settings/endpoint_settings.hpp>
+#include <uroce/options/endpoint_settings.hpp>
 #include <uroce/settings/key_list.hpp>
 #include <uroce/wire/frame.hpp>
 

@@ -7,8 +7,8 @@
 #include <uroce/fabric/routes.hpp>
 #include <uroce/fabric/shapes.hpp>
 #include <uroce/fabric/switch_reader.hpp>
-#include <uroce/inspect/capture_path.hpp>
-#include <uroce/settings/endpoint_settings.hpp>
+#include <uroce/options/endpoint_settings.hpp>
+#include <uroce/pcap/capture_path.hpp>
 #include <uroce/settings/table_reader.hpp>
 
 namespace uroce::fabric {

@@ -1,5 +1,4 @@
-uses = []
-private = [uroce['mlx5'], uroce['dpdk'], fmt]
+uses = ['mlx5', 'dpdk']
 sources = files(
   'connectx_checks.cpp',
   'doctor.cpp',

@@ -16,8 +16,8 @@ namespace {
 constexpr Duration closing_patience = std::chrono::milliseconds(600);
 
 control::Interface checked_interface(const HostOptions& options, bool kernel_has_port) {
-  limits::checked("the VLAN", options.vlan.id, 0, 4094);
-  limits::checked("the VLAN priority", options.vlan.priority, 0, 7);
+  check_range("the VLAN", options.vlan.id, 0, 4094);
+  check_range("the VLAN priority", options.vlan.priority, 0, 7);
   for (const Subnet& subnet : options.addresses)
     if (subnet.address.is_zero() || subnet.address.is_multicast())
       throw std::invalid_argument(fmt::format("{} cannot be a port's address; give a unicast one", subnet.to_string()));
@@ -83,8 +83,7 @@ std::vector<std::unique_ptr<Link>> open_queues(dpdk::Runtime& runtime, const Hos
 }
 
 std::size_t count_lcores(const HostOptions& options) {
-  return limits::checked("the number of lcores", std::max<std::size_t>(options.cpus.size(), 1), 1,
-                         QpOwners::max_lcores);
+  return check_range("the number of lcores", std::max<std::size_t>(options.cpus.size(), 1), 1, QpOwners::max_lcores);
 }
 
 std::vector<unsigned> cpus_for(const HostOptions& options, const dpdk::PortSurvey& survey) {

@@ -6,10 +6,10 @@
 #include <uroce/dpdk/port.hpp>
 #include <uroce/host/control_thread.hpp>
 #include <uroce/host/lcore.hpp>
-#include <uroce/inspect/capture_writer.hpp>
 #include <uroce/link/impairment.hpp>
 #include <uroce/link/qp_owners.hpp>
 #include <uroce/link/tap_link.hpp>
+#include <uroce/pcap/capture_writer.hpp>
 
 namespace uroce {
 

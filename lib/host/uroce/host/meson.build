@@ -1,5 +1,5 @@
-uses = [uroce['api'], uroce['dpdk'], uroce['inspect'], uroce['shm']]
-private = [fmt, threads, dependency('boost', include_type: 'system'), dependency('libnl-route-3.0', include_type: 'system')]
+uses = ['api', 'dpdk', 'shm', 'pcap']
+private = [threads, dependency('boost', include_type: 'system'), dependency('libnl-route-3.0', include_type: 'system')]
 sources = files(
   'control_thread.cpp',
   'cpus.cpp',

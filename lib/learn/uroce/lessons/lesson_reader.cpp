@@ -61,7 +61,7 @@ void refuse_captures(const toml::table& root, const std::string& file) {
 std::vector<Condition> read_conditions(const TableReader& table, const Names& known) {
   std::size_t count = 0;
   return table.list("when", [&](std::string_view text) {
-    limits::checked("the number of conditions", ++count, 1, max_conditions);
+    check_range("the number of conditions", ++count, 1, max_conditions);
     return Condition(parse_sentence(text), known);
   });
 }

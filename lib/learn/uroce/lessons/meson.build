@@ -16,17 +16,17 @@ foreach name : [
   '13-unreliable',
   'review',
 ]
-  lesson_files += files('../../config/lessons' / name + '.toml')
+  lesson_files += files(meson.project_source_root() / 'config/lessons' / name + '.toml')
 endforeach
 configure_file(
   input: lesson_files,
   output: 'lessons.inc',
-  command: [find_program('../../scripts/support/embed-files'), '@INPUT@'],
+  command: [find_program(meson.project_source_root() / 'scripts/support/embed-files'), '@INPUT@'],
   capture: true,
 )
 
-uses = [uroce['fabric'], uroce['ladder']]
-private = [uroce['settings'], fmt, declare_dependency(include_directories: '.')]
+uses = ['fabric', 'ladder', 'settings']
+private = [declare_dependency(include_directories: '.')]
 sources = files(
   'actions.cpp',
   'catalogue.cpp',

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <uroce/inspect/capture_writer.hpp>
 #include <uroce/lessons/lesson.hpp>
 #include <uroce/lessons/transcript.hpp>
+#include <uroce/pcap/capture_writer.hpp>
 
 namespace uroce::lessons {
 

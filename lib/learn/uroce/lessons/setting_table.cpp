@@ -24,7 +24,7 @@ std::string parse_setting_name(std::string_view text) {
 }
 
 std::string parse_one_choice(std::string_view text) {
-  limits::checked("a choice's length", text.size(), 1, max_choice_bytes);
+  check_range("a choice's length", text.size(), 1, max_choice_bytes);
   try {
     return std::to_string(parse_size(text));
   } catch (const std::invalid_argument&) {

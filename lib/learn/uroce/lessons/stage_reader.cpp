@@ -1,6 +1,6 @@
 #include <uroce/fabric/sizing.hpp>
 #include <uroce/fabric/topology_reader.hpp>
-#include <uroce/settings/endpoint_settings.hpp>
+#include <uroce/options/endpoint_settings.hpp>
 
 #include "readers.hpp"
 #include "values.hpp"

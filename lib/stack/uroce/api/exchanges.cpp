@@ -31,7 +31,7 @@ Recovery agreed_recovery(const Exchange& exchange) {
 
 std::shared_ptr<Exchange> Exchanges::look_up(const IpAddress& peer, const PathOptions& options) {
   if (peer.is_zero()) throw std::invalid_argument("the peer's address is zero; give its IP address");
-  limits::checked("flow_label", options.flow_label, 0, 0xFFFFF);
+  check_range("flow_label", options.flow_label, 0, 0xFFFFF);
   auto exchange = add(Exchange());
   exchange->kind = Exchange::Kind::lookup;
   exchange->path.destination = peer;
@@ -60,7 +60,7 @@ std::shared_ptr<Exchange> Exchanges::connect(std::uint32_t qp, const IpAddress& 
     throw std::invalid_argument(fmt::format("{} is a multicast group, which takes no connection", peer.to_string()));
   control::Offer offer = offer_for(qp, options, wire::CmKind::req);
   if (offer.type == QpType::rc && options.recovery == Recovery::selective) offer.qkey = wire::asks_for_selective;
-  if (options.fixed) limits::checked("the peer's QP", options.fixed->qp, 0, wire::multicast_qp - 1);
+  if (options.fixed) check_range("the peer's QP", options.fixed->qp, 0, wire::multicast_qp - 1);
   const std::optional<MacAddress> mac = options.fixed.value_or(FixedPeer{}).mac;
   const Path known = mac ? engine_.path_to(peer, *mac) : Path{};
   auto exchange = mac ? add(Exchange()) : look_up(peer, options.path);
@@ -109,7 +109,7 @@ void Exchanges::accept(Exchange& exchange, std::uint32_t qp, const ConnectOption
 
 void Exchanges::reject(Exchange& exchange, const PrivateData& private_data) {
   const wire::CmKind answer = exchange.peer.type == QpType::ud ? wire::CmKind::sidr_rep : wire::CmKind::rej;
-  limits::checked("the private data's size", private_data.size(), 0, wire::private_data_room(answer));
+  check_range("the private data's size", private_data.size(), 0, wire::private_data_room(answer));
   submit({.kind = Request::Kind::reject, .handle = exchange.handle, .offer = {.private_data = private_data}});
 }
 
@@ -222,7 +222,7 @@ void Exchanges::on_accepted(Exchange& exchange, const Notice& notice) {
   exchange.path = notice.path;
   exchange.peer = notice.offer;
   try {
-    limits::checked("its QP number", exchange.peer.qp, wire::cm_qp + 1, wire::multicast_qp - 1);
+    check_range("its QP number", exchange.peer.qp, wire::cm_qp + 1, wire::multicast_qp - 1);
     start_receiving(exchange);
   } catch (const std::invalid_argument& refusal) {
     exchange.error =
@@ -274,11 +274,11 @@ control::Offer Exchanges::offer_for(std::uint32_t qp, const ConnectOptions& opti
     message = connects ? wire::CmKind::sidr_req : wire::CmKind::sidr_rep;
   else if (own.state() != QpState::init || by_qp_.contains(qp))
     throw std::invalid_argument(fmt::format("QP {:#x} is in use or not in INIT; connect a new QP", qp));
-  limits::checked("the private data's size", options.private_data.size(), 0,
-                  wire::private_data_room(message) - (connects ? wire::CmIpHeader::size : 0));
+  check_range("the private data's size", options.private_data.size(), 0,
+              wire::private_data_room(message) - (connects ? wire::CmIpHeader::size : 0));
   if (options.path_mtu != 0) wire::check_path_mtu(options.path_mtu, engine_.link(0).mtu());
   const auto checked = [](std::string_view name, std::uint8_t value, std::uint8_t most) {
-    return static_cast<std::uint8_t>(limits::checked(name, value, 0, most));
+    return static_cast<std::uint8_t>(check_range(name, value, 0, most));
   };
   if (options.congestion) options.congestion->validate();
   checked("min_rnr_timer", options.min_rnr_timer, 31);

@@ -32,8 +32,8 @@ void MemoryRegion::reregister(const ProtectionDomain& domain, MutableBytes bytes
 }
 
 Sge MemoryRegion::slice(std::size_t offset, std::size_t length) const {
-  limits::checked("the slice's offset", offset, 0, size());
-  limits::checked("the slice's length", length, 0, std::min<std::size_t>(size() - offset, wire::max_message_bytes));
+  check_range("the slice's offset", offset, 0, size());
+  check_range("the slice's length", length, 0, std::min<std::size_t>(size() - offset, wire::max_message_bytes));
   return {address() + offset, static_cast<std::uint32_t>(length), lkey()};
 }
 

@@ -1,5 +1,4 @@
-uses = [uroce['engine'], uroce['control']]
-private = [fmt]
+uses = ['engine', 'control']
 sources = files(
   'connection.cpp',
   'device.cpp',

@@ -1,5 +1,4 @@
-uses = [uroce['wire']]
-private = [fmt]
+uses = ['wire']
 sources = files(
   'dcqcn.cpp',
   'ets.cpp',

@@ -1,5 +1,4 @@
-uses = [uroce['transport']]
-private = []
+uses = ['transport']
 sources = files(
   'channel.cpp',
   'cm_active.cpp',

@@ -83,7 +83,7 @@ void Engine::adopt(const CongestionProfile& profile) {
 void Engine::stall_receiving(Time until, std::uint16_t link) { flow_control_of(*ports_.at(link)).stall(until); }
 
 void Engine::send_pause(unsigned priority, Duration duration, std::uint16_t link) {
-  limits::checked("the priority", priority, 0, wire::priority_count - 1);
+  check_range("the priority", priority, 0, wire::priority_count - 1);
   flow_control_of(*ports_.at(link)).pause_peer(priority, last_poll_ + std::min(duration, never - last_poll_));
 }
 

@@ -5,10 +5,10 @@
 #include <stdexcept>
 
 void uroce::EngineSettings::validate() const {
-  limits::checked("qp_window_bytes", qp_window_bytes, 1, 1 << 30);
-  limits::checked("link_window_bytes", link_window_bytes, 1, std::uint64_t{1} << 40);
-  limits::checked("cnp_dscp", cnp_dscp, 0, 63);
-  limits::checked("cnp_priority", cnp_priority, 0, 7);
+  check_range("qp_window_bytes", qp_window_bytes, 1, 1 << 30);
+  check_range("link_window_bytes", link_window_bytes, 1, std::uint64_t{1} << 40);
+  check_range("cnp_dscp", cnp_dscp, 0, 63);
+  check_range("cnp_priority", cnp_priority, 0, 7);
   if (cnp_interval < Duration{} || cnp_interval > std::chrono::seconds(10))
     throw std::invalid_argument("cnp_interval must be from 0 to 10s");
   if (line_rate != 0 && !(line_rate >= 1e3)) throw std::invalid_argument("line_rate must be 0, or at least 1kbps");
@@ -72,8 +72,8 @@ Path Engine::path_to(const IpAddress& peer, const MacAddress& mac) const {
 }
 
 ScheduledQp& Engine::create_qp(transport::QpSetup setup) {
-  limits::checked("the QP number", setup.number, wire::cm_qp + 1, wire::multicast_qp - 1);
-  limits::checked("the number of QPs", qps_.size() + 1, 1, limits::max_qps);
+  check_range("the QP number", setup.number, wire::cm_qp + 1, wire::multicast_qp - 1);
+  check_range("the number of QPs", qps_.size() + 1, 1, limits::max_qps);
   if (ports_.empty()) throw std::invalid_argument("the engine has no link; add one before creating QPs");
   if (!setup.send_cq || !setup.receive_cq)
     throw std::invalid_argument("a QP needs a CQ for sends and one for receives");
@@ -88,7 +88,7 @@ void Engine::modify_qp(ScheduledQp& qp, const QpChange& asked) {
     Path& path = *change.path;
     path.validate();
     if (steering_ != nullptr) path.link = steering_->link_to(path, change.dest_qp.value_or(qp.attributes().dest_qp));
-    const Port& port = *ports_[limits::checked("the path's link", path.link, 0, ports_.size() - 1)];
+    const Port& port = *ports_[check_range("the path's link", path.link, 0, ports_.size() - 1)];
     if (!port.holds(path.source))
       throw std::invalid_argument(fmt::format("no path from {} to {}: the first is not an address of this port",
                                               path.source.to_string(), path.destination.to_string()));
@@ -175,7 +175,7 @@ void Engine::finish_flush(FlushTicket ticket, bool durable) {
 }
 
 const FaultOutcome& Engine::aim(const ScheduledQp& qp, Direction requests, const AimedFault& fault) {
-  limits::checked("the packet's number", fault.packet, 1, AimedFault::max_packet);
+  check_range("the packet's number", fault.packet, 1, AimedFault::max_packet);
   const QpAttributes& attributes = qp.attributes();
   Port& port = *ports_[attributes.path.link];
   if (!port.aimed) port.aimed = std::make_unique<AimedLink>(*port.link);
@@ -187,7 +187,7 @@ const FaultOutcome& Engine::aim(const ScheduledQp& qp, Direction requests, const
 bool Engine::send_control_frame(std::uint16_t link, Bytes frame) {
   auto& waiting = ports_.at(link)->control_frames;
   if (waiting.full()) return false;
-  limits::checked("a control frame's size", frame.size(), wire::ethernet_bytes, max_frame_bytes);
+  check_range("a control frame's size", frame.size(), wire::ethernet_bytes, max_frame_bytes);
   waiting.push().assign(frame.begin(), frame.end());
   return true;
 }

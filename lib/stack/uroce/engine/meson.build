@@ -1,5 +1,4 @@
-uses = [uroce['transport'], uroce['link']]
-private = [fmt]
+uses = ['transport', 'link']
 sources = files(
   'congestion.cpp',
   'engine.cpp',

@@ -1,6 +1,6 @@
 #include "endpoint_settings.hpp"
 
-#include "key_list.hpp"
+#include <uroce/settings/key_list.hpp>
 
 namespace uroce::settings {
 namespace {
@@ -97,6 +97,16 @@ double parse_line_rate(std::string_view text) {
   const double rate = parse_rate(text);
   if (rate < 1e6 || rate > 1e14) throw std::invalid_argument("give a rate from 1Mbps to 100Tbps");
   return rate;
+}
+
+std::uint32_t parse_path_mtu(std::string_view text) {
+  const auto bytes = static_cast<std::uint32_t>(size(0, UINT32_MAX)(text));
+  wire::check_path_mtu(bytes, wire::max_path_mtu + wire::path_mtu_overhead);
+  return bytes;
+}
+
+RoceVersion parse_roce_version(std::string_view text) {
+  return parse_choice(text, {"1", "2", "v1", "v2"}) % 2 == 0 ? RoceVersion::v1 : RoceVersion::v2;
 }
 
 Recovery parse_recovery(std::string_view text) {

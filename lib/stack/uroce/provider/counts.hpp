@@ -4,7 +4,7 @@
 #include <map>
 #include <string>
 
-namespace uroce::traffic {
+namespace uroce::provider {
 
 /// Counters by name. One that a device cannot tell is absent, which is not the same as zero.
 using Counts = std::map<std::string, std::uint64_t, std::less<>>;
@@ -19,4 +19,4 @@ inline Counts counts_since(const Counts& earlier, Counts later) {
   return later;
 }
 
-}  // namespace uroce::traffic
+}  // namespace uroce::provider

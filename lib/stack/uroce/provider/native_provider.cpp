@@ -4,7 +4,7 @@
 
 #include <uroce/api/uroce.hpp>
 
-namespace uroce::traffic {
+namespace uroce::provider {
 namespace {
 
 struct NativeIncoming : Incoming {
@@ -156,4 +156,4 @@ std::unique_ptr<Acceptor> NativeProvider::listen(std::uint16_t port) {
   return std::make_unique<NativeAcceptor>(device_, port);
 }
 
-}  // namespace uroce::traffic
+}  // namespace uroce::provider

@@ -1,9 +1,9 @@
 #pragma once
 
 #include <uroce/api/device.hpp>
-#include <uroce/traffic/provider.hpp>
+#include <uroce/provider/provider.hpp>
 
-namespace uroce::traffic {
+namespace uroce::provider {
 
 /// Workloads on uroce's own device: on an lcore, or in virtual time.
 class NativeProvider : public Provider {
@@ -27,4 +27,4 @@ class NativeProvider : public Provider {
   std::optional<std::uint32_t> first_qp_;
 };
 
-}  // namespace uroce::traffic
+}  // namespace uroce::provider

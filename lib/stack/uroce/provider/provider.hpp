@@ -10,14 +10,14 @@
 #include <uroce/link/aimed_fault.hpp>
 #include <uroce/link/tap_link.hpp>
 #include <uroce/memory/allocator.hpp>
-#include <uroce/traffic/counts.hpp>
+#include <uroce/provider/counts.hpp>
 #include <uroce/transport/completion.hpp>
 #include <uroce/transport/counters.hpp>
 #include <uroce/transport/qp_attributes.hpp>
 
 // What a workload needs of an RDMA device, be it uroce's or one behind libibverbs. No call blocks, and those on the
 // data path take a whole burst, so that the indirection costs nothing per packet. Failures are std::runtime_error.
-namespace uroce::traffic {
+namespace uroce::provider {
 
 /// A peer's request for an RC connection. It is rejected if it is destroyed unanswered.
 class Incoming : Pinned {
@@ -123,4 +123,4 @@ class Provider : Pinned {
   }
 };
 
-}  // namespace uroce::traffic
+}  // namespace uroce::provider

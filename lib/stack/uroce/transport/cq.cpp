@@ -7,11 +7,11 @@
 namespace uroce::transport {
 
 Cq::Cq(Environment& environment, std::uint32_t id, std::uint32_t depth)
-    : entries_(limits::checked("the CQ's depth", depth, 1, limits::max_cq_depth)), id_(id), environment_(environment) {}
+    : entries_(check_range("the CQ's depth", depth, 1, limits::max_cq_depth)), id_(id), environment_(environment) {}
 
 void Cq::resize(std::uint32_t depth) {
   Ring<Completion> resized(
-      limits::checked("the CQ's new depth", depth, std::max<std::size_t>(1, entries_.size()), limits::max_cq_depth));
+      check_range("the CQ's new depth", depth, std::max<std::size_t>(1, entries_.size()), limits::max_cq_depth));
   for (; !entries_.empty(); entries_.pop()) resized.push() = entries_.front();
   entries_ = std::move(resized);
 }

@@ -1,5 +1,4 @@
-uses = [uroce['memory'], uroce['congestion']]
-private = [fmt]
+uses = ['memory', 'congestion']
 sources = files(
   'completer.cpp',
   'counters.cpp',

@@ -19,12 +19,6 @@ std::string_view name_of(QpState state) {
   return names[static_cast<std::size_t>(state)];
 }
 
-std::uint64_t limits::checked(std::string_view what, std::uint64_t value, std::uint64_t least, std::uint64_t most) {
-  if (value < least || value > most)
-    throw std::invalid_argument(fmt::format("{} is {}, but must be from {} to {}", what, value, least, most));
-  return value;
-}
-
 namespace transport {
 namespace {
 
@@ -99,13 +93,13 @@ QpAttributes apply(QpType type, QpAttributes attributes, const QpChange& change)
   if (change.congestion && (!connected || *step != to_rtr)) throw refuse("congestion cannot be given");
   if (change.path_mtu) wire::check_path_mtu(*change.path_mtu, wire::max_path_mtu + wire::path_mtu_overhead);
   if (change.rate_limit && !(*change.rate_limit >= 0)) throw refuse("rate_limit must not be negative");
-  limits::checked("dest_qp", attributes.dest_qp, 0, 0xFFFFFE);
-  limits::checked("max_dest_rd_atomic", attributes.max_dest_rd_atomic, 0, limits::max_rd_atomic);
-  limits::checked("max_rd_atomic", attributes.max_rd_atomic, 0, limits::max_rd_atomic);
-  limits::checked("min_rnr_timer", attributes.min_rnr_timer, 0, 31);
-  limits::checked("timeout", attributes.timeout, 0, 31);
-  limits::checked("retry_count", attributes.retry_count, 0, 7);
-  limits::checked("rnr_retry", attributes.rnr_retry, 0, 7);
+  check_range("dest_qp", attributes.dest_qp, 0, 0xFFFFFE);
+  check_range("max_dest_rd_atomic", attributes.max_dest_rd_atomic, 0, limits::max_rd_atomic);
+  check_range("max_rd_atomic", attributes.max_rd_atomic, 0, limits::max_rd_atomic);
+  check_range("min_rnr_timer", attributes.min_rnr_timer, 0, 31);
+  check_range("timeout", attributes.timeout, 0, 31);
+  check_range("retry_count", attributes.retry_count, 0, 7);
+  check_range("rnr_retry", attributes.rnr_retry, 0, 7);
   return attributes;
 }
 

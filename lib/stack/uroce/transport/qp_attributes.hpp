@@ -5,6 +5,7 @@
 #include <optional>
 #include <string_view>
 
+#include <uroce/base/text.hpp>
 #include <uroce/congestion/rate_control.hpp>
 #include <uroce/memory/access.hpp>
 #include <uroce/wire/opcode.hpp>
@@ -33,9 +34,6 @@ inline constexpr std::uint32_t max_sges = 32;
 inline constexpr std::uint32_t max_inline_bytes = 1024;
 inline constexpr std::uint32_t max_rd_atomic = 128;
 inline constexpr std::uint32_t max_qps = 1 << 18;
-
-/// Returns `value`, or throws std::invalid_argument naming `what`.
-std::uint64_t checked(std::string_view what, std::uint64_t value, std::uint64_t least, std::uint64_t most);
 }  // namespace limits
 
 /// Fixed when a QP is created.

@@ -7,8 +7,8 @@ namespace uroce::transport {
 
 ReceiveQueue::ReceiveQueue(Environment& environment, memory::DomainId domain, std::uint32_t depth,
                            std::uint32_t max_sges, std::uint32_t id)
-    : entries_(limits::checked("the receive queue's depth", depth, 0, limits::max_queue_depth)),
-      max_sges_(limits::checked("the number of SGEs in a receive", max_sges, 0, limits::max_sges)),
+    : entries_(check_range("the receive queue's depth", depth, 0, limits::max_queue_depth)),
+      max_sges_(check_range("the number of SGEs in a receive", max_sges, 0, limits::max_sges)),
       sges_(entries_.slot_count() * max_sges_),
       domain_(domain),
       id_(id),
@@ -40,10 +40,10 @@ bool ReceiveQueue::take(TakenReceive& into) {
   return true;
 }
 
-void ReceiveQueue::set_limit(std::uint32_t limit) { limit_ = limits::checked("the SRQ's limit", limit, 0, depth()); }
+void ReceiveQueue::set_limit(std::uint32_t limit) { limit_ = check_range("the SRQ's limit", limit, 0, depth()); }
 
 void ReceiveQueue::resize(std::uint32_t depth) {
-  limits::checked("the SRQ's new depth", depth, std::max({1U, size(), limit_}), limits::max_queue_depth);
+  check_range("the SRQ's new depth", depth, std::max({1U, size(), limit_}), limits::max_queue_depth);
   ReceiveQueue resized(environment_, domain_, depth, max_sges_);
   for (; !entries_.empty(); entries_.pop()) resized.post({entries_.front().id, front_sges()});
   entries_ = std::move(resized.entries_);

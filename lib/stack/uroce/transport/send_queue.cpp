@@ -7,8 +7,8 @@ namespace {
 
 std::uint32_t attachment_stride(const QpCapacity& capacity) {
   const std::size_t bytes = std::max(
-      {limits::checked("the number of SGEs in a send", capacity.send_sges, 0, limits::max_sges) * sizeof(Sge),
-       limits::checked("the inline size", capacity.inline_bytes, 0, limits::max_inline_bytes), sizeof(WindowBinding)});
+      {check_range("the number of SGEs in a send", capacity.send_sges, 0, limits::max_sges) * sizeof(Sge),
+       check_range("the inline size", capacity.inline_bytes, 0, limits::max_inline_bytes), sizeof(WindowBinding)});
   return (bytes + sizeof(Sge) - 1) / sizeof(Sge);
 }
 
@@ -50,7 +50,7 @@ std::uint8_t data_operation(Opcode opcode, bool first, bool last) {
 
 SendQueue::SendQueue(QpContext& qp)
     : qp_(qp),
-      entries_(limits::checked("the send queue's depth", qp.capacity.send_depth, 0, limits::max_queue_depth)),
+      entries_(check_range("the send queue's depth", qp.capacity.send_depth, 0, limits::max_queue_depth)),
       stride_(attachment_stride(qp.capacity)),
       attachments_(entries_.slot_count() * stride_),
       datagrams_(qp.type == QpType::ud ? entries_.slot_count() : 0) {}

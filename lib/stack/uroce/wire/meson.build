@@ -1,5 +1,5 @@
-uses = [uroce['base']]
-private = [fmt, isal]
+uses = ['base']
+private = [isal]
 sources = files(
   'address.cpp',
   'cm_message.cpp',

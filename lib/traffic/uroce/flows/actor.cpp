@@ -85,12 +85,12 @@ void Actor::report(HostResult& into, Time now) const {
 }
 
 void Actor::read_qps(const End& end, FlowTally& into) {
-  const traffic::Endpoint& first = *end.lanes.front()->endpoint;
+  const provider::Endpoint& first = *end.lanes.front()->endpoint;
   if (first.state() != ConnectionState::connecting) {
     into.path_mtu = first.path_mtu();
     into.recovery = first.recovery();
   }
-  for (const Channel* channel : end.lanes) traffic::add_counts(into.counts, channel->endpoint->counts());
+  for (const Channel* channel : end.lanes) provider::add_counts(into.counts, channel->endpoint->counts());
 }
 
 }  // namespace uroce::flows

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include <uroce/traffic/provider.hpp>
+#include <uroce/provider/provider.hpp>
 
 namespace uroce::flows {
 
@@ -30,7 +30,7 @@ struct Channel {
   std::uint32_t lane = 0;
   bool is_source = false;
   Actor* actor = nullptr;
-  std::unique_ptr<traffic::Endpoint> endpoint{};
+  std::unique_ptr<provider::Endpoint> endpoint{};
   /// What each end told the other when they connected.
   RemoteAddress own_memory{};
   RemoteAddress peer_memory{};

@@ -31,7 +31,7 @@ RemoteAddress memory_in(const Greeting& greeting) { return {le64toh(greeting.add
 
 }  // namespace
 
-Connector::Connector(traffic::Provider& provider, Site& site, std::uint32_t host)
+Connector::Connector(provider::Provider& provider, Site& site, std::uint32_t host)
     : site_(site), acceptor_(provider.listen(site.plan.port + site.plan.hosts[host].port_offset)) {
   for (Channel& channel : site.channels())
     if (channel.is_source)
@@ -42,7 +42,7 @@ Connector::Connector(traffic::Provider& provider, Site& site, std::uint32_t host
 
 Time Connector::step(Time now) {
   const std::size_t left_before = expected_.size() + to_call_.size() + pending_.size();
-  while (std::unique_ptr<traffic::Incoming> request = acceptor_->poll()) answer(std::move(request));
+  while (std::unique_ptr<provider::Incoming> request = acceptor_->poll()) answer(std::move(request));
   std::erase_if(pending_, [&](Channel* channel) {
     const bool connected = has_connected(*channel);
     if (connected && channel->is_source) --calls_pending_;
@@ -76,7 +76,7 @@ ConnectOptions Connector::options_for(const Channel& channel) const {
   return options;
 }
 
-void Connector::answer(std::unique_ptr<traffic::Incoming> request) {
+void Connector::answer(std::unique_ptr<provider::Incoming> request) {
   const Plan& plan = site_.plan;
   const std::optional<Greeting> greeting = greeting_in(request->private_data(), plan);
   if (!greeting) {
@@ -95,7 +95,7 @@ void Connector::answer(std::unique_ptr<traffic::Incoming> request) {
 }
 
 bool Connector::has_connected(Channel& channel) const {
-  const traffic::Endpoint& endpoint = *channel.endpoint;
+  const provider::Endpoint& endpoint = *channel.endpoint;
   if (endpoint.state() == ConnectionState::connecting) return false;
   if (endpoint.state() != ConnectionState::established)
     throw std::runtime_error(

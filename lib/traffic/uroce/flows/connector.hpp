@@ -10,7 +10,7 @@ namespace uroce::flows {
 /// where its memory is. Failures are std::runtime_error.
 class Connector {
  public:
-  Connector(traffic::Provider& provider, Site& site, std::uint32_t host);
+  Connector(provider::Provider& provider, Site& site, std::uint32_t host);
 
   bool is_listening() const { return acceptor_->port() != 0; }
   /// Until now it has only answered.
@@ -21,12 +21,12 @@ class Connector {
 
  private:
   ConnectOptions options_for(const Channel& channel) const;
-  void answer(std::unique_ptr<traffic::Incoming> request);
+  void answer(std::unique_ptr<provider::Incoming> request);
   bool has_connected(Channel& channel) const;
   std::string describe(const Channel& channel) const;
 
   Site& site_;
-  std::unique_ptr<traffic::Acceptor> acceptor_;
+  std::unique_ptr<provider::Acceptor> acceptor_;
   bool may_call_ = false;
   std::deque<Channel*> to_call_;
   /// By flow and lane.

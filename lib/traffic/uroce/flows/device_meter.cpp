@@ -2,7 +2,7 @@
 
 namespace uroce::flows {
 
-DeviceMeter::DeviceMeter(const traffic::Provider& provider, const Plan& plan, bool is_first_lcore)
+DeviceMeter::DeviceMeter(const provider::Provider& provider, const Plan& plan, bool is_first_lcore)
     : provider_(provider),
       is_first_lcore_(is_first_lcore),
       warmup_(plan.warmup),
@@ -23,7 +23,7 @@ std::optional<DeviceMeter::Signals> DeviceMeter::read_signals() const {
   if (const std::optional<Counters> counters = provider_.counters())
     return Signals{counters->tx_pause_frames + (is_first_lcore_ ? counters->rx_pause_frames : 0),
                    counters->np_cnp_sent};
-  traffic::Counts counts = provider_.recent_counts();
+  provider::Counts counts = provider_.recent_counts();
   if (counts.empty()) return std::nullopt;
   return Signals{counts["tx_pause_frames"] + counts["rx_pause_frames"], counts["np_cnp_sent"]};
 }
@@ -41,9 +41,9 @@ std::optional<DeviceMeter::Signals> DeviceMeter::add_changes(Time now, Series& p
 }
 
 void DeviceMeter::report(HostResult& into, Time now) const {
-  const traffic::Counts current = provider_.counts();
-  into.counts = traffic::counts_since(at_start_, current);
-  into.measured_counts = traffic::counts_since(last_sample_ < warmup_ ? current : at_warmup_, current);
+  const provider::Counts current = provider_.counts();
+  into.counts = provider::counts_since(at_start_, current);
+  into.measured_counts = provider::counts_since(last_sample_ < warmup_ ? current : at_warmup_, current);
   into.pause_frames = pause_frames_;
   into.cnps = cnps_;
   add_changes(now, into.pause_frames, into.cnps);

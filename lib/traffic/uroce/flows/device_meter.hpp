@@ -1,7 +1,7 @@
 #pragma once
 
 #include <uroce/flows/host_result.hpp>
-#include <uroce/traffic/provider.hpp>
+#include <uroce/provider/provider.hpp>
 
 namespace uroce::flows {
 
@@ -9,7 +9,7 @@ namespace uroce::flows {
 class DeviceMeter {
  public:
   /// Each lcore of a port sees every pause that it receives, so only the first puts those in its series.
-  DeviceMeter(const traffic::Provider& provider, const Plan& plan, bool is_first_lcore);
+  DeviceMeter(const provider::Provider& provider, const Plan& plan, bool is_first_lcore);
 
   /// At every step.
   void note_step(Time now) {
@@ -35,11 +35,11 @@ class DeviceMeter {
   /// Returns the new reading.
   std::optional<Signals> add_changes(Time now, Series& pause_frames, Series& cnps) const;
 
-  const traffic::Provider& provider_;
+  const provider::Provider& provider_;
   bool is_first_lcore_;
   Time warmup_;
-  traffic::Counts at_start_;
-  traffic::Counts at_warmup_;
+  provider::Counts at_start_;
+  provider::Counts at_warmup_;
   std::optional<Signals> at_last_sample_;
   Series pause_frames_;
   Series cnps_;

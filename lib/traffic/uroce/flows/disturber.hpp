@@ -1,14 +1,14 @@
 #pragma once
 
 #include <uroce/flows/plan.hpp>
-#include <uroce/traffic/provider.hpp>
+#include <uroce/provider/provider.hpp>
 
 namespace uroce::flows {
 
 /// Carries out a host's stalls and pauses.
 class Disturber {
  public:
-  Disturber(traffic::Provider& provider, const Plan& plan, std::uint32_t host) : provider_(provider) {
+  Disturber(provider::Provider& provider, const Plan& plan, std::uint32_t host) : provider_(provider) {
     for (const Disturbance& disturbance : plan.disturbances)
       if (disturbance.host == host) coming_.push_back(disturbance);
   }
@@ -30,7 +30,7 @@ class Disturber {
   }
 
  private:
-  traffic::Provider& provider_;
+  provider::Provider& provider_;
   std::vector<Disturbance> coming_;
 };
 

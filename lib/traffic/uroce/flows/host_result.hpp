@@ -7,7 +7,7 @@
 
 #include <uroce/flows/series.hpp>
 #include <uroce/link/aimed_fault.hpp>
-#include <uroce/traffic/counts.hpp>
+#include <uroce/provider/counts.hpp>
 #include <uroce/traffic/histogram.hpp>
 
 // What one host saw of a run. It is plain data, for whoever gathers the hosts' results.
@@ -55,7 +55,7 @@ struct FlowTally {
   /// Bits per second that congestion control allows the QPs together; 0 while one of them is not limited.
   Series allowed_rate{};
   /// Summed over the QPs, since the start.
-  traffic::Counts counts{};
+  provider::Counts counts{};
 
   /// Messages or iterations whose data this end has checked and found right.
   std::uint64_t checked = 0;
@@ -95,8 +95,8 @@ struct HostResult {
   std::vector<Probe> probes{};
 
   /// Of the device, since the start and since the warm-up.
-  traffic::Counts counts{};
-  traffic::Counts measured_counts{};
+  provider::Counts counts{};
+  provider::Counts measured_counts{};
   Series pause_frames{};
   Series cnps{};
   /// The time in which one poll after another had work. It means nothing in virtual time.

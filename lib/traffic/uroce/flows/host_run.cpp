@@ -20,7 +20,7 @@ Duration patience_for(const Plan& plan) {
 
 }  // namespace
 
-HostRun::HostRun(traffic::Provider& provider, const Plan& plan, std::uint32_t host)
+HostRun::HostRun(provider::Provider& provider, const Plan& plan, std::uint32_t host)
     : provider_(provider),
       plan_(plan),
       is_first_lcore_(plan.hosts.at(host).port_offset == 0),

@@ -23,7 +23,7 @@ class HostRun : Pinned {
   enum class Stage : std::uint8_t { opening, listening, connecting, ready, running, finished };
 
   /// Takes all its memory and QPs. The provider and the plan must outlive it.
-  HostRun(traffic::Provider& provider, const Plan& plan, std::uint32_t host);
+  HostRun(provider::Provider& provider, const Plan& plan, std::uint32_t host);
 
   /// Returns when it next needs calling, unless a frame arrives or one of the calls below is made.
   Time step(Time now);
@@ -52,7 +52,7 @@ class HostRun : Pinned {
   void give_up_on_stuck(Time now);
   void attempt(Actor& actor, Time now, const auto& action);
 
-  traffic::Provider& provider_;
+  provider::Provider& provider_;
   const Plan& plan_;
   bool is_first_lcore_;
   Site site_;

@@ -1,5 +1,4 @@
-uses = [uroce['traffic']]
-private = [fmt]
+uses = ['traffic']
 sources = files(
   'actor.cpp',
   'arrivals.cpp',

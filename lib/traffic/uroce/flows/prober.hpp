@@ -25,7 +25,7 @@ class Prober final : public Actor {
 
   Channel& guide_;
   Area memory_;
-  std::unique_ptr<traffic::Endpoint> datagrams_;
+  std::unique_ptr<provider::Endpoint> datagrams_;
   Probe probe_;
   bool has_begun_ = false;
   unsigned rounds_sent_ = 0;

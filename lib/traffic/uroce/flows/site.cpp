@@ -13,7 +13,7 @@ void Demand::add(const Needs& needs) {
   scratch_bytes = std::max(scratch_bytes, needs.scratch_bytes);
 }
 
-Site::Site(traffic::Provider& provider, const Plan& of, const Demand& demand)
+Site::Site(provider::Provider& provider, const Plan& of, const Demand& demand)
     : plan(of), provider_(provider), domain_(provider.add_domain(std::max<std::uint64_t>(demand.requests, 1), 0)) {
   const std::size_t half = slot_bytes_for(demand.scratch_bytes);
   outgoing_ = allocate(2 * half);

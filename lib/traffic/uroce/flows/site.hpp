@@ -17,7 +17,7 @@ struct Area {
   RemoteAddress remote() const { return {reinterpret_cast<std::uintptr_t>(data), keys.rkey}; }
 
   std::uint8_t* data = nullptr;
-  traffic::Registration keys{};
+  provider::Registration keys{};
 };
 
 /// What one end of a flow, or one rank of a collective, takes of its host.
@@ -45,13 +45,13 @@ struct Demand {
 /// What the actors of one host share: a CQ, memory, and the table of QPs.
 class Site : Pinned {
  public:
-  Site(traffic::Provider& provider, const Plan& of, const Demand& demand);
+  Site(provider::Provider& provider, const Plan& of, const Demand& demand);
 
   /// Zeroed, and open to the peers.
   Area allocate(std::size_t bytes);
   Channel& add_channel(Channel channel, const QpCapacity& capacity);
   /// It is no channel, so nothing connects it.
-  std::unique_ptr<traffic::Endpoint> add_datagram_endpoint(const QpCapacity& capacity) {
+  std::unique_ptr<provider::Endpoint> add_datagram_endpoint(const QpCapacity& capacity) {
     return domain_->add_endpoint(QpType::ud, capacity);
   }
   bool chooses_ecn() const { return provider_.chooses_ecn(); }
@@ -65,9 +65,9 @@ class Site : Pinned {
   const Plan& plan;
 
  private:
-  traffic::Provider& provider_;
+  provider::Provider& provider_;
   std::vector<Buffer> buffers_;
-  std::unique_ptr<traffic::Domain> domain_;
+  std::unique_ptr<provider::Domain> domain_;
   std::deque<Channel> channels_;
   Area outgoing_;
   Area incoming_;

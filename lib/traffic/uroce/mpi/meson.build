@@ -1,4 +1,5 @@
-# A module in BUILD/drivers/mpi, which `uroce traffic` loads only when it is a rank.
+# A plug-in, which `uroce traffic` loads only when it is a rank.
+uses = ['testbed']
 mpi = dependency('mpi', language: 'cpp', required: get_option('mpi'), include_type: 'system')
 mpi_module = not mpi.found() ? [] : shared_module(
   'uroce-mpi',

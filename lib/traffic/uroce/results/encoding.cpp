@@ -94,7 +94,7 @@ class Coder {
     if (word(duration.has_value() ? 1 : 0) != 0) code(duration.emplace(duration.value_or(Duration{})));
   }
 
-  void code(traffic::Counts& counts) {
+  void code(provider::Counts& counts) {
     std::vector<std::pair<std::string, std::uint64_t>> list(counts.begin(), counts.end());
     code(list);
     counts = {list.begin(), list.end()};

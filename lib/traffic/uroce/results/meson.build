@@ -1,7 +1,6 @@
-uses = [uroce['scenario'], dependency('nlohmann_json')]
+uses = ['scenario', 'settings']
+public = [dependency('nlohmann_json')]
 private = [
-  uroce['settings'],
-  fmt,
   declare_dependency(compile_args: '-DUROCE_VERSION="@0@"'.format(meson.project_version())),
 ]
 sources = files(

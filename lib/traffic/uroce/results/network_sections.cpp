@@ -17,7 +17,7 @@ std::optional<double> utilisation_of(std::uint64_t wire_bytes, double bits_per_s
 
 /// Of the busier direction of its link.
 std::optional<double> utilisation_of(const flows::HostResult& host, const Gathered& run) {
-  traffic::Counts counts = host.measured_counts;
+  provider::Counts counts = host.measured_counts;
   if (!host.line_rate || !counts.contains("tx_bytes")) return std::nullopt;
   return utilisation_of(std::max(counts["tx_bytes"] + counts["tx_packets"] * fabric::frame_overhead_bytes,
                                  counts["rx_bytes"] + counts["rx_packets"] * fabric::frame_overhead_bytes),
@@ -36,14 +36,14 @@ void add_links(Json& summary, const NetworkResult& network, const Gathered& run)
   deepest.resize(std::min(deepest.size(), links_with_series));
 
   Json links = Json::array();
-  traffic::Counts totals;
+  provider::Counts totals;
   std::optional<double> busiest;
   std::vector<std::uint64_t> queue_bytes;
   std::vector<std::uint64_t> pause_frames;
   for (const LinkResult& link : network.links) {
     const std::optional<double> utilisation = utilisation_of(link.measured_wire_bytes, link.bits_per_second, run);
     busiest = std::max(busiest, utilisation);
-    traffic::add_counts(totals, link.counts);
+    provider::add_counts(totals, link.counts);
     run.merge_into(queue_bytes, link.queue_bytes);
     run.merge_into(pause_frames, link.pause_frames);
 

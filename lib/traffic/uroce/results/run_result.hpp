@@ -15,7 +15,7 @@ struct LinkResult {
   /// After the warm-up, with preamble, FCS and gap.
   std::uint64_t measured_wire_bytes = 0;
   /// `dropped_packets`, `ecn_marks`, `pause_frames` (sent by `from`), `paused_ns` (by `to`), `watchdog_events`.
-  traffic::Counts counts{};
+  provider::Counts counts{};
   flows::Series queue_bytes{};
   flows::Series pause_frames{};
 };
@@ -24,7 +24,7 @@ struct LinkResult {
 struct NetworkResult {
   std::vector<LinkResult> links{};
   /// By cause.
-  traffic::Counts drops{};
+  provider::Counts drops{};
   flows::Series dropped_packets{};
 };
 

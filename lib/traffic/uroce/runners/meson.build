@@ -1,5 +1,4 @@
-uses = [uroce['results']]
-private = []
+uses = ['results']
 sources = files(
   'network_meter.cpp',
   'preflight.cpp',

@@ -4,9 +4,9 @@
 
 #include <uroce/fabric/simulator.hpp>
 #include <uroce/flows/host_run.hpp>
+#include <uroce/provider/native_provider.hpp>
 #include <uroce/runners/network_meter.hpp>
 #include <uroce/scenario/scenario.hpp>
-#include <uroce/traffic/native_provider.hpp>
 
 namespace uroce::runners {
 
@@ -31,7 +31,7 @@ class SimulatedRun : Pinned {
   struct Host {
     Host(Device& device, const flows::Plan& plan, std::uint32_t index) : provider(device), run(provider, plan, index) {}
 
-    traffic::NativeProvider provider;
+    provider::NativeProvider provider;
     flows::HostRun run;
   };
 

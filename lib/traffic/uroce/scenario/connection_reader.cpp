@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <uroce/settings/endpoint_settings.hpp>
+#include <uroce/options/endpoint_settings.hpp>
 
 #include "port_reader.hpp"
 

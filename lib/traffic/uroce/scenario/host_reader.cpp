@@ -4,7 +4,7 @@
 
 #include <uroce/fabric/sizing.hpp>
 #include <uroce/fabric/topology_reader.hpp>
-#include <uroce/settings/endpoint_settings.hpp>
+#include <uroce/options/endpoint_settings.hpp>
 
 #include "patterns.hpp"
 #include "port_reader.hpp"

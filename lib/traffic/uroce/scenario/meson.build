@@ -1,5 +1,4 @@
-uses = [uroce['flows'], uroce['fabric']]
-private = [uroce['settings'], fmt]
+uses = ['flows', 'fabric', 'settings']
 sources = files(
   'capture_names.cpp',
   'connection_reader.cpp',

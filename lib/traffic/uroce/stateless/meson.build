@@ -1,5 +1,4 @@
-uses = [uroce['engine'], uroce['inspect']]
-private = [fmt]
+uses = ['engine', 'inspect']
 sources = files(
   'emitter.cpp',
   'message_source.cpp',

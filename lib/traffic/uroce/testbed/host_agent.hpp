@@ -24,7 +24,7 @@ class HostAgent : Pinned {
 
   class Share : Pinned {
    public:
-    Share(HostAgent& agent, std::uint32_t lcore, traffic::Provider& provider)
+    Share(HostAgent& agent, std::uint32_t lcore, provider::Provider& provider)
         : agent_(agent), lcore_(lcore), provider_(provider) {}
 
     /// Returns when it next needs calling, unless a frame arrives first.
@@ -36,7 +36,7 @@ class HostAgent : Pinned {
 
     HostAgent& agent_;
     std::uint32_t lcore_;
-    traffic::Provider& provider_;
+    provider::Provider& provider_;
     std::unique_ptr<flows::HostRun> run_;
     bool may_build_ = true;
     bool is_going_ = false;

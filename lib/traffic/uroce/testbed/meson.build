@@ -1,7 +1,5 @@
-uses = [uroce['runners']]
+uses = ['runners', 'host']
 private = [
-  uroce['host'],
-  fmt,
   threads,
   dependency('dl'),
   declare_dependency(compile_args: '-DUROCE_VERSION="@0@"'.format(meson.project_version())),

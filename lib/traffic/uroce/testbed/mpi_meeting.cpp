@@ -17,7 +17,7 @@ bool is_launched() {
 }
 
 std::unique_ptr<Peers> meet_through_mpi() {
-  const std::filesystem::path file = companion("drivers/mpi/uroce-mpi.so");
+  const std::filesystem::path file = companion("lib/traffic/uroce/mpi/uroce-mpi.so");
   if (!exists(file))
     throw std::invalid_argument(
         fmt::format("this uroce was built without MPI ({} is missing); install libopenmpi-dev and build with "

@@ -17,10 +17,10 @@ void add_series(flows::Series& sum, flows::Series more) {
 }
 
 /// Each lcore of a port sees every pause, which must count once.
-void add_lcore_counts(traffic::Counts& sum, traffic::Counts more) {
+void add_lcore_counts(provider::Counts& sum, provider::Counts more) {
   for (const char* name : {"rx_pause_frames", "rx_pause_ns"})
     if (const auto seen = more.extract(name)) sum[name] = std::max(sum[name], seen.mapped());
-  traffic::add_counts(sum, more);
+  provider::add_counts(sum, more);
 }
 
 }  // namespace

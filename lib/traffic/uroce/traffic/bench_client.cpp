@@ -24,7 +24,7 @@ Duration setup_patience(const BenchPlan& plan) {
          std::chrono::milliseconds(50) * plan.qps;
 }
 
-BenchClient::BenchClient(Provider& provider, const BenchPlan& plan, const BenchTarget& target)
+BenchClient::BenchClient(provider::Provider& provider, const BenchPlan& plan, const BenchTarget& target)
     : provider_(provider),
       plan_(validated(plan)),
       target_(target),

@@ -23,7 +23,7 @@ struct BenchTarget {
 class BenchClient : Pinned {
  public:
   /// Throws std::invalid_argument for a plan that cannot work.
-  BenchClient(Provider& provider, const BenchPlan& plan, const BenchTarget& target);
+  BenchClient(provider::Provider& provider, const BenchPlan& plan, const BenchTarget& target);
 
   /// Returns when it next needs a step, unless something arrives first. Throws std::runtime_error if the run fails.
   Time step(Time now);
@@ -45,7 +45,7 @@ class BenchClient : Pinned {
   void on_message(const BenchMessage& message, Time now);
   void enter(Phase phase, Time now);
 
-  Provider& provider_;
+  provider::Provider& provider_;
   BenchPlan plan_;
   BenchTarget target_;
   ConnectOptions options_;

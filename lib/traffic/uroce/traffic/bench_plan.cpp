@@ -42,9 +42,9 @@ void BenchPlan::validate() const {
   require(operation <= BenchOperation::atomic, "the operation must be write, read, send or atomic");
   require(is_reliable() || transport == QpType::uc || transport == QpType::ud,
           "the transport (-c) must be rc, uc or ud");
-  limits::checked("the message size (-s)", size, 0, wire::max_message_bytes);
-  limits::checked("the number of QPs (-q)", qps, 1, is_reliable() ? max_qps : max_unreliable_qps);
-  if (depth != 0) limits::checked("the depth (-t)", depth, 1, std::min(max_depth, max_total_depth / qps));
+  check_range("the message size (-s)", size, 0, wire::max_message_bytes);
+  check_range("the number of QPs (-q)", qps, 1, is_reliable() ? max_qps : max_unreliable_qps);
+  if (depth != 0) check_range("the depth (-t)", depth, 1, std::min(max_depth, max_total_depth / qps));
   require(duration >= Duration{} && duration <= max_duration, "the duration (-D) must be from 0 to a year");
   require(rate == 0 || (rate >= 1 && rate <= 1e15), "--rate must be from 1 bit to 1000 Tb a second");
   require(rate == 0 || size != 0, "--rate counts payload, and an empty message has none; give a size (-s) above 0");

@@ -11,7 +11,7 @@ namespace uroce::traffic {
 
 class BenchServer::Session : Pinned {
  public:
-  Session(BenchServer& server, std::unique_ptr<Incoming> request, std::shared_ptr<void> lease, Time now)
+  Session(BenchServer& server, std::unique_ptr<provider::Incoming> request, std::shared_ptr<void> lease, Time now)
       : server_(server),
         client_(request->peer()),
         leases_{std::move(lease)},
@@ -111,7 +111,7 @@ class BenchServer::Session : Pinned {
 
   void accept_connections() {
     if (phase_ == Phase::planning && acceptor_->port() != 0) announce(acceptor_->port());
-    while (std::unique_ptr<Incoming> request = acceptor_->poll()) {
+    while (std::unique_ptr<provider::Incoming> request = acceptor_->poll()) {
       const Bytes data = request->private_data();
       const std::size_t index = data.size() >= 4 ? load_be32(data.data()) : accepted_.size();
       if (request->peer() != client_ || index >= accepted_.size() || accepted_[index]) continue;
@@ -135,7 +135,7 @@ class BenchServer::Session : Pinned {
   std::vector<std::shared_ptr<void>> leases_;
   ControlLine line_;
   std::unique_ptr<Workload> workload_;
-  std::unique_ptr<Acceptor> acceptor_;
+  std::unique_ptr<provider::Acceptor> acceptor_;
   std::vector<bool> accepted_;
   Phase phase_ = Phase::planning;
   Time admitted_at_;
@@ -144,7 +144,7 @@ class BenchServer::Session : Pinned {
   BenchResult result_;
 };
 
-BenchServer::BenchServer(Provider& provider, BenchServerOptions options)
+BenchServer::BenchServer(provider::Provider& provider, BenchServerOptions options)
     : provider_(provider), options_(std::move(options)) {
   listen(options_.port);
 }
@@ -160,7 +160,7 @@ void BenchServer::dismiss(const std::function<bool(const IpAddress&)>& chosen) {
   std::erase_if(sessions_, [&](const auto& session) { return chosen(session->client()); });
 }
 
-void BenchServer::admit(std::unique_ptr<Incoming> request, Time now) {
+void BenchServer::admit(std::unique_ptr<provider::Incoming> request, Time now) {
   const IpAddress client = request->peer();
   if (sessions_.size() >= options_.max_clients)
     std::erase_if(sessions_, [&](const auto& session) { return session->is_stray(now); });
@@ -177,7 +177,7 @@ void BenchServer::admit(std::unique_ptr<Incoming> request, Time now) {
 
 Time BenchServer::step(Time now) {
   if (acceptor_)
-    while (std::unique_ptr<Incoming> request = acceptor_->poll()) admit(std::move(request), now);
+    while (std::unique_ptr<provider::Incoming> request = acceptor_->poll()) admit(std::move(request), now);
   Time due = never;
   std::erase_if(sessions_, [&](const auto& session) {
     due = std::min(due, session->step(now));

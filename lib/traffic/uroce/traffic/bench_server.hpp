@@ -29,7 +29,7 @@ struct BenchServerOptions {
 /// Serves any number of `BenchClient`s at once, each with its own plan. A client's failure ends only its own run.
 class BenchServer : Pinned {
  public:
-  BenchServer(Provider& provider, BenchServerOptions options);
+  BenchServer(provider::Provider& provider, BenchServerOptions options);
   ~BenchServer();
 
   /// Returns when it next needs a step, unless something arrives first. Throws std::runtime_error if it cannot listen.
@@ -48,11 +48,11 @@ class BenchServer : Pinned {
  private:
   class Session;
 
-  void admit(std::unique_ptr<Incoming> request, Time now);
+  void admit(std::unique_ptr<provider::Incoming> request, Time now);
 
-  Provider& provider_;
+  provider::Provider& provider_;
   BenchServerOptions options_;
-  std::unique_ptr<Acceptor> acceptor_;
+  std::unique_ptr<provider::Acceptor> acceptor_;
   std::uint64_t bytes_in_use_ = 0;
   std::vector<std::unique_ptr<Session>> sessions_;
 };

@@ -18,7 +18,7 @@ std::string explain_failure(Status status) {
   return fmt::format("a request failed: {}", describe(status));
 }
 
-ControlLine::ControlLine(Provider& provider)
+ControlLine::ControlLine(provider::Provider& provider)
     : provider_(provider),
       memory_(PageAllocator().allocate(memory_bytes)),
       domain_(provider.add_domain(receives + 1, 0)),

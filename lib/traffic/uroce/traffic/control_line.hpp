@@ -2,8 +2,8 @@
 
 #include <deque>
 
+#include <uroce/provider/provider.hpp>
 #include <uroce/traffic/bench_message.hpp>
-#include <uroce/traffic/provider.hpp>
 
 namespace uroce::traffic {
 
@@ -14,10 +14,10 @@ class ControlLine : Pinned {
   static constexpr std::uint32_t receives = 2;
   static constexpr std::size_t memory_bytes = (receives + 1) * BenchMessage::max_bytes;
 
-  explicit ControlLine(Provider& provider);
+  explicit ControlLine(provider::Provider& provider);
 
   /// To connect or accept, and to guide unreliable QPs.
-  Endpoint& endpoint() const { return *endpoint_; }
+  provider::Endpoint& endpoint() const { return *endpoint_; }
 
   void send(const BenchMessage& message) { outbox_.push_back(message.encode()); }
   /// Sends what waits, and gives the next message. Throws std::runtime_error once the peer is gone.
@@ -36,11 +36,11 @@ class ControlLine : Pinned {
   void post_next(Time now);
   [[noreturn]] void fail(std::optional<Status> status) const;
 
-  Provider& provider_;
+  provider::Provider& provider_;
   Buffer memory_;
-  std::unique_ptr<Domain> domain_;
-  Registration keys_;
-  std::unique_ptr<Endpoint> endpoint_;
+  std::unique_ptr<provider::Domain> domain_;
+  provider::Registration keys_;
+  std::unique_ptr<provider::Endpoint> endpoint_;
   std::deque<std::string> outbox_;
   bool sending_ = false;
   bool was_established_ = false;

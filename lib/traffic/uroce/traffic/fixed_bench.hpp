@@ -1,8 +1,8 @@
 #pragma once
 
+#include <uroce/provider/native_provider.hpp>
 #include <uroce/traffic/bench_client.hpp>
 #include <uroce/traffic/fixed_target.hpp>
-#include <uroce/traffic/native_provider.hpp>
 #include <uroce/traffic/stream.hpp>
 
 namespace uroce::traffic {
@@ -24,7 +24,7 @@ class FixedBench : Pinned {
   bool all_connected() const;
 
   FixedTarget fixed_;
-  NativeProvider provider_;
+  provider::NativeProvider provider_;
   Workspace space_;
   std::optional<Stream> stream_;
   std::array<Completion, 64> completions_;

@@ -1,5 +1,5 @@
-uses = [uroce['api']]
-private = [fmt, dependency('nlohmann_json')]
+uses = ['provider']
+private = [dependency('nlohmann_json')]
 sources = files(
   'bench_client.cpp',
   'bench_message.cpp',
@@ -9,7 +9,6 @@ sources = files(
   'bench_shares.cpp',
   'control_line.cpp',
   'fixed_bench.cpp',
-  'native_provider.cpp',
   'pattern.cpp',
   'ping_pong.cpp',
   'region_offer.cpp',

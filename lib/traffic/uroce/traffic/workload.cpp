@@ -10,7 +10,7 @@
 
 namespace uroce::traffic {
 
-Workload::Workload(Provider& provider, const BenchPlan& plan, Role role, ControlLine& line)
+Workload::Workload(provider::Provider& provider, const BenchPlan& plan, Role role, ControlLine& line)
     : line_(line), space_(provider, plan, role) {
   if (space_.is_target && !plan.is_ping_pong()) sink_.emplace(space_);
 }
@@ -31,12 +31,12 @@ void Workload::meet(const BenchMessage& introduction) {
     throw std::runtime_error(
         fmt::format("the peer named {} QPs, where the plan has {}", introduction.qps.size(), plan.qps));
   for (std::uint32_t qp = 0; qp < plan.qps; ++qp)
-    space_.endpoints[qp]->follow(line_.endpoint(), limits::checked("the peer's QP", introduction.qps[qp], 2, 0xFFFFFE));
+    space_.endpoints[qp]->follow(line_.endpoint(), check_range("the peer's QP", introduction.qps[qp], 2, 0xFFFFFE));
 }
 
 std::uint32_t Workload::count_connected() {
   for (; connected_ < space_.endpoints.size(); ++connected_) {
-    const Endpoint& endpoint = *space_.endpoints[connected_];
+    const provider::Endpoint& endpoint = *space_.endpoints[connected_];
     if (endpoint.state() == ConnectionState::connecting) break;
     if (endpoint.state() != ConnectionState::established)
       throw std::runtime_error(endpoint.error().empty() ? explain_failure(Status::flushed) : endpoint.error());

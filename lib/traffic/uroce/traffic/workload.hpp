@@ -11,7 +11,7 @@ namespace uroce::traffic {
 /// One end's part in a benchmark, the same for client and server. Failures are std::runtime_error.
 class Workload : Pinned {
  public:
-  Workload(Provider& provider, const BenchPlan& plan, Role role, ControlLine& line);
+  Workload(provider::Provider& provider, const BenchPlan& plan, Role role, ControlLine& line);
 
   Workspace& space() { return space_; }
   /// A message that tells the peer about this end's memory and QPs.

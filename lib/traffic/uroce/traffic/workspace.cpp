@@ -29,7 +29,7 @@ Opcode opcode_for(const BenchPlan& plan, bool immediate) {
 
 }  // namespace
 
-Workspace::Workspace(Provider& provider, const BenchPlan& valid_plan, Role role)
+Workspace::Workspace(provider::Provider& provider, const BenchPlan& valid_plan, Role role)
     : plan(valid_plan),
       layout(plan),
       initiates(initiates_as(role, plan)),

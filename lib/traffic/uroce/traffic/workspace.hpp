@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include <uroce/provider/provider.hpp>
 #include <uroce/traffic/bench_plan.hpp>
 #include <uroce/traffic/pattern.hpp>
-#include <uroce/traffic/provider.hpp>
 
 namespace uroce::traffic {
 
@@ -25,7 +25,7 @@ struct RequestId {
 /// One end's memory and QPs for a plan, with its receives posted.
 class Workspace : Pinned {
  public:
-  Workspace(Provider& provider, const BenchPlan& valid_plan, Role role);
+  Workspace(provider::Provider& provider, const BenchPlan& valid_plan, Role role);
 
   /// Roughly what one takes, queues included.
   static std::uint64_t bytes_needed(const BenchPlan& plan, Role role);
@@ -65,14 +65,14 @@ class Workspace : Pinned {
  private:
   std::size_t source_offset_;
   Buffer memory_;
-  Registration keys_;
+  provider::Registration keys_;
   std::vector<ReceiveRequest> reposts_;
   std::uint32_t reposts_qp_ = 0;
 
  public:
   // Last, so that they go before the memory.
-  std::unique_ptr<Domain> domain;
-  std::vector<std::unique_ptr<Endpoint>> endpoints;
+  std::unique_ptr<provider::Domain> domain;
+  std::vector<std::unique_ptr<provider::Endpoint>> endpoints;
 };
 
 }  // namespace uroce::traffic

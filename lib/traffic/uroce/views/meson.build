@@ -1,5 +1,4 @@
-uses = [uroce['results']]
-private = [uroce['pages'], uroce['settings'], fmt]
+uses = ['results', 'pages', 'settings']
 sources = files(
   'comparison.cpp',
   'comparison_text.cpp',

@@ -1,0 +1,3 @@
+uses = ['base']
+private = [pcap]
+sources = files('capture_path.cpp', 'capture_writer.cpp')

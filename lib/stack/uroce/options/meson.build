@@ -1,0 +1,2 @@
+uses = ['api', 'settings']
+sources = files('endpoint_settings.cpp')

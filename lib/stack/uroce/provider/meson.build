@@ -1,0 +1,2 @@
+uses = ['api']
+sources = files('native_provider.cpp')

@@ -1,0 +1,2 @@
+uses = [uroce['link']]
+sources = files('text_test.cpp')
