@@ -78,7 +78,7 @@ parts = {
   },
   'lib/traffic': {
     'uses': ['lib/capture', 'lib/fabric', 'lib/host'],
-    'modules': ['stateless', 'traffic', 'flows', 'scenario', 'results', 'runners', 'testbed', 'mpi', 'views'],
+    'modules': ['stateless', 'flows', 'bench', 'ports', 'scenario', 'results', 'bench_runner', 'runners', 'testbed', 'mpi', 'views'],
   },
   'lib/daemon': {
     'uses': ['lib/host', 'lib/client', 'lib/traffic'],

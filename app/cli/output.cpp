@@ -38,6 +38,10 @@ std::string json_line(const JsonObject& object) {
   return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
+std::string json_text(const nlohmann::ordered_json& json) {
+  return json.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
+}
+
 void print_json(const JsonObject& object) { print_line(json_line(object)); }
 
 void flush_output() {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -27,6 +29,7 @@ void print_line(std::string_view line);
 std::string json_string(std::string_view text);
 /// One object on one line, with its keys in the order given.
 std::string json_line(const JsonObject& object);
+std::string json_text(const nlohmann::ordered_json& json);
 void print_json(const JsonObject& object);
 /// Output to a pipe or file is held back until this call, which `main` makes last.
 void flush_output();

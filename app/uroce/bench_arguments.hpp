@@ -1,6 +1,7 @@
 #pragma once
 
-#include <uroce/traffic/bench_client.hpp>
+#include <uroce/bench/plan.hpp>
+#include <uroce/settings/table_reader.hpp>
 
 #include "command.hpp"
 
@@ -8,16 +9,9 @@ namespace uroce::cli {
 
 std::vector<Option> workload_options();
 /// One plan, or with -a one for each size. Throws std::invalid_argument.
-std::vector<traffic::BenchPlan> plans_in(const Arguments& arguments, traffic::BenchOperation operation);
-/// 0 if it is not given.
-std::uint32_t path_mtu_in(const Arguments& arguments);
-RoceVersion roce_version_in(const Arguments& arguments);
-Recovery recovery_in(const Arguments& arguments);
+std::vector<bench::BenchPlan> plans_in(const Arguments& arguments, std::string_view operation);
+/// The options that stand for these keys of a scenario's flow.
+settings::OptionTable table_of(const Arguments& arguments, const settings::TableReader::Keys& keys);
 QpType transport_in(const Arguments& arguments);
-/// With no PEER, the address of the command's own peer.
-traffic::BenchTarget target_in(const Arguments& arguments);
-
-/// Plain seconds as in perftest, or with a unit.
-Duration parse_seconds(std::string_view text);
 
 }  // namespace uroce::cli

@@ -4,10 +4,10 @@
 #include <uroce/craft/capture_editor.hpp>
 #include <uroce/craft/message.hpp>
 #include <uroce/craft/vector_text.hpp>
+#include <uroce/options/connection_settings.hpp>
 #include <uroce/pcap/capture_writer.hpp>
 #include <uroce/settings/parsers.hpp>
 
-#include "bench_arguments.hpp"
 #include "capture_arguments.hpp"
 #include "commands.hpp"
 #include "frame_output.hpp"
@@ -101,8 +101,8 @@ craft::MessagePlan message_in(const Arguments& arguments) {
           .fields = craft::Assignment::parse_all(arguments.all("FIELDS")),
           .size = arguments.parsed("--size", settings::size(0, wire::max_message_bytes)),
           .payload = payload ? payload : arguments.parsed("--payload-file", payload_in_file),
-          .mtu = arguments.has("--mtu") ? path_mtu_in(arguments) : 1024,
-          .version = roce_version_in(arguments),
+          .mtu = arguments.parsed("--mtu", settings::parse_path_mtu).value_or(1024),
+          .version = arguments.parsed("--roce-version", settings::parse_roce_version).value_or(RoceVersion::v2),
           .ipv6 = arguments.has("--ipv6")};
 }
 

@@ -1,14 +1,18 @@
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
-#include <uroce/traffic/pattern.hpp>
+#include <uroce/base/signals.hpp>
+#include <uroce/bench_runner/report.hpp>
+#include <uroce/bench_runner/run.hpp>
+#include <uroce/bench_runner/serve.hpp>
+#include <uroce/flows/pattern.hpp>
+#include <uroce/ports/native_port.hpp>
 
-#include "bench_report.hpp"
-#include "bench_run.hpp"
 #include "commands.hpp"
 #include "ladder.hpp"
+#include "output.hpp"
 #include "peer_process.hpp"
 #include "port_arguments.hpp"
-#include "signals.hpp"
 
 namespace uroce::cli {
 namespace {
@@ -43,10 +47,12 @@ void be_demo_server(Host& host) {
   store_be32(&greeting[8], region.rkey());
   Listener listener(host.device(), demo_port);
   std::optional<Connection> connection;
-  serve_own_client(host, traffic::default_bench_port, [&] {
+  const auto accept = [&] {
     if (connection) return;
     if (auto request = listener.poll()) connection = std::move(*request).accept(qp, {.private_data = Bytes(greeting)});
-  });
+  };
+  ports::NativePort port(host);
+  bench::serve(port, {.step = accept});
 }
 
 /// Runs each operation once, and tells of it with its packets.
@@ -80,7 +86,7 @@ class Tour {
 
  private:
   void change_memory() {
-    traffic::Pattern(system_entropy()(), 0, 0).fill(expected_.bytes());
+    flows::Pattern(system_entropy()(), 0, 0).fill(expected_.bytes());
     perform({.opcode = Opcode::send, .local = expected(sent_part)});
     tell("SEND into a receive that the server has posted.");
     perform({.opcode = Opcode::write, .local = expected(written_part), .remote = remote_ + written_part.offset});
@@ -129,20 +135,16 @@ class Tour {
   RemoteAddress remote_;
 };
 
-void measure(Host& host, const IpAddress& server, bool json, JsonObject& object) {
-  constexpr Duration duration = std::chrono::milliseconds(300);
-  const std::array<std::pair<std::string, traffic::BenchPlan>, 3> runs{{
-      {"bandwidth/", {.size = 65536, .duration = duration}},
-      {"message_rate/", {.size = 8, .duration = duration}},
-      {"latency/", {.size = 8, .duration = duration, .latency = true}},
-  }};
+void measure(Host& host, const IpAddress& server, bool json, results::Json& object) {
   if (!json) print_line("\nSpeed, on one core each, with no NIC or wire:");
-  NativeStation station(host);
-  for (const auto& [prefix, plan] : runs) {
+  ports::NativePort port(host);
+  for (const auto& [name, size, depth] :
+       {std::tuple{"bandwidth", 65536U, 128U}, {"message_rate", 8, 128}, {"latency", 8, 1}}) {
     flush_output();
     if (stop_requested != 0) return;
-    const traffic::BenchResult result = run_bench(station, plan, {.peer = server});
-    add_result(object, prefix, result);
+    const flows::Load load{.sizes = flows::Sizes(size), .depth = depth, .end = std::chrono::milliseconds(300)};
+    const bench::BenchResult result = bench::run_bench(port, {.flow = {.load = load}, .latency = depth == 1}, {server});
+    object[name] = result_json(result);
     if (!json) print_line(fmt::format("  {:<36}{}", describe_run(result), describe_speed(result)));
   }
 }
@@ -150,7 +152,7 @@ void measure(Host& host, const IpAddress& server, bool json, JsonObject& object)
 int demo(const Arguments& arguments) {
   catch_stop_signals();
   LadderLink* ladder = nullptr;
-  HostOptions options = host_options(arguments, traffic::Role::client);
+  HostOptions options = host_options(arguments, Role::client);
   options.link = private_link();
   options.wrap_link = [&](std::unique_ptr<Link> port) {
     auto link = std::make_unique<LadderLink>(std::move(port));
@@ -165,11 +167,11 @@ int demo(const Arguments& arguments) {
   Tour(host, *ladder, !arguments.json()).run(server);
   ladder->stop_drawing();
   host.end_capture();
-  JsonObject object{
+  results::Json object{
       {"ok", true}, {"verified", true}, {"retransmitted_packets", host.device().counters().retransmitted_packets}};
   measure(host, server, arguments.json(), object);
   if (arguments.json())
-    print_json(object);
+    print_line(json_text(object));
   else
     print_line("\nNext: `uroce bench write --help`, or `uroce demo --capture demo.pcap` and `uroce decode demo.pcap`.");
   return 0;

@@ -1,7 +1,6 @@
 #pragma once
 
-#include <uroce/host/host.hpp>
-#include <uroce/traffic/fixed_target.hpp>
+#include <uroce/flows/plan.hpp>
 
 #include "command.hpp"
 
@@ -9,10 +8,7 @@
 namespace uroce::cli {
 
 std::vector<Option> fixed_options();
-/// Nothing unless one of those options is given. `names_memory` is false for SENDs.
-std::optional<traffic::FixedTarget> fixed_target_in(const Arguments& arguments, QpType transport, bool names_memory);
-
-/// Steps a client on a host with one lcore, once the link is up. A failure gains what the dropped answers tell of it.
-void run_client(Host& host, const std::function<Time(Time)>& step, const std::function<bool()>& done);
+/// Returns false unless one of those options is given. `names_memory` is false for SENDs.
+bool read_fixed_qp(const Arguments& arguments, bool names_memory, flows::Group& flow);
 
 }  // namespace uroce::cli

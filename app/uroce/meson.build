@@ -1,11 +1,8 @@
-uses = [cli, uroce['stateless'], uroce['daemon'], uroce['doctor'], uroce['testbed'], uroce['ibverbs'], fmt, dependency('nlohmann_json')]
+uses = [cli, uroce['stateless'], uroce['daemon'], uroce['doctor'], uroce['testbed'], uroce['bench_runner'], fmt, dependency('nlohmann_json')]
 uses += [uroce['views'], uroce['craft'], uroce['ladder'], uroce['lessons']]
 sources = files(
   'bench.cpp',
   'bench_arguments.cpp',
-  'bench_fixed.cpp',
-  'bench_report.cpp',
-  'bench_run.cpp',
   'capture.cpp',
   'capture_arguments.cpp',
   'capture_page.cpp',
@@ -34,7 +31,6 @@ sources = files(
   'run.cpp',
   'source_file.cpp',
   'stateless.cpp',
-  'station.cpp',
   'status.cpp',
   'switch.cpp',
   'switch_report.cpp',
@@ -45,5 +41,4 @@ sources = files(
   'traffic_job.cpp',
   'traffic_output.cpp',
   'transfer.cpp',
-  'verbs_station.cpp',
 )

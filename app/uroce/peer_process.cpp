@@ -6,8 +6,9 @@
 
 #include <thread>
 
+#include <uroce/base/signals.hpp>
+
 #include "output.hpp"
-#include "signals.hpp"
 
 namespace uroce::cli {
 namespace {

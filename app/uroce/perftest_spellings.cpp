@@ -30,7 +30,6 @@ constexpr auto without_effect = std::to_array<ForeignOptions>({
     {"-I,--inline_size=", "bench sends up to 64 bytes inline with --latency, and nothing otherwise"},
     {"-r,--rx-depth=", "bench keeps enough receives posted for -t"},
     {"-o,--outs=", "-t limits the READs and atomics that are outstanding"},
-    {"-u,--qp-timeout= --retry_count=", R"(bench chooses its own; a scenario's flow has "ack_timeout" and "retries")"},
     {"-f,--margin= --perform_warm_up", R"(bench measures the whole run; a scenario has a "warmup")"},
     {"--use_hugepages", "a uroce port uses hugepages while some are free"},
     {"--mr_per_qp", "each end has one region"},
@@ -105,7 +104,8 @@ std::vector<Option> perftest_options() {
   std::vector<Option> options{{"-d,--ib-dev", "NAME", ""},   {"-i,--ib-port", "N", ""},    {"-S,--sl", "N", ""},
                               {"--run_infinitely", "", ""},  {"--tclass", "N", ""},        {"-T,--tos", "N", ""},
                               {"--rate_limit", "N", ""},     {"--rate_units", "UNIT", ""}, {"--use-srq", "", ""},
-                              {"--atomic_type", "KIND", ""}, {"--write_with_imm", "", ""}, {"--ipv6-addr", "", ""}};
+                              {"--atomic_type", "KIND", ""}, {"--write_with_imm", "", ""}, {"--ipv6-addr", "", ""},
+                              {"-u,--qp-timeout", "N", ""},  {"--retry_count", "N", ""}};
   const auto add = [&](std::span<const ForeignOptions> table, const char* value_name) {
     for (const ForeignOptions& entry : table)
       for (const std::string_view names : split(entry.names, ' '))
@@ -130,6 +130,8 @@ Arguments in_own_words(Arguments arguments) {
   translate("--tclass", "--dscp",
             [&] { return std::to_string(integer_in(arguments, "--tclass", 0, 255).value_or(0) >> 2); });
   translate("--ib-dev", "--verbs", [&] { return arguments.text("--ib-dev"); });
+  translate("--qp-timeout", "--ack-timeout", [&] { return arguments.text("--qp-timeout"); });
+  translate("--retry_count", "--retries", [&] { return arguments.text("--retry_count"); });
   translate("--use-srq", "--srq", [] { return std::string(); });
   translate("--write_with_imm", "--immediate", [] { return std::string(); });
   translate("--atomic_type", "--atomic", [&] { return arguments.text("--atomic_type"); });

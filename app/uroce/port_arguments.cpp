@@ -14,8 +14,6 @@
 namespace uroce::cli {
 namespace {
 
-using traffic::Role;
-
 /// The items of an option that may be repeated, or hold a list with commas.
 template <typename Parser>
 auto list_in(const Arguments& arguments, const std::string& key, const Parser& parse) {
@@ -135,6 +133,34 @@ HostOptions own_peer_options(const Arguments& arguments, const HostOptions& clie
     cpus = {cpu_beside(client.cpus.at(0))};
   return {
       .link = client.link, .addresses = memif_addresses(1), .vlan = client.vlan, .cpus = cpus, .engine = client.engine};
+}
+
+void check_verbs_options(const Arguments& arguments, Role role) {
+  static constexpr auto refused = std::to_array<std::pair<const char*, std::string_view>>({
+      {"--link", "the device is the link"},
+      {"--address", "the device has its kernel interface's addresses"},
+      {"--gateway", "the kernel's routes apply"},
+      {"--vlan", "give a PEER that the kernel reaches through the VLAN's interface"},
+      {"--priority", "the kernel derives it from --dscp"},
+      {"--capture", "the frames do not pass through uroce; capture at the other end"},
+      {"--impair", "the frames do not pass through uroce; impair the other end"},
+      {"--congestion", "the device has its own"},
+      {"--pfc", "the device does that itself; set it with mlnx_qos or dcb"},
+      {"--ets", "the device does that itself; set it with mlnx_qos or dcb"},
+      {"--line-rate", "the device has its own"},
+      {"--window", "the device has its own"},
+      {"--lcores", "there is no lcore; choose a CPU with taskset"},
+      {"--eal", "DPDK is not started"},
+      {"--roce-version", "rdma_cm's default_roce_mode in configfs sets it"},
+      {"--ecn", "the device chooses"},
+      {"--source-port", "the device chooses"},
+      {"--first-psn", "the kernel chooses"},
+  });
+  for (const auto& [option, reason] : refused)
+    if (arguments.has(option))
+      throw std::invalid_argument(fmt::format("leave out {} with --verbs: {}", option, reason));
+  if (role == Role::client && !arguments.has("PEER"))
+    throw std::invalid_argument("--verbs needs a PEER: the address of a host that runs `uroce bench serve`");
 }
 
 std::optional<std::uint64_t> integer_in(const Arguments& arguments, const std::string& key, std::uint64_t least,

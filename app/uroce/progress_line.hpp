@@ -19,14 +19,16 @@ class ProgressLine : Pinned {
     if (shown_) std::fputs("\r\x1b[K", stderr);
   }
 
-  /// Shows what `describe()` returns, if that is due and not empty. Returns when it is next due.
+  /// Shows what `describe()` returns, if that is due. Returns when it is next due.
   Time update(Time now, auto&& describe) {
     if (now < due_) return due_;
-    if (const std::string text = describe(); !text.empty()) {
-      std::fputs(('\r' + text + "\x1b[K").c_str(), stderr);
-      shown_ = true;
-    }
+    show(describe());
     return due_ = now + interval;
+  }
+
+  void show(const std::string& text) {
+    std::fputs(('\r' + text + "\x1b[K").c_str(), stderr);
+    shown_ = true;
   }
 
  private:

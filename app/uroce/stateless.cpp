@@ -1,14 +1,17 @@
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
+#include <uroce/base/signals.hpp>
+#include <uroce/bench_runner/report.hpp>
+#include <uroce/options/connection_settings.hpp>
 #include <uroce/settings/parsers.hpp>
 #include <uroce/stateless/message_source.hpp>
 #include <uroce/stateless/replay_source.hpp>
 
 #include "bench_arguments.hpp"
-#include "bench_report.hpp"
 #include "commands.hpp"
+#include "output.hpp"
 #include "port_arguments.hpp"
-#include "signals.hpp"
 
 namespace uroce::cli {
 namespace {
@@ -47,7 +50,7 @@ class Outlet {
   explicit Outlet(const Arguments& arguments)
       : peer_(arguments.parsed("PEER", IpAddress::parse).value_or(IpAddress{})),
         mac_(arguments.parsed("--peer-mac", MacAddress::parse)),
-        host_(one_lcore(host_options(arguments, traffic::Role::client))) {}
+        host_(one_lcore(host_options(arguments, Role::client))) {}
 
   std::uint32_t link_mtu() const { return host_.link().mtu(); }
 
@@ -72,7 +75,8 @@ class Outlet {
     return emitter.emitted();
   }
 
-  void report(const Arguments& arguments, const stateless::Emitted& sent, JsonObject more = {}) {
+  void report(const Arguments& arguments, const stateless::Emitted& sent,
+              const results::Json& more = results::Json::object()) {
     const double seconds = to_seconds(sent.elapsed);
     const auto per_second = [&](std::uint64_t count) { return seconds > 0 ? static_cast<double>(count) / seconds : 0; };
     const LinkLosses losses = host_.link().losses();
@@ -83,16 +87,17 @@ class Outlet {
                              host_.device().counters().rx_packets));
       return;
     }
-    more.insert(more.begin(), {{"ok", true},
-                               {"frames", sent.frames},
-                               {"frame_bytes", sent.frame_bytes},
-                               {"seconds", seconds},
-                               {"goodput_gbps", per_second(sent.payload_bytes) * 8e-9},
-                               {"frames_per_second", per_second(sent.frames)},
-                               {"interrupted", stop_requested != 0}});
-    add_counters(more, "", host_.device().counters());
-    add_link_losses(more, losses);
-    print_json(more);
+    results::Json json{{"ok", true},
+                       {"frames", sent.frames},
+                       {"frame_bytes", sent.frame_bytes},
+                       {"seconds", seconds},
+                       {"goodput_gbps", per_second(sent.payload_bytes) * 8e-9},
+                       {"frames_per_second", per_second(sent.frames)},
+                       {"interrupted", stop_requested != 0}};
+    json.update(more);
+    json.update(bench::counters_json(host_.device().counters()));
+    json["link"] = bench::losses_json(losses);
+    print_line(json_text(json));
   }
 
  private:
@@ -123,7 +128,7 @@ stateless::MessagePlan messages_in(const Arguments& arguments) {
                 .source_qp = field_in(arguments, "--local-qp", 0xFF0000).value_or(0x100)},
       .size = static_cast<std::uint32_t>(
           arguments.parsed("--size", settings::size(0, wire::max_message_bytes)).value_or(1024)),
-      .path_mtu = arguments.has("--mtu") ? path_mtu_in(arguments) : 1024,
+      .path_mtu = arguments.parsed("--mtu", settings::parse_path_mtu).value_or(1024),
       .qps = static_cast<std::uint32_t>(integer_in(arguments, "--qp", 1, 65536).value_or(1)),
       .count = integer_in(arguments, "--iters", 1, std::uint64_t{1} << 48).value_or(0),
       .source_port = integer_in(arguments, "--source-port", 49152, 65535)};
@@ -143,7 +148,8 @@ int emit(const Arguments& arguments) {
   const auto schedule = schedule_in(arguments, std::chrono::seconds(plan.count == 0 ? 2 : 0));
   const std::uint8_t traffic_class =
       (field_in(arguments, "--dscp", 63).value_or(0) << 2) | field_in(arguments, "--ecn", 3).value_or(0);
-  const RoceVersion version = roce_version_in(arguments);
+  const RoceVersion version =
+      arguments.parsed("--roce-version", settings::parse_roce_version).value_or(RoceVersion::v2);
   Outlet outlet(arguments);
   wire::check_path_mtu(plan.path_mtu, outlet.link_mtu());
   plan.path = outlet.find_path();
@@ -183,10 +189,11 @@ int replay(const Arguments& arguments) {
     print_note(
         fmt::format("left out {} frames that are malformed, or were cut short by a snap length", left_out.incomplete));
   outlet.report(arguments, sent,
-                {{"left_out/not_roce", left_out.not_roce},
-                 {"left_out/other_senders", left_out.other_senders},
-                 {"left_out/connection_messages", left_out.connection_messages},
-                 {"left_out/incomplete", left_out.incomplete}});
+                {{"left_out",
+                  {{"not_roce", left_out.not_roce},
+                   {"other_senders", left_out.other_senders},
+                   {"connection_messages", left_out.connection_messages},
+                   {"incomplete", left_out.incomplete}}}});
   return 0;
 }
 

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <uroce/base/signals.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/dpdk/port.hpp>
 #include <uroce/fabric/captures.hpp>
@@ -8,10 +9,8 @@
 #include <uroce/host/idler.hpp>
 #include <uroce/host/shm_port.hpp>
 
-#include "bench_arguments.hpp"
 #include "commands.hpp"
 #include "output.hpp"
-#include "signals.hpp"
 #include "switch_report.hpp"
 
 namespace uroce::cli {

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
+#include <uroce/base/signals.hpp>
 #include <uroce/settings/parsers.hpp>
 #include <uroce/testbed/follower.hpp>
 #include <uroce/testbed/leader.hpp>
@@ -9,7 +10,6 @@
 
 #include "commands.hpp"
 #include "output.hpp"
-#include "signals.hpp"
 #include "traffic_files.hpp"
 #include "traffic_host.hpp"
 #include "traffic_job.hpp"

@@ -2,18 +2,18 @@
 
 #include <fmt/format.h>
 
+#include <uroce/base/signals.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/fabric/simulator.hpp>
 #include <uroce/flows/cast.hpp>
 #include <uroce/host/cpus.hpp>
+#include <uroce/ports/native_port.hpp>
+#include <uroce/ports/verbs_port.hpp>
 #include <uroce/scenario/capture_names.hpp>
 #include <uroce/testbed/host_agent.hpp>
 
-#include "bench_run.hpp"
 #include "output.hpp"
 #include "port_arguments.hpp"
-#include "signals.hpp"
-#include "verbs_station.hpp"
 
 namespace uroce::cli {
 namespace {
@@ -47,7 +47,7 @@ void check_setting(const std::string& key, const Port::Setting& setting) {
     if (setting.values.empty()) throw std::invalid_argument("give a value, or leave the key out");
     Arguments alone;
     alone.add("--" + key, setting.values);
-    host_options(alone, traffic::Role::server);
+    host_options(alone, Role::server);
   } catch (const std::invalid_argument& error) {
     std::string_view cause = error.what();
     if (cause.starts_with("--")) cause.remove_prefix(cause.find(' ') + 1);
@@ -72,7 +72,7 @@ void check_port(const Port& port, const std::string& name, bool is_own) {
 }
 
 HostOptions options_of_host(const scenario::Run& run, std::uint32_t host, const Arguments& port) {
-  HostOptions options = host_options(port, traffic::Role::server);
+  HostOptions options = host_options(port, Role::server);
   options.engine = run.engines[host];
   options.vlan = run.vlan;
   if (options.link.is_memory() && !port.has("--address")) options.addresses = {fabric::subnet_of(run.topology, host)};
@@ -82,15 +82,16 @@ HostOptions options_of_host(const scenario::Run& run, std::uint32_t host, const 
   return options;
 }
 
-void take_part(Station& station, const scenario::Run& run, testbed::Line& leader, testbed::HostAgent::Setup setup) {
+void take_part(ports::Port& traffic_port, const scenario::Run& run, testbed::Line& leader,
+               testbed::HostAgent::Setup setup) {
   setup.stop_requested = [] { return stop_requested != 0; };
   testbed::HostAgent agent(run.plan, leader, std::move(setup));
-  station.on_each_lcore([&](Station& own, std::size_t lcore) {
+  traffic_port.on_each_lcore([&](ports::Port& own, std::size_t lcore) {
     testbed::HostAgent::Share share(agent, lcore, own.provider());
     own.run([&](Time now) { return share.step(now); }, [&] { return share.done(); });
   });
   try {
-    station.finish();
+    traffic_port.finish();
   } catch (const std::runtime_error& error) {
     print_note(error.what());  // the leader has its result, and listens no more
   }
@@ -102,7 +103,7 @@ IpAddress verbs_address(std::vector<IpAddress> held, const Arguments& port) {
   if (held.empty()) throw std::invalid_argument(device + " has no RoCEv2 address; give its interface an IP address");
   std::ranges::stable_partition(held, &IpAddress::is_v4);
   if (!port.has("--address")) return held.front();
-  const IpAddress wanted = host_options(port, traffic::Role::server).addresses.front().address;
+  const IpAddress wanted = host_options(port, Role::server).addresses.front().address;
   if (std::ranges::count(held, wanted) == 0)
     throw std::invalid_argument(fmt::format("{} does not have the address {}; give one of its interface's, such as {}",
                                             device, wanted.to_string(), held.front().to_string()));
@@ -139,22 +140,22 @@ void be_host(const scenario::Run& run, std::uint32_t host, testbed::Line& leader
     port.add("--link", {"shm:" + local_link});
 
   if (port.has("--verbs")) {
-    VerbsStation station(port.text("--verbs"));
-    take_part(station, run, leader, {.host = host, .seat = {verbs_address(station.ip_addresses(), port)}});
+    ports::VerbsPort traffic_port(port.text("--verbs"));
+    take_part(traffic_port, run, leader, {.host = host, .seat = {verbs_address(traffic_port.ip_addresses(), port)}});
     return;
   }
   const HostOptions options = options_of_host(run, host, port);
   Host device(options);
-  NativeStation station(device);
+  ports::NativePort traffic_port(device);
   const double rate = options.engine.line_rate > 0 ? options.engine.line_rate : device.link().bits_per_second();
-  take_part(station, run, leader,
+  take_part(traffic_port, run, leader,
             {.host = host,
              .seat = {device.addresses().front().address, static_cast<std::uint32_t>(device.lcore_count())},
              .line_rate = rate > 0 ? std::optional(rate) : std::nullopt});
 }
 
 void check_memory(const scenario::Scenario& scenario, std::uint64_t needed) {
-  if (needed > memory_for_runs())
+  if (needed > ports::memory_for_runs())
     throw std::invalid_argument(fmt::format(
         R"({}: the hosts need {} MiB, more than half of this machine's memory; lower "size", "depth" or "qps")",
         scenario.file, needed >> 20));

@@ -2,11 +2,11 @@
 
 #include <nlohmann/json.hpp>
 
+#include <uroce/base/signals.hpp>
 #include <uroce/runners/preflight.hpp>
 #include <uroce/runners/simulated_run.hpp>
 
 #include "live_view.hpp"
-#include "signals.hpp"
 #include "traffic_host.hpp"
 
 namespace uroce::cli {

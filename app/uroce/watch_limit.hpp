@@ -2,9 +2,9 @@
 
 #include <chrono>
 
-#include "bench_arguments.hpp"
+#include <uroce/base/signals.hpp>
+
 #include "port_arguments.hpp"
-#include "signals.hpp"
 
 namespace uroce::cli {
 

@@ -5,13 +5,33 @@
 #include <iostream>
 #include <list>
 
+#include <uroce/bench_runner/client.hpp>
+#include <uroce/flows/copier.hpp>
+#include <uroce/flows/region_offer.hpp>
 #include <uroce/host/host.hpp>
 #include <uroce/provider/native_provider.hpp>
-#include <uroce/traffic/bench_client.hpp>
-#include <uroce/traffic/transfer.hpp>
 
 using namespace uroce;
-using namespace uroce::traffic;
+using bench::BenchClient;
+
+namespace {
+
+struct Transfer {
+  Transfer(provider::Provider& provider, const IpAddress& daemon, std::uint64_t length)
+      : copy{.region = "scratch", .length = length},
+        plan(flows::single_flow_plan({.connection = {.private_data = private_text(copy.region)}, .copy = &copy}, {},
+                                     daemon, flows::default_region_port, 0)),
+        run(provider, plan, 0) {}
+
+  bool started() const { return !done() && copy.completed_bytes != 0; }
+  bool done() const { return run.stage() == flows::HostRun::Stage::finished; }
+
+  flows::Copy copy;
+  flows::Plan plan;
+  flows::HostRun run;
+};
+
+}  // namespace
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv, argv + argc);
@@ -26,12 +46,13 @@ int main(int argc, char** argv) try {
   for (std::uint64_t client = 0; client < 10; ++client) {
     const bool is_last = client == 9;
     if ((client + seed) % 2 == 0)
-      transfers.emplace_back(host.device(),
-                             TransferPlan{.peer = daemon, .region = "scratch", .length = is_last ? 64 << 20 : 20'000},
-                             [](MutableBytes) {});
+      transfers.emplace_back(provider, daemon, is_last ? 64 << 20 : 20'000);
     else
-      benches.emplace_back(provider, BenchPlan{.size = 3000, .depth = 4, .count = is_last ? 0U : 8U, .verify = true},
-                           BenchTarget{.peer = daemon});
+      benches.emplace_back(
+          provider,
+          bench::BenchPlan{
+              {.load = {.sizes = flows::Sizes(3000), .depth = 4, .count = is_last ? 0U : 8U, .verify = true}}},
+          daemon);
   }
 
   const auto is_done = [](const auto& client) { return client.done(); };
@@ -40,7 +61,7 @@ int main(int argc, char** argv) try {
     Time due = never;
     // The last transfer is held in its first window, so that it cannot finish.
     for (Transfer& transfer : transfers)
-      if (transfer.total_bytes() < 1 << 20 || !transfer.started()) transfer.step();
+      if (transfer.copy.length < 1 << 20 || !transfer.started()) due = std::min(due, transfer.run.step_alone(now));
     for (BenchClient& bench : benches) due = std::min(due, bench.step(now));
     last_is_running = seed % 2 == 1 ? transfers.back().started() : benches.back().running();
     transfers.remove_if(is_done);

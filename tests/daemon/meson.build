@@ -1,5 +1,5 @@
 # Many clients in one process, for test_many_clients.py.
-executable('churn', 'churn.cpp', dependencies: [uroce['host'], uroce['traffic']], override_options: 'optimization=0')
+executable('churn', 'churn.cpp', dependencies: [uroce['bench_runner']], override_options: 'optimization=0')
 
 uses = [uroce['daemon']]
 sources = files('ring_test.cpp')

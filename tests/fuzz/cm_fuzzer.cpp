@@ -2,8 +2,8 @@
 // with '{' is instead a message on a benchmark's control connection.
 #include <uroce/api/uroce.hpp>
 #include <uroce/base/text.hpp>
-#include <uroce/traffic/bench_message.hpp>
-#include <uroce/traffic/workspace.hpp>
+#include <uroce/bench/message.hpp>
+#include <uroce/flows/cast.hpp>
 #include <uroce/wire/neighbour_message.hpp>
 
 #include "fuzzer.hpp"
@@ -206,7 +206,7 @@ class ControlScript {
 };
 
 void check_bench_message(Bytes text) {
-  using traffic::BenchMessage;
+  using bench::BenchMessage;
   BenchMessage message;
   try {
     message = BenchMessage::decode(text);
@@ -216,12 +216,11 @@ void check_bench_message(Bytes text) {
     return;
   }
   require(BenchMessage::decode(bytes_of(message.encode())).encode() == message.encode(), "a message survives encoding");
-  const traffic::BenchLayout layout(message.plan);
-  require(layout.batch >= 1 && layout.batch <= layout.depth, "a batch fits the queue");
-  require(std::uint64_t{layout.send_depth + layout.receives} * message.plan.qps <= limits::max_cq_depth,
-          "a valid plan fits one CQ");
-  require(traffic::Workspace::bytes_needed(message.plan, traffic::Role::server) >= message.plan.size,
-          "the memory needed does not wrap");
+  const flows::Plan plan = message.plan.flow_plan();
+  const flows::Load& load = plan.groups.front().load;
+  require(load.batch >= 1 && load.batch <= load.depth, "a batch fits the queue");
+  require(flows::demands_of(plan).back().requests <= limits::max_cq_depth, "a valid plan fits one CQ");
+  require(message.plan.memory_needed(bench::Role::server) >= load.sizes.largest(), "the memory needed does not wrap");
 }
 
 }  // namespace

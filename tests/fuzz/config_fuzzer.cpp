@@ -3,7 +3,7 @@
 
 #include <uroce/base/file_descriptor.hpp>
 #include <uroce/daemon/config.hpp>
-#include <uroce/traffic/region_offer.hpp>
+#include <uroce/flows/region_offer.hpp>
 
 #include "fuzzer.hpp"
 
@@ -27,8 +27,8 @@ void check_config(Bytes bytes) {
 
 void check_offer(Bytes bytes) {
   try {
-    const traffic::RegionOffer offer = traffic::RegionOffer::decode(bytes);
-    require(traffic::RegionOffer::decode(offer.encode().bytes()).size == offer.size, "an offer survives encoding");
+    const flows::RegionOffer offer = flows::RegionOffer::decode(bytes);
+    require(flows::RegionOffer::decode(offer.encode().bytes()).size == offer.size, "an offer survives encoding");
   } catch (const std::runtime_error& error) {
     require(*error.what() != '\0', "a refusal says why");
   }

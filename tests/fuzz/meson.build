@@ -2,7 +2,7 @@
 # other build replays corpus/NAME as a test.
 fuzzers = {
   'capture': [uroce['craft'], uroce['ladder']],
-  'cm': [uroce['fabric'], uroce['traffic']],
+  'cm': [uroce['fabric'], uroce['bench']],
   'config': [uroce['daemon']],
   'craft': [uroce['craft']],
   'fabric': [uroce['fabric']],

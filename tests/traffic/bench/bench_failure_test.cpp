@@ -6,7 +6,7 @@
 namespace uroce::test {
 namespace {
 
-using traffic::BenchMessage;
+using bench::BenchMessage;
 
 struct WrongData : BenchRigTest {
   static constexpr std::uint32_t size = 999;
@@ -23,7 +23,7 @@ struct WrongData : BenchRigTest {
     };
   }
 
-  static BenchPlan checked(BenchPlan plan) {
+  static Workload checked(Workload plan) {
     plan.size = size;
     plan.depth = 1;
     plan.count = 20;
@@ -31,19 +31,19 @@ struct WrongData : BenchRigTest {
     return plan;
   }
 
-  const std::vector<BenchPlan> streams{{.operation = Op::write},
-                                       {.operation = Op::write, .immediate = true},
-                                       {.operation = Op::read},
-                                       {.operation = Op::send},
-                                       {.operation = Op::send, .srq = true},
-                                       {.operation = Op::write, .transport = QpType::uc},
-                                       {.operation = Op::send, .transport = QpType::uc},
-                                       {.operation = Op::send, .transport = QpType::ud}};
+  const std::vector<Workload> streams{{.operation = Op::write},
+                                      {.operation = Op::write, .immediate = true},
+                                      {.operation = Op::read},
+                                      {.operation = Op::send},
+                                      {.operation = Op::send, .srq = true},
+                                      {.operation = Op::write, .transport = QpType::uc},
+                                      {.operation = Op::send, .transport = QpType::uc},
+                                      {.operation = Op::send, .transport = QpType::ud}};
   std::vector<FrameBytes> payloads;
 };
 
 TEST_F(WrongData, IsNamedByQpMessageAndOffset) {
-  for (BenchPlan plan : streams)
+  for (Workload plan : streams)
     for (const std::size_t offset : {500, 998}) {
       plan.qps = 2;
       change_packet(7, [&](MutableBytes payload) { payload[offset] ^= 0x10; });
@@ -53,14 +53,14 @@ TEST_F(WrongData, IsNamedByQpMessageAndOffset) {
 }
 
 TEST_F(WrongData, IsFoundInTheLastMessageAndInItsFirstByte) {
-  for (const BenchPlan& plan : streams) {
+  for (const Workload& plan : streams) {
     change_packet(19, [](MutableBytes payload) { payload[0] ^= 1; });
     EXPECT_THAT(error_of(checked(plan)), HasSubstr("wrong data on QP 0, message 19, offset 0"));
   }
 }
 
 TEST_F(WrongData, ThatIsOnlyStaleIsFound) {
-  for (const BenchPlan& plan : streams) {
+  for (const Workload& plan : streams) {
     // An unreliable SEND that repeats an earlier one is a duplicate, which its transport allows.
     if (!plan.is_reliable() && plan.operation == Op::send) continue;
     change_packet(5, [&](MutableBytes payload) { std::ranges::copy(payloads.back(), payload.begin()); });
@@ -103,15 +103,15 @@ struct Vanishing : BenchRigTest {
   }
   void mend_the_cable() { lose_share(0); }
 
-  const std::vector<BenchPlan> endless{{.size = 64, .depth = 4},
-                                       {.operation = Op::read, .size = 64, .depth = 4, .bidirectional = true},
-                                       {.operation = Op::send, .size = 64, .latency = true},
-                                       {.operation = Op::send, .transport = QpType::ud, .size = 64, .rate = 1e5},
-                                       {.transport = QpType::uc, .size = 64, .depth = 4, .verify = true}};
+  const std::vector<Workload> endless{{.size = 64, .depth = 4},
+                                      {.operation = Op::read, .size = 64, .depth = 4, .bidirectional = true},
+                                      {.operation = Op::send, .size = 64, .latency = true},
+                                      {.operation = Op::send, .transport = QpType::ud, .size = 64, .rate = 1e5},
+                                      {.transport = QpType::uc, .size = 64, .depth = 4, .verify = true}};
 };
 
 TEST_F(Vanishing, PeersAreNoticedByBothEndsWithinSeconds) {
-  for (const BenchPlan& plan : endless) {
+  for (const Workload& plan : endless) {
     const Client& client = start_running(plan);
     lan.run_for(20us);
     cut_the_cable();
@@ -181,7 +181,7 @@ struct RudeClient : BenchRigTest {
     const MemoryRegion memory(domain, 1 << 18);
     QueuePair qp(domain, cq, {.receive_cq = &answers});
     for (const std::uint64_t at : {1 << 16, 2 << 16}) qp.post_receive({at, memory.slice(at, 1 << 16)});
-    const Connection connection(qp, ip("192.0.2.1"), traffic::default_bench_port);
+    const Connection connection(qp, ip("192.0.2.1"), bench::default_bench_port);
     connection.wait();
     for (const std::string& text : texts) {
       std::ranges::copy(text, memory.bytes().begin());
@@ -208,21 +208,27 @@ TEST_F(RudeClient, IsToldWhatIsWrongWithItsPlan) {
            {R"("qps":0)", "the number of QPs (-q) is 0"},
            {R"("qps":16385)", "must be from 1 to 16384"},
            {R"("qps":4096,"depth":8192)", "the depth (-t) is 8192, but must be from 1 to 256"},
-           {R"("size":2147483649)", "the message size (-s)"},
-           {R"("size":2147483648,"qps":64,"depth":8192,"verify":true)", "MiB are left; lower -s, -q or -t"},
-           {R"("operation":4)", "must be write, read, send or atomic"},
+           {R"("sizes":{"bytes":[2147483649],"shares":[1]})", "the message size (-s)"},
+           {R"("sizes":{"bytes":[2147483648],"shares":[1]},"qps":64,"depth":8192,"verify":true)",
+            "MiB are left; lower -s, -q or -t"},
+           {R"("shares":[0,0,0,0])", "must be write, read, send or atomic"},
            {R"("transport":1)", "must be rc, uc or ud"},
            {R"("rate":-1)", "--rate must be"},
-           {R"("duration":9223372036854775807)", "the duration (-D)"},
-           {R"("operation":1,"transport":32)", "READ and atomics need RC"},
-           {R"("transport":32,"size":8)", "the peer named 0 QPs, where the plan has 1"},
-           {R"("size":4294967304)", "a number that is too large"},
-           {R"("operation":256)", "a number that is too large"},
+           {R"("end":9223372036854775806)", "the duration (-D)"},
+           {R"("shares":[0,1,0,0],"transport":32)", "READ and atomics need RC"},
+           {R"("transport":32)", "the peer named 0 QPs, where the plan has 1"},
+           {R"("qps":4294967304)", "a number that is too large"},
+           {R"("transport":256)", "a number that is too large"},
            {R"("count":-1)", "a fraction or a negative number"},
-           {R"("size":1e300)", "a fraction or a negative number"},
-           {R"("size":"big")", "cannot be read"}})
-    EXPECT_THAT(complaint_about({fmt::format(R"({{"kind":1,"plan":{{{}}}}})", plan)}), HasSubstr(complaint));
-  EXPECT_THAT(complaint_about({R"({"kind":1,"plan":{"transport":32,"size":8},"qps":[1]})"}),
+           {R"("depth":1e300)", "a fraction or a negative number"},
+           {R"("sizes":{"bytes":[9,8],"shares":[0.5,1]})", "must rise"},
+           {R"("sizes":{"bytes":[],"shares":[]})", "must rise"},
+           {R"("sizes":{"bytes":[8,9],"shares":[1]})", "cannot be read"},
+           {R"("burst":0)", "--burst is 0"},
+           {R"("qps":"many")", "cannot be read"}})
+    EXPECT_THAT(complaint_about({fmt::format(R"({{"version":2,"kind":1,"plan":{{"load":{{{}}}}}}})", plan)}),
+                HasSubstr(complaint));
+  EXPECT_THAT(complaint_about({R"({"version":2,"kind":1,"plan":{"load":{"transport":32}},"qps":[1]})"}),
               HasSubstr("peer's QP is 1"));
 }
 
@@ -230,9 +236,13 @@ TEST_F(RudeClient, IsToldThatItIsNotABenchClient) {
   for (const char* text : {"", "GET / HTTP/1.1", "[]", "{\"kind\":1", "\xFF\xFE"})
     EXPECT_THAT(complaint_about({text}), HasSubstr("not `uroce bench`: its message cannot be read"));
   EXPECT_THAT(complaint_about({std::string(40000, '[')}), HasSubstr("nested too deeply"));
-  const std::string plan = R"({"kind":1,"plan":{"size":8},"a_later_key":1})";
+  const std::string plan = R"({"version":2,"kind":1,"a_later_key":1})";
   for (const int kind : {0, 1, 2, 4, 5, 6, 99})
-    EXPECT_THAT(complaint_about({plan, fmt::format(R"({{"kind":{}}})", kind)}), HasSubstr("out of order"));
+    EXPECT_THAT(complaint_about({plan, fmt::format(R"({{"version":2,"kind":{}}})", kind)}), HasSubstr("out of order"));
+}
+
+TEST_F(RudeClient, OfAnotherVersionIsToldSo) {
+  EXPECT_THAT(complaint_about({R"({"kind":1,"plan":{"size":8}})"}), HasSubstr("another version of uroce"));
 }
 
 TEST_F(RudeClient, ThatSaysNothingIsDropped) {
@@ -241,7 +251,7 @@ TEST_F(RudeClient, ThatSaysNothingIsDropped) {
 
 TEST(ServerLimits, MemoryIsSharedByAllClientsAndGivenBack) {
   BenchRig rig({.max_bytes = 3 << 20});
-  const BenchPlan large{.size = 2 << 20, .count = 1, .rate = 1e9};
+  const Workload large{.size = 2 << 20, .count = 1, .rate = 1e9};
   rig.start_running(large);
   EXPECT_THAT(rig.error_of(large), HasSubstr("the server says: the run needs 3 MiB here, and 0 MiB are left"));
   EXPECT_EQ(rig.run(large).messages(), 1);
@@ -255,8 +265,8 @@ TEST(ServerLimits, AClientTooManyIsRefused) {
 
 TEST(ServerLimits, ACallerThatSendsNoPlanMakesRoomForAClient) {
   BenchRig rig({.max_clients = 1});
-  traffic::ControlLine stray(rig.add_client().provider);
-  stray.endpoint().connect(ip("192.0.2.1"), traffic::default_bench_port, {});
+  bench::ControlLine stray(rig.add_client().provider);
+  stray.endpoint().connect(ip("192.0.2.1"), bench::default_bench_port, {});
   ASSERT_TRUE(rig.lan.run_until([&] { return rig.server->client_count() == 1; }));
   EXPECT_FALSE(rig.lan.run_until([&] { return rig.server->client_count() == 0; }, 2s));
   EXPECT_EQ(rig.error_of({.count = 1}), "");

@@ -5,28 +5,28 @@
 namespace uroce::test {
 namespace {
 
-BenchPlan random_plan(std::mt19937& random) {
+Workload random_plan(std::mt19937& random) {
   const auto one_of = [&]<typename T>(std::initializer_list<T> choices) {
     return choices.begin()[random() % choices.size()];
   };
   const auto sometimes = [&] { return random() % 3 == 0; };
   for (;;) {
-    const BenchPlan plan{.operation = one_of({Op::write, Op::read, Op::send, Op::atomic}),
-                         .transport = one_of({QpType::rc, QpType::uc, QpType::ud}),
-                         .size = one_of({0U, 1U, 8U, 9U, 64U, 1024U, 3000U}),
-                         .qps = one_of({1U, 1U, 2U, 5U}),
-                         .depth = one_of({0U, 1U, 2U, 7U, 40U}),
-                         .count = one_of({1U, 3U, 30U, 300U}),
-                         .rate = one_of({0.0, 0.0, 1e8}),
-                         .bidirectional = sometimes(),
-                         .latency = sometimes(),
-                         .verify = !sometimes(),
-                         .immediate = sometimes(),
-                         .srq = sometimes(),
-                         .compare_swap = sometimes(),
-                         .seed = random()};
+    const Workload plan{.operation = one_of({Op::write, Op::read, Op::send, Op::atomic}),
+                        .transport = one_of({QpType::rc, QpType::uc, QpType::ud}),
+                        .size = one_of({0U, 1U, 8U, 9U, 64U, 1024U, 3000U}),
+                        .qps = one_of({1U, 1U, 2U, 5U}),
+                        .depth = one_of({0U, 1U, 2U, 7U, 40U}),
+                        .count = one_of({1U, 3U, 30U, 300U}),
+                        .rate = one_of({0.0, 0.0, 1e8}),
+                        .bidirectional = sometimes(),
+                        .latency = sometimes(),
+                        .verify = !sometimes(),
+                        .immediate = sometimes(),
+                        .srq = sometimes(),
+                        .compare_swap = sometimes(),
+                        .seed = random()};
     try {
-      plan.validate();
+      BenchPlan(plan).validate();
     } catch (const std::invalid_argument&) {
       continue;
     }
@@ -39,8 +39,9 @@ TEST(RandomBench, EndsWithEveryMessageAccountedFor) {
   const std::uint64_t runs = number_from_environment("UROCE_RUNS", full_tests() ? 1000 : 30);
   for (std::uint64_t seed = first; seed < first + runs && !HasFailure(); ++seed) {
     std::mt19937 random(seed);
-    const BenchPlan plan = random_plan(random);
-    SCOPED_TRACE(fmt::format("UROCE_SEED={} {}", seed, traffic::BenchMessage{.plan = plan}.encode()));
+    const Workload plan = random_plan(random);
+    SCOPED_TRACE(fmt::format("UROCE_SEED={} {}", seed,
+                             bench::BenchMessage{.kind = bench::BenchMessage::Kind::plan, .plan = plan}.encode()));
     BenchRig rig;
     FrameBytes held;
     rig.lan.fate = [&](FrameBytes& frame) {

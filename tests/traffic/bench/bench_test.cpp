@@ -6,10 +6,10 @@
 namespace uroce::test {
 namespace {
 
-std::vector<BenchPlan> every_kind_of_message() {
-  std::vector<BenchPlan> plans{{.operation = Op::read, .size = 2500},
-                               {.operation = Op::atomic, .size = 8},
-                               {.operation = Op::atomic, .size = 8, .compare_swap = true}};
+std::vector<Workload> every_kind_of_message() {
+  std::vector<Workload> plans{{.operation = Op::read, .size = 2500},
+                              {.operation = Op::atomic, .size = 8},
+                              {.operation = Op::atomic, .size = 8, .compare_swap = true}};
   for (const QpType transport : {QpType::rc, QpType::uc, QpType::ud})
     for (const bool immediate : {false, true}) {
       const std::uint32_t size = transport == QpType::ud ? 1001 : 2500;
@@ -21,9 +21,9 @@ std::vector<BenchPlan> every_kind_of_message() {
   return plans;
 }
 
-struct EveryKind : BenchRig, testing::TestWithParam<BenchPlan> {
-  BenchPlan stream() const {
-    BenchPlan checked = plan;
+struct EveryKind : BenchRig, testing::TestWithParam<Workload> {
+  Workload stream() const {
+    Workload checked = plan;
     checked.qps = 2;
     checked.depth = 8;
     checked.count = 75;
@@ -31,13 +31,13 @@ struct EveryKind : BenchRig, testing::TestWithParam<BenchPlan> {
     return checked;
   }
 
-  BenchPlan plan = GetParam();
+  Workload plan = GetParam();
 };
 
 INSTANTIATE_TEST_SUITE_P(, EveryKind, testing::ValuesIn(every_kind_of_message()), [](const auto& info) {
-  const BenchPlan& plan = info.param;
-  return fmt::format("{}_{}{}{}{}", name_of(plan.transport), name_of(plan.operation),
-                     plan.immediate ? "_immediate" : "", plan.srq ? "_srq" : "", plan.compare_swap ? "_swap" : "");
+  const Workload& plan = info.param;
+  return fmt::format("{}_{}{}{}{}", name_of(plan.transport), plan.name(), plan.immediate ? "_immediate" : "",
+                     plan.srq ? "_srq" : "", plan.compare_swap ? "_swap" : "");
 });
 
 TEST_P(EveryKind, IsVerified) {
@@ -63,7 +63,7 @@ TEST_P(EveryKind, IsVerifiedInBothDirectionsUnderLoss) {
 
 TEST_P(EveryKind, CountsOnlyWhatArrivedWithoutVerifyingIt) {
   lose_share(0.05);
-  BenchPlan unchecked = stream();
+  Workload unchecked = stream();
   unchecked.verify = false;
   const BenchResult result = run(unchecked);
   EXPECT_EQ(result.lost_messages(), 150 - result.messages());
@@ -89,8 +89,8 @@ TEST_P(EveryKind, HasTheCablesLatency) {
   const BenchResult result = run(plan);
   EXPECT_EQ(result.messages(), 300);
   const double expected = plan.pushes_data() ? 1 : 2;
-  EXPECT_NEAR(result.latency.p50, expected, 0.02);
-  EXPECT_NEAR(result.latency.p999, expected, 0.02);
+  EXPECT_NEAR(result.latency_us(0.5), expected, 0.02);
+  EXPECT_NEAR(result.latency_us(0.999), expected, 0.02);
 }
 
 TEST_P(EveryKind, MeasuresLatencyUnderLoss) {
@@ -100,7 +100,7 @@ TEST_P(EveryKind, MeasuresLatencyUnderLoss) {
   const BenchResult result = run(plan);
   EXPECT_EQ(result.messages() + result.client.unanswered, 100);
   EXPECT_EQ(result.client.unanswered == 0, plan.is_reliable());
-  EXPECT_LT(result.latency.p50, 2.5);
+  EXPECT_LT(result.latency_us(0.5), 2.5);
 }
 
 using Bench = BenchRigTest;
@@ -112,7 +112,7 @@ TEST_F(Bench, PutsThePlansOpcodeOnTheWire) {
     if (!wire::parse_frame(frame, packet) && packet.payload.size() == 11) opcodes.insert(packet.headers.opcode);
     return 1;
   };
-  for (BenchPlan plan : every_kind_of_message()) {
+  for (Workload plan : every_kind_of_message()) {
     if (plan.operation == Op::atomic || plan.srq) continue;
     plan.size = 11;
     plan.count = 1;
@@ -124,7 +124,7 @@ TEST_F(Bench, PutsThePlansOpcodeOnTheWire) {
 TEST_F(Bench, VerifiesOddSizes) {
   for (const Op operation : {Op::write, Op::read, Op::send})
     for (const std::uint32_t size : {0, 1, 7, 1023, 1024, 1025}) {
-      SCOPED_TRACE(fmt::format("{} of {}", name_of(operation), size));
+      SCOPED_TRACE(fmt::format("{} of {}", Workload{operation}.name(), size));
       EXPECT_EQ(run({.operation = operation, .size = size, .depth = 3, .count = 10, .verify = true}).messages(), 10);
     }
 }
@@ -148,12 +148,23 @@ TEST_F(Bench, DoesNotTakeAWrongTinyDatagramForAnotherMessage) {
 
 TEST_F(Bench, DoesNotTakeDuplicatesForWrongData) {
   lan.fate = [count = 0](FrameBytes&) mutable { return ++count % 7 == 0 ? 2 : 1; };
-  for (BenchPlan plan : every_kind_of_message()) {
+  for (Workload plan : every_kind_of_message()) {
     plan.depth = 8;
     plan.count = 40;
     plan.verify = true;
     EXPECT_TRUE(run(plan).verified());
   }
+}
+
+TEST_F(Bench, VerifiesAMixOfOperationsAndSizesInBothDirections) {
+  lose_share(0.02);
+  BenchPlan plan = Workload{.qps = 3, .depth = 5, .count = 200, .bidirectional = true, .verify = true};
+  plan.flow.load.shares = {0.25, 0.25, 0.25, 0.25};
+  plan.flow.load.sizes = flows::Sizes::between(0, 3000);
+  const BenchResult result = run_plan(plan);
+  EXPECT_TRUE(result.verified());
+  EXPECT_EQ(result.messages(), 1200);
+  EXPECT_NEAR(result.bytes(), 1200 * (0.75 * 1500 + 0.25 * 8), 1200 * 100);
 }
 
 TEST_F(Bench, CountsOnlyPayloadAsGoodput) {
@@ -176,9 +187,14 @@ TEST_F(Bench, RunsManyQps) {
   }
 }
 
-TEST(BenchMessageSize, HoldsTheMostQpNumbers) {
-  const traffic::BenchMessage largest{.qps = std::vector<std::uint32_t>(BenchPlan::max_unreliable_qps, 0xFFFFFE)};
-  EXPECT_LT(largest.encode().size() + 1000, traffic::BenchMessage::max_bytes);
+TEST(BenchMessageSize, HoldsTheMostQpNumbersAndSizes) {
+  std::vector<flows::Sizes::Point> points;
+  for (std::uint32_t point = 1; point <= 100'000; ++point)
+    points.push_back({1'000'000'000 + point, point / 100'000.0 / 3});
+  const bench::BenchMessage largest{.kind = bench::BenchMessage::Kind::plan,
+                                    .plan = {.flow = {.load = {.sizes = flows::Sizes(points)}}},
+                                    .qps = std::vector<std::uint32_t>(BenchPlan::max_unreliable_qps, 0xFFFFFE)};
+  EXPECT_LT(largest.encode().size() + 1000, bench::BenchMessage::max_bytes);
 }
 
 TEST_F(Bench, OneServerTakesManyClientsWhoseFiguresAddUp) {
@@ -198,7 +214,7 @@ TEST_F(Bench, OneServerTakesManyClientsWhoseFiguresAddUp) {
   }
   EXPECT_EQ(total, 12 * 50 + 66);
   EXPECT_EQ(node.device.counters().rx_read_requests, 6 * 50 + 36);
-  for (const traffic::ServedRun& run : served) total -= run.result.value_or(BenchResult{}).messages();
+  for (const bench::ServedRun& run : served) total -= run.result.value_or(BenchResult{}).messages();
   EXPECT_EQ(total, 0);
 }
 
@@ -208,7 +224,7 @@ struct Rate : BenchRig, testing::TestWithParam<double> {
     EXPECT_NEAR(result.messages(), 1000, 10);
   }
 
-  BenchPlan plan{.size = 4096, .qps = 2, .rate = GetParam()};
+  Workload plan{.size = 4096, .qps = 2, .rate = GetParam()};
   const Duration thousand_messages = from_seconds(1000 * 4096 * 8 / GetParam());
 };
 INSTANTIATE_TEST_SUITE_P(, Rate, testing::Values(10e6, 650e6, 65e9));
@@ -249,7 +265,7 @@ TEST_F(Bench, AnInterruptStopsBothDirectionsAndKeepsTheResult) {
 }
 
 TEST(BenchLayouts, TheDefaultDepthKeepsToTheLimitForAllQps) {
-  EXPECT_EQ(traffic::BenchLayout({.size = 8, .qps = 16384}).depth, 64U);
+  EXPECT_EQ(bench::usual_depth({.sizes = flows::Sizes(8), .qps = 16384}), 64U);
 }
 
 }  // namespace

@@ -1,4 +1,4 @@
-uses = [uroce['stateless'], uroce['fabric'], uroce['traffic']]
+uses = [uroce['stateless'], uroce['fabric'], uroce['bench_runner']]
 sources = files(
   'bench_failure_test.cpp',
   'bench_random_test.cpp',

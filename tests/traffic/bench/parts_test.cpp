@@ -2,12 +2,15 @@
 
 #include <set>
 
-#include <uroce/traffic/bench_shares.hpp>
-#include <uroce/traffic/histogram.hpp>
-#include <uroce/traffic/pattern.hpp>
+#include <uroce/bench_runner/shares.hpp>
+#include <uroce/flows/histogram.hpp>
+#include <uroce/flows/pattern.hpp>
 
-namespace uroce::traffic {
+namespace uroce::bench {
 namespace {
+
+using flows::Histogram;
+using flows::Pattern;
 
 TEST(Histogram, GivesTheNearestRank) {
   Histogram histogram;
@@ -40,9 +43,9 @@ TEST(Histogram, TakesANegativeDurationAsZero) {
 }
 
 TEST(BenchResult, IsVerifiedOnlyIfEachDirectionDeliveredSomething) {
-  BenchResult result{.plan = {.transport = QpType::uc, .bidirectional = true, .verify = true},
-                     .client = {.completed = 9, .received = 1},
-                     .server = Tally{.completed = 9, .received = 1}};
+  BenchResult result{.plan = {.flow = {.load = {.verify = true, .transport = QpType::uc, .both_ways = true}}},
+                     .client = {.completed = 9, .received = 1, .counts_arrivals = true},
+                     .server = Tally{.completed = 9, .received = 1, .counts_arrivals = true}};
   EXPECT_TRUE(result.verified());
   result.client.received = 0;
   EXPECT_FALSE(result.verified());
@@ -52,7 +55,7 @@ TEST(BenchResult, IsVerifiedOnlyIfEachDirectionDeliveredSomething) {
 TEST(BenchShares, CountAPauseOnceThoughEachLcoreSeesIt) {
   Counters counters;
   counters.rx_pause_frames = counters.rx_pause_ns = counters.tx_pause_frames = 5;
-  const BenchShare share{{.counters = counters}, {}, {}};
+  const BenchResult share{.counters = counters};
   const Counters sum = add_up(std::array{share, share}).counters.value_or(Counters{});
   EXPECT_EQ(sum.rx_pause_frames, 5);
   EXPECT_EQ(sum.rx_pause_ns, 5);
@@ -83,4 +86,4 @@ TEST(Pattern, RepeatsNoWordAcrossQpsMessagesAndOffsets) {
 }
 
 }  // namespace
-}  // namespace uroce::traffic
+}  // namespace uroce::bench

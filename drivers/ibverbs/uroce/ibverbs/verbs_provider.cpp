@@ -64,7 +64,8 @@ class VerbsDomain : public provider::Domain {
     return {regions_.back()->lkey, regions_.back()->rkey};
   }
 
-  std::unique_ptr<provider::Endpoint> add_endpoint(QpType type, const QpCapacity& capacity) override {
+  std::unique_ptr<provider::Endpoint> add_endpoint(QpType type, const QpCapacity& capacity,
+                                                   std::optional<std::uint32_t> /*number*/) override {
     ibv_qp_init_attr setup{.qp_context = nullptr,
                            .send_cq = cq_.get(),
                            .recv_cq = cq_.get(),

@@ -153,6 +153,12 @@ std::string printable(std::string_view text) {
   return safe;
 }
 
+Duration parse_seconds(std::string_view text) {
+  text = trim(text);
+  const bool is_plain = !text.empty() && std::isdigit(static_cast<unsigned char>(text.back())) != 0;
+  return parse_duration(std::string(text) + (is_plain ? "s" : ""));
+}
+
 std::uint64_t check_range(std::string_view what, std::uint64_t value, std::uint64_t least, std::uint64_t most) {
   if (value < least || value > most)
     throw std::invalid_argument(fmt::format("{} is {}, but must be from {} to {}", what, value, least, most));

@@ -38,6 +38,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 /// Replaces control characters, so that text from a user or a peer cannot drive a terminal.
 std::string printable(std::string_view text);
 
+/// Plain seconds as in perftest, or with a unit.
+Duration parse_seconds(std::string_view text);
+
 /// Returns `value`. Throws std::invalid_argument, which names it as `what`, if it is out of range.
 std::uint64_t check_range(std::string_view what, std::uint64_t value, std::uint64_t least, std::uint64_t most);
 

@@ -140,7 +140,12 @@ void TableReader::fail(std::string_view key, std::string_view cause) const {
 }
 
 void TableReader::fail_at(const toml::node& node, std::string_view key, std::string_view cause) const {
+  if (options_ != nullptr) throw std::invalid_argument(fmt::format("{}: {}", name_of(key), cause));
   throw std::invalid_argument(fmt::format("{}: \"{}\" in {}: {}", origin_of(node.source(), file_), key, title_, cause));
+}
+
+std::string TableReader::name_of(std::string_view key) const {
+  return options_ != nullptr ? options_->at(std::string(key)) : fmt::format("\"{}\"", key);
 }
 
 std::string TableReader::origin(std::string_view key) const {

@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -91,10 +92,17 @@ class TableReader {
   [[noreturn]] void fail(std::string_view key, std::string_view cause) const;
   /// "FILE:LINE" of a key, or of the table if it has no such key.
   std::string origin(std::string_view key = {}) const;
+  /// As the user writes it: in quotes, or as an option.
+  std::string name_of(std::string_view key) const;
   /// The same for the same contents, however they were laid out.
   std::string canonical_text() const;
 
  private:
+  friend class OptionTable;
+  using Options = std::map<std::string, std::string, std::less<>>;
+
+  TableReader(const toml::table& table, const Options& options) : table_(table), options_(&options) {}
+
   template <typename Parser>
   auto parsed(std::string_view key, const toml::node& node, const Parser& parse) const {
     try {
@@ -111,6 +119,23 @@ class TableReader {
   const toml::table& table_;
   std::string file_;
   std::string title_;
+  const Options* options_ = nullptr;
+};
+
+/// The options of a command line as a table, so that what reads a file reads them too. Its errors start with the
+/// option.
+class OptionTable {
+ public:
+  /// `option` is like "--tx-depth". It has a `text` if it was given.
+  void add(std::string_view key, std::string option, const std::optional<std::string>& text) {
+    options_.insert_or_assign(std::string(key), std::move(option));
+    if (text) table_.insert_or_assign(key, *text);
+  }
+  TableReader reader() const { return {table_, options_}; }
+
+ private:
+  toml::table table_;
+  TableReader::Options options_;
 };
 
 }  // namespace uroce::settings

@@ -9,10 +9,11 @@
 #include <uroce/attach/protocol.hpp>
 #include <uroce/base/file_set.hpp>
 #include <uroce/base/text.hpp>
+#include <uroce/bench/plan.hpp>
+#include <uroce/flows/region_offer.hpp>
+#include <uroce/options/connection_settings.hpp>
 #include <uroce/options/endpoint_settings.hpp>
 #include <uroce/settings/table_reader.hpp>
-#include <uroce/traffic/bench_client.hpp>
-#include <uroce/traffic/region_offer.hpp>
 
 #include "lock_file.hpp"
 
@@ -62,7 +63,7 @@ HostOptions read_port(const TableReader& table) {
 
 RegionConfig read_region(const TableReader& table, const Config& config) {
   RegionConfig region{.origin = table.origin(),
-                      .name = table.require("name", traffic::parse_region_name, "\"frames\""),
+                      .name = table.require("name", flows::parse_region_name, "\"frames\""),
                       .size = table.get("size", size(1, largest_size)).value_or(0),
                       .file = path_in(table, "file", config),
                       .address = table.get("address", parse_integer).value_or(0),
@@ -105,19 +106,14 @@ void check_keys_suit(const TableReader& table, QpType type) {
 }
 
 QpSettings read_qp(const TableReader& table) {
-  const QpType type =
-      std::array{QpType::rc, QpType::uc, QpType::ud}[table.get("type", choice({"rc", "uc", "ud"})).value_or(0)];
+  const QpType type = table.get("type", settings::parse_transport).value_or(QpType::rc);
   check_keys_suit(table, type);
   QpSettings qp{.type = type, .peer = table.require("peer", Subnet::parse, "\"192.0.2.2\"")};
   qp.number = table.require("number", integer(wire::cm_qp + 1, wire::multicast_qp - 1), "0x100");
-  qp.peer_mac = table.get("peer_mac", MacAddress::parse);
-  qp.peer_qp = table.get("peer_qp", integer(0, wire::multicast_qp - 1)).value_or(0);
-  qp.receive_psn = Psn(table.get("receive_psn", integer(0, 0xFFFFFF)).value_or(0));
-  qp.mtu = table.get("mtu", settings::parse_path_mtu).value_or(type == QpType::ud ? wire::min_path_mtu : qp.mtu);
-  qp.qkey = table.get("qkey", integer(0, UINT32_MAX)).value_or(wire::rdma_cm_qkey);
+  qp.connection = {.path_mtu = type == QpType::ud ? wire::min_path_mtu : 1024,
+                   .fixed = settings::read_fixed_peer(table)};
+  settings::read_connection(table, qp.connection);
   qp.receive_size = table.get("receive_size", size(0, 64 << 20)).value_or(type == QpType::ud ? 4096 : 64 << 10);
-  qp.dscp = table.get("dscp", integer(0, 63)).value_or(0);
-  qp.version = table.get("roce_version", settings::parse_roce_version).value_or(qp.version);
   qp.lenient_icrc = table.flag("lenient_icrc");
   qp.resync = table.flag("resync");
 
@@ -164,13 +160,13 @@ ListenerConfig read_listener(const TableReader& table, std::uint16_t usual_port)
 
 void read_listeners(const TableReader& root, Config& config) {
   const TableReader regions = root.table("listener", {"port", "allow"});
-  ListenerConfig listener = read_listener(regions, traffic::default_region_port);
+  ListenerConfig listener = read_listener(regions, flows::default_region_port);
   for (const RegionConfig& region : config.regions)
     if (!regions.has("allow")) std::ranges::copy(region.allow.subnets, std::back_inserter(listener.allow.subnets));
   if (root.has("listener") || !listener.allow.subnets.empty()) config.listener = listener;
 
   const TableReader bench = root.table("bench", {"enabled", "port", "allow"});
-  const ListenerConfig server = read_listener(bench, traffic::default_bench_port);
+  const ListenerConfig server = read_listener(bench, bench::default_bench_port);
   if (!bench.flag("enabled", root.has("bench"))) return;
   bench.require_key("allow", R"(["192.0.2.0/24"])");
   if (config.listener && config.listener->port == server.port)

@@ -39,17 +39,13 @@ struct QpSettings {
   QpType type = QpType::rc;
   /// One address, except for UD.
   Subnet peer{};
-  std::optional<MacAddress> peer_mac{};
-  std::uint32_t peer_qp = 0;
-  Psn receive_psn{};
-  std::uint32_t mtu = 1024;
-  std::uint32_t qkey = 0;
+  /// Its `fixed` is always set.
+  ConnectOptions connection{};
   std::uint32_t receive_size = 0;
-  std::uint8_t dscp = 0;
-  RoceVersion version = RoceVersion::v2;
   bool lenient_icrc = false;
   bool resync = false;
 
+  FixedPeer fixed() const { return connection.fixed.value_or(FixedPeer{}); }
   bool operator==(const QpSettings&) const = default;
 };
 

@@ -94,7 +94,7 @@ class Daemon final : Operations, Pinned {
   std::shared_ptr<const Settings> prepare(const Config& config, const Regions& running, FileChanges& changes) {
     for (const QpConfig& qp : config.qps) {
       try {
-        wire::check_path_mtu(qp.settings.mtu, mtu_);
+        wire::check_path_mtu(qp.settings.connection.path_mtu, mtu_);
         host_.device().path_to(qp.settings.peer.address, {});
       } catch (const std::invalid_argument& failure) {
         throw std::invalid_argument(fmt::format("{}: QP {:#x}: {}", qp.origin, qp.settings.number, failure.what()));

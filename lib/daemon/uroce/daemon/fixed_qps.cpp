@@ -34,7 +34,7 @@ class FixedQps::Qp : Pinned {
              .capacity = {.send_depth = 1, .receive_depth = receive_count},
              .number = settings.number}) {
     qp_.copy_writes_to(context.write_copies);
-    arm(settings.receive_psn);
+    arm(settings.fixed().psn);
   }
 
   const QpSettings& settings() const { return settings_; }
@@ -46,16 +46,16 @@ class FixedQps::Qp : Pinned {
   void arm(Psn psn) {
     qp_.modify({.state = QpState::reset});
     if (is_datagram()) {
-      qp_.modify({.state = QpState::init, .qkey = settings_.qkey});
+      qp_.modify({.state = QpState::init, .qkey = settings_.fixed().qkey});
       qp_.modify({.state = QpState::rtr});
     } else {
       qp_.modify({.state = QpState::init, .access = every_remote_access});
       qp_.modify(ready_to_receive(psn));
     }
     qp_.tolerate({.lenient_icrc = settings_.lenient_icrc,
-                  .learns_mac = !settings_.peer_mac,
+                  .learns_mac = !settings_.fixed().mac,
                   .resync = settings_.resync,
-                  .restart_psn = settings_.receive_psn});
+                  .restart_psn = settings_.fixed().psn});
     for (std::uint32_t slot = 0; slot < receive_count; ++slot) post(slot);
   }
 
@@ -69,17 +69,18 @@ class FixedQps::Qp : Pinned {
   bool is_datagram() const { return settings_.type == QpType::ud; }
 
   QpChange ready_to_receive(Psn psn) const {
-    Path path = context_.device.path_to(settings_.peer.address, settings_.peer_mac.value_or(MacAddress::broadcast()));
-    path.version = settings_.version;
-    path.traffic_class = settings_.dscp << 2;
+    Path path =
+        context_.device.path_to(settings_.peer.address, settings_.fixed().mac.value_or(MacAddress::broadcast()));
+    path.version = settings_.connection.path.version;
+    path.traffic_class = settings_.connection.path.traffic_class;
     QpChange change{.state = QpState::rtr,
                     .path = path,
-                    .path_mtu = settings_.mtu,
-                    .dest_qp = settings_.peer_qp,
+                    .path_mtu = settings_.connection.path_mtu,
+                    .dest_qp = settings_.fixed().qp,
                     .receive_psn = psn};
     if (settings_.type == QpType::rc) {
       change.max_dest_rd_atomic = limits::max_rd_atomic;
-      change.min_rnr_timer = ConnectOptions{}.min_rnr_timer;
+      change.min_rnr_timer = settings_.connection.min_rnr_timer;
     }
     return change;
   }

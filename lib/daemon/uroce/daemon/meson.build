@@ -1,4 +1,4 @@
-uses = ['broker', 'host', 'options', 'traffic']
+uses = ['broker', 'host', 'options', 'bench']
 private = [
   threads,
   dependency('boost', include_type: 'system'),

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include <uroce/traffic/region_offer.hpp>
+#include <uroce/flows/region_offer.hpp>
 
 #include "log.hpp"
 
@@ -73,7 +73,7 @@ void RegionServer::answer(ConnectionRequest request) {
     PeerLedger::Lease lease = context_.ledger.claim(peer, {1, connection_bytes});
     QueuePair qp(exports_.at(name).domain(), cq_, {.capacity = {.send_depth = 1}, .srq = &receives_});
     qp.copy_writes_to(context_.write_copies);
-    const traffic::RegionOffer offer{
+    const flows::RegionOffer offer{
         {region->config.address, region->rkey}, region->remote_access(), region->bytes().size()};
     Connection connection = std::move(request).accept(qp, {.private_data = offer.encode()});
     const std::uint32_t number = qp.number();

@@ -6,7 +6,7 @@
 
 namespace uroce::daemon {
 
-/// Gives regions, by name, to peers that ask through the connection manager: see `traffic::RegionOffer`.
+/// Gives regions, by name, to peers that ask through the connection manager: see `flows::RegionOffer`.
 class RegionServer : Pinned {
  public:
   explicit RegionServer(Context& context);

@@ -9,8 +9,8 @@ namespace uroce::daemon {
 Worker::Worker(Context context, WorkerLink& link, QpOwner owner)
     : context_(std::move(context)), link_(link), owner_(std::move(owner)) {}
 
-traffic::BenchServerOptions Worker::bench_options() {
-  const auto on_run_ended = [this](const traffic::ServedRun& run) {
+bench::BenchServerOptions Worker::bench_options() {
+  const auto on_run_ended = [this](const bench::ServedRun& run) {
     ++bench_runs_;
     if (run.result) return;
     ++failed_bench_runs_;

@@ -1,12 +1,12 @@
 #pragma once
 
+#include <uroce/bench/server.hpp>
 #include <uroce/daemon/fixed_qps.hpp>
 #include <uroce/daemon/live_capture.hpp>
 #include <uroce/daemon/region_server.hpp>
 #include <uroce/daemon/status.hpp>
 #include <uroce/daemon/worker_link.hpp>
 #include <uroce/provider/native_provider.hpp>
-#include <uroce/traffic/bench_server.hpp>
 
 namespace uroce::daemon {
 
@@ -32,7 +32,7 @@ class Worker : Pinned {
   void remove_capture(const std::shared_ptr<LiveCapture>& capture);
 
  private:
-  traffic::BenchServerOptions bench_options();
+  bench::BenchServerOptions bench_options();
   void watch_files(Time now);
   void withdraw_broken_regions();
 
@@ -43,7 +43,7 @@ class Worker : Pinned {
   FixedQps fixed_{context_};
   RegionServer regions_{context_};
   provider::NativeProvider provider_{context_.device};
-  traffic::BenchServer bench_{provider_, bench_options()};
+  bench::BenchServer bench_{provider_, bench_options()};
   DropLog drops_{context_};
   std::vector<std::shared_ptr<LiveCapture>> captures_;
   std::uint64_t bench_runs_ = 0;

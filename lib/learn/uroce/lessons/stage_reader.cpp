@@ -1,5 +1,6 @@
 #include <uroce/fabric/sizing.hpp>
 #include <uroce/fabric/topology_reader.hpp>
+#include <uroce/options/connection_settings.hpp>
 #include <uroce/options/endpoint_settings.hpp>
 
 #include "readers.hpp"
@@ -72,30 +73,14 @@ void read_regions(const TableReader& top, std::mt19937_64* dice, Lesson& lesson)
   }
 }
 
-ConnectOptions read_connect_options(const TableReader& table) {
-  ConnectOptions options;
-  const auto code = [&](std::string_view key, std::uint8_t most, std::uint8_t otherwise) -> std::uint8_t {
-    return table.get(key, settings::integer(0, most)).value_or(otherwise);
-  };
-  options.path.version = table.get("version", settings::parse_roce_version).value_or(RoceVersion::v2);
-  options.path.traffic_class = code("dscp", 63, 0) << 2;
-  options.path_mtu = table.get("mtu", settings::parse_path_mtu).value_or(1024);
-  options.timeout = code("timeout", 31, options.timeout);
-  options.retry_count = code("retry_count", 7, options.retry_count);
-  options.rnr_retry = code("rnr_retry", 7, options.rnr_retry);
-  options.min_rnr_timer = code("rnr_timer", 31, options.min_rnr_timer);
-  options.recovery = table.get("recovery", settings::parse_recovery).value_or(options.recovery);
-  return options;
-}
-
 ConnectionPlan read_connection(const TableReader& table, std::mt19937_64* dice, const Lesson& lesson) {
-  static constexpr std::array types{QpType::rc, QpType::uc, QpType::ud};
   const std::size_t index = lesson.connections.size();
   ConnectionPlan plan{
       .name = table.require("name", parse_name, "\"main\""),
       .hosts = {table.get("from", host_in(lesson)).value_or(0), table.get("to", host_in(lesson)).value_or(1)},
-      .type = types.at(table.get("transport", settings::choice({"rc", "uc", "ud"})).value_or(0)),
-      .options = read_connect_options(table)};
+      .type = table.get("transport", settings::parse_transport).value_or(QpType::rc),
+      .options = {.path_mtu = 1024}};
+  settings::read_connection(table, plan.options);
   if (plan.hosts[0] == plan.hosts[1]) table.fail("to", "a connection joins two hosts; name another");
   plan.listening_port = table.get("listen", settings::integer(1, 65535)).value_or(first_port + index);
   plan.port = table.get("port", settings::integer(1, 65535)).value_or(plan.listening_port);

@@ -18,6 +18,8 @@ struct PathOptions {
   std::uint32_t flow_label = 0;
   /// In the VLAN tag, instead of the port's. Each end sets its own.
   std::optional<std::uint8_t> priority{};
+
+  bool operator==(const PathOptions&) const = default;
 };
 
 /// A peer's QP that was set up by hand.
@@ -29,6 +31,8 @@ struct FixedPeer {
   std::uint32_t qkey = wire::rdma_cm_qkey;
   /// For a peer that speaks no ARP or neighbour discovery.
   std::optional<MacAddress> mac{};
+
+  bool operator==(const FixedPeer&) const = default;
 };
 
 struct ConnectOptions {
@@ -58,6 +62,8 @@ struct ConnectOptions {
   std::optional<Psn> first_psn{};
   /// For this end's QP, instead of the engine's.
   std::shared_ptr<const CongestionSettings> congestion{};
+
+  bool operator==(const ConnectOptions&) const = default;
 };
 
 /// Private data that holds text, such as a name.

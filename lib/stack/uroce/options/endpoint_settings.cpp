@@ -99,20 +99,6 @@ double parse_line_rate(std::string_view text) {
   return rate;
 }
 
-std::uint32_t parse_path_mtu(std::string_view text) {
-  const auto bytes = static_cast<std::uint32_t>(size(0, UINT32_MAX)(text));
-  wire::check_path_mtu(bytes, wire::max_path_mtu + wire::path_mtu_overhead);
-  return bytes;
-}
-
-RoceVersion parse_roce_version(std::string_view text) {
-  return parse_choice(text, {"1", "2", "v1", "v2"}) % 2 == 0 ? RoceVersion::v1 : RoceVersion::v2;
-}
-
-Recovery parse_recovery(std::string_view text) {
-  return static_cast<Recovery>(parse_choice(text, {"go-back-n", "selective"}));
-}
-
 Duration parse_watchdog(std::string_view text) { return means_off(text) ? Duration{} : parse_duration(text); }
 
 }  // namespace uroce::settings

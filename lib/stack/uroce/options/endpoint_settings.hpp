@@ -22,11 +22,6 @@ void parse_congestion(std::string_view text, EngineSettings& engine);
 void parse_pfc(std::string_view text, EngineSettings& engine);
 
 double parse_line_rate(std::string_view text);
-/// "1024" or "1k".
-std::uint32_t parse_path_mtu(std::string_view text);
-/// "2" or "v2".
-RoceVersion parse_roce_version(std::string_view text);
-Recovery parse_recovery(std::string_view text);
 /// A duration, or 0 for "off".
 Duration parse_watchdog(std::string_view text);
 

@@ -1,2 +1,2 @@
 uses = ['api', 'settings']
-sources = files('endpoint_settings.cpp')
+sources = files('connection_settings.cpp', 'endpoint_settings.cpp')

@@ -86,6 +86,22 @@ class NativeEndpoint : public Endpoint {
             {"cnps_received", counters.cnps_received}};
   }
 
+  void limit_packet_rate(double per_second) override {
+    // A QP's limit counts whole frames.
+    const QpAttributes& attributes = qp_.attributes();
+    const wire::FrameBuilder builder(attributes.path, qp_.number(), attributes.dest_qp);
+    std::array<std::uint8_t, max_frame_bytes> frame{};
+    const std::uint32_t frame_bytes =
+        builder.seal(frame.data(), builder.begin(frame.data(), {}, attributes.path_mtu) + attributes.path_mtu);
+    qp_.modify({.state = QpState::rts, .rate_limit = per_second * 8 * frame_bytes});
+  }
+
+  void set_timeout(std::uint8_t code) override {
+    qp_.modify({.state = QpState::sqd});
+    qp_.modify({.state = QpState::sqd, .timeout = code});
+    qp_.modify({.state = QpState::rts});
+  }
+
   const FaultOutcome& aim(Direction requests, const AimedFault& fault) override { return qp_.aim(requests, fault); }
   DatagramTarget target() const override {
     return connection_ && qp_.type() == QpType::ud ? connection_->target() : target_;
@@ -110,8 +126,8 @@ class NativeEndpoint : public Endpoint {
 
 class NativeDomain : public Domain {
  public:
-  NativeDomain(Device& device, std::uint32_t cq_depth, std::uint32_t srq_depth, std::optional<std::uint32_t> first_qp)
-      : domain_(device), cq_(device, cq_depth), next_qp_(first_qp) {
+  NativeDomain(Device& device, std::uint32_t cq_depth, std::uint32_t srq_depth)
+      : domain_(device), cq_(device, cq_depth) {
     if (srq_depth != 0) srq_ = std::make_unique<SharedReceiveQueue>(domain_, srq_depth);
   }
 
@@ -120,9 +136,9 @@ class NativeDomain : public Domain {
     return {region.lkey(), region.rkey()};
   }
 
-  std::unique_ptr<Endpoint> add_endpoint(QpType type, const QpCapacity& capacity) override {
-    QueuePair qp(domain_, cq_, {.type = type, .capacity = capacity, .srq = srq_.get(), .number = next_qp_});
-    if (next_qp_) ++*next_qp_;
+  std::unique_ptr<Endpoint> add_endpoint(QpType type, const QpCapacity& capacity,
+                                         std::optional<std::uint32_t> number) override {
+    QueuePair qp(domain_, cq_, {.type = type, .capacity = capacity, .srq = srq_.get(), .number = number});
     return std::make_unique<NativeEndpoint>(std::move(qp), srq_.get());
   }
 
@@ -131,7 +147,6 @@ class NativeDomain : public Domain {
  private:
   ProtectionDomain domain_;
   CompletionQueue cq_;
-  std::optional<std::uint32_t> next_qp_;
   std::unique_ptr<SharedReceiveQueue> srq_;
   std::vector<MemoryRegion> regions_;
 };
@@ -139,7 +154,7 @@ class NativeDomain : public Domain {
 }  // namespace
 
 std::unique_ptr<Domain> NativeProvider::add_domain(std::uint32_t cq_depth, std::uint32_t srq_depth) {
-  return std::make_unique<NativeDomain>(device_, cq_depth, srq_depth, first_qp_);
+  return std::make_unique<NativeDomain>(device_, cq_depth, srq_depth);
 }
 
 Counts NativeProvider::counts() const {

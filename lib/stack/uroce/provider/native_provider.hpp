@@ -8,9 +8,7 @@ namespace uroce::provider {
 /// Workloads on uroce's own device: on an lcore, or in virtual time.
 class NativeProvider : public Provider {
  public:
-  /// With `first_qp`, each domain's QPs are numbered from there.
-  explicit NativeProvider(Device& device, std::optional<std::uint32_t> first_qp = {})
-      : device_(device), first_qp_(first_qp) {}
+  explicit NativeProvider(Device& device) : device_(device) {}
 
   Buffer allocate(std::size_t bytes) override { return device_.allocator().allocate(bytes); }
   std::unique_ptr<Domain> add_domain(std::uint32_t cq_depth, std::uint32_t srq_depth) override;
@@ -24,7 +22,6 @@ class NativeProvider : public Provider {
 
  private:
   Device& device_;
-  std::optional<std::uint32_t> first_qp_;
 };
 
 }  // namespace uroce::provider

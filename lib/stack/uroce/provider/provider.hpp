@@ -70,6 +70,10 @@ class Endpoint : Pinned {
   virtual const FaultOutcome& aim(Direction /*requests*/, const AimedFault& /*fault*/) {
     throw std::runtime_error("only a uroce port can make a fault; have the flow's other end make it, with \"at\"");
   }
+  /// Once established.
+  virtual void limit_packet_rate(double /*per_second*/) { throw std::runtime_error("only a uroce port can pace a QP"); }
+  /// While nothing is outstanding. `code` is as in `ConnectOptions::timeout`.
+  virtual void set_timeout(std::uint8_t /*code*/) {}
   /// What a UD request's `target` must be.
   virtual DatagramTarget target() const { return {}; }
 
@@ -90,7 +94,9 @@ class Domain : Pinned {
   virtual ~Domain() = default;
   /// At the memory's own address, for as long as the domain lives.
   virtual Registration add_region(MutableBytes bytes, Access access) = 0;
-  virtual std::unique_ptr<Endpoint> add_endpoint(QpType type, const QpCapacity& capacity) = 0;
+  /// Only a uroce port can choose a QP's `number`.
+  virtual std::unique_ptr<Endpoint> add_endpoint(QpType type, const QpCapacity& capacity,
+                                                 std::optional<std::uint32_t> number) = 0;
   virtual std::size_t poll(std::span<Completion> into) = 0;
 };
 

@@ -27,6 +27,7 @@ class PrivateData {
 
   Bytes bytes() const { return Bytes(bytes_).first(size_); }
   std::size_t size() const { return size_; }
+  bool operator==(const PrivateData&) const = default;
 
  private:
   std::array<std::uint8_t, capacity> bytes_{};

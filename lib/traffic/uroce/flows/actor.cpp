@@ -2,14 +2,6 @@
 
 namespace uroce::flows {
 
-void check_data(Bytes bytes, const traffic::Pattern& pattern, std::uint32_t lane, std::uint64_t message) {
-  try {
-    traffic::verify(bytes, pattern, lane, message);
-  } catch (const std::runtime_error& error) {
-    throw WrongData(error.what());
-  }
-}
-
 Actor::End& Actor::add_end(std::uint32_t flow, bool is_source, const Needs& needs) {
   const Payload none{Series::for_plan(site.plan, Series::Merge::sum)};
   End& end = ends.emplace_back(End{.tally = {.flow = flow,
@@ -40,7 +32,7 @@ void Actor::count(End& end, std::uint32_t messages, std::uint64_t bytes, Time du
 }
 
 std::uint64_t Actor::add_arrivals(const End& end, FlowTally& into, Time now) const {
-  if (!site.plan.has_one_clock) return 0;
+  if (!site.plan.has_one_clock || site.plan.is_single_flow) return 0;
   std::uint64_t arrived = 0;
   for (const Channel* channel : end.lanes) arrived += channel->endpoint->arrived_bytes();
   const std::uint64_t added = arrived - std::min(arrived, end.control_bytes + end.counted_bytes);
@@ -84,12 +76,13 @@ void Actor::report(HostResult& into, Time now) const {
   complete_report(into, now);
 }
 
-void Actor::read_qps(const End& end, FlowTally& into) {
+void Actor::read_qps(const End& end, FlowTally& into) const {
   const provider::Endpoint& first = *end.lanes.front()->endpoint;
   if (first.state() != ConnectionState::connecting) {
     into.path_mtu = first.path_mtu();
     into.recovery = first.recovery();
   }
+  if (site.plan.is_single_flow) return;
   for (const Channel* channel : end.lanes) provider::add_counts(into.counts, channel->endpoint->counts());
 }
 

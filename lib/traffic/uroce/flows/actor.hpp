@@ -3,17 +3,10 @@
 #include <stdexcept>
 
 #include <uroce/flows/host_result.hpp>
+#include <uroce/flows/pattern.hpp>
 #include <uroce/flows/site.hpp>
-#include <uroce/traffic/pattern.hpp>
 
 namespace uroce::flows {
-
-struct WrongData : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-/// Throws WrongData, which names the QP, the message and the offset, unless `bytes` hold `pattern`.
-void check_data(Bytes bytes, const traffic::Pattern& pattern, std::uint32_t lane, std::uint64_t message);
 
 /// A host's end of a flow, or its rank in a collective. Times count from the start of the run. When one of its calls
 /// throws, it has failed, and the others go on.
@@ -21,13 +14,25 @@ class Actor : Pinned {
  public:
   virtual ~Actor() = default;
 
-  /// For one that succeeded.
-  virtual void on_completion(Channel& channel, const Completion& completion, Time now) = 0;
+  /// For completions of one QP that all succeeded.
+  virtual void on_completions(Channel& channel, std::span<const Completion> completions, Time now) {
+    for (const Completion& completion : completions) on_completion(channel, completion, now);
+  }
   /// Posts what is due. It is called after completions, and by the time that it returns.
   virtual Time advance(Time /*now*/) { return never; }
   /// An actor that only answers is always finished, and never waiting.
   virtual bool finished() const { return true; }
   virtual bool is_waiting() const { return false; }
+  /// Whether it waits for a WRITE, which completes nothing here, so that `advance` must be called at every step.
+  virtual bool polls_memory() const { return false; }
+  /// It starts no more messages.
+  virtual void stop(Time /*now*/) {}
+  // See `Load::has_rounds`.
+  virtual bool awaits_round() const { return false; }
+  virtual void next_round() {}
+
+  /// What to tell the user about a request that failed.
+  virtual std::string explain(Status status) const { return std::string(describe(status)); }
 
   /// Notes the payload that has arrived, and the rates that congestion control allows.
   void sample(Time now);
@@ -59,6 +64,7 @@ class Actor : Pinned {
 
   explicit Actor(Site& at) : site(at) {}
 
+  virtual void on_completion(Channel& /*channel*/, const Completion& /*completion*/, Time /*now*/) {}
   End& add_end(std::uint32_t flow, bool is_source, const Needs& needs);
   /// Counts `messages`, of `bytes` in all, that were due together and have now completed.
   void count(End& end, std::uint32_t messages, std::uint64_t bytes, Time due, Time now) const;
@@ -80,7 +86,7 @@ class Actor : Pinned {
   std::deque<End> ends;
 
  private:
-  static void read_qps(const End& end, FlowTally& into);
+  void read_qps(const End& end, FlowTally& into) const;
   /// Returns how much it has added.
   std::uint64_t add_arrivals(const End& end, FlowTally& into, Time now) const;
 

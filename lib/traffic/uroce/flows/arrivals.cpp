@@ -19,7 +19,7 @@ Arrivals::Arrivals(const Load& load, Time start, Dice dice)
       start_(start),
       dice_(dice.next(), 0),
       gap_dice_(dice.next(), 1),
-      all_alike_(load.sizes.is_fixed() && std::ranges::max(load.shares) == 1),
+      all_alike_(load.all_alike()),
       mean_bits_(8 * mean_size_of(load)),
       next_(roll(dice)) {
   next_.due = start;

@@ -22,7 +22,6 @@ class Arrivals {
   std::uint64_t taken() const { return taken_; }
   /// More than one only where all messages are alike and there is no rate.
   void take(std::uint32_t count);
-  bool all_alike() const { return all_alike_; }
 
  private:
   void draw();

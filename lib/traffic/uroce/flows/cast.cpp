@@ -1,6 +1,8 @@
 #include "cast.hpp"
 
+#include <uroce/flows/copier.hpp>
 #include <uroce/flows/messages.hpp>
+#include <uroce/flows/ping_pong.hpp>
 #include <uroce/flows/prober.hpp>
 #include <uroce/flows/rank.hpp>
 #include <uroce/flows/storage.hpp>
@@ -13,7 +15,9 @@ Needs needs_of_end(const Plan& plan, const Flow& flow, bool is_source) {
   const Group& group = plan.groups[flow.group];
   if (group.kind == Group::Kind::collective) return {.capacity = Rank::needs_for(group.collective).capacity};
   if (group.kind == Group::Kind::storage) return StorageLayout(group.load).needs();
-  return is_source ? MessageLayout(group.load).source_needs() : MessageLayout(group.load).target_needs();
+  if (group.copy != nullptr) return Copier::needs(*group.copy);
+  if (group.load.ping_pong) return PingPong::needs(group.load);
+  return MessageLayout(group.load).needs(is_source);
 }
 
 std::unique_ptr<Actor> make_end(Site& site, std::uint32_t flow, bool is_source) {
@@ -23,7 +27,10 @@ std::unique_ptr<Actor> make_end(Site& site, std::uint32_t flow, bool is_source) 
     if (is_source) return std::make_unique<StorageInitiator>(site, flow, StorageLayout(group.load));
     return std::make_unique<StorageTarget>(site, flow, StorageLayout(group.load));
   }
-  if (is_source) return std::make_unique<MessageSource>(site, flow, MessageLayout(group.load));
+  if (group.copy != nullptr) return std::make_unique<Copier>(site, flow);
+  if (group.load.ping_pong) return std::make_unique<PingPong>(site, flow, is_source);
+  if (is_source || group.load.both_ways)
+    return std::make_unique<MessageSource>(site, flow, is_source, MessageLayout(group.load));
   return std::make_unique<MessageTarget>(site, flow, MessageLayout(group.load));
 }
 

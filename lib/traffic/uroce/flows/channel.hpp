@@ -18,9 +18,13 @@ struct Channel {
   static bool is_receive(const Completion& completion) { return (completion.id & 1) != 0; }
 
   void post(const SendRequest& request) const { endpoint->post(std::span(&request, 1)); }
+  ReceiveRequest receive(std::uint32_t value, const SgeList& into) const { return {receive_id(value), into}; }
   void expect(std::uint32_t value, const SgeList& into = {}) const {
-    const ReceiveRequest request{.id = receive_id(value), .local = into};
+    const ReceiveRequest request = receive(value, into);
     endpoint->post(std::span(&request, 1));
+  }
+  std::string why_closed() const {
+    return endpoint->error().empty() ? "the peer closed the connection" : endpoint->error();
   }
 
   /// Among all channels of the host.

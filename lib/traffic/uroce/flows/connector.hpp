@@ -12,17 +12,21 @@ class Connector {
  public:
   Connector(provider::Provider& provider, Site& site, std::uint32_t host);
 
-  bool is_listening() const { return acceptor_->port() != 0; }
+  std::uint16_t port() const { return acceptor_ ? acceptor_->port() : 0; }
+  bool is_listening() const { return !acceptor_ || port() != 0; }
+  void stop_listening() { acceptor_.reset(); }
   /// Until now it has only answered.
   void start_calling() { may_call_ = true; }
   /// Returns when it next needs to run, unless a frame arrives first.
   Time step(Time now);
-  bool done() const { return to_call_.empty() && expected_.empty() && pending_.empty(); }
+  bool done() const { return to_call_.empty() && expected_.empty() && pending_.empty() && unanswered_openings_ == 0; }
 
  private:
   ConnectOptions options_for(const Channel& channel) const;
   void answer(std::unique_ptr<provider::Incoming> request);
-  bool has_connected(Channel& channel) const;
+  bool has_connected(Channel& channel);
+  void open_fixed_qp(Channel& channel);
+  void take_openings();
   std::string describe(const Channel& channel) const;
 
   Site& site_;
@@ -33,6 +37,7 @@ class Connector {
   std::map<std::pair<std::uint32_t, std::uint32_t>, Channel*> expected_;
   std::vector<Channel*> pending_;
   std::size_t calls_pending_ = 0;
+  std::size_t unanswered_openings_ = 0;
   Time gives_up_at_ = never;
 };
 

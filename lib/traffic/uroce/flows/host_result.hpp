@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
+#include <uroce/flows/histogram.hpp>
 #include <uroce/flows/series.hpp>
 #include <uroce/link/aimed_fault.hpp>
 #include <uroce/provider/counts.hpp>
-#include <uroce/traffic/histogram.hpp>
 
 // What one host saw of a run. It is plain data, for whoever gathers the hosts' results.
 namespace uroce::flows {
@@ -41,9 +41,9 @@ struct FlowTally {
   /// Posted and never completed; for a counted flow, also never posted.
   std::uint64_t unfinished = 0;
   /// From when a message was due until it completed.
-  traffic::Histogram latencies{};
+  Histogram latencies{};
   /// The same for a burst, for all of a counted flow, or for a collective's iteration. Empty if that is one message.
-  traffic::Histogram completion_times{};
+  Histogram completion_times{};
   /// The sum of the differences between one latency and the next, and their number.
   Duration latency_changes{};
   std::uint64_t latency_change_count = 0;
@@ -57,6 +57,8 @@ struct FlowTally {
   /// Summed over the QPs, since the start.
   provider::Counts counts{};
 
+  /// The peer's messages that have taken effect at this end, if it can count them.
+  std::optional<std::uint64_t> received{};
   /// Messages or iterations whose data this end has checked and found right.
   std::uint64_t checked = 0;
   bool found_wrong_data = false;

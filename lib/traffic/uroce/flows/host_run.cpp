@@ -8,13 +8,14 @@ namespace uroce::flows {
 namespace {
 
 /// How long an actor waits for any completion: a peer whose NIC answers while its program is stuck would otherwise hold
-/// a counted run for ever. It allows for the largest message to cross at 8 Mb/s.
+/// a counted run for ever. It allows for the largest message of each QP to cross at 8 Mb/s.
 Duration patience_for(const Plan& plan) {
   Duration patience = std::chrono::seconds(30);
   for (const Disturbance& disturbance : plan.disturbances) patience = std::max(patience, 2 * disturbance.length);
-  std::uint32_t largest = 0;
+  std::uint64_t largest = 0;
   for (const Group& group : plan.groups)
-    largest = std::max({largest, group.collective.size, group.load.sizes.largest()});
+    largest = std::max<std::uint64_t>(
+        {largest, group.collective.size, std::uint64_t{group.load.sizes.largest()} * group.load.qps});
   return patience + std::chrono::microseconds(largest);
 }
 
@@ -39,6 +40,7 @@ void HostRun::start(Time at) {
   origin_ = at;
   stage_ = Stage::running;
   for (const auto& actor : actors_) {
+    if (actor->polls_memory()) memory_poller_ = actor.get();
     if (actor->finished()) continue;
     ++unfinished_;
     wakes_.emplace(actor->wakes_at = Time{}, actor.get());
@@ -51,6 +53,32 @@ Time HostRun::step(Time now) {
   return due == never ? never : origin_ + due;
 }
 
+Time HostRun::step_alone(Time now) {
+  const Time due = step(now);
+  if (stage_ == Stage::listening)
+    connect();
+  else if (stage_ == Stage::ready)
+    start(now);
+  else
+    return due;
+  return now;
+}
+
+void HostRun::stop() {
+  attempt(*actors_.front(), now_, [&] { actors_.front()->stop(now_); });
+}
+
+void HostRun::drain(Time now) {
+  // Bounded, because a real device may deliver as fast as this takes.
+  for (std::uint64_t taken = 0; taken <= site_.demand.requests && take_completions(now - origin_);)
+    taken += completions_.size();
+}
+
+void HostRun::next_round() {
+  actors_.front()->next_round();
+  due_.push_back(actors_.front().get());
+}
+
 Time HostRun::set_up(Time now) {
   const Time due = connector_.step(now);
   if (stage_ == Stage::opening && connector_.is_listening()) stage_ = Stage::listening;
@@ -59,9 +87,10 @@ Time HostRun::set_up(Time now) {
     if (housekeeping_due_ == Time{}) housekeeping_due_ = now + std::chrono::microseconds(100);
     if (now < housekeeping_due_) return housekeeping_due_;
     housekeeping_due_ = {};
+    connector_.stop_listening();
     aim_faults();
     // Not at the start, of which a peer may hear first.
-    meter_ = std::make_unique<DeviceMeter>(provider_, plan_, is_first_lcore_);
+    if (!plan_.is_single_flow) meter_ = std::make_unique<DeviceMeter>(provider_, plan_, is_first_lcore_);
     stage_ = Stage::ready;
   }
   return std::min(due, origin_);
@@ -78,7 +107,7 @@ void HostRun::aim_faults() {
 }
 
 Time HostRun::run(Time now) {
-  meter_->note_step(now);
+  if (meter_) meter_->note_step(now);
   // A real clock passes the end without stopping at it, and what completes later must not count.
   if (now > plan_.end && !final_) keep_house(now_ = plan_.end);
   if (!final_) now_ = now;
@@ -91,6 +120,7 @@ Time HostRun::run(Time now) {
       actor->wakes_at = never;
       due_.push_back(actor);
     }
+  if (memory_poller_ != nullptr && due_.empty()) due_.push_back(memory_poller_);
   for (Actor* actor : due_) advance(*actor, now);
   due_.clear();
 
@@ -109,31 +139,41 @@ void HostRun::attempt(Actor& actor, Time now, const auto& action) {
   try {
     action();
   } catch (const std::runtime_error& error) {
+    if (plan_.is_single_flow) throw;
     actor.fail(error.what(), dynamic_cast<const WrongData*>(&error) != nullptr, now);
   }
   if (!was_finished && (actor.failed() || actor.finished())) --unfinished_;
 }
 
 bool HostRun::take_completions(Time now) {
-  const std::size_t count = site_.poll(completions_);
-  for (const Completion& completion : std::span(completions_).first(count)) {
-    Channel& channel = site_.channels()[Channel::index_in(completion)];
+  const std::span<const Completion> taken = std::span(completions_).first(site_.poll(completions_));
+  for (auto first = taken.begin(), last = first; first != taken.end(); first = last) {
+    const std::uint32_t index = Channel::index_in(*first);
+    last = first->ok() ? std::find_if(first + 1, taken.end(),
+                                      [&](const Completion& completion) {
+                                        return !completion.ok() || Channel::index_in(completion) != index;
+                                      })
+                       : first + 1;
+    Channel& channel = site_.channels()[index];
     Actor& actor = *channel.actor;
     attempt(actor, now, [&] {
-      if (completion.ok()) [[likely]]
-        actor.on_completion(channel, completion, now);
-      else if (completion.status != Status::flushed)
-        throw std::runtime_error(std::string(describe(completion.status)));
-      // A send that fails has its own completion, and an end that only answers has lost nothing.
-      else if (!actor.finished() && channel.endpoint->state() != ConnectionState::established)
-        throw std::runtime_error("the peer closed the connection");
-      else if (!actor.finished() && !Channel::is_receive(completion))
-        throw std::runtime_error("the QP failed on a request from its peer");
+      if (first->ok()) [[likely]]
+        actor.on_completions(channel, {first, last}, now);
+      else
+        on_failed_completion(actor, channel, *first);
     });
     actor.last_completion = now;
     if (!final_ && (due_.empty() || due_.back() != &actor)) due_.push_back(&actor);
   }
-  return count == completions_.size();
+  return taken.size() == completions_.size();
+}
+
+void HostRun::on_failed_completion(const Actor& actor, const Channel& channel, const Completion& completion) {
+  if (completion.status != Status::flushed) throw std::runtime_error(actor.explain(completion.status));
+  // A send that fails has its own completion, and an end that only answers has lost nothing.
+  if (actor.finished()) return;
+  if (channel.endpoint->state() != ConnectionState::established) throw std::runtime_error(channel.why_closed());
+  if (!Channel::is_receive(completion)) throw std::runtime_error("the QP failed on a request from its peer");
 }
 
 void HostRun::advance(Actor& actor, Time now) {
@@ -144,7 +184,7 @@ void HostRun::advance(Actor& actor, Time now) {
 }
 
 void HostRun::keep_house(Time now) {
-  if (now >= meter_->next_sample()) {
+  if (meter_ && now >= meter_->next_sample()) {
     for (const auto& actor : actors_) actor->sample(meter_->next_sample());
     meter_->sample(now);
   }
@@ -156,15 +196,17 @@ void HostRun::keep_house(Time now) {
     return;
   }
   if (now >= next_stuck_check_) give_up_on_stuck(now);
-  housekeeping_due_ = std::min({meter_->next_sample(), next_stuck_check_, disturber_.step(origin_, now), plan_.end});
+  housekeeping_due_ =
+      std::min({meter_ ? meter_->next_sample() : never, next_stuck_check_, disturber_.step(origin_, now), plan_.end});
 }
 
 void HostRun::give_up_on_stuck(Time now) {
   for (const auto& actor : actors_)
     attempt(*actor, now, [&] {
       if (actor->is_waiting() && now - actor->last_completion > patience_)
-        throw std::runtime_error(fmt::format("nothing has completed for {:.0f} s; check that the peer's program runs",
-                                             to_seconds(patience_)));
+        throw std::runtime_error(fmt::format(
+            "the peer answers, but takes no messages: nothing has completed for {:.0f} s; check that its program runs",
+            to_seconds(patience_)));
     });
   next_stuck_check_ = now + std::chrono::seconds(1);
 }

@@ -32,8 +32,23 @@ class HostRun : Pinned {
   void connect();
   /// `at` is on the clock that `step` is given, and may lie ahead.
   void start(Time at);
+  /// For a host whose peers do not run the plan: `step`, and then whichever of the two calls above is due.
+  Time step_alone(Time now);
   /// At any stage. Before `finished`, it is what has happened so far.
   HostResult result() const;
+
+  /// The port that it listens on, once it is `listening`. With 0 in the plan, it is a free one.
+  std::uint16_t port() const { return connector_.port(); }
+  /// UC and UD have no connection manager, so whoever runs the plan sets up these QPs before `connect`.
+  std::deque<Channel>& channels() { return site_.channels(); }
+
+  // These are for a single flow, after the start.
+  /// It starts no more messages.
+  void stop();
+  /// Takes in all that has arrived.
+  void drain(Time now);
+  bool awaits_round() const { return actors_.front()->awaits_round(); }
+  void next_round();
 
  private:
   using Wake = std::pair<Time, Actor*>;
@@ -47,6 +62,7 @@ class HostRun : Pinned {
   /// These take the time since the start.
   Time run(Time now);
   bool take_completions(Time now);
+  static void on_failed_completion(const Actor& actor, const Channel& channel, const Completion& completion);
   void advance(Actor& actor, Time now);
   void keep_house(Time now);
   void give_up_on_stuck(Time now);
@@ -60,7 +76,7 @@ class HostRun : Pinned {
   Connector connector_;
   Disturber disturber_;
   std::vector<std::pair<std::uint32_t, const FaultOutcome*>> faults_;
-  /// From the start.
+  /// From the start, unless the run is a single flow.
   std::unique_ptr<DeviceMeter> meter_;
 
   Stage stage_ = Stage::opening;
@@ -73,6 +89,7 @@ class HostRun : Pinned {
   std::size_t unfinished_ = 0;
   std::priority_queue<Wake, std::vector<Wake>, Later> wakes_;
   std::vector<Actor*> due_;
+  Actor* memory_poller_ = nullptr;
   std::array<Completion, 64> completions_;
   /// Taken when the plan's time is up.
   std::optional<HostResult> final_;

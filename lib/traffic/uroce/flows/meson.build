@@ -1,15 +1,20 @@
-uses = ['traffic']
+uses = ['provider']
 sources = files(
   'actor.cpp',
   'arrivals.cpp',
   'cast.cpp',
   'connector.cpp',
+  'copier.cpp',
   'device_meter.cpp',
   'host_run.cpp',
+  'message_receiver.cpp',
   'messages.cpp',
   'operands.cpp',
+  'pattern.cpp',
+  'ping_pong.cpp',
   'prober.cpp',
   'rank.cpp',
+  'region_offer.cpp',
   'schedule.cpp',
   'series.cpp',
   'site.cpp',

@@ -1,56 +1,81 @@
 #pragma once
 
 #include <uroce/flows/dice.hpp>
+#include <uroce/flows/pattern.hpp>
 #include <uroce/flows/site.hpp>
-#include <uroce/traffic/pattern.hpp>
 
 namespace uroce::flows {
 
-/// How the two ends of a `[[flow]]` use memory. Both work it out alike.
+/// How the two ends of a `[[flow]]` use memory and queues. Both work it out alike.
 ///
 /// Unchecked messages all share one place, as in perftest. A checked flow's target offers each QP a counter for
 /// atomics, then what READs fetch, then a ring of slots for its pushes: the WRITEs and SENDs, which each take a
 /// receive.
 struct MessageLayout {
+  static constexpr std::uint32_t counter_bytes = 64;
+  static constexpr std::uint32_t max_shared_receives = 16384;
+
   explicit MessageLayout(const Load& of)
       : load(of),
-        slot_bytes(slot_bytes_for(load.sizes.largest())),
-        takes_receives(load.uses(Operation::send) || (load.verify && load.uses(Operation::write))),
-        receives(load.verify ? 2 * load.depth : std::max(2 * load.depth, 64U)) {}
-
-  Needs source_needs() const {
-    return {.qps = load.qps,
-            .capacity = {.send_depth = load.depth, .receive_depth = 1},
-            .bytes = load.verify ? slot_bytes * load.qps * load.depth : 0,
-            .scratch_bytes = load.verify ? 0 : slot_bytes};
+        header_bytes(load.transport == QpType::ud ? datagram_header_bytes : 0),
+        slot_bytes(slot_bytes_for(std::uint64_t{load.sizes.largest()} + header_bytes)),
+        read_bytes(load.uses(Operation::read) ? slot_bytes + slot_bytes_for(8 * load.depth) : 0),
+        requests_per_message(load.plain_writes ? 2 : 1) {
+    if (load.uses(Operation::send) || (load.uses(Operation::write) && (load.verify || load.immediate)))
+      receives = load.receives != 0 ? load.receives : std::max(2 * load.depth, load.verify ? 0 : 64U);
   }
 
-  Needs target_needs() const {
-    return {.qps = load.qps,
-            .capacity = {.send_depth = 1, .receive_depth = takes_receives ? receives : 1},
-            .bytes = load.verify ? lane_bytes() * load.qps : 0,
-            .scratch_bytes = load.verify ? 0 : slot_bytes};
+  Needs needs(bool is_source) const {
+    const bool sends = is_source || load.both_ways;
+    const bool is_target = !is_source || load.both_ways;
+    Needs needs{.qps = load.qps,
+                .capacity = {.send_depth = sends ? load.depth * requests_per_message : 1,
+                             .receive_depth = is_target && !load.srq ? std::max(receives, 1U) : 1},
+                .shared_receives = is_target && load.srq ? std::min(receives * load.qps, max_shared_receives) : 0};
+    if (load.verify) {
+      needs.bytes = (sends ? source_bytes() : 0) + (is_target ? lane_bytes() * load.qps : 0);
+      return needs;
+    }
+    if (sends && load.pushes()) needs.outgoing_bytes = slot_bytes;
+    if (is_target || load.fetches())
+      needs.incoming_bytes =
+          std::max<std::uint64_t>(slot_bytes, load.uses(Operation::atomic) ? counter_bytes * load.qps : 0);
+    return needs;
   }
 
-  static constexpr std::uint64_t read_offset = 64;
-  /// One slot more than receives, because a WRITE's data is placed before it needs its receive.
-  std::uint64_t push_offset(std::uint64_t push) const { return read_offset + slot_bytes * (1 + push % (receives + 1)); }
-  std::uint64_t lane_bytes() const { return read_offset + slot_bytes * (1 + (takes_receives ? receives + 1 : 0)); }
+  bool has_immediate(Operation operation) const {
+    return load.immediate || (load.verify && operation == Operation::write && !load.plain_writes);
+  }
+
+  // In a checked flow's memory.
+  std::uint64_t source_bytes() const { return slot_bytes * load.qps * load.depth; }
+  std::uint64_t lane_bytes() const {
+    return counter_bytes + read_bytes + (receives != 0 ? slot_bytes * push_slots() : 0);
+  }
+  /// One more than receives, because a WRITE's data is placed before it needs its receive.
+  std::uint32_t push_slots() const { return receives + 1; }
+  std::uint64_t push_offset(std::uint64_t push) const {
+    return counter_bytes + read_bytes + slot_bytes * (push % push_slots());
+  }
+  /// Each READ starts a word further on, so that an earlier one's data does not pass for its own.
+  std::uint64_t read_words_skipped(std::uint64_t read) const { return read % (load.depth + 1); }
 
   /// It depends on the size too, so that a message that was cut short shows.
-  static traffic::Pattern push_pattern(const Plan& plan, const Channel& channel, std::uint64_t push,
-                                       std::uint32_t size) {
+  static Pattern push_pattern(const Plan& plan, const Channel& channel, std::uint64_t push, std::uint32_t size) {
     return {Dice(plan.seed + size, channel.flow).next(), channel.lane, push};
   }
-  static traffic::Pattern read_pattern(const Plan& plan, const Channel& channel) {
+  static Pattern read_pattern(const Plan& plan, const Channel& channel) {
     return {Dice(~plan.seed, channel.flow).next(), channel.lane, 0};
   }
 
   const Load& load;
+  /// Where a received message starts in its slot.
+  std::uint32_t header_bytes;
   std::uint64_t slot_bytes;
-  bool takes_receives;
-  /// For each QP.
-  std::uint32_t receives;
+  std::uint64_t read_bytes;
+  std::uint32_t requests_per_message;
+  /// For each QP; 0 if the messages take none.
+  std::uint32_t receives = 0;
 };
 
 }  // namespace uroce::flows

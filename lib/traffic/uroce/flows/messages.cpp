@@ -3,100 +3,112 @@
 #include <fmt/format.h>
 
 namespace uroce::flows {
+namespace {
 
-MessageSource::MessageSource(Site& at, std::uint32_t flow, const MessageLayout& layout)
-    : Source(at, flow, layout.source_needs(), !layout.load.verify), layout_(layout) {
-  if (!load.verify) return;
-  slots_ = site.allocate(layout.source_needs().bytes);
-  numbers_.resize(load.qps);
+Opcode opcode_for(Operation operation, const MessageLayout& layout) {
+  const bool immediate = layout.has_immediate(operation);
+  if (operation == Operation::write) return immediate ? Opcode::write_with_immediate : Opcode::write;
+  if (operation == Operation::send) return immediate ? Opcode::send_with_immediate : Opcode::send;
+  if (operation == Operation::read) return Opcode::read;
+  return layout.load.compare_swap ? Opcode::compare_swap : Opcode::fetch_add;
+}
+
+}  // namespace
+
+MessageSource::MessageSource(Site& at, std::uint32_t flow, bool is_source, const MessageLayout& layout)
+    : Source(at, flow, is_source, layout.needs(is_source), true),
+      layout_(layout),
+      requests_vary_(!load.all_alike() || load.verify || load.immediate || load.uses(Operation::atomic) ||
+                     load.transport == QpType::ud) {
+  if (load.verify) slots_ = site.allocate(layout.source_bytes());
+  if (load.both_ways) receiver_.emplace(at, layout, end.lanes);
 }
 
 void MessageSource::issue(Channel& channel, const Message& message, std::uint32_t slot) {
-  static constexpr std::array opcodes{Opcode::write, Opcode::read, Opcode::send, Opcode::fetch_add};
-  SendRequest request{.id = channel.send_id(slot),
-                      .opcode = opcodes[static_cast<std::size_t>(message.operation)],
-                      .local = (message.pushes() ? site.outgoing() : site.incoming()).local(message.size),
-                      .remote = channel.peer_memory,
-                      .operand = 1};
-  if (load.verify) prepare_check(request, channel, message, slots_.from(layout_.slot_bytes * slot));
-  if (message.count == 1) {
-    channel.post(request);
-    return;
-  }
-  // All QPs of an unchecked flow reach the same memory. An unsignaled request's id shows only when it fails, and then
-  // any channel of this flow will do.
-  if (batch_.size() != message.count) {
-    batch_.assign(message.count, request);
-    for (SendRequest& earlier : batch_) earlier.signaled = false;
-  }
-  batch_.back() = request;
-  channel.endpoint->post(batch_);
+  const std::size_t step = layout_.requests_per_message;
+  const std::size_t ready = requests_vary_ ? 0 : requests_.size() / step;
+  // An unsignaled request's id shows only when it fails, and then any QP of this flow will do.
+  if (requests_.size() < message.count * step)
+    requests_.resize(message.count * step, {.id = channel.send_id(0), .opcode = Opcode::send, .signaled = false});
+  for (std::size_t index = ready; index < message.count; ++index)
+    prepare(requests_[index * step], channel, message, index);
+
+  const std::span<SendRequest> batch = std::span(requests_).first(message.count * step);
+  batch.back().id = channel.send_id(slot);
+  batch.back().signaled = true;
+  channel.endpoint->post(batch);
+  batch.back().signaled = false;
 }
 
-void MessageSource::prepare_check(SendRequest& request, const Channel& channel, const Message& message, Area own) {
+void MessageSource::prepare(SendRequest& request, const Channel& channel, const Message& message,
+                            std::uint32_t index) const {
+  const std::uint64_t number = message.number_of_kind + index;
+  request.opcode = opcode_for(message.operation, layout_);
+  request.local = (message.pushes() ? site.outgoing() : site.incoming()).local(message.size);
+  request.remote = channel.peer_memory;
+  request.immediate = number;
+  if (message.operation == Operation::atomic) {
+    request.remote = channel.peer_memory + MessageLayout::counter_bytes * channel.lane;
+    request.compare = load.compare_swap ? number : 0;
+    request.operand = request.compare + 1;
+  }
+  if (load.transport == QpType::ud) request.target = channel.endpoint->target();
+  if (load.verify) prepare_check(request, channel, message, index);
+}
+
+Area MessageSource::slot_of(const Message& message, std::uint32_t index) const {
+  const std::uint64_t slot = std::uint64_t{message.lane} * load.depth + (message.number_in_lane + index) % load.depth;
+  return slots_.from(layout_.slot_bytes * slot);
+}
+
+void MessageSource::prepare_check(SendRequest& request, const Channel& channel, const Message& message,
+                                  std::uint32_t index) const {
+  const std::uint64_t number = message.number_of_kind + index;
+  const Area own = slot_of(message, index);
   request.local = own.local(message.size);
-  if (message.operation == Operation::read || message.operation == Operation::atomic) {
-    // What the last answer left here must not pass for this one's.
-    traffic::Pattern(site.plan.seed, channel.lane, message.number).fill(own.first(message.size));
-    if (message.operation == Operation::read) request.remote = channel.peer_memory + MessageLayout::read_offset;
+  request.remote = channel.peer_memory + layout_.lane_bytes() * channel.lane;
+  if (message.pushes()) {
+    MessageLayout::push_pattern(site.plan, channel, number, message.size).fill(own.first(message.size));
+    request.remote = request.remote + layout_.push_offset(number);
     return;
   }
-  const std::uint64_t push = numbers_[channel.lane].pushes++;
-  MessageLayout::push_pattern(site.plan, channel, push, message.size).fill(own.first(message.size));
-  if (message.operation == Operation::write) request.opcode = Opcode::write_with_immediate;
-  request.remote = channel.peer_memory + layout_.push_offset(push);
-  request.immediate = push;
+  if (message.operation == Operation::read)
+    request.remote = request.remote + MessageLayout::counter_bytes + 8 * layout_.read_words_skipped(number);
+  // What an earlier answer left here must not pass for this one's. Among like READs, it cannot.
+  if (message.operation == Operation::atomic || !load.all_alike())
+    Pattern(site.plan.seed, channel.lane, message.number + index).fill(own.first(message.size));
 }
 
-void MessageSource::on_completion(Channel& channel, const Completion& completion, Time now) {
-  const std::uint32_t slot = Channel::value_in(completion);
-  if (load.verify) check_answer(channel, *message_in(slot), slots_.from(layout_.slot_bytes * slot));
-  complete(slot, now);
-}
-
-void MessageSource::check_answer(const Channel& channel, const Message& message, Area own) {
-  if (message.operation == Operation::read) {
-    check_data(own.first(message.size), MessageLayout::read_pattern(site.plan, channel), channel.lane, message.number);
-    ++end.tally.checked;
-  } else if (message.operation == Operation::atomic) {
-    const std::uint64_t expected = numbers_[channel.lane].atomics++;
-    if (const auto found = uroce::load<std::uint64_t>(own.data); found != expected)
-      throw WrongData(fmt::format("wrong data on QP {}, message {}: the atomic found {}, expected {}", channel.lane,
-                                  message.number, found, expected));
-    ++end.tally.checked;
+void MessageSource::on_completions(Channel& channel, std::span<const Completion> completions, Time now) {
+  for (const Completion& completion : completions) {
+    if (receiver_ && Channel::is_receive(completion)) {
+      receiver_->take(channel, completion);
+      continue;
+    }
+    const std::uint32_t slot = Channel::value_in(completion);
+    if (const Message* message = load.verify ? message_in(slot) : nullptr; message != nullptr && !message->pushes())
+      for (std::uint32_t index = 0; index < message->count; ++index) check_answer(channel, *message, index);
+    complete(slot, now);
   }
+  if (receiver_) receiver_->replenish(channel);
 }
 
-MessageTarget::MessageTarget(Site& at, std::uint32_t flow, const MessageLayout& layout)
-    : Actor(at), layout_(layout), end_(add_end(flow, false, layout.target_needs())), pushes_(layout.load.qps) {
-  const Load& load = layout.load;
-  if (load.verify) memory_ = site.allocate(layout.target_needs().bytes);
-  for (Channel* channel : end_.lanes) {
-    channel->own_memory = (load.verify ? area_of(*channel) : site.incoming()).remote();
-    if (load.verify)
-      MessageLayout::read_pattern(site.plan, *channel)
-          .fill(area_of(*channel).from(MessageLayout::read_offset).first(layout.slot_bytes));
-    for (std::uint32_t push = 0; layout.takes_receives && push < layout.receives; ++push) expect_push(*channel, push);
-  }
+void MessageSource::check_answer(const Channel& channel, const Message& message, std::uint32_t index) {
+  const std::uint64_t number = message.number_of_kind + index;
+  const Area own = slot_of(message, index);
+  if (message.operation == Operation::read)
+    check_data(own.first(message.size),
+               MessageLayout::read_pattern(site.plan, channel).after(layout_.read_words_skipped(number)), channel.lane,
+               number);
+  else if (const auto found = uroce::load<std::uint64_t>(own.data); found != number)
+    throw WrongData(fmt::format("wrong data on QP {}, message {}: the atomic found {}, expected {}", channel.lane,
+                                number, found, number));
+  ++end.tally.checked;
 }
 
-void MessageTarget::expect_push(const Channel& channel, std::uint64_t push) const {
-  const Area into = layout_.load.verify ? area_of(channel).from(layout_.push_offset(push)) : site.incoming();
-  channel.expect(0, into.local(layout_.slot_bytes));
-}
-
-void MessageTarget::on_completion(Channel& channel, const Completion& completion, Time /*now*/) {
-  const std::uint64_t push = pushes_[channel.lane]++;
-  if (layout_.load.verify) {
-    const std::uint32_t size = std::min<std::uint64_t>(completion.byte_length, layout_.slot_bytes);
-    check_data(area_of(channel).from(layout_.push_offset(push)).first(size),
-               MessageLayout::push_pattern(site.plan, channel, push, completion.byte_length), channel.lane, push);
-    if (completion.has_immediate && completion.immediate != static_cast<std::uint32_t>(push))
-      throw WrongData(
-          fmt::format("wrong immediate data on QP {}, message {}: found {}", channel.lane, push, completion.immediate));
-    ++end_.tally.checked;
-  }
-  expect_push(channel, push + layout_.receives);
+void MessageSource::complete_report(HostResult& result, Time now) const {
+  Source::complete_report(result, now);
+  if (receiver_) receiver_->report(result.flows.back());
 }
 
 }  // namespace uroce::flows

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <uroce/flows/actor.hpp>
 #include <uroce/flows/dice.hpp>
+#include <uroce/flows/pattern.hpp>
 
 namespace uroce::flows {
 namespace {

@@ -8,6 +8,7 @@
 #include <uroce/api/connect_options.hpp>
 #include <uroce/flows/sizes.hpp>
 #include <uroce/link/aimed_fault.hpp>
+#include <uroce/transport/work_request.hpp>
 
 // What a run does. Every host is given the same plan, and works out its own part. Times count from the common start.
 namespace uroce::flows {
@@ -19,6 +20,8 @@ inline constexpr std::array<std::string_view, 4> operation_names{"write", "read"
 struct Load {
   static constexpr std::uint32_t max_qps = 4096;
   static constexpr std::uint32_t max_depth = 8192;
+  static constexpr std::uint32_t max_burst = 1 << 16;
+  static constexpr std::uint64_t max_count = std::uint64_t{1} << 53;
   static constexpr std::uint32_t max_size = 1 << 30;
 
   /// By `Operation`. They add up to 1.
@@ -37,7 +40,34 @@ struct Load {
   Time end = never;
   bool verify = false;
 
+  // The rest is what perftest can do. Only `bench` sets it.
+  QpType transport = QpType::rc;
+  /// Every WRITE and SEND has immediate data.
+  bool immediate = false;
+  bool srq = false;
+  /// Instead of fetch-and-add.
+  bool compare_swap = false;
+  /// The destination sends the same to the source, on the same QPs.
+  bool both_ways = false;
+  /// The destination sends each message back.
+  bool ping_pong = false;
+  /// Each QP sends the same share of `count`.
+  bool even_qps = false;
+  /// A checked WRITE has no immediate data. An empty SEND follows it, and tells the destination to check it.
+  bool plain_writes = false;
+  /// Up to so many messages are posted together, and timed from then. With 0, each is timed from when it was due.
+  std::uint32_t batch = 0;
+  /// Posted on each of the destination's QPs. With 0, twice the depth.
+  std::uint32_t receives = 0;
+
   bool uses(Operation operation) const { return shares[static_cast<std::size_t>(operation)] > 0; }
+  bool uses_only(Operation operation) const { return shares[static_cast<std::size_t>(operation)] == 1; }
+  bool pushes() const { return uses(Operation::write) || uses(Operation::send); }
+  bool fetches() const { return uses(Operation::read) || uses(Operation::atomic); }
+  bool all_alike() const { return sizes.is_fixed() && std::ranges::max(shares) == 1; }
+  bool is_reliable() const { return transport == QpType::rc; }
+  /// An unreliable source waits after each `depth` messages, so that it overwrites nothing that is still unchecked.
+  bool has_rounds() const { return verify && !is_reliable() && !ping_pong; }
   /// How many messages have one completion time: a burst, or all of a counted flow.
   std::uint64_t transfer_length() const { return rate > 0 ? burst : std::max<std::uint64_t>(count, 1); }
 };
@@ -59,12 +89,14 @@ struct Collective {
   std::uint64_t iterations = 0;
 };
 
+struct Copy;
+
 /// One table of a scenario, whose flows share their settings.
 struct Group {
   enum class Kind : std::uint8_t { flow, storage, collective };
   static constexpr std::array<std::string_view, 3> kind_names{"flow", "storage", "collective"};
 
-  std::string name;
+  std::string name{};
   Kind kind = Kind::flow;
   Time start{};
   /// For a collective, only the defaults.
@@ -73,6 +105,14 @@ struct Group {
   ConnectOptions connection{};
   /// Of a flow's first QP. The others count up from it.
   std::optional<std::uint16_t> source_port{};
+  /// With `connection.fixed`: the number of this end's first QP, and the memory behind the fixed QPs.
+  std::optional<std::uint32_t> first_qp{};
+  RemoteAddress fixed_memory{};
+  /// With this, the flow copies data to or from a daemon's region.
+  Copy* copy = nullptr;
+
+  /// Whether the destination runs this plan too.
+  bool has_planned_peer() const { return !connection.fixed && copy == nullptr; }
 };
 
 /// Traffic that one host starts towards another. A collective has one for each rank that a rank writes to.
@@ -137,8 +177,23 @@ struct Plan {
   bool has_one_clock = true;
   /// Its flows only probe their paths.
   bool is_preflight = false;
+  /// The run is a command's one flow. Its failure is thrown by `HostRun::step`, and no series or counters are kept.
+  bool is_single_flow = false;
 
   const Group& group_of(std::uint32_t flow) const { return groups[flows[flow].group]; }
 };
+
+/// A plan for one flow from host 0 to host 1.
+inline Plan single_flow_plan(const Group& group, const IpAddress& source, const IpAddress& destination,
+                             std::uint16_t port, std::uint64_t seed) {
+  return {.hosts = {{"the client", source}, {"the server", destination}},
+          .groups = {group},
+          .flows = {{.source = 0, .destination = 1}},
+          .warmup = Duration(-1),
+          .seed = seed,
+          .port = port,
+          .fingerprint = seed,
+          .is_single_flow = true};
+}
 
 }  // namespace uroce::flows

@@ -33,7 +33,7 @@ Needs Prober::needs() {
   constexpr std::uint32_t depth = probe_count + 2;
   return {.capacity = {.send_depth = depth, .receive_depth = depth},
           .bytes = probe_room,
-          .scratch_bytes = probe_sizes.back()};
+          .outgoing_bytes = probe_sizes.back()};
 }
 
 Prober::Prober(Site& at, std::uint32_t flow, bool is_source)

@@ -2,23 +2,29 @@
 
 #include <algorithm>
 
-#include <uroce/traffic/pattern.hpp>
+#include <uroce/flows/pattern.hpp>
 
 namespace uroce::flows {
 
 void Demand::add(const Needs& needs) {
   qps += needs.qps;
-  requests += std::uint64_t{needs.qps} * (needs.capacity.send_depth + needs.capacity.receive_depth);
+  requests +=
+      std::uint64_t{needs.qps} * (needs.capacity.send_depth + needs.capacity.receive_depth) + needs.shared_receives;
   bytes += needs.bytes;
-  scratch_bytes = std::max(scratch_bytes, needs.scratch_bytes);
+  outgoing_bytes = std::max(outgoing_bytes, needs.outgoing_bytes);
+  incoming_bytes = std::max(incoming_bytes, needs.incoming_bytes);
+  shared_receives += needs.shared_receives;
 }
 
-Site::Site(provider::Provider& provider, const Plan& of, const Demand& demand)
-    : plan(of), provider_(provider), domain_(provider.add_domain(std::max<std::uint64_t>(demand.requests, 1), 0)) {
-  const std::size_t half = slot_bytes_for(demand.scratch_bytes);
-  outgoing_ = allocate(2 * half);
-  incoming_ = outgoing_.from(half);
-  traffic::Pattern(plan.seed, 0, 0).fill(outgoing_.first(half));
+Site::Site(provider::Provider& provider, const Plan& of, const Demand& needed)
+    : plan(of),
+      demand(needed),
+      provider_(provider),
+      domain_(provider.add_domain(std::max<std::uint64_t>(demand.requests, 1), demand.shared_receives)) {
+  const std::size_t first_part = slot_bytes_for(demand.outgoing_bytes);
+  outgoing_ = allocate(first_part + slot_bytes_for(demand.incoming_bytes));
+  incoming_ = outgoing_.from(first_part);
+  Pattern(plan.seed, 0, 0).fill(outgoing_.first(first_part));
 }
 
 Area Site::allocate(std::size_t bytes) {
@@ -31,7 +37,9 @@ Area Site::allocate(std::size_t bytes) {
 
 Channel& Site::add_channel(Channel channel, const QpCapacity& capacity) {
   channel.index = channels_.size();
-  channel.endpoint = domain_->add_endpoint(QpType::rc, capacity);
+  const Group& group = plan.group_of(channel.flow);
+  const auto number = group.first_qp ? std::optional(*group.first_qp + channel.lane) : std::nullopt;
+  channel.endpoint = domain_->add_endpoint(group.load.transport, capacity, number);
   return channels_.emplace_back(std::move(channel));
 }
 

@@ -26,33 +26,37 @@ struct Needs {
   QpCapacity capacity{};
   /// Of its own.
   std::uint64_t bytes = 0;
-  /// Of the memory that all unchecked messages share.
-  std::uint64_t scratch_bytes = 0;
+  /// Of the memory that all unchecked messages come from, and of that in which they land.
+  std::uint64_t outgoing_bytes = 0;
+  std::uint64_t incoming_bytes = 0;
+  std::uint32_t shared_receives = 0;
 };
 
 /// All that a host's actors take together.
 struct Demand {
   void add(const Needs& needs);
   /// With what the QPs' queues take.
-  std::uint64_t memory() const { return bytes + 2 * scratch_bytes + qps * 8192 + requests * 384; }
+  std::uint64_t memory() const { return bytes + outgoing_bytes + incoming_bytes + qps * 8192 + requests * 384; }
 
   std::uint64_t qps = 0;
   std::uint64_t requests = 0;
   std::uint64_t bytes = 0;
-  std::uint64_t scratch_bytes = 0;
+  std::uint64_t outgoing_bytes = 0;
+  std::uint64_t incoming_bytes = 0;
+  std::uint32_t shared_receives = 0;
 };
 
 /// What the actors of one host share: a CQ, memory, and the table of QPs.
 class Site : Pinned {
  public:
-  Site(provider::Provider& provider, const Plan& of, const Demand& demand);
+  Site(provider::Provider& provider, const Plan& of, const Demand& needed);
 
   /// Zeroed, and open to the peers.
   Area allocate(std::size_t bytes);
   Channel& add_channel(Channel channel, const QpCapacity& capacity);
   /// It is no channel, so nothing connects it.
   std::unique_ptr<provider::Endpoint> add_datagram_endpoint(const QpCapacity& capacity) {
-    return domain_->add_endpoint(QpType::ud, capacity);
+    return domain_->add_endpoint(QpType::ud, capacity, std::nullopt);
   }
   bool chooses_ecn() const { return provider_.chooses_ecn(); }
   std::size_t poll(std::span<Completion> into) { return domain_->poll(into); }
@@ -63,6 +67,7 @@ class Site : Pinned {
   Area incoming() const { return incoming_; }
 
   const Plan& plan;
+  const Demand demand;
 
  private:
   provider::Provider& provider_;

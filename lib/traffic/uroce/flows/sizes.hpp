@@ -16,7 +16,7 @@ class Sizes {
     bool operator==(const Point&) const = default;
   };
 
-  explicit Sizes(std::uint32_t only) : points_{{only, 1}} {}
+  explicit Sizes(std::uint32_t only = 0) : points_{{only, 1}} {}
   /// Neither sizes nor shares may fall, and the last share is 1.
   explicit Sizes(std::vector<Point> points) : points_(std::move(points)) {}
   /// Each size from `least` to `most` is as likely as any other.

@@ -3,12 +3,16 @@
 namespace uroce::flows {
 namespace {
 
-/// So that a step is short, however many QPs there are.
+/// So that a step is short, however many QPs there are. A step also refills the QPs that have just completed
+/// something, while they are in the cache.
 constexpr std::uint64_t messages_per_step = 256;
 
 /// A batch's messages all get the latency of its last, so it is kept to a few packets' worth. A small count must still
 /// reach every QP.
 std::uint32_t batch_for(const Load& load) {
+  if (!load.all_alike()) return 1;
+  if (load.batch != 0) return load.batch;
+  if (load.rate > 0 || load.verify) return 1;
   const std::uint32_t per_qp =
       std::min<std::uint64_t>(load.depth, load.count != 0 ? load.count / load.qps : load.depth);
   return std::clamp(std::min(per_qp / 4, (32U << 10) / std::max(load.sizes.largest(), 1U)), 1U, 32U);
@@ -16,46 +20,72 @@ std::uint32_t batch_for(const Load& load) {
 
 }  // namespace
 
-Source::Source(Site& at, std::uint32_t flow, const Needs& needs, bool may_batch)
+Source::Source(Site& at, std::uint32_t flow, bool is_source, const Needs& needs, bool may_batch)
     : Actor(at),
       load(at.plan.group_of(flow).load),
-      end(add_end(flow, true, needs)),
+      end(add_end(flow, is_source, needs)),
       start_(at.plan.group_of(flow).start),
+      end_(load.end),
       arrivals_(load, start_, Dice(at.plan.seed, flow)),
-      batch_(may_batch && arrivals_.all_alike() && load.rate == 0 ? batch_for(load) : 1),
-      transfer_length_(load.transfer_length()),
+      batch_(may_batch ? batch_for(load) : 1),
+      transfer_length_(load.batch != 0 ? 1 : load.transfer_length()),
       lanes_(load.qps),
       ready_(load.qps) {
+  next_round();
+}
+
+void Source::next_round() {
+  const std::uint64_t in_all = load.even_qps && load.count != 0 ? load.count / load.qps : UINT64_MAX;
+  lane_limit_ = load.has_rounds() ? std::min(in_all, lane_limit_ + load.depth) : in_all;
   for (std::uint32_t lane = 0; lane < load.qps; ++lane) enlist_if_ready(lane);
 }
 
+void Source::stop(Time now) {
+  end_ = std::min(end_, now);
+  stopped_ = true;
+}
+
 Time Source::advance(Time now) {
-  for (const std::uint64_t limit = arrivals_.taken() + messages_per_step; !stopped_;) {
+  const std::uint64_t limit = arrivals_.taken() + messages_per_step + std::exchange(newly_completed_, 0);
+  while (!stopped_) {
     const Time due = arrivals_.next().due;
-    stopped_ = left() == 0 || now > load.end;
+    stopped_ = left() == 0 || now > end_;
     if (stopped_) break;
     if (due > now || ready_.empty())
-      return std::min(due > now ? due : never, load.end == never ? never : load.end + Duration(1));
+      return std::min(due > now ? due : never, end_ == never ? never : end_ + Duration(1));
     if (arrivals_.taken() >= limit) return now;
     post_next(now);
   }
   return never;
 }
 
+std::uint32_t Source::take_due(std::uint32_t most, Time now) {
+  if (load.rate == 0) {
+    arrivals_.take(most);
+    return most;
+  }
+  std::uint32_t count = 0;
+  for (; count < most && arrivals_.next().due <= now; ++count) arrivals_.take(1);
+  return count;
+}
+
 void Source::post_next(Time now) {
-  Message message{arrivals_.next(), static_cast<std::uint32_t>(std::min<std::uint64_t>(batch_, left())), ready_.front(),
-                  arrivals_.taken()};
-  if (load.rate == 0) message.due = now;
+  Lane& lane = lanes_[ready_.front()];
+  Message message{arrivals_.next(), 0, ready_.front(), arrivals_.taken(), lane.posted};
+  if (load.rate == 0 || load.batch != 0) message.due = now;
   if (transfer_length_ > 1 && message.number % transfer_length_ == 0)
     open_transfer_ = transfers_.add({message.due, std::min(transfer_length_, left())});
   message.transfer = open_transfer_;
+  message.count = take_due(std::min<std::uint64_t>(batch_on(lane), left()), now);
+  std::uint64_t& of_kind = lane.posted_by_kind[message.pushes() ? 0 : 1 + int{message.operation == Operation::atomic}];
+  message.number_of_kind = std::exchange(of_kind, of_kind + message.count);
   issue(*end.lanes[message.lane], message, messages_.add(message));
 
-  arrivals_.take(message.count);
   outstanding_ += message.count;
   ready_.pop();
-  lanes_[message.lane].outstanding += message.count;
-  lanes_[message.lane].is_ready = false;
+  lane.posted += message.count;
+  lane.outstanding += message.count;
+  lane.is_ready = false;
   enlist_if_ready(message.lane);
 }
 
@@ -64,6 +94,7 @@ void Source::complete(std::uint32_t slot, Time now) {
   const std::uint32_t messages = std::exchange(message.count, 0);
   messages_.vacant.push_back(slot);
   outstanding_ -= messages;
+  newly_completed_ += messages;
   lanes_[message.lane].outstanding -= messages;
   enlist_if_ready(message.lane);
   completed_at_ = now;
@@ -81,14 +112,15 @@ void Source::complete(std::uint32_t slot, Time now) {
 }
 
 void Source::enlist_if_ready(std::uint32_t lane) {
-  if (lanes_[lane].is_ready || lanes_[lane].outstanding + batch_ > load.depth) return;
+  const std::uint32_t batch = batch_on(lanes_[lane]);
+  if (lanes_[lane].is_ready || batch == 0 || lanes_[lane].outstanding + batch > load.depth) return;
   lanes_[lane].is_ready = true;
   ready_.push() = lane;
 }
 
 void Source::complete_report(HostResult& result, Time now) const {
   FlowTally& tally = result.flows.back();
-  const Time last = left() == 0 ? completed_at_ : std::max(completed_at_, load.end);
+  const Time last = left() == 0 ? completed_at_ : std::max(completed_at_, end_);
   tally.measured = measured_between(start_, finished() ? last : now);
   tally.unfinished = outstanding_ + (load.count != 0 ? left() : 0);
 }

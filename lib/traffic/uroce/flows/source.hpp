@@ -11,6 +11,9 @@ namespace uroce::flows {
 class Source : public Actor {
  public:
   Time advance(Time now) final;
+  void stop(Time now) final;
+  bool awaits_round() const final { return !stopped_ && outstanding_ == 0 && ready_.empty(); }
+  void next_round() final;
   bool finished() const final { return !is_waiting() && stopped_; }
   bool is_waiting() const final { return outstanding_ > 0; }
 
@@ -23,10 +26,13 @@ class Source : public Actor {
     std::uint32_t lane = 0;
     /// In the flow.
     std::uint64_t number = 0;
+    /// Among its QP's messages, and among those of them that are of its kind: pushes, READs or atomics.
+    std::uint64_t number_in_lane = 0;
+    std::uint64_t number_of_kind = 0;
     std::uint32_t transfer = 0;
   };
 
-  Source(Site& at, std::uint32_t flow, const Needs& needs, bool may_batch);
+  Source(Site& at, std::uint32_t flow, bool is_source, const Needs& needs, bool may_batch);
 
   /// No two outstanding messages have the same `slot`, which is below QPs times depth.
   virtual void issue(Channel& channel, const Message& message, std::uint32_t slot) = 0;
@@ -35,6 +41,7 @@ class Source : public Actor {
     return slot < messages_.size() && messages_[slot].count > 0 ? &messages_[slot] : nullptr;
   }
   void complete(std::uint32_t slot, Time now);
+  void complete_report(HostResult& result, Time now) const override;
 
   const Load& load;
   End& end;
@@ -63,26 +70,35 @@ class Source : public Actor {
   };
 
   struct Lane {
+    std::uint64_t posted = 0;
+    std::array<std::uint64_t, 3> posted_by_kind{};
     std::uint32_t outstanding = 0;
     bool is_ready = false;
     Pace pace{};
   };
 
-  void complete_report(HostResult& result, Time now) const final;
   void post_next(Time now);
+  /// Takes the next messages that are due, up to `most`, and returns how many.
+  std::uint32_t take_due(std::uint32_t most, Time now);
+  std::uint32_t batch_on(const Lane& lane) const { return std::min<std::uint64_t>(batch_, lane_limit_ - lane.posted); }
   void enlist_if_ready(std::uint32_t lane);
   std::uint64_t left() const { return load.count != 0 ? load.count - arrivals_.taken() : UINT64_MAX; }
 
   Time start_;
+  Time end_;
   Arrivals arrivals_;
   std::uint32_t batch_;
   std::uint64_t transfer_length_;
+  /// How many messages a QP may have posted, for now.
+  std::uint64_t lane_limit_ = 0;
   std::vector<Lane> lanes_;
   Ring<std::uint32_t> ready_;
   Pool<Message> messages_;
   Pool<Transfer> transfers_;
   std::uint32_t open_transfer_ = 0;
   std::uint64_t outstanding_ = 0;
+  /// Since the last `advance`.
+  std::uint64_t newly_completed_ = 0;
   Time completed_at_{};
   bool stopped_ = false;
 };

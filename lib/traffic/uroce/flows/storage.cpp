@@ -16,7 +16,7 @@ struct StorageCommand {
 /// No slot has this number.
 constexpr std::uint32_t reply_id = (1U << 31) - 1;
 
-traffic::Pattern block_pattern(const Plan& plan, const Channel& channel, std::uint64_t number) {
+flows::Pattern block_pattern(const Plan& plan, const Channel& channel, std::uint64_t number) {
   return {Dice(plan.seed, channel.flow).next(), channel.lane, number};
 }
 
@@ -29,7 +29,7 @@ void expect_capsules(const StorageLayout& layout, Area memory, std::span<Channel
 }  // namespace
 
 StorageInitiator::StorageInitiator(Site& at, std::uint32_t flow, const StorageLayout& layout)
-    : Source(at, flow, layout.needs(), false),
+    : Source(at, flow, true, layout.needs(), false),
       layout_(layout),
       memory_(site.allocate(layout.needs().bytes)),
       awaited_(layout.slots) {

@@ -21,7 +21,8 @@ struct StorageLayout {
     return {.qps = load.qps,
             .capacity = {.send_depth = 2 * commands_served(), .receive_depth = load.depth},
             .bytes = slots * (2 * command_bytes + (load.verify ? data_bytes : 0)),
-            .scratch_bytes = load.verify ? 0 : data_bytes};
+            .outgoing_bytes = load.verify ? 0 : data_bytes,
+            .incoming_bytes = load.verify ? 0 : data_bytes};
   }
 
   static Area to_send(Area memory, std::uint32_t slot) { return memory.from(std::size_t{slot} * command_bytes); }

@@ -100,7 +100,7 @@ class Coder {
     counts = {list.begin(), list.end()};
   }
 
-  void code(traffic::Histogram& histogram) {
+  void code(flows::Histogram& histogram) {
     std::vector<std::pair<Duration, std::uint64_t>> list;
     histogram.for_each([&](Duration duration, std::uint64_t times) { list.emplace_back(duration, times); });
     code(list);

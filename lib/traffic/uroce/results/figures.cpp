@@ -71,8 +71,8 @@ struct Measured {
   std::uint64_t messages = 0;
   std::uint64_t bytes = 0;
   std::uint64_t unfinished = 0;
-  traffic::Histogram latencies;
-  traffic::Histogram completion_times;
+  flows::Histogram latencies;
+  flows::Histogram completion_times;
   Duration latency_changes{};
   std::uint64_t latency_change_count = 0;
   std::vector<double> payload;
@@ -84,11 +84,11 @@ struct Measured {
 };
 
 /// A histogram rounds, and nothing can have taken longer than the run.
-double quantile_us(const traffic::Histogram& times, double share, const Gathered& run) {
+double quantile_us(const flows::Histogram& times, double share, const Gathered& run) {
   return microseconds(std::min(times.quantile(share), run.elapsed));
 }
 
-Json percentiles_of(const traffic::Histogram& times, const Gathered& run) {
+Json percentiles_of(const flows::Histogram& times, const Gathered& run) {
   static constexpr std::array<std::pair<const char*, double>, 6> shares{
       {{"min", 0}, {"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"p999", 0.999}, {"max", 1}}};
   Json percentiles;
@@ -97,7 +97,7 @@ Json percentiles_of(const traffic::Histogram& times, const Gathered& run) {
   return percentiles;
 }
 
-Json distribution_of(const traffic::Histogram& times, const Gathered& run) {
+Json distribution_of(const flows::Histogram& times, const Gathered& run) {
   Json points = Json::array();
   if (times.size() == 0) return points;
   const auto add = [&](double share) { points.push_back({quantile_us(times, share, run), share}); };

@@ -7,6 +7,7 @@
 #include <uroce/flows/schedule.hpp>
 
 #include "connection_reader.hpp"
+#include "load_reader.hpp"
 #include "patterns.hpp"
 #include "values.hpp"
 
@@ -16,61 +17,10 @@ namespace {
 using flows::Collective;
 using flows::Group;
 using flows::Load;
-using flows::Operation;
 using settings::integer;
 using settings::TableReader;
 
 constexpr std::size_t max_groups = 10'000;
-constexpr std::uint64_t max_count = std::uint64_t{1} << 53;
-
-std::array<double, 4> read_mix(const TableReader& table, Group::Kind kind) {
-  const std::string_view usual = kind == Group::Kind::storage ? "read" : "write";
-  if (!table.has_table("operation")) return table.get_joined("operation", parse_mix).value_or(parse_mix(usual));
-  const TableReader weights = table.table("operation", {flows::operation_names.begin(), flows::operation_names.end()});
-  std::vector<std::string> items;
-  items.reserve(flows::operation_names.size());
-  for (const std::string_view name : flows::operation_names)
-    items.push_back(fmt::format("{}:{}", name, weights.get(name, settings::plain_text).value_or("0")));
-  try {
-    return parse_mix(fmt::format("{}", fmt::join(items, ",")));
-  } catch (const std::invalid_argument& error) {
-    table.fail("operation", error.what());
-  }
-}
-
-void read_messages(const TableReader& table, Group::Kind kind, SizeFiles& size_files, Load& load) {
-  load.shares = read_mix(table, kind);
-  if (kind == Group::Kind::storage && (load.uses(Operation::send) || load.uses(Operation::atomic)))
-    table.fail("operation", "storage only reads and writes");
-  if (table.has("size") && table.has("size_file")) table.fail("size_file", "give this or \"size\", and not both");
-  load.sizes = table.get("size", parse_sizes).value_or(flows::Sizes(kind == Group::Kind::storage ? 4096 : 65536));
-  if (table.has("size_unit") && !table.has("size_file"))
-    table.fail("size_unit", "it is the unit of a \"size_file\"; add one, or leave this out");
-  const std::optional<std::uint32_t> unit = table.get("size_unit", settings::size(1, Load::max_size));
-  load.sizes =
-      table.get("size_file", [&](std::string_view name) { return size_files.read(name, unit); }).value_or(load.sizes);
-  if (load.shares[static_cast<std::size_t>(Operation::atomic)] == 1) load.sizes = flows::Sizes(8);
-  load.verify = table.get("verify", settings::parse_flag).value_or(false);
-}
-
-void read_timing(const TableReader& table, Time start, Load& load) {
-  load.qps = table.get("qps", integer(1, Load::max_qps)).value_or(1);
-  // Enough to fill a fast link, and no more than memory should hold for checking.
-  const double bytes = load.verify ? load.sizes.largest() : load.sizes.mean();
-  const double usual_depth = std::clamp((4 << 20) / std::max(bytes * load.qps, 1.0), 2.0, 128.0);
-  load.depth = table.get("depth", integer(1, Load::max_depth)).value_or(static_cast<std::uint32_t>(usual_depth));
-  load.rate = table.get("rate", parse_rate).value_or(0);
-  load.burst = table.get("burst", integer(1, 1 << 16)).value_or(1);
-  load.poisson = table.get("arrivals", settings::choice({"even", "poisson"})) == 1;
-  for (const std::string_view key : {"burst", "arrivals"})
-    if (table.has(key) && load.rate == 0)
-      table.fail(key, "it shapes an offered rate; add one, as in rate = \"10Gbps\"");
-  if (load.rate > 0 && load.sizes.mean() == 0)
-    table.fail("rate", "it counts payload, and these messages have none; give a size above 0");
-  load.count = table.get("count", integer(1, max_count)).value_or(0);
-  if (load.count != 0 && !table.has("depth")) load.depth = std::min<std::uint64_t>(load.depth, load.count);
-  if (const auto length = table.get("duration", parse_length)) load.end = start + *length;
-}
 
 std::vector<flows::Flow> read_collective(const TableReader& table, const flows::Plan& plan, Collective& collective) {
   collective.kind = static_cast<Collective::Kind>(table.require(
@@ -88,7 +38,7 @@ std::vector<flows::Flow> read_collective(const TableReader& table, const flows::
   }
   collective.size = table.get("size", settings::size(4 * ranks, Load::max_size)).value_or(collective.size);
   if (collective.size % 4 != 0) table.fail("size", "the buffer holds 32-bit integers, so give a multiple of 4");
-  collective.iterations = table.get("iterations", integer(1, max_count)).value_or(0);
+  collective.iterations = table.get("iterations", integer(1, Load::max_count)).value_or(0);
 
   std::vector<flows::Flow> flows;
   for (std::uint32_t rank = 0; rank < ranks; ++rank)
@@ -100,9 +50,8 @@ std::vector<flows::Flow> read_collective(const TableReader& table, const flows::
 TableReader::Keys keys_of(Group::Kind kind) {
   if (kind == Group::Kind::collective)
     return connection_keys({"name", "enabled", "start", "operation", "algorithm", "hosts", "size", "iterations"});
-  return connection_keys({"name",   "enabled",   "start",    "pattern",   "from",      "to",    "hosts",
-                          "copies", "operation", "size",     "size_file", "size_unit", "qps",   "depth",
-                          "rate",   "burst",     "arrivals", "count",     "duration",  "verify"});
+  return connection_keys(
+      load_keys({"name", "enabled", "start", "duration", "pattern", "from", "to", "hosts", "copies"}));
 }
 
 void read_group(const TableReader& table, Group group, Run& run, std::size_t room, SizeFiles& size_files) {
@@ -118,8 +67,8 @@ void read_group(const TableReader& table, Group group, Run& run, std::size_t roo
     flows = read_collective(table, plan, group.collective);
     check_room(table, flows.size(), room);
   } else {
-    read_messages(table, group.kind, size_files, group.load);
-    read_timing(table, group.start, group.load);
+    group.load = read_load(table, group.kind, size_files);
+    if (const auto length = table.get("duration", parse_length)) group.load.end = group.start + *length;
     flows = read_pattern(table, plan, room);
   }
   read_connection(table, flows.front().source, group, run);

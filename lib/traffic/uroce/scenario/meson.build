@@ -5,6 +5,7 @@ sources = files(
   'fault_reader.cpp',
   'group_reader.cpp',
   'host_reader.cpp',
+  'load_reader.cpp',
   'override.cpp',
   'patterns.cpp',
   'port_reader.cpp',

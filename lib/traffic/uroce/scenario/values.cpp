@@ -37,8 +37,8 @@ double parse_number(std::string_view text) {
   return number;
 }
 
-flows::Sizes parse_sizes(std::string_view text) {
-  const auto one_size = settings::size(0, flows::Load::max_size);
+flows::Sizes parse_sizes(std::string_view text, std::uint32_t largest) {
+  const auto one_size = settings::size(0, largest);
   const std::size_t dots = text.find("..");
   if (dots == std::string_view::npos) return flows::Sizes(one_size(text));
   const std::uint32_t least = one_size(text.substr(0, dots));

@@ -18,7 +18,7 @@ Duration parse_time(std::string_view text);
 Duration parse_length(std::string_view text);
 double parse_number(std::string_view text);
 /// "64k" or "4k..1M".
-flows::Sizes parse_sizes(std::string_view text);
+flows::Sizes parse_sizes(std::string_view text, std::uint32_t largest);
 /// "write", "read, write" or "read:70, write:30".
 std::array<double, 4> parse_mix(std::string_view text);
 

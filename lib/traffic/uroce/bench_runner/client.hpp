@@ -1,0 +1,46 @@
+#pragma once
+
+#include <uroce/bench/end.hpp>
+#include <uroce/bench/result.hpp>
+
+namespace uroce::bench {
+
+/// Runs one plan against a `BenchServer` or against fixed QPs, as a state machine that its host steps.
+class BenchClient : Pinned {
+ public:
+  /// Throws std::invalid_argument for a plan that cannot work.
+  BenchClient(provider::Provider& provider, const BenchPlan& plan, const IpAddress& peer,
+              std::uint16_t port = default_bench_port);
+
+  /// Returns when it next needs a step, unless something arrives first. Throws std::runtime_error if the run fails.
+  Time step(Time now);
+  /// Ends the run early: what is outstanding gets two seconds to complete.
+  void interrupt() { interrupted_ = true; }
+
+  bool has_started() const { return phase_ >= Phase::running; }
+  bool running() const { return phase_ == Phase::running; }
+  bool done() const { return phase_ == Phase::done; }
+  /// The run so far, once it has started.
+  BenchResult result() const;
+
+ private:
+  enum class Phase : std::uint8_t { dialling, planning, connecting, starting, running, finishing, done };
+
+  void advance(Time now);
+  void send_plan(ControlLine& line);
+  void on_message(const BenchMessage& message, ControlLine& line, Time now);
+  void enter(Phase phase, Time now);
+
+  provider::Provider& provider_;
+  /// All but what the run itself keeps.
+  BenchResult result_;
+  /// A fixed QP has none.
+  std::unique_ptr<ControlLine> line_;
+  BenchEnd end_;
+  Phase phase_ = Phase::dialling;
+  Time deadline_ = never;
+  Time abandon_at_ = never;
+  bool interrupted_ = false;
+};
+
+}  // namespace uroce::bench

@@ -1,0 +1,95 @@
+#include "message_receiver.hpp"
+
+#include <fmt/format.h>
+
+namespace uroce::flows {
+
+MessageReceiver::MessageReceiver(Site& site, const MessageLayout& layout, const std::vector<Channel*>& lanes)
+    : plan_(site.plan),
+      layout_(layout),
+      lanes_(lanes),
+      memory_(layout.load.verify ? site.allocate(layout.lane_bytes() * lanes.size()) : site.incoming()),
+      scratch_(memory_.local(layout.load.sizes.largest() + layout.header_bytes)),
+      expected_(lanes.size()) {
+  const Load& load = layout.load;
+  std::uint64_t left = load.srq ? MessageLayout::max_shared_receives : UINT64_MAX;
+  for (Channel* channel : lanes) {
+    channel->own_memory = memory_.remote();
+    if (load.srq) channels_[channel->endpoint->number()] = channel;
+    if (load.verify)
+      MessageLayout::read_pattern(plan_, *channel)
+          .fill(area_of(*channel).from(MessageLayout::counter_bytes).first(layout.read_bytes));
+    for (std::uint32_t slot = 0; slot < layout.receives && left != 0; ++slot, --left)
+      receives_.push_back(load.verify ? receive_into(*channel, slot) : channel->receive(0, scratch_));
+    replenish(*channel);
+  }
+}
+
+ReceiveRequest MessageReceiver::receive_into(const Channel& channel, std::uint32_t slot) const {
+  const Area area = area_of(channel).from(layout_.push_offset(slot));
+  return channel.receive(slot, area.local(layout_.load.sizes.largest() + layout_.header_bytes));
+}
+
+ReceiveRequest MessageReceiver::check(const Channel& channel, const Completion& completion) {
+  const Load& load = layout_.load;
+  const Channel& own = load.srq ? *channels_.at(completion.qp) : channel;
+  const std::uint32_t slot = Channel::value_in(completion);
+  const bool was_written = load.plain_writes || completion.opcode == Opcode::receive_write_immediate;
+  const std::uint32_t size = load.plain_writes ? load.sizes.largest() : completion.byte_length - layout_.header_bytes;
+  const auto data_in = [&](const Channel& of, std::uint64_t push) {
+    return area_of(of)
+        .from(layout_.push_offset(push) + layout_.header_bytes)
+        .first(std::min(size, load.sizes.largest()));
+  };
+
+  const std::uint64_t push =
+      load.is_reliable() ? expected_[own.lane] : identify(own, completion, data_in(channel, slot));
+  expected_[own.lane] = push + 1;
+  const auto require = [&](std::string_view what, std::uint64_t found, std::uint64_t expected) {
+    if (found != expected)
+      throw WrongData(
+          fmt::format("wrong {} on QP {}, message {}: found {}, expected {}", what, own.lane, push, found, expected));
+  };
+  if (load.sizes.is_fixed())
+    require("length", completion.byte_length, load.plain_writes ? 0 : load.sizes.largest() + layout_.header_bytes);
+  const bool has_immediate = layout_.has_immediate(was_written ? Operation::write : Operation::send);
+  require("count of immediate values", int{completion.has_immediate}, int{has_immediate});
+  if (has_immediate) require("immediate data", completion.immediate, static_cast<std::uint32_t>(push));
+  check_data(was_written ? data_in(own, push) : data_in(channel, slot),
+             MessageLayout::push_pattern(plan_, own, push, size), own.lane, push);
+  // Where WRITEs and SENDs mix, both must go round the ring in step.
+  const bool is_in_step = load.is_reliable() && !load.srq;
+  return receive_into(channel, is_in_step ? (push + layout_.receives) % layout_.push_slots() : slot);
+}
+
+/// An unreliable message may come after a gap, late or twice.
+std::uint64_t MessageReceiver::identify(const Channel& channel, const Completion& completion, Bytes data) const {
+  const std::uint64_t expected = expected_[channel.lane];
+  if (completion.has_immediate) return expected + static_cast<std::int32_t>(completion.immediate - expected);
+  const Bytes start = data.first(std::min<std::size_t>(data.size(), 8));
+  for (std::uint64_t distance = 0; distance < 4 * layout_.load.depth + 256; ++distance)
+    for (const std::uint64_t push : {expected + distance, expected - std::min(distance, expected)})
+      if (!MessageLayout::push_pattern(plan_, channel, push, data.size()).mismatch(start)) return push;
+  return expected;
+}
+
+void MessageReceiver::report(FlowTally& into) const {
+  const Load& load = layout_.load;
+  if (load.verify) into.checked += received_;
+  if (!plan_.is_single_flow) return;
+  std::uint64_t received = received_;
+  bool can_count = layout_.receives != 0;
+  for (const Channel* channel : lanes_) {
+    if (load.verify && load.uses(Operation::atomic)) {
+      received += uroce::load<std::uint64_t>(area_of(*channel).data);
+      can_count = true;
+    } else if (load.transport == QpType::uc && layout_.receives == 0) {
+      const std::optional<std::uint64_t> arrived = channel->endpoint->arrived_uc_messages();
+      received += arrived.value_or(0);
+      can_count = arrived.has_value();
+    }
+  }
+  if (can_count) into.received = received;
+}
+
+}  // namespace uroce::flows

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include <uroce/api/connect_options.hpp>
+#include <uroce/transport/work_request.hpp>
+
+// How a daemon's region is had through the connection manager. The request's private data is the region's name.
+namespace uroce::flows {
+
+inline constexpr std::uint16_t default_region_port = 7471;
+
+/// Throws std::invalid_argument unless the name fits a request, and is safe wherever it is printed.
+std::string parse_region_name(std::string_view text);
+
+/// The answer's private data.
+struct RegionOffer {
+  RemoteAddress start{};
+  Access access = Access::none;
+  std::uint64_t size = 0;
+
+  PrivateData encode() const;
+  /// Throws std::runtime_error if the peer is some other service.
+  static RegionOffer decode(Bytes bytes);
+};
+
+}  // namespace uroce::flows

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <unistd.h>
+
+#include <functional>
+
+#include <uroce/link/link.hpp>
+#include <uroce/provider/provider.hpp>
+
+namespace uroce::ports {
+
+/// A device for workloads, with the loop that steps them.
+class Port : Pinned {
+ public:
+  virtual ~Port() = default;
+
+  virtual provider::Provider& provider() = 0;
+  /// Calls `step(now)` until `done()`. It returns when it next needs calling, unless something arrives first.
+  virtual void run(const std::function<Time(Time)>& step, const std::function<bool()>& done) = 0;
+  /// Where peers reach it, for the user.
+  virtual std::string addresses() const = 0;
+  /// A sentence for each of a few frames that were dropped since the last call, but for those that any lossy or shared
+  /// link has.
+  virtual std::vector<std::string> take_drops() { return {}; }
+  /// Of all its lcores.
+  virtual LinkLosses link_losses() { return {}; }
+  /// Throws std::runtime_error if what it was to write could not all be written.
+  virtual void finish() {}
+
+  virtual std::size_t lcore_count() const { return 1; }
+  /// Calls `work` on all lcores at once, with a port for that lcore alone, and its index.
+  virtual void on_each_lcore(const std::function<void(Port&, std::size_t)>& work) { work(*this, 0); }
+};
+
+/// Half of this machine's memory.
+inline std::uint64_t memory_for_runs() { return sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 2; }
+
+}  // namespace uroce::ports
