@@ -1,5 +1,6 @@
 #include "parsers.hpp"
 
+#include <fmt/format.h>
 #include <sched.h>
 
 #include <iterator>
@@ -10,7 +11,10 @@ namespace uroce::settings {
 
 std::vector<unsigned> parse_cpu_range(std::string_view text) {
   const auto cpu = [](std::string_view number) {
-    return check_range("a CPU's number", parse_integer(number), 0, CPU_SETSIZE - 1);
+    const std::uint64_t value = parse_integer(number);
+    if (value >= CPU_SETSIZE)
+      throw std::invalid_argument(fmt::format("there is no CPU {}; give one below {}", value, CPU_SETSIZE));
+    return value;
   };
   const std::size_t dash = text.find('-', 1);
   const std::uint64_t first = cpu(text.substr(0, dash));
