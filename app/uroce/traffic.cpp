@@ -144,7 +144,7 @@ Command traffic_command() {
           .help = "Run a scenario on a simulated fabric, on local processes or on real hosts, and report on it",
           .options = with_output_options(options),
           .positionals = {{.name = "SCENARIO",
-                           .help = "A TOML file; see docs/traffic.md",
+                           .help = "A TOML file; see docs/traffic/scenarios.md",
                            .file = FileUse::input("the scenario")}},
           .run = run_traffic};
 }

@@ -1,4 +1,4 @@
-"""The figures of docs/wire-format.md are the program's own output. UROCE_REWRITE_GUIDE=1 brings them up to date."""
+"""The figures of docs/captures/wire-format.md are the program's own output. UROCE_REWRITE_GUIDE=1 updates them."""
 import os
 import re
 import textwrap
@@ -17,7 +17,7 @@ def test_the_figures_come_from_the_code(uroce, project):
         diagram = re.search(r"   0  .* 31\n(?:  [+|].*\n)+", section)
         return opening + textwrap.dedent(diagram[0] if diagram else section).rstrip() + "\n" + closing
 
-    guide = project / "docs/wire-format.md"
+    guide = project / "docs/captures/wire-format.md"
     fresh, count = FIGURE.subn(figure, guide.read_text())
     if os.environ.get("UROCE_REWRITE_GUIDE"):
         guide.write_text(fresh)

@@ -109,7 +109,7 @@ def test_check_sees_the_lessons_congestion(uroce, learn, tmp_path):
 
 
 def test_the_manuals_example_runs(learn, project, tmp_path):
-    manual = (project / "docs/lessons.md").read_text()
+    manual = (project / "docs/captures/lessons.md").read_text()
     (tmp_path / "mine.toml").write_text(re.search(r"(?s)```toml\n(.*?)```", manual)[1])
     assert "Wait 120 µs, and send PSN 100 again." in remarks_in(learn(tmp_path / "mine.toml"))
 

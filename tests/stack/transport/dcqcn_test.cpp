@@ -13,7 +13,7 @@ double rate_at(Dcqcn& dcqcn, Time now, std::uint64_t bytes_sent = 0) {
   return dcqcn.rate() / 1e9;
 }
 
-// Every figure here was worked out from the formulas in docs/congestion.md, without this code.
+// Every figure here was worked out from the formulas in docs/traffic/congestion.md, without this code.
 TEST(DcqcnTrace, FollowsThePaper) {
   Dcqcn dcqcn({}, 100e9);
   dcqcn.on_cnp(0us);

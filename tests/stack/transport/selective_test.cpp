@@ -5,7 +5,7 @@
 namespace uroce::test {
 namespace {
 
-/// The payload of a Selective ACK, as docs/congestion.md lays it out.
+/// The payload of a Selective ACK, as docs/traffic/congestion.md lays it out.
 ByteVector report_bytes(std::uint8_t serial, std::uint8_t probe, std::uint8_t duplicates,
                         const std::vector<std::pair<std::uint8_t, std::uint8_t>>& runs) {
   ByteVector bytes{0, 0, 0, serial, 0, 0, 0, probe, 0, 0, 0, duplicates};

@@ -9,7 +9,7 @@
 
 #include <uroce/base/text.hpp>
 
-// What a lesson's text can quote and test of a run. docs/learn.md lists the names.
+// What a lesson's text can quote and test of a run. docs/captures/lessons.md lists the names.
 namespace uroce::lessons {
 
 struct Fact {

@@ -6,7 +6,7 @@
 
 #include <uroce/base/bytes.hpp>
 
-// uroce's extension for selective recovery. docs/congestion.md describes it.
+// uroce's extension for selective recovery. docs/traffic/congestion.md describes it.
 namespace uroce::wire {
 
 /// The Q_Key fields of an RC connection's REQ and REP, which mean nothing to anyone else. They differ, so that a peer

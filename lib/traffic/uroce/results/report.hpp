@@ -5,7 +5,8 @@
 #include <uroce/results/run_result.hpp>
 #include <uroce/scenario/scenario.hpp>
 
-// A report is JSON, and everything that shows or judges results works from that. docs/traffic.md lists its keys.
+// A report is JSON, and everything that shows or judges results works from that.
+// docs/traffic/scenarios.md lists its keys.
 namespace uroce::results {
 
 using Json = nlohmann::ordered_json;
