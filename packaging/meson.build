@@ -42,4 +42,4 @@ install_subdir(root / 'config', install_dir: data / 'uroce', exclude_files: 'uro
 install_subdir(root / 'app/examples', install_dir: data / 'uroce')
 install_subdir(root / 'tests/fixtures/softroce', install_dir: data / 'uroce/captures', strip_directory: true)
 install_subdir(root / 'docs', install_dir: data / 'doc/uroce')
-install_data(root / 'README.md', root / 'CHANGELOG.md', install_dir: data / 'doc/uroce')
+install_data(root / 'README.md', root / 'CHANGELOG.md', root / 'CONTRIBUTING.md', install_dir: data / 'doc/uroce')

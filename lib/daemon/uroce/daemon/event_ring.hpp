@@ -9,7 +9,7 @@
 #include <uroce/daemon/mapped_file.hpp>
 #include <uroce/wire/address.hpp>
 
-// Receive completions, in a file that any number of local programs may map. docs/daemon/daemon.md has its layout.
+// Receive completions, in a file that any number of local programs may map. docs/daemon/events.md has its layout.
 namespace uroce::daemon {
 
 struct ReceiveEvent {

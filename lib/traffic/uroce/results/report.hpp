@@ -6,7 +6,7 @@
 #include <uroce/scenario/scenario.hpp>
 
 // A report is JSON, and everything that shows or judges results works from that.
-// docs/traffic/scenarios.md lists its keys.
+// docs/traffic/reports.md lists its keys.
 namespace uroce::results {
 
 using Json = nlohmann::ordered_json;
