@@ -11,6 +11,7 @@
 #include <csignal>
 
 #include <uroce/dpdk/port.hpp>
+#include <uroce/dpdk/runtime.hpp>
 #include <uroce/host/cpus.hpp>
 
 namespace uroce {
@@ -26,7 +27,7 @@ constexpr std::size_t payloads_in_message = 16;
 class LoopEnd {
  public:
   LoopEnd(unsigned cpu, const std::string& name)
-      : runtime_({.cpus = {cpu}}), link_(std::move(dpdk::open_port(runtime_, {.link = {.name = name}}).front())) {
+      : runtime_({.cpus = {cpu}}), link_(std::move(dpdk::open_memif(name, {}).front())) {
     while (!link_->up()) {
       if (runtime_.now() > 10s) throw std::runtime_error("the other end did not come");
       link_->receive(runtime_.now());

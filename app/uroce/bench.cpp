@@ -50,7 +50,7 @@ void with_client_port(const Arguments& arguments, const BenchPlan& plan, const s
     if (!options.link.is_memory() || arguments.has("--address") || arguments.has("--gateway"))
       throw std::invalid_argument(
           "name the PEER that runs `uroce bench serve`; with none, leave out --link, --address and --gateway");
-    if (options.link.name == dpdk::LinkSpec{}.name) options.link.name = private_link().name;
+    if (options.link.name == LinkSpec{}.name) options.link.name = private_link().name;
     peer.emplace(own_peer_options(arguments, options), [&](Host& host) {
       ports::NativePort port(host);
       bench::serve(port, {.port = bench_port_in(arguments)});
@@ -118,7 +118,7 @@ std::vector<BenchResult> run_plans(ports::Port& port, const std::vector<BenchPla
 
 /// What else tells two results apart: the medium, the machine, the versions, and options that bear on speed.
 Json provenance_of(const Arguments& arguments) {
-  const dpdk::LinkSpec link = arguments.parsed("--link", dpdk::LinkSpec::parse).value_or(dpdk::LinkSpec{});
+  const LinkSpec link = arguments.parsed("--link", LinkSpec::parse).value_or(LinkSpec{});
   std::string medium = arguments.has("--verbs") ? "verbs:" + arguments.text("--verbs") : link.to_string();
   // A memory link's name says nothing about its speed.
   if (link.is_memory() && !arguments.has("--verbs")) medium = medium.substr(0, medium.find(':'));

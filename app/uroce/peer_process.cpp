@@ -50,6 +50,6 @@ PeerProcess::~PeerProcess() {
   waitpid(pid_, nullptr, 0);
 }
 
-dpdk::LinkSpec private_link() { return {.name = fmt::format("own-{}-{:08x}", getpid(), system_entropy()())}; }
+LinkSpec private_link() { return {.name = fmt::format("own-{}-{:08x}", getpid(), system_entropy()())}; }
 
 }  // namespace uroce::cli

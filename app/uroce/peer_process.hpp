@@ -21,6 +21,6 @@ class PeerProcess : Pinned {
 };
 
 /// A memif link that no other process uses.
-dpdk::LinkSpec private_link();
+LinkSpec private_link();
 
 }  // namespace uroce::cli

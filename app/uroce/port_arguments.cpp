@@ -2,71 +2,28 @@
 
 #include <fmt/format.h>
 
-#include <sstream>
-
-#include <uroce/base/text.hpp>
 #include <uroce/host/cpus.hpp>
-#include <uroce/options/endpoint_settings.hpp>
-#include <uroce/settings/parsers.hpp>
+#include <uroce/host/port_settings.hpp>
+#include <uroce/link/qp_owners.hpp>
+#include <uroce/settings/table_reader.hpp>
 
 #include "output.hpp"
 
 namespace uroce::cli {
 namespace {
 
-/// The items of an option that may be repeated, or hold a list with commas.
-template <typename Parser>
-auto list_in(const Arguments& arguments, const std::string& key, const Parser& parse) {
-  std::vector<decltype(parse(key))> items;
-  for (const std::string& list : arguments.all(key)) {
-    std::istringstream stream(list + ',');
-    for (std::string item; std::getline(stream, item, ',');) {
-      Arguments single;
-      single.add(key, {std::string(trim(item))});
-      if (const auto value = single.parsed(key, parse)) items.push_back(*value);
-    }
+HostOptions port_as_given(const Arguments& arguments) {
+  settings::OptionTable table;
+  for (const std::string_view key : port_setting_keys) {
+    std::string option = fmt::format("--{}", key);
+    std::ranges::replace(option, '_', '-');
+    // Repeating one of these options adds to its list. For any other, the last value counts.
+    const bool is_list = key == "address" || key == "gateway" || key == "lcores" || key == "eal";
+    const std::string text =
+        is_list ? fmt::to_string(fmt::join(arguments.all(option), key == "eal" ? " " : ",")) : arguments.text(option);
+    table.add(key, option, arguments.has(option) ? std::optional(text) : std::nullopt);
   }
-  return items;
-}
-
-std::vector<unsigned> parse_cpus(std::string_view text) {
-  const std::vector<unsigned> allowed = host::allowed_cpus();
-  std::vector<unsigned> cpus = settings::parse_cpu_range(text);
-  for (const unsigned cpu : cpus)
-    if (std::ranges::find(allowed, cpu) == allowed.end())
-      throw std::invalid_argument(
-          fmt::format("CPU {} is not one of this process's: {}", cpu, fmt::join(allowed, ", ")));
-  return cpus;
-}
-
-std::vector<unsigned> chosen_cpus(const Arguments& arguments) {
-  std::vector<unsigned> cpus;
-  for (const std::vector<unsigned>& range : list_in(arguments, "--lcores", parse_cpus))
-    cpus.insert(cpus.end(), range.begin(), range.end());
-  return cpus;
-}
-
-/// The first allowed CPU that is not `taken`, if there is one.
-unsigned cpu_beside(unsigned taken) {
-  for (const unsigned cpu : host::allowed_cpus())
-    if (cpu != taken) return cpu;
-  return taken;
-}
-
-EngineSettings engine_settings(const Arguments& arguments) {
-  EngineSettings engine{.ets = arguments.parsed("--ets", EtsSettings::parse).value_or(EtsSettings{}),
-                        .line_rate = arguments.parsed("--line-rate", settings::parse_line_rate).value_or(0)};
-  for (const auto& [key, parse] :
-       {std::pair{"--congestion", &settings::parse_congestion}, {"--pfc", &settings::parse_pfc}})
-    arguments.parsed(key, [&, parse = parse](std::string_view text) {
-      parse(text, engine);
-      return true;
-    });
-  if (const auto window = arguments.parsed("--window", settings::size(4096, 1 << 30))) {
-    engine.qp_window_bytes = *window;
-    engine.link_window_bytes = 2 * *window;
-  }
-  return engine;
+  return read_port(table.reader());
 }
 
 }  // namespace
@@ -95,42 +52,33 @@ std::vector<Option> port_options() {
 }
 
 HostOptions host_options(const Arguments& arguments, Role role) {
-  HostOptions options{.link = arguments.parsed("--link", dpdk::LinkSpec::parse).value_or(dpdk::LinkSpec{}),
-                      .addresses = list_in(arguments, "--address", parse_port_address),
-                      .gateways = list_in(arguments, "--gateway", IpAddress::parse),
-                      .vlan = {static_cast<std::uint16_t>(integer_in(arguments, "--vlan", 0, 4094).value_or(0)),
-                               static_cast<std::uint8_t>(integer_in(arguments, "--priority", 0, 7).value_or(0))},
-                      .capture_path = arguments.text("--capture"),
-                      .impairment = arguments.parsed("--impair", Impairment::parse),
-                      .on_note = print_note,
-                      .engine = engine_settings(arguments)};
+  HostOptions options = port_as_given(arguments);
+  options.on_note = print_note;
   if (options.addresses.empty() && options.link.is_memory())
     options.addresses = memif_addresses(role == Role::server ? 1 : 2);
-  if (options.capture_path == "-" || (arguments.has("--capture") && options.capture_path.empty()))
-    throw std::invalid_argument("--capture: give a file's name; standard output carries the results");
 
-  options.cpus = chosen_cpus(arguments);
+  const std::vector<unsigned> allowed = host::allowed_cpus();
+  for (const unsigned cpu : options.cpus)
+    if (std::ranges::find(allowed, cpu) == allowed.end())
+      throw std::invalid_argument(
+          fmt::format("--lcores: CPU {} is not one of this process's: {}", cpu, fmt::join(allowed, ", ")));
   if (role == Role::client && !arguments.has("PEER")) options.cpus.resize((options.cpus.size() + 1) / 2);
   if (options.cpus.size() > QpOwners::max_lcores)
     throw std::invalid_argument(fmt::format("--lcores: an end has at most {} lcores", QpOwners::max_lcores));
   if (options.cpus.size() > 1 && arguments.has("--peer-qp"))
     throw std::invalid_argument("--lcores: --peer-qp is one QP, which runs on one lcore; give one CPU");
   // For a NIC the host chooses, by its NUMA node.
-  if (const unsigned first = host::allowed_cpus().front();
-      options.cpus.empty() && options.link.kind != dpdk::LinkSpec::Kind::pci)
-    options.cpus = {role == Role::server ? cpu_beside(first) : first};
-
-  for (const std::string& text : arguments.all("--eal"))
-    for (const std::string& word : settings::words_in(text)) options.eal_arguments.push_back(word);
+  if (options.cpus.empty() && options.link.kind != LinkSpec::Kind::pci)
+    options.cpus = {role == Role::server ? host::cpu_beside(allowed.front()) : allowed.front()};
   return options;
 }
 
 HostOptions own_peer_options(const Arguments& arguments, const HostOptions& client) {
-  std::vector<unsigned> cpus = chosen_cpus(arguments);
+  std::vector<unsigned> cpus = port_as_given(arguments).cpus;
   if (cpus.size() > 1)
     cpus.erase(cpus.begin(), cpus.begin() + std::ssize(client.cpus));
   else
-    cpus = {cpu_beside(client.cpus.at(0))};
+    cpus = {host::cpu_beside(client.cpus.at(0))};
   return {
       .link = client.link, .addresses = memif_addresses(1), .vlan = client.vlan, .cpus = cpus, .engine = client.engine};
 }

@@ -2,12 +2,12 @@
 
 #include <uroce/base/signals.hpp>
 #include <uroce/base/text.hpp>
-#include <uroce/dpdk/port.hpp>
+#include <uroce/dpdk/runtime.hpp>
 #include <uroce/fabric/captures.hpp>
 #include <uroce/fabric/switch_file.hpp>
 #include <uroce/host/cpus.hpp>
 #include <uroce/host/idler.hpp>
-#include <uroce/host/shm_port.hpp>
+#include <uroce/host/open_link.hpp>
 
 #include "commands.hpp"
 #include "output.hpp"
@@ -17,8 +17,8 @@ namespace uroce::cli {
 namespace {
 
 std::string spell_switch_link(std::string_view text) {
-  const dpdk::LinkSpec link = dpdk::LinkSpec::parse(text);
-  if (!link.is_memory() && link.kind != dpdk::LinkSpec::Kind::iface)
+  const LinkSpec link = LinkSpec::parse(text);
+  if (!link.is_memory() && link.kind != LinkSpec::Kind::iface)
     throw std::invalid_argument("a switch's port is shm:NAME, memif:NAME or iface:NAME");
   return link.to_string();
 }
@@ -30,17 +30,13 @@ std::vector<std::unique_ptr<Link>> open_switch_links(const std::vector<std::stri
   constexpr std::size_t megabytes_per_port = 8;
   std::vector<std::unique_ptr<Link>> links;
   for (const std::string& name : names) {
-    const dpdk::LinkSpec link = dpdk::LinkSpec::parse(name);
-    if (link.kind == dpdk::LinkSpec::Kind::shm) {
-      links.push_back(host::open_shm(link.name, {}));
-      continue;
-    }
+    const LinkSpec link = LinkSpec::parse(name);
     // Other commands start from the first CPU.
-    if (!runtime)
+    if (!runtime && link.kind != LinkSpec::Kind::shm)
       runtime.emplace(
           dpdk::RuntimeSettings{{host::allowed_cpus().back()},
                                 {"-m", std::to_string(megabytes_for_eal + megabytes_per_port * names.size())}});
-    links.push_back(std::move(dpdk::open_port(*runtime, {.link = link, .on_note = print_note}).front()));
+    links.push_back(std::move(host::open_link(link, {.on_note = print_note}).front()));
   }
   return links;
 }

@@ -36,7 +36,7 @@ struct Transfer {
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv, argv + argc);
   const std::uint64_t seed = std::stoull(arguments.at(3));
-  Host host({.link = dpdk::LinkSpec::parse(arguments.at(1)),
+  Host host({.link = LinkSpec::parse(arguments.at(1)),
              .addresses = {Subnet::parse(arguments.at(2))},
              .impairment = Impairment{.loss = 0.01, .seed = seed}});
   const IpAddress daemon = IpAddress::parse("192.0.2.1");

@@ -2,9 +2,9 @@
 
 #include <stdexcept>
 
-#include <uroce/dpdk/link_spec.hpp>
+#include <uroce/host/link_spec.hpp>
 
-namespace uroce::dpdk {
+namespace uroce {
 namespace {
 
 using testing::AllOf;
@@ -48,4 +48,4 @@ TEST(LinkSpec, EchoesNoControlCharacter) {
 }
 
 }  // namespace
-}  // namespace uroce::dpdk
+}  // namespace uroce

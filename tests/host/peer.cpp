@@ -117,7 +117,7 @@ int main(int argc, char** argv) try {
   using namespace uroce;
   if (argc < 4) throw std::invalid_argument("usage: host_peer serve|connect|fail LINK CPU...");
   const std::string_view role = argv[1];
-  HostOptions options{.link = dpdk::LinkSpec::parse(argv[2]),
+  HostOptions options{.link = LinkSpec::parse(argv[2]),
                       .addresses = {Subnet::parse(role == "serve" ? "192.0.2.1/24" : "192.0.2.2/24")}};
   for (const char* cpu : std::span(argv + 3, argv + argc)) options.cpus.push_back(std::stoul(cpu));
   Host host(options);

@@ -16,7 +16,7 @@ namespace {
 class UrocePuppet : public Puppet {
  public:
   UrocePuppet(const std::string& interface, const Subnet& address, std::uint16_t vlan)
-      : host_({.link = dpdk::LinkSpec::parse("iface:" + interface),
+      : host_({.link = LinkSpec::parse("iface:" + interface),
                .addresses = {address},
                .vlan = {vlan, 0},
                .wrap_link = [this](std::unique_ptr<Link> link) {

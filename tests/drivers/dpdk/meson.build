@@ -1,5 +1,5 @@
 # One end of a link, driven by the Python tests here.
-executable('dpdk_peer', 'peer.cpp', dependencies: [uroce['dpdk'], fmt], override_options: 'optimization=0')
+executable('dpdk_peer', 'peer.cpp', dependencies: [uroce['host'], fmt], override_options: 'optimization=0')
 
 uses = [uroce['host']]
-sources = files('link_spec_test.cpp', 'pci_survey_test.cpp', 'rendezvous_test.cpp')
+sources = files('pci_survey_test.cpp', 'rendezvous_test.cpp')

@@ -3,7 +3,7 @@
 
 #include <fstream>
 
-#include <uroce/dpdk/pci_port.hpp>
+#include <uroce/dpdk/port.hpp>
 
 namespace uroce::dpdk {
 namespace {

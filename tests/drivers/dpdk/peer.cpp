@@ -13,7 +13,8 @@
 #include <stdexcept>
 #include <vector>
 
-#include <uroce/dpdk/port.hpp>
+#include <uroce/dpdk/runtime.hpp>
+#include <uroce/host/open_link.hpp>
 #include <uroce/wire/ethernet.hpp>
 
 namespace uroce {
@@ -76,8 +77,8 @@ class Stream {
 
 class Peer {
  public:
-  Peer(const dpdk::LinkSpec& link, const dpdk::RuntimeSettings& settings)
-      : runtime_(settings), port_{.link = link, .mac = memif_mac}, link_(open_link()) {}
+  Peer(const LinkSpec& link, const dpdk::RuntimeSettings& settings)
+      : runtime_(settings), spec_(link), link_(open_link()) {}
 
   void run() {
     for (std::string line;;) {
@@ -91,7 +92,7 @@ class Peer {
   }
 
  private:
-  std::unique_ptr<Link> open_link() { return std::move(dpdk::open_port(runtime_, port_).front()); }
+  std::unique_ptr<Link> open_link() { return std::move(host::open_link(spec_, {.mac = memif_mac}).front()); }
 
   bool poll_link() {
     const Time now = runtime_.now();
@@ -138,7 +139,7 @@ class Peer {
   }
 
   dpdk::Runtime runtime_;
-  dpdk::PortSettings port_;
+  LinkSpec spec_;
   std::unique_ptr<Link> link_;
   Stream stream_;
   std::vector<std::string> others_;
@@ -150,7 +151,7 @@ class Peer {
 int main(int argc, char** argv) try {
   if (argc < 3) throw std::invalid_argument("usage: dpdk_peer LINK CPU [EAL ARGUMENTS]");
   const uroce::dpdk::RuntimeSettings settings{{static_cast<unsigned>(std::stoul(argv[2]))}, {argv + 3, argv + argc}};
-  uroce::Peer(uroce::dpdk::LinkSpec::parse(argv[1]), settings).run();
+  uroce::Peer(uroce::LinkSpec::parse(argv[1]), settings).run();
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -1,11 +1,11 @@
-#include "iface_port.hpp"
-
 #include <fmt/format.h>
 #include <linux/if_packet.h>
 #include <rte_ethdev.h>
 #include <sys/socket.h>
 
 #include "kernel_interface.hpp"
+#include "port.hpp"
+#include "shared_port.hpp"
 
 namespace uroce::dpdk {
 namespace {
@@ -80,8 +80,8 @@ class IfacePort final : public SharedPort {
 
 }  // namespace
 
-std::shared_ptr<SharedPort> open_iface(const std::string& name, std::size_t lcores) {
-  return std::make_shared<IfacePort>(KernelInterface(name), lcores);
+PortLinks open_iface(const std::string& name, const PortSettings& settings) {
+  return SharedPort::make_links(std::make_shared<IfacePort>(KernelInterface(name), settings.lcores));
 }
 
 }  // namespace uroce::dpdk

@@ -1,5 +1,3 @@
-#include "memif_port.hpp"
-
 #include <fmt/format.h>
 #include <sys/mman.h>
 
@@ -8,7 +6,9 @@
 #include <vector>
 
 #include "interrupt_gate.hpp"
+#include "port.hpp"
 #include "rendezvous.hpp"
+#include "shared_port.hpp"
 
 namespace uroce::dpdk {
 namespace {
@@ -124,9 +124,9 @@ class MemifPort final : Rendezvous, public SharedPort {
 
 }  // namespace
 
-std::shared_ptr<SharedPort> open_memif(const std::string& name, const MacAddress& mac, std::size_t lcores) {
+PortLinks open_memif(const std::string& name, const PortSettings& settings) {
   interrupt_gate::close();
-  return std::make_shared<MemifPort>(name, mac, lcores);
+  return SharedPort::make_links(std::make_shared<MemifPort>(name, settings.mac, settings.lcores));
 }
 
 }  // namespace uroce::dpdk

@@ -1,5 +1,3 @@
-#include "pci_port.hpp"
-
 #include <fmt/format.h>
 #include <rte_ethdev.h>
 
@@ -11,6 +9,8 @@
 
 #include "dma_table.hpp"
 #include "kernel_interface.hpp"
+#include "port.hpp"
+#include "shared_port.hpp"
 
 namespace uroce::dpdk {
 namespace {
@@ -116,8 +116,9 @@ class PciPort final : public SharedPort {
 
 }  // namespace
 
-std::shared_ptr<SharedPort> open_pci(const PortSettings& settings, std::size_t lcores) {
-  return std::make_shared<PciPort>(mlx5::PciDevice::describe(settings.link.name), settings, lcores);
+PortLinks open_pci(const std::string& address, const PortSettings& settings) {
+  return SharedPort::make_links(
+      std::make_shared<PciPort>(mlx5::PciDevice::describe(address), settings, settings.lcores));
 }
 
 }  // namespace uroce::dpdk

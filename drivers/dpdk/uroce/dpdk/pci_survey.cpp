@@ -6,7 +6,7 @@
 #include <uroce/mlx5/policy.hpp>
 #include <uroce/mlx5/system_files.hpp>
 
-#include "pci_port.hpp"
+#include "port.hpp"
 
 namespace uroce::dpdk {
 namespace {

@@ -1,34 +1,33 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <memory>
 #include <vector>
 
 #include <uroce/link/link.hpp>
 
-#include "link_spec.hpp"
-#include "runtime.hpp"
-
+// The kinds of port that DPDK drives. Start the `Runtime` before opening one.
 namespace uroce::dpdk {
 
-/// What is known of a link before DPDK starts.
+/// What is known of a port before DPDK starts.
 struct PortSurvey {
   /// The kernel's interface on the same port, if it has one.
   std::string kernel_interface{};
-  /// Those on the device's NUMA node. Empty if none is nearer than another.
+  /// The CPUs on the device's NUMA node. Empty if none is nearer than another.
   std::vector<unsigned> local_cpus{};
   /// For `RuntimeSettings`.
   std::string pci_device{};
 };
 
-/// Throws std::invalid_argument for a bad link, and std::runtime_error for a NIC that this machine is not set up for.
-PortSurvey survey_port(const LinkSpec& link, std::size_t lcores);
+/// Throws std::runtime_error unless the device exists, its kernel driver lets DPDK use it, and hugepages are free.
+PortSurvey survey_pci(const std::string& address, std::size_t lcores, const std::filesystem::path& sysfs = "/sys");
 
 struct PortSettings {
-  LinkSpec link{};
-  /// For links with no address of their own: memif.
+  std::size_t lcores = 1;
+  /// For links that have no MAC address of their own, such as memif.
   MacAddress mac{};
-  /// Those for which uroce answers ARP and ping itself. A NIC that the kernel shares must be told.
+  /// The addresses for which uroce answers ARP and ping itself. A NIC that the kernel shares must be told them.
   std::vector<IpAddress> own_addresses{};
   /// Takes sentences for the user.
   std::function<void(std::string_view)> on_note = [](std::string_view) {};
@@ -36,10 +35,19 @@ struct PortSettings {
   bool lossless = false;
 };
 
-/// A link for each of the runtime's lcores. A frame may arrive on any of them, whichever lcore owns its QP.
+/// A link for each lcore. A frame may arrive on any of them, whichever lcore owns its QP.
 ///
-/// Never waits for a peer: `up()` says when one is there. The port finds and loses its peer inside the first link's
-/// `receive`, so poll that while it is down too.
-std::vector<std::unique_ptr<Link>> open_port(Runtime& runtime, const PortSettings& settings);
+/// Opening never waits for a peer: `up()` says when one is there. The port notices that a peer has come or gone inside
+/// the first link's `receive`, so poll that while it is down too.
+using PortLinks = std::vector<std::unique_ptr<Link>>;
+
+/// Shared memory with the one other process that opens `name`. Either may start first, die and come back.
+PortLinks open_memif(const std::string& name, const PortSettings& settings);
+/// A kernel interface, shared with the kernel through DPDK's af_packet driver.
+PortLinks open_iface(const std::string& name, const PortSettings& settings);
+/// A NIC, with a queue pair for each lcore if it has that many. A ConnectX is shared with the kernel.
+PortLinks open_pci(const std::string& address, const PortSettings& settings);
+/// Any other DPDK device, from its device arguments.
+PortLinks open_vdev(const std::string& arguments, const PortSettings& settings);
 
 }  // namespace uroce::dpdk

@@ -1,9 +1,6 @@
-#include "port.hpp"
-
-#include "iface_port.hpp"
 #include "interrupt_gate.hpp"
-#include "memif_port.hpp"
-#include "pci_port.hpp"
+#include "port.hpp"
+#include "shared_port.hpp"
 
 namespace uroce::dpdk {
 namespace {
@@ -32,29 +29,12 @@ class VdevPort final : public SharedPort {
   bool gated_;
 };
 
-std::shared_ptr<SharedPort> open_shared_port(const PortSettings& settings, std::size_t lcores) {
-  const LinkSpec& link = settings.link;
-  if (link.kind == LinkSpec::Kind::memif) return open_memif(link.name, settings.mac, lcores);
-  if (link.kind == LinkSpec::Kind::iface) return open_iface(link.name, lcores);
-  if (link.kind == LinkSpec::Kind::pci) return open_pci(settings, lcores);
-  const bool gated = link.name.starts_with("net_memif");
-  if (gated) interrupt_gate::close();
-  return std::make_shared<VdevPort>(link.name, lcores, gated);
-}
-
 }  // namespace
 
-PortSurvey survey_port(const LinkSpec& link, std::size_t lcores) {
-  link.validate();
-  if (link.kind == LinkSpec::Kind::pci) return survey_pci(link.name, lcores);
-  if (link.kind == LinkSpec::Kind::shm && lcores > 1)
-    throw std::invalid_argument("a shm link has one lcore at each end; give one CPU for each, or use --link memif");
-  return {.kernel_interface = link.kind == LinkSpec::Kind::iface ? link.name : ""};
-}
-
-std::vector<std::unique_ptr<Link>> open_port(Runtime& runtime, const PortSettings& settings) {
-  settings.link.validate();
-  return SharedPort::make_links(open_shared_port(settings, runtime.lcore_count()));
+PortLinks open_vdev(const std::string& arguments, const PortSettings& settings) {
+  const bool gated = arguments.starts_with("net_memif");
+  if (gated) interrupt_gate::close();
+  return SharedPort::make_links(std::make_shared<VdevPort>(arguments, settings.lcores, gated));
 }
 
 }  // namespace uroce::dpdk

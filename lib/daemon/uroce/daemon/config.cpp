@@ -11,8 +11,8 @@
 #include <uroce/base/text.hpp>
 #include <uroce/bench/plan.hpp>
 #include <uroce/flows/region_offer.hpp>
+#include <uroce/host/port_settings.hpp>
 #include <uroce/options/connection_settings.hpp>
-#include <uroce/options/endpoint_settings.hpp>
 #include <uroce/settings/table_reader.hpp>
 
 #include "lock_file.hpp"
@@ -39,19 +39,8 @@ std::filesystem::path path_in(const TableReader& table, std::string_view key, co
   return table.get(key, parse).value_or("");
 }
 
-HostOptions read_port(const TableReader& table) {
-  HostOptions port{.link = table.get("link", dpdk::LinkSpec::parse).value_or(dpdk::LinkSpec{}),
-                   .addresses = table.comma_list("address", parse_port_address),
-                   .gateways = table.comma_list("gateway", IpAddress::parse),
-                   .vlan = {static_cast<std::uint16_t>(table.get("vlan", integer(0, 4094)).value_or(0)),
-                            static_cast<std::uint8_t>(table.get("priority", integer(0, 7)).value_or(0))}};
-  for (const std::vector<unsigned>& range : table.comma_list("lcores", settings::parse_cpu_range))
-    port.cpus.insert(port.cpus.end(), range.begin(), range.end());
-  port.eal_arguments = table.has_list("eal") ? table.list("eal", plain_text)
-                                             : table.get("eal", settings::words_in).value_or(port.eal_arguments);
-  port.impairment = table.get_joined("impair", Impairment::parse);
-  port.busy_poll = table.flag("busy_poll");
-  settings::read_endpoint(table, port.engine);
+HostOptions read_daemon_port(const TableReader& table) {
+  HostOptions port = read_port(table);
   if (port.addresses.empty() && port.link.is_memory()) port.addresses = memif_addresses(1);
   try {
     port.validate();
@@ -223,8 +212,8 @@ Config Config::read(const std::filesystem::path& file) {
     return table;
   };
   config.port =
-      read_port(fixed_section("port", {"link", "address", "gateway", "vlan", "priority", "lcores", "busy_poll", "eal",
-                                       "impair", "congestion", "pfc", "ets", "line_rate"}));
+      read_daemon_port(fixed_section("port", {"link", "address", "gateway", "vlan", "priority", "lcores", "busy_poll",
+                                              "eal", "impair", "congestion", "pfc", "ets", "line_rate"}));
   read_regions(root, config);
   read_qps(root, config);
   read_listeners(root, config);

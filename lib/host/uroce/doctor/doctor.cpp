@@ -6,7 +6,7 @@
 #include <stdexcept>
 
 #include <uroce/base/text.hpp>
-#include <uroce/dpdk/link_spec.hpp>
+#include <uroce/host/link_spec.hpp>
 #include <uroce/mlx5/system_files.hpp>
 
 #include "checks.hpp"
@@ -63,13 +63,13 @@ Findings check_verbs_on(const System& system, const std::string& interface_name)
 }
 
 Sections examine_link(const System& system, const std::string& link, bool verbs) {
-  using Kind = dpdk::LinkSpec::Kind;
+  using Kind = LinkSpec::Kind;
   Section host{"host", {describe_versions(system)}};
   if (const std::string text = to_lower(trim(link)); text.starts_with("pci:")) {
     const std::string address = mlx5::parse_pci_address(text.substr(4));
     return {host, {"pci:" + address, check_pci_address(system, address, verbs)}};
   }
-  const auto spec = dpdk::LinkSpec::parse(link);
+  const auto spec = LinkSpec::parse(link);
   if (verbs && spec.kind != Kind::iface)
     throw std::invalid_argument("with --verbs, name a pci or iface link, or none to check every RDMA device");
   if (verbs) return {host, {spec.to_string(), check_verbs_on(system, spec.name)}};

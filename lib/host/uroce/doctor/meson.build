@@ -1,4 +1,4 @@
-uses = ['mlx5', 'dpdk']
+uses = ['mlx5', 'host']
 sources = files(
   'connectx_checks.cpp',
   'doctor.cpp',

@@ -15,4 +15,10 @@ std::vector<unsigned> allowed_cpus() {
   return cpus;
 }
 
+unsigned cpu_beside(unsigned taken) {
+  for (const unsigned cpu : allowed_cpus())
+    if (cpu != taken) return cpu;
+  return taken;
+}
+
 }  // namespace uroce::host

@@ -6,7 +6,7 @@
 #include <uroce/base/text.hpp>
 #include <uroce/host/cpus.hpp>
 #include <uroce/host/kernel_network.hpp>
-#include <uroce/host/shm_port.hpp>
+#include <uroce/host/open_link.hpp>
 #include <uroce/link/hand_off_link.hpp>
 #include <uroce/link/lossy_link.hpp>
 
@@ -71,17 +71,6 @@ std::vector<IpAddress> own_addresses(const HostOptions& options, const dpdk::Por
   return own;
 }
 
-std::vector<std::unique_ptr<Link>> open_queues(dpdk::Runtime& runtime, const HostOptions& options,
-                                               const dpdk::PortSurvey& survey) {
-  const MacAddress mac = mac_for(options.addresses);
-  if (options.link.kind != dpdk::LinkSpec::Kind::shm)
-    return dpdk::open_port(runtime, {options.link, mac, own_addresses(options, survey), options.on_note,
-                                     options.engine.pfc.priorities != 0});
-  std::vector<std::unique_ptr<Link>> queues;
-  queues.push_back(host::open_shm(options.link.name, mac));
-  return queues;
-}
-
 std::size_t count_lcores(const HostOptions& options) {
   return check_range("the number of lcores", std::max<std::size_t>(options.cpus.size(), 1), 1, QpOwners::max_lcores);
 }
@@ -111,7 +100,7 @@ std::optional<CaptureWriter> open_capture(const std::string& path) {
 
 void HostOptions::validate() const {
   // Only the machine can tell whether the kernel has a NIC too.
-  checked_interface(*this, link.kind == dpdk::LinkSpec::Kind::iface || link.kind == dpdk::LinkSpec::Kind::pci);
+  checked_interface(*this, link.kind == LinkSpec::Kind::iface || link.kind == LinkSpec::Kind::pci);
   count_lcores(*this);
 }
 
@@ -127,7 +116,7 @@ std::vector<Subnet> memif_addresses(int host) {
   return {Subnet::parse(fmt::format("192.0.2.{}/24", host)), Subnet::parse(fmt::format("2001:db8::{}/64", host))};
 }
 
-Host::Host(const HostOptions& options) : Host(options, dpdk::survey_port(options.link, count_lcores(options))) {}
+Host::Host(const HostOptions& options) : Host(options, host::survey_link(options.link, count_lcores(options))) {}
 
 Host::Host(const HostOptions& options, const dpdk::PortSurvey& survey)
     : interface_(checked_interface(options, !survey.kernel_interface.empty())),
@@ -136,7 +125,9 @@ Host::Host(const HostOptions& options, const dpdk::PortSurvey& survey)
       control_(cpus_.size()),
       runtime_({cpus_, options.eal_arguments, survey.pci_device}),
       allocator_(options.on_note) {
-  std::vector<std::unique_ptr<Link>> queues = open_queues(runtime_, options, survey);
+  std::vector<std::unique_ptr<Link>> queues =
+      host::open_link(options.link, {cpus_.size(), mac_for(options.addresses), own_addresses(options, survey),
+                                     options.on_note, options.engine.pfc.priorities != 0});
   interface_.mac = queues.front()->mac();
   interface_.mtu = queues.front()->mtu();
   std::unique_ptr<control::Router> router = share_with_kernel(survey.kernel_interface, interface_);

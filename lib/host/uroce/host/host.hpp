@@ -6,6 +6,7 @@
 #include <uroce/dpdk/port.hpp>
 #include <uroce/host/control_thread.hpp>
 #include <uroce/host/lcore.hpp>
+#include <uroce/host/link_spec.hpp>
 #include <uroce/link/impairment.hpp>
 #include <uroce/link/qp_owners.hpp>
 #include <uroce/link/tap_link.hpp>
@@ -14,7 +15,7 @@
 namespace uroce {
 
 struct HostOptions {
-  dpdk::LinkSpec link{};
+  LinkSpec link{};
   /// With none, a kernel interface or ConnectX uses the kernel's addresses, routes and neighbours.
   std::vector<Subnet> addresses{};
   std::vector<IpAddress> gateways{};

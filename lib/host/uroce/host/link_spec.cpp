@@ -11,7 +11,7 @@
 #include <uroce/base/text.hpp>
 #include <uroce/mlx5/pci_device.hpp>
 
-namespace uroce::dpdk {
+namespace uroce {
 namespace {
 
 constexpr std::array<std::string_view, 5> kind_names{"memif", "iface", "vdev", "pci", "shm"};
@@ -82,4 +82,4 @@ std::string LinkSpec::to_string() const {
   return fmt::format("{}:{}", kind_names.at(static_cast<std::size_t>(kind)), name);
 }
 
-}  // namespace uroce::dpdk
+}  // namespace uroce

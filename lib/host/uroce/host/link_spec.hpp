@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-namespace uroce::dpdk {
+namespace uroce {
 
 /// A link as `--link` names it.
 struct LinkSpec {
@@ -23,4 +23,4 @@ struct LinkSpec {
   bool is_memory() const { return kind == Kind::memif || kind == Kind::shm; }
 };
 
-}  // namespace uroce::dpdk
+}  // namespace uroce

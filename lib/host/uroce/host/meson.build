@@ -1,4 +1,4 @@
-uses = ['api', 'dpdk', 'shm', 'pcap']
+uses = ['api', 'options', 'dpdk', 'shm', 'pcap']
 private = [threads, dependency('boost', include_type: 'system'), dependency('libnl-route-3.0', include_type: 'system')]
 sources = files(
   'control_thread.cpp',
@@ -6,6 +6,9 @@ sources = files(
   'host.cpp',
   'kernel_network.cpp',
   'lcore.cpp',
+  'link_spec.cpp',
+  'open_link.cpp',
+  'port_settings.cpp',
   'ring_channel.cpp',
   'shm_port.cpp',
 )

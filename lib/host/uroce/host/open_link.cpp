@@ -1,0 +1,35 @@
+#include "open_link.hpp"
+
+#include <stdexcept>
+
+#include <uroce/host/shm_port.hpp>
+
+namespace uroce::host {
+
+dpdk::PortSurvey survey_link(const LinkSpec& link, std::size_t lcores) {
+  link.validate();
+  if (link.kind == LinkSpec::Kind::pci) return dpdk::survey_pci(link.name, lcores);
+  if (link.kind == LinkSpec::Kind::shm && lcores > 1)
+    throw std::invalid_argument("a shm link has one lcore at each end; give one CPU for each, or use --link memif");
+  return {.kernel_interface = link.kind == LinkSpec::Kind::iface ? link.name : ""};
+}
+
+dpdk::PortLinks open_link(const LinkSpec& link, const dpdk::PortSettings& settings) {
+  link.validate();
+  dpdk::PortLinks links;
+  switch (link.kind) {
+    case LinkSpec::Kind::memif:
+      return dpdk::open_memif(link.name, settings);
+    case LinkSpec::Kind::iface:
+      return dpdk::open_iface(link.name, settings);
+    case LinkSpec::Kind::vdev:
+      return dpdk::open_vdev(link.name, settings);
+    case LinkSpec::Kind::pci:
+      return dpdk::open_pci(link.name, settings);
+    case LinkSpec::Kind::shm:
+      links.push_back(open_shm(link.name, settings.mac));
+  }
+  return links;
+}
+
+}  // namespace uroce::host

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <uroce/dpdk/port.hpp>
+#include <uroce/host/link_spec.hpp>
+
+// Chooses the driver for a `LinkSpec`. A new kind of link is added here and in link_spec.cpp.
+namespace uroce::host {
+
+/// Call it before DPDK starts. Throws std::invalid_argument for a bad link, and std::runtime_error for a NIC that this
+/// machine is not set up for.
+dpdk::PortSurvey survey_link(const LinkSpec& link, std::size_t lcores);
+
+/// Every kind of link but `shm` needs a running `dpdk::Runtime`.
+dpdk::PortLinks open_link(const LinkSpec& link, const dpdk::PortSettings& settings = {});
+
+}  // namespace uroce::host
