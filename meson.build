@@ -26,7 +26,7 @@ hot_modules = ['wire', 'transport', 'engine', 'shm', 'fabric', 'inspect', 'analy
 # For code that no packet waits for, where optimising fully would only lengthen the build.
 cold = ['optimization=' + (optimised ? '1' : '0')]
 cold_modules = ['control', 'broker', 'mlx5', 'settings', 'options', 'doctor', 'daemon', 'scenario', 'results', 'runners']
-cold_modules += ['testbed', 'pages', 'views', 'explain', 'craft', 'ladder', 'lessons']
+cold_modules += ['testbed', 'pages', 'views', 'json', 'explain', 'check', 'craft', 'ladder', 'lessons']
 
 fmt = dependency('fmt')
 isal = dependency('libisal')
@@ -38,7 +38,7 @@ threads = dependency('threads')
 parts = {
   'lib/base': {
     'uses': [],
-    'modules': ['base', 'settings', 'pcap', 'pages'],
+    'modules': ['base', 'settings', 'pcap', 'json', 'pages'],
   },
   'lib/stack': {
     'uses': ['lib/base'],
@@ -46,7 +46,7 @@ parts = {
   },
   'lib/capture': {
     'uses': ['lib/stack'],
-    'modules': ['inspect', 'explain', 'analysis', 'craft', 'ladder'],
+    'modules': ['inspect', 'explain', 'analysis', 'check', 'craft', 'ladder'],
   },
   'lib/fabric': {
     'uses': ['lib/stack'],

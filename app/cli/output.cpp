@@ -1,7 +1,5 @@
 #include "output.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include <cerrno>
 #include <cstdio>
 
@@ -26,23 +24,7 @@ void print_line(std::string_view line) {
   print_text("\n");
 }
 
-std::string json_string(std::string_view text) {
-  return nlohmann::ordered_json(text).dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
-}
-
-std::string json_line(const JsonObject& object) {
-  using Json = nlohmann::ordered_json;
-  Json json = Json::object();
-  for (const JsonField& field : object)
-    json[Json::json_pointer('/' + field.key)] = std::visit([](const auto& value) { return Json(value); }, field.value);
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
-std::string json_text(const nlohmann::ordered_json& json) {
-  return json.dump(-1, ' ', false, nlohmann::ordered_json::error_handler_t::replace);
-}
-
-void print_json(const JsonObject& object) { print_line(json_line(object)); }
+void print_json(const Json& json) { print_line(json_text(json)); }
 
 void flush_output() {
   std::fflush(stdout);

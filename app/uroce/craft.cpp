@@ -4,13 +4,14 @@
 #include <uroce/craft/capture_editor.hpp>
 #include <uroce/craft/message.hpp>
 #include <uroce/craft/vector_text.hpp>
+#include <uroce/explain/frame_output.hpp>
 #include <uroce/options/connection_settings.hpp>
 #include <uroce/pcap/capture_writer.hpp>
 #include <uroce/settings/parsers.hpp>
 
 #include "capture_arguments.hpp"
 #include "commands.hpp"
-#include "frame_output.hpp"
+#include "output.hpp"
 #include "source_file.hpp"
 
 namespace uroce::cli {
@@ -58,15 +59,14 @@ class CraftOutput {
       lines_.push_back(text);
       return;
     }
-    JsonObject object = decoded_object(count_, frame.time, dissection);
-    object.push_back({as_memory_ ? "readmemh" : "hex", text});
-    lines_.push_back(json_line(object));
+    frames_.push_back(explain::decoded_json(count_, frame.time, dissection));
+    frames_.back()[as_memory_ ? "readmemh" : "hex"] = text;
   }
 
   void finish() {
     if (capture_) capture_->commit();
     if (arguments_.json()) {
-      print_line(fmt::format(R"({{"ok":true,"frame_count":{},"frames":[{}]}})", count_, joined(lines_, ",")));
+      print_json({{"ok", true}, {"frame_count", count_}, {"frames", std::move(frames_)}});
       return;
     }
     for (const std::string& line : lines_) print_line(line);
@@ -79,6 +79,7 @@ class CraftOutput {
   craft::MemoryShape shape_;
   std::optional<CaptureWriter> capture_;
   std::vector<std::string> lines_;
+  Json frames_ = Json::array();
   std::uint64_t count_ = 0;
 };
 

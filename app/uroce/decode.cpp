@@ -1,10 +1,11 @@
 #include <uroce/analysis/analyser.hpp>
 #include <uroce/explain/explanation.hpp>
+#include <uroce/explain/frame_output.hpp>
 
 #include "capture_arguments.hpp"
 #include "capture_page.hpp"
 #include "commands.hpp"
-#include "frame_output.hpp"
+#include "output.hpp"
 
 namespace uroce::cli {
 namespace {
@@ -13,16 +14,14 @@ void print_decoded(const Arguments& arguments, std::uint64_t number, Duration el
                    const inspect::Dissection& dissection) {
   const bool verbose = arguments.has("--verbose");
   if (!arguments.json()) {
-    print_line(decoded_line(number, elapsed, dissection));
+    print_line(explain::decoded_line(number, elapsed, dissection));
     if (verbose) print_line(explain::field_list(dissection));
     return;
   }
   // A program may count on each object's opcode, QP and PSN, unless it has asked for frames that have none.
   if (!dissection.is_roce() && !arguments.has("--opcode")) return;
-  JsonObject object = decoded_object(number, elapsed, dissection);
-  if (verbose)
-    for (const explain::Field& field : explain::fields_of(dissection))
-      object.push_back(field_value("fields/" + field.key, field, dissection));
+  Json object = explain::decoded_json(number, elapsed, dissection);
+  if (verbose) object["fields"] = explain::field_values(dissection);
   print_json(object);
 }
 

@@ -26,19 +26,15 @@ void print_findings(const std::vector<doctor::Section>& sections) {
   }
 }
 
-JsonObject findings_object(const std::vector<doctor::Section>& sections, bool ok) {
-  JsonObject object{{"ok", ok}};
-  std::size_t count = 0;
+Json findings_object(const std::vector<doctor::Section>& sections, bool ok) {
+  Json object{{"ok", ok}};
   for (const doctor::Section& section : sections)
-    for (const doctor::Finding& finding : section.findings) {
-      const std::string prefix = fmt::format("findings/{}/", count++);
-      object.insert(object.end(), {{prefix + "subject", section.subject},
-                                   {prefix + "check", finding.check},
-                                   {prefix + "severity", severity_name(finding.severity)},
-                                   {prefix + "message", finding.message},
-                                   {prefix + "remedy", finding.remedy}});
-      if (finding.remedy.empty()) object.back().value = nullptr;
-    }
+    for (const doctor::Finding& finding : section.findings)
+      object["findings"].push_back({{"subject", section.subject},
+                                    {"check", finding.check},
+                                    {"severity", severity_name(finding.severity)},
+                                    {"message", finding.message},
+                                    {"remedy", null_unless(!finding.remedy.empty(), finding.remedy)}});
   return object;
 }
 

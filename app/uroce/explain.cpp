@@ -2,14 +2,13 @@
 #include <unistd.h>
 
 #include <uroce/explain/explanation.hpp>
-#include <uroce/explain/icrc_steps.hpp>
-#include <uroce/explain/overhead.hpp>
+#include <uroce/explain/frame_output.hpp>
 #include <uroce/settings/parsers.hpp>
 
 #include "capture_arguments.hpp"
 #include "capture_page.hpp"
 #include "commands.hpp"
-#include "frame_output.hpp"
+#include "output.hpp"
 
 namespace uroce::cli {
 namespace {
@@ -18,35 +17,6 @@ bool wants_colour(const Arguments& arguments) {
   const std::size_t choice = arguments.parsed("--color", settings::choice({"auto", "always", "never"})).value_or(0);
   const char* refusal = std::getenv("NO_COLOR");
   return choice == 1 || (choice == 0 && isatty(STDOUT_FILENO) != 0 && (refusal == nullptr || *refusal == '\0'));
-}
-
-JsonObject explained_object(std::uint64_t number, Duration elapsed, const inspect::Dissection& dissection) {
-  JsonObject object = decoded_object(number, elapsed, dissection);
-  object.push_back({"hex", explain::hex_of(dissection.captured())});
-  for (std::size_t index = 0; const explain::Field& field : explain::fields_of(dissection)) {
-    const std::string at = fmt::format("fields/{}/", index++);
-    object.insert(object.end(), {{at + "key", field.key},
-                                 {at + "header", std::string(field.header)},
-                                 {at + "name", field.name},
-                                 field_value(at + "value", field, dissection),
-                                 {at + "text", field.value},
-                                 {at + "bit_offset", field.bit_offset},
-                                 {at + "bits", field.bit_count},
-                                 {at + "masked", field.masked},
-                                 {at + "purpose", std::string(field.purpose)}});
-  }
-  if (!dissection.is_roce()) return object;
-  for (std::size_t index = 0; const explain::IcrcStep& step : explain::icrc_steps(dissection)) {
-    object.push_back({fmt::format("icrc_steps/{}", index++), step.text});
-    if (!step.bytes.empty()) object.push_back({"icrc_input", explain::hex_of(step.bytes)});
-  }
-  if (!dissection.has_headers() || dissection.is_infiniband()) return object;
-  const explain::Overhead overhead(dissection.packet());
-  object.insert(object.end(), {{"overhead/with_icrc", overhead.with_icrc()},
-                               {"overhead/with_fcs", overhead.with_fcs()},
-                               {"overhead/on_the_wire", overhead.on_the_wire()},
-                               {"overhead/infiniband", overhead.infiniband()}});
-  return object;
 }
 
 int explain_frame(const Arguments& arguments) {
@@ -63,9 +33,9 @@ int explain_frame(const Arguments& arguments) {
     if (wanted ? frames != *wanted : !dissection.is_roce() && !dissection.pause()) continue;
     const Duration elapsed = frame->time - start;
     if (arguments.json())
-      print_json(explained_object(frames, elapsed, dissection));
+      print_json(explain::explained_json(frames, elapsed, dissection));
     else
-      print_text(fmt::format("{}\n\n{}", trim(decoded_line(frames, elapsed, dissection)),
+      print_text(fmt::format("{}\n\n{}", trim(explain::decoded_line(frames, elapsed, dissection)),
                              explain::explanation(dissection, style)));
     if (!dissection.is_roce() && !dissection.pause())
       print_note(fmt::format(

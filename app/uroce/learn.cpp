@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include <uroce/base/joined.hpp>
 #include <uroce/lessons/exercise.hpp>
+#include <uroce/lessons/json_output.hpp>
 #include <uroce/lessons/narration.hpp>
 #include <uroce/lessons/presentation.hpp>
 #include <uroce/lessons/run.hpp>
@@ -24,66 +24,11 @@ int list_lessons(const Arguments& arguments) {
     if (arguments.has(option))
       throw std::invalid_argument(
           fmt::format("{} needs a lesson, as in `uroce learn 1`; `uroce learn` lists them", option));
-  JsonObject object{{"ok", true}};
-  std::string text;
-  for (const Source& source : lessons::course()) {
-    const Lesson lesson = lessons::parse_lesson(source.text, source.file);
-    const std::string at = fmt::format("lessons/{}/", source.number - 1);
-    object.insert(object.end(), {{at + "number", source.number},
-                                 {at + "name", source.name},
-                                 {at + "title", lesson.title},
-                                 {at + "summary", lesson.summary}});
-    text += fmt::format("{:>2}  {:<11} {}\n", source.number, source.name, lesson.summary);
-  }
-  print_line(arguments.json() ? json_line(object)
-                              : text + "\nStart with `uroce learn 1`. Add `--html FILE` to read a lesson as a page.");
+  if (arguments.json())
+    print_json(lessons::course_json());
+  else
+    print_text(lessons::course_text());
   return 0;
-}
-
-JsonObject facts_object(const std::string& at, const lessons::Facts& facts) {
-  JsonObject object;
-  for (const auto& [name, fact] : facts) {
-    object.push_back({at + std::string(name), fact.text});
-    if (fact.number) object.back().value = *fact.number;
-    if (fact.is_flag) object.back().value = fact.number == 1U;
-  }
-  return object;
-}
-
-std::string json_strings(const std::vector<std::string>& texts) {
-  std::vector<std::string> quoted(texts.size());
-  std::ranges::transform(texts, quoted.begin(), json_string);
-  return '[' + joined(quoted, ",") + ']';
-}
-
-/// Adds a member that is JSON already, which spares a long list a lookup for each of its values.
-std::string with_member(std::string object, std::string_view key, std::string_view json) {
-  object.pop_back();
-  return fmt::format(R"({},"{}":{}}})", object, key, json);
-}
-
-std::string step_json(const lessons::Scene& scene) {
-  std::vector<std::string> events;
-  for (const lessons::Entry& entry : scene.entries) {
-    JsonObject event = facts_object("", entry.facts);
-    event.push_back({"text", entry.text});
-    events.push_back(with_member(json_line(event), "remarks", json_strings(lessons::comments_on(entry))));
-  }
-  JsonObject step = facts_object("totals/", scene.totals);
-  step.insert(step.begin(), {"text", scene.is_set_up ? "The hosts connect." : scene.text});
-  return with_member(with_member(json_line(step), "remarks", json_strings(scene.remarks)), "events",
-                     '[' + joined(events, ",") + ']');
-}
-
-JsonObject run_object(const Source& source, const Lesson& lesson, const Transcript& transcript) {
-  JsonObject object{{"ok", transcript.error.empty()},
-                    {"lesson", source.name},
-                    {"title", lesson.title},
-                    {"simulated", true},
-                    {"seed", lesson.seed}};
-  if (!transcript.error.empty()) object.push_back({"error", transcript.error});
-  for (const lessons::Setting& setting : lesson.settings) object.push_back({"settings/" + setting.name, setting.value});
-  return object;
 }
 
 int run_lesson(const Arguments& arguments, const Source& source, const Lesson& lesson) {
@@ -100,13 +45,10 @@ int run_lesson(const Arguments& arguments, const Source& source, const Lesson& l
   }
   const lessons::Presentation presentation{source, lesson, transcript};
   const bool has_written_page = page.write([&] { return presentation.page(); });
-  if (arguments.json()) {
-    std::vector<std::string> steps(transcript.scenes.size());
-    std::ranges::transform(transcript.scenes, steps.begin(), step_json);
-    print_line(with_member(json_line(run_object(source, lesson, transcript)), "steps", '[' + joined(steps, ",") + ']'));
-  } else {
+  if (arguments.json())
+    print_json(lessons::run_json(presentation));
+  else
     print_text(presentation.text());
-  }
   flush_output();
   if (!transcript.error.empty()) print_note(transcript.error);
   return transcript.error.empty() && has_written_page ? 0 : 1;
@@ -142,15 +84,11 @@ int write_exercise(const Arguments& arguments, const Source& source, const Lesso
   sheet.commit();
   key.commit();
 
-  JsonObject object = run_object(source, lesson, transcript);
-  object.insert(object.end(),
-                {{"capture", capture_path.native()}, {"questions", sheet_path}, {"answer_key", key_path}});
-  for (const lessons::Answer& answer : exercise.answers)
-    std::ranges::move(facts_object("answers/", {{answer.question->name, answer.value}}), std::back_inserter(object));
-  print_line(arguments.json()
-                 ? json_line(object)
-                 : fmt::format("For the student: {} and {}\nThe answer key:  {}", printable(capture_path.native()),
-                               printable(sheet_path), printable(key_path)));
+  if (arguments.json())
+    print_json(lessons::exercise_json({source, lesson, transcript}, exercise, {capture_path, sheet_path, key_path}));
+  else
+    print_line(fmt::format("For the student: {} and {}\nThe answer key:  {}", printable(capture_path.native()),
+                           printable(sheet_path), printable(key_path)));
   return 0;
 }
 
@@ -159,7 +97,7 @@ int learn(const Arguments& arguments) {
   if (!arguments.has("LESSON") && !is_exercise) return list_lessons(arguments);
   const Source source = lessons::find_lesson(arguments.text("LESSON", std::string(lessons::review_name)));
   if (arguments.has("--source")) {
-    print_text(arguments.json() ? json_line({{"ok", true}, {"source", source.text}}) + '\n' : source.text);
+    print_text(arguments.json() ? json_text({{"ok", true}, {"source", source.text}}) + '\n' : source.text);
     return 0;
   }
   const Lesson lesson = lessons::parse_lesson(source.text, source.file,

@@ -17,7 +17,6 @@ sources = files(
   'events.cpp',
   'explain.cpp',
   'fixed_arguments.cpp',
-  'frame_output.cpp',
   'job_folder.cpp',
   'ladder.cpp',
   'learn.cpp',

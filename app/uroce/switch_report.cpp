@@ -37,34 +37,33 @@ std::vector<SwitchPortRow> switch_port_rows(const fabric::LiveSwitch& live, cons
   return rows;
 }
 
-void add_switch_counts(JsonObject& object, const std::string& prefix, const fabric::PortStatistics& counts) {
-  object.insert(object.end(), {{prefix + "tx_packets", counts.packets},
-                               {prefix + "tx_bytes", counts.bytes},
-                               {prefix + "ecn_marks", counts.ecn_marks},
-                               {prefix + "pause_frames", counts.pause_frames},
-                               {prefix + "paused_seconds", to_seconds(counts.time_paused)},
-                               {prefix + "watchdog_events", counts.watchdog_events},
-                               {prefix + "peak_queue_bytes", counts.peak_queued_bytes},
-                               {prefix + "dropped_packets", counts.dropped()}});
+void add_switch_counts(Json& object, const fabric::PortStatistics& counts) {
+  object.update({{"tx_packets", counts.packets},
+                 {"tx_bytes", counts.bytes},
+                 {"ecn_marks", counts.ecn_marks},
+                 {"pause_frames", counts.pause_frames},
+                 {"paused_seconds", to_seconds(counts.time_paused)},
+                 {"watchdog_events", counts.watchdog_events},
+                 {"peak_queue_bytes", counts.peak_queued_bytes},
+                 {"dropped_packets", counts.dropped()}});
   for (std::size_t cause = 0; cause < counts.drops.size(); ++cause)
-    object.push_back({fmt::format("{}drops/{}", prefix, fabric::drop_cause_names[cause]), counts.drops[cause]});
+    object["drops"][std::string(fabric::drop_cause_names[cause])] = counts.drops[cause];
 }
 
 }  // namespace
 
-JsonObject switch_object(const fabric::LiveSwitch& live, const std::vector<std::string>& links, Duration elapsed) {
-  JsonObject object{{"ok", true}, {"seconds", to_seconds(elapsed)}};
-  add_switch_counts(object, "", live.network().totals());
-  std::size_t count = 0;
+Json switch_object(const fabric::LiveSwitch& live, const std::vector<std::string>& links, Duration elapsed) {
+  Json object{{"ok", true}, {"seconds", to_seconds(elapsed)}};
+  add_switch_counts(object, live.network().totals());
   for (const SwitchPortRow& row : switch_port_rows(live, links)) {
-    const std::string prefix = fmt::format("ports/{}/", count++);
-    object.insert(object.end(), {{prefix + "name", row.name}, {prefix + "link", row.link}});
-    if (row.link.empty()) object.back().value = nullptr;
-    object.insert(object.end(), {{prefix + "rx_packets", row.received.packets},
-                                 {prefix + "rx_bytes", row.received.bytes},
-                                 {prefix + "rx_missed", row.losses.rx_missed},
-                                 {prefix + "tx_discarded", row.losses.tx_discarded}});
-    add_switch_counts(object, prefix, row.sent);
+    Json port{{"name", row.name},
+              {"link", null_unless(!row.link.empty(), row.link)},
+              {"rx_packets", row.received.packets},
+              {"rx_bytes", row.received.bytes},
+              {"rx_missed", row.losses.rx_missed},
+              {"tx_discarded", row.losses.tx_discarded}};
+    add_switch_counts(port, row.sent);
+    object["ports"].push_back(std::move(port));
   }
   return object;
 }

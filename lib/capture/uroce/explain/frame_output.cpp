@@ -2,10 +2,12 @@
 
 #include <fmt/format.h>
 
-namespace uroce::cli {
+#include "icrc_steps.hpp"
+#include "overhead.hpp"
+
+namespace uroce::explain {
 namespace {
 
-using inspect::Dissection;
 using inspect::IcrcVerdict;
 
 bool names_memory(const Dissection& dissection) {
@@ -27,11 +29,11 @@ std::string icrc_text(const Dissection& dissection) {
   return dissection.cut() ? "ICRC not checked: cut by the capture's snap length, so not captured" : "ICRC not checked";
 }
 
-void add_extension_fields(JsonObject& object, const Dissection& dissection) {
+void add_extension_fields(Json& object, const Dissection& dissection) {
   const wire::Headers& headers = dissection.packet().headers;
   const wire::OpcodeInfo& info = headers.info();
   const auto add = [&](bool present, const char* key, std::uint64_t value) {
-    if (present) object.push_back({key, value});
+    if (present) object[key] = value;
   };
   add(true, "payload_bytes", dissection.packet().payload.size());
   add(names_memory(dissection), "address", headers.address);
@@ -42,6 +44,12 @@ void add_extension_fields(JsonObject& object, const Dissection& dissection) {
   add(info.immediate != 0, "immediate", headers.immediate);
   add(info.deth != 0, "qkey", headers.qkey);
   add(info.deth != 0, "source_qp", headers.source_qp);
+}
+
+Json field_value(const Field& field, const Dissection& dissection) {
+  if (field.number) return *field.number;
+  if (field.style == FieldStyle::bytes) return hex_of(field.bytes_in(dissection.captured()));
+  return null_unless(!field.cut, field.plain_value);
 }
 
 }  // namespace
@@ -68,46 +76,64 @@ std::string decoded_line(std::uint64_t number, Duration elapsed, const Dissectio
   return fmt::format("{}  [{}]", line, icrc_text(dissection));
 }
 
-JsonObject decoded_object(std::uint64_t number, Duration elapsed, const Dissection& dissection) {
+Json decoded_json(std::uint64_t number, Duration elapsed, const Dissection& dissection) {
   const wire::Packet& packet = dissection.packet();
-  JsonObject object{{"frame", number}, {"time", to_seconds(elapsed)}};
-  const auto add = [&](bool known, JsonField field) {
-    if (!known) field.value = nullptr;
-    object.push_back(std::move(field));
-  };
-  add(packet.has_bth, {"source", dissection.source()});
-  add(packet.has_bth, {"destination", dissection.destination()});
-  add(packet.has_bth, {"opcode", std::uint64_t{packet.headers.opcode}});
-  add(packet.has_bth, {"dest_qp", std::uint64_t{packet.headers.dest_qp}});
-  add(packet.has_bth, {"psn", std::uint64_t{packet.headers.psn.value()}});
-  add(packet.has_bth, {"ack_request", packet.headers.ack_request});
-  add(dissection.icrc() != IcrcVerdict::not_checked, {"icrc_ok", dissection.icrc() == IcrcVerdict::good});
-  object.push_back({"cut", dissection.cut()});
-  object.push_back({"summary", dissection.summary()});
-  if (packet.ethernet.vlan.tagged()) object.push_back({"vlan", std::uint64_t{packet.ethernet.vlan.id}});
+  Json object{
+      {"frame", number},
+      {"time", to_seconds(elapsed)},
+      {"source", null_unless(packet.has_bth, dissection.source())},
+      {"destination", null_unless(packet.has_bth, dissection.destination())},
+      {"opcode", null_unless(packet.has_bth, packet.headers.opcode)},
+      {"dest_qp", null_unless(packet.has_bth, packet.headers.dest_qp)},
+      {"psn", null_unless(packet.has_bth, packet.headers.psn.value())},
+      {"ack_request", null_unless(packet.has_bth, packet.headers.ack_request)},
+      {"icrc_ok", null_unless(dissection.icrc() != IcrcVerdict::not_checked, dissection.icrc() == IcrcVerdict::good)},
+      {"cut", dissection.cut()},
+      {"summary", dissection.summary()}};
+  if (packet.ethernet.vlan.tagged()) object["vlan"] = packet.ethernet.vlan.id;
   if (dissection.has_headers()) add_extension_fields(object, dissection);
-  if (const Fault& fault = dissection.fault()) {
-    object.push_back({"malformed/kind", std::string(name_of(fault.reason))});
-    object.push_back({"malformed/message", dissection.fault_text()});
-  }
-  if (const std::string wrapping = dissection.wrapping().to_string(); !wrapping.empty())
-    object.push_back({"wrapping", wrapping});
+  if (const Fault& fault = dissection.fault())
+    object["malformed"] = {{"kind", name_of(fault.reason)}, {"message", dissection.fault_text()}};
+  if (const std::string wrapping = dissection.wrapping().to_string(); !wrapping.empty()) object["wrapping"] = wrapping;
   if (const std::optional<wire::Pause>& pause = dissection.pause()) {
-    object.push_back({"source_mac", dissection.source()});
-    for (unsigned priority = 0; priority < wire::priority_count; ++priority) {
-      object.push_back({fmt::format("pause_quanta/{}", priority), nullptr});
-      if (pause->names(priority)) object.back().value = std::uint64_t{pause->quanta[priority]};
-    }
+    object["source_mac"] = dissection.source();
+    for (unsigned priority = 0; priority < wire::priority_count; ++priority)
+      object["pause_quanta"].push_back(null_unless(pause->names(priority), pause->quanta[priority]));
   }
   return object;
 }
 
-JsonField field_value(std::string key, const explain::Field& field, const Dissection& dissection) {
-  if (field.number) return {std::move(key), *field.number};
-  if (field.style == explain::FieldStyle::bytes)
-    return {std::move(key), explain::hex_of(field.bytes_in(dissection.captured()))};
-  if (field.cut) return {std::move(key), nullptr};
-  return {std::move(key), field.plain_value};
+Json field_values(const Dissection& dissection) {
+  Json values = Json::object();
+  for (const Field& field : fields_of(dissection)) values[field.key] = field_value(field, dissection);
+  return values;
 }
 
-}  // namespace uroce::cli
+Json explained_json(std::uint64_t number, Duration elapsed, const Dissection& dissection) {
+  Json object = decoded_json(number, elapsed, dissection);
+  object["hex"] = hex_of(dissection.captured());
+  for (const Field& field : fields_of(dissection))
+    object["fields"].push_back({{"key", field.key},
+                                {"header", field.header},
+                                {"name", field.name},
+                                {"value", field_value(field, dissection)},
+                                {"text", field.value},
+                                {"bit_offset", field.bit_offset},
+                                {"bits", field.bit_count},
+                                {"masked", field.masked},
+                                {"purpose", field.purpose}});
+  if (!dissection.is_roce()) return object;
+  for (const IcrcStep& step : icrc_steps(dissection)) {
+    object["icrc_steps"].push_back(step.text);
+    if (!step.bytes.empty()) object["icrc_input"] = hex_of(step.bytes);
+  }
+  if (!dissection.has_headers() || dissection.is_infiniband()) return object;
+  const Overhead overhead(dissection.packet());
+  object["overhead"] = {{"with_icrc", overhead.with_icrc()},
+                        {"with_fcs", overhead.with_fcs()},
+                        {"on_the_wire", overhead.on_the_wire()},
+                        {"infiniband", overhead.infiniband()}};
+  return object;
+}
+
+}  // namespace uroce::explain

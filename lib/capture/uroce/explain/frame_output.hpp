@@ -1,16 +1,17 @@
 #pragma once
 
 #include <uroce/explain/fields.hpp>
+#include <uroce/json/json.hpp>
 
-#include "output.hpp"
+// One frame, as `decode`, `explain` and `craft` print it. `elapsed` counts from the capture's first frame.
+namespace uroce::explain {
 
-// One frame, as `decode`, `explain` and `craft` print it.
-namespace uroce::cli {
-
-std::string decoded_line(std::uint64_t number, Duration elapsed, const inspect::Dissection& dissection);
+std::string decoded_line(std::uint64_t number, Duration elapsed, const Dissection& dissection);
 /// The keys up to "summary" are always there, and null where the frame does not tell.
-JsonObject decoded_object(std::uint64_t number, Duration elapsed, const inspect::Dissection& dissection);
-/// A number, an address, or hex.
-JsonField field_value(std::string key, const explain::Field& field, const inspect::Dissection& dissection);
+Json decoded_json(std::uint64_t number, Duration elapsed, const Dissection& dissection);
+/// Each field's value under its key: a number, an address, or hex.
+Json field_values(const Dissection& dissection);
+/// `decoded_json`, and then the bytes, each field with its purpose, the ICRC step by step, and the overhead.
+Json explained_json(std::uint64_t number, Duration elapsed, const Dissection& dissection);
 
-}  // namespace uroce::cli
+}  // namespace uroce::explain

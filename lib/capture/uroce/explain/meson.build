@@ -1,10 +1,11 @@
-uses = ['inspect']
+uses = ['inspect', 'json']
 sources = files(
   'bit_diagram.cpp',
   'cm_fields.cpp',
   'explanation.cpp',
   'field_walker.cpp',
   'fields.cpp',
+  'frame_output.cpp',
   'icrc_steps.cpp',
   'network_fields.cpp',
   'overhead.cpp',

@@ -1,8 +1,8 @@
 #include "ladder_page.hpp"
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
+#include <uroce/check/report_writer.hpp>
 #include <uroce/explain/icrc_steps.hpp>
 #include <uroce/explain/overhead.hpp>
 #include <uroce/inspect/infiniband.hpp>
@@ -10,8 +10,6 @@
 
 namespace uroce::ladder {
 namespace {
-
-using Json = nlohmann::json;
 
 constexpr std::size_t max_listed_connections = 1000;
 
@@ -30,16 +28,9 @@ class Texts {
   std::vector<std::string> list_;
 };
 
-Json finding_json(const analysis::Finding& finding) {
-  return {{"frame", finding.frame},
-          {"kind", name_of(finding.kind)},
-          {"severity", severity_of(finding.kind)},
-          {"message", finding.message}};
-}
-
 Json findings_json(std::span<const analysis::Finding> findings) {
   Json list = Json::array();
-  for (const analysis::Finding& finding : findings) list.push_back(finding_json(finding));
+  for (const analysis::Finding& finding : findings) list.push_back(check::finding_json(finding));
   return list;
 }
 
@@ -154,7 +145,7 @@ std::string LadderPage::render() const {
                   {"findings", findings_json(findings)},
                   {"report", report == nullptr ? Json() : report_json(*report)}};
   return pages::render({.title = title,
-                        .data = data.dump(-1, ' ', false, Json::error_handler_t::replace),
+                        .data = json_text(data),
                         .has_charts = true,
                         .scripts = {"frame_view.js", "psn_plot.js", "ladder.js"},
                         .styles = {"ladder.css"}});

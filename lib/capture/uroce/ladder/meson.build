@@ -1,3 +1,2 @@
-uses = ['analysis', 'explain', 'pages']
-private = [dependency('nlohmann_json')]
+uses = ['check', 'explain', 'pages']
 sources = files('capture_window.cpp', 'ladder_page.cpp')

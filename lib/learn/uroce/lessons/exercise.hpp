@@ -12,6 +12,12 @@ struct Answer {
   std::vector<std::uint64_t> frames{};
 };
 
+struct ExercisePaths {
+  std::string capture;
+  std::string sheet;
+  std::string key;
+};
+
 struct Exercise {
   /// Leaves out the questions about a frame that this capture does not have.
   Exercise(const Lesson& lesson, const Transcript& transcript, std::string_view capture_name);

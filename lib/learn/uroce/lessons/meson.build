@@ -33,6 +33,7 @@ sources = files(
   'exercise.cpp',
   'facts.cpp',
   'frame_reader.cpp',
+  'json_output.cpp',
   'lesson_reader.cpp',
   'narration.cpp',
   'phrase.cpp',

@@ -110,6 +110,14 @@ ladder::Rung rung_for(const Row& row) {
 
 }  // namespace
 
+std::string course_text() {
+  std::string text;
+  for (const Source& source : course())
+    text +=
+        fmt::format("{:>2}  {:<11} {}\n", source.number, source.name, parse_lesson(source.text, source.file).summary);
+  return text + "\nStart with `uroce learn 1`. Add `--html FILE` to read a lesson as a page.\n";
+}
+
 std::string Presentation::text() const {
   std::string text = heading_of(*this) + '\n' + paragraphs_text(opening(*this)) + "\nframe       µs\n";
   for (std::size_t number = 0; const Scene& scene : transcript.scenes) {

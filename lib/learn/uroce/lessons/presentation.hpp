@@ -6,6 +6,9 @@
 
 namespace uroce::lessons {
 
+/// The list of lessons, in whole lines.
+std::string course_text();
+
 /// A lesson that has run and been narrated, for a terminal or a browser.
 struct Presentation {
   /// Whole lines.

@@ -1,0 +1,3 @@
+uses = []
+public = [dependency('nlohmann_json')]
+sources = files('json.cpp')

@@ -1,0 +1,2 @@
+uses = ['analysis', 'json']
+sources = files('report_writer.cpp')

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <uroce/analysis/report.hpp>
+#include <uroce/json/json.hpp>
+
+namespace uroce::check {
+
+Json finding_json(const analysis::Finding& finding);
+
+/// Writes what `uroce check` prints. Each finding is written as it comes, so that none is held in memory.
+class ReportWriter {
+ public:
+  /// `brief_text` lists only the first findings of each kind, and the first connections.
+  enum class Format : std::uint8_t { brief_text, full_text, json };
+
+  ReportWriter(Format format, JsonStream::Sink sink);
+
+  void add(const analysis::Finding& finding);
+  /// `error` says why the capture could not be checked to its end. Only JSON includes it.
+  void finish(const analysis::Report& report, const std::string& error);
+
+ private:
+  void write_line(const std::string& line) const { sink_(line + '\n'); }
+  void finish_text(const analysis::Report& report) const;
+
+  JsonStream::Sink sink_;
+  std::optional<JsonStream> json_;
+  bool lists_all_;
+  std::uint64_t printed_ = 0;
+  std::array<std::size_t, analysis::kind_names.size()> listed_{};
+};
+
+}  // namespace uroce::check

@@ -1,0 +1,70 @@
+#include "json_output.hpp"
+
+#include "narration.hpp"
+
+namespace uroce::lessons {
+namespace {
+
+Json fact_json(const Fact& fact) {
+  if (fact.is_flag) return fact.number == 1U;
+  return fact.number ? Json(*fact.number) : Json(fact.text);
+}
+
+Json facts_json(const Facts& facts) {
+  Json object;
+  for (const auto& [name, fact] : facts) object[name] = fact_json(fact);
+  return object;
+}
+
+Json step_json(const Scene& scene) {
+  Json step{{"text", scene.is_set_up ? "The hosts connect." : scene.text}};
+  if (!scene.totals.empty()) step["totals"] = facts_json(scene.totals);
+  step["remarks"] = scene.remarks;
+  Json& events = step["events"] = Json::array();
+  for (const Entry& entry : scene.entries) {
+    Json& event = events.emplace_back(facts_json(entry.facts));
+    event["text"] = entry.text;
+    event["remarks"] = comments_on(entry);
+  }
+  return step;
+}
+
+/// The keys that a run and an exercise share.
+Json common_json(const Presentation& run) {
+  Json object{{"ok", run.transcript.error.empty()},
+              {"lesson", run.source.name},
+              {"title", run.lesson.title},
+              {"simulated", true},
+              {"seed", run.lesson.seed}};
+  if (!run.transcript.error.empty()) object["error"] = run.transcript.error;
+  for (const Setting& setting : run.lesson.settings) object["settings"][setting.name] = setting.value;
+  return object;
+}
+
+}  // namespace
+
+Json course_json() {
+  Json object{{"ok", true}};
+  for (const Source& source : course()) {
+    const Lesson lesson = parse_lesson(source.text, source.file);
+    object["lessons"].push_back(
+        {{"number", source.number}, {"name", source.name}, {"title", lesson.title}, {"summary", lesson.summary}});
+  }
+  return object;
+}
+
+Json run_json(const Presentation& run) {
+  Json object = common_json(run);
+  Json& steps = object["steps"] = Json::array();
+  for (const Scene& scene : run.transcript.scenes) steps.push_back(step_json(scene));
+  return object;
+}
+
+Json exercise_json(const Presentation& run, const Exercise& exercise, const ExercisePaths& paths) {
+  Json object = common_json(run);
+  object.update({{"capture", paths.capture}, {"questions", paths.sheet}, {"answer_key", paths.key}});
+  for (const Answer& answer : exercise.answers) object["answers"][answer.question->name] = fact_json(answer.value);
+  return object;
+}
+
+}  // namespace uroce::lessons
