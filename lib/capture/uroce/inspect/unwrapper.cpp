@@ -75,7 +75,10 @@ std::optional<LinkLayer> wireless_layer(Bytes bytes) {
   static constexpr std::array<std::uint8_t, 6> snap{0xAA, 0xAA, 3, 0, 0, 0};
   const Bytes rest(std::ranges::search(bytes, snap).end(), bytes.end());
   if (rest.size() < 2) return std::nullopt;
-  return LinkLayer{.type = load_be16(rest.data()), .payload = rest.subspan(2)};
+  std::optional<LinkLayer> layer(std::in_place);
+  layer->type = load_be16(rest.data());
+  layer->payload = rest.subspan(2);
+  return layer;
 }
 
 std::optional<LinkLayer> read_link_header(LinkHeader link, Bytes bytes, Wrapping& wrapping) {

@@ -31,7 +31,7 @@ struct BenchMessage {
   };
 
   Kind kind = Kind::unknown;
-  BenchPlan plan{};
+  BenchPlan plan = BenchPlan();  // with braces, GCC 12 sees an uninitialised member
   RemoteAddress memory{};
   std::vector<std::uint32_t> qps{};
   std::uint16_t port = 0;
