@@ -27,6 +27,7 @@ hot_modules = ['wire', 'transport', 'engine', 'shm', 'fabric', 'inspect', 'analy
 cold = ['optimization=' + (optimised ? '1' : '0')]
 cold_modules = ['control', 'broker', 'mlx5', 'settings', 'options', 'doctor', 'daemon', 'scenario', 'results', 'runners']
 cold_modules += ['testbed', 'pages', 'views', 'json', 'explain', 'check', 'craft', 'ladder', 'lessons']
+cold_modules += ['process', 'job', 'monitor']
 
 fmt = dependency('fmt')
 isal = dependency('libisal')
@@ -38,7 +39,7 @@ threads = dependency('threads')
 parts = {
   'lib/base': {
     'uses': [],
-    'modules': ['base', 'settings', 'pcap', 'json', 'pages'],
+    'modules': ['base', 'process', 'settings', 'pcap', 'json', 'pages'],
   },
   'lib/stack': {
     'uses': ['lib/base'],
@@ -82,7 +83,7 @@ parts = {
   },
   'lib/daemon': {
     'uses': ['lib/host', 'lib/client', 'lib/traffic'],
-    'modules': ['broker', 'daemon'],
+    'modules': ['broker', 'daemon', 'job', 'monitor'],
   },
   'lib/learn': {
     'uses': ['lib/capture', 'lib/fabric'],

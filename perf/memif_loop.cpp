@@ -4,8 +4,6 @@
 //   memif_loop      prints one JSON object, after a run of 0.3 s
 #include <fmt/format.h>
 #include <isa-l/crc.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -13,6 +11,7 @@
 #include <uroce/dpdk/port.hpp>
 #include <uroce/dpdk/runtime.hpp>
 #include <uroce/host/cpus.hpp>
+#include <uroce/process/child_process.hpp>
 
 namespace uroce {
 namespace {
@@ -74,18 +73,15 @@ class LoopEnd {
 int main() try {
   const std::vector<unsigned> cpus = uroce::host::allowed_cpus();
   const std::string name = fmt::format("loop-{}", getpid());
-  const pid_t receiver = fork();
-  if (receiver < 0) throw std::runtime_error("cannot start the receiver");
-  if (receiver == 0) {
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const auto receive = [&] {
     uroce::LoopEnd(cpus.at(1), name).receive_until_ended();
     return 1;
-  }
+  };
+  uroce::ChildProcess receiver(receive, {.parent_death_signal = SIGKILL});
   uroce::LoopEnd sender(cpus.at(0), name);
   const double gbps = sender.send_for(std::chrono::milliseconds(300));
-  if (waitpid(receiver, nullptr, WNOHANG) != 0) throw std::runtime_error("the receiver failed");
-  kill(receiver, SIGKILL);
-  waitpid(receiver, nullptr, 0);
+  if (receiver.wait_for({})) throw std::runtime_error("the receiver failed");
+  receiver.stop();
   fmt::print("{{\"goodput_gbps\": {:.2f}}}\n", gbps);
 } catch (const std::exception& failure) {
   std::fprintf(stderr, "memif_loop: %s\n", failure.what());

@@ -3,5 +3,5 @@ floor_sources = files('floor.cpp')
 floor_uses = [isal, fmt, threads]
 
 executable('zero_copy', 'zero_copy.cpp', dependencies: [uroce['dpdk'], fmt])
-executable('memif_loop', 'memif_loop.cpp', dependencies: [uroce['host'], isal, fmt])
+executable('memif_loop', 'memif_loop.cpp', dependencies: [uroce['host'], uroce['process'], isal, fmt])
 executable('simulator', 'simulator.cpp', dependencies: [uroce['fabric'], fmt], build_by_default: false)

@@ -6,6 +6,7 @@
 #include <uroce/bench_runner/run.hpp>
 #include <uroce/bench_runner/serve.hpp>
 #include <uroce/ports/native_port.hpp>
+#include <uroce/ports/peer_process.hpp>
 #include <uroce/ports/verbs_port.hpp>
 #include <uroce/views/views.hpp>
 
@@ -13,7 +14,6 @@
 #include "commands.hpp"
 #include "fixed_arguments.hpp"
 #include "output.hpp"
-#include "peer_process.hpp"
 #include "perftest_spellings.hpp"
 #include "port_arguments.hpp"
 #include "progress_line.hpp"
@@ -45,12 +45,12 @@ void with_client_port(const Arguments& arguments, const BenchPlan& plan, const s
   if (plan.flow.connection.recovery == Recovery::selective && options.link.is_memory() && !arguments.has("--window") &&
       options.impairment.value_or(Impairment{}).delay == Duration{})
     options.engine.qp_window_bytes = 256 << 10;
-  std::optional<PeerProcess> peer;
+  std::optional<ports::PeerProcess> peer;
   if (!arguments.has("PEER")) {
     if (!options.link.is_memory() || arguments.has("--address") || arguments.has("--gateway"))
       throw std::invalid_argument(
           "name the PEER that runs `uroce bench serve`; with none, leave out --link, --address and --gateway");
-    if (options.link.name == LinkSpec{}.name) options.link.name = private_link().name;
+    if (options.link.name == LinkSpec{}.name) options.link.name = ports::private_link().name;
     peer.emplace(own_peer_options(arguments, options), [&](Host& host) {
       ports::NativePort port(host);
       bench::serve(port, {.port = bench_port_in(arguments)});

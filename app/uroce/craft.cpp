@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include <uroce/base/joined.hpp>
+#include <uroce/base/source_file.hpp>
 #include <uroce/craft/capture_editor.hpp>
 #include <uroce/craft/message.hpp>
 #include <uroce/craft/vector_text.hpp>
@@ -12,7 +13,6 @@
 #include "capture_arguments.hpp"
 #include "commands.hpp"
 #include "output.hpp"
-#include "source_file.hpp"
 
 namespace uroce::cli {
 namespace {

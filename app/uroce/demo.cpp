@@ -7,11 +7,11 @@
 #include <uroce/bench_runner/serve.hpp>
 #include <uroce/flows/pattern.hpp>
 #include <uroce/ports/native_port.hpp>
+#include <uroce/ports/peer_process.hpp>
 
 #include "commands.hpp"
 #include "ladder.hpp"
 #include "output.hpp"
-#include "peer_process.hpp"
 #include "port_arguments.hpp"
 
 namespace uroce::cli {
@@ -153,7 +153,7 @@ int demo(const Arguments& arguments) {
   catch_stop_signals();
   LadderLink* ladder = nullptr;
   HostOptions options = host_options(arguments, Role::client);
-  options.link = private_link();
+  options.link = ports::private_link();
   options.wrap_link = [&](std::unique_ptr<Link> port) {
     auto link = std::make_unique<LadderLink>(std::move(port));
     ladder = link.get();
@@ -161,7 +161,7 @@ int demo(const Arguments& arguments) {
   };
   const HostOptions peer_options = own_peer_options(arguments, options);
   const IpAddress server = peer_options.addresses.front().address;
-  const PeerProcess peer(peer_options, be_demo_server);
+  const ports::PeerProcess peer(peer_options, be_demo_server);
   Host host(options);
 
   Tour(host, *ladder, !arguments.json()).run(server);

@@ -1,50 +1,24 @@
-#include <nlohmann/json.hpp>
-
-#include <thread>
-
-#include <uroce/daemon/event_ring.hpp>
+#include <uroce/monitor/daemon_client.hpp>
+#include <uroce/monitor/event_follower.hpp>
 
 #include "commands.hpp"
-#include "daemon_client.hpp"
 #include "output.hpp"
 #include "watch_limit.hpp"
 
 namespace uroce::cli {
 namespace {
 
-/// Null while the ring is missing or half made.
-std::unique_ptr<daemon::EventRing> ring_if_ready(const std::string& path) {
-  try {
-    return std::make_unique<daemon::EventRing>(path);
-  } catch (const std::runtime_error&) {
-    return nullptr;
-  }
-}
-
 int events(const Arguments& arguments) {
   WatchLimit limit(arguments);
-  const std::string path =
-      arguments.has("--ring") ? arguments.text("--ring") : daemon_status(arguments).at("event_ring").get<std::string>();
-  auto ring = std::make_unique<daemon::EventRing>(path);
-  auto reader = std::make_unique<daemon::EventReader>(*ring);
-  print_note("following " + path);
-  for (bool has_told = false; !limit.reached();) {
-    // Asked first, so that the old ring's last events are printed.
-    const bool is_current = ring->file().is_intact();
+  const std::string path = arguments.has("--ring")
+                               ? arguments.text("--ring")
+                               : monitor::text_at(monitor::daemon_status(arguments.text("--socket")), "event_ring");
+  monitor::EventFollower follower(path, print_note);
+  while (!limit.reached()) {
     std::string lines;
-    limit.count(reader->append_json(lines, std::min<std::uint64_t>(limit.left(), 1024)));
-    if (!lines.empty()) {
-      lines.pop_back();
-      print_line(lines);
-      flush_output();
-    } else if (auto successor = is_current ? nullptr : ring_if_ready(path)) {
-      ring = std::move(successor);
-      reader = std::make_unique<daemon::EventReader>(*ring, true);
-      has_told = false;
-    } else {
-      if (!is_current && !std::exchange(has_told, true)) print_note(path + " is gone; waiting for uroced to restart");
-      std::this_thread::sleep_for(std::chrono::milliseconds(2));
-    }
+    limit.count(follower.append_json(lines, std::min<std::uint64_t>(limit.left(), 1024)));
+    print_text(lines);
+    flush_output();
   }
   return 0;
 }
@@ -53,7 +27,6 @@ int events(const Arguments& arguments) {
 
 Command events_command() {
   std::vector<Option> options = WatchLimit::options("events");
-  options.push_back(socket_option());
   options.push_back({"--ring", "FILE", "Read this event ring, and do not ask the daemon for it"});
   return {.name = "events",
           .help = "Print a running daemon's receive completions, as JSON lines",

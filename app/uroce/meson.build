@@ -1,5 +1,6 @@
-uses = [cli, uroce['stateless'], uroce['daemon'], uroce['doctor'], uroce['testbed'], uroce['bench_runner'], fmt, dependency('nlohmann_json')]
+uses = [cli, uroce['stateless'], uroce['doctor'], uroce['testbed'], uroce['bench_runner'], fmt, dependency('nlohmann_json')]
 uses += [uroce['views'], uroce['craft'], uroce['ladder'], uroce['lessons']]
+uses += [uroce['job'], uroce['monitor']]
 sources = files(
   'bench.cpp',
   'bench_arguments.cpp',
@@ -7,28 +8,22 @@ sources = files(
   'capture_arguments.cpp',
   'capture_page.cpp',
   'check.cpp',
-  'child_program.cpp',
   'compare.cpp',
   'craft.cpp',
-  'daemon_client.cpp',
   'decode.cpp',
   'demo.cpp',
   'doctor.cpp',
   'events.cpp',
   'explain.cpp',
   'fixed_arguments.cpp',
-  'job_folder.cpp',
   'ladder.cpp',
   'learn.cpp',
   'live_view.cpp',
   'main.cpp',
-  'peer_process.cpp',
   'perftest_spellings.cpp',
   'port_arguments.cpp',
-  'private_daemon.cpp',
   'report_file.cpp',
   'run.cpp',
-  'source_file.cpp',
   'stateless.cpp',
   'status.cpp',
   'switch.cpp',

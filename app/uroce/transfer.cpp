@@ -2,6 +2,7 @@
 
 #include <uroce/base/output_file.hpp>
 #include <uroce/base/signals.hpp>
+#include <uroce/base/source_file.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/flows/copier.hpp>
 #include <uroce/flows/host_run.hpp>
@@ -15,7 +16,6 @@
 #include "output.hpp"
 #include "port_arguments.hpp"
 #include "progress_line.hpp"
-#include "source_file.hpp"
 
 namespace uroce::cli {
 namespace {

@@ -5,5 +5,6 @@ sources = files(
   'file_set.cpp',
   'output_file.cpp',
   'runtime_folder.cpp',
+  'source_file.cpp',
   'text.cpp',
 )

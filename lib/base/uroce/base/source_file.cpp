@@ -7,7 +7,7 @@
 #include <cstring>
 #include <stdexcept>
 
-namespace uroce::cli {
+namespace uroce {
 namespace {
 
 [[noreturn]] void refuse_file(const std::filesystem::path& path, std::string_view cause) {
@@ -33,4 +33,4 @@ void SourceFile::read(MutableBytes into) {
   }
 }
 
-}  // namespace uroce::cli
+}  // namespace uroce

@@ -5,7 +5,7 @@
 #include <uroce/base/bytes.hpp>
 #include <uroce/base/file_descriptor.hpp>
 
-namespace uroce::cli {
+namespace uroce {
 
 /// A regular file, because a pipe that stalls would stall the lcore. The constructor throws std::invalid_argument.
 class SourceFile {
@@ -21,4 +21,4 @@ class SourceFile {
   std::uint64_t size_ = 0;
 };
 
-}  // namespace uroce::cli
+}  // namespace uroce

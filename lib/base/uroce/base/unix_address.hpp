@@ -10,6 +10,8 @@
 
 namespace uroce {
 
+inline FileDescriptor unix_stream_socket() { return FileDescriptor(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)); }
+
 /// `call` is bind or connect. Throws std::invalid_argument for a path that is too long.
 inline bool call_with_path(decltype(connect) call, const FileDescriptor& socket, const std::filesystem::path& path) {
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};

@@ -1,17 +1,14 @@
 // Wireshark's own library for containers is under the GPL, so its editcap runs as a program and hands over pcapng.
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 
 #include <array>
-#include <csignal>
-#include <cstring>
 #include <vector>
 
 #include <uroce/base/file_descriptor.hpp>
 #include <uroce/base/text.hpp>
+#include <uroce/process/child_process.hpp>
 
 #include "record_reader.hpp"
 
@@ -22,9 +19,7 @@ class EditcapProcess : Pinned {
  public:
   EditcapProcess() = default;
   ~EditcapProcess() {
-    if (child_ == 0) return;
-    kill(child_, SIGKILL);
-    waitpid(child_, nullptr, 0);
+    if (child_) child_->stop();
   }
 
   /// Returns its output.
@@ -35,25 +30,21 @@ class EditcapProcess : Pinned {
     File result(fdopen(ends[0], "rb"), std::fclose);
     std::vector<std::string> words{"editcap", "-F", "pcapng", "/dev/stdin", "-"};
     words.insert(words.begin() + 1, options.begin(), options.end());
-    std::vector<char*> pointers(words.size() + 1);
-    std::ranges::transform(words, pointers.begin(), [](std::string& word) { return word.data(); });
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, messages_.get(), STDERR_FILENO);
-    const int error = posix_spawnp(&child_, pointers[0], &actions, nullptr, pointers.data(), environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (error == 0) return result;
-    child_ = 0;
-    throw Damage(fmt::format("other formats need Wireshark's editcap ({}), which is in the package wireshark-common",
-                             std::strerror(error)));
+    const std::map<int, int> streams{
+        {STDIN_FILENO, input}, {STDOUT_FILENO, output.get()}, {STDERR_FILENO, messages_.get()}};
+    try {
+      child_.emplace(words, ChildOptions{.descriptors = streams});
+    } catch (const std::system_error& failure) {
+      throw Damage(fmt::format("other formats need Wireshark's editcap ({}), which is in the package wireshark-common",
+                               failure.code().message()));
+    }
+    return result;
   }
 
   /// For when its output has ended. Throws what it met.
   void finish() {
-    int status = 0;
-    if (child_ != 0) waitpid(std::exchange(child_, 0), &status, 0);
+    const int status = child_ ? child_->wait() : 0;
+    child_.reset();
     std::string text(512, '\0');
     text.resize(std::max<ssize_t>(0, pread(messages_.get(), text.data(), text.size(), 0)));
     std::ranges::replace(text, '\n', ' ');
@@ -67,7 +58,7 @@ class EditcapProcess : Pinned {
 
  private:
   FileDescriptor messages_{memfd_create("editcap", MFD_CLOEXEC)};
-  pid_t child_ = 0;
+  std::optional<ChildProcess> child_;
 };
 
 class EditcapReader final : public RecordReader {

@@ -1,4 +1,4 @@
-uses = ['wire', 'pcap']
+uses = ['wire', 'pcap', 'process']
 private = [pcap, dependency('libarchive', include_type: 'system')]
 sources = files(
   'capture_input.cpp',

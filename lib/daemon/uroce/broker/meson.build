@@ -1,4 +1,4 @@
-uses = ['attach']
+uses = ['attach', 'process']
 sources = files(
   'broker.cpp',
   'connection_desk.cpp',

@@ -3,6 +3,7 @@
 #include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/read_until.hpp>
 #include <boost/asio/write.hpp>
+#include <nlohmann/json.hpp>
 
 #include <uroce/base/text.hpp>
 #include <uroce/daemon/control_socket.hpp>
@@ -27,29 +28,31 @@ class ControlSession : public std::enable_shared_from_this<ControlSession> {
   }
 
  private:
+  using Json = nlohmann::ordered_json;
   using Error = boost::system::error_code;
 
   static constexpr std::size_t max_request_bytes = 256;
 
   void answer(std::size_t request_size) {
-    std::string line;
+    Json reply;
     try {
-      line = perform(trim(std::string_view(request_).substr(0, request_size))) + '\n';
+      reply = perform(trim(std::string_view(request_).substr(0, request_size)));
     } catch (const std::exception& failure) {
-      line = control_error(failure.what()) + '\n';
+      reply = {{"ok", false}, {"error", failure.what()}};
     }
+    const std::string line = reply.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
     output_.assign(line.begin(), line.end());
     send();
   }
 
-  std::string perform(std::string_view request) {
+  Json perform(std::string_view request) {
     if (request == status_request) return daemon_.status(true).to_json();
     if (request != capture_request) throw std::runtime_error("unknown request; send `status` or `capture`");
     capture_ = daemon_.start_capture();
     client_->stays = true;
     client_->socket.async_read_some(boost::asio::buffer(request_),
                                     [self = shared_from_this()](Error, std::size_t) { self->ending_ = true; });
-    return R"({"ok":true})";
+    return {{"ok", true}};
   }
 
   void send() {

@@ -15,9 +15,6 @@ namespace uroce::daemon {
 inline constexpr std::string_view status_request = "status";
 inline constexpr std::string_view capture_request = "capture";
 
-std::string control_error(std::string_view message);
-using uroce::default_control_socket;
-
 /// The listening socket, and the right to its path.
 class ControlSocket : Pinned {
  public:
@@ -36,9 +33,5 @@ class ControlSocket : Pinned {
   LockFile lock_;
   FileDescriptor socket_;
 };
-
-/// Sends a request, and returns the socket. With no `path` it tries this user's daemon, then the system's. Throws
-/// std::runtime_error.
-FileDescriptor send_control_request(const std::filesystem::path& path, std::string_view request);
 
 }  // namespace uroce::daemon

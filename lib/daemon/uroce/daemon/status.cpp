@@ -112,7 +112,7 @@ LcoreStatus Status::total() const {
   return sum;
 }
 
-std::string Status::to_json() const {
+Json Status::to_json() const {
   const Config& config = settings->config;
   const LcoreStatus sum = total();
   Json json{{"ok", true},
@@ -146,7 +146,7 @@ std::string Status::to_json() const {
     json["peers"].push_back({{"address", address.to_string()}, {"qps", held.qps}, {"bytes", held.bytes}});
   add_counts(json, sum);
   json["recent_drops"] = recent_drops_in(lcores);
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+  return json;
 }
 
 }  // namespace uroce::daemon

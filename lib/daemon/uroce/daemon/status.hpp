@@ -1,5 +1,7 @@
 #pragma once
 
+#include <nlohmann/json_fwd.hpp>
+
 #include <uroce/daemon/drop_log.hpp>
 
 namespace uroce::daemon {
@@ -85,7 +87,7 @@ struct Status {
 
   /// The counts of all lcores, and `services`.
   LcoreStatus total() const;
-  std::string to_json() const;
+  nlohmann::ordered_json to_json() const;
   /// In Prometheus's text format.
   std::string to_metrics() const;
 };

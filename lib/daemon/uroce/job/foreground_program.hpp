@@ -1,16 +1,21 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
 
-namespace uroce::cli {
+namespace uroce::job {
 
-/// Runs a program with these variables added, passes signals on to it, and returns its status from `waitpid`.
-int run_child_program(std::vector<std::string> words, const std::map<std::string, std::string>& variables,
-                      std::initializer_list<int> inherited);
+using Variables = std::map<std::string, std::string>;
+using OnNote = std::function<void(std::string_view)>;
 
-/// The exit status for what `run_child_program` returned. If a signal ended the program, it ends this process too.
+/// Runs a program with these variables added, passes signals on to it, and returns its status from `waitpid`. As in a
+/// shell, a program that cannot be run gives a note and the exit status 126 or 127.
+int run_in_foreground(const std::vector<std::string>& command, const Variables& variables,
+                      std::initializer_list<int> inherited, const OnNote& on_note);
+
+/// The exit status for what `run_in_foreground` returned. If a signal ended the program, it ends this process too.
 int end_as_child_did(int wait_status);
 
-}  // namespace uroce::cli
+}  // namespace uroce::job

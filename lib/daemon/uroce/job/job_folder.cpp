@@ -6,7 +6,7 @@
 #include <uroce/base/runtime_folder.hpp>
 #include <uroce/base/text.hpp>
 
-namespace uroce::cli {
+namespace uroce::job {
 namespace {
 
 constexpr std::string_view job_prefix = "job-";
@@ -21,7 +21,7 @@ FileDescriptor opened_and_locked(const std::filesystem::path& path, int flags, i
 
 JobFolder::JobFolder() {
   const std::filesystem::path parent = runtime_folder();
-  const FileDescriptor turn = opened_and_locked(parent, 0, LOCK_EX);
+  const FileDescriptor parent_lock = opened_and_locked(parent, 0, LOCK_EX);
   std::error_code ignored;
   for (const auto& entry : std::filesystem::directory_iterator(parent))
     if (entry.path().filename().native().starts_with(job_prefix) &&
@@ -40,4 +40,4 @@ JobFolder::~JobFolder() {
   if (opened_and_locked(path_ / job_lock, 0, LOCK_EX | LOCK_NB)) std::filesystem::remove_all(path_, ignored);
 }
 
-}  // namespace uroce::cli
+}  // namespace uroce::job

@@ -5,7 +5,7 @@
 #include <uroce/base/file_descriptor.hpp>
 #include <uroce/base/pinned.hpp>
 
-namespace uroce::cli {
+namespace uroce::job {
 
 /// A new folder for one `uroce run`. Making one also removes those that earlier runs left behind.
 class JobFolder : Pinned {
@@ -22,4 +22,4 @@ class JobFolder : Pinned {
   FileDescriptor lock_;
 };
 
-}  // namespace uroce::cli
+}  // namespace uroce::job

@@ -1,19 +1,34 @@
 #include "daemon_client.hpp"
 
-#include <nlohmann/json.hpp>
+#include <fmt/format.h>
 #include <poll.h>
 #include <sys/socket.h>
 
 #include <chrono>
+#include <cstring>
 
+#include <uroce/base/unix_address.hpp>
 #include <uroce/daemon/control_socket.hpp>
 
-namespace uroce::cli {
+namespace uroce::monitor {
 
-Option socket_option() { return {"--socket", "PATH", "The daemon's control socket (this user's, else the system's)"}; }
+DaemonClient::DaemonClient(const std::filesystem::path& socket, std::string_view request)
+    : socket_(unix_stream_socket()) {
+  const timeval timeout{.tv_sec = 15, .tv_usec = 0};
+  for (const int option : {SO_SNDTIMEO, SO_RCVTIMEO})
+    setsockopt(socket_.get(), SOL_SOCKET, option, &timeout, sizeof timeout);
 
-DaemonClient::DaemonClient(const Arguments& arguments, std::string_view request)
-    : socket_(daemon::send_control_request(arguments.text("--socket"), request)) {}
+  const std::filesystem::path first = socket.empty() ? default_control_socket() : socket;
+  if (!call_with_path(connect, socket_, first)) {
+    const int error = errno;
+    if (!socket.empty() || !call_with_path(connect, socket_, system_control_socket))
+      throw std::runtime_error(
+          fmt::format("cannot reach uroced at {} ({}); start it, run this as its user, or give --socket",
+                      first.native(), std::strerror(error)));
+  }
+  const std::string line = std::string(request) + '\n';
+  if (send(socket_.get(), line.data(), line.size(), MSG_NOSIGNAL) < 0) throw_errno("cannot ask uroced");
+}
 
 Json DaemonClient::answer() {
   constexpr std::size_t longest_answer = 256 << 20;
@@ -41,7 +56,9 @@ bool DaemonClient::receive() {
 
 void DaemonClient::end_request() { shutdown(socket_.get(), SHUT_WR); }
 
-Json daemon_status(const Arguments& arguments) { return DaemonClient(arguments, daemon::status_request).answer(); }
+Json daemon_status(const std::filesystem::path& socket) {
+  return DaemonClient(socket, daemon::status_request).answer();
+}
 
 std::uint64_t number_at(const Json& object, const std::string& key) {
   return object.at(key).is_null() ? 0 : object.at(key).get<std::uint64_t>();
@@ -55,4 +72,4 @@ std::string purpose_of(const Json& qp) {
   return text_at(qp, "service") + (qp.at("region").is_null() ? "" : " " + text_at(qp, "region"));
 }
 
-}  // namespace uroce::cli
+}  // namespace uroce::monitor

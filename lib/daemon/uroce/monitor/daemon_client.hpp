@@ -1,22 +1,22 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
+#include <nlohmann/json.hpp>
+
+#include <filesystem>
 
 #include <uroce/base/bytes.hpp>
 #include <uroce/base/file_descriptor.hpp>
 
-#include "command.hpp"
-
-namespace uroce::cli {
+// The client side of uroced's control socket and event ring: `uroce status`, `top`, `capture` and `events`.
+namespace uroce::monitor {
 
 using Json = nlohmann::ordered_json;
-
-Option socket_option();
 
 /// One request to a running daemon. Failures are std::runtime_error.
 class DaemonClient {
  public:
-  DaemonClient(const Arguments& arguments, std::string_view request);
+  /// With an empty `socket` it tries this user's daemon, then the system's.
+  DaemonClient(const std::filesystem::path& socket, std::string_view request);
 
   Json answer();
 
@@ -33,7 +33,7 @@ class DaemonClient {
   std::size_t used_ = 0;
 };
 
-Json daemon_status(const Arguments& arguments);
+Json daemon_status(const std::filesystem::path& socket);
 
 // Reading a status. Null is 0, or empty.
 std::uint64_t number_at(const Json& object, const std::string& key);
@@ -41,4 +41,4 @@ std::string text_at(const Json& object, const std::string& key);
 /// "fixed", "bench" or "region NAME".
 std::string purpose_of(const Json& qp);
 
-}  // namespace uroce::cli
+}  // namespace uroce::monitor

@@ -1,4 +1,4 @@
-uses = ['mlx5', 'host']
+uses = ['mlx5', 'host', 'process']
 sources = files(
   'connectx_checks.cpp',
   'doctor.cpp',

@@ -2,56 +2,32 @@
 
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <spawn.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 
 #include <algorithm>
-#include <csignal>
 #include <iterator>
 #include <sstream>
-#include <thread>
 
 #include <uroce/base/file_descriptor.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/mlx5/system_files.hpp>
+#include <uroce/process/child_process.hpp>
 
 namespace uroce::doctor {
 namespace {
 
-bool exits_well_in_time(pid_t child) {
-  using namespace std::chrono_literals;
-  const auto deadline = std::chrono::steady_clock::now() + 5s;
-  int status = -1;
-  while (waitpid(child, &status, WNOHANG) == 0) {
-    if (std::chrono::steady_clock::now() > deadline) {
-      // It is not waited for: inside a stuck driver it would not die.
-      kill(child, SIGKILL);
-      return false;
-    }
-    std::this_thread::sleep_for(2ms);
-  }
-  return status == 0;
-}
-
-std::optional<std::string> output_of(std::vector<std::string> command) {
-  std::vector<char*> pointers(command.size() + 1);
-  std::ranges::transform(command, pointers.begin(), [](std::string& word) { return word.data(); });
+std::optional<std::string> output_of(const std::vector<std::string>& command) try {
   const FileDescriptor output(memfd_create("output", MFD_CLOEXEC));
+  const FileDescriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
   if (!output) return std::nullopt;
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, output.get(), STDOUT_FILENO);
-  posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-  pid_t child = 0;
-  const int error = posix_spawn(&child, pointers.front(), &actions, nullptr, pointers.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0 || !exits_well_in_time(child)) return std::nullopt;
+  ChildProcess tool(command, {.descriptors = {{STDOUT_FILENO, output.get()}, {STDERR_FILENO, nowhere.get()}}});
+  if (tool.wait_for(std::chrono::seconds(5)) != 0) return std::nullopt;
 
   std::string text(4096, '\0');
   text.resize(std::max<ssize_t>(0, pread(output.get(), text.data(), text.size(), 0)));
   return text;
+} catch (const std::system_error&) {
+  return std::nullopt;
 }
 
 }  // namespace

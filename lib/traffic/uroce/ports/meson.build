@@ -1,2 +1,2 @@
-uses = ['host', 'ibverbs']
-sources = files('native_port.cpp', 'verbs_port.cpp')
+uses = ['host', 'ibverbs', 'process']
+sources = files('native_port.cpp', 'peer_process.cpp', 'verbs_port.cpp')

@@ -1,12 +1,11 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <functional>
 
 #include <uroce/host/host.hpp>
+#include <uroce/process/child_process.hpp>
 
-namespace uroce::cli {
+namespace uroce::ports {
 
 /// The other end of a demo or benchmark: a child process on a memif link. It ends when this process does, however that
 /// happens. Make it before any thread, and before this process's own `Host`.
@@ -17,10 +16,10 @@ class PeerProcess : Pinned {
   ~PeerProcess();
 
  private:
-  pid_t pid_;
+  ChildProcess process_;
 };
 
 /// A memif link that no other process uses.
 LinkSpec private_link();
 
-}  // namespace uroce::cli
+}  // namespace uroce::ports

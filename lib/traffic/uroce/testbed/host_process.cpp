@@ -2,28 +2,22 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <array>
 #include <csignal>
 #include <cstring>
-#include <thread>
 
 namespace uroce::testbed {
 namespace {
 
-[[noreturn]] void be_child(pid_t parent, int socket, const std::function<void(Line&)>& be_host) {
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(1);
-  // Copies of the parent's sockets would hide its death from its peers.
-  const int own = STDERR_FILENO + 1;
-  dup2(socket, own);
-  fcntl(own, F_SETFD, FD_CLOEXEC);
-  closefrom(own + 1);
+/// The host's descriptor for its socket.
+constexpr int parent_socket = STDERR_FILENO + 1;
 
-  SocketLine line{FileDescriptor(own)};
+int run_host(const std::function<void(Line&)>& be_host) {
+  fcntl(parent_socket, F_SETFD, FD_CLOEXEC);
+  SocketLine line{FileDescriptor(parent_socket)};
   try {
     be_host(line);
   } catch (const std::invalid_argument& error) {
@@ -32,7 +26,7 @@ namespace {
     line.send({Message::Kind::failed, error.what()});
   }
   drain(line);
-  _exit(0);
+  return 0;
 }
 
 }  // namespace
@@ -42,15 +36,15 @@ HostProcess::HostProcess(const std::function<void(Line&)>& be_host) {
   if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) throw_errno("cannot start a host; raise `ulimit -n`");
   watched_ = std::make_unique<WatchedLine>(socket_.emplace(FileDescriptor(ends[0])));
   const FileDescriptor childs(ends[1]);
-  const pid_t parent = getpid();
-  pid_ = fork();
-  if (pid_ < 0) throw_errno("cannot start a host's process");
-  if (pid_ == 0) be_child(parent, childs.get(), be_host);
+  // The child closes its copies of the parent's sockets, which would hide the parent's death from its peers.
+  process_.emplace([&] { return run_host(be_host); }, ChildOptions{.parent_death_signal = SIGKILL,
+                                                                   .descriptors = {{parent_socket, childs.get()}},
+                                                                   .closes_other_descriptors = true});
 }
 
 HostProcess::~HostProcess() {
   socket_.reset();
-  if (pid_ != 0) reap(std::chrono::seconds(2));
+  if (process_) process_->stop(std::chrono::seconds(2));
 }
 
 void HostProcess::send(const Message& message) {
@@ -60,22 +54,10 @@ void HostProcess::send(const Message& message) {
 
 std::optional<Message> HostProcess::receive() {
   std::optional<Message> message = watched_->receive();
-  if (!message || message->kind != Message::Kind::lost) return message;
-  if (const int status = reap(std::chrono::milliseconds(200)); WIFSIGNALED(status))
+  if (!message || message->kind != Message::Kind::lost || !process_) return message;
+  if (const int status = process_->stop(std::chrono::milliseconds(200)); WIFSIGNALED(status))
     message->body += fmt::format(" ({})", strsignal(WTERMSIG(status)));
   return message;
-}
-
-int HostProcess::reap(Duration patience) {
-  const pid_t pid = std::exchange(pid_, 0);
-  int status = 0;
-  for (const Time end = steady_now() + patience; steady_now() < end;) {
-    if (waitpid(pid, &status, WNOHANG) != 0) return status;
-    std::this_thread::sleep_for(std::chrono::milliseconds(1));
-  }
-  ::kill(pid, SIGKILL);
-  waitpid(pid, &status, 0);
-  return status;
 }
 
 }  // namespace uroce::testbed

@@ -1,10 +1,9 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <functional>
 #include <memory>
 
+#include <uroce/process/child_process.hpp>
 #include <uroce/testbed/socket_line.hpp>
 #include <uroce/testbed/watched_line.hpp>
 
@@ -23,14 +22,11 @@ class HostProcess final : public Line {
   std::optional<Message> receive() override;
   bool has_unsent() const override { return watched_->has_unsent(); }
   void kill() {
-    if (pid_ != 0) reap({});
+    if (process_) process_->stop();
   }
 
  private:
-  /// Its status, as from `waitpid`.
-  int reap(Duration patience);
-
-  pid_t pid_ = 0;
+  std::optional<ChildProcess> process_;
   std::optional<SocketLine> socket_;
   std::unique_ptr<WatchedLine> watched_;
 };

@@ -1,4 +1,4 @@
-uses = ['runners', 'host']
+uses = ['runners', 'host', 'process']
 private = [
   threads,
   dependency('dl'),

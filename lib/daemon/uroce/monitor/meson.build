@@ -1,0 +1,3 @@
+uses = ['daemon', 'pcap']
+public = [dependency('nlohmann_json')]
+sources = files('capture_client.cpp', 'daemon_client.cpp', 'event_follower.cpp', 'rates.cpp', 'status_text.cpp')
