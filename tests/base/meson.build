@@ -1,2 +1,2 @@
-uses = [uroce['link']]
-sources = files('text_test.cpp')
+uses = [uroce['link'], uroce['process']]
+sources = files('child_process_test.cpp', 'text_test.cpp')

@@ -204,12 +204,12 @@ TEST_F(Programs, TakeTurnsOnABusyWire) {
 
 TEST_F(Programs, SilentCallersAreBoundedInNumberAndTime) {
   std::vector<std::unique_ptr<Caller>> silent;
-  while (silent.size() <= broker::Broker::max_silent_callers) silent.push_back(call());
+  while (silent.size() <= broker::Broker::max_pending_clients) silent.push_back(call());
   const auto is_dismissed = [](const auto& caller) { return !caller->next() && caller->socket.ended(); };
   const auto honest = attach_one();
   EXPECT_TRUE(is_dismissed(silent.front()));
   EXPECT_FALSE(is_dismissed(silent.back()));
-  now += broker::Broker::time_to_greet;
+  now += broker::Broker::hello_timeout;
   settle();
   EXPECT_TRUE(std::ranges::all_of(silent, is_dismissed));
   EXPECT_EQ(broker->program_count(), 1U);
@@ -244,7 +244,7 @@ TEST_F(Programs, CannotMakeTheDaemonBlockInClose) {
   send(nesting->socket, JoinGroup{}, {nesting->link.open_writer().memory, FileDescriptor(ends[1])});
 
   settle();
-  EXPECT_FALSE(broker->has_callers());
+  EXPECT_FALSE(broker->has_clients());
 }
 
 TEST_F(Programs, OneThatStallsLosesOnlyItsOwnFrames) {
@@ -272,7 +272,7 @@ TEST_F(Programs, ARingMustBeSealed) {
   send(caller->socket, Hello{}, std::move(ring));
   settle();
   EXPECT_TRUE(std::holds_alternative<Denial>(caller->next().value_or(Hello{})));
-  EXPECT_FALSE(broker->has_callers());
+  EXPECT_FALSE(broker->has_clients());
 }
 
 TEST_F(Programs, CannotMakeTheDaemonHoldTheirConnectionOpen) {
@@ -281,7 +281,7 @@ TEST_F(Programs, CannotMakeTheDaemonHoldTheirConnectionOpen) {
   ring.doorbell = FileDescriptor(dup(caller->socket.descriptor()));
   send(caller->socket, Hello{}, std::move(ring));
   settle();
-  EXPECT_FALSE(broker->has_callers());
+  EXPECT_FALSE(broker->has_clients());
 }
 
 TEST_F(Programs, CannotFloodAStoppedListenerOut) {

@@ -38,7 +38,8 @@ def threads_of(pid):
 
 
 def await_device(pid):
-    wait_until(lambda: any((task / "comm").read_text() == "uroce-pump\n" for task in threads_of(pid)), "the device")
+    wait_until(lambda: any((task / "comm").read_text() == "uroce-progress\n" for task in threads_of(pid)),
+               "the device")
 
 
 @contextlib.contextmanager

@@ -14,9 +14,9 @@ namespace {
 
 // The poller's tags, above those of the links.
 constexpr std::uint64_t daemon_tag = 1 << 16;
-constexpr std::uint64_t alarm_tag = daemon_tag + 1;
+constexpr std::uint64_t wake_event_tag = daemon_tag + 1;
 
-constexpr Duration attendance_interval = std::chrono::microseconds(200);
+constexpr Duration socket_poll_interval = std::chrono::microseconds(200);
 /// How often a ring with no doorbell is read.
 constexpr Duration silent_ring_interval = std::chrono::milliseconds(1);
 /// A caller may be waiting for what another thread does.
@@ -34,11 +34,11 @@ shm::MessageSocket connect_to_daemon(std::filesystem::path path) {
 
 Attachment::Attachment(const AttachOptions& options)
     : daemon_(connect_to_daemon(options.socket)),
-      alarm_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
+      wake_event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
       device_(allocator_, *this, system_entropy()),
       links_(device_, daemon_, poller_, options),
       qp_serial_(system_entropy()()) {
-  if (!poller_.watch(daemon_.descriptor(), daemon_tag) || !poller_.watch(alarm_.get(), alarm_tag))
+  if (!poller_.watch(daemon_.descriptor(), daemon_tag) || !poller_.watch(wake_event_.get(), wake_event_tag))
     throw_errno("cannot wait for the daemon");
   keep_spare_descriptors();
   device_.engine().adopt(port().congestion);
@@ -58,20 +58,20 @@ std::uint32_t Attachment::next_qp_number() {
 }
 
 Time Attachment::poll(Time now, Receiver& receiver) {
-  if (!on_notice_ && now >= next_attendance_) {
+  if (!on_notice_ && now >= next_socket_poll_) {
     attend();
-    next_attendance_ = now + attendance_interval;
+    next_socket_poll_ = now + socket_poll_interval;
   }
-  links_.tidy();
+  links_.close_drained_rings();
   if (!notices_.empty()) [[unlikely]] {
     // A peer's last frames left before its disconnection did.
     if (links_.has_frames() && ++polls_with_notices_held_ <= shm::FrameRing::slots / Link::max_burst) return now;
     polls_with_notices_held_ = 0;
-    notices_heard_ += notices_.size();
+    notices_received_ += notices_.size();
     for (; !notices_.empty(); notices_.pop_front())
       on_notice_ ? on_notice_(notices_.front()) : receiver.on_notice(notices_.front());
   }
-  if (!daemon_.flush()) return now + attendance_interval;
+  if (!daemon_.flush()) return now + socket_poll_interval;
   return links_.has_silent_ring() ? now + silent_ring_interval : never;
 }
 
@@ -80,7 +80,7 @@ void Attachment::make_progress(Time deadline) {
   if (lost_) throw std::runtime_error("the daemon has ended; start it again, and attach anew");
   const Counters& counters = device_.counters();
   const auto activity = [&] {
-    return counters.rx_packets + counters.tx_packets + counters.req_cqe_error + notices_heard_;
+    return counters.rx_packets + counters.tx_packets + counters.req_cqe_error + notices_received_;
   };
   const std::uint64_t before = activity();
   const Time now = clock();
@@ -89,7 +89,7 @@ void Attachment::make_progress(Time deadline) {
   if (now - active_at_ < 50us || due <= now) return;
   if (ask_to_be_woken(shm::Wake::for_any)) sleep(std::min<Duration>(due - now, longest_sleep));
   links_.wish(shm::Wake::for_none);
-  next_attendance_ = {};
+  next_socket_poll_ = {};
 }
 
 bool Attachment::ask_to_be_woken(shm::Wake wake) {
@@ -97,21 +97,21 @@ bool Attachment::ask_to_be_woken(shm::Wake wake) {
   return !links_.has_frames();
 }
 
-void Attachment::wake() const { eventfd_write(alarm_.get(), 1); }
+void Attachment::wake() const { eventfd_write(wake_event_.get(), 1); }
 
 void Attachment::attend() {
   for (const epoll_event& event : poller_.ready()) {
     eventfd_t count = 0;
     if (event.data.u64 == daemon_tag)
-      hear_daemon();
-    else if (event.data.u64 == alarm_tag)
-      eventfd_read(alarm_.get(), &count);
+      read_messages();
+    else if (event.data.u64 == wake_event_tag)
+      eventfd_read(wake_event_.get(), &count);
     else
       links_.on_doorbell(event.data.u64);
   }
 }
 
-void Attachment::hear_daemon() {
+void Attachment::read_messages() {
   using namespace attach;
   for (;;) {
     spare_descriptors_ = {};
@@ -119,7 +119,7 @@ void Attachment::hear_daemon() {
     if (!received) break;
     const Message message = decode(received->bytes).value_or(Denial::other_version);
     if (const auto* notice = std::get_if<control::Notice>(&message)) notices_.push_back(*notice);
-    if (const auto* from = std::get_if<DirectRing>(&message)) hear_peer(*from, *received);
+    if (const auto* from = std::get_if<DirectRing>(&message)) open_peer_ring(*from, *received);
     if (const auto* gone = std::get_if<ProgramGone>(&message)) links_.on_gone(gone->block);
     if (const auto* refused = std::get_if<ClaimRefused>(&message)) break_qps(links_.qps_with(refused->claim));
   }
@@ -127,7 +127,7 @@ void Attachment::hear_daemon() {
   if (daemon_.ended()) lose_daemon();
 }
 
-void Attachment::hear_peer(const attach::DirectRing& from, shm::MessageSocket::Message& received) try {
+void Attachment::open_peer_ring(const attach::DirectRing& from, shm::MessageSocket::Message& received) try {
   if (received.lost_ring == shm::RingLoss::no_descriptor)
     throw std::runtime_error("this process has no descriptor to spare; raise `ulimit -n`");
   links_.on_ring(from, std::move(received.ring));
@@ -140,7 +140,7 @@ void Attachment::hear_peer(const attach::DirectRing& from, shm::MessageSocket::M
 
 bool Attachment::keep_spare_descriptors() {
   return std::ranges::all_of(spare_descriptors_, [this](FileDescriptor& spare) {
-    if (!spare) spare = FileDescriptor(fcntl(alarm_.get(), F_DUPFD_CLOEXEC, 3));
+    if (!spare) spare = FileDescriptor(fcntl(wake_event_.get(), F_DUPFD_CLOEXEC, 3));
     return static_cast<bool>(spare);
   });
 }

@@ -22,7 +22,7 @@ class Attachment final : control::Channel {
 
   // For a host that polls from several threads, and sleeps in one.
 
-  /// Notices go to `on_notice` and not to the device, and only `attend` hears the daemon and the doorbells.
+  /// Notices go to `on_notice` and not to the device, and only `attend` reads the socket and the doorbells.
   void take_over(std::function<void(const control::Notice&)> on_notice) { on_notice_ = std::move(on_notice); }
   void submit(const control::Request& request) override;
   /// `Device::poll`, which also saves the job's counters.
@@ -49,8 +49,8 @@ class Attachment final : control::Channel {
   std::uint32_t next_qp_number() override;
 
   void make_progress(Time deadline);
-  void hear_daemon();
-  void hear_peer(const attach::DirectRing& from, shm::MessageSocket::Message& received);
+  void read_messages();
+  void open_peer_ring(const attach::DirectRing& from, shm::MessageSocket::Message& received);
   bool keep_spare_descriptors();
   void break_qps(std::span<const std::uint32_t> numbers);
   void fail_qp(std::uint32_t number);
@@ -61,8 +61,8 @@ class Attachment final : control::Channel {
 
   shm::MessageSocket daemon_;
   shm::Poller poller_;
-  FileDescriptor alarm_;
-  /// Given up while a message is received, so that a peer's ring arrives even when the program has used all the others.
+  FileDescriptor wake_event_;
+  /// Closed while a message is received, so that a peer's ring arrives even when the program has used all the others.
   std::array<FileDescriptor, 2> spare_descriptors_;
   std::optional<attach::CounterFile> counter_file_;
   PageAllocator allocator_;
@@ -70,10 +70,10 @@ class Attachment final : control::Channel {
   attach::PeerLinks links_;
   std::function<void(const control::Notice&)> on_notice_;
   std::deque<control::Notice> notices_;
-  std::uint64_t notices_heard_ = 0;
+  std::uint64_t notices_received_ = 0;
   unsigned polls_with_notices_held_ = 0;
   std::uint32_t qp_serial_;
-  Time next_attendance_{};
+  Time next_socket_poll_{};
   Time active_at_{};
   bool lost_ = false;
 };

@@ -3,8 +3,8 @@
 namespace uroce::attach {
 namespace {
 
-/// By then no datagram still waits for the link.
-constexpr Duration rest_before_reuse = std::chrono::seconds(2);
+/// A closed link is reused only after this long, when no datagram can still be queued for it.
+constexpr Duration reuse_delay = std::chrono::seconds(2);
 
 }  // namespace
 
@@ -29,44 +29,44 @@ PeerLinks::PeerLinks(Device& device, shm::MessageSocket& daemon, shm::Poller& po
 }
 
 void PeerLinks::add(std::unique_ptr<shm::ShmLink> rings, LinkAddresses addresses) {
-  auto way = std::make_unique<Way>(Way{.rings = rings.get()});
-  way->link = std::move(rings);
+  auto peer = std::make_unique<Peer>(Peer{.rings = rings.get()});
+  peer->link = std::move(rings);
   if (std::optional<Impairment> impairment = impairment_) {
-    impairment->seed += (std::uint64_t{port_.block} << 16) + ways_.size();
-    auto impaired = std::make_unique<ImpairedLink>(std::move(way->link), *impairment);
-    way->impaired = impaired.get();
-    way->link = std::move(impaired);
+    impairment->seed += (std::uint64_t{port_.block} << 16) + peers_.size();
+    auto impaired = std::make_unique<ImpairedLink>(std::move(peer->link), *impairment);
+    peer->impaired = impaired.get();
+    peer->link = std::move(impaired);
   }
   if (capture_)
-    way->link = std::make_unique<TapLink>(
-        std::move(way->link), [capture = &*capture_, way = way.get()](Bytes frame, Direction direction, Time) {
-          if (direction == Direction::sent || !way->within_job) capture->add(frame);
+    peer->link = std::make_unique<TapLink>(
+        std::move(peer->link), [capture = &*capture_, peer = peer.get()](Bytes frame, Direction direction, Time) {
+          if (direction == Direction::sent || !peer->within_job) capture->add(frame);
         });
-  device_.engine().add_link(*way->link, std::move(addresses));
-  ways_.push_back(std::move(way));
+  device_.engine().add_link(*peer->link, std::move(addresses));
+  peers_.push_back(std::move(peer));
 }
 
 std::uint16_t PeerLinks::direct_link(Block block) {
   if (link_of_block_[block] != 0) return link_of_block_[block];
-  const auto is_spare = [&](const auto& way) {
-    const bool has_rested = way->ended <= device_.now() - rest_before_reuse;
-    return (has_rested || way->block == block) && way->connected_qps == 0 && way->rings->reader() == nullptr;
+  const auto is_spare = [&](const auto& peer) {
+    const bool may_be_reused = peer->ended <= device_.now() - reuse_delay;
+    return (may_be_reused || peer->block == block) && peer->connected_qps == 0 && peer->rings->reader() == nullptr;
   };
-  const std::uint16_t link = std::ranges::find_if(ways_, is_spare) - ways_.begin();
-  if (link == ways_.size())
+  const std::uint16_t link = std::ranges::find_if(peers_, is_spare) - peers_.begin();
+  if (link == peers_.size())
     add(std::make_unique<shm::ShmLink>(port_.mac, port_.mtu), {.vlan = port_.vlan, .any_address = true});
-  std::erase(draining_, ways_[link].get());
-  ways_[link]->block = block;
-  ways_[link]->ended = never;
+  std::erase(draining_, peers_[link].get());
+  peers_[link]->block = block;
+  peers_[link]->ended = never;
   return link_of_block_[block] = link;
 }
 
 std::uint16_t PeerLinks::link_to(const Path& path, std::uint32_t peer_qp) {
   if (!path.is_local()) return 0;
-  // What is for no program's QP comes back here, and is counted as a drop.
+  // A frame for a QP that no program can have loops back to this program, which counts it as a drop.
   const Block block = block_of(peer_qp) < block_count ? block_of(peer_qp) : port_.block;
   const std::uint16_t link = direct_link(block);
-  if (shm::ShmLink& rings = *ways_[link]->rings; !rings.has_writer()) {
+  if (shm::ShmLink& rings = *peers_[link]->rings; !rings.has_writer()) {
     if (block == port_.block)
       open_reader(link, rings.open_writer(), true);
     else
@@ -77,14 +77,14 @@ std::uint16_t PeerLinks::link_to(const Path& path, std::uint32_t peer_qp) {
 
 void PeerLinks::on_connected(std::uint32_t qp, const Path& path, std::uint32_t peer_qp) {
   const Connection& connection = connections_[qp] = {path.link, {path.destination, peer_qp}};
-  ++ways_[path.link]->connected_qps;
+  ++peers_[path.link]->connected_qps;
   if (path.link == 0) send(daemon_, Claim{qp, connection.peer});
 }
 
 void PeerLinks::on_disconnected(std::uint32_t qp) {
   const auto entry = connections_.extract(qp);
   if (!entry) return;
-  --ways_[entry.mapped().link]->connected_qps;
+  --peers_[entry.mapped().link]->connected_qps;
   if (entry.mapped().link == 0) send(daemon_, Release{entry.mapped().peer});
 }
 
@@ -100,7 +100,7 @@ std::vector<std::uint32_t> PeerLinks::qps_with(const Claim& claim) const {
 std::vector<std::uint32_t> PeerLinks::qps_connected_to(Block block) const {
   std::vector<std::uint32_t> qps;
   for (const auto& [qp, connection] : connections_)
-    if (connection.link != 0 && ways_[connection.link]->block == block) qps.push_back(qp);
+    if (connection.link != 0 && peers_[connection.link]->block == block) qps.push_back(qp);
   return qps;
 }
 
@@ -109,68 +109,68 @@ void PeerLinks::on_ring(const DirectRing& from, shm::RingFiles ring) {
 }
 
 void PeerLinks::give_up_doorbell(Block block) {
-  shm::RingReader& reader = *ways_[link_of_block_[block]]->rings->reader();
+  shm::RingReader& reader = *peers_[link_of_block_[block]]->rings->reader();
   poller_.forget(reader.doorbell());
   reader.take_doorbell();
   ++silent_rings_;
 }
 
 void PeerLinks::open_reader(std::uint16_t link, shm::RingFiles ring, bool within_job) {
-  Way& way = *ways_[link];
-  close_reader(way);
-  way.rings->open_reader(std::move(ring));
-  way.within_job = within_job;
-  if (way.impaired != nullptr) way.impaired->spare_inbound(within_job);
-  way.rings->reader()->wish(wish_);
-  poller_.watch(way.rings->reader()->doorbell(), link);
+  Peer& peer = *peers_[link];
+  close_reader(peer);
+  peer.rings->open_reader(std::move(ring));
+  peer.within_job = within_job;
+  if (peer.impaired != nullptr) peer.impaired->spare_inbound(within_job);
+  peer.rings->reader()->wish(wish_);
+  poller_.watch(peer.rings->reader()->doorbell(), link);
 }
 
-void PeerLinks::close_reader(Way& way) {
-  const shm::RingReader* reader = way.rings->reader();
+void PeerLinks::close_reader(Peer& peer) {
+  const shm::RingReader* reader = peer.rings->reader();
   if (reader == nullptr) return;
   if (reader->doorbell() < 0) --silent_rings_;
   poller_.forget(reader->doorbell());
-  way.rings->close_reader();
+  peer.rings->close_reader();
 }
 
 void PeerLinks::on_gone(Block block) {
   const std::uint16_t link = std::exchange(link_of_block_.at(block), 0);
   if (link == 0) return;
-  Way& way = *ways_[link];
-  way.rings->close_writer();
-  way.ended = device_.now();
-  draining_.push_back(&way);
+  Peer& peer = *peers_[link];
+  peer.rings->close_writer();
+  peer.ended = device_.now();
+  draining_.push_back(&peer);
 }
 
 void PeerLinks::on_doorbell(std::uint16_t link) {
-  shm::RingReader* reader = ways_[link]->rings->reader();
+  shm::RingReader* reader = peers_[link]->rings->reader();
   if (reader != nullptr && !reader->silence_doorbell()) poller_.forget(reader->doorbell());
 }
 
 bool PeerLinks::has_frames() const {
   return std::ranges::any_of(
-      ways_, [](const auto& way) { return way->rings->reader() != nullptr && way->rings->reader()->has_frames(); });
+      peers_, [](const auto& peer) { return peer->rings->reader() != nullptr && peer->rings->reader()->has_frames(); });
 }
 
 void PeerLinks::wish(shm::Wake wake) {
   wish_ = wake;
-  for (const auto& way : ways_)
-    if (way->rings->reader() != nullptr) way->rings->reader()->wish(wake);
+  for (const auto& peer : peers_)
+    if (peer->rings->reader() != nullptr) peer->rings->reader()->wish(wake);
 }
 
-void PeerLinks::tidy() {
+void PeerLinks::close_drained_rings() {
   if (draining_.empty()) return;
-  std::erase_if(draining_, [this](Way* way) {
-    if (way->rings->reader() != nullptr && way->rings->reader()->has_frames()) return false;
-    close_reader(*way);
+  std::erase_if(draining_, [this](Peer* peer) {
+    if (peer->rings->reader() != nullptr && peer->rings->reader()->has_frames()) return false;
+    close_reader(*peer);
     return true;
   });
 }
 
 void PeerLinks::close_all() {
-  for (const auto& way : ways_) {
-    way->rings->close_writer();
-    close_reader(*way);
+  for (const auto& peer : peers_) {
+    peer->rings->close_writer();
+    close_reader(*peer);
   }
 }
 

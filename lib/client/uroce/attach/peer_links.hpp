@@ -16,7 +16,7 @@ class Uplink : public shm::ShmLink {
  public:
   explicit Uplink(shm::MessageSocket& daemon) : ShmLink({}), daemon_(daemon) {}
 
-  /// Says hello, and opens both rings.
+  /// Sends `Hello`, and opens both rings.
   const Welcome& open();
 
   MacAddress mac() const override { return welcome_.mac; }
@@ -38,7 +38,7 @@ class PeerLinks final : public engine::Steering, Pinned {
 
   std::uint16_t link_to(const Path& path, std::uint32_t peer_qp) override;
   bool leads_to(std::uint16_t link, std::uint32_t peer_qp) const override {
-    return link == 0 || ways_[link]->block == block_of(peer_qp);
+    return link == 0 || peers_[link]->block == block_of(peer_qp);
   }
   void on_connected(std::uint32_t qp, const Path& path, std::uint32_t peer_qp) override;
   void on_disconnected(std::uint32_t qp) override;
@@ -59,11 +59,11 @@ class PeerLinks final : public engine::Steering, Pinned {
   bool has_frames() const;
   void wish(shm::Wake wake);
   /// Frees the rings of programs that have gone, once they are read.
-  void tidy();
+  void close_drained_rings();
   void close_all();
 
  private:
-  struct Way {
+  struct Peer {
     shm::ShmLink* rings = nullptr;
     ImpairedLink* impaired = nullptr;
     std::unique_ptr<Link> link{};
@@ -81,7 +81,7 @@ class PeerLinks final : public engine::Steering, Pinned {
   void add(std::unique_ptr<shm::ShmLink> rings, LinkAddresses addresses);
   std::uint16_t direct_link(Block block);
   void open_reader(std::uint16_t link, shm::RingFiles ring, bool within_job);
-  void close_reader(Way& way);
+  void close_reader(Peer& peer);
 
   Device& device_;
   shm::MessageSocket& daemon_;
@@ -90,11 +90,11 @@ class PeerLinks final : public engine::Steering, Pinned {
   std::optional<Impairment> impairment_;
   std::optional<SharedCapture> capture_;
   Welcome port_;
-  std::vector<std::unique_ptr<Way>> ways_;
+  std::vector<std::unique_ptr<Peer>> peers_;
   /// 0 where there is none.
   std::array<std::uint16_t, block_count> link_of_block_{};
   std::map<std::uint32_t, Connection> connections_;
-  std::vector<Way*> draining_;
+  std::vector<Peer*> draining_;
   std::size_t silent_rings_ = 0;
   shm::Wake wish_ = shm::Wake::for_none;
 };

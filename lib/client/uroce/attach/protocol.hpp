@@ -6,7 +6,7 @@
 #include <uroce/engine/settings.hpp>
 #include <uroce/shm/message_socket.hpp>
 
-// What a program and its daemon say to each other. A message is its index in `Message`, and then its bytes.
+// The messages between a program and its daemon. A message is its index in `Message`, and then its bytes.
 namespace uroce::attach {
 
 inline constexpr std::uint32_t protocol_version = 3;

@@ -30,7 +30,7 @@ int guarded(auto&& work, const char* call = __builtin_FUNCTION()) {
   }
 }
 
-/// For the data path, which polls the engine as it sees fit.
+/// Runs `work` under the lock. It is for data path calls, which poll the engine themselves.
 int locked(Session& session, auto&& work, const char* call = __builtin_FUNCTION()) {
   return guarded(
       [&] {
@@ -41,13 +41,13 @@ int locked(Session& session, auto&& work, const char* call = __builtin_FUNCTION(
       call);
 }
 
-/// For the rest, which may have left the engine something to do.
+/// The same, and then polls the engine, because `work` may have given it something to send.
 int attempt(Session& session, auto&& work, const char* call = __builtin_FUNCTION()) {
   return locked(
       session,
       [&](Session&) {
         work(session);
-        session.pump().push();
+        session.progress().push();
       },
       call);
 }

@@ -207,7 +207,7 @@ void unbind_port(CmId& id) {
   if (!id.bound_port) return;
   BoundPort& port = port_of(id);
   std::erase(port.ids, &id);
-  // First, so that the daemon does not take what was held for refused.
+  // This comes first, so that the daemon does not treat the held requests as refused.
   if (port.ids.empty()) id.session.submit({.kind = control::Request::Kind::close, .handle = port.handle});
   offer_held_requests(id.session, port);
   if (!port.ids.empty()) return;

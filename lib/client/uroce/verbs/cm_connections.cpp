@@ -57,7 +57,7 @@ void release_handle(CmId& id) {
 void report_disconnection(CmId& id) {
   raise_event(id, RDMA_CM_EVENT_DISCONNECTED);
   id.lifetime = std::make_shared<char>();
-  id.session.pump().after(control::ConnectionManager::time_wait, [&id, lifetime = std::weak_ptr(id.lifetime)] {
+  id.session.progress().after(control::ConnectionManager::time_wait, [&id, lifetime = std::weak_ptr(id.lifetime)] {
     if (!lifetime.expired()) raise_event(id, RDMA_CM_EVENT_TIMEWAIT_EXIT);
   });
 }
@@ -147,7 +147,7 @@ int qp_attributes_for(const CmId& id, ibv_qp_attr& attr) {
     attr.dest_qp_num = peer.qp;
     attr.rq_psn = offer.psn.value();
     attr.max_dest_rd_atomic = offer.responder_resources;
-    // Linux always asks for 655 ms, which a peer with few retries may count on. For one with no limit, 0.64 ms does.
+    // Linux always asks for 655 ms, which a peer with few retries may count on. A peer with no limit gets 0.64 ms.
     attr.min_rnr_timer = offer.rnr_retry == infinite_rnr_retry ? 12 : 0;
     return IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
            (is_reliable ? IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER : 0);

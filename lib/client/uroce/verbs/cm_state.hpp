@@ -69,7 +69,7 @@ struct CmId : rdma_cm_id {
   Path path{};
   ibv_sa_path_rec path_record{};
   control::Offer own_offer{};
-  /// There once the peer has been heard.
+  /// Set once the peer's request or reply has arrived.
   std::optional<control::Offer> peer_offer{};
   std::uint8_t type_of_service = 0;
   std::optional<std::uint8_t> ack_timeout{};

@@ -49,12 +49,12 @@ int poll_cq(ibv_cq* cq, int most, ibv_wc* into) {
   bool should_yield = false;
   const int error = locked(session_of(cq->context), [&](Session& session) {
     CompletionQueue& queue = own(cq).queue;
-    if (queue.empty()) session.pump().poll();
+    if (queue.empty()) session.progress().poll();
     for (Completion next; count < most && queue.poll({&next, 1}) == 1;) {
       free_slots(session, own(cq), next);
       into[count++] = work_completion_of(next);
     }
-    should_yield = count == 0 && session.pump().is_starved();
+    should_yield = count == 0 && session.progress().should_yield();
   });
   if (should_yield) sched_yield();
   return error != 0 ? -error : count;
@@ -63,7 +63,7 @@ int poll_cq(ibv_cq* cq, int most, ibv_wc* into) {
 int req_notify_cq(ibv_cq* cq, int solicited_only) {
   return locked(session_of(cq->context), [&](Session& session) {
     own(cq).queue.arm(solicited_only != 0);
-    if (cq->channel != nullptr && !std::exchange(own(cq).is_awaited, true)) session.pump().begin_wait();
+    if (cq->channel != nullptr && !std::exchange(own(cq).is_awaited, true)) session.progress().begin_wait();
     // A ConnectX does so too, and programs that poll, arm and then sleep rely on it.
     own(cq).queue.notify_of_unpolled();
     session.deliver();
@@ -139,7 +139,7 @@ ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* asked) {
 void leave_channel(Cq& cq) {
   if (cq.channel == nullptr) return;
   CompletionChannel& channel = own(cq.channel);
-  if (std::exchange(cq.is_awaited, false)) channel.session.pump().end_wait();
+  if (std::exchange(cq.is_awaited, false)) channel.session.progress().end_wait();
   if (cq.channel_events.queued != 0) channel.events.extract_if([&](const Cq* named) { return named == &cq; });
   --channel.refcnt;
   cq.channel = nullptr;

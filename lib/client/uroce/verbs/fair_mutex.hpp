@@ -5,7 +5,8 @@
 
 namespace uroce::verbs {
 
-/// A mutex that a thread in a polling loop cannot keep from one that waits.
+/// A mutex that goes to a waiting thread next, so that a thread that locks it in a polling loop cannot starve the
+/// others.
 class FairMutex {
  public:
   bool try_lock() {

@@ -20,7 +20,7 @@ verbs_code = static_library(
     'page_watch.cpp',
     'paths.cpp',
     'posting.cpp',
-    'pump.cpp',
+    'progress_thread.cpp',
     'qp_state.cpp',
     'query.cpp',
     'queue_pairs.cpp',

@@ -196,7 +196,7 @@ struct Objects {
   Pool<Srq> srqs;
   Pool<Qp> qps;
   std::size_t memberships = 0;
-  /// Of completion and CM channels, whose waiters must hear of the daemon's end.
+  /// Of completion and CM channels, whose waiters must be woken if the daemon ends.
   std::set<int> channel_writers;
 };
 

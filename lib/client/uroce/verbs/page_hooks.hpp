@@ -31,7 +31,7 @@ inline std::uintptr_t address_of(const void* pointer) { return reinterpret_cast<
 inline std::uintptr_t page_down(std::uintptr_t address) { return address & -std::uintptr_t(getpagesize()); }
 inline std::uintptr_t page_up(std::uintptr_t address) { return page_down(address + getpagesize() - 1); }
 
-/// Holds the engine still from before a change to the pages until it has been reported.
+/// Keeps the engine from running, from before a change to the pages until it has been reported.
 class PageChange {
  public:
   /// Does nothing with a null observer.

@@ -6,7 +6,7 @@
 
 namespace uroce::verbs {
 
-/// Hears from the preloaded hooks what happens to registered pages, and takes them out of their keys' reach.
+/// The preloaded hooks report changes to registered pages here. It marks those pages, so that no key reaches them.
 class PageWatch final : public PageObserver, Pinned {
  public:
   PageWatch(FairMutex& mutex, const Objects& objects, memory::KeyTable& keys)

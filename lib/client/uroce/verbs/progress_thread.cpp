@@ -1,4 +1,4 @@
-#include "pump.hpp"
+#include "progress_thread.hpp"
 
 #include <sys/syscall.h>
 
@@ -37,7 +37,7 @@ void ask_for_short_slice() {
 
 }  // namespace
 
-void Pump::start() {
+void ProgressThread::start() {
   sigset_t all;
   sigset_t before;
   sigfillset(&all);
@@ -46,20 +46,20 @@ void Pump::start() {
   pthread_sigmask(SIG_SETMASK, &all, &before);
   const std::unique_ptr<sigset_t, void (*)(sigset_t*)> restore(
       &before, [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); });
-  std::thread([this] { cover(); }).detach();
+  std::thread([this] { run(); }).detach();
 }
 
-void Pump::after(Duration delay, std::function<void()> action) {
+void ProgressThread::after(Duration delay, std::function<void()> action) {
   timers_.emplace(Attachment::clock() + delay, std::move(action));
 }
 
 /// Returns when the next is due.
-Time Pump::run_timers(Time now) {
+Time ProgressThread::run_timers(Time now) {
   while (!timers_.empty() && timers_.begin()->first <= now) timers_.extract(timers_.begin()).mapped()();
   return timers_.empty() ? never : timers_.begin()->first;
 }
 
-Time Pump::step(Time now) {
+Time ProgressThread::step(Time now) {
   Time due = attachment_.poll(now);
   if (!timers_.empty()) [[unlikely]]
     due = std::min(due, run_timers(now));
@@ -71,14 +71,14 @@ Time Pump::step(Time now) {
   return due;
 }
 
-void Pump::push() {
+void ProgressThread::push() {
   const Time now = Attachment::clock();
   Time due = step(now);
   for (int polls = 1; polls < 16 && due <= now && active_at_ == now; ++polls) due = step(now);
-  hand_over(due);
+  wake_thread_if_needed(due);
 }
 
-void Pump::hand_over(Time due) {
+void ProgressThread::wake_thread_if_needed(Time due) {
   polled_at_ = attachment_.device().now();
   if (due >= wakes_at_ || (is_ticking_ && waits_ == 0)) [[likely]]
     return;
@@ -86,38 +86,38 @@ void Pump::hand_over(Time due) {
   attachment_.wake();
 }
 
-void Pump::begin_wait() {
+void ProgressThread::begin_wait() {
   ++waits_;
   const Time due = step(Attachment::clock());
-  hand_over(attachment_.ask_to_be_woken(shm::Wake::for_any) ? due : Time{});
+  wake_thread_if_needed(attachment_.ask_to_be_woken(shm::Wake::for_any) ? due : Time{});
 }
 
-void Pump::cover() {
-  pthread_setname_np(pthread_self(), "uroce-pump");
+void ProgressThread::run() {
+  pthread_setname_np(pthread_self(), "uroce-progress");
   ask_for_short_slice();
-  // This thread stands for a NIC, whose DMA a race detector would not see either.
+  // This thread does a NIC's job. A race detector does not see a NIC's DMA, so it should ignore this thread too.
   if (AnnotateIgnoreReadsBegin != nullptr && AnnotateIgnoreWritesBegin != nullptr) {
     AnnotateIgnoreReadsBegin(__FILE_NAME__, __LINE__);
     AnnotateIgnoreWritesBegin(__FILE_NAME__, __LINE__);
   }
   for (Duration timeout{};;) {
-    const bool was_called = attachment_.sleep(timeout);
+    const bool was_woken = attachment_.sleep(timeout);
     std::unique_lock lock(mutex_, std::try_to_lock);
     const bool program_was_inside = !lock;
-    if (program_was_inside && !was_called && is_ticking_ && timeout == tick) continue;
+    if (program_was_inside && !was_woken && is_ticking_ && timeout == tick) continue;
     if (program_was_inside) lock.lock();
-    timeout = take_turn(was_called, program_was_inside);
+    timeout = poll_for_idle_program(was_woken, program_was_inside);
   }
 }
 
 /// Returns how long to sleep.
-Duration Pump::take_turn(bool was_called, bool program_was_inside) {
-  if (was_called) attachment_.attend();
+Duration ProgressThread::poll_for_idle_program(bool was_woken, bool program_was_inside) {
+  if (was_woken) attachment_.attend();
   const Time started = Attachment::clock();
   Time now = started;
   Time due = step(now);
   const bool was_needed = active_at_ == now && !program_was_inside;
-  needless_wakes_ = was_needed ? 0 : std::min(needless_wakes_, most_needless_wakes - 1) + (was_called ? 1 : 0);
+  needless_wakes_ = was_needed ? 0 : std::min(needless_wakes_, most_needless_wakes - 1) + (was_woken ? 1 : 0);
 
   is_ticking_ = now - polled_at_ < tick;
   const Duration spin = is_ticking_ ? 0us : longest_spin;

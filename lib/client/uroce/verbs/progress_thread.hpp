@@ -8,31 +8,31 @@
 
 namespace uroce::verbs {
 
-/// Keeps the engine going. The program's own calls poll it, and a thread covers for them while the program makes none,
-/// as the target of a WRITE never does. That thread must sleep whenever it can: it competes with programs that spin.
-/// All calls need the mutex.
-class Pump : Pinned {
+/// Polls the engine. The program's own verbs calls do that through `poll` and `push`. When the program is not calling
+/// verbs, as the target of a WRITE need not, a background thread does. That thread sleeps whenever it can, because it
+/// competes for CPUs with programs that spin. All calls need the mutex.
+class ProgressThread : Pinned {
  public:
   class Client {
    public:
-    /// After each poll.
+    /// Called after each poll.
     virtual void deliver() = 0;
 
    protected:
     ~Client() = default;
   };
 
-  Pump(Attachment& attachment, FairMutex& mutex, Client& client)
+  ProgressThread(Attachment& attachment, FairMutex& mutex, Client& client)
       : attachment_(attachment), mutex_(mutex), client_(client) {}
 
   void start();
 
   /// Polls once, for the program.
-  void poll() { hand_over(step(Attachment::clock())); }
+  void poll() { wake_thread_if_needed(step(Attachment::clock())); }
   /// Polls until what was posted has left, or has to wait.
   void push();
-  /// Whether the program has polled in vain for so long that it should let others run.
-  bool is_starved() const { return polled_at_ - active_at_ > std::chrono::microseconds(20); }
+  /// Whether the program has polled for so long without a frame moving that it should yield its CPU.
+  bool should_yield() const { return polled_at_ - active_at_ > std::chrono::microseconds(20); }
 
   /// Between these, the program may be asleep on a completion channel.
   void begin_wait();
@@ -44,10 +44,10 @@ class Pump : Pinned {
  private:
   [[gnu::noinline]] Time run_timers(Time now);
   Time step(Time now);
-  void hand_over(Time due);
+  void wake_thread_if_needed(Time due);
 
-  [[noreturn]] void cover();
-  Duration take_turn(bool was_called, bool program_was_inside);
+  [[noreturn]] void run();
+  Duration poll_for_idle_program(bool was_woken, bool program_was_inside);
 
   Attachment& attachment_;
   FairMutex& mutex_;
@@ -55,11 +55,11 @@ class Pump : Pinned {
   std::multimap<Time, std::function<void()>> timers_;
   std::uint64_t frames_moved_ = 0;
   Time active_at_{};
-  /// By the program.
+  /// When the program itself last polled.
   Time polled_at_{};
   std::size_t waits_ = 0;
   Time wakes_at_{};
-  /// The thread looks in once a tick, because the program is polling.
+  /// The program is polling, so the thread wakes only once a tick, to see whether it still is.
   bool is_ticking_ = false;
   unsigned needless_wakes_ = 0;
 };

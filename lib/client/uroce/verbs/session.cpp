@@ -32,7 +32,7 @@ EventCounts* counts_named_by(const ibv_async_event& event) {
 
 Session::Session() : predecessor_(newest_session) {
   attachment_.take_over([this](const control::Notice& notice) { on_notice(notice); });
-  pump_.start();
+  progress_.start();
 }
 
 Session& Session::current() {
@@ -64,7 +64,7 @@ Session& Session::current() {
 
 void Session::wait_until(const std::function<bool()>& done) {
   if (done()) return;
-  pump_.push();
+  progress_.push();
   changed_.wait(mutex_, done);
 }
 
@@ -101,7 +101,7 @@ void Session::deliver() {
   while (const std::optional<std::uint32_t> id = device().take_notification()) {
     Cq* cq = objects_.cqs.find(*id);
     if (cq == nullptr || !std::exchange(cq->is_awaited, false)) continue;
-    pump_.end_wait();
+    progress_.end_wait();
     ++cq->channel_events.queued;
     own(cq->channel).events.push(cq);
   }

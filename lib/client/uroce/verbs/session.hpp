@@ -5,15 +5,15 @@
 
 #include "objects.hpp"
 #include "page_watch.hpp"
-#include "pump.hpp"
+#include "progress_thread.hpp"
 
 namespace uroce::verbs {
 
 struct CmState;
 
 /// A process's device, with all that the program has made on it. It is never destroyed, because other threads may still
-/// be in a call when the program exits. But for `current`, all needs `mutex()`.
-class Session final : Pump::Client, Pinned {
+/// be in a call when the program exits. Every call but `current` needs `mutex()`.
+class Session final : ProgressThread::Client, Pinned {
  public:
   using OnNotice = std::function<void(const control::Notice&)>;
 
@@ -21,7 +21,7 @@ class Session final : Pump::Client, Pinned {
   static Session& current();
 
   FairMutex& mutex() { return mutex_; }
-  Pump& pump() { return pump_; }
+  ProgressThread& progress() { return progress_; }
   PageWatch& page_watch() { return page_watch_; }
   Objects& objects() { return objects_; }
   Device& device() { return attachment_.device(); }
@@ -32,7 +32,7 @@ class Session final : Pump::Client, Pinned {
   bool has_daemon() const { return !attachment_.has_lost_daemon(); }
   void require_daemon() const { require(has_daemon(), "the daemon has ended; open the device anew", EIO); }
 
-  /// Lets go of the mutex until `done()`, which must follow from a notice, the daemon's end, or `announce_change`.
+  /// Releases the mutex until `done()`, which must follow from a notice, the daemon's end, or `announce_change`.
   void wait_until(const std::function<bool()>& done);
   void announce_change() { changed_.notify_all(); }
 
@@ -69,7 +69,7 @@ class Session final : Pump::Client, Pinned {
   /// Keeps it reachable, for leak checkers.
   [[maybe_unused]] Session* predecessor_;
   PageWatch page_watch_{mutex_, objects_, device().engine().environment().keys};
-  Pump pump_{attachment_, mutex_, *this};
+  ProgressThread progress_{attachment_, mutex_, *this};
 };
 
 /// Whether `uroce run --verbose` asked for the causes of failures and drops.

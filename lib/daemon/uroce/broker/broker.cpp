@@ -18,10 +18,10 @@ constexpr std::uint64_t doorbell_bit = 1 << 16;
 constexpr std::uint64_t listener_tag = 1 << 17;
 
 bool may_attach(int socket, std::optional<gid_t> group) {
-  ucred caller{};
-  socklen_t size = sizeof caller;
-  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &caller, &size) != 0) return false;
-  if (caller.uid == geteuid() || caller.uid == 0 || caller.gid == group) return true;
+  ucred client{};
+  socklen_t size = sizeof client;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &client, &size) != 0) return false;
+  if (client.uid == geteuid() || client.uid == 0 || client.gid == group) return true;
   std::vector<gid_t> groups(NGROUPS_MAX);
   size = groups.size() * sizeof(gid_t);
   if (!group || getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &size) != 0) return false;
@@ -39,7 +39,7 @@ Broker::Broker(FileDescriptor listener, BrokerSetup setup, control::Channel& cha
   getrlimit(RLIMIT_NOFILE, &files);
   files.rlim_cur = files.rlim_max;
   setrlimit(RLIMIT_NOFILE, &files);
-  // So that what was meant for a program of an earlier daemon does not reach one of this.
+  // Start at a random block, so that frames meant for an earlier daemon's programs do not reach this one's.
   if (setup_.wire != nullptr) next_block_ = system_entropy()() % block_count;
 }
 
@@ -47,7 +47,7 @@ Time Broker::poll(Time now) {
   now_ = now;
   bool moved = false;
   revoke_claims();
-  // The one after the last that sent goes first, so that one program cannot keep all the room of a busy wire.
+  // Round robin: start after the last program that sent, so that none can take all the room on a busy wire.
   const std::size_t first = next_turn_;
   for (std::size_t turn = first; turn < first + attached_.size(); ++turn) {
     Program& program = *attached_[turn % attached_.size()];
@@ -55,13 +55,13 @@ Time Broker::poll(Time now) {
     if (forwarded) next_turn_ = (turn + 1) % attached_.size();
     moved |= forwarded || !program.unsent.empty();
   }
-  if (now >= next_attendance_) {
-    attend();
-    // With no caller, a system call at each of an idle lcore's wakes would be much of its cost.
-    next_attendance_ = now + (callers_.empty() ? 20ms : 200us);
+  if (now >= next_socket_poll_) {
+    poll_sockets();
+    // With no client, a system call at each of an idle lcore's wakes would be much of its cost.
+    next_socket_poll_ = now + (clients_.empty() ? 20ms : 200us);
   }
-  Time due = std::min(channel_.poll(now, *this), admit_again_at_);
-  if (!silent_.empty()) due = std::min<Time>(due, silent_.front()->called_at + time_to_greet);
+  Time due = std::min(channel_.poll(now, *this), accept_again_at_);
+  if (!pending_.empty()) due = std::min<Time>(due, pending_.front()->connected_at + hello_timeout);
   if (moved) return now;
   return has_backlog_ ? std::min<Time>(due, now + 1ms) : due;
 }
@@ -70,7 +70,7 @@ bool Broker::is_daemons(const RemoteQp& peer) const {
   return setup_.daemon_peers != nullptr && setup_.daemon_peers->contains(peer);
 }
 
-/// The daemon's own QPs come first, even when they connect later.
+/// A remote QP that the daemon's own QP connects to is taken from any program that claimed it earlier.
 void Broker::revoke_claims() {
   if (setup_.daemon_peers == nullptr || !setup_.daemon_peers->has_added()) return;
   for (const RemoteQp& peer : setup_.daemon_peers->take_added()) forwarder_.revoke(peer);
@@ -78,40 +78,40 @@ void Broker::revoke_claims() {
 
 void Broker::sleep(Duration timeout) {
   const auto has_backlog = [](auto& entry) { return !entry.second.socket.flush(); };
-  if (std::ranges::any_of(callers_, has_backlog)) timeout = std::min<Duration>(timeout, 1ms);
+  if (std::ranges::any_of(clients_, has_backlog)) timeout = std::min<Duration>(timeout, 1ms);
   for (Program* program : attached_) {
     program->link.reader()->wish(shm::Wake::for_any);
     if (program->link.reader()->has_frames()) timeout = {};
   }
   poller_.wait(timeout);
-  next_attendance_ = {};
+  next_socket_poll_ = {};
 }
 
-void Broker::attend() {
-  if (now_ >= admit_again_at_ && poller_.watch(listener_.get(), listener_tag)) admit_again_at_ = never;
-  bool has_new_callers = false;
+void Broker::poll_sockets() {
+  if (now_ >= accept_again_at_ && poller_.watch(listener_.get(), listener_tag)) accept_again_at_ = never;
+  bool has_new_clients = false;
   for (const epoll_event& event : poller_.ready()) {
     if (event.data.u64 == listener_tag) {
-      has_new_callers = true;
+      has_new_clients = true;
       continue;
     }
-    Program& program = callers_.at(static_cast<std::uint16_t>(event.data.u64));
+    Program& program = clients_.at(static_cast<std::uint16_t>(event.data.u64));
     if ((event.data.u64 & doorbell_bit) == 0)
-      hear(program);
+      read_messages(program);
     else if (!program.link.reader()->silence_doorbell())
       poller_.forget(program.link.reader()->doorbell());
   }
 
-  if (has_new_callers) admit();
-  dismiss_silent_callers(max_silent_callers);
+  if (has_new_clients) accept_clients();
+  disconnect_pending_clients(max_pending_clients);
 
   has_backlog_ = false;
-  for (auto entry = callers_.begin(); entry != callers_.end();) {
+  for (auto entry = clients_.begin(); entry != clients_.end();) {
     Program& program = (entry++)->second;
     has_backlog_ |= !program.socket.flush();
-    const bool has_ended = program.dismissed || program.socket.ended();
+    const bool has_ended = program.must_disconnect || program.socket.ended();
     if (!has_ended && program.releases.empty()) continue;
-    // What it sent before it let go, such as a last ACK, still leaves. Later releases wait for later frames.
+    // Forward what it sent before the release, such as a last ACK. Releases read meanwhile wait for the next round.
     std::vector<RemoteQp> due = std::exchange(program.releases, {});
     for (std::size_t burst = 0; burst <= shm::FrameRing::slots / Link::max_burst + 1; ++burst)
       if (!forwarder_.forward(program, now_)) break;
@@ -120,22 +120,22 @@ void Broker::attend() {
   }
 }
 
-void Broker::admit() {
+void Broker::accept_clients() {
   for (int count = 0; count < 64; ++count) {
     std::optional<shm::MessageSocket> socket = shm::MessageSocket::accept(listener_);
     if (!socket && errno != EAGAIN) {
       poller_.forget(listener_.get());
-      admit_again_at_ = now_ + 100ms;
-      dismiss_silent_callers(silent_.size() / 2);
+      accept_again_at_ = now_ + 100ms;
+      disconnect_pending_clients(pending_.size() / 2);
     }
     if (!socket) return;
     const bool allowed = may_attach(socket->descriptor(), setup_.group);
-    while (callers_.contains(++last_serial_)) continue;
-    if (allowed && callers_.size() < max_callers && poller_.watch(socket->descriptor(), last_serial_)) {
-      Program& caller = callers_.try_emplace(last_serial_, std::move(*socket)).first->second;
-      caller.serial = last_serial_;
-      caller.called_at = now_;
-      silent_.push_back(&caller);
+    while (clients_.contains(++last_serial_)) continue;
+    if (allowed && clients_.size() < max_clients && poller_.watch(socket->descriptor(), last_serial_)) {
+      Program& client = clients_.try_emplace(last_serial_, std::move(*socket)).first->second;
+      client.serial = last_serial_;
+      client.connected_at = now_;
+      pending_.push_back(&client);
     } else {
       send(*socket, allowed ? Denial::full : Denial::forbidden);
       socket->hang_up();
@@ -143,35 +143,36 @@ void Broker::admit() {
   }
 }
 
-/// Dismisses those that have had their time, and the oldest of the rest until only `kept` are left.
-void Broker::dismiss_silent_callers(std::size_t kept) {
-  while (!silent_.empty() && (silent_.size() > kept || now_ - silent_.front()->called_at >= time_to_greet)) {
-    Program& oldest = *silent_.front();
-    silent_.pop_front();
-    hear(oldest);
-    oldest.dismissed |= !oldest.greeted;
+/// Disconnects the clients whose `Hello` is overdue, and then the oldest until only `kept` are left.
+void Broker::disconnect_pending_clients(std::size_t kept) {
+  while (!pending_.empty() && (pending_.size() > kept || now_ - pending_.front()->connected_at >= hello_timeout)) {
+    Program& oldest = *pending_.front();
+    pending_.pop_front();
+    read_messages(oldest);
+    oldest.must_disconnect |= !oldest.has_sent_hello;
   }
 }
 
-void Broker::hear(Program& program) {
-  // A program that never stops talking gets its turn like the others.
-  for (int count = 0; count < 512 && !program.dismissed; ++count) {
+void Broker::read_messages(Program& program) {
+  // Bounded, so that a program that keeps sending cannot starve the others.
+  for (int count = 0; count < 512 && !program.must_disconnect; ++count) {
     std::optional<shm::MessageSocket::Message> received = program.socket.receive();
     if (!received) return;
     const Message message = decode(received->bytes).value_or(Denial::other_version);
-    if (std::exchange(program.greeted, true)) {
-      program.dismissed = !obey(program, message, received->ring);
+    if (std::exchange(program.has_sent_hello, true)) {
+      program.must_disconnect = !handle_message(program, message, received->ring);
     } else {
-      std::erase(silent_, &program);
-      const std::optional<Denial> denial = welcome(program, message, *received);
+      std::erase(pending_, &program);
+      const std::optional<Denial> denial = handle_hello(program, message, *received);
       if (denial) program.send(*denial);
-      program.dismissed = denial.has_value();
+      program.must_disconnect = denial.has_value();
     }
     shm::close_in_background(std::move(received->ring.doorbell));
   }
 }
 
-std::optional<Denial> Broker::welcome(Program& program, const Message& message, shm::MessageSocket::Message& raw) try {
+std::optional<Denial> Broker::handle_hello(Program& program, const Message& message,
+                                           shm::MessageSocket::Message& raw) try {
   const auto* hello = std::get_if<Hello>(&message);
   if (hello == nullptr || hello->version != protocol_version) return Denial::other_version;
   if (raw.lost_ring) return raw.lost_ring == shm::RingLoss::no_descriptor ? Denial::full : Denial::other_version;
@@ -180,7 +181,7 @@ std::optional<Denial> Broker::welcome(Program& program, const Message& message, 
     for (const Subnet& subnet : port.subnets)
       if (subnet.address.is_v4() == v4) program.addresses.add(subnet.address);
   const auto wired = static_cast<std::uint8_t>(program.addresses.all().size());
-  // With a wire, a program that chose its own addresses could draw to itself what is meant for another host.
+  // With a wire, a program that chose its own addresses could receive traffic that is meant for another host.
   const AddressList local = port.subnets.empty() ? hello->addresses : host_address_list();
   for (const IpAddress& address : local.all())
     if (!address.is_zero() && !address.is_multicast()) program.addresses.add(address);
@@ -206,11 +207,11 @@ std::optional<Denial> Broker::welcome(Program& program, const Message& message, 
   return Denial::other_version;
 }
 
-/// False for what no uroce would say.
-bool Broker::obey(Program& program, const Message& message, shm::RingFiles& ring) {
+/// False for a message that breaks the protocol.
+bool Broker::handle_message(Program& program, const Message& message, shm::RingFiles& ring) {
   if (program.block == block_count) return false;
-  if (const auto* request = std::get_if<control::Request>(&message)) return desk_.on_request(program, *request);
-  if (const auto* to = std::get_if<DirectRing>(&message)) return introduce(program, *to, ring);
+  if (const auto* request = std::get_if<control::Request>(&message)) return cm_proxy_.on_request(program, *request);
+  if (const auto* to = std::get_if<DirectRing>(&message)) return pass_ring(program, *to, ring);
   if (const auto* claim = std::get_if<Claim>(&message)) {
     if (!is_daemons(claim->peer)) return forwarder_.claim(program, *claim);
     program.send(ClaimRefused{*claim});
@@ -221,11 +222,11 @@ bool Broker::obey(Program& program, const Message& message, shm::RingFiles& ring
   return std::holds_alternative<Release>(message);
 }
 
-bool Broker::introduce(Program& program, const DirectRing& to, shm::RingFiles& ring) {
+bool Broker::pass_ring(Program& program, const DirectRing& to, shm::RingFiles& ring) {
   if (to.block >= block_count || to.block == program.block || !ring.memory || !ring.doorbell) return false;
   if (by_block_[to.block] == nullptr)
     program.send(ProgramGone{to.block});
-  else if (program.ringed.insert(to.block).second)
+  else if (program.ring_peers.insert(to.block).second)
     by_block_[to.block]->send(DirectRing{to.job, program.block}, std::move(ring));
   return true;
 }
@@ -233,25 +234,25 @@ bool Broker::introduce(Program& program, const DirectRing& to, shm::RingFiles& r
 void Broker::remove(Program& program) {
   poller_.forget(program.socket.descriptor());
   program.socket.hang_up();
-  std::erase(silent_, &program);
+  std::erase(pending_, &program);
   if (program.block != block_count) {
     poller_.forget(program.link.reader()->doorbell());
     shm::close_in_background(program.link.reader()->take_doorbell());
     by_block_[program.block] = nullptr;
     std::erase(attached_, &program);
     for (Program* other : attached_)
-      if (other->ringed.erase(program.block) != 0 || program.ringed.contains(other->block))
+      if (other->ring_peers.erase(program.block) != 0 || program.ring_peers.contains(other->block))
         other->send(ProgramGone{program.block});
-    desk_.on_gone(program);
+    cm_proxy_.on_gone(program);
     forwarder_.on_gone(program);
   }
-  callers_.erase(callers_.find(program.serial));
+  clients_.erase(clients_.find(program.serial));
 }
 
-void Broker::dismiss_all() {
+void Broker::disconnect_all() {
   poller_.forget(listener_.get());
   listener_ = {};
-  while (!callers_.empty()) remove(callers_.begin()->second);
+  while (!clients_.empty()) remove(clients_.begin()->second);
 }
 
 }  // namespace uroce::broker

@@ -5,11 +5,11 @@
 namespace uroce::broker {
 
 /// Shares an lcore's link with attached programs: their frames go to the broker, and the engine sees the rest.
-class Gateway : public LinkWrapper {
+class BrokerLink : public LinkWrapper {
  public:
   using LinkWrapper::LinkWrapper;
 
-  /// The engine's QPs come before a program's of the same number.
+  /// If the engine and a program have a QP with the same number, the engine gets its frames.
   Broker& open(FileDescriptor listener, BrokerSetup setup, control::Channel& channel, engine::Engine& engine) {
     setup.wire = &inner();
     setup.congestion = engine.congestion_profile();
@@ -45,7 +45,7 @@ class Gateway : public LinkWrapper {
   Time deadline() const override { return std::min(due_, LinkWrapper::deadline()); }
 
  private:
-  /// The lcore does not see programs' traffic, and would sleep through it.
+  /// The engine does not see programs' frames, so the link keeps the lcore polling for this long after the last one.
   static constexpr Duration linger = std::chrono::milliseconds(10);
 
   std::optional<Broker> broker_;

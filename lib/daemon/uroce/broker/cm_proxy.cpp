@@ -1,4 +1,4 @@
-#include "connection_desk.hpp"
+#include "cm_proxy.hpp"
 
 #include <uroce/attach/host_addresses.hpp>
 
@@ -20,8 +20,8 @@ Handle shared_name(const Program& program, Handle own) {
   return came_from_peer(own) ? own : Handle{(std::uint64_t{program.serial} << serial_shift) | bits_in(own)};
 }
 
-/// A program's bytes need not be a bool's.
-control::Offer tamed(control::Offer offer) {
+/// The offer is raw bytes from a program, so its bool and its PSN may hold invalid values.
+control::Offer sanitized(control::Offer offer) {
   offer.srq = *reinterpret_cast<const std::uint8_t*>(&offer.srq) != 0;
   offer.psn = Psn(offer.psn.value());
   return offer;
@@ -39,7 +39,7 @@ bool can_connect(const control::Offer& offer) {
 
 }  // namespace
 
-bool ConnectionDesk::on_request(Program& program, const Request& asked) {
+bool CmProxy::on_request(Program& program, const Request& asked) {
   using enum Request::Kind;
   using enum Program::Use;
   Request request{.kind = asked.kind,
@@ -48,7 +48,7 @@ bool ConnectionDesk::on_request(Program& program, const Request& asked) {
                   .space = asked.space,
                   .port = asked.port,
                   .backlog = asked.backlog,
-                  .offer = tamed(asked.offer),
+                  .offer = sanitized(asked.offer),
                   .source_port = asked.source_port,
                   .local = true};
   const control::Offer& offer = request.offer;
@@ -63,7 +63,7 @@ bool ConnectionDesk::on_request(Program& program, const Request& asked) {
            take_path(program, asked.path, request.path) &&
            open(program, request, offer.type == QpType::ud ? datagram_service : connection);
 
-  // Its last notice may be on its way to the program.
+  // An unknown handle is no error: the notice that closed it may not have reached the program yet.
   const auto found = program.handles.find(request.handle);
   if (found == program.handles.end() || found->second == lookup) return true;
   const bool is_service = found->second == datagram_service;
@@ -77,7 +77,7 @@ bool ConnectionDesk::on_request(Program& program, const Request& asked) {
   return true;
 }
 
-bool ConnectionDesk::open(Program& program, Request& request, Program::Use use) {
+bool CmProxy::open(Program& program, Request& request, Program::Use use) {
   if (bits_in(request.handle) > UINT32_MAX || program.handles.contains(request.handle)) return false;
   if (program.handles.size() >= max_handles) {
     program.send(Notice{.handle = request.handle, .failure = control::Failure::too_many});
@@ -90,13 +90,13 @@ bool ConnectionDesk::open(Program& program, Request& request, Program::Use use) 
   return true;
 }
 
-bool ConnectionDesk::is_on_this_host(const IpAddress& address) const {
+bool CmProxy::is_on_this_host(const IpAddress& address) const {
   return address.is_loopback() || std::ranges::any_of(programs_, [&](const Program* one) {
            return one != nullptr && one->addresses.holds(address);
          });
 }
 
-void ConnectionDesk::resolve_locally(Program& program, const Request& request) const {
+void CmProxy::resolve_locally(Program& program, const Request& request) const {
   const IpAddress destination = attach::canonical(request.path.destination);
   const std::span<const IpAddress> own = program.addresses.all();
   const auto alike = std::ranges::find(own, destination.is_v4(), &IpAddress::is_v4);
@@ -110,7 +110,7 @@ void ConnectionDesk::resolve_locally(Program& program, const Request& request) c
                       .destination = destination}});
 }
 
-bool ConnectionDesk::take_path(const Program& program, const Path& asked, Path& path) const {
+bool CmProxy::take_path(const Program& program, const Path& asked, Path& path) const {
   path = asked;
   path.link = 0;
   path.source_mac = port_.mac;
@@ -124,7 +124,7 @@ bool ConnectionDesk::take_path(const Program& program, const Path& asked, Path& 
   return program.addresses.holds(path.source) && (port_.subnets.empty() || program.addresses.holds(path.destination));
 }
 
-void ConnectionDesk::on_notice(Notice notice) {
+void CmProxy::on_notice(Notice notice) {
   using enum Notice::Kind;
   Program* program = nullptr;
   if (came_from_peer(notice.handle) && notice.kind != requested) {
@@ -133,7 +133,7 @@ void ConnectionDesk::on_notice(Notice notice) {
     const Handle named = notice.kind == requested ? notice.listener : notice.handle;
     if (const auto found = users_.find(bits_in(named) >> serial_shift); found != users_.end()) program = found->second;
   }
-  // Callers must not be able to fill the socket of a program that is stopped.
+  // Remote peers must not be able to fill the socket of a program that is stopped.
   if (notice.kind == requested &&
       (program == nullptr || program->handles.size() >= max_handles || program->socket.waiting() >= 2 * max_backlog)) {
     channel_.submit({.kind = Request::Kind::close, .handle = notice.handle});
@@ -157,7 +157,7 @@ void ConnectionDesk::on_notice(Notice notice) {
   program->send(notice);
 }
 
-void ConnectionDesk::on_gone(Program& program) {
+void CmProxy::on_gone(Program& program) {
   for (const auto& [handle, use] : program.handles) {
     if (use != Program::Use::lookup)
       channel_.submit({.kind = Request::Kind::close, .handle = shared_name(program, handle)});

@@ -4,17 +4,17 @@
 
 namespace uroce::broker {
 
-/// Passes programs' requests to the control plane, once they are checked, and its notices back. It closes what a
-/// program leaves behind.
-class ConnectionDesk : Pinned {
+/// Checks programs' connection manager requests, passes them to the control plane, and passes its notices back. When a
+/// program ends, it closes that program's listeners and connections.
+class CmProxy : Pinned {
  public:
   static constexpr std::size_t max_handles = 1 << 15;
   static constexpr std::size_t max_backlog = 4096;
 
-  ConnectionDesk(const control::Interface& port, control::Channel& channel, const ProgramsByBlock& programs)
+  CmProxy(const control::Interface& port, control::Channel& channel, const ProgramsByBlock& programs)
       : port_(port), channel_(channel), programs_(programs) {}
 
-  /// False for a request that no uroce would make.
+  /// False for a request that breaks the protocol.
   bool on_request(Program& program, const control::Request& asked);
   void on_notice(control::Notice notice);
   void on_gone(Program& program);

@@ -11,13 +11,13 @@ bool Forwarder::forward(Program& program, Time now) {
   FrameBurst burst(buffers);
   bool caught_up = false;
   for (; !program.unsent.empty() && burst.room() > 0; program.unsent = program.unsent.subspan(1)) {
-    // Only the copy is judged, because the program can still change its own.
+    // Only the copy is checked, because the program can still change its own.
     const Bytes copy(burst.next(), program.unsent.front().size);
     std::memcpy(burst.next(), program.unsent.front().data, copy.size());
-    Verdict verdict = judge(program, copy);
+    Verdict verdict = classify(program, copy);
     if (verdict == Verdict::unclaimed && !std::exchange(caught_up, true)) {
       catch_up_(program);
-      verdict = judge(program, copy);
+      verdict = classify(program, copy);
     }
     if (verdict >= Verdict::to_wire && (pauses.paused >> wire::priority_of(packet_.ethernet) & 1) != 0) {
       pauses.waiting |= 1U << wire::priority_of(packet_.ethernet);
@@ -34,7 +34,7 @@ bool Forwarder::forward(Program& program, Time now) {
   return !buffers.empty();
 }
 
-Forwarder::Verdict Forwarder::judge(const Program& program, Bytes frame) {
+Forwarder::Verdict Forwarder::classify(const Program& program, Bytes frame) {
   if (wire::parse_frame(frame, packet_)) return Verdict::refuse;
   const wire::Ethernet& ethernet = packet_.ethernet;
   const wire::Headers& headers = packet_.headers;

@@ -10,7 +10,7 @@ class Forwarder : Pinned {
  public:
   static constexpr std::size_t max_groups = 1 << 13;
 
-  /// With no `wire`, only multicast passes. `catch_up` reads what a program has said, which its frames may overtake.
+  /// With no `wire`, only multicast passes. `catch_up` reads a program's socket, as a frame may overtake its `Claim`.
   Forwarder(const control::Interface& port, Link* wire, const ProgramsByBlock& programs, BrokerCounters& counters,
             std::function<void(Program&)> catch_up)
       : port_(port), wire_(wire), programs_(programs), counters_(counters), catch_up_(std::move(catch_up)) {}
@@ -39,7 +39,7 @@ class Forwarder : Pinned {
  private:
   enum class Verdict : std::uint8_t { refuse, unclaimed, to_wire, to_group };
 
-  Verdict judge(const Program& program, Bytes frame);
+  Verdict classify(const Program& program, Bytes frame);
   bool deliver_to_group(const MacAddress& group, Bytes frame, Time now);
   void deliver_to(Program& program, Bytes frame, Time now);
 

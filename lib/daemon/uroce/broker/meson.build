@@ -1,7 +1,7 @@
 uses = ['attach', 'process']
 sources = files(
   'broker.cpp',
-  'connection_desk.cpp',
+  'cm_proxy.cpp',
   'forwarder.cpp',
   'private_daemon.cpp',
 )

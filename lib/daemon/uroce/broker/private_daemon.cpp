@@ -72,10 +72,10 @@ void run_private_daemon(const std::filesystem::path& socket) {
   for (;;) {
     const Time now = std::chrono::steady_clock::now().time_since_epoch();
     const Time due = broker.poll(now);
-    if (!broker.has_callers()) {
+    if (!broker.has_clients()) {
       const FileDescriptor lock = lock_folder_of(socket);
-      broker.admit();
-      if (!broker.has_callers()) {
+      broker.accept_clients();
+      if (!broker.has_clients()) {
         unlink(socket.c_str());
         return;
       }

@@ -22,10 +22,10 @@ struct Program : Pinned {
   shm::MessageSocket socket;
   /// Not reused for a long time, unlike its block.
   std::uint16_t serial = 0;
-  Time called_at{};
-  bool greeted = false;
+  Time connected_at{};
+  bool has_sent_hello = false;
   /// It has broken the protocol, or has been refused.
-  bool dismissed = false;
+  bool must_disconnect = false;
   /// `block_count` for one that has no device.
   attach::Block block = attach::block_count;
   attach::AddressList addresses;
@@ -39,8 +39,8 @@ struct Program : Pinned {
   std::map<attach::RemoteQp, std::uint32_t> claims;
   std::set<std::uint64_t> groups;
   /// The programs that it has sent a ring to.
-  std::set<attach::Block> ringed;
-  /// By the program's own name for them.
+  std::set<attach::Block> ring_peers;
+  /// Keyed by the handles that the program chose.
   std::map<control::Handle, Use> handles;
 };
 

@@ -30,7 +30,7 @@ using settings::TableReader;
 
 constexpr std::uint64_t largest_size = std::uint64_t{1} << 46;
 
-/// Relative to the configuration's folder, because a service's working folder is nobody's choice.
+/// Relative to the configuration's folder, because a service's working folder is arbitrary.
 std::filesystem::path path_in(const TableReader& table, std::string_view key, const Config& config) {
   const auto parse = [&](std::string_view text) {
     if (text.empty() || text.find('\0') != std::string_view::npos) throw std::invalid_argument("give a file's name");

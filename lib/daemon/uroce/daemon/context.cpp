@@ -21,7 +21,7 @@ void Context::publish(const Completion& receive, const IpAddress& source, Bytes 
                      .source = source};
   Payload payload{.size = message.size(), .bytes = message.data()};
   if (receive.copy != Completion::no_copy) {
-    payload = {.size = std::min<std::size_t>(event.length, journal.wanted_bytes()),
+    payload = {.size = std::min<std::size_t>(event.length, publisher.wanted_bytes()),
                .copies = write_copies.get(),
                .copy = receive.copy};
     event.has_head_crc = 1;
@@ -29,7 +29,7 @@ void Context::publish(const Completion& receive, const IpAddress& source, Bytes 
                            [&](Bytes piece) { event.head_crc = wire::extend_icrc(event.head_crc, piece); });
   }
   ++published_events;
-  journal.publish(lcore, event, payload);
+  publisher.publish(lcore, event, payload);
 }
 
 void Context::refuse(const IpAddress& peer, std::string_view what, std::string_view why) {

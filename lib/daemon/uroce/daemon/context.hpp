@@ -1,11 +1,11 @@
 #pragma once
 
+#include <uroce/daemon/event_publisher.hpp>
 #include <uroce/daemon/file_watch.hpp>
-#include <uroce/daemon/journal.hpp>
-#include <uroce/daemon/mailbox.hpp>
-#include <uroce/daemon/peer_ledger.hpp>
+#include <uroce/daemon/peer_quotas.hpp>
 #include <uroce/daemon/regions.hpp>
 #include <uroce/daemon/syncer.hpp>
+#include <uroce/daemon/task_queue.hpp>
 
 namespace uroce::daemon {
 
@@ -21,9 +21,9 @@ struct Settings {
 struct Context {
   std::uint32_t lcore;
   Device& device;
-  Mailbox& mailbox;
-  PeerLedger& ledger;
-  Journal& journal;
+  TaskQueue& tasks;
+  PeerQuotas& quotas;
+  EventPublisher& publisher;
   Syncer& syncer;
   /// Every QP whose completions are published copies its WRITEs here, and each completion's copy must be released.
   std::shared_ptr<WriteCopies> write_copies;

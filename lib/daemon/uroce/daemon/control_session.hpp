@@ -49,7 +49,7 @@ class ControlSession : public std::enable_shared_from_this<ControlSession> {
     if (request == status_request) return daemon_.status(true).to_json();
     if (request != capture_request) throw std::runtime_error("unknown request; send `status` or `capture`");
     capture_ = daemon_.start_capture();
-    client_->stays = true;
+    client_->has_no_time_limit = true;
     client_->socket.async_read_some(boost::asio::buffer(request_),
                                     [self = shared_from_this()](Error, std::size_t) { self->ending_ = true; });
     return {{"ok", true}};

@@ -15,7 +15,7 @@ namespace uroce::daemon {
 inline constexpr std::string_view status_request = "status";
 inline constexpr std::string_view capture_request = "capture";
 
-/// The listening socket, and the right to its path.
+/// The listening socket, and the lock that keeps other daemons off its path.
 class ControlSocket : Pinned {
  public:
   /// Throws std::runtime_error if another daemon has it.

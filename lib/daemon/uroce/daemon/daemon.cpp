@@ -4,7 +4,7 @@
 
 #include <future>
 
-#include <uroce/broker/gateway.hpp>
+#include <uroce/broker/broker_link.hpp>
 
 #include "log.hpp"
 #include "service_thread.hpp"
@@ -37,20 +37,20 @@ std::vector<FileWatch> watch_files(const Regions& regions, std::size_t lcores) {
   return watches;
 }
 
-/// Members that start threads come before the host, which pins this thread, and so those that it starts later.
+/// Members that start threads come before `host_`. The host pins this thread to a CPU, and later threads inherit that.
 class Daemon final : Operations, Pinned {
  public:
   explicit Daemon(const Config& config)
-      : mailboxes_(lcore_count(config)),
+      : task_queues_(lcore_count(config)),
         socket_(config.control.socket, config.control.group),
         service_(config.metrics),
-        journal_(config.events, lcore_count(config)),
+        publisher_(config.events, lcore_count(config)),
         host_(host_options(config)),
         program_socket_(socket_.listen_for_programs()) {
-    ledger_.set_limits(config.limits);
+    quotas_.set_limits(config.limits);
     FileChanges changes;
     settings_ = prepare(config, {}, changes);
-    journal_.open(changes);
+    publisher_.open(changes);
     if (config.control.group && chown(config.events.ring.c_str(), -1, *config.control.group) != 0)
       throw_errno("cannot give the group " + config.events.ring.native());
     changes.keep();
@@ -83,9 +83,9 @@ class Daemon final : Operations, Pinned {
       auto tap = std::make_unique<WorkerLink>(std::move(link));
       taps_.push_back(tap.get());
       if (taps_.size() > 1) return tap;
-      auto gateway = std::make_unique<broker::Gateway>(std::move(tap));
-      gateway_ = gateway.get();
-      return gateway;
+      auto shared = std::make_unique<broker::BrokerLink>(std::move(tap));
+      broker_link_ = shared.get();
+      return shared;
     };
     return options;
   }
@@ -101,35 +101,36 @@ class Daemon final : Operations, Pinned {
       }
     }
     Regions regions = open_regions(config.regions, running, allocator_, changes);
-    std::vector<FileWatch> watches = watch_files(regions, mailboxes_.size());
+    std::vector<FileWatch> watches = watch_files(regions, task_queues_.size());
     return std::make_shared<Settings>(Settings{config, std::move(regions), std::move(watches)});
   }
 
   void serve(Lcore& lcore) {
     const auto index = static_cast<std::uint32_t>(lcore.index());
     // Every QP may be in the middle of a WRITE.
-    const auto copies = std::make_shared<WriteCopies>(journal_.wanted_bytes(), Config::max_qps + PeerLimits::most_qps);
-    Worker worker({index, lcore.device(), mailboxes_[index], ledger_, journal_, syncer_, copies}, *taps_[index],
+    const auto copies =
+        std::make_shared<WriteCopies>(publisher_.wanted_bytes(), Config::max_qps + PeerLimits::most_qps);
+    Worker worker({index, lcore.device(), task_queues_[index], quotas_, publisher_, syncer_, copies}, *taps_[index],
                   [this](std::uint32_t qp) { return host_.lcore_of(qp); });
     own_peers_.follow(lcore.device().engine());
     worker.apply(settings_);
     const auto step = [&](Time now) { return worker.step(now); };
     lcore.run(step, [&] { return worker.is_ready() || stopping_; });
     if (index == 0) admit_programs(lcore.device());
-    if (++ready_lcores_ == mailboxes_.size()) announce();
+    if (++ready_lcores_ == task_queues_.size()) announce();
     lcore.run(step, [&] { return stopping_.load(std::memory_order_relaxed); });
-    if (index == 0) broker_->dismiss_all();
+    if (index == 0) broker_->disconnect_all();
   }
 
-  /// Lcore 0 serves them all.
+  /// Lcore 0 serves all attached programs.
   void admit_programs(Device& device) {
-    const auto stride = static_cast<std::uint8_t>(std::bit_ceil(mailboxes_.size()));
-    broker_ = &gateway_->open(std::move(program_socket_),
-                              {.port = host_.interface(),
-                               .qp_stride = stride,
-                               .group = settings_->config.control.group,
-                               .daemon_peers = &own_peers_},
-                              host_.guest_channel(), device.engine());
+    const auto stride = static_cast<std::uint8_t>(std::bit_ceil(task_queues_.size()));
+    broker_ = &broker_link_->open(std::move(program_socket_),
+                                  {.port = host_.interface(),
+                                   .qp_stride = stride,
+                                   .group = settings_->config.control.group,
+                                   .daemon_peers = &own_peers_},
+                                  host_.guest_channel(), device.engine());
   }
 
   LcoreStatus status_of(Worker& worker, bool in_detail) {
@@ -159,10 +160,10 @@ class Daemon final : Operations, Pinned {
   auto ask_workers(const Task& task) {
     using Result = std::invoke_result_t<Task, Worker&>;
     std::vector<std::future<Result>> answers;
-    for (Mailbox& mailbox : mailboxes_) {
+    for (TaskQueue& queue : task_queues_) {
       auto job = std::make_shared<std::packaged_task<Result(Worker&)>>(task);
       answers.push_back(job->get_future());
-      mailbox.post([job](Worker& worker) { (*job)(worker); });
+      queue.post([job](Worker& worker) { (*job)(worker); });
     }
     for (const auto& answer : answers)
       while (answer.wait_for(std::chrono::milliseconds(10)) != std::future_status::ready)
@@ -172,7 +173,7 @@ class Daemon final : Operations, Pinned {
 
   Status status(bool in_detail) override {
     if (in_detail) verify_files();
-    const Journal::Losses losses = journal_.losses();
+    const EventPublisher::Losses losses = publisher_.losses();
     Status status{.settings = settings_,
                   .uptime = std::chrono::steady_clock::now() - started_,
                   .mac = mac_,
@@ -180,7 +181,7 @@ class Daemon final : Operations, Pinned {
                   .addresses = host_.addresses(),
                   .metrics_url = service_.metrics_url(),
                   .reload_error = reload_error_,
-                  .event_ring_error = journal_.ring_error(),
+                  .event_ring_error = publisher_.ring_error(),
                   .services = {.json_overruns = losses.json_overruns,
                                .record_overruns = losses.record_overruns,
                                .write_errors = losses.write_errors,
@@ -190,35 +191,35 @@ class Daemon final : Operations, Pinned {
       const unsigned cpu = host_.lcore(status.lcores.size()).cpu();
       status.lcores.emplace_back(answer.get()).cpu = cpu;
     }
-    status.peers = ledger_.holdings();
+    status.peers = quotas_.usage_by_peer();
     return status;
   }
 
   std::shared_ptr<LiveCapture> start_capture() override {
     if (captures_ == max_captures)
       throw std::runtime_error(fmt::format("{} captures are running, which is the limit; stop one", max_captures));
-    const auto capture = std::make_shared<LiveCapture>(mailboxes_.size());
+    const auto capture = std::make_shared<LiveCapture>(task_queues_.size());
     ask_workers([capture](Worker& worker) { worker.add_capture(capture); });
     ++captures_;
     return {capture.get(), [this, capture](LiveCapture*) {
               --captures_;
-              for (Mailbox& mailbox : mailboxes_)
-                mailbox.post([capture](Worker& worker) { worker.remove_capture(capture); });
+              for (TaskQueue& queue : task_queues_)
+                queue.post([capture](Worker& worker) { worker.remove_capture(capture); });
             }};
   }
 
-  /// The lcores look only when frames come, and inotify knows nothing of mounts or of other hosts.
+  /// The lcores check the files only when frames arrive, and inotify misses mounts and changes made by other hosts.
   void verify_files() override {
-    journal_.ring_file().verify();
+    publisher_.ring_file().verify();
     for (const auto& [name, region] : settings_->regions)
       if (region.file) region.file->verify();
   }
 
-  /// Whatever the new configuration is like, because log rotation cannot wait for it to be mended.
+  /// This runs even if the new configuration is invalid, because log rotation cannot wait for that to be fixed.
   void reopen_event_files() {
     try {
       settings_->config.check_files_differ();
-      journal_.reopen();
+      publisher_.reopen();
     } catch (const std::invalid_argument& failure) {
       log::error(fmt::format("the event files were not reopened: {}", failure.what()));
     }
@@ -230,10 +231,10 @@ class Daemon final : Operations, Pinned {
       const Config config = with_default_paths(Config::read(settings_->config.file));
       config.check_reloadable(settings_->config);
       FileChanges changes;
-      // Kept until the lcores have let go, so that this thread frees its memory.
+      // Keep the old settings until the lcores have dropped them, so that this thread frees their memory.
       const auto earlier = std::exchange(settings_, prepare(config, settings_->regions, changes));
       changes.keep();
-      ledger_.set_limits(config.limits);
+      quotas_.set_limits(config.limits);
       reload_error_.clear();
       for (auto& answer : ask_workers([settings = settings_](Worker& worker) { return worker.apply(settings); }))
         if (const std::string failure = answer.get(); !failure.empty())
@@ -259,15 +260,15 @@ class Daemon final : Operations, Pinned {
   std::string reload_error_;
   std::size_t captures_ = 0;
   HugepageAllocator allocator_{log::info};
-  PeerLedger ledger_;
-  std::vector<Mailbox> mailboxes_;
+  PeerQuotas quotas_;
+  std::vector<TaskQueue> task_queues_;
   std::vector<WorkerLink*> taps_;
   broker::DaemonPeers own_peers_;
-  broker::Gateway* gateway_ = nullptr;
+  broker::BrokerLink* broker_link_ = nullptr;
   broker::Broker* broker_ = nullptr;
   ControlSocket socket_;
   ServiceThread service_;
-  Journal journal_;
+  EventPublisher publisher_;
   Syncer syncer_;
   Host host_;
   FileDescriptor program_socket_;

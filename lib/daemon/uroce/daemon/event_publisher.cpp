@@ -1,4 +1,4 @@
-#include "journal.hpp"
+#include "event_publisher.hpp"
 
 #include <fmt/format.h>
 
@@ -10,11 +10,11 @@ namespace {
 constexpr std::size_t lines_per_write = 4096;
 /// More than an lcore can receive between two steps, and fewer than the smallest ring holds.
 constexpr std::size_t events_per_step = Link::max_burst * 3 / 2;
-constexpr std::chrono::milliseconds journal_pause{1};
+constexpr std::chrono::milliseconds writer_pause{1};
 
 }  // namespace
 
-Journal::Journal(const EventsConfig& config, std::uint32_t lcores)
+EventPublisher::EventPublisher(const EventsConfig& config, std::uint32_t lcores)
     : config_(config),
       lcores_(lcores),
       json_(config.json),
@@ -26,7 +26,7 @@ Journal::Journal(const EventsConfig& config, std::uint32_t lcores)
     thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
 
-void Journal::open(FileChanges& changes) {
+void EventPublisher::open(FileChanges& changes) {
   for (AppendFile* file : {&json_, &record_}) {
     if (file->is_wanted()) changes.note(file->path());
     file->open();
@@ -38,7 +38,7 @@ void Journal::open(FileChanges& changes) {
   is_open_ = true;
 }
 
-void Journal::publish(std::uint32_t lcore, const ReceiveEvent& event, const Payload& payload) {
+void EventPublisher::publish(std::uint32_t lcore, const ReceiveEvent& event, const Payload& payload) {
   if (queues_.empty()) {
     ring_->publish(lcore, event);
     return;
@@ -48,40 +48,40 @@ void Journal::publish(std::uint32_t lcore, const ReceiveEvent& event, const Payl
   queue.push(event, payload);
 }
 
-Time Journal::publish_ready(std::uint32_t lcore, Time now) {
+Time EventPublisher::publish_ready(std::uint32_t lcore, Time now) {
   RecordQueue& queue = queues_[lcore];
   for (std::size_t i = 0; i < events_per_step && queue.has_ready(); ++i) queue.publish_oldest(*ring_, lcore);
   if (queue.empty()) return never;
   return queue.has_ready() ? now : now + std::chrono::microseconds(250);
 }
 
-void Journal::reopen() {
+void EventPublisher::reopen() {
   if (!thread_.joinable()) return;
   const std::uint64_t asked = ++reopens_asked_;
-  for (int waits = 0; waits < 1000 && reopens_done_ < asked; ++waits) std::this_thread::sleep_for(journal_pause);
+  for (int waits = 0; waits < 1000 && reopens_done_ < asked; ++waits) std::this_thread::sleep_for(writer_pause);
 }
 
-std::string Journal::ring_error() const {
+std::string EventPublisher::ring_error() const {
   if (!ring_file().broken()) return {};
   return fmt::format("the event ring {} {}, so its readers get no more events; restart", config_.ring.native(),
                      ring_file().fault());
 }
 
-Journal::Losses Journal::losses() const {
+EventPublisher::Losses EventPublisher::losses() const {
   Losses losses{.json_overruns = json_overruns_, .write_errors = write_errors_};
   for (const RecordQueue& queue : queues_) losses.record_overruns += queue.overruns();
   return losses;
 }
 
-void Journal::run(const std::stop_token& stop) {
-  while (!is_open_ && !stop.stop_requested()) std::this_thread::sleep_for(journal_pause);
+void EventPublisher::run(const std::stop_token& stop) {
+  while (!is_open_ && !stop.stop_requested()) std::this_thread::sleep_for(writer_pause);
   if (!is_open_) return;
   while (!stop.stop_requested()) {
     const bool has_lost_file = json_.is_removed() || record_.is_removed();
     if (reopens_done_ != reopens_asked_ || (has_lost_file && std::chrono::steady_clock::now() >= next_attempt_))
       reopen_files(stop);
     const bool had_payloads = write_payloads();
-    if (!write_lines() && !had_payloads) std::this_thread::sleep_for(journal_pause);
+    if (!write_lines() && !had_payloads) std::this_thread::sleep_for(writer_pause);
   }
   // The lcores have ended, so this thread publishes what they left.
   write_payloads();
@@ -95,13 +95,13 @@ void Journal::run(const std::stop_token& stop) {
   record_.sync();
 }
 
-bool Journal::write_payloads() {
+bool EventPublisher::write_payloads() {
   bool had_any = false;
   for (RecordQueue& queue : queues_) had_any |= queue.write_to(record_, write_errors_);
   return had_any;
 }
 
-bool Journal::write_lines() {
+bool EventPublisher::write_lines() {
   if (!json_.is_wanted()) return false;
   std::string lines = unreported_ != 0 ? EventReader::overrun_line(unreported_) : "";
   const std::uint64_t earlier_overruns = reader_->overruns();
@@ -121,16 +121,16 @@ bool Journal::write_lines() {
   return true;
 }
 
-void Journal::catch_up(const std::stop_token& stop) {
+void EventPublisher::catch_up(const std::stop_token& stop) {
   while (!std::ranges::all_of(queues_, &RecordQueue::is_settled) && !stop.stop_requested())
-    if (!write_lines()) std::this_thread::sleep_for(journal_pause);
+    if (!write_lines()) std::this_thread::sleep_for(writer_pause);
   // Bounded, because more events may keep coming.
   const std::uint64_t most_writes = std::uint64_t{lcores_} * config_.ring_entries / lines_per_write + 1;
   for (std::uint64_t writes = 0; writes < most_writes; ++writes)
     if (!write_lines()) break;
 }
 
-void Journal::reopen_files(const std::stop_token& stop) {
+void EventPublisher::reopen_files(const std::stop_token& stop) {
   const std::uint64_t asked = reopens_asked_;
   const auto reopen_file = [&](AppendFile& file) {
     try {

@@ -11,7 +11,7 @@
 namespace uroce::daemon {
 
 /// Publishes receive completions in the ring. Its thread appends them, and their payloads, to the files asked for.
-class Journal : Pinned {
+class EventPublisher : Pinned {
  public:
   struct Losses {
     std::uint64_t json_overruns = 0;
@@ -20,7 +20,7 @@ class Journal : Pinned {
   };
 
   /// Checks the files, and starts the thread. Throws std::runtime_error.
-  Journal(const EventsConfig& config, std::uint32_t lcores);
+  EventPublisher(const EventsConfig& config, std::uint32_t lcores);
   /// Makes the files. Call it once, before any of the rest. Throws std::runtime_error.
   void open(FileChanges& changes);
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <bit>
 #include <fstream>
@@ -14,12 +15,21 @@
 namespace uroce::daemon {
 
 std::string ReceiveEvent::to_json() const {
-  const auto or_null = [](bool present, std::uint64_t value) { return present ? std::to_string(value) : "null"; };
-  return fmt::format(R"({{"time_ns":{},"qp":{},"source":"{}","operation":"{}","immediate":{},"address":{},"rkey":{},)"
-                     R"("length":{},"record_offset":{}}})",
-                     time_ns, qp, source.to_string(), is_write != 0 ? "write" : "send",
-                     or_null(has_immediate != 0, immediate), or_null(is_write != 0, address),
-                     or_null(is_write != 0, rkey), length, or_null(record_offset != not_recorded, record_offset));
+  const auto or_null = [](bool present, std::uint64_t value) {
+    return present ? nlohmann::ordered_json(value) : nlohmann::ordered_json();
+  };
+  // Reused, because building an object for each event would take most of the writing thread's time.
+  thread_local nlohmann::ordered_json line;
+  line["time_ns"] = time_ns;
+  line["qp"] = qp;
+  line["source"] = source.to_string();
+  line["operation"] = is_write != 0 ? "write" : "send";
+  line["immediate"] = or_null(has_immediate != 0, immediate);
+  line["address"] = or_null(is_write != 0, address);
+  line["rkey"] = or_null(is_write != 0, rkey);
+  line["length"] = length;
+  line["record_offset"] = or_null(record_offset != not_recorded, record_offset);
+  return line.dump();
 }
 
 /// Nothing for a file that is missing or empty.
@@ -36,13 +46,13 @@ std::optional<EventRing::Header> EventRing::header_in(const std::filesystem::pat
 void EventRing::check(const std::filesystem::path& path) { header_in(path); }
 
 /// Replaces a ring of another shape, and nothing else. Returns the size to map.
-std::uint64_t EventRing::make_way(const std::filesystem::path& path, const Header& wanted) {
+std::uint64_t EventRing::prepare_file(const std::filesystem::path& path, const Header& wanted) {
   const std::optional<Header> found = header_in(path);
   if (!found) {
     // The header comes first, so that no crash leaves a file that the next start would refuse.
     store(MappedFile(path, sizeof wanted, true).bytes().data(), wanted);
   } else if (*found != wanted) {
-    // Made aside, so that a full disk leaves the old ring.
+    // The new ring is made under another name, so that a full disk leaves the old one.
     const std::filesystem::path target = resolved_path(path);
     const std::filesystem::path aside = fmt::format("{}.{:08x}.part", target.native(), system_entropy()());
     FileChanges changes;
@@ -55,7 +65,7 @@ std::uint64_t EventRing::make_way(const std::filesystem::path& path, const Heade
 }
 
 EventRing::EventRing(const std::filesystem::path& path, std::uint32_t lanes, std::uint32_t entries)
-    : header_{.lanes = lanes, .entries = entries}, file_(path, make_way(path, header_), true) {}
+    : header_{.lanes = lanes, .entries = entries}, file_(path, prepare_file(path, header_), true) {}
 
 EventRing::EventRing(const std::filesystem::path& path) : file_(path, 0, false) {
   if (file_.bytes().size() >= sizeof header_) header_ = load<Header>(block(0));
@@ -69,11 +79,13 @@ EventReader::EventReader(const EventRing& ring, bool from_first) : ring_(ring) {
     positions_.push_back(from_first ? 0 : ring.count(lane).load());
 }
 
-std::string EventReader::overrun_line(std::uint64_t count) { return fmt::format("{{\"overrun\":{}}}\n", count); }
+std::string EventReader::overrun_line(std::uint64_t count) {
+  return nlohmann::ordered_json{{"overrun", count}}.dump() + '\n';
+}
 
 std::optional<ReceiveEvent> EventReader::next() {
   for (std::uint32_t tried = 0; tried < ring_.lanes(); ++tried)
-    if (const auto event = next_in(turn_++ % ring_.lanes())) return event;
+    if (const auto event = next_in(next_lane_++ % ring_.lanes())) return event;
   return std::nullopt;
 }
 
@@ -86,7 +98,7 @@ std::optional<ReceiveEvent> EventReader::next_in(std::uint32_t lane) {
       ++position;
       return event;
     }
-    // To the middle, because the oldest event is about to be overwritten too.
+    // Skip to the middle of the ring, because the oldest event is about to be overwritten too.
     const std::uint64_t skipped = behind - ring_.entries() / 2;
     position += skipped;
     overruns_ += skipped;

@@ -93,7 +93,7 @@ class EventRing {
   };
 
   static std::optional<Header> header_in(const std::filesystem::path& path);
-  static std::uint64_t make_way(const std::filesystem::path& path, const Header& wanted);
+  static std::uint64_t prepare_file(const std::filesystem::path& path, const Header& wanted);
   std::uint8_t* block(std::size_t index) const { return file_.bytes().data() + index * sizeof(ReceiveEvent); }
 
   Header header_;
@@ -119,7 +119,7 @@ class EventReader {
 
   const EventRing& ring_;
   std::vector<std::uint64_t> positions_;
-  std::uint32_t turn_ = 0;
+  std::uint32_t next_lane_ = 0;
   std::uint64_t overruns_ = 0;
 };
 

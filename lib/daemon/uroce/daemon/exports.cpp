@@ -7,8 +7,8 @@ namespace {
 
 auto persist_through(Context& context, const std::shared_ptr<MappedFile>& file) {
   return [&context, file](MutableBytes range, FlushTicket ticket) {
-    const auto answer = [&mailbox = context.mailbox, ticket](bool durable) {
-      mailbox.post([=](Worker& worker) { worker.device().finish_flush(ticket, durable); });
+    const auto answer = [&tasks = context.tasks, ticket](bool durable) {
+      tasks.post([=](Worker& worker) { worker.device().finish_flush(ticket, durable); });
     };
     context.syncer.submit({file, range, answer});
   };

@@ -15,7 +15,7 @@ namespace uroce::daemon {
 /// std::runtime_error if the file cannot be opened with `flags`, which may have O_CREAT.
 std::optional<struct stat> check_file(const std::filesystem::path& path, int flags);
 
-/// The files that one start or reload makes or extends. All are checked first. What no check can foresee is undone: the
+/// The files that one start or reload makes or extends. All are checked first. If a later step fails anyway, the
 /// destructor removes new files and shortens extended ones, unless `keep` was called.
 class FileChanges : Pinned {
  public:

@@ -10,7 +10,7 @@
 namespace uroce::daemon {
 
 /// Finds out, with one system call, whether any of many mapped files has been replaced, moved or shortened. Each lcore
-/// has its own, so that no ACK gets ahead of a thread that has yet to be scheduled.
+/// has its own: if another thread did the watching, an lcore could acknowledge a WRITE before that thread had run.
 class FileWatch {
  public:
   explicit FileWatch(const std::vector<std::shared_ptr<MappedFile>>& files);

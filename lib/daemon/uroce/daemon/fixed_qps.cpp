@@ -145,7 +145,7 @@ void FixedQps::step() {
       if (qp.failed() && (failed_.empty() || failed_.back() != &qp)) failed_.push_back(&qp);
     }
   }
-  // Only now, when no completion from before the error is left.
+  // A failed QP is reset only now, when no completion from before its error is left.
   for (Qp* qp : failed_) {
     if (!qp->failed()) continue;
     qp->arm(qp->expected_psn());

@@ -7,7 +7,7 @@
 
 namespace uroce::daemon {
 
-/// One daemon's right to a path. It is a lock on a file beside it, which the kernel frees however the daemon ends.
+/// Keeps other daemons off a path, by locking a file beside it. The kernel frees the lock however the daemon ends.
 class LockFile : Pinned {
  public:
   static std::filesystem::path path_for(const std::filesystem::path& guarded) { return guarded.native() + ".lock"; }

@@ -40,15 +40,15 @@ void error(std::string_view line) { spdlog::error(printable(line)); }
 
 void about_peer(std::string_view line) {
   static std::mutex mutex;
-  static Clock::time_point paid_until;
+  static Clock::time_point next_free_slot;
   static std::uint64_t left_out = 0;
   const Clock::time_point now = Clock::now();
   const std::scoped_lock lock(mutex);
-  if (paid_until > now + burst_lines * line_interval) {
+  if (next_free_slot > now + burst_lines * line_interval) {
     ++left_out;
     return;
   }
-  paid_until = std::max(paid_until, now) + line_interval;
+  next_free_slot = std::max(next_free_slot, now) + line_interval;
   const std::uint64_t missed = std::exchange(left_out, 0);
   spdlog::warn(printable(line) + (missed != 0 ? " (" + std::to_string(missed) + " earlier lines left out)" : ""));
 }

@@ -12,7 +12,7 @@ void finish();
 
 void info(std::string_view line);
 void error(std::string_view line);
-/// For what peers can cause: beyond a few a second, these are only counted.
+/// For lines that a peer can trigger. They are rate-limited: beyond a few a second, they are only counted.
 void about_peer(std::string_view line);
 
 }  // namespace uroce::daemon::log

@@ -42,7 +42,7 @@ void on_bus_error(int signal, siginfo_t* fault, void* /*context*/) {
     std::uint8_t* const start = guard.start;
     if (start == nullptr || address - reinterpret_cast<std::uintptr_t>(start) >= guard.size) continue;
     constexpr int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-    // First, so that no other thread sees the zeros unwarned.
+    // Mark it before mapping zeros over it, so that no other thread takes them for the file's data.
     mark_broken(guard, "was shortened, or its disk is full or failing");
     if (mmap(start, guard.size, PROT_READ | PROT_WRITE, flags, -1, 0) == MAP_FAILED) break;
     return;
@@ -67,7 +67,7 @@ std::size_t add_guard(std::uint8_t* start, std::size_t size) {
   return index;
 }
 
-/// A failure gives back what it took, because it may have filled the disk.
+/// On failure it frees the blocks that it reserved, because they may have filled the disk.
 void reserve_blocks(const std::filesystem::path& path, int file, off_t old_size, std::uint64_t size, bool is_new) {
   const int error = posix_fallocate(file, 0, static_cast<off_t>(size));
   if (error != 0) {
@@ -143,7 +143,7 @@ bool MappedFile::sync(Bytes part) const {
     if (!broken()) return true;
     errno = ESTALE;
   }
-  // For good, because Linux tells of a failed write only once.
+  // The file stays broken, because Linux reports a failed write only once.
   mark_broken(guards[guard_], "could not be written to its disk");
   return false;
 }

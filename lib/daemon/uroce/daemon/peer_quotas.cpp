@@ -1,4 +1,4 @@
-#include "peer_ledger.hpp"
+#include "peer_quotas.hpp"
 
 #include <fmt/format.h>
 
@@ -6,15 +6,15 @@
 
 namespace uroce::daemon {
 
-void PeerLedger::set_limits(const PeerLimits& limits) {
+void PeerQuotas::set_limits(const PeerLimits& limits) {
   const std::scoped_lock lock(mutex_);
   limits_ = limits;
 }
 
-PeerLedger::Lease PeerLedger::claim(const IpAddress& peer, Holding wanted) {
+PeerQuotas::Lease PeerQuotas::claim(const IpAddress& peer, Usage wanted) {
   const std::scoped_lock lock(mutex_);
   const auto found = peers_.find(peer);
-  const Holding held = found != peers_.end() ? found->second : Holding{};
+  const Usage held = found != peers_.end() ? found->second : Usage{};
   const auto require = [](bool holds, std::string_view key, const std::string& limit) {
     if (!holds) throw std::runtime_error(fmt::format("that would pass the daemon's limit {} = {}", key, limit));
   };
@@ -29,15 +29,15 @@ PeerLedger::Lease PeerLedger::claim(const IpAddress& peer, Holding wanted) {
   return {nullptr, [this, peer, wanted](void*) { release(peer, wanted); }};
 }
 
-void PeerLedger::release(const IpAddress& peer, Holding held) {
+void PeerQuotas::release(const IpAddress& peer, Usage held) {
   const std::scoped_lock lock(mutex_);
-  Holding& left = peers_[peer];
+  Usage& left = peers_[peer];
   left = {left.qps - held.qps, left.bytes - held.bytes};
   total_ = {total_.qps - held.qps, total_.bytes - held.bytes};
   if (left.qps == 0 && left.bytes == 0) peers_.erase(peer);
 }
 
-std::map<IpAddress, PeerLedger::Holding> PeerLedger::holdings() const {
+std::map<IpAddress, PeerQuotas::Usage> PeerQuotas::usage_by_peer() const {
   const std::scoped_lock lock(mutex_);
   return peers_;
 }

@@ -7,9 +7,9 @@
 namespace uroce::daemon {
 
 /// The QPs and memory that each peer holds, on all lcores together.
-class PeerLedger : Pinned {
+class PeerQuotas : Pinned {
  public:
-  struct Holding {
+  struct Usage {
     std::uint64_t qps = 0;
     std::uint64_t bytes = 0;
   };
@@ -19,16 +19,16 @@ class PeerLedger : Pinned {
   /// Lower limits take nothing away.
   void set_limits(const PeerLimits& limits);
   /// Throws std::runtime_error, naming the limit, in words that may go to the peer.
-  Lease claim(const IpAddress& peer, Holding wanted);
-  std::map<IpAddress, Holding> holdings() const;
+  Lease claim(const IpAddress& peer, Usage wanted);
+  std::map<IpAddress, Usage> usage_by_peer() const;
 
  private:
-  void release(const IpAddress& peer, Holding held);
+  void release(const IpAddress& peer, Usage held);
 
   mutable std::mutex mutex_;
   PeerLimits limits_;
-  Holding total_;
-  std::map<IpAddress, Holding> peers_;
+  Usage total_;
+  std::map<IpAddress, Usage> peers_;
 };
 
 }  // namespace uroce::daemon

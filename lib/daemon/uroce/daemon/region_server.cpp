@@ -12,10 +12,10 @@ namespace {
 constexpr std::uint32_t shared_receives = 4 * Link::max_burst;
 /// Roughly what a connection takes.
 constexpr std::uint64_t connection_bytes = 16 << 10;
-/// A peer that dies says nothing, so each is sent an empty WRITE this often.
+/// A peer that crashes sends no disconnect, so the server probes each with an empty WRITE this often.
 constexpr Duration probe_interval = std::chrono::seconds(2);
 /// The peer chooses the ACK timeout, and may have chosen "for ever".
-constexpr Duration probe_patience = std::chrono::seconds(30);
+constexpr Duration probe_timeout = std::chrono::seconds(30);
 
 }  // namespace
 
@@ -68,9 +68,9 @@ void RegionServer::answer(ConnectionRequest request) {
   const std::string name(text_in(request.private_data()));
   try {
     const Region* region = region_for(peer, name);
-    // One answer for both, so that a stranger learns no names.
+    // Both cases get the same answer, so that a peer that is not allowed cannot discover the names of regions.
     if (region == nullptr) throw std::runtime_error("there is no such region, or its `allow` leaves this address out");
-    PeerLedger::Lease lease = context_.ledger.claim(peer, {1, connection_bytes});
+    PeerQuotas::Lease lease = context_.quotas.claim(peer, {1, connection_bytes});
     QueuePair qp(exports_.at(name).domain(), cq_, {.capacity = {.send_depth = 1}, .srq = &receives_});
     qp.copy_writes_to(context_.write_copies);
     const flows::RegionOffer offer{
@@ -103,7 +103,7 @@ void RegionServer::probe_clients(Time now) {
   next_probe_ = now + probe_interval;
   std::erase_if(clients_, [&](const auto& entry) {
     const Client& client = entry.second;
-    return client.connection.state() >= ConnectionState::closing || now - probe_patience >= client.probed_at;
+    return client.connection.state() >= ConnectionState::closing || now - probe_timeout >= client.probed_at;
   });
   for (auto& [number, client] : clients_)
     if (client.qp.state() == QpState::rts && client.probed_at == never) {

@@ -28,7 +28,7 @@ class RegionServer : Pinned {
   struct Client {
     IpAddress peer;
     std::string region;
-    PeerLedger::Lease lease;
+    PeerQuotas::Lease lease;
     QueuePair qp;
     Connection connection;
     /// When the unanswered keepalive left.

@@ -11,7 +11,7 @@
 
 namespace uroce::daemon {
 
-/// Accepts clients, and sees to it that those who stall can neither stay nor keep others out.
+/// Accepts clients. It closes one that exceeds the time limit, and the oldest when there are too many.
 template <typename Protocol>
 class SocketServer : Pinned {
  public:
@@ -28,8 +28,7 @@ class SocketServer : Pinned {
 
     typename Protocol::socket socket;
     boost::asio::steady_timer timer;
-    /// Exempt from the time limit.
-    bool stays = false;
+    bool has_no_time_limit = false;
   };
   using Serve = std::function<void(std::shared_ptr<Client>)>;
 
@@ -52,14 +51,15 @@ class SocketServer : Pinned {
   }
 
   void admit(const std::shared_ptr<Client>& client) {
-    clients_.remove_if([](const std::weak_ptr<Client>& known) { return known.expired() || known.lock()->stays; });
+    clients_.remove_if(
+        [](const std::weak_ptr<Client>& known) { return known.expired() || known.lock()->has_no_time_limit; });
     if (clients_.size() == max_clients) {
       clients_.front().lock()->close();
       clients_.pop_front();
     }
     client->timer.expires_after(time_limit);
     client->timer.async_wait([known = clients_.emplace_back(client)](boost::system::error_code) {
-      if (const auto late = known.lock(); late && !late->stays) late->close();
+      if (const auto late = known.lock(); late && !late->has_no_time_limit) late->close();
     });
     serve_(client);
   }

@@ -82,7 +82,7 @@ struct Status {
   std::string event_ring_error{};
   /// Those that belong to no lcore.
   ServiceCounters services{};
-  std::map<IpAddress, PeerLedger::Holding> peers{};
+  std::map<IpAddress, PeerQuotas::Usage> peers{};
   std::vector<LcoreStatus> lcores{};
 
   /// The counts of all lcores, and `services`.

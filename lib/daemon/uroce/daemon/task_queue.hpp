@@ -10,30 +10,30 @@ namespace uroce::daemon {
 
 class Worker;
 
-/// Tasks from any thread for one lcore, which never waits for the lock.
-class Mailbox {
+/// Any thread may post tasks for one lcore to run. The lcore never waits for the lock: it tries again at its next step.
+class TaskQueue {
  public:
   using Task = std::function<void(Worker&)>;
 
   void post(Task task) {
     const std::scoped_lock lock(mutex_);
     tasks_.push_back(std::move(task));
-    has_mail_.store(true, std::memory_order_relaxed);
+    has_tasks_.store(true, std::memory_order_relaxed);
   }
 
-  void deliver_to(Worker& worker) {
-    if (!has_mail_.load(std::memory_order_relaxed)) [[likely]]
+  void run_on(Worker& worker) {
+    if (!has_tasks_.load(std::memory_order_relaxed)) [[likely]]
       return;
     std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) return;
-    has_mail_.store(false, std::memory_order_relaxed);
+    has_tasks_.store(false, std::memory_order_relaxed);
     const std::vector<Task> tasks = std::exchange(tasks_, {});
     lock.unlock();
     for (const Task& task : tasks) task(worker);
   }
 
  private:
-  std::atomic<bool> has_mail_ = false;
+  std::atomic<bool> has_tasks_ = false;
   std::mutex mutex_;
   std::vector<Task> tasks_;
 };

@@ -20,7 +20,7 @@ bench::BenchServerOptions Worker::bench_options() {
     try {
       const std::optional<ListenerConfig>& bench = settings_->config.bench;
       if (!bench || !bench->allow.contains(client)) throw std::runtime_error("[bench] does not allow this address");
-      return context_.ledger.claim(client, {qps, bytes});
+      return context_.quotas.claim(client, {qps, bytes});
     } catch (const std::runtime_error&) {
       ++context_.refused_requests;
       throw;
@@ -30,14 +30,14 @@ bench::BenchServerOptions Worker::bench_options() {
 }
 
 std::string Worker::apply(std::shared_ptr<const Settings> settings) {
-  // The old ones hold memory that is still registered.
+  // The old settings must outlive this call, because their memory is still registered.
   const std::shared_ptr<const Settings> earlier = std::exchange(settings_, std::move(settings));
   const Config& config = settings_->config;
   std::vector<const QpConfig*> own;
   for (const QpConfig& qp : config.qps)
     if (owner_(qp.settings.number) == context_.lcore) own.push_back(&qp);
   std::string failure = fixed_.apply(own, settings_->regions);
-  // First, in case the regions' listener takes over this one's port.
+  // The bench listener closes first, in case the regions' listener takes over its port.
   if (!config.bench || config.bench->port != bench_.port()) bench_.listen(std::nullopt);
   regions_.apply(*settings_);
   if (!config.bench) return failure;
@@ -65,13 +65,14 @@ Time Worker::step(Time now) {
     log::error(fmt::format("benchmarks are not served: {}", failure.what()));
     bench_.listen(std::nullopt);
   }
-  if (link_.is_silenced()) [[unlikely]]
+  if (link_.is_blocked()) [[unlikely]]
     withdraw_broken_regions();
-  context_.mailbox.deliver_to(*this);
-  return std::min(due, context_.journal.step(context_.lcore, now));
+  context_.tasks.run_on(*this);
+  return std::min(due, context_.publisher.step(context_.lcore, now));
 }
 
-/// Between receiving frames and acknowledging them. Under load it skips most bursts, to keep the system call rare.
+/// Checks the regions' files after frames are received and before they are acknowledged. Under load it skips most
+/// bursts, to keep the system call rare.
 void Worker::watch_files(Time now) {
   const std::uint64_t frames = device().counters().rx_packets;
   if (std::exchange(watched_frames_, frames) == frames) return;
@@ -84,7 +85,7 @@ void Worker::withdraw_broken_regions() {
   apply(settings_);
   link_.resume_after(breaks);
   if (context_.lcore != 0) return;
-  if (const std::string error = context_.journal.ring_error(); !error.empty()) log::error(error);
+  if (const std::string error = context_.publisher.ring_error(); !error.empty()) log::error(error);
   for (const auto& [name, region] : settings_->regions)
     if (region.broken()) log::error(fmt::format("region \"{}\" is withdrawn: {}", name, region.error()));
 }

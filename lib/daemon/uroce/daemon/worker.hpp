@@ -10,7 +10,7 @@
 
 namespace uroce::daemon {
 
-/// The daemon's services on one lcore. Other threads reach it through its mailbox.
+/// The daemon's services on one lcore. Other threads reach it through its task queue.
 class Worker : Pinned {
  public:
   /// Which lcore owns a fixed QP.
@@ -21,7 +21,7 @@ class Worker : Pinned {
 
   /// Returns why a fixed QP could not be made, or nothing.
   std::string apply(std::shared_ptr<const Settings> settings);
-  /// Between the device's receiving and its sending. Returns when it next needs a step.
+  /// Call it after the device has received, and before it sends. Returns when it next needs a step.
   Time step(Time now);
 
   /// False until its listeners are open.

@@ -11,9 +11,9 @@ class WorkerLink : public TapLink {
  public:
   explicit WorkerLink(std::unique_ptr<Link> inner) : TapLink(std::move(inner), nullptr) {}
 
-  void send(std::size_t count, Time now) override { TapLink::send(is_silenced() ? 0 : count, now); }
+  void send(std::size_t count, Time now) override { TapLink::send(is_blocked() ? 0 : count, now); }
 
-  bool is_silenced() const { return MappedFile::breaks() != handled_breaks_; }
+  bool is_blocked() const { return MappedFile::breaks() != handled_breaks_; }
   void resume_after(unsigned breaks) { handled_breaks_ = breaks; }
 
  private:
