@@ -14,20 +14,13 @@ std::vector<Option> CapturePage::options() {
 CapturePage::CapturePage(const Arguments& arguments)
     : file_(arguments, "--html"),
       window_(arguments.parsed("--first", settings::integer(1, UINT64_MAX))),
-      page_{.title = capture_title(arguments)} {
+      title_(capture_title(arguments)) {
   if (arguments.has("--first") && !is_wanted()) throw std::invalid_argument("--first is for the page; add --html FILE");
 }
 
-bool CapturePage::write(const inspect::CaptureReader& reader, const analysis::Report& report, Time start) {
-  return file_.write([&] {
-    window_.fill(page_);
-    for (const auto& notes : {reader.notes(), report.warnings})
-      page_.notices.insert(page_.notices.end(), notes.begin(), notes.end());
-    if (!reader.warning().empty()) page_.notices.emplace_back("The file is cut off in the middle of a frame.");
-    page_.report = &report;
-    page_.start = start;
-    return page_.render();
-  });
+bool CapturePage::write(const inspect::CaptureReader& reader, const analysis::Report& report,
+                        const std::string& notice) {
+  return file_.write([&] { return window_.take_page(title_, notice, reader, report).render(); });
 }
 
 std::string capture_title(const Arguments& arguments) {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <uroce/inspect/capture_reader.hpp>
 #include <uroce/ladder/capture_window.hpp>
 
 #include "report_file.hpp"
@@ -19,14 +18,13 @@ class CapturePage {
   void add(const inspect::CapturedFrame& frame, std::span<const analysis::Finding> findings) {
     if (is_wanted()) window_.add(frame, findings);
   }
-  void add_notice(std::string text) { page_.notices.push_back(std::move(text)); }
-  /// As ReportFile::write.
-  bool write(const inspect::CaptureReader& reader, const analysis::Report& report, Time start);
+  /// As ReportFile::write. A `notice` that is not empty stands at the top of the page.
+  bool write(const inspect::CaptureReader& reader, const analysis::Report& report, const std::string& notice);
 
  private:
   ReportFile file_;
   ladder::CaptureWindow window_;
-  ladder::LadderPage page_;
+  std::string title_;
 };
 
 /// The file's own name, without its folders.

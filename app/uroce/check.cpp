@@ -10,49 +10,33 @@
 namespace uroce::cli {
 namespace {
 
-using analysis::Finding;
-
 check::ReportWriter::Format report_format(const Arguments& arguments) {
   using enum check::ReportWriter::Format;
   if (arguments.json()) return json;
   return arguments.has("--all") ? full_text : brief_text;
 }
 
-int check_capture(const Arguments& arguments) {
-  analysis::Analyser analyser(
-      arguments.parsed("--line-rate", settings::parse_line_rate).value_or(analysis::Analyser::usual_line_rate));
+int run_check(const Arguments& arguments) {
+  const double line_rate =
+      arguments.parsed("--line-rate", settings::parse_line_rate).value_or(analysis::Analyser::usual_line_rate);
   CapturePage page(arguments);
   inspect::CaptureReader reader = open_capture(arguments);
   check::ReportWriter output(report_format(arguments), print_text);
-  std::optional<Time> start;
-  std::string damage;
-  try {
-    while (const auto frame = reader.next()) {
-      if (!start) start = frame->time;
-      const inspect::Dissection dissection(*frame);
-      const std::span<const Finding> findings = analyser.add(*frame, dissection);
-      for (const Finding& finding : findings) output.add(finding);
-      if (dissection.is_roce() || dissection.pause()) page.add(*frame, findings);
-    }
-  } catch (const std::invalid_argument& error) {
-    damage = error.what();  // what came before it is still worth its report
-    page.add_notice("The file could be read only in part.");
-  }
-  if (!reader.warning().empty()) output.add(analyser.add_cut_frame());
-
-  analysis::Report report = analyser.finish();
-  if (report.roce_frames == 0 && reader.has_left_out_roce() && damage.empty())
-    damage = "nothing was checked: no RoCE on UDP port 4791, and what looks like it on another needs --port";
-  const bool has_written_page = page.write(reader, report, start.value_or(Time{}));
+  const check::Result result =
+      check::check_capture(reader, line_rate, std::bind_front(&check::ReportWriter::add, &output),
+                           page.is_wanted() ? std::bind_front(&CapturePage::add, &page) : check::FrameHandler());
+  const analysis::Report& report = result.report;
+  const bool has_written_page =
+      page.write(reader, report, result.is_file_damaged ? "The file could be read only in part." : "");
   for (const std::string& warning : report.warnings) print_note(warning);
-  std::ranges::move(reader.notes(), std::back_inserter(report.warnings));
-  if (!reader.warning().empty()) report.warnings.push_back(reader.warning());
-  output.finish(report, damage);
+  output.finish(result);
   print_capture_notes(reader);
-  if (report.roce_frames == 0 && report.pauses.empty() && damage.empty()) print_no_roce(report.frames);
-  if (damage.empty()) return report.errors() == 0 && has_written_page ? 0 : 1;
-  print_note(damage);
-  return 2;
+  if (!result.error.empty()) {
+    print_note(result.error);
+    return 2;
+  }
+  if (report.roce_frames == 0 && report.pauses.empty()) print_no_roce(report.frames);
+  return report.errors() == 0 && has_written_page ? 0 : 1;
 }
 
 }  // namespace
@@ -67,7 +51,7 @@ Command check_command() {
           .help = "Find what went wrong in a capture, and sum up each connection. Exits 1 on an error",
           .options = options,
           .positionals = {capture_positional()},
-          .run = check_capture};
+          .run = run_check};
 }
 
 }  // namespace uroce::cli

@@ -3,11 +3,8 @@
 #include <uroce/base/joined.hpp>
 #include <uroce/base/source_file.hpp>
 #include <uroce/craft/capture_editor.hpp>
-#include <uroce/craft/message.hpp>
-#include <uroce/craft/vector_text.hpp>
-#include <uroce/explain/frame_output.hpp>
+#include <uroce/craft/frame_writer.hpp>
 #include <uroce/options/connection_settings.hpp>
-#include <uroce/pcap/capture_writer.hpp>
 #include <uroce/settings/parsers.hpp>
 
 #include "capture_arguments.hpp"
@@ -19,8 +16,6 @@ namespace {
 
 using craft::CaptureEditor;
 
-constexpr Duration frame_spacing = std::chrono::microseconds(1);
-
 constexpr std::array<std::pair<const char*, void (CaptureEditor::*)(std::string_view)>, 5> edit_options{{
     {"--alter", &CaptureEditor::alter},
     {"--snap", &CaptureEditor::snap},
@@ -29,59 +24,20 @@ constexpr std::array<std::pair<const char*, void (CaptureEditor::*)(std::string_
     {"--reorder", &CaptureEditor::reorder},
 }};
 
-/// Holds text back until all has gone well, so that a failure leaves no half of a test vector.
-class CraftOutput {
- public:
-  explicit CraftOutput(const Arguments& arguments)
-      : arguments_(arguments),
-        as_memory_(arguments.parsed("--format", settings::choice({"hex", "readmemh"})) == 1U),
-        shape_{arguments.parsed("--word-bytes", settings::integer(1, 256)).value_or(1),
-               arguments.has("--low-byte-first")} {
-    if (!as_memory_ && (arguments.has("--word-bytes") || shape_.low_byte_first))
-      throw std::invalid_argument("--word-bytes and --low-byte-first shape a memory; add --format readmemh");
-    if (arguments.has("--capture"))
-      capture_.emplace(arguments.text("--capture"), Duration{}, OutputFile::Replace::when_whole);
-  }
-
-  void add(inspect::CapturedFrame frame) {
-    std::vector<std::uint8_t> longer;
-    if (arguments_.has("--fcs") && frame.bytes.size() == frame.original_size) {
-      frame.bytes = longer = craft::with_fcs(frame.bytes);
-      frame.original_size = longer.size();
-    }
-    ++count_;
-    if (capture_) capture_->write_part(frame.bytes, frame.original_size, frame.time);
-    if (capture_ && !arguments_.has("--format")) return;
-    const inspect::Dissection dissection(frame);
-    const std::string text =
-        as_memory_ ? craft::readmemh_text(dissection, count_, shape_) : explain::hex_of(frame.bytes);
-    if (!arguments_.json()) {
-      lines_.push_back(text);
-      return;
-    }
-    frames_.push_back(explain::decoded_json(count_, frame.time, dissection));
-    frames_.back()[as_memory_ ? "readmemh" : "hex"] = text;
-  }
-
-  void finish() {
-    if (capture_) capture_->commit();
-    if (arguments_.json()) {
-      print_json({{"ok", true}, {"frame_count", count_}, {"frames", std::move(frames_)}});
-      return;
-    }
-    for (const std::string& line : lines_) print_line(line);
-    if (capture_) print_note(fmt::format("wrote {} to {}", counted(count_, "frame"), arguments_.text("--capture")));
-  }
-
- private:
-  const Arguments& arguments_;
-  bool as_memory_;
-  craft::MemoryShape shape_;
-  std::optional<CaptureWriter> capture_;
-  std::vector<std::string> lines_;
-  Json frames_ = Json::array();
-  std::uint64_t count_ = 0;
-};
+craft::OutputOptions output_in(const Arguments& arguments) {
+  using Format = craft::OutputOptions::Format;
+  const auto format = arguments.parsed("--format", settings::choice({"hex", "readmemh"}));
+  craft::OutputOptions options{.format = format == 1U ? Format::readmemh : Format::hex,
+                               .word_bytes = arguments.parsed("--word-bytes", settings::integer(1, 256)).value_or(1),
+                               .low_byte_first = arguments.has("--low-byte-first"),
+                               .adds_fcs = arguments.has("--fcs"),
+                               .is_json = arguments.json()};
+  if (options.format != Format::readmemh && (arguments.has("--word-bytes") || options.low_byte_first))
+    throw std::invalid_argument("--word-bytes and --low-byte-first shape a memory; add --format readmemh");
+  if (arguments.has("--capture")) options.capture = arguments.text("--capture");
+  if (options.capture && !format) options.format = Format::none;
+  return options;
+}
 
 std::vector<std::uint8_t> payload_in_file(std::string_view path) {
   SourceFile file(path);
@@ -117,7 +73,7 @@ int craft_frames(const Arguments& arguments) {
     throw std::invalid_argument(
         "name either a kind of packet, as in `uroce craft write -s 2500 psn=7`, or a capture to "
         "change, as in `uroce craft --from FILE --drop 3`; see `uroce craft --help`");
-  CraftOutput output(arguments);
+  craft::FrameWriter output(output_in(arguments));
   CaptureEditor editor([&](const inspect::CapturedFrame& frame) { output.add(frame); });
   for (const auto& [option, add] : edit_options) {
     try {
@@ -130,22 +86,16 @@ int craft_frames(const Arguments& arguments) {
     refuse_without(arguments, {"--size", "--mtu", "--payload", "--payload-file", "--ipv6", "--roce-version"},
                    "a new packet; change a captured one with --alter");
     inspect::CaptureReader reader = open_capture(arguments, "--from");
-    while (auto frame = reader.next()) {
-      if (arguments.has("--hex") && frame->time == Time{}) frame->time = frame_spacing * (frame->number - 1);
-      editor.pass(*frame);
-    }
+    editor.pass_capture(reader, arguments.has("--hex"));
     print_capture_notes(reader);
   } else {
     refuse_without(arguments, {"--hex", "--port"}, "the input of --from; hex is the output unless --capture is given");
-    std::uint64_t number = 0;
-    craft::build_message(message_in(arguments), [&](Bytes frame) {
-      editor.pass(
-          {.number = number + 1, .time = frame_spacing * number, .bytes = frame, .original_size = frame.size()});
-      ++number;
-    });
+    editor.pass_message(message_in(arguments));
   }
   editor.finish();
-  output.finish();
+  print_text(output.finish());
+  if (arguments.has("--capture") && !arguments.json())
+    print_note(fmt::format("wrote {} to {}", counted(output.count(), "frame"), arguments.text("--capture")));
   return 0;
 }
 

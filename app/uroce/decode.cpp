@@ -30,26 +30,25 @@ int decode(const Arguments& arguments) {
   CapturePage page(arguments);
   inspect::CaptureReader reader = open_capture(arguments);
   analysis::Analyser analyser;
-  Time start{};
   std::uint64_t frames = 0;
   bool any_known = false;
   bool any_shown = false;
   while (const auto frame = reader.next()) {
-    if (++frames == 1) start = frame->time;
+    ++frames;
     const inspect::Dissection dissection(*frame);
     const auto findings = page.is_wanted() ? analyser.add(*frame, dissection) : std::span<const analysis::Finding>();
-    if (!dissection.is_roce() && !dissection.pause()) continue;
+    if (!dissection.is_roce_or_pause()) continue;
     any_known = true;
     if (!filter.matches(dissection)) continue;
     any_shown = true;
     page.add(*frame, findings);
-    print_decoded(arguments, frame->number, frame->time - start, dissection);
+    print_decoded(arguments, frame->number, frame->time - reader.start(), dissection);
   }
   if (!any_known) print_no_roce(frames);
   if (any_known && !any_shown) print_note("no frame matches the filters");
   print_capture_notes(reader);
-  if (!filter.empty()) page.add_notice("Only the frames that match the filters are shown, with their findings.");
-  return page.write(reader, analyser.finish(), start) ? 0 : 1;
+  const char* notice = filter.empty() ? "" : "Only the frames that match the filters are shown, with their findings.";
+  return page.write(reader, analyser.finish(), notice) ? 0 : 1;
 }
 
 }  // namespace

@@ -24,24 +24,23 @@ int explain_frame(const Arguments& arguments) {
   const explain::ExplanationStyle style{wants_colour(arguments), arguments.has("--all")};
   const ReportFile page(arguments, "--html");
   inspect::CaptureReader reader = open_capture(arguments);
-  Time start{};
   std::uint64_t frames = 0;
   while (const auto frame = reader.next()) {
-    if (frames == 0) start = frame->time;
     frames = frame->number;
     const inspect::Dissection dissection(*frame);
-    if (wanted ? frames != *wanted : !dissection.is_roce() && !dissection.pause()) continue;
-    const Duration elapsed = frame->time - start;
+    if (wanted ? frames != *wanted : !dissection.is_roce_or_pause()) continue;
+    const Duration elapsed = frame->time - reader.start();
     if (arguments.json())
       print_json(explain::explained_json(frames, elapsed, dissection));
     else
       print_text(fmt::format("{}\n\n{}", trim(explain::decoded_line(frames, elapsed, dissection)),
                              explain::explanation(dissection, style)));
-    if (!dissection.is_roce() && !dissection.pause())
+    if (!dissection.is_roce_or_pause())
       print_note(fmt::format(
           "frame {} is not RoCE; `uroce decode` lists those that are, and --port names another UDP port", frames));
     const auto render = [&] {
-      return ladder::LadderPage{.title = capture_title(arguments), .rungs = {ladder::Rung(*frame)}, .start = start}
+      return ladder::LadderPage{
+          .title = capture_title(arguments), .rungs = {ladder::Rung(*frame)}, .start = reader.start()}
           .render();
     };
     return page.write(render) ? 0 : 1;

@@ -58,37 +58,19 @@ int write_exercise(const Arguments& arguments, const Source& source, const Lesso
   if (arguments.has("--html") || arguments.has("--all"))
     throw std::invalid_argument("an exercise is a capture and two text files; leave out --html and --all");
   if (lesson.questions.empty()) throw std::invalid_argument(printable(source.file) + " has no [[question]]; add one");
-  std::filesystem::path capture_path = arguments.text("--capture", fmt::format("{}-{}.pcap", source.name, lesson.seed));
-  const std::string stem = std::filesystem::path(capture_path).replace_extension();
-  const std::string sheet_path = stem + "-questions.txt";
-  const std::string key_path = stem + "-answers.txt";
-  if (!arguments.has("--capture")) files.add_output(capture_path, "the exercise's capture");
-  files.add_output(sheet_path, "the exercise's questions");
-  files.add_output(key_path, "the exercise's answers");
-  CaptureWriter capture(capture_path, {}, OutputFile::Replace::when_whole);
-  OutputFile sheet(sheet_path);
-  OutputFile key(key_path);
+  const lessons::ExercisePaths paths(arguments.text("--capture", fmt::format("{}-{}.pcap", source.name, lesson.seed)));
+  if (!arguments.has("--capture")) files.add_output(paths.capture, "the exercise's capture");
+  files.add_output(paths.sheet, "the exercise's questions");
+  files.add_output(paths.key, "the exercise's answers");
 
-  const Transcript transcript = lessons::run_lesson(lesson);
-  if (!transcript.error.empty()) throw std::runtime_error(transcript.error);
-  const lessons::Exercise exercise(lesson, transcript, capture_path.filename().native());
-  if (exercise.answers.empty())
-    throw std::invalid_argument(R"(no question is about a frame of this run; check their "on" and "when")");
-  for (const lessons::Question& question : lesson.questions)
-    if (std::ranges::count(exercise.answers, &question, &lessons::Answer::question) == 0)
-      print_note(fmt::format("left out the question \"{}\": this run has no frame that answers it", question.name));
-  lessons::write_capture(transcript, capture);
-  sheet.write(bytes_of(exercise.sheet));
-  key.write(bytes_of(exercise.key));
-  capture.commit();
-  sheet.commit();
-  key.commit();
-
+  const lessons::Exercise exercise = lessons::write_exercise(lesson, paths);
+  for (const std::string& name : exercise.left_out)
+    print_note(fmt::format("left out the question \"{}\": this run has no frame that answers it", name));
   if (arguments.json())
-    print_json(lessons::exercise_json({source, lesson, transcript}, exercise, {capture_path, sheet_path, key_path}));
+    print_json(lessons::exercise_json(source, lesson, exercise, paths));
   else
-    print_line(fmt::format("For the student: {} and {}\nThe answer key:  {}", printable(capture_path.native()),
-                           printable(sheet_path), printable(key_path)));
+    print_line(fmt::format("For the student: {} and {}\nThe answer key:  {}", printable(paths.capture),
+                           printable(paths.sheet), printable(paths.key)));
   return 0;
 }
 

@@ -1,2 +1,2 @@
 uses = ['analysis', 'json']
-sources = files('report_writer.cpp')
+sources = files('check.cpp', 'report_writer.cpp')

@@ -56,7 +56,8 @@ Json connection_json(const analysis::Connection& connection) {
           {"directions", std::move(directions)}};
 }
 
-void finish_json(JsonStream& stream, const analysis::Report& report, const std::string& error) {
+void finish_json(JsonStream& stream, const Result& result) {
+  const analysis::Report& report = result.report;
   stream.next_list("connections");
   for (const analysis::Connection& connection : report.connections) stream.add(connection_json(connection));
   stream.next_list("pauses");
@@ -65,8 +66,8 @@ void finish_json(JsonStream& stream, const analysis::Report& report, const std::
                 {"priority", pauses.priority},
                 {"frames", pauses.frames},
                 {"paused_us", to_seconds(pauses.paused) * 1e6}});
-  Json totals{{"warnings", report.warnings},
-              {"ok", error.empty() && report.errors() == 0},
+  Json totals{{"warnings", result.warnings},
+              {"ok", result.error.empty() && report.errors() == 0},
               {"errors", report.errors()},
               {"notes", report.notes()},
               {"frames", report.frames},
@@ -77,7 +78,7 @@ void finish_json(JsonStream& stream, const analysis::Report& report, const std::
               {"foreign_packets", report.foreign_packets},
               {"unchecked_icrcs", report.unchecked_icrcs},
               {"seconds", to_seconds(report.duration)}};
-  if (!error.empty()) totals["error"] = error;
+  if (!result.error.empty()) totals["error"] = result.error;
   stream.finish(totals);
 }
 
@@ -111,11 +112,11 @@ void ReportWriter::add(const analysis::Finding& finding) {
   }
 }
 
-void ReportWriter::finish(const analysis::Report& report, const std::string& error) {
+void ReportWriter::finish(const Result& result) {
   if (json_)
-    finish_json(*json_, report, error);
+    finish_json(*json_, result);
   else
-    finish_text(report);
+    finish_text(result.report);
 }
 
 void ReportWriter::finish_text(const analysis::Report& report) const {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <uroce/analysis/report.hpp>
+#include <uroce/check/check.hpp>
 #include <uroce/json/json.hpp>
 
 namespace uroce::check {
@@ -16,8 +16,8 @@ class ReportWriter {
   ReportWriter(Format format, JsonStream::Sink sink);
 
   void add(const analysis::Finding& finding);
-  /// `error` says why the capture could not be checked to its end. Only JSON includes it.
-  void finish(const analysis::Report& report, const std::string& error);
+  /// Only JSON includes the result's warnings and error.
+  void finish(const Result& result);
 
  private:
   void write_line(const std::string& line) const { sink_(line + '\n'); }

@@ -10,6 +10,7 @@ namespace uroce::craft {
 namespace {
 
 constexpr std::size_t max_named_ranges = 4096;
+constexpr Duration frame_spacing = std::chrono::microseconds(1);
 
 std::uint64_t frame_number(std::string_view text) {
   const std::uint64_t number = parse_integer(text);
@@ -86,6 +87,19 @@ void CaptureEditor::pass(inspect::CapturedFrame frame) {
   }
   held_.emplace_hint(held_.lower_bound(frame.number), frame.number, std::move(held));
   release(frame.number, frame.time);
+}
+
+void CaptureEditor::pass_capture(inspect::CaptureReader& reader, bool adds_times) {
+  while (auto frame = reader.next()) {
+    if (adds_times && frame->time == Time{}) frame->time = frame_spacing * (frame->number - 1);
+    pass(*frame);
+  }
+}
+
+void CaptureEditor::pass_message(const MessagePlan& plan) {
+  build_message(plan, [&](Bytes frame) {
+    pass({.number = passed_ + 1, .time = frame_spacing * passed_, .bytes = frame, .original_size = frame.size()});
+  });
 }
 
 /// A delayed frame takes the time of the one that it follows, and brings those that wait for it in turn.

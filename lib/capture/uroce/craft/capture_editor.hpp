@@ -3,7 +3,8 @@
 #include <functional>
 #include <map>
 
-#include <uroce/craft/alteration.hpp>
+#include <uroce/craft/message.hpp>
+#include <uroce/inspect/capture_reader.hpp>
 
 namespace uroce::craft {
 
@@ -37,6 +38,10 @@ class CaptureEditor {
   void reorder(std::string_view text);
 
   void pass(inspect::CapturedFrame frame);
+  /// Passes every frame. With `adds_times`, for hex, those that have no time are put 1 µs apart.
+  void pass_capture(inspect::CaptureReader& reader, bool adds_times);
+  /// Builds the message, and passes its frames 1 µs apart.
+  void pass_message(const MessagePlan& plan);
   /// Refuses changes that named a frame or a field that the capture lacks.
   void finish() const;
 

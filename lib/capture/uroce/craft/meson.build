@@ -1,2 +1,2 @@
 uses = ['explain']
-sources = files('alteration.cpp', 'capture_editor.cpp', 'message.cpp', 'vector_text.cpp')
+sources = files('alteration.cpp', 'capture_editor.cpp', 'frame_writer.cpp', 'message.cpp')

@@ -89,6 +89,7 @@ CapturedFrame CaptureReader::release() {
 bool CaptureReader::read(CapturedFrame& frame) {
   if (has_ended_) return false;
   has_ended_ = !(input_ ? read_record(frame) : read_hex(frame));
+  if (count_ == 0) start_ = frame.time;
   if (!has_ended_)
     count_ = frame.number;
   else if (error_.empty() && !has_read_any_ && !unread_.empty())

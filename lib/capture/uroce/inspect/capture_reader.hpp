@@ -35,6 +35,8 @@ class CaptureReader {
   /// capture that has only links of unknown types and no RoCE.
   std::optional<CapturedFrame> next();
 
+  /// The time of the first frame.
+  Time start() const { return start_; }
   /// Empty, unless `next` has found that the file ends inside a frame.
   const std::string& warning() const { return warning_; }
   /// What else the user should hear once the frames are read, such as that RoCE was found on another port.
@@ -75,6 +77,7 @@ class CaptureReader {
   std::deque<Held> held_;
   std::vector<std::uint8_t> released_;
   std::uint64_t count_ = 0;
+  Time start_{};
   /// By link type: frames of unknown links in which no RoCE was found.
   std::map<std::uint16_t, std::uint64_t> unread_;
   bool has_read_any_ = false;

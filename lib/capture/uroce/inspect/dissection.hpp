@@ -31,6 +31,8 @@ class Dissection : Pinned {
 
   /// Native InfiniBand counts too.
   bool is_roce() const { return is_roce_; }
+  /// Whether it is one of the frames that `decode` lists.
+  bool is_roce_or_pause() const { return is_roce_ || pause_; }
   bool is_infiniband() const { return wrapping_.link == LinkHeader::infiniband; }
   /// InfiniBand with no GRH. Its ICRC has a rule of its own, so that `packet().expected_icrc()` does not apply.
   bool is_local_infiniband() const { return is_infiniband() && packet_.ethernet.type == 0; }

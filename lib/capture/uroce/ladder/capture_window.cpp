@@ -44,7 +44,10 @@ void CaptureWindow::add(const inspect::CapturedFrame& frame, std::span<const ana
   recent_.emplace_back(frame, findings);
 }
 
-void CaptureWindow::fill(LadderPage& page) {
+LadderPage CaptureWindow::take_page(std::string title, const std::string& notice, const inspect::CaptureReader& reader,
+                                    const analysis::Report& report) {
+  LadderPage page{.title = std::move(title), .start = reader.start(), .report = &report};
+  if (!notice.empty()) page.notices.push_back(notice);
   if (shown_.empty() && offered_ != 0)
     page.notices.push_back(fmt::format("There is nothing to show from frame {} on.", first_.value_or(1)));
   else if (shown_.size() < offered_)
@@ -56,8 +59,12 @@ void CaptureWindow::fill(LadderPage& page) {
   if (has_unlisted_findings_)
     page.notices.push_back(fmt::format(
         "Only the first {} findings of each kind are listed; `uroce check --all` has all.", max_listed_of_a_kind));
+  for (const auto& notes : {reader.notes(), report.warnings})
+    page.notices.insert(page.notices.end(), notes.begin(), notes.end());
+  if (!reader.warning().empty()) page.notices.emplace_back("The file is cut off in the middle of a frame.");
   page.rungs = std::move(shown_);
   page.findings = std::move(findings_);
+  return page;
 }
 
 }  // namespace uroce::ladder

@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include <uroce/inspect/capture_reader.hpp>
 #include <uroce/ladder/ladder_page.hpp>
 
 namespace uroce::ladder {
@@ -16,8 +17,9 @@ class CaptureWindow {
 
   /// Each frame that the page might show.
   void add(const inspect::CapturedFrame& frame, std::span<const analysis::Finding> findings);
-  /// Moves what it has kept to the page, and says there what is left out.
-  void fill(LadderPage& page);
+  /// Moves what it has kept to a page, whose notices say what is left out. A `notice` that is not empty comes first.
+  LadderPage take_page(std::string title, const std::string& notice, const inspect::CaptureReader& reader,
+                       const analysis::Report& report);
 
  private:
   bool is_full() const;

@@ -5,6 +5,8 @@
 #include <uroce/base/joined.hpp>
 #include <uroce/base/wrapped.hpp>
 
+#include "run.hpp"
+
 namespace uroce::lessons {
 namespace {
 
@@ -70,13 +72,41 @@ Exercise::Exercise(const Lesson& lesson, const Transcript& transcript, std::stri
 
   for (const Question& question : lesson.questions) {
     const std::optional<Answer> answer = answer_to(question, transcript);
-    if (!answer) continue;
+    if (!answer) {
+      left_out.push_back(question.name);
+      continue;
+    }
     answers.push_back(*answer);
     const std::string asked = '\n' + wrapped(question.text, fmt::format("{:2}. ", answers.size()));
     sheet += asked;
     key += asked + wrapped(answer_text(*answer), "    ");
     if (!question.why.empty()) key += wrapped(question.why, "    ");
   }
+}
+
+ExercisePaths::ExercisePaths(std::string capture_path) : capture(std::move(capture_path)) {
+  const std::string stem = std::filesystem::path(capture).replace_extension();
+  sheet = stem + "-questions.txt";
+  key = stem + "-answers.txt";
+}
+
+Exercise write_exercise(const Lesson& lesson, const ExercisePaths& paths) {
+  CaptureWriter capture(paths.capture, {}, OutputFile::Replace::when_whole);
+  OutputFile sheet(paths.sheet);
+  OutputFile key(paths.key);
+
+  const Transcript transcript = run_lesson(lesson);
+  if (!transcript.error.empty()) throw std::runtime_error(transcript.error);
+  Exercise exercise(lesson, transcript, std::filesystem::path(paths.capture).filename().native());
+  if (exercise.answers.empty())
+    throw std::invalid_argument(R"(no question is about a frame of this run; check their "on" and "when")");
+  write_capture(transcript, capture);
+  sheet.write(bytes_of(exercise.sheet));
+  key.write(bytes_of(exercise.key));
+  capture.commit();
+  sheet.commit();
+  key.commit();
+  return exercise;
 }
 
 }  // namespace uroce::lessons

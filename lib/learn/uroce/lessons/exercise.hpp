@@ -13,6 +13,9 @@ struct Answer {
 };
 
 struct ExercisePaths {
+  /// The questions and the answer key go beside the capture.
+  explicit ExercisePaths(std::string capture_path);
+
   std::string capture;
   std::string sheet;
   std::string key;
@@ -23,8 +26,13 @@ struct Exercise {
   Exercise(const Lesson& lesson, const Transcript& transcript, std::string_view capture_name);
 
   std::vector<Answer> answers;
+  /// The names of the questions that have no answer.
+  std::vector<std::string> left_out;
   std::string sheet;
   std::string key;
 };
+
+/// Runs the lesson, and writes all three files or none. Throws std::invalid_argument if no question has an answer.
+Exercise write_exercise(const Lesson& lesson, const ExercisePaths& paths);
 
 }  // namespace uroce::lessons

@@ -30,14 +30,14 @@ Json step_json(const Scene& scene) {
 }
 
 /// The keys that a run and an exercise share.
-Json common_json(const Presentation& run) {
-  Json object{{"ok", run.transcript.error.empty()},
-              {"lesson", run.source.name},
-              {"title", run.lesson.title},
+Json common_json(const Source& source, const Lesson& lesson, const std::string& error) {
+  Json object{{"ok", error.empty()},
+              {"lesson", source.name},
+              {"title", lesson.title},
               {"simulated", true},
-              {"seed", run.lesson.seed}};
-  if (!run.transcript.error.empty()) object["error"] = run.transcript.error;
-  for (const Setting& setting : run.lesson.settings) object["settings"][setting.name] = setting.value;
+              {"seed", lesson.seed}};
+  if (!error.empty()) object["error"] = error;
+  for (const Setting& setting : lesson.settings) object["settings"][setting.name] = setting.value;
   return object;
 }
 
@@ -54,14 +54,14 @@ Json course_json() {
 }
 
 Json run_json(const Presentation& run) {
-  Json object = common_json(run);
+  Json object = common_json(run.source, run.lesson, run.transcript.error);
   Json& steps = object["steps"] = Json::array();
   for (const Scene& scene : run.transcript.scenes) steps.push_back(step_json(scene));
   return object;
 }
 
-Json exercise_json(const Presentation& run, const Exercise& exercise, const ExercisePaths& paths) {
-  Json object = common_json(run);
+Json exercise_json(const Source& source, const Lesson& lesson, const Exercise& exercise, const ExercisePaths& paths) {
+  Json object = common_json(source, lesson, "");
   object.update({{"capture", paths.capture}, {"questions", paths.sheet}, {"answer_key", paths.key}});
   for (const Answer& answer : exercise.answers) object["answers"][answer.question->name] = fact_json(answer.value);
   return object;

@@ -9,6 +9,6 @@ namespace uroce::lessons {
 
 Json course_json();
 Json run_json(const Presentation& run);
-Json exercise_json(const Presentation& run, const Exercise& exercise, const ExercisePaths& paths);
+Json exercise_json(const Source& source, const Lesson& lesson, const Exercise& exercise, const ExercisePaths& paths);
 
 }  // namespace uroce::lessons
