@@ -280,7 +280,6 @@ void Analyser::on_syndrome(Stream& stream, const wire::Headers& headers) {
 }
 
 void Analyser::check_ack(Stream& stream, const wire::Headers& headers) {
-  constexpr std::int32_t longest_unanswered = 1 << 17;
   const bool is_nak = headers.syndrome.kind() != wire::Syndrome::Kind::ack;
   const AckChecker::Ack ack{is_nak ? headers.psn + 0xFFFFFF : headers.psn, headers.msn, frame_};
   if (stream.peer == nullptr) {

@@ -7,6 +7,9 @@
 
 namespace uroce::analysis {
 
+/// How many PSNs an answer may lag behind the newest request.
+inline constexpr std::int32_t longest_unanswered = 1 << 17;
+
 /// A QP's requests count PSNs of their own, and its responses those of its peer's requests.
 struct Track {
   Sequence sequence{};

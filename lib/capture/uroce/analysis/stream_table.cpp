@@ -1,17 +1,13 @@
 #include "stream_table.hpp"
 
+#include <uroce/inspect/summary.hpp>
+
 namespace uroce::analysis {
 namespace {
 
 constexpr unsigned block_bits = 6;
 /// So that thousands of QPs with the same PSNs cost no more than a few.
 constexpr std::size_t max_candidates = 16;
-constexpr std::int32_t longest_unanswered = 1 << 17;
-
-std::string_view transport_name(wire::Service service) {
-  static constexpr std::array<std::string_view, 8> names{"RC", "UC", "RD", "UD", "", "XRC", "", ""};
-  return names[static_cast<unsigned>(service) >> 5];
-}
 
 bool may_answer(const Stream& requester, Psn psn) {
   const std::int32_t behind = requester.request_reach - psn;
@@ -20,9 +16,9 @@ bool may_answer(const Stream& requester, Psn psn) {
 }
 
 Connection connection_of(const Stream& stream) {
-  Connection connection{transport_name(stream.service), stream.pairing, stream.mtu(), {stream.totals}};
+  Connection connection{inspect::transport_name(stream.service), stream.pairing, stream.mtu(), {stream.totals}};
   if (stream.peer == nullptr) return connection;
-  if (connection.transport.empty()) connection.transport = transport_name(stream.peer->service);
+  if (connection.transport.empty()) connection.transport = inspect::transport_name(stream.peer->service);
   // The stream to the end that connected is opened first.
   connection.directions.insert(connection.directions.begin() + (stream.pairing == Pairing::cm ? 0 : 1),
                                stream.peer->totals);
@@ -77,9 +73,8 @@ void StreamTable::on_cm(const wire::Packet& packet, const wire::CmMessage& messa
   Stream* stream = open_by_cm(packet, message);
   if (stream == nullptr) return;
   if (message.kind == wire::CmKind::req) {
-    using enum wire::Service;
-    stream->service = std::array{rc, uc, rd, xrc}.at(message.transport);
-    if (message.mtu_code >= 1 && message.mtu_code <= 5) stream->own_mtu = 128U << message.mtu_code;
+    stream->service = inspect::service_of_code(message.transport);
+    stream->own_mtu = inspect::path_mtu_of_code(message.mtu_code);
     requested_[{packet.ip.source, message.local_id}] = stream;
   } else if (const auto request = requested_.extract({packet.ip.destination, message.remote_id})) {
     if (request.mapped()->peer == nullptr) pair(*request.mapped(), *stream, Pairing::cm);

@@ -23,8 +23,7 @@ constexpr std::size_t max_assignments = 256;
 std::string field_name(std::string_view typed) {
   static const std::map<std::string_view, std::string_view> short_names{
       {"vlan", "vlan.id"}, {"immediate", "immdt.data"}, {"add", "swap_add"}, {"swap", "swap_add"}};
-  std::string name = to_lower(trim(typed));
-  std::ranges::replace(name, '-', '_');
+  const std::string name = inspect::snake_case(typed);
   const auto found = short_names.find(name);
   return found == short_names.end() ? name : std::string(found->second);
 }

@@ -31,12 +31,6 @@ struct Draft {
   bool is_from_responder = false;
 };
 
-std::string kind_word(std::string_view text) {
-  std::string word = to_lower(trim(text));
-  std::ranges::replace_if(word, [](char letter) { return letter == '-' || letter == ' '; }, '_');
-  return word;
-}
-
 Path path_for(const MessagePlan& plan, bool is_from_responder) {
   const auto any_field = [&](const auto& test) { return std::ranges::any_of(plan.fields, test); };
   const bool ipv6 =
@@ -110,7 +104,7 @@ std::size_t usual_size_of(std::uint8_t opcode, std::uint32_t mtu) {
 }
 
 bool names_selective_packet(const MessagePlan& plan) {
-  const std::string word = kind_word(plan.kind);
+  const std::string word = inspect::snake_case(plan.kind);
   return word.ends_with("probe") || word.ends_with("selective_ack");
 }
 
@@ -126,7 +120,7 @@ std::vector<std::uint8_t> payload_for(const MessagePlan& plan, const wire::Opcod
 }
 
 Draft draft_transport(const MessagePlan& plan) {
-  const std::string word = kind_word(plan.kind);
+  const std::string word = inspect::snake_case(plan.kind);
   const bool is_rnr = word == "rnr" || word == "rnr_nak";
   wire::Headers headers{.opcode = is_rnr || word == "nak" ? wire::op::ack : inspect::parse_opcode(plan.kind),
                         .address = 0x1000,
@@ -189,7 +183,7 @@ void build_pause(const MessagePlan& plan, const std::function<void(Bytes)>& emit
 }  // namespace
 
 void build_message(const MessagePlan& plan, const std::function<void(Bytes)>& emit) {
-  const bool is_pause = kind_word(plan.kind) == "pfc" || kind_word(plan.kind) == "pause";
+  const bool is_pause = inspect::snake_case(plan.kind) == "pfc" || inspect::snake_case(plan.kind) == "pause";
   const std::optional<Draft> cm = draft_cm(plan);
   if ((is_pause || cm) && (plan.size || plan.payload))
     throw std::invalid_argument("this kind has no payload; a CM message takes private_data=HEX");

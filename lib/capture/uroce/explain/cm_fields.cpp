@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 
+#include <uroce/inspect/summary.hpp>
 #include <uroce/wire/cm_layout.hpp>
 
 #include "field_walker.hpp"
@@ -47,7 +48,8 @@ std::string service_meaning(std::uint64_t id) {
 std::string transport_meaning(std::uint64_t code) { return std::array{"RC", "UC", "RD", "extended"}.at(code); }
 std::string subject_meaning(std::uint64_t code) { return std::array{"REQ", "REP", "other", ""}.at(code); }
 std::string mtu_meaning(std::uint64_t code) {
-  return code >= 1 && code <= 5 ? fmt::format("{} bytes", 128 << code) : "";
+  const std::uint32_t mtu = inspect::path_mtu_of_code(code);
+  return mtu != 0 ? fmt::format("{} bytes", mtu) : "";
 }
 
 std::string status_meaning(std::uint64_t code) {

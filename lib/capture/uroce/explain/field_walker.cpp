@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <uroce/base/text.hpp>
+
 namespace uroce::explain {
 namespace {
 
@@ -13,7 +15,7 @@ std::string hex_number(std::uint64_t number, std::size_t bits) {
 
 std::string opaque_text(Bytes bytes, std::size_t whole_size) {
   constexpr std::size_t shown = 8;
-  const std::string size = bytes.size() == whole_size ? fmt::format("{} byte{}", whole_size, whole_size == 1 ? "" : "s")
+  const std::string size = bytes.size() == whole_size ? counted(whole_size, "byte")
                                                       : fmt::format("{} of {} bytes", bytes.size(), whole_size);
   if (std::ranges::all_of(bytes, [](std::uint8_t byte) { return byte == 0; })) return size + ", zero";
   return fmt::format("{}: {}{}", size, hex_of(bytes.first(std::min(shown, bytes.size())), " "),

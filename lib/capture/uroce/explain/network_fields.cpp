@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include <uroce/inspect/unwrapper.hpp>
 #include <uroce/wire/pause.hpp>
 
 #include "field_walker.hpp"
@@ -11,8 +12,6 @@ namespace uroce::explain {
 namespace {
 
 using enum FieldStyle;
-
-constexpr std::uint16_t service_vlan_type = 0x88A8;
 
 std::string ether_type_meaning(std::uint64_t type) {
   switch (type) {
@@ -23,7 +22,7 @@ std::string ether_type_meaning(std::uint64_t type) {
     case wire::ether_type::arp:
       return "ARP";
     case wire::ether_type::vlan:
-    case service_vlan_type:
+    case inspect::tag_type::service:
       return "VLAN tag";
     case wire::ether_type::mac_control:
       return "MAC control";
@@ -127,7 +126,7 @@ void walk_ethernet(FieldWalker& walker) {
   walker.take({"destination", "Destination MAC", 48, mac, "The next hop: the receiver, or a router on the way."});
   walker.take({"source", "Source MAC", 48, mac, "The port that sent the frame on this hop."});
   const std::uint64_t type = walker.take(ether_type_field).value_or(0);
-  if (type != wire::ether_type::vlan && type != service_vlan_type) return;
+  if (type != wire::ether_type::vlan && type != inspect::tag_type::service) return;
 
   walker.begin({"VLAN", "vlan", "802.1Q tag", "Puts the frame in a virtual LAN, and gives it a priority."});
   walker.take({"priority", "Priority", 3, decimal, "One of eight, which PFC can pause one by one.", nullptr, "PCP"});

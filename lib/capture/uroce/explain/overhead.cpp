@@ -4,13 +4,12 @@
 
 #include <uroce/base/joined.hpp>
 #include <uroce/base/text.hpp>
+#include <uroce/inspect/infiniband.hpp>
 
 namespace uroce::explain {
 namespace {
 
-constexpr std::size_t link_header_bytes = 8;
-constexpr std::size_t vcrc_bytes = 2;
-constexpr std::size_t infiniband_basic = link_header_bytes + wire::bth_bytes + wire::icrc_bytes + vcrc_bytes;
+constexpr std::size_t infiniband_basic = inspect::lrh_bytes + wire::bth_bytes + wire::icrc_bytes + inspect::vcrc_bytes;
 constexpr std::size_t preamble_and_gap = 20;
 
 }  // namespace
@@ -47,8 +46,8 @@ std::vector<std::string> Overhead::sentences() const {
   return {
       fmt::format("Every such packet has {} bytes of overhead with the ICRC ({}), and {} with Ethernet's FCS too. "
                   "InfiniBand has {} (LRH {}, BTH {}, ICRC {}, VCRC {}).",
-                  basic, joined(parts), basic + wire::fcs_bytes, infiniband_basic, link_header_bytes, wire::bth_bytes,
-                  wire::icrc_bytes, vcrc_bytes),
+                  basic, joined(parts), basic + wire::fcs_bytes, infiniband_basic, inspect::lrh_bytes, wire::bth_bytes,
+                  wire::icrc_bytes, inspect::vcrc_bytes),
       fmt::format("This one {}carries {} of payload for {} of overhead with the FCS: {:.1f}% of it is payload, against "
                   "{:.1f}% on InfiniBand. With Ethernet's padding, preamble and gap, it is {:.1f}%.",
                   more.empty() ? "" : fmt::format("adds {}. It ", joined(more, " and ")), counted(payload, "byte"),

@@ -13,7 +13,6 @@ inline constexpr std::size_t vcrc_bytes = 2;
 
 /// Whether a GRH follows the LRH at the start of `frame`.
 inline bool has_grh(Bytes frame) { return (frame[1] & 3) == 3; }
-inline std::size_t infiniband_bth_offset(Bytes frame) { return lrh_bytes + (has_grh(frame) ? wire::ipv6_bytes : 0); }
 /// From the LRH through the ICRC.
 inline std::size_t infiniband_packet_size(Bytes frame) { return std::size_t{load_be16(&frame[4]) & 0x7FFU} * 4; }
 

@@ -70,9 +70,14 @@ std::vector<std::uint8_t> opcodes_named(std::string_view text) {
   return opcodes;
 }
 
-std::optional<wire::CmKind> cm_kind_named(std::string_view text) {
+std::string snake_case(std::string_view text) {
   std::string word = to_lower(trim(text));
   std::ranges::replace_if(word, [](char letter) { return letter == '-' || letter == ' '; }, '_');
+  return word;
+}
+
+std::optional<wire::CmKind> cm_kind_named(std::string_view text) {
+  std::string word = snake_case(text);
   if (word.starts_with("cm_")) word.erase(0, 3);
   using enum wire::CmKind;
   for (const wire::CmKind kind : {req, mra, rej, rep, rtu, dreq, drep, sidr_req, sidr_rep})

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <uroce/base/text.hpp>
+
 #include "dissection.hpp"
 #include "unwrapper.hpp"
 
@@ -42,9 +44,9 @@ std::vector<std::string> PortFinder::notes() const {
       notes.push_back(fmt::format("UDP port {} is read as RoCE, since a right ICRC was seen on it", number));
     if (port.left_out != 0)
       notes.push_back(
-          fmt::format("left out {} frame{} to UDP port {} with a likely BTH but no right ICRC; if that is "
+          fmt::format("left out {} to UDP port {} with a likely BTH but no right ICRC; if that is "
                       "RoCE, add --port {}",
-                      port.left_out, port.left_out == 1 ? "" : "s", number, number));
+                      counted(port.left_out, "frame"), number, number));
   }
   return notes;
 }

@@ -17,11 +17,10 @@ using wire::Operation;
 std::string byte_count(std::size_t count) { return counted(count, "byte"); }
 
 std::string request_details(const wire::CmMessage& message) {
-  static constexpr std::array transports{"RC", "UC", "RD", "XRC"};
-  const std::string mtu = message.mtu_code >= 1 && message.mtu_code <= 5 ? std::to_string(128 << message.mtu_code)
-                                                                         : fmt::format("code {}", message.mtu_code);
+  const std::uint32_t bytes = path_mtu_of_code(message.mtu_code);
+  const std::string mtu = bytes != 0 ? std::to_string(bytes) : fmt::format("code {}", message.mtu_code);
   return fmt::format(", port {}, {} QP {:#x}, MTU {}, expects PSN {}", message.service_id & 0xFFFF,
-                     transports.at(message.transport), message.qp, mtu, message.psn);
+                     transport_name(service_of_code(message.transport)), message.qp, mtu, message.psn);
 }
 
 std::string cm_details(const wire::CmMessage& message) {
@@ -105,6 +104,16 @@ std::string summarise_transport(const wire::Packet& packet) {
 }
 
 }  // namespace
+
+std::string_view transport_name(wire::Service service) {
+  static constexpr std::array<std::string_view, 8> names{"RC", "UC", "RD", "UD", "", "XRC", "", ""};
+  return names[static_cast<unsigned>(service) >> 5];
+}
+
+wire::Service service_of_code(std::uint8_t code) {
+  using enum wire::Service;
+  return std::array{rc, uc, rd, xrc}.at(code);
+}
 
 std::string summarise(const wire::Packet& packet) {
   return summarise_transport(packet) + (packet.congested() ? ", CE mark" : "");

@@ -8,6 +8,13 @@
 
 namespace uroce::inspect {
 
+/// "RC", "UC", "RD", "UD" or "XRC". Empty for CNPs and vendors' opcodes.
+std::string_view transport_name(wire::Service service);
+/// The transport that a CM REQ asks for.
+wire::Service service_of_code(std::uint8_t code);
+/// The path MTU that a CM REQ asks for, or 0 if the code is reserved.
+constexpr std::uint32_t path_mtu_of_code(std::uint64_t code) { return code >= 1 && code <= 5 ? 128U << code : 0; }
+
 /// One short line for a packet that parsed, with no addresses: "RC WRITE First, PSN 7, 1024 of 4096 bytes",
 /// "RC NAK, sequence error, PSN 9", "CM REQ, port 7174, RC QP 0x11, MTU 1024, expects PSN 5".
 std::string summarise(const wire::Packet& packet);

@@ -59,14 +59,11 @@ std::string answer_text(const Answer& answer) {
 
 Exercise::Exercise(const Lesson& lesson, const Transcript& transcript, std::string_view capture_name) {
   const std::string capture = printable(capture_name);
-  std::vector<std::string> hosts;
-  hosts.reserve(transcript.hosts.size());
-  for (const auto& [name, address] : transcript.hosts) hosts.push_back(fmt::format("{} is {}", name, address));
   sheet =
       fmt::format("Exercise: {}\n\n", lesson.title) +
       wrapped(fmt::format("{} is a capture of simulated traffic, taken as frames leave the switch: {}. Read it with "
                           "Wireshark, or with `uroce decode`. Frames count from 1.",
-                          capture, joined(hosts)));
+                          capture, transcript.host_addresses));
   key = fmt::format("Answer key: {}\n\n", lesson.title) +
         wrapped(fmt::format("For {}, which seed {} gives. The traffic is simulated.", capture, lesson.seed));
 

@@ -54,19 +54,16 @@ void add_extension_facts(const wire::Headers& headers, Facts& facts) {
 
 void add_cm_facts(const wire::CmMessage& message, Facts& facts) {
   using enum wire::CmKind;
-  static constexpr std::array<std::string_view, 9> kinds{"req",  "mra",  "rej",      "rep",     "rtu",
-                                                         "dreq", "drep", "sidr_req", "sidr_rep"};
   const wire::CmKind kind = message.kind;
-  facts["kind"] = word(kinds.at(static_cast<std::size_t>(kind) - static_cast<std::size_t>(req)));
+  facts["kind"] = word(to_lower(name_of(kind)));
   if (kind == req || kind == sidr_req) facts["port"] = decimal(message.service_id & 0xFFFF);
-  if (kind == req) facts["mtu"] = decimal(128U << (message.mtu_code & 7));
+  if (kind == req) facts["mtu"] = decimal(inspect::path_mtu_of_code(message.mtu_code));
   if (kind == req || kind == rep) facts["first_psn"] = decimal(message.psn);
   if (kind == req || kind == rep || kind == sidr_rep) facts["offered_qp"] = hexadecimal(message.qp);
   if (kind == rej) facts["reason"] = decimal(message.reason);
 }
 
 void add_roce_facts(const wire::Packet& packet, std::size_t frame_bytes, Facts& facts) {
-  static constexpr std::array<std::string_view, 4> transports{"RC", "UC", "RD", "UD"};
   const wire::Headers& headers = packet.headers;
   const bool is_v1 = packet.encapsulation == wire::Encapsulation::grh;
   facts["kind"] = word(kind_of(headers));
@@ -75,7 +72,7 @@ void add_roce_facts(const wire::Packet& packet, std::size_t frame_bytes, Facts& 
   facts["dscp"] = decimal(packet.ip.traffic_class >> 2);
   facts["marked"] = flag(packet.congested());
   facts["opcode"] = hexadecimal(headers.opcode, 2);
-  if (headers.opcode < 0x80) facts["transport"] = word(transports.at(headers.opcode >> 5));
+  if (headers.opcode < 0x80) facts["transport"] = word(inspect::transport_name(wire::service_of(headers.opcode)));
   facts["position"] = word(position_of(headers.info()));
   facts["qp"] = hexadecimal(headers.dest_qp);
   facts["psn"] = decimal(headers.psn.value());

@@ -15,7 +15,6 @@ struct Setting {
   std::string help{};
   /// "256, 512 or 1024", "0 to 4096".
   std::string allowed{};
-  std::string usual{};
   std::string value{};
 };
 

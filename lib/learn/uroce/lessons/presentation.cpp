@@ -32,14 +32,11 @@ std::string shell_word(std::string_view text) {
 }
 
 std::vector<std::string> opening(const Presentation& shown) {
-  std::vector<std::string> hosts;
-  hosts.reserve(shown.transcript.hosts.size());
-  for (const auto& [name, address] : shown.transcript.hosts) hosts.push_back(fmt::format("{} is {}", name, address));
   std::vector<std::string> paragraphs = shown.lesson.introduction;
   paragraphs.push_back(
       fmt::format("This is uroce's real engine on a simulated network, in virtual time: {}. Frames are "
                   "seen as they leave the switch.",
-                  joined(hosts)));
+                  shown.transcript.host_addresses));
   return paragraphs;
 }
 
@@ -130,8 +127,8 @@ std::string Presentation::text() const {
 }
 
 std::string Presentation::page() const {
-  ladder::LadderPage page{.title = heading_of(*this), .before = opening(*this), .after = closing(*this)};
-  for (const Transcript::Host& host : transcript.hosts) page.hosts.push_back(host.name);
+  ladder::LadderPage page{
+      .title = heading_of(*this), .before = opening(*this), .after = closing(*this), .hosts = transcript.host_names};
   // The plot needs to know which QPs are each other's peers.
   analysis::Analyser analyser;
   for (std::size_t number = 0; const Scene& scene : transcript.scenes) {

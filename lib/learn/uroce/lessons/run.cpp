@@ -21,8 +21,11 @@ class Director {
 
   Transcript run() {
     Transcript transcript;
-    for (fabric::NodeId host = 0; host < simulator_.host_count(); ++host)
-      transcript.hosts.push_back({lesson_.topology.names[host], simulator_.address(host).to_string()});
+    for (fabric::NodeId host = 0; host < simulator_.host_count(); ++host) {
+      const std::string& name = transcript.host_names.emplace_back(lesson_.topology.names[host]);
+      transcript.host_addresses +=
+          fmt::format("{}{} is {}", host == 0 ? "" : ", ", name, simulator_.address(host).to_string());
+    }
     std::vector<std::size_t> ends;
     for (const Step& step : lesson_.steps) {
       Scene& scene = transcript.scenes.emplace_back(Scene{.text = step.text, .is_set_up = step.is_set_up});

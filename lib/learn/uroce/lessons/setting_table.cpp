@@ -51,8 +51,7 @@ SettingTable::Entry::Entry(const settings::TableReader& table)
     if (table.has("min") || table.has("max")) table.fail("choices", "give either these, or min and max");
     setting.allowed = joined(choices);
   }
-  setting.usual = table.require("default", [this](std::string_view text) { return checked(text); }, "1024");
-  setting.value = setting.usual;
+  setting.value = table.require("default", [this](std::string_view text) { return checked(text); }, "1024");
 }
 
 std::uint64_t SettingTable::Entry::amount(std::string_view text) const {

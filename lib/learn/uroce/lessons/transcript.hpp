@@ -33,12 +33,9 @@ struct Scene {
 };
 
 struct Transcript {
-  struct Host {
-    std::string name;
-    std::string address;
-  };
-
-  std::vector<Host> hosts{};
+  std::vector<std::string> host_names{};
+  /// "client is 192.0.2.1, server is 192.0.2.2".
+  std::string host_addresses{};
   /// One for each step that was begun.
   std::vector<Scene> scenes{};
   /// Why the run was cut short, if it was.
