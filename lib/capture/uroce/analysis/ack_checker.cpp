@@ -33,38 +33,39 @@ void AckChecker::break_run() {
   message_ends_.clear();
 }
 
-bool AckChecker::doubt(const Ack& ack, bool is_before_start) {
-  return !std::exchange(doubted_, Doubted{ack, is_before_start});
+bool AckChecker::suspect(const Ack& ack, bool is_before_start) {
+  return !std::exchange(suspect_, Suspect{ack, is_before_start});
 }
 
-std::optional<Breach> AckChecker::check(const Ack& ack, Psn newest_request, bool is_sure) {
-  std::optional<Breach> breach = check_doubted(ack, newest_request, is_sure);
-  if (breach) previous_.reset();
-  std::optional<Breach> of_msn = check_msn(ack, newest_request, is_sure);
-  return breach ? breach : of_msn;
+std::optional<Violation> AckChecker::check(const Ack& ack, Psn newest_request, bool is_sure) {
+  std::optional<Violation> violation = check_suspect(ack, newest_request, is_sure);
+  if (violation) previous_.reset();
+  std::optional<Violation> of_msn = check_msn(ack, newest_request, is_sure);
+  return violation ? violation : of_msn;
 }
 
-std::optional<Breach> AckChecker::check_doubted(const Ack& ack, Psn newest_request, bool is_sure) {
-  if (!doubted_) return std::nullopt;
-  Doubted& doubted = *doubted_;
-  const Ack earlier = doubted.ack;
-  if (!doubted.is_before_start && ack.psn - earlier.psn > 0) {
-    doubted_.reset();
+std::optional<Violation> AckChecker::check_suspect(const Ack& ack, Psn newest_request, bool is_sure) {
+  if (!suspect_) return std::nullopt;
+  Suspect& suspected = *suspect_;
+  const Ack earlier = suspected.ack;
+  if (!suspected.is_before_start && ack.psn - earlier.psn > 0) {
+    suspect_.reset();
     return std::nullopt;
   }
-  if (doubted.short_acks == 0 || msn_distance(ack.msn, doubted.short_msn) > 0) ++doubted.short_acks;
-  doubted.short_msn = ack.msn;
+  if (suspected.short_acks == 0 || msn_distance(ack.msn, suspected.short_msn) > 0) ++suspected.short_acks;
+  suspected.short_msn = ack.msn;
   // An ACK may have been overtaken, so one with a lower MSN too proves nothing.
-  const bool falls_short = is_sure && doubted.short_acks > 2 && earlier.psn - newest_request > 0;
+  const bool falls_short = is_sure && suspected.short_acks > 2 && earlier.psn - newest_request > 0;
   if (msn_distance(ack.msn, earlier.msn) <= 0 && !falls_short) return std::nullopt;
-  doubted_.reset();
-  return Breach{Kind::bad_ack,
-                fmt::format("frame {} acknowledged PSN {}, which had not been sent: it had MSN {}, and this later ACK "
-                            "is for PSN {} with MSN {}",
-                            earlier.frame, earlier.psn.value(), earlier.msn, ack.psn.value(), ack.msn)};
+  suspect_.reset();
+  return Violation{
+      Kind::bad_ack,
+      fmt::format("frame {} acknowledged PSN {}, which had not been sent: it had MSN {}, and this later ACK "
+                  "is for PSN {} with MSN {}",
+                  earlier.frame, earlier.psn.value(), earlier.msn, ack.psn.value(), ack.msn)};
 }
 
-std::optional<Breach> AckChecker::check_msn(const Ack& ack, Psn newest_request, bool is_sure) {
+std::optional<Violation> AckChecker::check_msn(const Ack& ack, Psn newest_request, bool is_sure) {
   if (!run_start_ || ack.psn - *run_start_ < 0 || ack.psn - newest_request > 0) return std::nullopt;
   run_start_ = ack.psn;
   const auto rest = std::ranges::find_if(message_ends_, [&](Psn end) { return end - ack.psn > 0; });
@@ -76,7 +77,7 @@ std::optional<Breach> AckChecker::check_msn(const Ack& ack, Psn newest_request, 
   const bool was_wrong = was_msn_wrong_;
   if (is_wrong || completed != 0) was_msn_wrong_ = is_wrong;
   if (!is_wrong || !(is_sure || was_wrong)) return std::nullopt;
-  return Breach{
+  return Violation{
       Kind::bad_ack,
       fmt::format("this ACK of PSN {} has MSN {}, and should have {}: frame {} had MSN {}, and {} ended since",
                   ack.psn.value(), ack.msn, (Psn(previous->msn) + completed).value(), previous->frame, previous->msn,

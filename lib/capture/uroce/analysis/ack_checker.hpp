@@ -6,8 +6,9 @@
 
 namespace uroce::analysis {
 
-/// Judges the ACKs that one requester gets by the requests that it sent. A capture may miss requests, so an ACK that
-/// runs ahead of them is wrong only once later ACKs contradict it, and MSNs count only along an unbroken run of PSNs.
+/// Checks the ACKs that one requester gets against the requests that it sent. A capture may miss requests, so an ACK
+/// that runs ahead of them is wrong only once later ACKs contradict it, and MSNs are checked only along an unbroken run
+/// of PSNs.
 class AckChecker {
  public:
   /// An ACK, or what a NAK acknowledges.
@@ -24,13 +25,13 @@ class AckChecker {
   /// After a retransmission, an ACK may name an older PSN too.
   void forget() { *this = {}; }
 
-  /// For an ACK of a PSN that no request was seen to have. False if an earlier one is still in doubt.
-  bool doubt(const Ack& ack, bool is_before_start);
+  /// Remembers an ACK of a PSN that no captured request had. Returns false if an earlier such ACK is still unresolved.
+  bool suspect(const Ack& ack, bool is_before_start);
   /// For an ACK of a request that was seen. `is_sure` says that the two directions are certainly a pair.
-  std::optional<Breach> check(const Ack& ack, Psn newest_request, bool is_sure);
+  std::optional<Violation> check(const Ack& ack, Psn newest_request, bool is_sure);
 
  private:
-  struct Doubted {
+  struct Suspect {
     Ack ack;
     bool is_before_start = false;
     /// The latest ACK that has fallen short of it, and how many have, with rising MSNs.
@@ -38,10 +39,10 @@ class AckChecker {
     unsigned short_acks = 0;
   };
 
-  std::optional<Breach> check_doubted(const Ack& ack, Psn newest_request, bool is_sure);
-  std::optional<Breach> check_msn(const Ack& ack, Psn newest_request, bool is_sure);
+  std::optional<Violation> check_suspect(const Ack& ack, Psn newest_request, bool is_sure);
+  std::optional<Violation> check_msn(const Ack& ack, Psn newest_request, bool is_sure);
 
-  std::optional<Doubted> doubted_;
+  std::optional<Suspect> suspect_;
   /// The first PSN of the unbroken run, the last ACK in it, and the PSNs since then that ended a message.
   std::optional<Psn> run_start_;
   std::optional<Ack> previous_;

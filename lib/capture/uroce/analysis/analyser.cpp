@@ -16,7 +16,7 @@ namespace {
 using wire::Operation;
 using Place = Sequence::Place;
 
-constexpr std::size_t max_awaited = 256;
+constexpr std::size_t max_pending = 256;
 
 std::string stream_name(const Stream& stream) {
   const Direction& totals = stream.totals;
@@ -46,8 +46,8 @@ bool is_other_management(const inspect::Dissection& dissection) {
 }
 
 /// Tells the checker of ACKs what a request means for it.
-void follow_for_acks(AckChecker& acks, const wire::Headers& headers, Place place, bool is_sound) {
-  if (place == Place::ahead || (place == Place::next && !is_sound))
+void follow_for_acks(AckChecker& acks, const wire::Headers& headers, Place place, bool is_intact) {
+  if (place == Place::ahead || (place == Place::next && !is_intact))
     acks.break_run();
   else if (place != Place::next)
     acks.forget();
@@ -55,7 +55,7 @@ void follow_for_acks(AckChecker& acks, const wire::Headers& headers, Place place
     acks.on_request(headers);
 }
 
-/// An ACK cannot stand in for the answer to these.
+/// READs and atomics need a response of their own: a later ACK does not complete them.
 bool needs_own_answer(Operation operation) { return operation >= Operation::read; }
 
 void count_new(Direction& totals, const wire::Packet& packet) {
@@ -81,9 +81,9 @@ std::span<const Finding> Analyser::add(const inspect::CapturedFrame& frame, cons
     bool stops = false;
     for (unsigned priority = 0; priority < wire::priority_count; ++priority)
       stops |= pause->names(priority) && pause->quanta[priority] != 0;
-    if (stops) find(Kind::pause, fmt::format("from {}: {}", dissection.source(), dissection.summary()));
+    if (stops) add_finding(Kind::pause, fmt::format("from {}: {}", dissection.source(), dissection.summary()));
   } else if (dissection.is_roce()) {
-    const Trust trust = judge(dissection);
+    const Trust trust = check_packet(dissection);
     if (dissection.packet().has_bth) follow(dissection, trust);
   }
   return findings_;
@@ -101,22 +101,22 @@ bool Analyser::take_copy(const inspect::CapturedFrame& frame, const inspect::Dis
 
 const Finding& Analyser::add_cut_frame() {
   ++frame_;
-  find(Kind::truncated, "the file ends in the middle of this frame");
+  add_finding(Kind::truncated, "the file ends in the middle of this frame");
   return findings_.back();
 }
 
-void Analyser::find(Kind kind, std::string message, bool repeats) {
+void Analyser::add_finding(Kind kind, std::string message, bool repeats) {
   ++report_.findings.at(static_cast<std::size_t>(kind));
   findings_.push_back({frame_, kind, std::move(message), repeats});
 }
 
-Analyser::Trust Analyser::judge(const inspect::Dissection& dissection) {
+Analyser::Trust Analyser::check_packet(const inspect::Dissection& dissection) {
   const wire::Packet& packet = dissection.packet();
   if (dissection.cut())
-    find(Kind::truncated,
-         fmt::format("only {} of its {} bytes were captured, so its ICRC cannot be checked",
-                     dissection.captured().size(), dissection.original_size()),
-         std::exchange(has_seen_cut_, true));
+    add_finding(Kind::truncated,
+                fmt::format("only {} of its {} bytes were captured, so its ICRC cannot be checked",
+                            dissection.captured().size(), dissection.original_size()),
+                std::exchange(has_seen_cut_, true));
   const inspect::IcrcVerdict icrc = dissection.icrc();
   report_.unchecked_icrcs += icrc == inspect::IcrcVerdict::not_checked ? 1 : 0;
   bool is_damaged = false;
@@ -125,11 +125,12 @@ Analyser::Trust Analyser::judge(const inspect::Dissection& dissection) {
     is_damaged = cause.empty();
     if (is_damaged)
       cause = dissection.is_infiniband() ? "the packet was probably damaged" : inspect::likely_damage(packet);
-    find(Kind::bad_icrc,
-         fmt::format("its ICRC is {:#010x}, and should be {:#010x}: {}", wire::icrc_as_shown(packet.icrc),
-                     wire::icrc_as_shown(dissection.expected_icrc()), cause));
+    add_finding(Kind::bad_icrc,
+                fmt::format("its ICRC is {:#010x}, and should be {:#010x}: {}", wire::icrc_as_shown(packet.icrc),
+                            wire::icrc_as_shown(dissection.expected_icrc()), cause));
   }
-  if (std::optional<Breach> breach = judge_form(dissection)) find(breach->kind, std::move(breach->message));
+  if (std::optional<Violation> violation = check_packet_rules(dissection))
+    add_finding(violation->kind, std::move(violation->message));
   if (is_damaged) return Trust::none;
   return dissection.has_headers() ? Trust::all : Trust::bth;
 }
@@ -151,9 +152,9 @@ void Analyser::follow(const inspect::Dissection& dissection, Trust trust) {
   Stream* stream = streams_.find(packet, info.operation != Operation::unknown);
   if (stream == nullptr) return;
   if (stream->totals.packets++ == 0) stream->totals.first_frame = frame_;
-  // A CNP's port is its own.
-  if (!stream->listed_block && info.operation != Operation::cnp) stream->udp_source_port = packet.udp_source_port;
-  stream->has_sound_frame |= trust != Trust::none;
+  // A CNP may use another UDP source port than the rest of its stream, so do not learn the port from it.
+  if (!stream->indexed_block && info.operation != Operation::cnp) stream->udp_source_port = packet.udp_source_port;
+  stream->has_intact_frame |= trust != Trust::none;
   count_congestion(*stream, packet);
   if (info.operation == Operation::cnp) on_cnp(*stream);
   if (info.operation == Operation::cnp || info.operation == Operation::probe) return;
@@ -192,69 +193,70 @@ void Analyser::on_cnp(Stream& stream) {
     stream.totals.ce_to_cnp.add(now_ - mark);
     message += fmt::format(", {} after a CE mark", format_duration(now_ - mark));
   }
-  find(Kind::cnp, std::move(message));
+  add_finding(Kind::cnp, std::move(message));
 }
 
 void Analyser::on_request(Stream& stream, const wire::Packet& packet, Trust trust) {
   const wire::Headers& headers = packet.headers;
   const Operation operation = headers.info().operation;
-  Track& track = stream.requests;
-  // A damaged PSN would make all later ones look old.
-  if (trust == Trust::none && stream.has_sound_frame &&
-      (!track.sequence.has_started() || track.sequence.place_of(headers.psn, stream.mtu()).place != Place::next))
+  PsnSpace& space = stream.requests;
+  // Skip a damaged packet unless it has the next PSN: a corrupted PSN would make all later packets look old.
+  if (trust == Trust::none && stream.has_intact_frame &&
+      (!space.sequence.has_started() || space.sequence.place_of(headers.psn, stream.mtu()).place != Place::next))
     return;
   const bool is_read = operation == Operation::read;
   const std::uint32_t length = trust == Trust::all ? std::min(headers.length, wire::max_message_bytes) : 0;
   const std::uint32_t read_length = trust == Trust::all ? length : Sequence::unknown_length;
-  const bool is_first = !track.sequence.has_started();
-  const Sequence::Step step = track.sequence.advance(headers.psn, is_read ? read_length : 0, stream.mtu());
-  if (operation != Operation::unknown) note_step(stream, track, packet, step);
+  const bool is_first = !space.sequence.has_started();
+  const Sequence::Step step = space.sequence.advance(headers.psn, is_read ? read_length : 0, stream.mtu());
+  if (operation != Operation::unknown) note_step(stream, space, packet, step);
   if (trust == Trust::all)
-    check_message(track, packet, {});
+    check_message(space, packet, {});
   else
-    track.messages.forget();
+    space.messages.forget();
 
   follow_for_acks(stream.acks, headers, step.place, trust == Trust::all);
-  // Nobody can tell which copy of a request an answer is for.
-  if (!step.is_newest() || step.place == Place::restart) stream.awaited.clear();
+  // After a retransmission we cannot tell which copy an answer is for, so time no round trip (Karn's rule).
+  if (!step.is_newest() || step.place == Place::restart) stream.pending.clear();
   if (!step.is_newest() || stream.service == wire::Service::uc) return;
-  if ((headers.ack_request || needs_own_answer(operation)) && stream.awaited.size() < max_awaited)
-    stream.awaited.push_back(
+  if ((headers.ack_request || needs_own_answer(operation)) && stream.pending.size() < max_pending)
+    stream.pending.push_back(
         {headers.psn, now_, operation, is_read && trust == Trust::all ? std::optional(length) : std::nullopt});
   if (is_first || step.place == Place::restart) stream.oldest_request = headers.psn;
   stream.has_requests = true;
-  stream.request_reach =
+  stream.last_request_psn =
       headers.psn + (is_read ? read_psns(length, std::max(stream.mtu(), wire::min_path_mtu)) - 1 : 0);
-  if (stream.peer == nullptr) streams_.offer(stream);
+  if (stream.peer == nullptr) streams_.index_unpaired(stream);
 }
 
 void Analyser::on_response(Stream& stream, const wire::Packet& packet, Trust trust) {
   const wire::Headers& headers = packet.headers;
   const wire::OpcodeInfo& info = headers.info();
-  Track& track = stream.responses;
-  if (trust == Trust::none && stream.has_sound_frame &&
-      (info.operation == Operation::ack || track.sequence.place_of(headers.psn, 0).place != Place::next))
+  PsnSpace& space = stream.responses;
+  if (trust == Trust::none && stream.has_intact_frame &&
+      (info.operation == Operation::ack || space.sequence.place_of(headers.psn, 0).place != Place::next))
     return;
   if (stream.peer == nullptr) streams_.pair_by_psn(stream, headers.psn);
-  const bool has_syndrome = info.aeth != 0 && (trust == Trust::all || !stream.has_sound_frame);
+  const bool has_syndrome = info.aeth != 0 && (trust == Trust::all || !stream.has_intact_frame);
   if (has_syndrome) on_syndrome(stream, headers);
   if (trust == Trust::all && (headers.opcode & 0x1F) == wire::op::ack) check_ack(stream, headers);
-  const std::optional<std::uint32_t> asked = stream.peer != nullptr ? settle(*stream.peer, headers) : std::nullopt;
+  const std::optional<std::uint32_t> asked =
+      stream.peer != nullptr ? match_answer(*stream.peer, headers) : std::nullopt;
   if (info.operation == Operation::ack) return;
 
-  Sequence::Step step = track.sequence.advance(headers.psn, 0, 0);
+  Sequence::Step step = space.sequence.advance(headers.psn, 0, 0);
   // SENDs and WRITEs use up PSNs between two responses.
   const bool was_finished = std::exchange(stream.has_finished_response, info.last);
   if (step.is_newest() && was_finished && info.first) step.place = Place::next;
   if (!step.is_newest()) stream.has_finished_response = was_finished;
-  note_step(stream, track, packet, step);
+  note_step(stream, space, packet, step);
   if (trust != Trust::all || !step.is_newest()) {
-    track.messages.forget();
+    space.messages.forget();
     return;
   }
-  const bool is_disturbed = stream.is_disturbed || (stream.peer != nullptr && stream.peer->is_disturbed);
-  check_message(track, packet,
-                {info.first && info.operation == Operation::read_response ? asked : std::nullopt, is_disturbed});
+  const bool has_seen_loss = stream.has_seen_loss || (stream.peer != nullptr && stream.peer->has_seen_loss);
+  check_message(space, packet,
+                {info.first && info.operation == Operation::read_response ? asked : std::nullopt, has_seen_loss});
 }
 
 void Analyser::on_syndrome(Stream& stream, const wire::Headers& headers) {
@@ -267,13 +269,14 @@ void Analyser::on_syndrome(Stream& stream, const wire::Headers& headers) {
   if (syndrome.kind() == wire::Syndrome::Kind::rnr) {
     ++stream.totals.rnr_naks;
     stream.totals.rnr_wait += wire::rnr_delay(syndrome.code());
-    find(Kind::rnr,
-         fmt::format("{}: no receive is posted for PSN {}, so the requester must wait {} and send it again",
-                     stream_name(stream), headers.psn.value(), format_duration(wire::rnr_delay(syndrome.code()))));
+    add_finding(
+        Kind::rnr,
+        fmt::format("{}: no receive is posted for PSN {}, so the requester must wait {} and send it again",
+                    stream_name(stream), headers.psn.value(), format_duration(wire::rnr_delay(syndrome.code()))));
   } else if (syndrome.kind() == wire::Syndrome::Kind::nak && syndrome.code() < nak_causes.size()) {
     ++stream.totals.naks;
-    find(Kind::nak, fmt::format("{}: {} for PSN {}: {}", stream_name(stream), syndrome.to_string(), headers.psn.value(),
-                                nak_causes.at(syndrome.code())));
+    add_finding(Kind::nak, fmt::format("{}: {} for PSN {}: {}", stream_name(stream), syndrome.to_string(),
+                                       headers.psn.value(), nak_causes.at(syndrome.code())));
   } else if (headers.info().operation == Operation::ack) {
     ++stream.totals.acks;
   }
@@ -283,82 +286,84 @@ void Analyser::check_ack(Stream& stream, const wire::Headers& headers) {
   const bool is_nak = headers.syndrome.kind() != wire::Syndrome::Kind::ack;
   const AckChecker::Ack ack{is_nak ? headers.psn + 0xFFFFFF : headers.psn, headers.msn, frame_};
   if (stream.peer == nullptr) {
-    if (stream.route_back->streams != 0) stream.stray_ack = ack;
+    if (stream.route_back->streams != 0) stream.unmatched_ack = ack;
     return;
   }
   Stream& requester = *stream.peer;
   if (!requester.has_requests || !(requester.is_peer_sure || requester.is_peer_likely)) return;
-  if (const auto stray = std::exchange(stream.stray_ack, std::nullopt); stray && !requester.is_disturbed)
-    requester.acks.doubt(*stray, ack.psn - stray->psn > longest_unanswered);
+  if (const auto unmatched = std::exchange(stream.unmatched_ack, std::nullopt); unmatched && !requester.has_seen_loss)
+    requester.acks.suspect(*unmatched, ack.psn - unmatched->psn > longest_unanswered);
 
-  const std::int32_t lead = ack.psn - requester.request_reach;
+  const std::int32_t lead = ack.psn - requester.last_request_psn;
   if (lead > 0 || lead < -longest_unanswered) {
-    if (requester.acks.doubt(ack, lead < 0) && requester.is_peer_sure)
-      find(Kind::psn_gap, fmt::format("{}: acknowledges PSN {}, but requests were seen only up to {}: the others were "
-                                      "not captured, or never sent",
-                                      stream_name(stream), ack.psn.value(), requester.request_reach.value()));
+    if (requester.acks.suspect(ack, lead < 0) && requester.is_peer_sure)
+      add_finding(Kind::psn_gap,
+                  fmt::format("{}: acknowledges PSN {}, but requests were seen only up to {}: the others were "
+                              "not captured, or never sent",
+                              stream_name(stream), ack.psn.value(), requester.last_request_psn.value()));
   } else if (is_nak) {
     requester.acks.break_run();
-  } else if (std::optional<Breach> breach =
-                 requester.acks.check(ack, requester.request_reach, requester.is_peer_sure)) {
-    find(breach->kind, stream_name(stream) + ": " + breach->message);
+  } else if (std::optional<Violation> violation =
+                 requester.acks.check(ack, requester.last_request_psn, requester.is_peer_sure)) {
+    add_finding(violation->kind, stream_name(stream) + ": " + violation->message);
   }
 }
 
-std::optional<std::uint32_t> Analyser::settle(Stream& requester, const wire::Headers& answer) {
-  std::vector<Awaited>& awaited = requester.awaited;
-  const auto rest = std::ranges::find_if(awaited, [&](const Awaited& request) { return request.psn - answer.psn > 0; });
+std::optional<std::uint32_t> Analyser::match_answer(Stream& requester, const wire::Headers& answer) {
+  std::vector<PendingRequest>& pending = requester.pending;
+  const auto rest =
+      std::ranges::find_if(pending, [&](const PendingRequest& request) { return request.psn - answer.psn > 0; });
   const bool is_sure = requester.is_peer_sure && (requester.pairing == Pairing::cm || requester.route->streams == 1);
   const bool opens = answer.info().first;
   std::optional<std::uint32_t> asked;
-  for (const Awaited& request : std::span(awaited.begin(), rest)) {
+  for (const PendingRequest& request : std::span(pending.begin(), rest)) {
     if (request.psn == answer.psn) {
       requester.totals.round_trips.add(now_ - request.sent);
       if (is_sure) asked = request.read_length;
     } else if (is_sure && opens && needs_own_answer(request.operation)) {
-      requester.is_disturbed = true;
+      requester.has_seen_loss = true;
       ++requester.peer->totals.psn_gaps;
-      find(Kind::psn_gap,
-           fmt::format("{}: the response to PSN {} is missing", stream_name(*requester.peer), request.psn.value()));
+      add_finding(Kind::psn_gap, fmt::format("{}: the response to PSN {} is missing", stream_name(*requester.peer),
+                                             request.psn.value()));
     }
   }
-  awaited.erase(awaited.begin(), rest);
+  pending.erase(pending.begin(), rest);
   return asked;
 }
 
-void Analyser::note_step(Stream& stream, Track& track, const wire::Packet& packet, Sequence::Step step) {
+void Analyser::note_step(Stream& stream, PsnSpace& space, const wire::Packet& packet, Sequence::Step step) {
   const Psn psn = packet.headers.psn;
   const bool continues =
-      std::exchange(track.resend, step.place == Place::again ? std::optional(psn + 1) : std::nullopt) == psn;
+      std::exchange(space.resend, step.place == Place::again ? std::optional(psn + 1) : std::nullopt) == psn;
   if (step.place != Place::again) count_new(stream.totals, packet);
   if (step.place == Place::next) return;
-  stream.is_disturbed = true;
+  stream.has_seen_loss = true;
   const std::string_view subject = packet.headers.info().is_response() ? "response " : "";
   if (step.place == Place::ahead) {
     ++stream.totals.psn_gaps;
-    find(Kind::psn_gap, fmt::format("{}: {}{} missing before this: lost, overtaken or not captured",
-                                    stream_name(stream), subject, psn_range(step.expected, psn)));
+    add_finding(Kind::psn_gap, fmt::format("{}: {}{} missing before this: lost, overtaken or not captured",
+                                           stream_name(stream), subject, psn_range(step.expected, psn)));
   } else if (step.place == Place::restart) {
     ++stream.totals.psn_gaps;
     stream.is_peer_sure = false;
     if (stream.peer != nullptr) stream.peer->is_peer_sure = false;
-    find(Kind::psn_gap, fmt::format("{}: the {}PSN jumps from {} to {}; the QP may have been set up anew",
-                                    stream_name(stream), subject, step.expected.value(), psn.value()));
+    add_finding(Kind::psn_gap, fmt::format("{}: the {}PSN jumps from {} to {}; the QP may have been set up anew",
+                                           stream_name(stream), subject, step.expected.value(), psn.value()));
   } else {
     ++stream.totals.retransmitted_packets;
     stream.totals.late_packets += step.place == Place::late ? 1 : 0;
     if (step.place == Place::late) return;
-    find(Kind::duplicate,
-         fmt::format("{}: {}PSN {} comes again, where {} was next", stream_name(stream), subject, psn.value(),
-                     step.expected.value()),
-         continues);
+    add_finding(Kind::duplicate,
+                fmt::format("{}: {}PSN {} comes again, where {} was next", stream_name(stream), subject, psn.value(),
+                            step.expected.value()),
+                continues);
   }
 }
 
-void Analyser::check_message(Track& track, const wire::Packet& packet, const MessageChecker::Context& context) {
-  std::optional<Breach> breach = track.messages.check(packet.headers, packet.payload.size(), frame_, context);
-  if (breach && std::ranges::count(findings_, breach->kind, &Finding::kind) == 0)
-    find(breach->kind, std::move(breach->message));
+void Analyser::check_message(PsnSpace& space, const wire::Packet& packet, const MessageChecker::Context& context) {
+  std::optional<Violation> violation = space.messages.check(packet.headers, packet.payload.size(), frame_, context);
+  if (violation && std::ranges::count(findings_, violation->kind, &Finding::kind) == 0)
+    add_finding(violation->kind, std::move(violation->message));
 }
 
 Report Analyser::finish() {

@@ -21,13 +21,14 @@ class Analyser {
   Report finish();
 
  private:
-  /// How far a packet's headers can be believed.
+  /// Which of a packet's headers are reliable: none if it was damaged, and only the BTH if the rest is malformed or
+  /// cut.
   enum class Trust : std::uint8_t { none, bth, all };
 
-  void find(Kind kind, std::string message, bool repeats = false);
+  void add_finding(Kind kind, std::string message, bool repeats = false);
   /// Returns whether the frame only shows an earlier one again.
   bool take_copy(const inspect::CapturedFrame& frame, const inspect::Dissection& dissection);
-  Trust judge(const inspect::Dissection& dissection);
+  Trust check_packet(const inspect::Dissection& dissection);
   void follow(const inspect::Dissection& dissection, Trust trust);
   void count_congestion(Stream& stream, const wire::Packet& packet);
   void on_cnp(Stream& stream);
@@ -36,9 +37,9 @@ class Analyser {
   void on_syndrome(Stream& stream, const wire::Headers& headers);
   void check_ack(Stream& stream, const wire::Headers& headers);
   /// Returns the length of the READ that this answers, if that is sure.
-  std::optional<std::uint32_t> settle(Stream& requester, const wire::Headers& answer);
-  void note_step(Stream& stream, Track& track, const wire::Packet& packet, Sequence::Step step);
-  void check_message(Track& track, const wire::Packet& packet, const MessageChecker::Context& context);
+  std::optional<std::uint32_t> match_answer(Stream& requester, const wire::Headers& answer);
+  void note_step(Stream& stream, PsnSpace& space, const wire::Packet& packet, Sequence::Step step);
+  void check_message(PsnSpace& space, const wire::Packet& packet, const MessageChecker::Context& context);
 
   Report report_;
   StreamTable streams_;

@@ -9,10 +9,10 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t max_recent_packets = 1 << 15;
-/// A capture that has shown only one place for this long pays nothing for the filter, until it shows another.
-constexpr std::uint64_t frames_on_trial = 256;
-constexpr Duration longest_passage = 1s;
-constexpr Duration longest_passage_in_a_host = 100us;
+/// If this many frames all come from one interface, the filter turns off until a second interface appears.
+constexpr std::uint64_t frames_before_bypass = 256;
+constexpr Duration max_copy_delay = 1s;
+constexpr Duration max_copy_delay_in_a_host = 100us;
 
 constexpr std::uint64_t mixed(std::uint64_t key, std::uint64_t value) {
   key = (key ^ value) * 0x9E3779B97F4A7C15;
@@ -21,7 +21,7 @@ constexpr std::uint64_t mixed(std::uint64_t key, std::uint64_t value) {
 
 std::uint64_t mixed(std::uint64_t key, Bytes bytes) { return mixed(key, wire::extend_icrc(0, bytes)); }
 
-/// Of what no hop changes, and a usual snap length keeps.
+/// Hashes the fields that no hop changes and that a usual snap length keeps.
 std::uint64_t packet_key(const inspect::Dissection& dissection) {
   const wire::Packet& packet = dissection.packet();
   if (const std::optional<wire::Pause>& pause = dissection.pause()) {
@@ -36,7 +36,7 @@ std::uint64_t packet_key(const inspect::Dissection& dissection) {
   key = mixed(key, (std::uint64_t{packet.udp_source_port} << 32) | packet.ip.payload_length);
   if (packet.encapsulation == wire::Encapsulation::ipv4) key = mixed(key, packet.ethernet.payload.subspan(4, 2));
   if (dissection.has_headers() && headers.info().aeth != 0) key = mixed(key, headers.syndrome.value());
-  // Damage on the way is news.
+  // A copy with a bad ICRC gets another key, so that damage between two interfaces is still reported.
   return mixed(key, dissection.icrc() == inspect::IcrcVerdict::bad ? 1 : 0);
 }
 
@@ -59,20 +59,21 @@ CopyFilter::Recent& CopyFilter::recent(std::uint64_t key) {
   return entry->second;
 }
 
-/// The first cooked form does not name the interface. But no sender repeats itself this fast unless it is told to.
+/// Linux's first cooked header does not name the interface. So a packet that comes again very soon, with no NAK
+/// between, counts as a copy.
 bool CopyFilter::is_unlabelled_copy(const inspect::CapturedFrame& frame, const Recent& packet) const {
   return frame.wrapping.link == inspect::LinkHeader::cooked_v1 && packet.sendings != 0 &&
-         abs(frame.time - packet.time) <= longest_passage_in_a_host && last_nak_frame_ <= packet.frame;
+         abs(frame.time - packet.time) <= max_copy_delay_in_a_host && last_nak_frame_ <= packet.frame;
 }
 
 CopyFilter::Sighting CopyFilter::add(const inspect::CapturedFrame& frame, const inspect::Dissection& dissection) {
   const inspect::Wrapping& wrapping = frame.wrapping;
   has_several_places_ |= (wrapping.capture_interface | wrapping.interface | wrapping.unknown_bytes) != 0 ||
                          wrapping.mirror != inspect::Mirror::none || wrapping.link == inspect::LinkHeader::cooked_v1;
-  if (!has_several_places_ && frame.number > frames_on_trial) return Sighting::first;
+  if (!has_several_places_ && frame.number > frames_before_bypass) return Sighting::first;
 
   Recent& packet = recent(packet_key(dissection));
-  if (abs(frame.time - packet.time) > longest_passage) packet = {};
+  if (abs(frame.time - packet.time) > max_copy_delay) packet = {};
   const std::uint64_t here = place_key(wrapping, dissection.packet());
   auto* place =
       std::ranges::find_if(packet.places, [&](const Place& one) { return one.key == here || one.sightings == 0; });

@@ -29,7 +29,7 @@ class CopyFilter {
   struct Recent {
     Time time{};
     std::uint64_t frame = 0;
-    /// The most sightings at one place.
+    /// How often it was really sent: the most times that any one interface has shown it.
     std::uint32_t sendings = 0;
     bool is_marked = false;
     std::array<Place, 6> places{};

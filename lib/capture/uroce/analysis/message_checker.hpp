@@ -15,11 +15,11 @@ class MessageChecker {
     bool may_be_partial = false;
   };
 
-  /// As a connection message announces it.
+  /// Sets the first PSN, which a CM message has announced.
   void start_at(Psn first);
   void forget() { *this = {}; }
-  std::optional<Breach> check(const wire::Headers& headers, std::uint32_t size, std::uint64_t frame,
-                              const Context& context);
+  std::optional<Violation> check(const wire::Headers& headers, std::uint32_t size, std::uint64_t frame,
+                                 const Context& context);
 
  private:
   struct Previous {
@@ -37,12 +37,13 @@ class MessageChecker {
   };
 
   bool follows(Psn psn) const;
-  static std::optional<Breach> check_order(const wire::Headers& headers, const Previous& previous, bool may_be_partial);
-  std::optional<Breach> check_length(const wire::Headers& headers, std::uint32_t size, const Context& context) const;
+  static std::optional<Violation> check_order(const wire::Headers& headers, const Previous& previous,
+                                              bool may_be_partial);
+  std::optional<Violation> check_length(const wire::Headers& headers, std::uint32_t size, const Context& context) const;
 
   std::optional<Previous> previous_;
   std::optional<Announced> announced_;
-  /// Of this chain, or 0.
+  /// The path MTU that this run of PSNs has shown, or 0.
   std::uint32_t mtu_ = 0;
 };
 

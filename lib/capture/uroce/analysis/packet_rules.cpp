@@ -11,7 +11,7 @@ namespace {
 using wire::Operation;
 
 /// A sender's own capture shows the frame before its NIC fills the checksum in.
-bool is_excused(const Fault& fault) { return fault.reason == Drop::bad_ip_checksum && fault.received == 0; }
+bool is_offloaded_checksum(const Fault& fault) { return fault.reason == Drop::bad_ip_checksum && fault.received == 0; }
 
 std::string wrong_size(const wire::Headers& headers, std::size_t size) {
   const wire::OpcodeInfo& info = headers.info();
@@ -32,21 +32,23 @@ bool is_reserved(wire::Syndrome syndrome) {
 
 }  // namespace
 
-std::optional<Breach> judge_form(const inspect::Dissection& dissection) {
-  if (dissection.fault() && !is_excused(dissection.fault())) return Breach{Kind::malformed, dissection.fault_text()};
+std::optional<Violation> check_packet_rules(const inspect::Dissection& dissection) {
+  if (dissection.fault() && !is_offloaded_checksum(dissection.fault()))
+    return Violation{Kind::malformed, dissection.fault_text()};
   const wire::Headers& headers = dissection.packet().headers;
   if (!dissection.has_headers() || inspect::is_in_vendor_range(headers.opcode)) return std::nullopt;
   if (headers.info().aeth != 0 && is_reserved(headers.syndrome))
-    return Breach{Kind::malformed, fmt::format("its AETH has the reserved syndrome {:#04x}", headers.syndrome.value())};
+    return Violation{Kind::malformed,
+                     fmt::format("its AETH has the reserved syndrome {:#04x}", headers.syndrome.value())};
   const bool is_transfer = headers.info().operation == Operation::write || headers.info().operation == Operation::read;
   if (is_transfer && headers.info().reth != 0 && headers.length > wire::max_message_bytes)
-    return Breach{Kind::length_mismatch,
-                  fmt::format("its RETH announces {} bytes, and a message has at most 2 GiB", headers.length)};
+    return Violation{Kind::length_mismatch,
+                     fmt::format("its RETH announces {} bytes, and a message has at most 2 GiB", headers.length)};
   const std::size_t size = dissection.packet().payload.size();
   const std::string rule = wrong_size(headers, size);
   if (rule.empty()) return std::nullopt;
-  return Breach{Kind::length_mismatch,
-                fmt::format("this {} carries {} bytes, but {}", wire::opcode_name(headers.opcode), size, rule)};
+  return Violation{Kind::length_mismatch,
+                   fmt::format("this {} carries {} bytes, but {}", wire::opcode_name(headers.opcode), size, rule)};
 }
 
 }  // namespace uroce::analysis

@@ -5,15 +5,15 @@
 #include <uroce/analysis/finding.hpp>
 #include <uroce/inspect/dissection.hpp>
 
-// What can be said against one packet, whatever came before it.
+// The rules that one packet can break, whatever came before it.
 namespace uroce::analysis {
 
-struct Breach {
+struct Violation {
   Kind kind;
   std::string message;
 };
 
-/// The ICRC aside.
-std::optional<Breach> judge_form(const inspect::Dissection& dissection);
+/// Checks everything but the ICRC.
+std::optional<Violation> check_packet_rules(const inspect::Dissection& dissection);
 
 }  // namespace uroce::analysis

@@ -35,11 +35,12 @@ struct Direction {
   std::uint64_t packets = 0;
   /// Whole requests, each counted once, in the order of `operation_keys`.
   std::array<std::uint64_t, operation_keys.size()> operations{};
-  /// Each PSN's counted once.
+  /// Retransmissions are not counted again.
   std::uint64_t payload_bytes = 0;
-  /// Those behind a newer PSN.
+  /// Packets that came after one with a newer PSN.
   std::uint64_t retransmitted_packets = 0;
-  /// Those of them that the capture had not shown before: they were lost ahead of it, or only overtaken.
+  /// Retransmitted packets that the capture had not shown before: they were lost before the capture point, or
+  /// reordered.
   std::uint64_t late_packets = 0;
   std::uint64_t psn_gaps = 0;
   std::uint64_t acks = 0;
@@ -81,13 +82,13 @@ struct Report {
   std::uint64_t notes() const;
 
   std::uint64_t frames = 0;
-  /// With native InfiniBand's, and with copies.
+  /// This includes native InfiniBand frames, and copies.
   std::uint64_t roce_frames = 0;
   std::uint64_t infiniband_frames = 0;
   /// Frames that only show a packet again, at another interface.
   std::uint64_t copies = 0;
   std::uint64_t cm_messages = 0;
-  /// Of opcodes that only their vendor knows.
+  /// Packets with opcodes that only their vendor knows.
   std::uint64_t foreign_packets = 0;
   std::uint64_t unchecked_icrcs = 0;
   Duration duration{};

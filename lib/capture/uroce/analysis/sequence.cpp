@@ -18,7 +18,7 @@ void Sequence::start_at(Psn first) {
   newest_ = std::int64_t{first.value()} - 1;
 }
 
-/// After a READ it depends on the path MTU. While that is not known, whichever MTU fits is believed.
+/// The PSN after a READ depends on the path MTU. While that is unknown, accept any MTU that explains `psn`.
 Psn Sequence::expected_for(Psn psn, std::uint32_t mtu) const {
   const Psn newest(newest_);
   if (newest_read_length_ == 0) return newest + 1;

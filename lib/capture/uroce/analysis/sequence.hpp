@@ -32,7 +32,7 @@ class Sequence {
   /// For a READ whose RETH was not captured.
   static constexpr std::uint32_t unknown_length = UINT32_MAX;
 
-  /// As a connection message announces it.
+  /// Sets the first PSN, which a CM message has announced.
   void start_at(Psn first);
   bool has_started() const { return started_; }
   /// `read_length` is 0 for all but a READ request, and `mtu` while it is not known.

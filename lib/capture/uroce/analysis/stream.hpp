@@ -10,16 +10,16 @@ namespace uroce::analysis {
 /// How many PSNs an answer may lag behind the newest request.
 inline constexpr std::int32_t longest_unanswered = 1 << 17;
 
-/// A QP's requests count PSNs of their own, and its responses those of its peer's requests.
-struct Track {
+/// One run of PSNs. A QP has two: that of its requests, and that of its responses, which use the peer's PSNs.
+struct PsnSpace {
   Sequence sequence{};
   MessageChecker messages{};
-  /// While it is going over old PSNs one by one: the next of them.
+  /// During a retransmission: the PSN that would continue it.
   std::optional<Psn> resend{};
 };
 
 /// A request that calls for an answer.
-struct Awaited {
+struct PendingRequest {
   Psn psn{};
   Time sent{};
   wire::Operation operation{};
@@ -34,7 +34,7 @@ struct Route {
 
 /// What the analyser keeps for one Direction.
 struct Stream {
-  /// The best guess, from either direction, or 0.
+  /// The path MTU as either direction has shown it, or 0.
   std::uint32_t mtu() const { return own_mtu == 0 && peer != nullptr ? peer->own_mtu : own_mtu; }
 
   Direction totals{};
@@ -48,32 +48,32 @@ struct Stream {
 
   Stream* peer = nullptr;
   Pairing pairing = Pairing::none;
-  /// Whether one direction may be judged by the other.
+  /// Whether the pairing is certain, so that one direction may be checked against the other.
   bool is_peer_sure = false;
   /// Whether no other stream could have been its peer, by their PSNs.
   bool is_peer_likely = false;
   /// The ID in the connection message that opened it.
   std::optional<std::uint32_t> cm_id{};
-  /// Where it waits for a peer in the table's index.
-  std::optional<std::uint32_t> listed_block{};
+  /// While it has no peer: the block of PSNs under which the table has indexed it.
+  std::optional<std::uint32_t> indexed_block{};
 
-  Track requests{};
-  Track responses{};
+  PsnSpace requests{};
+  PsnSpace responses{};
   /// The first and last PSN that an answer may have.
   Psn oldest_request{};
-  Psn request_reach{};
+  Psn last_request_psn{};
   bool has_requests = false;
-  std::vector<Awaited> awaited{};
-  /// Of the ACKs that it gets.
+  std::vector<PendingRequest> pending{};
+  /// Checks the ACKs that this stream's requests get.
   AckChecker acks{};
   /// Its last ACK that fitted no requester, while it has no peer.
-  std::optional<AckChecker::Ack> stray_ack{};
+  std::optional<AckChecker::Ack> unmatched_ack{};
   /// Whether its newest response was a message's last.
   bool has_finished_response = true;
   /// Whether it has shown a loss or a retransmission.
-  bool is_disturbed = false;
-  /// Whether any frame had headers that can be believed.
-  bool has_sound_frame = false;
+  bool has_seen_loss = false;
+  /// Whether any of its frames was undamaged.
+  bool has_intact_frame = false;
   Time last_mark = never;
   /// The pause clock's reading at its last packet of this priority.
   Duration pause_reading{};

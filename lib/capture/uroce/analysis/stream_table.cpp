@@ -10,7 +10,7 @@ constexpr unsigned block_bits = 6;
 constexpr std::size_t max_candidates = 16;
 
 bool may_answer(const Stream& requester, Psn psn) {
-  const std::int32_t behind = requester.request_reach - psn;
+  const std::int32_t behind = requester.last_request_psn - psn;
   return behind >= 0 && (psn - requester.oldest_request >= 0 || requester.totals.packets > longest_unanswered) &&
          behind < longest_unanswered;
 }
@@ -50,7 +50,7 @@ Stream* StreamTable::open(const Hosts& hosts, std::uint32_t qp) {
   stream.route = &routes_[hosts];
   stream.route_back = &routes_[{hosts.second, hosts.first}];
   ++stream.route->streams;
-  if (Stream* earlier = std::exchange(current_[{qp, hosts}], &stream)) unlist(*earlier);
+  if (Stream* earlier = std::exchange(current_[{qp, hosts}], &stream)) unindex(*earlier);
   return &stream;
 }
 
@@ -82,17 +82,17 @@ void StreamTable::on_cm(const wire::Packet& packet, const wire::CmMessage& messa
   }
 }
 
-void StreamTable::offer(Stream& requester) {
-  const std::uint32_t block = requester.request_reach.value() >> block_bits;
-  if (requester.listed_block == block) return;
-  unlist(requester);
-  requester.listed_block = block;
+void StreamTable::index_unpaired(Stream& requester) {
+  const std::uint32_t block = requester.last_request_psn.value() >> block_bits;
+  if (requester.indexed_block == block) return;
+  unindex(requester);
+  requester.indexed_block = block;
   for (const std::uint32_t port : {std::uint32_t{requester.udp_source_port}, any_port})
     unpaired_.emplace(requester.route, port, block, requester.index);
 }
 
-void StreamTable::unlist(Stream& stream) {
-  const std::optional<std::uint32_t> block = std::exchange(stream.listed_block, std::nullopt);
+void StreamTable::unindex(Stream& stream) {
+  const std::optional<std::uint32_t> block = std::exchange(stream.indexed_block, std::nullopt);
   if (!block) return;
   for (const std::uint32_t port : {std::uint32_t{stream.udp_source_port}, any_port})
     unpaired_.erase({stream.route, port, *block, stream.index});
@@ -103,10 +103,10 @@ std::vector<Stream*> StreamTable::requesters_for(const Stream& responder, std::u
   const Route* route = responder.route_back;
   // The second pass is for PSNs that have wrapped since.
   for (const std::uint32_t block : {psn.value() >> block_bits, 0U}) {
-    auto listing = unpaired_.lower_bound({route, port, block, 0});
-    for (std::size_t tried = 0; tried < max_candidates && listing != unpaired_.end(); ++tried, ++listing) {
-      if (std::get<0>(*listing) != route || std::get<1>(*listing) != port) break;
-      Stream& stream = streams_[std::get<3>(*listing)];
+    auto key = unpaired_.lower_bound({route, port, block, 0});
+    for (std::size_t tried = 0; tried < max_candidates && key != unpaired_.end(); ++tried, ++key) {
+      if (std::get<0>(*key) != route || std::get<1>(*key) != port) break;
+      Stream& stream = streams_[std::get<3>(*key)];
       if (&stream != &responder && may_answer(stream, psn)) found.push_back(&stream);
     }
     if (!found.empty()) break;
@@ -131,8 +131,8 @@ void StreamTable::pair(Stream& one, Stream& other, Pairing pairing) {
   one.peer = &other;
   other.peer = &one;
   one.pairing = other.pairing = pairing;
-  unlist(one);
-  unlist(other);
+  unindex(one);
+  unindex(other);
 }
 
 void StreamTable::pair_the_rest(bool by_port) {

@@ -20,9 +20,10 @@ class StreamTable {
   bool has_overflowed() const { return has_overflowed_; }
 
   void on_cm(const wire::Packet& packet, const wire::CmMessage& message);
-  /// For a stream with no peer, whose `request_reach` has moved.
-  void offer(Stream& requester);
-  /// For a stream with no peer, which has answered that PSN.
+  /// Indexes a stream with no peer by its `last_request_psn`, so that `pair_by_psn` can find it. Call it when that
+  /// moves.
+  void index_unpaired(Stream& requester);
+  /// Pairs a stream with no peer with the requester whose PSN it has answered, if there is one.
   void pair_by_psn(Stream& responder, Psn psn);
 
   /// Also pairs what is left, where addresses and ports leave no choice.
@@ -31,12 +32,12 @@ class StreamTable {
  private:
   using Hosts = std::pair<IpAddress, IpAddress>;
   /// The route, the UDP source port or `any_port`, a block of PSNs, and the stream's index.
-  using Listing = std::tuple<const Route*, std::uint32_t, std::uint32_t, std::uint32_t>;
+  using IndexKey = std::tuple<const Route*, std::uint32_t, std::uint32_t, std::uint32_t>;
   static constexpr std::uint32_t any_port = 1 << 16;
 
   Stream* open(const Hosts& hosts, std::uint32_t qp);
   Stream* open_by_cm(const wire::Packet& packet, const wire::CmMessage& message);
-  void unlist(Stream& stream);
+  void unindex(Stream& stream);
   std::vector<Stream*> requesters_for(const Stream& responder, std::uint32_t port, Psn psn);
   void pair(Stream& one, Stream& other, Pairing pairing);
   void pair_the_rest(bool by_port);
@@ -48,7 +49,7 @@ class StreamTable {
   std::map<Hosts, Route> routes_;
   /// By the sender of a REQ and its ID: the stream to that sender.
   std::map<std::pair<IpAddress, std::uint32_t>, Stream*> requested_;
-  std::set<Listing> unpaired_;
+  std::set<IndexKey> unpaired_;
   bool has_overflowed_ = false;
 };
 

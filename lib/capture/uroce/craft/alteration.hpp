@@ -30,7 +30,7 @@ class Alteration {
 
   std::vector<Assignment> assignments_;
   std::vector<bool> used_ = std::vector<bool>(assignments_.size());
-  /// Of the first frame.
+  /// The first frame's field keys, for error messages.
   std::vector<std::string> keys_;
   /// Set once a mistake in the ICRC has been asked for.
   std::optional<bool> icrc_has_differed_;

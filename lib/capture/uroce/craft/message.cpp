@@ -156,7 +156,7 @@ Draft draft_transport(const MessagePlan& plan) {
   return {headers, payload_for(plan, info, has_payload ? size : 0), !is_cut_up || names_position(word), answers};
 }
 
-/// Only the first packet has the PSN that was given, so it is taken out of the fields.
+/// Moves psn= from the fields to the first packet's headers, so that later packets count up from it.
 void take_psn(std::vector<Assignment>& fields, wire::Headers& headers) {
   for (const Assignment& field : fields) {
     if (!field.names("bth.psn")) continue;

@@ -2,7 +2,7 @@
 
 #include <uroce/explain/fields.hpp>
 
-// What `fields_of` is made of.
+// The internals of `fields_of`.
 namespace uroce::explain {
 
 struct HeaderSpec {
@@ -13,7 +13,7 @@ struct HeaderSpec {
 };
 
 struct FieldSpec {
-  /// Without the header's.
+  /// The key without the header's prefix: "psn".
   std::string_view key{};
   std::string_view name{};
   std::size_t bits = 0;

@@ -23,7 +23,7 @@ struct Field {
 
   /// "Destination QP".
   std::string name;
-  /// What a diagram has room for: "A". Empty where the name will do.
+  /// A short name for a narrow cell of a diagram: "A". Empty where the name fits.
   std::string_view label;
   /// "bth.dest_qp". No other field of the frame has it.
   std::string key;

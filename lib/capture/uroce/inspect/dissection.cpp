@@ -60,7 +60,7 @@ Dissection::Dissection(const CapturedFrame& frame)
   const Fault fault = is_infiniband() ? parse_infiniband(this->frame(), packet_) : parse_ethernet_frame(frame.udp_port);
   is_roce_ = fault.reason != Drop::not_roce;
   fault_ = fault;
-  if (is_roce_ && !has_ipv6_extension_) judge_headers(frame.is_vendors);
+  if (is_roce_ && !has_ipv6_extension_) check_headers(frame.is_vendors);
 }
 
 Fault Dissection::parse_ethernet_frame(std::uint16_t udp_port) {
@@ -75,7 +75,7 @@ Fault Dissection::parse_ethernet_frame(std::uint16_t udp_port) {
   return extension ? extension : fault;
 }
 
-void Dissection::judge_headers(bool is_vendors) {
+void Dissection::check_headers(bool is_vendors) {
   const std::size_t network = packet_.ethernet.payload.data() - frame().data();
   const std::size_t bth = network + (is_local_infiniband() ? lrh_bytes : wire::bth_offset(packet_.encapsulation));
   const auto lacks = [&](std::size_t end) { return captured_.size() < std::min(end, frame().size()); };

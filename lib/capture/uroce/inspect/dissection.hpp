@@ -12,7 +12,7 @@ namespace uroce::inspect {
 
 enum class IcrcVerdict : std::uint8_t { good, bad, not_checked };
 
-/// What can be said of a captured frame, which may be malformed, or cut short by a snap length.
+/// A parsed frame of a capture. It may be malformed, or cut short by a snap length.
 class Dissection : Pinned {
  public:
   /// `captured` must outlive this.
@@ -46,7 +46,7 @@ class Dissection : Pinned {
   bool has_headers() const { return has_headers_; }
   /// Whether the capture lacks part of the packet.
   bool cut() const { return cut_; }
-  /// Why any port would drop the frame, the ICRC aside.
+  /// Why any receiver would drop the frame. The ICRC is not considered.
   const Fault& fault() const { return fault_; }
   std::string fault_text() const;
   IcrcVerdict icrc() const;
@@ -60,7 +60,7 @@ class Dissection : Pinned {
 
  private:
   Fault parse_ethernet_frame(std::uint16_t udp_port);
-  void judge_headers(bool is_vendors);
+  void check_headers(bool is_vendors);
 
   Bytes captured_;
   std::size_t original_size_;

@@ -113,9 +113,9 @@ std::uint32_t crc_of_prefix_with(IcrcMistake mistake, Bytes ethernet_header) {
 }
 
 /// A bad ICRC, rewound to the end of the BTH. Every guess about the headers can then be tried on them alone.
-class HeadEvidence {
+class HeaderCrcDifference {
  public:
-  HeadEvidence(const wire::Packet& packet, std::uint32_t right)
+  HeaderCrcDifference(const wire::Packet& packet, std::uint32_t right)
       : head_(packet.covered.first(head_size(packet.encapsulation))),
         encapsulation_(packet.encapsulation),
         difference_(crc_difference::rewind(packet.icrc ^ right, packet.covered.size() - head_.size())),
@@ -167,10 +167,10 @@ class HeadEvidence {
 };
 
 /// A field of n bits fits a random ICRC once in 2^(32 - n), so none wider than 16 is tried.
-std::string changed_field(const wire::Packet& packet, const HeadEvidence& evidence) {
+std::string changed_field(const wire::Packet& packet, const HeaderCrcDifference& difference) {
   for (const MaskedField& field : masked_fields(packet.encapsulation)) {
     if (field.bit_count > 16) continue;
-    if (const auto change = evidence.change_in(field.bit_offset, field.bit_count))
+    if (const auto change = difference.change_in(field.bit_offset, field.bit_count))
       return fmt::format("the {} was left unmasked, and was {} at the time", field.name,
                          *change ^ ((1U << field.bit_count) - 1));
   }
@@ -187,25 +187,25 @@ std::string changed_field(const wire::Packet& packet, const HeadEvidence& eviden
         Covered{"UDP source port", udp, has_udp}, Covered{"UDP destination port", udp + 2, has_udp}}) {
     if (!present) continue;
     const std::uint16_t now = load_be16(&packet.covered[byte]);
-    if (const auto change = evidence.change_in(byte * 8, 16))
+    if (const auto change = difference.change_in(byte * 8, 16))
       return fmt::format("the {} changed from {} to {} after the ICRC was computed", name, now ^ *change, now);
   }
   return "";
 }
 
 std::string mistake_in_headers(const wire::Packet& packet, std::uint32_t right) {
-  const HeadEvidence evidence(packet, right);
+  const HeaderCrcDifference difference(packet, right);
   for (const IcrcMistake mistake :
        {IcrcMistake::no_prefix, IcrcMistake::zero_prefix, IcrcMistake::starts_at_bth, IcrcMistake::nothing_masked})
-    if (evidence.shows(mistake)) return description_of(mistake);
-  if (std::string clause = evidence.unmasked_together(); !clause.empty()) return clause;
-  if (evidence.shows(IcrcMistake::masked_with_zeros)) return description_of(IcrcMistake::masked_with_zeros);
+    if (difference.shows(mistake)) return description_of(mistake);
+  if (std::string clause = difference.unmasked_together(); !clause.empty()) return clause;
+  if (difference.shows(IcrcMistake::masked_with_zeros)) return description_of(IcrcMistake::masked_with_zeros);
 
   std::array<std::uint8_t, wire::ethernet_bytes + wire::vlan_tag_bytes> ethernet{};
   const std::size_t size = wire::write_ethernet(ethernet.data(), packet.ethernet);
-  if (evidence.shows(IcrcMistake::ethernet_included, Bytes(ethernet).first(size)))
+  if (difference.shows(IcrcMistake::ethernet_included, Bytes(ethernet).first(size)))
     return description_of(IcrcMistake::ethernet_included);
-  return changed_field(packet, evidence);
+  return changed_field(packet, difference);
 }
 
 }  // namespace

@@ -70,7 +70,7 @@ std::string likely_icrc_mistake(const wire::Packet& packet);
 /// For a bad ICRC that no known mistake gives: a clause that names the byte that changed, if one alone would do it.
 std::string likely_damage(const wire::Packet& packet);
 
-/// The first of those two that has something to say.
+/// `likely_icrc_mistake`, or else `likely_damage`.
 std::string diagnose_icrc(const wire::Packet& packet);
 
 }  // namespace uroce::inspect

@@ -4,7 +4,7 @@
 
 #include <uroce/inspect/captured_frame.hpp>
 
-// Hex does not say where it starts or where a frame ends, so the bytes must.
+// Hex text does not give a frame's link type or length, so these functions guess them from the bytes.
 namespace uroce::inspect {
 
 /// The header that `bytes` start with, if they look like the start of a frame at all.

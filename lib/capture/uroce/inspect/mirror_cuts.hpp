@@ -18,8 +18,8 @@ class MirrorCuts {
  private:
   struct Port {
     std::size_t longest = 0;
-    /// How many frames of about that size lack more than a sender's slip would explain.
-    std::size_t witnesses = 0;
+    /// How many frames of about that size lack more bytes than a forgotten ICRC or FCS would explain.
+    std::size_t short_frames = 0;
   };
 
   Port& port_of(const CapturedFrame& frame);

@@ -13,7 +13,7 @@ namespace uroce::inspect {
 std::string snake_case(std::string_view text);
 /// Every opcode whose name has all the words. Throws std::invalid_argument if there is none.
 std::vector<std::uint8_t> opcodes_named(std::string_view text);
-/// The plainest of those: RC, Only and no immediate, unless the words say otherwise.
+/// The simplest opcode of that name: RC, Only and no immediate, unless the words say otherwise.
 std::uint8_t parse_opcode(std::string_view text);
 /// "req", "cm-rep", "SIDR_REQ".
 std::optional<wire::CmKind> cm_kind_named(std::string_view text);

@@ -32,7 +32,7 @@ constexpr std::uint16_t erspan_3 = 0x22EB;
 constexpr std::uint16_t spectrum = 0x8949;
 }  // namespace gre_type
 
-/// One frame of a nest: its link header, read, and what follows that.
+/// One of the nested frames in a tunnel: its parsed link header, and the bytes after that.
 struct LinkLayer {
   MacAddress destination{};
   MacAddress source{};
@@ -231,7 +231,8 @@ std::optional<Mirrored> inside_mirror(const LinkLayer& layer, std::uint16_t roce
   return Mirrored{Mirror::vxlan, load_be24(&data[4]), LinkHeader::ethernet, data.subspan(vxlan_bytes)};
 }
 
-/// Whether RoCE may hide in it. In TCP or in RoCE itself, a packet would be some program's data.
+/// Whether to search this layer for a tunnelled RoCE packet. Inside TCP or RoCE, a match would be only a program's
+/// data.
 bool may_be_wrapping(const LinkLayer& layer, std::uint16_t roce_port) {
   if (layer.type == wire::ether_type::roce_v1 || layer.type == wire::ether_type::mac_control) return false;
   const std::optional<IpPayload> ip = ip_payload(layer.type, layer.payload);

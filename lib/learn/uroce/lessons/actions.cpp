@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
-#include "stage.hpp"
+#include "simulated_hosts.hpp"
 
 namespace uroce::lessons {
 namespace {
 
-/// Where the hosts' own buffers seem to be. It never reaches the wire.
+/// The virtual address of the hosts' local buffers. It never reaches the wire.
 constexpr std::uint64_t local_address = 0x1000;
 
 Opcode opcode_for(const Action& action) {
@@ -30,14 +30,14 @@ std::string_view operation_name(Action::Kind kind) {
   return names.at(static_cast<std::size_t>(kind) - static_cast<std::size_t>(Action::Kind::receive));
 }
 
-void Stage::start(const Action& action) {
+void SimulatedHosts::start(const Action& action) {
   End& end = end_of(action);
   switch (action.kind) {
     case Action::Kind::connect:
       connect(end);
       break;
     case Action::Kind::disconnect:
-      tell(end, "note", end.connection ? "disconnects" : "has no connection to close");
+      record_event(end, "note", end.connection ? "disconnects" : "has no connection to close");
       if (end.connection) end.connection->close();
       break;
     case Action::Kind::deregister:
@@ -56,17 +56,18 @@ void Stage::start(const Action& action) {
   }
 }
 
-void Stage::connect(End& end) {
+void SimulatedHosts::connect(End& end) {
   const IpAddress peer = simulator_.address(end.plan.hosts[1]);
   if (end.connection) {
-    tell(end, "note", "cannot connect a QP twice");
+    record_event(end, "note", "cannot connect a QP twice");
     return;
   }
-  tell(end, "note", fmt::format("connects QP {:#x} to {}, port {}", end.qp.number(), peer.to_string(), end.plan.port));
+  record_event(end, "note",
+               fmt::format("connects QP {:#x} to {}, port {}", end.qp.number(), peer.to_string(), end.plan.port));
   end.connection.emplace(end.qp, peer, end.plan.port, end.options());
 }
 
-std::string Stage::describe_request(const Action& action) const {
+std::string SimulatedHosts::describe_request(const Action& action) const {
   const std::string_view name = operation_name(action.kind);
   std::string text = action.count == 1 ? fmt::format("a {}", name) : counted(action.count, name);
   if (action.kind < Action::Kind::fetch_add) text += " of " + counted(action.size, "byte");
@@ -75,22 +76,22 @@ std::string Stage::describe_request(const Action& action) const {
   return action.offset == 0 ? text : fmt::format("{}, at offset {}", text, action.offset);
 }
 
-void Stage::post(const Action& action) {
+void SimulatedHosts::post(const Action& action) {
   if (action.count == 0) return;
   End& end = end_of(action);
-  const MemoryRegion& buffer = buffers_.emplace_back(sites_[action.host].domain,
+  const MemoryRegion& buffer = buffers_.emplace_back(resources_[action.host].domain,
                                                      std::max<std::size_t>(1, std::size_t{action.size} * action.count),
                                                      Access::local_write, RegionOptions{.address = local_address});
-  tell(end, "post", "posts " + describe_request(action),
-       {{"operation", word(Action::kind_names.at(static_cast<std::size_t>(action.kind)))},
-        {"bytes", decimal(action.size)}});
+  record_event(end, "post", "posts " + describe_request(action),
+               {{"operation", word(Action::kind_names.at(static_cast<std::size_t>(action.kind)))},
+                {"bytes", decimal(action.size)}});
   std::uint32_t posted = 0;
   for (; posted < action.count; ++posted) {
     const std::size_t offset = std::size_t{posted} * action.size;
     const MutableBytes bytes = buffer.bytes().subspan(offset, action.size);
     if (action.kind == Action::Kind::send || action.kind == Action::Kind::write) fill(bytes, action.data);
     if (const PostResult result = post_one(action, buffer.slice(offset, action.size)); result != PostResult::ok) {
-      tell(end, "note", fmt::format("cannot post it: {}", describe(result)));
+      record_event(end, "note", fmt::format("cannot post it: {}", describe(result)));
       break;
     }
     requests_.push_back({&action, bytes});
@@ -103,7 +104,7 @@ void Stage::post(const Action& action) {
   end.psns_used += packets;
 }
 
-PostResult Stage::post_one(const Action& action, const Sge& local) {
+PostResult SimulatedHosts::post_one(const Action& action, const Sge& local) {
   End& end = end_of(action);
   if (action.kind == Action::Kind::receive) return end.qp.try_post_receive({.id = requests_.size(), .local = local});
   SendRequest request{.id = requests_.size(),
@@ -125,7 +126,7 @@ PostResult Stage::post_one(const Action& action, const Sge& local) {
 }
 
 /// A packet is dropped at the end that it goes to, and otherwise harmed where it comes from. So the capture shows both.
-void Stage::aim(const Action& action, std::uint32_t packets) {
+void SimulatedHosts::aim(const Action& action, std::uint32_t packets) {
   End& requester = end_of(action);
   End& responder = ends_[2 * action.connection + 1 - action.end];
   for (AimedFault fault : action.faults) {
@@ -139,7 +140,7 @@ void Stage::aim(const Action& action, std::uint32_t packets) {
     const bool at_requester = drops == (action.kind == Action::Kind::read);
     End& end = at_requester ? requester : responder;
     const FaultOutcome& outcome = end.qp.aim(at_requester ? Direction::sent : Direction::received, fault);
-    if (drops) sites_[end.host()].coming_losses.push_back(&outcome);
+    if (drops) resources_[end.host()].coming_losses.push_back(&outcome);
   }
 }
 

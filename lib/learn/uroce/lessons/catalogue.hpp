@@ -16,11 +16,11 @@ struct Source {
   std::string text{};
   bool is_built_in = true;
 
-  /// What stands for it on the command line.
+  /// The word that selects this lesson on the command line.
   const std::string& argument() const { return is_built_in ? name : file; }
 };
 
-/// The exercise that no lesson was named for.
+/// The lesson that `--exercise` uses when none is named.
 inline constexpr std::string_view review_name = "review";
 
 /// The numbered lessons, in order.

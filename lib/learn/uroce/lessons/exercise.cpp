@@ -16,11 +16,11 @@ constexpr std::size_t max_frames_cited = 12;
 
 std::vector<const Facts*> frames_for(const Question& question, const Transcript& transcript) {
   std::vector<const Facts*> found;
-  for (const Scene& scene : transcript.scenes)
-    for (const Entry& entry : scene.entries)
-      if (entry.is_frame() && question.selector.matches(entry.facts) &&
-          (question.fact.empty() || entry.facts.contains(question.fact)))
-        found.push_back(&entry.facts);
+  for (const StepRecord& record : transcript.steps)
+    for (const Event& event : record.events)
+      if (event.is_frame() && question.selector.matches(event.facts) &&
+          (question.fact.empty() || event.facts.contains(question.fact)))
+        found.push_back(&event.facts);
   return found;
 }
 

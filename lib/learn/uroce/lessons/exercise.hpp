@@ -8,7 +8,7 @@ namespace uroce::lessons {
 struct Answer {
   const Question* question = nullptr;
   Fact value{};
-  /// Those that it comes from.
+  /// The numbers of the frames that the answer comes from.
   std::vector<std::uint64_t> frames{};
 };
 

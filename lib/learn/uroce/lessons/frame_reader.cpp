@@ -86,39 +86,39 @@ void add_roce_facts(const wire::Packet& packet, std::size_t frame_bytes, Facts& 
   if (const auto message = wire::parse_cm(packet.payload)) add_cm_facts(*message, facts);
 }
 
-void describe_other(const wire::Ethernet& ethernet, Entry& entry) {
-  entry.facts["kind"] = word("other");
-  entry.text = "not RoCE";
+void describe_other(const wire::Ethernet& ethernet, Event& event) {
+  event.facts["kind"] = word("other");
+  event.text = "not RoCE";
   if (const auto pause = wire::parse_pause(ethernet)) {
     const unsigned priority = std::countr_zero(pause->priorities) % wire::priority_count;
     const std::uint16_t quanta = pause->quanta.at(priority);
-    entry.facts["kind"] = word(quanta == 0 ? "resume" : "pause");
-    entry.facts["priority"] = decimal(priority);
-    entry.facts["quanta"] = decimal(quanta);
-    entry.text = inspect::summarise(*pause);
+    event.facts["kind"] = word(quanta == 0 ? "resume" : "pause");
+    event.facts["priority"] = decimal(priority);
+    event.facts["quanta"] = decimal(quanta);
+    event.text = inspect::summarise(*pause);
   } else if (const auto message = wire::parse_neighbour_message(ethernet)) {
-    entry.facts["kind"] = word(message->is_answer ? "is_at" : "who_has");
-    entry.text = inspect::summarise(*message);
+    event.facts["kind"] = word(message->is_answer ? "is_at" : "who_has");
+    event.text = inspect::summarise(*message);
   }
 }
 
 }  // namespace
 
-Entry FrameReader::read(Bytes frame, Time time) {
-  Entry entry{.time = time, .frame = {frame.begin(), frame.end()}};
+Event FrameReader::read(Bytes frame, Time time) {
+  Event event{.time = time, .frame = {frame.begin(), frame.end()}};
   wire::Packet packet;
   if (wire::parse_frame(frame, packet)) {
-    describe_other(packet.ethernet, entry);
+    describe_other(packet.ethernet, event);
   } else {
-    entry.text = inspect::summarise(packet);
-    add_roce_facts(packet, frame.size(), entry.facts);
-    entry.facts["resent"] = flag(is_resent(packet));
+    event.text = inspect::summarise(packet);
+    add_roce_facts(packet, frame.size(), event.facts);
+    event.facts["resent"] = flag(is_resent(packet));
   }
-  entry.facts["frame"] = decimal(++count_);
-  entry.facts["time"] = time_span(time);
-  entry.facts["frame_bytes"] = decimal(frame.size());
-  entry.facts["ether_type"] = hexadecimal(packet.ethernet.type, 4);
-  return entry;
+  event.facts["frame"] = decimal(++count_);
+  event.facts["time"] = time_span(time);
+  event.facts["frame_bytes"] = decimal(frame.size());
+  event.facts["ether_type"] = hexadecimal(packet.ethernet.type, 4);
+  return event;
 }
 
 bool FrameReader::is_resent(const wire::Packet& packet) {

@@ -10,7 +10,7 @@ namespace uroce::lessons {
 /// Says what the frames of a capture are, from their bytes and order alone.
 class FrameReader {
  public:
-  Entry read(Bytes frame, Time time);
+  Event read(Bytes frame, Time time);
   std::size_t count() const { return count_; }
 
  private:

@@ -16,15 +16,15 @@ Json facts_json(const Facts& facts) {
   return object;
 }
 
-Json step_json(const Scene& scene) {
-  Json step{{"text", scene.is_set_up ? "The hosts connect." : scene.text}};
-  if (!scene.totals.empty()) step["totals"] = facts_json(scene.totals);
-  step["remarks"] = scene.remarks;
+Json step_json(const StepRecord& record) {
+  Json step{{"text", record.is_set_up ? "The hosts connect." : record.text}};
+  if (!record.totals.empty()) step["totals"] = facts_json(record.totals);
+  step["remarks"] = record.remarks;
   Json& events = step["events"] = Json::array();
-  for (const Entry& entry : scene.entries) {
-    Json& event = events.emplace_back(facts_json(entry.facts));
-    event["text"] = entry.text;
-    event["remarks"] = comments_on(entry);
+  for (const Event& event : record.events) {
+    Json& object = events.emplace_back(facts_json(event.facts));
+    object["text"] = event.text;
+    object["remarks"] = comments_on(event);
   }
   return step;
 }
@@ -56,7 +56,7 @@ Json course_json() {
 Json run_json(const Presentation& run) {
   Json object = common_json(run.source, run.lesson, run.transcript.error);
   Json& steps = object["steps"] = Json::array();
-  for (const Scene& scene : run.transcript.scenes) steps.push_back(step_json(scene));
+  for (const StepRecord& record : run.transcript.steps) steps.push_back(step_json(record));
   return object;
 }
 

@@ -3,7 +3,7 @@
 #include <uroce/api/connect_options.hpp>
 #include <uroce/engine/settings.hpp>
 #include <uroce/fabric/topology.hpp>
-#include <uroce/lessons/phrase.hpp>
+#include <uroce/lessons/text_template.hpp>
 #include <uroce/link/aimed_fault.hpp>
 #include <uroce/transport/work_request.hpp>
 
@@ -25,8 +25,8 @@ struct RegionPlan {
   Access access = Access::full;
   std::uint64_t address = 0;
   /// Outside the protection domain of the host's QPs.
-  bool apart = false;
-  /// Repeated to fill it.
+  bool in_other_domain = false;
+  /// Text that is repeated to fill the region.
   std::string data{};
   /// Its first eight bytes, as a number.
   std::optional<std::uint64_t> value{};
@@ -40,7 +40,7 @@ struct ConnectionPlan {
   std::uint16_t port = 0;
   std::uint16_t listening_port = 0;
   std::array<std::uint32_t, 2> qp_numbers{};
-  /// The first that each end sends.
+  /// The first PSN that each end sends.
   std::array<Psn, 2> psns{};
   ConnectOptions options{};
 };
@@ -83,13 +83,14 @@ struct Action {
   std::optional<std::uint32_t> immediate{};
   /// In place of the right R_Key or Q_Key.
   std::optional<std::uint32_t> key{};
-  /// Their packets count from this action's first.
+  /// Their packet numbers count from this action's first packet.
   std::vector<AimedFault> faults{};
 };
 
-struct Remark {
+/// A [[say]] table: the text to add to each event that matches.
+struct RemarkRule {
   Selector selector{};
-  Phrase text{};
+  TextTemplate text{};
   /// How often it may be made: in its step, or in the lesson if it belongs to no step.
   std::uint32_t times = 1;
   /// Lays out the frame's headers too.
@@ -99,7 +100,7 @@ struct Remark {
 struct Step {
   std::string text{};
   std::vector<Action> actions{};
-  std::vector<Remark> remarks{};
+  std::vector<RemarkRule> remark_rules{};
   /// The region to report on at the end.
   std::optional<std::size_t> look{};
   Duration limit = std::chrono::seconds(10);
@@ -136,9 +137,9 @@ struct Lesson {
   std::vector<RegionPlan> regions{};
   std::vector<ConnectionPlan> connections{};
   std::vector<Step> steps{};
-  std::vector<Remark> remarks{};
+  std::vector<RemarkRule> remark_rules{};
   std::vector<Question> questions{};
-  /// The first that differs from this run.
+  /// The first [[try]] whose settings differ from this run's.
   std::optional<Suggestion> suggestion{};
 };
 

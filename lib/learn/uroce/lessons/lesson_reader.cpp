@@ -47,7 +47,7 @@ std::optional<Suggestion> read_suggestion(const TableReader& top, const SettingT
   return chosen;
 }
 
-/// A lesson may come from anyone, so it writes no file.
+/// A lesson file is untrusted, so it may not make uroce write a file.
 void refuse_captures(const toml::table& root, const std::string& file) {
   const toml::array* links = root["fabric"]["link"].as_array();
   for (std::size_t index = 0; links != nullptr && index < links->size(); ++index)
@@ -66,17 +66,17 @@ std::vector<Condition> read_conditions(const TableReader& table, const Names& kn
   });
 }
 
-std::vector<Remark> read_remarks(const TableReader& parent) {
-  const auto phrase = [](std::string_view text) { return Phrase(parse_sentence(text), fact_names()); };
-  std::vector<Remark> remarks;
+std::vector<RemarkRule> read_remark_rules(const TableReader& parent) {
+  const auto parse_template = [](std::string_view text) { return TextTemplate(parse_sentence(text), fact_names()); };
+  std::vector<RemarkRule> rules;
   for (const TableReader& table : parent.tables("say", {"on", "when", "text", "times", "headers"}, max_remarks)) {
     table.require_key("on", "\"ack\"");
-    remarks.push_back({.selector = read_selector(table, event_kinds(), fact_names()),
-                       .text = table.require("text", phrase, "\"It has PSN {psn}.\""),
-                       .times = static_cast<std::uint32_t>(table.get("times", settings::integer(1, 100)).value_or(1)),
-                       .shows_headers = table.flag("headers")});
+    rules.push_back({.selector = read_selector(table, event_kinds(), fact_names()),
+                     .text = table.require("text", parse_template, "\"It has PSN {psn}.\""),
+                     .times = static_cast<std::uint32_t>(table.get("times", settings::integer(1, 100)).value_or(1)),
+                     .shows_headers = table.flag("headers")});
   }
-  return remarks;
+  return rules;
 }
 
 Lesson parse_lesson(const std::string& text, const std::string& file, const LessonOptions& options) {
@@ -87,8 +87,8 @@ Lesson parse_lesson(const std::string& text, const std::string& file, const Less
   const TableReader top(root, file, "the lesson",
                         {"title", "summary", "text", "conclusion", "setting", "host", "fabric", "endpoint", "region",
                          "connection", "step", "say", "question", "try"});
-  std::mt19937_64 dice(options.seed);
-  const SettingTable values(top, options, dice);
+  std::mt19937_64 random(options.seed);
+  const SettingTable values(top, options, random);
   values.fill_in(root, file);
   refuse_captures(root, file);
 
@@ -98,9 +98,9 @@ Lesson parse_lesson(const std::string& text, const std::string& file, const Less
                 .conclusion = top.get("conclusion", parse_paragraphs).value_or(std::vector<std::string>()),
                 .settings = values.settings(),
                 .seed = options.seed,
-                .remarks = read_remarks(top),
+                .remark_rules = read_remark_rules(top),
                 .suggestion = read_suggestion(top, values)};
-  read_stage(top, options.exercise ? &dice : nullptr, lesson);
+  read_network(top, options.exercise ? &random : nullptr, lesson);
   read_steps(top, lesson);
   for (const TableReader& table :
        top.tables("question", {"name", "text", "on", "when", "answer", "of", "why"}, max_questions)) {

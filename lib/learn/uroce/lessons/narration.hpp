@@ -10,14 +10,14 @@ namespace uroce::lessons {
 /// Adds the lesson's remarks to the events that they fit. In long steps it hides what only repeats, unless `shows_all`.
 void narrate(const Lesson& lesson, bool shows_all, Transcript& transcript);
 
-/// An entry that is shown, or else a line in place of several that are not.
+/// An event that is shown, or else a line in place of several that are not.
 struct Row {
-  const Entry* entry = nullptr;
+  const Event* event = nullptr;
   std::string omission{};
 };
-std::vector<Row> rows_of(const Scene& scene);
+std::vector<Row> rows_of(const StepRecord& record);
 
 /// "server discards it: ...", if it did, and then the remarks.
-std::vector<std::string> comments_on(const Entry& entry);
+std::vector<std::string> comments_on(const Event& event);
 
 }  // namespace uroce::lessons

@@ -55,17 +55,17 @@ Access parse_access(std::string_view text) {
   return access;
 }
 
-void read_regions(const TableReader& top, std::mt19937_64* dice, Lesson& lesson) {
+void read_regions(const TableReader& top, std::mt19937_64* random, Lesson& lesson) {
   for (const TableReader& table :
        top.tables("region", {"name", "host", "size", "access", "domain", "data", "value"}, max_regions)) {
     const std::uint64_t page =
-        dice != nullptr ? 0x7F0000000 + (*dice)() % 0xFF00000 : 0x100 * (lesson.regions.size() + 1);
+        random != nullptr ? 0x7F0000000 + (*random)() % 0xFF00000 : 0x100 * (lesson.regions.size() + 1);
     RegionPlan region{.name = table.require("name", parse_name, "\"buffer\""),
                       .host = table.get("host", host_in(lesson)).value_or(1),
                       .size = table.require("size", settings::size(8, max_buffer_bytes), "\"4k\""),
                       .access = table.get_joined("access", parse_access).value_or(Access::full),
                       .address = page << 12,
-                      .apart = table.get("domain", settings::choice({"same", "other"})) == 1,
+                      .in_other_domain = table.get("domain", settings::choice({"same", "other"})) == 1,
                       .data = table.get("data", parse_sentence).value_or(""),
                       .value = table.get("value", parse_integer)};
     require_new_name(table, lesson.regions, region.name);
@@ -73,7 +73,7 @@ void read_regions(const TableReader& top, std::mt19937_64* dice, Lesson& lesson)
   }
 }
 
-ConnectionPlan read_connection(const TableReader& table, std::mt19937_64* dice, const Lesson& lesson) {
+ConnectionPlan read_connection(const TableReader& table, std::mt19937_64* random, const Lesson& lesson) {
   const std::size_t index = lesson.connections.size();
   ConnectionPlan plan{
       .name = table.require("name", parse_name, "\"main\""),
@@ -90,8 +90,8 @@ ConnectionPlan read_connection(const TableReader& table, std::mt19937_64* dice, 
 
   for (const std::size_t end : {0, 1}) {
     plan.qp_numbers.at(end) =
-        dice != nullptr ? (1 + (*dice)() % 0xFF) << 6 | (2 * index + end) : 0x11 + 0x40 * end + index;
-    plan.psns.at(end) = Psn(dice != nullptr ? (*dice)() : 100 + 400 * end);
+        random != nullptr ? (1 + (*random)() % 0xFF) << 6 | (2 * index + end) : 0x11 + 0x40 * end + index;
+    plan.psns.at(end) = Psn(random != nullptr ? (*random)() : 100 + 400 * end);
   }
   plan.psns[0] = Psn(table.get("psn", settings::integer(0, 0xFFFFFF)).value_or(plan.psns[0].value()));
   return plan;
@@ -99,16 +99,16 @@ ConnectionPlan read_connection(const TableReader& table, std::mt19937_64* dice, 
 
 }  // namespace
 
-void read_stage(const TableReader& top, std::mt19937_64* dice, Lesson& lesson) {
+void read_network(const TableReader& top, std::mt19937_64* random, Lesson& lesson) {
   read_hosts(top, lesson);
   read_engines(top, lesson);
-  read_regions(top, dice, lesson);
+  read_regions(top, random, lesson);
   for (const TableReader& table :
        top.tables("connection",
                   {"name", "from", "to", "transport", "port", "listen", "mtu", "version", "dscp", "psn", "recovery",
                    "timeout", "retry_count", "rnr_retry", "rnr_timer"},
                   max_connections)) {
-    ConnectionPlan plan = read_connection(table, dice, lesson);
+    ConnectionPlan plan = read_connection(table, random, lesson);
     require_new_name(table, lesson.connections, plan.name);
     lesson.connections.push_back(std::move(plan));
   }

@@ -40,7 +40,7 @@ std::vector<std::string> opening(const Presentation& shown) {
   return paragraphs;
 }
 
-/// Those that start with four spaces are commands.
+/// The paragraphs after the run. Those that start with four spaces are commands.
 std::vector<std::string> closing(const Presentation& shown) {
   const Lesson& lesson = shown.lesson;
   std::vector<std::string> paragraphs = lesson.conclusion;
@@ -75,33 +75,33 @@ std::string remarks_text(const std::vector<std::string>& remarks) {
   return text;
 }
 
-std::string entry_text(const Entry& entry) {
-  const double microseconds = to_seconds(entry.time) * 1e6;
-  if (!entry.is_frame()) return fmt::format("{:>14.1f}  {}\n", microseconds, entry.text) + remarks_text(entry.remarks);
-  std::string text = fmt::format("{:>4}{:>10.1f}  {} > {}: {}{}\n", text_of(entry.facts, "frame"), microseconds,
-                                 text_of(entry.facts, "from"), text_of(entry.facts, "to"), entry.text,
-                                 number_of(entry.facts, "lost") != 0 ? "  [LOST]" : "");
-  text += remarks_text(comments_on(entry));
-  if (entry.shows_headers) text += '\n' + explain::transport_diagrams({entry.frame, entry.frame.size()}) + '\n';
+std::string event_text(const Event& event) {
+  const double microseconds = to_seconds(event.time) * 1e6;
+  if (!event.is_frame()) return fmt::format("{:>14.1f}  {}\n", microseconds, event.text) + remarks_text(event.remarks);
+  std::string text = fmt::format("{:>4}{:>10.1f}  {} > {}: {}{}\n", text_of(event.facts, "frame"), microseconds,
+                                 text_of(event.facts, "from"), text_of(event.facts, "to"), event.text,
+                                 number_of(event.facts, "lost") != 0 ? "  [LOST]" : "");
+  text += remarks_text(comments_on(event));
+  if (event.shows_headers) text += '\n' + explain::transport_diagrams({event.frame, event.frame.size()}) + '\n';
   return text;
 }
 
-inspect::CapturedFrame captured(const Entry& entry) {
-  return {.number = number_of(entry.facts, "frame"),
-          .time = entry.time,
-          .bytes = entry.frame,
-          .original_size = entry.frame.size()};
+inspect::CapturedFrame captured(const Event& event) {
+  return {.number = number_of(event.facts, "frame"),
+          .time = event.time,
+          .bytes = event.frame,
+          .original_size = event.frame.size()};
 }
 
 ladder::Rung rung_for(const Row& row) {
-  if (row.entry == nullptr) return ladder::Rung(row.omission);
-  const Entry& entry = *row.entry;
-  ladder::Rung rung = entry.is_frame() ? ladder::Rung(captured(entry)) : ladder::Rung(entry.text);
-  rung.text = entry.text;
-  rung.from = text_of(entry.facts, "from");
-  rung.to = text_of(entry.facts, "to");
-  rung.remarks = comments_on(entry);
-  rung.is_lost = number_of(entry.facts, "lost") != 0;
+  if (row.event == nullptr) return ladder::Rung(row.omission);
+  const Event& event = *row.event;
+  ladder::Rung rung = event.is_frame() ? ladder::Rung(captured(event)) : ladder::Rung(event.text);
+  rung.text = event.text;
+  rung.from = text_of(event.facts, "from");
+  rung.to = text_of(event.facts, "to");
+  rung.remarks = comments_on(event);
+  rung.is_lost = number_of(event.facts, "lost") != 0;
   return rung;
 }
 
@@ -117,11 +117,11 @@ std::string course_text() {
 
 std::string Presentation::text() const {
   std::string text = heading_of(*this) + '\n' + paragraphs_text(opening(*this)) + "\nframe       µs\n";
-  for (std::size_t number = 0; const Scene& scene : transcript.scenes) {
-    if (!scene.is_set_up) text += '\n' + wrapped(scene.text, fmt::format("{}. ", ++number));
-    for (const Row& row : rows_of(scene))
-      text += row.entry != nullptr ? entry_text(*row.entry) : fmt::format("{:>14}  {}\n", "...", row.omission);
-    for (const std::string& remark : scene.remarks) text += wrapped(remark, "   => ");
+  for (std::size_t number = 0; const StepRecord& record : transcript.steps) {
+    if (!record.is_set_up) text += '\n' + wrapped(record.text, fmt::format("{}. ", ++number));
+    for (const Row& row : rows_of(record))
+      text += row.event != nullptr ? event_text(*row.event) : fmt::format("{:>14}  {}\n", "...", row.omission);
+    for (const std::string& remark : record.remarks) text += wrapped(remark, "   => ");
   }
   return transcript.error.empty() ? text + paragraphs_text(closing(*this)) : text;
 }
@@ -131,13 +131,13 @@ std::string Presentation::page() const {
       .title = heading_of(*this), .before = opening(*this), .after = closing(*this), .hosts = transcript.host_names};
   // The plot needs to know which QPs are each other's peers.
   analysis::Analyser analyser;
-  for (std::size_t number = 0; const Scene& scene : transcript.scenes) {
-    for (const Entry& entry : scene.entries)
-      if (entry.is_frame()) analyser.add(captured(entry), inspect::Dissection(captured(entry)));
-    if (!scene.is_set_up) page.rungs.emplace_back(fmt::format("{}. {}", ++number, scene.text), true);
-    for (const Row& row : rows_of(scene))
+  for (std::size_t number = 0; const StepRecord& record : transcript.steps) {
+    for (const Event& event : record.events)
+      if (event.is_frame()) analyser.add(captured(event), inspect::Dissection(captured(event)));
+    if (!record.is_set_up) page.rungs.emplace_back(fmt::format("{}. {}", ++number, record.text), true);
+    for (const Row& row : rows_of(record))
       if (page.rungs.size() < max_page_rungs) page.rungs.push_back(rung_for(row));
-    if (!scene.remarks.empty()) page.rungs.emplace_back("").remarks = scene.remarks;
+    if (!record.remarks.empty()) page.rungs.emplace_back("").remarks = record.remarks;
   }
   if (page.rungs.size() >= max_page_rungs)
     page.notices.push_back(

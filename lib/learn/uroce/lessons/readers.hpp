@@ -13,10 +13,11 @@ namespace uroce::lessons {
 
 inline constexpr std::uint64_t max_buffer_bytes = 16 << 20;
 
-/// The hosts, the fabric, the regions and the connections. With `dice`, it draws their numbers.
-void read_stage(const settings::TableReader& top, std::mt19937_64* dice, Lesson& lesson);
+/// Reads the hosts, the fabric, the regions and the connections. With `random`, their addresses, QP numbers and PSNs
+/// are random.
+void read_network(const settings::TableReader& top, std::mt19937_64* random, Lesson& lesson);
 void read_steps(const settings::TableReader& top, Lesson& lesson);
-std::vector<Remark> read_remarks(const settings::TableReader& parent);
+std::vector<RemarkRule> read_remark_rules(const settings::TableReader& parent);
 std::vector<Condition> read_conditions(const settings::TableReader& table, const Names& known);
 
 /// Parsers of a name, which give its index.

@@ -18,7 +18,7 @@ fabric::NodeId owner_of(const MacAddress& mac, const fabric::Topology& topology)
 void Recorder::watch(fabric::Network& network) {
   network_ = &network;
   const fabric::Topology& topology = network.topology();
-  inboxes_.resize(topology.host_count);
+  arrivals_.resize(topology.host_count);
   for (std::size_t index = 0; index < topology.cables.size(); ++index)
     network.watch(index,
                   [this, &cable = topology.cables[index]](Bytes frame, Time now) { on_cable(cable, frame, now); });
@@ -35,8 +35,8 @@ void Recorder::on_cable(const fabric::Cable& cable, Bytes frame, Time now) {
   else if (!topology.is_host(to) || to == from)
     return;
 
-  if (topology.is_host(to)) inboxes_[to].on_the_way.push_back(entries_.size());
-  Facts& facts = entries_.emplace_back(reader_.read(frame, now)).facts;
+  if (topology.is_host(to)) arrivals_[to].on_the_way.push_back(events_.size());
+  Facts& facts = events_.emplace_back(reader_.read(frame, now)).facts;
   facts["from"] = word(topology.names.at(from));
   facts["to"] = word(topology.names.at(to));
   facts["lost"] = flag(false);
@@ -44,29 +44,29 @@ void Recorder::on_cable(const fabric::Cable& cable, Bytes frame, Time now) {
 }
 
 void Recorder::on_received(fabric::NodeId host, Bytes frame) {
-  Inbox& inbox = inboxes_[host];
-  while (!inbox.on_the_way.empty()) {
-    const std::size_t index = inbox.on_the_way.front();
-    inbox.on_the_way.pop_front();
-    if (std::ranges::equal(entries_[index].frame, frame)) {
-      inbox.just_received = index;
+  Arrivals& arrivals = arrivals_[host];
+  while (!arrivals.on_the_way.empty()) {
+    const std::size_t index = arrivals.on_the_way.front();
+    arrivals.on_the_way.pop_front();
+    if (std::ranges::equal(events_[index].frame, frame)) {
+      arrivals.just_received = index;
       return;
     }
-    entries_[index].facts["lost"] = flag(true);  // a link keeps order
+    events_[index].facts["lost"] = flag(true);  // a link keeps order
   }
 }
 
 void Recorder::on_lost(fabric::NodeId host) {
-  if (const auto index = inboxes_[host].just_received) entries_[*index].facts["lost"] = flag(true);
+  if (const auto index = arrivals_[host].just_received) events_[*index].facts["lost"] = flag(true);
 }
 
 void Recorder::on_discarded(fabric::NodeId host, const DropRecord& drop) {
-  const auto index = std::exchange(inboxes_[host].just_received, std::nullopt);
+  const auto index = std::exchange(arrivals_[host].just_received, std::nullopt);
   const Fact reason = word(name_of(drop.fault.reason));
-  if (index && number_of(entries_[*index].facts, "opcode") == drop.opcode &&
-      number_of(entries_[*index].facts, "qp") == drop.qp) {
-    entries_[*index].facts["discarded"] = reason;
-    entries_[*index].fate = drop.fault.to_string();
+  if (index && number_of(events_[*index].facts, "opcode") == drop.opcode &&
+      number_of(events_[*index].facts, "qp") == drop.qp) {
+    events_[*index].facts["discarded"] = reason;
+    events_[*index].discard_reason = drop.fault.to_string();
   } else {
     add(host, "note", fmt::format("discards {}: {}", wire::opcode_name(drop.opcode), drop.fault.to_string()),
         {{"discarded", reason}});
@@ -78,11 +78,11 @@ void Recorder::add(fabric::NodeId host, std::string_view kind, const std::string
   facts["kind"] = word(kind);
   facts["host"] = word(name);
   facts["time"] = time_span(network_->now());
-  entries_.push_back({.time = network_->now(), .text = name + ' ' + text, .facts = std::move(facts)});
+  events_.push_back({.time = network_->now(), .text = name + ' ' + text, .facts = std::move(facts)});
 }
 
 void Recorder::add_note(const std::string& text) {
-  entries_.push_back(
+  events_.push_back(
       {.time = network_->now(), .text = text, .facts = {{"kind", word("note")}, {"time", time_span(network_->now())}}});
 }
 

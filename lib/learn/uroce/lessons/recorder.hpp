@@ -18,16 +18,16 @@ class Recorder : Pinned {
   /// These two concern the frame that the host has just received.
   void on_lost(fabric::NodeId host);
   void on_discarded(fabric::NodeId host, const DropRecord& drop);
-  void end_poll(fabric::NodeId host) { inboxes_[host].just_received.reset(); }
-  /// The text goes on from the host's name.
+  void end_poll(fabric::NodeId host) { arrivals_[host].just_received.reset(); }
+  /// Records an event in a host. The host's name is put in front of `text`.
   void add(fabric::NodeId host, std::string_view kind, const std::string& text, Facts facts = {});
   void add_note(const std::string& text);
 
-  std::size_t size() const { return entries_.size(); }
-  std::vector<Entry>& entries() { return entries_; }
+  std::size_t size() const { return events_.size(); }
+  std::vector<Event>& events() { return events_; }
 
  private:
-  struct Inbox {
+  struct Arrivals {
     std::deque<std::size_t> on_the_way{};
     std::optional<std::size_t> just_received{};
   };
@@ -36,8 +36,8 @@ class Recorder : Pinned {
 
   const fabric::Network* network_ = nullptr;
   FrameReader reader_;
-  std::vector<Entry> entries_;
-  std::vector<Inbox> inboxes_;
+  std::vector<Event> events_;
+  std::vector<Arrivals> arrivals_;
 };
 
 }  // namespace uroce::lessons

@@ -6,18 +6,18 @@
 
 #include <uroce/fabric/sizing.hpp>
 
-#include "stage.hpp"
+#include "simulated_hosts.hpp"
 
 namespace uroce::lessons {
 namespace {
 
-/// Time passes in slices, so that the limits hold even while only the switches are at work.
+/// The simulator runs in short slices, so that the limits are checked even while no host is being polled.
 constexpr Duration first_slice = std::chrono::microseconds(100);
 
-/// Takes a stage through the steps.
-class Director {
+/// Runs a lesson's steps in order, and collects the transcript.
+class LessonRunner {
  public:
-  Director(const Lesson& lesson, const RunLimits& limits) : lesson_(lesson), limits_(limits) {}
+  LessonRunner(const Lesson& lesson, const RunLimits& limits) : lesson_(lesson), limits_(limits) {}
 
   Transcript run() {
     Transcript transcript;
@@ -28,51 +28,51 @@ class Director {
     }
     std::vector<std::size_t> ends;
     for (const Step& step : lesson_.steps) {
-      Scene& scene = transcript.scenes.emplace_back(Scene{.text = step.text, .is_set_up = step.is_set_up});
+      StepRecord& record = transcript.steps.emplace_back(StepRecord{.text = step.text, .is_set_up = step.is_set_up});
       try {
-        play(step, scene.totals);
+        run_step(step, record.totals);
       } catch (const std::runtime_error& error) {
         transcript.error = error.what();
       }
       ends.push_back(recorder_.size());
       if (!transcript.error.empty()) break;
     }
-    // Only now, since a frame's fate may be known after its step has ended.
-    for (std::size_t index = 0, scene = 0; index < recorder_.size(); ++index) {
-      while (index >= ends[scene]) ++scene;
-      transcript.scenes[scene].entries.push_back(std::move(recorder_.entries()[index]));
+    // Events are sorted into steps last, because a frame may be marked lost or discarded after its step has ended.
+    for (std::size_t index = 0, record = 0; index < recorder_.size(); ++index) {
+      while (index >= ends[record]) ++record;
+      transcript.steps[record].events.push_back(std::move(recorder_.events()[index]));
     }
-    for (Scene& scene : transcript.scenes) count_entries(scene);
+    for (StepRecord& record : transcript.steps) count_events(record);
     return transcript;
   }
 
  private:
-  void play(const Step& step, Facts& totals) {
+  void run_step(const Step& step, Facts& totals) {
     const Time start = simulator_.now();
     const Counters counters_before = counters();
     const fabric::PortStatistics fabric_before = simulator_.network().totals();
     for (const Action& action : step.actions) {
       if (action.after != Duration{}) run_until([] { return false; }, start + action.after);
       try {
-        stage_.start(action);
+        hosts_.start(action);
       } catch (const std::invalid_argument& error) {
         throw std::runtime_error(fmt::format("{}: {}", action.origin, error.what()));
       }
     }
-    const Time limit = std::max(start + step.limit, stage_.waits_until());
-    run_until([] { return false; }, stage_.waits_until());
-    if (!run_until([&] { return !stage_.is_busy(); }, limit))
+    const Time limit = std::max(start + step.limit, hosts_.waits_until());
+    run_until([] { return false; }, hosts_.waits_until());
+    if (!run_until([&] { return !hosts_.is_busy(); }, limit))
       recorder_.add_note(fmt::format("The step ends unfinished, at its limit of {}", time_span(step.limit).text));
     else
-      settle(limit);
+      drain(limit);
     totals["elapsed"] =
-        time_span(recorder_.size() == 0 ? Duration{} : std::max(recorder_.entries().back().time, start) - start);
+        time_span(recorder_.size() == 0 ? Duration{} : std::max(recorder_.events().back().time, start) - start);
     count_since(counters_before, fabric_before, totals);
-    if (step.look) stage_.look_at(*step.look, totals);
+    if (step.look) hosts_.record_region(*step.look, totals);
   }
 
-  /// Lets what is under way arrive.
-  void settle(Time limit) {
+  /// Runs until a whole round trip passes with no event, so that frames in flight arrive.
+  void drain(Time limit) {
     const Duration round_trip = fabric::longest_round_trip(lesson_.topology);
     for (std::size_t seen = SIZE_MAX; seen != recorder_.size() && simulator_.now() < limit;) {
       seen = recorder_.size();
@@ -82,7 +82,7 @@ class Director {
 
   bool run_until(const std::function<bool()>& done, Time end) {
     const auto checked = [&] {
-      stage_.notice_late_completions();
+      hosts_.record_late_completions();
       if (recorder_.size() > limits_.events || ++polls_ > limits_.polls)
         throw std::runtime_error(
             fmt::format("the run was stopped at a lesson's limit of {} events or {} polls; send less, or wait less",
@@ -126,46 +126,46 @@ class Director {
     totals["peak_queue"] = decimal(peak);
   }
 
-  static void count_entries(Scene& scene) {
+  static void count_events(StepRecord& record) {
     std::map<std::string_view, std::uint64_t> counts;
-    for (const Entry& entry : scene.entries) {
-      const std::string_view kind = text_of(entry.facts, "kind");
+    for (const Event& event : record.events) {
+      const std::string_view kind = text_of(event.facts, "kind");
       const auto add = [&](std::string_view total, bool applies) { counts[total] += applies ? 1 : 0; };
-      const bool succeeded = text_of(entry.facts, "status") == "SUCCESS";
-      add("frames", entry.is_frame());
+      const bool succeeded = text_of(event.facts, "status") == "SUCCESS";
+      add("frames", event.is_frame());
       add("packets", kind == "send" || kind == "write" || kind == "read_response");
-      add("resends", number_of(entry.facts, "resent") != 0);
-      add("losses", number_of(entry.facts, "lost") != 0);
-      add("marks", number_of(entry.facts, "marked") != 0);
+      add("resends", number_of(event.facts, "resent") != 0);
+      add("losses", number_of(event.facts, "lost") != 0);
+      add("marks", number_of(event.facts, "marked") != 0);
       add("naks", kind == "nak");
       add("rnr_naks", kind == "rnr_nak");
       add("cnps", kind == "cnp");
       add("pauses", kind == "pause");
       add("successes", succeeded);
       add("failures", kind == "completion" && !succeeded);
-      add("receives", succeeded && text_of(entry.facts, "operation") == "receive");
-      counts["wire_bytes"] += entry.frame.size();
+      add("receives", succeeded && text_of(event.facts, "operation") == "receive");
+      counts["wire_bytes"] += event.frame.size();
     }
-    for (const auto& [name, count] : counts) scene.totals[name] = decimal(count);
-    scene.totals["kind"] = word("end");
+    for (const auto& [name, count] : counts) record.totals[name] = decimal(count);
+    record.totals["kind"] = word("end");
   }
 
   const Lesson& lesson_;
   RunLimits limits_;
   Recorder recorder_;
-  Stage stage_{lesson_, recorder_};
-  fabric::Simulator& simulator_ = stage_.simulator();
+  SimulatedHosts hosts_{lesson_, recorder_};
+  fabric::Simulator& simulator_ = hosts_.simulator();
   std::size_t polls_ = 0;
 };
 
 }  // namespace
 
-Transcript run_lesson(const Lesson& lesson, const RunLimits& limits) { return Director(lesson, limits).run(); }
+Transcript run_lesson(const Lesson& lesson, const RunLimits& limits) { return LessonRunner(lesson, limits).run(); }
 
 void write_capture(const Transcript& transcript, CaptureWriter& writer) {
-  for (const Scene& scene : transcript.scenes)
-    for (const Entry& entry : scene.entries)
-      if (entry.is_frame()) writer.write(entry.frame, entry.time);
+  for (const StepRecord& record : transcript.steps)
+    for (const Event& event : record.events)
+      if (event.is_frame()) writer.write(event.frame, event.time);
 }
 
 }  // namespace uroce::lessons

@@ -78,25 +78,25 @@ std::string SettingTable::Entry::checked(std::string_view text) const {
   return spelling(value);
 }
 
-std::string SettingTable::Entry::draw(std::string_view range, std::uint64_t random) const {
+std::string SettingTable::Entry::draw(std::string_view range, std::uint64_t random_number) const {
   const std::size_t dots = range.find("..");
   if (dots == std::string_view::npos || !choices.empty()) return checked(range);
   const std::uint64_t low = amount(checked(range.substr(0, dots)));
   const std::uint64_t high = amount(checked(range.substr(dots + 2)));
   if (low > high) throw std::invalid_argument("put the lower end of the range first");
   const std::uint64_t grain = is_time ? 1000 : 1;
-  return spelling(low + random % ((high - low) / grain + 1) * grain);
+  return spelling(low + random_number % ((high - low) / grain + 1) * grain);
 }
 
-SettingTable::SettingTable(const settings::TableReader& top, const LessonOptions& options, std::mt19937_64& dice) {
+SettingTable::SettingTable(const settings::TableReader& top, const LessonOptions& options, std::mt19937_64& random) {
   for (const settings::TableReader& table :
        top.tables("setting", {"name", "help", "default", "choices", "min", "max", "exercise"}, max_settings)) {
     Entry entry(table);
     if (std::ranges::any_of(entries_, [&](const Entry& other) { return other.setting.name == entry.setting.name; }))
       table.fail("name", "another setting has this name; give each its own");
     const std::vector<std::string> drawn =
-        table.list("exercise", [&](std::string_view range) { return entry.draw(range, dice()); });
-    if (options.exercise && !drawn.empty()) entry.setting.value = drawn[dice() % drawn.size()];
+        table.list("exercise", [&](std::string_view range) { return entry.draw(range, random()); });
+    if (options.exercise && !drawn.empty()) entry.setting.value = drawn[random() % drawn.size()];
     entries_.push_back(std::move(entry));
   }
   for (const std::string& assignment : options.assignments) {

@@ -10,7 +10,7 @@ namespace uroce::lessons {
 /// A lesson's [[setting]] tables, and the values that they have in this run. Errors are std::invalid_argument.
 class SettingTable {
  public:
-  SettingTable(const settings::TableReader& top, const LessonOptions& options, std::mt19937_64& dice);
+  SettingTable(const settings::TableReader& top, const LessonOptions& options, std::mt19937_64& random);
 
   std::vector<Setting> settings() const;
   /// Whether "NAME=VALUE" differs from this run.
@@ -26,7 +26,7 @@ class SettingTable {
     std::uint64_t amount(std::string_view text) const;
     std::string spelling(std::uint64_t amount) const;
     /// From "VALUE" or "LEAST..MOST".
-    std::string draw(std::string_view range, std::uint64_t random) const;
+    std::string draw(std::string_view range, std::uint64_t random_number) const;
 
     Setting setting;
     std::vector<std::string> choices;

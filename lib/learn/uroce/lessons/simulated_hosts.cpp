@@ -1,4 +1,4 @@
-#include "stage.hpp"
+#include "simulated_hosts.hpp"
 
 #include <fmt/format.h>
 
@@ -53,7 +53,7 @@ void fill(MutableBytes bytes, std::string_view text) {
     std::memcpy(&bytes[at], text.data(), std::min(text.size(), bytes.size() - at));
 }
 
-Stage::Stage(const Lesson& lesson, Recorder& recorder)
+SimulatedHosts::SimulatedHosts(const Lesson& lesson, Recorder& recorder)
     : lesson_(lesson),
       recorder_(recorder),
       simulator_(lesson.topology,
@@ -70,9 +70,9 @@ Stage::Stage(const Lesson& lesson, Recorder& recorder)
   recorder.watch(simulator_.network());
   simulator_.network().start_cable_changes();
   for (fabric::NodeId host = 0; host < simulator_.host_count(); ++host) {
-    sites_.emplace_back(simulator_.host(host).device);
+    resources_.emplace_back(simulator_.host(host).device);
     simulator_.host(host).step = [this, host](Time now) {
-      notice(host, now);
+      poll_host(host, now);
       return never;
     };
   }
@@ -81,36 +81,37 @@ Stage::Stage(const Lesson& lesson, Recorder& recorder)
     for (const std::size_t side : {0, 1}) add_end(plan, side);
 }
 
-void Stage::add_region(const RegionPlan& plan) {
-  const Site& site = sites_[plan.host];
-  Region& region = regions_.emplace_back(Region{site.domain.device().allocator().allocate(plan.size)});
+void SimulatedHosts::add_region(const RegionPlan& plan) {
+  const HostResources& resources = resources_[plan.host];
+  Region& region = regions_.emplace_back(Region{resources.domain.device().allocator().allocate(plan.size)});
   const MutableBytes bytes = region.memory.bytes().first(plan.size);
   if (!plan.data.empty()) fill(bytes, plan.data);
   if (plan.value) store(bytes.data(), *plan.value);
   region.last_seen.assign(bytes.begin(), bytes.end());
   region.remote = region.registration
-                      .emplace(plan.apart ? site.other_domain : site.domain, bytes, plan.access,
+                      .emplace(plan.in_other_domain ? resources.other_domain : resources.domain, bytes, plan.access,
                                RegionOptions{.address = plan.address})
                       .remote();
 }
 
-void Stage::add_end(const ConnectionPlan& plan, std::size_t side) {
-  const Site& site = sites_[plan.hosts.at(side)];
+void SimulatedHosts::add_end(const ConnectionPlan& plan, std::size_t side) {
+  const HostResources& resources = resources_[plan.hosts.at(side)];
   const QpOptions options{.type = plan.type,
                           .capacity = {.send_depth = queue_depth, .receive_depth = queue_depth},
                           .number = plan.qp_numbers.at(side)};
-  End& end = ends_.emplace_back(End{plan, side, QueuePair(site.domain, site.cq, options)});
+  End& end = ends_.emplace_back(End{plan, side, QueuePair(resources.domain, resources.cq, options)});
   if (side == 1)
-    end.listener.emplace(site.domain.device(), plan.listening_port, ListenOptions{.space = port_space_for(plan.type)});
+    end.listener.emplace(resources.domain.device(), plan.listening_port,
+                         ListenOptions{.space = port_space_for(plan.type)});
 }
 
-ConnectOptions Stage::End::options() const {
+ConnectOptions SimulatedHosts::End::options() const {
   ConnectOptions own = plan.options;
   own.first_psn = plan.psns.at(1 - side);
   return own;
 }
 
-bool Stage::is_busy() const {
+bool SimulatedHosts::is_busy() const {
   return unfinished_ != 0 || simulator_.now() < waits_until_ ||
          std::ranges::any_of(
              ends_,
@@ -120,48 +121,48 @@ bool Stage::is_busy() const {
              });
 }
 
-void Stage::notice_late_completions() {
-  for (fabric::NodeId host = 0; host < sites_.size(); ++host)
-    if (!sites_[host].cq.empty()) notice(host, simulator_.now());
+void SimulatedHosts::record_late_completions() {
+  for (fabric::NodeId host = 0; host < resources_.size(); ++host)
+    if (!resources_[host].cq.empty()) poll_host(host, simulator_.now());
 }
 
-void Stage::notice(fabric::NodeId host, Time now) {
-  Site& site = sites_[host];
-  if (std::erase_if(site.coming_losses, [&](const FaultOutcome* outcome) { return outcome->at == now; }) != 0)
+void SimulatedHosts::poll_host(fabric::NodeId host, Time now) {
+  HostResources& resources = resources_[host];
+  if (std::erase_if(resources.coming_losses, [&](const FaultOutcome* outcome) { return outcome->at == now; }) != 0)
     recorder_.on_lost(host);
-  while (const auto drop = site.domain.device().take_drop()) recorder_.on_discarded(host, *drop);
+  while (const auto drop = resources.domain.device().take_drop()) recorder_.on_discarded(host, *drop);
   recorder_.end_poll(host);
-  for (Completion completion; site.cq.poll({&completion, 1}) == 1;) notice_completion(completion);
+  for (Completion completion; resources.cq.poll({&completion, 1}) == 1;) record_completion(completion);
   for (End& end : ends_) {
     if (end.host() != host) continue;
-    notice_connection(end);
-    notice_rate(end);
+    record_connection(end);
+    record_rate(end);
   }
 }
 
-void Stage::notice_connection(End& end) {
+void SimulatedHosts::record_connection(End& end) {
   if (auto request = end.listener ? end.listener->poll() : std::nullopt; request && !end.connection)
     end.connection = std::move(*request).accept(end.qp, end.options());
-  if (end.connection && !end.connection->error().empty() && !std::exchange(end.failure_told, true))
-    tell(end, "note", "has no connection: " + printable(end.connection->error()));
+  if (end.connection && !end.connection->error().empty() && !std::exchange(end.is_failure_recorded, true))
+    record_event(end, "note", "has no connection: " + printable(end.connection->error()));
   if (end.qp.state() == end.state) return;
   const std::string_view before = name_of(std::exchange(end.state, end.qp.state()));
-  tell(end, "state", fmt::format("moves QP {:#x} from {} to {}", end.qp.number(), before, name_of(end.state)),
-       {{"state", word(name_of(end.state))}});
+  record_event(end, "state", fmt::format("moves QP {:#x} from {} to {}", end.qp.number(), before, name_of(end.state)),
+               {{"state", word(name_of(end.state))}});
 }
 
-void Stage::notice_rate(End& end) {
+void SimulatedHosts::record_rate(End& end) {
   const double line_rate = lesson_.topology.host_rate(end.host());
   const double rate = end.qp.congestion_rate() == 0 ? line_rate : end.qp.congestion_rate();
   const double before = std::exchange(end.rate, rate);
   if (before == 0 || before == rate) return;
-  tell(end, rate < before ? "rate_cut" : "rate_rise",
-       fmt::format("{} its rate from {} to {}", rate < before ? "cuts" : "raises", bit_rate(before).text,
-                   bit_rate(rate).text),
-       {{"rate", bit_rate(rate)}});
+  record_event(end, rate < before ? "rate_cut" : "rate_rise",
+               fmt::format("{} its rate from {} to {}", rate < before ? "cuts" : "raises", bit_rate(before).text,
+                           bit_rate(rate).text),
+               {{"rate", bit_rate(rate)}});
 }
 
-void Stage::notice_completion(const Completion& completion) {
+void SimulatedHosts::record_completion(const Completion& completion) {
   const auto& [action, bytes] = requests_.at(completion.id);
   if (action->kind != Action::Kind::receive) --unfinished_;
   const End& end = end_of(*action);
@@ -173,17 +174,17 @@ void Stage::notice_completion(const Completion& completion) {
       completion.ok() ? describe_result(*action, completion, bytes,
                                         end.plan.type == QpType::ud && action->kind == Action::Kind::receive, facts)
                       : "";
-  tell(end, "completion", fmt::format("completes its {}: {}{}", operation_name(action->kind), status, result),
-       std::move(facts));
+  record_event(end, "completion", fmt::format("completes its {}: {}{}", operation_name(action->kind), status, result),
+               std::move(facts));
 }
 
-void Stage::tell(const End& end, std::string_view kind, const std::string& text, Facts facts) {
+void SimulatedHosts::record_event(const End& end, std::string_view kind, const std::string& text, Facts facts) {
   facts["connection"] = word(end.plan.name);
   facts["qp"] = hexadecimal(end.qp.number());
   recorder_.add(end.host(), kind, text, std::move(facts));
 }
 
-void Stage::look_at(std::size_t region, Facts& totals) {
+void SimulatedHosts::record_region(std::size_t region, Facts& totals) {
   const RegionPlan& plan = lesson_.regions[region];
   std::vector<std::uint8_t>& last_seen = regions_[region].last_seen;
   const Bytes bytes = regions_[region].memory.bytes().first(plan.size);

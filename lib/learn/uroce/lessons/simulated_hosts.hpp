@@ -7,25 +7,25 @@
 
 namespace uroce::lessons {
 
-/// A lesson's hosts in the simulator, with the small program that each runs. actions.cpp has what the programs do, and
-/// stage.cpp what they notice.
-class Stage : Pinned {
+/// A lesson's hosts in the simulator, with their regions and QPs. actions.cpp carries out the lesson's actions on them,
+/// and simulated_hosts.cpp records what follows.
+class SimulatedHosts : Pinned {
  public:
-  Stage(const Lesson& lesson, Recorder& recorder);
+  SimulatedHosts(const Lesson& lesson, Recorder& recorder);
 
   fabric::Simulator& simulator() { return simulator_; }
   void start(const Action& action);
-  /// For those that came while an engine was sending, which is after its host's turn.
-  void notice_late_completions();
-  /// While a request has not completed, a connection is being made or closed, or a wait lasts.
+  /// Records completions that an engine made while sending, which happens after its host's `step` has run.
+  void record_late_completions();
+  /// True while a request has not completed, a connection is being made or closed, or a wait lasts.
   bool is_busy() const;
   Time waits_until() const { return waits_until_; }
-  /// Tells what the region holds, and how that differs from the last look.
-  void look_at(std::size_t region, Facts& totals);
+  /// Records what the region holds, and how that has changed since the last call.
+  void record_region(std::size_t region, Facts& totals);
 
  private:
-  struct Site {
-    explicit Site(Device& device) : domain(device), other_domain(device), cq(device, 1 << 16) {}
+  struct HostResources {
+    explicit HostResources(Device& device) : domain(device), other_domain(device), cq(device, 1 << 16) {}
 
     ProtectionDomain domain;
     ProtectionDomain other_domain;
@@ -45,7 +45,7 @@ class Stage : Pinned {
     std::optional<Listener> listener{};
     std::optional<Connection> connection{};
     QpState state = qp.state();
-    bool failure_told = false;
+    bool is_failure_recorded = false;
     double rate = 0;
     std::uint32_t psns_used = 0;
 
@@ -67,21 +67,21 @@ class Stage : Pinned {
   void aim(const Action& action, std::uint32_t packets);
   std::string describe_request(const Action& action) const;
 
-  void notice(fabric::NodeId host, Time now);
-  void notice_connection(End& end);
-  void notice_rate(End& end);
-  void notice_completion(const Completion& completion);
-  void tell(const End& end, std::string_view kind, const std::string& text, Facts facts = {});
+  void poll_host(fabric::NodeId host, Time now);
+  void record_connection(End& end);
+  void record_rate(End& end);
+  void record_completion(const Completion& completion);
+  void record_event(const End& end, std::string_view kind, const std::string& text, Facts facts = {});
 
   const Lesson& lesson_;
   Recorder& recorder_;
   fabric::Simulator simulator_;
-  std::deque<Site> sites_;
+  std::deque<HostResources> resources_;
   std::deque<Region> regions_;
   std::deque<MemoryRegion> buffers_;
   /// Two for each connection.
   std::deque<End> ends_;
-  /// By their IDs.
+  /// Indexed by work request ID.
   std::vector<Request> requests_;
   std::size_t unfinished_ = 0;
   Time waits_until_{};
@@ -89,7 +89,7 @@ class Stage : Pinned {
 
 /// "SEND", "FetchAdd", "receive".
 std::string_view operation_name(Action::Kind kind);
-/// Repeats the text, or with none the alphabet.
+/// Fills the bytes with copies of the text, or with the alphabet if the text is empty.
 void fill(MutableBytes bytes, std::string_view text);
 
 }  // namespace uroce::lessons

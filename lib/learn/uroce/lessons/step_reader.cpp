@@ -69,8 +69,8 @@ void read_end(const TableReader& table, const Lesson& lesson, Action& action) {
 
 void read_faults(const TableReader& table, Action& action) {
   if (!table.has("fault") && !table.has("packet") && !table.has("delay")) return;
-  const auto harms = settings::choice({AimedFault::action_names.begin(), AimedFault::action_names.end()});
-  AimedFault fault{.action = static_cast<AimedFault::Action>(table.require("fault", harms, "\"drop\""))};
+  const auto fault_names = settings::choice({AimedFault::action_names.begin(), AimedFault::action_names.end()});
+  AimedFault fault{.action = static_cast<AimedFault::Action>(table.require("fault", fault_names, "\"drop\""))};
   if (fault.action == AimedFault::Action::delay) table.require_key("delay", "\"5us\"");
   fault.delay = table.get("delay", parse_wait).value_or(Duration{});
   table.require_key("packet", "2");
@@ -148,7 +148,7 @@ void read_steps(const TableReader& top, Lesson& lesson) {
 
   for (const TableReader& table : top.tables("step", {"text", "when", "do", "look", "limit", "say"}, max_steps)) {
     Step step{.text = table.require("text", parse_sentence, "\"The client sends.\""),
-              .remarks = read_remarks(table),
+              .remark_rules = read_remark_rules(table),
               .look = table.get("look", named_in(lesson.regions))};
     step.limit = table.get("limit", parse_wait).value_or(step.limit);
     for (const TableReader& action : table.tables("do", all_action_keys(), max_actions)) {

@@ -1,4 +1,4 @@
-#include "phrase.hpp"
+#include "text_template.hpp"
 
 #include <fmt/format.h>
 
@@ -37,7 +37,7 @@ std::optional<std::uint64_t> quantity_in(std::string_view text) {
 
 }  // namespace
 
-Phrase::Phrase(std::string_view text, const Names& known) {
+TextTemplate::TextTemplate(std::string_view text, const Names& known) {
   while (!text.empty()) {
     const std::size_t open = std::min(text.find('{'), text.size());
     Piece& piece = pieces_.emplace_back(Piece{std::string(text.substr(0, open))});
@@ -56,7 +56,7 @@ Phrase::Phrase(std::string_view text, const Names& known) {
   }
 }
 
-std::optional<std::string> Phrase::render(const Facts& facts) const {
+std::optional<std::string> TextTemplate::render(const Facts& facts) const {
   if (std::ranges::any_of(pieces_,
                           [&](const Piece& piece) { return !piece.fact.empty() && !facts.contains(piece.fact); }))
     return std::nullopt;

@@ -5,13 +5,13 @@
 // A lesson's sentences and conditions, which name facts as {psn}. The constructors throw std::invalid_argument.
 namespace uroce::lessons {
 
-class Phrase {
+class TextTemplate {
  public:
-  Phrase() = default;
+  TextTemplate() = default;
   /// {payload|byte} is "1 byte" or "2 bytes", and {{ is a brace.
-  Phrase(std::string_view text, const Names& known);
+  TextTemplate(std::string_view text, const Names& known);
 
-  /// Nothing if it names a fact that is not there.
+  /// Returns nothing if the template names a fact that `facts` lacks.
   std::optional<std::string> render(const Facts& facts) const;
 
  private:
@@ -51,7 +51,7 @@ class Condition {
 struct Selector {
   bool matches(const Facts& facts) const;
 
-  /// With none, any.
+  /// An empty list matches every kind.
   Names kinds{};
   std::vector<Condition> conditions{};
 };

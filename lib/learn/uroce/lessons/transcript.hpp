@@ -2,20 +2,20 @@
 
 #include <uroce/lessons/facts.hpp>
 
-// What happened in a run of a lesson, and what is said of it.
+// The events of a lesson's run, with the lesson's remarks on them.
 namespace uroce::lessons {
 
 /// A frame, or something that happened in a host.
-struct Entry {
+struct Event {
   bool is_frame() const { return !frame.empty(); }
 
   Time time{};
-  /// One line, as the program puts it.
+  /// A one-line description that uroce generates.
   std::string text{};
   Facts facts{};
   std::vector<std::uint8_t> frame{};
   /// Why its receiver discarded it.
-  std::string fate{};
+  std::string discard_reason{};
   /// The lesson's own words.
   std::vector<std::string> remarks{};
   bool shows_headers = false;
@@ -23,11 +23,11 @@ struct Entry {
   bool shown = true;
 };
 
-struct Scene {
+struct StepRecord {
   std::string text{};
   bool is_set_up = false;
-  std::vector<Entry> entries{};
-  /// Those of the event "end".
+  std::vector<Event> events{};
+  /// The facts of the event "end".
   Facts totals{};
   std::vector<std::string> remarks{};
 };
@@ -37,7 +37,7 @@ struct Transcript {
   /// "client is 192.0.2.1, server is 192.0.2.2".
   std::string host_addresses{};
   /// One for each step that was begun.
-  std::vector<Scene> scenes{};
+  std::vector<StepRecord> steps{};
   /// Why the run was cut short, if it was.
   std::string error{};
 };

@@ -11,7 +11,7 @@ namespace uroce::lessons {
 std::string parse_name(std::string_view text);
 /// On one line, and safe for a terminal.
 std::string parse_sentence(std::string_view text);
-/// Empty lines part them.
+/// Paragraphs are separated by empty lines.
 std::vector<std::string> parse_paragraphs(std::string_view text);
 
 }  // namespace uroce::lessons
