@@ -255,7 +255,7 @@ std::string likely_icrc_mistake(const wire::Packet& packet) {
   if ((transport[1] & 0x30) != 0 &&
       packet.icrc == icrc_with_mistake(packet.covered, packet.encapsulation, IcrcMistake::pad_left_out))
     return description_of(IcrcMistake::pad_left_out);
-  if (transport[0] == wire::op::flush && packet.icrc == wire::extend_icrc(right, transport))
+  if (packet.headers.opcode == wire::op::flush && packet.icrc == wire::extend_icrc(right, transport))
     return "the transport headers were covered twice, as Soft-RoCE does in a FLUSH";
   return mistake_in_headers(packet, right);
 }
