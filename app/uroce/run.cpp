@@ -27,7 +27,7 @@ int run(const Arguments& arguments) {
                                         .wants_statistics = arguments.json(),
                                         .on_note = print_note});
   result.statistics["ok"] = result.status == 0;
-  if (arguments.json()) print_line(result.statistics.dump());
+  if (arguments.json()) print_json(result.statistics);
   flush_output();
   return job::end_as_child_did(result.status);
 }

@@ -9,9 +9,9 @@ namespace uroce::cli {
 namespace {
 
 int show_status(const Arguments& arguments) {
-  const monitor::Json status = monitor::daemon_status(arguments.text("--socket"));
+  const Json status = monitor::daemon_status(arguments.text("--socket"));
   if (arguments.json())
-    print_line(status.dump());
+    print_json(status);
   else
     for (const std::string& line : monitor::status_lines(status)) print_line(printable(line));
   return 0;

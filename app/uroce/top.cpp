@@ -17,15 +17,15 @@ int top(const Arguments& arguments) {
   if (interval < std::chrono::milliseconds(50)) throw std::invalid_argument("--interval: give at least 0.05");
   WatchLimit limit(arguments);
   const auto status = [&] { return monitor::daemon_status(arguments.text("--socket")); };
-  for (monitor::Json earlier = status(); !limit.reached();) {
+  for (Json earlier = status(); !limit.reached();) {
     const auto due = std::chrono::steady_clock::now() + interval;
     while (std::chrono::steady_clock::now() < due && !limit.reached())
       std::this_thread::sleep_for(std::chrono::milliseconds(10));
-    monitor::Json later = status();
+    Json later = status();
     if (later.at("pid") != earlier.at("pid")) earlier = std::exchange(later, status());
-    const monitor::Json rates = monitor::rates_between(earlier, later);
+    const Json rates = monitor::rates_between(earlier, later);
     if (arguments.json()) {
-      print_line(rates.dump());
+      print_json(rates);
       return 0;
     }
     print_line(isatty(STDOUT_FILENO) != 0 ? "\x1b[H\x1b[J" : "");

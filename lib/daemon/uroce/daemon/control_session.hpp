@@ -3,12 +3,12 @@
 #include <boost/asio/local/stream_protocol.hpp>
 #include <boost/asio/read_until.hpp>
 #include <boost/asio/write.hpp>
-#include <nlohmann/json.hpp>
 
 #include <uroce/base/text.hpp>
 #include <uroce/daemon/control_socket.hpp>
 #include <uroce/daemon/operations.hpp>
 #include <uroce/daemon/socket_server.hpp>
+#include <uroce/json/json.hpp>
 
 namespace uroce::daemon {
 
@@ -28,7 +28,6 @@ class ControlSession : public std::enable_shared_from_this<ControlSession> {
   }
 
  private:
-  using Json = nlohmann::ordered_json;
   using Error = boost::system::error_code;
 
   static constexpr std::size_t max_request_bytes = 256;
@@ -40,7 +39,7 @@ class ControlSession : public std::enable_shared_from_this<ControlSession> {
     } catch (const std::exception& failure) {
       reply = {{"ok", false}, {"error", failure.what()}};
     }
-    const std::string line = reply.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+    const std::string line = json_text(reply) + '\n';
     output_.assign(line.begin(), line.end());
     send();
   }

@@ -2,33 +2,30 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <bit>
 #include <fstream>
 
 #include <uroce/base/entropy.hpp>
 #include <uroce/base/same_file.hpp>
+#include <uroce/json/json.hpp>
 
 #include "file_changes.hpp"
 
 namespace uroce::daemon {
 
 std::string ReceiveEvent::to_json() const {
-  const auto or_null = [](bool present, std::uint64_t value) {
-    return present ? nlohmann::ordered_json(value) : nlohmann::ordered_json();
-  };
   // Reused, because building an object for each event would take most of the writing thread's time.
-  thread_local nlohmann::ordered_json line;
+  thread_local Json line;
   line["time_ns"] = time_ns;
   line["qp"] = qp;
   line["source"] = source.to_string();
   line["operation"] = is_write != 0 ? "write" : "send";
-  line["immediate"] = or_null(has_immediate != 0, immediate);
-  line["address"] = or_null(is_write != 0, address);
-  line["rkey"] = or_null(is_write != 0, rkey);
+  line["immediate"] = null_unless(has_immediate != 0, immediate);
+  line["address"] = null_unless(is_write != 0, address);
+  line["rkey"] = null_unless(is_write != 0, rkey);
   line["length"] = length;
-  line["record_offset"] = or_null(record_offset != not_recorded, record_offset);
+  line["record_offset"] = null_unless(record_offset != not_recorded, record_offset);
   return line.dump();
 }
 
@@ -79,9 +76,7 @@ EventReader::EventReader(const EventRing& ring, bool from_first) : ring_(ring) {
     positions_.push_back(from_first ? 0 : ring.count(lane).load());
 }
 
-std::string EventReader::overrun_line(std::uint64_t count) {
-  return nlohmann::ordered_json{{"overrun", count}}.dump() + '\n';
-}
+std::string EventReader::overrun_line(std::uint64_t count) { return Json{{"overrun", count}}.dump() + '\n'; }
 
 std::optional<ReceiveEvent> EventReader::next() {
   for (std::uint32_t tried = 0; tried < ring_.lanes(); ++tried)

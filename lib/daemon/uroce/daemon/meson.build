@@ -1,8 +1,7 @@
-uses = ['broker', 'host', 'options', 'bench']
+uses = ['broker', 'host', 'json', 'options', 'bench']
 private = [
   threads,
   dependency('boost', include_type: 'system'),
-  dependency('nlohmann_json'),
   dependency('prometheus-cpp-core'),
   dependency('spdlog'),
 ]

@@ -1,17 +1,14 @@
 #include "status.hpp"
 
-#include <nlohmann/json.hpp>
-
 #include <uroce/base/text.hpp>
+#include <uroce/json/json.hpp>
 
 namespace uroce::daemon {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr std::size_t most_recent_drops = 64;
 
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+Json text_or_null(const std::string& text) { return null_unless(!text.empty(), text); }
 
 Json json_of(const std::vector<Subnet>& subnets) {
   Json list = Json::array();
@@ -49,8 +46,8 @@ Json json_of(const QpStatus& qp, std::size_t lcore) {
           {"service", qp.service},
           {"region", text_or_null(qp.region)},
           {"lcore", lcore},
-          {"peer", has_peer ? Json(attributes.path.destination.to_string()) : Json()},
-          {"peer_qp", has_peer ? Json(attributes.dest_qp) : Json()},
+          {"peer", null_unless(has_peer, attributes.path.destination.to_string())},
+          {"peer_qp", null_unless(has_peer, attributes.dest_qp)},
           {"mtu", attributes.path_mtu},
           {"expected_psn", qp.expected_psn.value()},
           {"send_psn", qp.send_psn.value()}};
@@ -62,8 +59,8 @@ Json json_of(const TimedDrop& drop) {
           {"reason", name_of(record.fault.reason)},
           {"received", record.fault.received},
           {"expected", record.fault.expected},
-          {"source", record.has_bth ? Json(record.source.to_string()) : Json()},
-          {"qp", record.has_bth ? Json(record.qp) : Json()},
+          {"source", null_unless(record.has_bth, record.source.to_string())},
+          {"qp", null_unless(record.has_bth, record.qp)},
           {"message", record.to_string()}};
 }
 

@@ -60,9 +60,8 @@ shm::MessageSocket join_daemon(const JobOptions& options, const JobFolder& job, 
   return std::move(*daemon);
 }
 
-nlohmann::ordered_json statistics_of(const attach::JobCounters& job) {
-  nlohmann::ordered_json all{
-      {"processes", job.processes}, {"counters", {}}, {"drops", nlohmann::ordered_json::object()}};
+Json statistics_of(const attach::JobCounters& job) {
+  Json all{{"processes", job.processes}, {"counters", {}}, {"drops", Json::object()}};
   job.total.for_each([&](std::string_view name, std::string_view, std::uint64_t value) {
     all["counters"][std::string(name)] = value;
   });
@@ -114,7 +113,7 @@ JobResult run_job(const JobOptions& options) {
   const attach::JobCounters totals = attach::add_up_counter_files(counters);
   if (const char* outer = std::getenv(attach::variable::counters); outer != nullptr && totals.processes > 0)
     attach::CounterFile(outer).save(totals.total);
-  nlohmann::ordered_json result = statistics_of(totals);
+  Json result = statistics_of(totals);
   const bool has_moved_frames = totals.total.tx_packets + totals.total.rx_packets != 0;
   if (capture && capture->has_old_content() && !has_moved_frames)
     options.on_note(printable(capture->path().native()) +

@@ -1,11 +1,10 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include <filesystem>
 #include <optional>
 
 #include <uroce/job/foreground_program.hpp>
+#include <uroce/json/json.hpp>
 
 // `uroce run`: an unmodified RDMA program and its children, on uroce's libibverbs and a daemon's port.
 namespace uroce::job {
@@ -31,7 +30,7 @@ struct JobOptions {
 struct JobResult {
   /// The program's, from `waitpid`.
   int status = 0;
-  nlohmann::ordered_json statistics;
+  Json statistics;
 };
 
 /// Throws std::invalid_argument for a file that cannot be written, and std::runtime_error for other failures.

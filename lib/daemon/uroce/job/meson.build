@@ -1,3 +1,2 @@
-uses = ['broker', 'pcap', 'process']
-public = [dependency('nlohmann_json')]
+uses = ['broker', 'json', 'pcap', 'process']
 sources = files('foreground_program.cpp', 'job.cpp', 'job_folder.cpp')

@@ -1,16 +1,13 @@
 #pragma once
 
-#include <nlohmann/json.hpp>
-
 #include <filesystem>
 
 #include <uroce/base/bytes.hpp>
 #include <uroce/base/file_descriptor.hpp>
+#include <uroce/json/json.hpp>
 
 // The client side of uroced's control socket and event ring: `uroce status`, `top`, `capture` and `events`.
 namespace uroce::monitor {
-
-using Json = nlohmann::ordered_json;
 
 /// One request to a running daemon. Failures are std::runtime_error.
 class DaemonClient {

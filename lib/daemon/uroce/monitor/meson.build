@@ -1,3 +1,2 @@
-uses = ['daemon', 'pcap']
-public = [dependency('nlohmann_json')]
+uses = ['daemon', 'json', 'pcap']
 sources = files('capture_client.cpp', 'daemon_client.cpp', 'event_follower.cpp', 'rates.cpp', 'status_text.cpp')
