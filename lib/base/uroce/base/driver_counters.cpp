@@ -25,7 +25,7 @@ std::map<std::string, std::uint64_t> read_driver_counters(const std::string& int
   driver.cmd = ETHTOOL_GDRVINFO;
   if (!ask(&driver)) return {};
 
-  // The kernel writes as many as there are by then, which queues that are being added make more.
+  // The kernel ignores the size of these buffers, and adding queues meanwhile adds counters, so leave spare room.
   const std::size_t room = 2 * std::size_t{driver.n_stats} + 4096;
   std::vector<std::uint64_t> name_buffer(room * ETH_GSTRING_LEN / sizeof(std::uint64_t));
   std::vector<std::uint64_t> value_buffer(room);

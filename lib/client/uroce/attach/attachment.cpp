@@ -133,8 +133,9 @@ void Attachment::open_peer_ring(const attach::DirectRing& from, shm::MessageSock
   links_.on_ring(from, std::move(received.ring));
   if (!keep_spare_descriptors()) links_.give_up_doorbell(from.block);
 } catch (const std::runtime_error& failure) {
-  std::fputs(fmt::format("uroce: cannot hear a new peer, so QPs connected to it fail: {}\n", failure.what()).c_str(),
-             stderr);
+  std::fputs(
+      fmt::format("uroce: cannot receive from a new peer, so QPs connected to it fail: {}\n", failure.what()).c_str(),
+      stderr);
   break_qps(links_.qps_connected_to(from.block));
 }
 

@@ -10,7 +10,7 @@ namespace {
 
 using IdState = CmId::State;
 
-/// The daemon is asked at `rdma_bind_addr`, before the program names its own.
+/// Fixed, because the daemon starts listening at `rdma_bind_addr`, before `rdma_listen` gives the program's backlog.
 constexpr std::uint32_t daemon_backlog = 1024;
 
 IpAddress ip_in(const sockaddr& address) {

@@ -16,7 +16,7 @@ using enum CmId::State;
 /// 268 ms.
 constexpr std::uint8_t usual_ack_timeout = 16;
 
-void tell_daemon(CmId& id, RequestKind kind, const Offer& offer = {}) {
+void submit_request(CmId& id, RequestKind kind, const Offer& offer = {}) {
   if (id.handle) id.session.submit({.kind = kind, .handle = *id.handle, .offer = offer});
 }
 
@@ -40,7 +40,7 @@ CmEvent& raise_with_offer(CmId& id, rdma_cm_event_type type, const Offer& peer, 
   return event;
 }
 
-void hear_peer(CmId& id, const Notice& notice) {
+void record_peer_offer(CmId& id, const Notice& notice) {
   const auto limited = [](std::uint8_t asked) { return std::min<std::uint8_t>(asked, limits::max_rd_atomic); };
   id.path = notice.path;
   id.peer_offer = notice.offer;
@@ -79,7 +79,7 @@ void on_connection_notice(CmId& id, const Notice& notice) {
   if (notice.kind == Notice::Kind::closed) {
     on_end(id, notice);
   } else if (notice.kind == Notice::Kind::accepted && id.state == connecting) {
-    hear_peer(id, notice);
+    record_peer_offer(id, notice);
     id.state = id.is_datagram() ? closed : answered;
     if (id.is_datagram()) release_handle(id);
     raise_with_offer(id, id.is_datagram() ? RDMA_CM_EVENT_ESTABLISHED : RDMA_CM_EVENT_CONNECT_RESPONSE, notice.offer);
@@ -89,7 +89,7 @@ void on_connection_notice(CmId& id, const Notice& notice) {
   }
 }
 
-void follow(CmId& id, control::Handle handle) {
+void watch_connection(CmId& id, control::Handle handle) {
   id.handle = handle;
   id.session.expect(handle, [&id](const Notice& notice) { on_connection_notice(id, notice); });
 }
@@ -139,7 +139,7 @@ int qp_attributes_for(const CmId& id, ibv_qp_attr& attr) {
   }
   require(attr.qp_state == IBV_QPS_RTR || attr.qp_state == IBV_QPS_RTS, "qp_state must be INIT, RTR or RTS");
   if (id.is_datagram()) return attr.qp_state == IBV_QPS_RTS ? IBV_QP_SQ_PSN : 0;
-  if (!id.peer_offer) refuse(EINVAL, "the peer has not been heard yet");
+  if (!id.peer_offer) refuse(EINVAL, "the peer's request or reply has not arrived yet");
   const Offer& peer = *id.peer_offer;
   if (attr.qp_state == IBV_QPS_RTR) {
     attr.ah_attr = vector_for(id.session, id.path);
@@ -166,7 +166,7 @@ int confirm_connection(rdma_cm_id* id) {
   return on_id(id, [](CmId& answering) {
     require(answering.state == answered || answering.state == closed, "no reply waits to be confirmed");
     if (answering.state == answered) answering.state = established;
-    tell_daemon(answering, RequestKind::confirm);
+    submit_request(answering, RequestKind::confirm);
   });
 }
 
@@ -184,19 +184,19 @@ void take_request(CmId& listener, const Notice& request) {
   id.state = requested;
   id.type_of_service = listener.type_of_service;
   id.own_offer.psn = Psn(system_entropy()());
-  hear_peer(id, request);
+  record_peer_offer(id, request);
   id.route.addr.dst_addr.sa_family = listener.route.addr.src_addr.sa_family;
   set_addresses(id, listener.bound_port.value_or(0), request.port);
   set_route(id);
-  follow(id, request.handle);
+  watch_connection(id, request.handle);
   raise_with_offer(id, RDMA_CM_EVENT_CONNECT_REQUEST, request.offer).listen_id = &listener;
 }
 
 void close_exchange(CmId& id) {
   if (id.state < connecting || id.state > established) return;
   // Data on a direct ring can outrun the RTU, and the peer that sent it must see a disconnection and not a refusal.
-  if (id.state == accepted) tell_daemon(id, RequestKind::data_arrived);
-  tell_daemon(id, RequestKind::close);
+  if (id.state == accepted) submit_request(id, RequestKind::data_arrived);
+  submit_request(id, RequestKind::close);
   id.state = disconnecting;
 }
 
@@ -243,7 +243,7 @@ int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
                         .initiator_depth = limits::max_rd_atomic};
     make_offer(caller, conn_param, caller.is_datagram() ? wire::CmKind::sidr_req : wire::CmKind::req);
     const control::Handle handle = caller.session.fresh_handle();
-    follow(caller, handle);
+    watch_connection(caller, handle);
     caller.state = connecting;
     caller.session.submit({.kind = RequestKind::connect,
                            .handle = handle,
@@ -269,7 +269,7 @@ int rdma_accept(rdma_cm_id* id, rdma_conn_param* conn_param) {
   };
   const auto reply = [&](CmId& callee) {
     require(callee.state == requested, "the peer has given up");
-    tell_daemon(callee, RequestKind::accept, callee.own_offer);
+    submit_request(callee, RequestKind::accept, callee.own_offer);
     callee.state = is_datagram ? closed : accepted;
     if (is_datagram) release_handle(callee);
   };
@@ -283,8 +283,8 @@ int rdma_reject(rdma_cm_id* id, const void* private_data, std::uint8_t private_d
   return on_id(id, [&](CmId& callee) {
     require(callee.state == requested || callee.state == answered, "no request or reply waits on the ID");
     const wire::CmKind message = callee.is_datagram() ? wire::CmKind::sidr_rep : wire::CmKind::rej;
-    tell_daemon(callee, callee.state == requested ? RequestKind::reject : RequestKind::close,
-                {.private_data = private_data_for(message, private_data, private_data_len)});
+    submit_request(callee, callee.state == requested ? RequestKind::reject : RequestKind::close,
+                   {.private_data = private_data_for(message, private_data, private_data_len)});
     callee.state = closed;
     release_handle(callee);
   });
@@ -295,7 +295,7 @@ int rdma_notify(rdma_cm_id* id, ibv_event_type event) {
     require(callee.state != established, "the connection is established already", EISCONN);
     require(event == IBV_EVENT_COMM_EST && callee.state == accepted,
             "only IBV_EVENT_COMM_EST is taken, after rdma_accept");
-    tell_daemon(callee, RequestKind::data_arrived);
+    submit_request(callee, RequestKind::data_arrived);
   });
 }
 

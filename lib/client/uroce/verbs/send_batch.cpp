@@ -25,7 +25,7 @@ ibv_send_wr& begin_remote(ibv_qp_ex* qp, ibv_wr_opcode opcode, std::uint32_t rke
   return wr;
 }
 
-/// Null, and the batch is spoilt, unless a request is waiting for its data.
+/// The request that is waiting for its data. If there is none, it fails the batch and returns null.
 ibv_send_wr* request_without_data(SendBatch& batch) {
   if (!batch.requests.empty() && batch.requests.back().num_sge == 0) return &batch.requests.back();
   batch.error = fail_with(EINVAL, "data must follow an operation, and only once", "ibv_wr_complete");
