@@ -1,6 +1,7 @@
 #include "event_follower.hpp"
 
 #include <thread>
+#include <utility>
 
 namespace uroce::monitor {
 
