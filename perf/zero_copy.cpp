@@ -37,7 +37,7 @@ class Sender {
     const Time start = runtime_.now();
     for (std::size_t i = 0; i < bursts; ++i) {
       FrameBurst burst(link_->reserve(start));
-      if (chained) burst.start_lending(link_->loans());
+      if (chained) burst.enable_zero_copy(link_->zero_copy_list());
       while (burst.room() > 0) {
         if (offset_ + size > source.size()) offset_ = 0;
         add_packet(burst, source.subspan(offset_, size), chained);
@@ -56,7 +56,7 @@ class Sender {
       return;
     }
     std::uint8_t* const header_end = builder_.begin(burst.next(), headers, payload.size());
-    burst.lend(payload, header_end);
+    burst.add_zero_copy(payload, header_end);
     burst.commit(builder_.seal_around(burst.next(), header_end, payload));
   }
 

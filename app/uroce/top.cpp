@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include <map>
 #include <thread>
 
 #include <uroce/base/text.hpp>

@@ -190,8 +190,8 @@ class QpUser {
       node.keys(), node.domain, 512, Access::remote_read | Access::window_bind, {base_address, read_only_key}};
   test::Region foreign_{
       node.keys(), node.keys().new_domain(), foreign_bytes, test::Region::every_access, {base_address, foreign_key}};
-  std::array<const memory::Grant*, 2> windows_{&node.keys().add_window(node.domain, WindowType::type1),
-                                               &node.keys().add_window(node.domain, WindowType::type2)};
+  std::array<const memory::KeyEntry*, 2> windows_{&node.keys().add_window(node.domain, WindowType::type1),
+                                                  &node.keys().add_window(node.domain, WindowType::type2)};
   std::shared_ptr<transport::ReceiveQueue> srq_;
   test::Qp* qp_ = nullptr;
   std::deque<Posted> sends_;

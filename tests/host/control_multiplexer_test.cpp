@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include <uroce/control/switchboard.hpp>
+#include <uroce/control/control_multiplexer.hpp>
 
 #include "support/node.hpp"
 
@@ -14,7 +14,7 @@ constexpr std::size_t clients = 3;
 constexpr std::uint16_t port = 7000;
 constexpr Handle handle{1};
 
-/// Three clients behind a switchboard, and a peer with a control plane of its own.
+/// Three clients behind a multiplexer, and a peer with a control plane of its own.
 struct Switching : testing::Test {
   Switching() {
     plane.add_interface({.mac = from_peer.destination_mac, .subnets = {{from_peer.destination, 24}}});
@@ -68,7 +68,7 @@ struct Switching : testing::Test {
   const Path from_peer = test::ipv4_path();
   ControlPlane plane{seeded_entropy(1)};
   ControlPlane peer{seeded_entropy(2)};
-  Switchboard board{plane, clients};
+  ControlMultiplexer board{plane, clients};
   std::uint32_t last_qp = 0x100;
   Notice last_request;
 };

@@ -2,4 +2,4 @@
 executable('host_peer', 'peer.cpp', dependencies: [uroce['host'], fmt], override_options: 'optimization=0')
 
 uses = [uroce['host']]
-sources = files('hand_off_test.cpp', 'link_spec_test.cpp', 'switchboard_test.cpp', 'zero_copy_test.cpp')
+sources = files('hand_off_test.cpp', 'link_spec_test.cpp', 'control_multiplexer_test.cpp', 'zero_copy_test.cpp')

@@ -12,21 +12,22 @@ namespace {
 class BorrowingLink : public ScriptedLink {
  public:
   std::shared_ptr<void> map_for_dma(Bytes /*memory*/) override { return mapping; }
-  Loans* loans() override { return &loans_; }
+  ZeroCopyList* zero_copy_list() override { return &zero_copy_list_; }
 
   void send(std::size_t count, Time now) override {
     ScriptedLink::send(count, now);
-    for (const Loan& loan : std::span(loans_.list).first(std::exchange(loans_.count, 0))) {
-      ByteVector& frame = sent[sent.size() - count + loan.frame];
-      frame.resize(frame.size() - loan.payload.size());
-      frame.insert(frame.begin() + loan.header_bytes, loan.payload.begin(), loan.payload.end());
+    for (const ZeroCopyPayload& piece :
+         std::span(zero_copy_list_.list).first(std::exchange(zero_copy_list_.count, 0))) {
+      ByteVector& frame = sent[sent.size() - count + piece.frame];
+      frame.resize(frame.size() - piece.payload.size());
+      frame.insert(frame.begin() + piece.header_bytes, piece.payload.begin(), piece.payload.end());
     }
   }
 
   std::shared_ptr<void> mapping = std::make_shared<int>();
 
  private:
-  Loans loans_{.smallest = 512};
+  ZeroCopyList zero_copy_list_{.smallest = 512};
 };
 
 /// A QP with a path MTU of 1024 and no peer, and a region that is mapped or not.

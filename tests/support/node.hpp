@@ -35,7 +35,7 @@ class Region : Pinned {
     if (grant_ != nullptr) keys_.remove(*std::exchange(grant_, nullptr));
   }
 
-  memory::Grant& grant() { return *grant_; }
+  memory::KeyEntry& grant() { return *grant_; }
   std::uint32_t key() const { return key_; }
   Sge sge(std::uint64_t offset, std::uint32_t length) const { return {address_ + offset, length, key_}; }
   RemoteAddress remote(std::uint64_t offset = 0) const { return {address_ + offset, key_}; }
@@ -62,7 +62,7 @@ class Region : Pinned {
 
   ByteVector storage_;
   memory::KeyTable& keys_;
-  memory::Grant* grant_;
+  memory::KeyEntry* grant_;
   std::uint64_t address_;
   std::uint32_t key_;
 };

@@ -229,7 +229,7 @@ TEST_F(Flood, OfRequestsThatNobodyTakesFillsOnlyTheBacklog) {
   Ends ends = connect();
   flood(ends, 2048, [&](std::uint32_t id) { return cm_frame(path, req(id)); });
   EXPECT_EQ(most_connections, 1 + 128);
-  lan.run_for(Cm::application_patience + 2 * Cm::time_wait);
+  lan.run_for(Cm::application_timeout + 2 * Cm::time_wait);
   EXPECT_EQ(server.connection_count(), 1);
   EXPECT_FALSE(listener->poll());
   Ends later = connect();

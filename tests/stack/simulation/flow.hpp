@@ -79,7 +79,7 @@ class Flow : Pinned {
   ModelledRegion local_;
   ModelledRegion target_;
   ModelledRegion inbox_;
-  memory::Grant& window_;
+  memory::KeyEntry& window_;
 
   std::deque<Request> requests_;
   std::deque<Arrival> arrivals_;

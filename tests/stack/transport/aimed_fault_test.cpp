@@ -1,3 +1,6 @@
+#include <uroce/link/aimed_fault.hpp>
+#include <uroce/link/fault_injection_link.hpp>
+
 #include "story.hpp"
 #include "support/node_pair.hpp"
 
@@ -17,11 +20,15 @@ class Aiming : public ::testing::Test {
     attributes.recovery = recovery;
     nodes.connect(requester, responder, attributes);
   }
-  const FaultOutcome& at_requester(const AimedFault& fault) {
-    return nodes.a.engine.aim(requester, Direction::sent, fault);
+  static const FaultOutcome& aim(Node& node, const Qp& qp, Direction requests, const AimedFault& fault) {
+    const QpAttributes& attributes = qp.attributes();
+    const Psn first = requests == Direction::sent ? attributes.send_psn : attributes.receive_psn;
+    return node.engine.wrap_link<FaultInjectionLink>(0).aim(
+        fault, {qp.number(), attributes.dest_qp, attributes.path.destination, requests, first});
   }
+  const FaultOutcome& at_requester(const AimedFault& fault) { return aim(nodes.a, requester, Direction::sent, fault); }
   const FaultOutcome& at_responder(const AimedFault& fault) {
-    return nodes.b.engine.aim(responder, Direction::received, fault);
+    return aim(nodes.b, responder, Direction::received, fault);
   }
   void transfer(Opcode opcode = Opcode::write) {
     (opcode == Opcode::read ? far : near).write(0, pattern(size, 7));

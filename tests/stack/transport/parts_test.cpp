@@ -10,7 +10,7 @@ namespace {
 
 class Keys : public ::testing::Test {
  protected:
-  memory::Grant& add(const RegionOptions& options = {}) {
+  memory::KeyEntry& add(const RegionOptions& options = {}) {
     return keys.add_region(domain, bytes, Access::full, options);
   }
   std::uint8_t* reach(std::uint32_t key, std::uint64_t address, std::uint64_t length) {
@@ -42,11 +42,11 @@ TEST_F(Keys, RefuseARegionThatMakesNoSense) {
 }
 
 TEST_F(Keys, StayWithARegionThatIsReregistered) {
-  memory::Grant& region = keys.add_region(domain, bytes, Access::none, {.key = 0x1234});
+  memory::KeyEntry& region = keys.add_region(domain, bytes, Access::none, {.key = 0x1234});
   EXPECT_THAT(refusal_of([&] { keys.change_region(region, domain, bytes, Access::full, {.key = 0x99}); }),
               HasSubstr("keeps its key"));
   EXPECT_EQ(region.access, Access::none);
-  memory::Grant& window = keys.add_window(domain, WindowType::type1);
+  memory::KeyEntry& window = keys.add_window(domain, WindowType::type1);
   EXPECT_THAT(refusal_of([&] { keys.change_region(window, domain, bytes, Access::full, {}); }),
               HasSubstr("only a region"));
 
@@ -71,9 +71,9 @@ TEST_F(Keys, ComeFromTheEntropySourceAndAreNeverShared) {
 }
 
 TEST_F(Keys, StayRightThroughGrowthAndRemoval) {
-  std::vector<std::pair<memory::Grant*, std::uint32_t>> made;
+  std::vector<std::pair<memory::KeyEntry*, std::uint32_t>> made;
   for (std::uint64_t i = 0; i < 3000; ++i) {
-    memory::Grant& grant = add({.address = 100 * i});
+    memory::KeyEntry& grant = add({.address = 100 * i});
     made.emplace_back(&grant, grant.key);
   }
   for (std::size_t i = 0; i < made.size(); i += 2) keys.remove(*made[i].first);

@@ -1,8 +1,9 @@
+#include <map>
 #include <numeric>
 
 #include <uroce/link/impaired_link.hpp>
-#include <uroce/link/lossy_link.hpp>
 #include <uroce/link/simulated_link.hpp>
+#include <uroce/link/tap_link.hpp>
 
 #include "support/frames.hpp"
 
@@ -65,7 +66,7 @@ TEST(LossyLinks, LoseTheSameFramesAsAnImpairedLinkInBothDirections) {
       const std::unique_ptr<Link> lossy = wrap(std::move(near));
       return (outbound ? carry(*lossy, *far, frames) : carry(*far, *lossy, frames)).frames;
     };
-    const auto kept = survivors([&](auto link) { return std::make_unique<LossyLink>(std::move(link), impairment); });
+    const auto kept = survivors([&](auto link) { return impaired(std::move(link), impairment); });
     EXPECT_NEAR(kept.size(), 900, 40);
     EXPECT_EQ(kept, survivors([&](auto link) { return std::make_unique<ImpairedLink>(std::move(link), impairment); }));
   }

@@ -25,7 +25,7 @@ constexpr Duration look_for_peer_every = 5ms;
 /// The handshake is seven round trips or more, which go quickest when both gates are open at once.
 constexpr Duration handshake_turn = 1ms;
 /// The driver does not report a failed handshake.
-constexpr Duration handshake_patience = 1000ms;
+constexpr Duration handshake_timeout = 1000ms;
 
 std::unique_ptr<Device> create_memif(const Rendezvous& rendezvous, std::size_t lcores) {
   return std::make_unique<Device>(DeviceSettings{
@@ -46,7 +46,8 @@ std::uint8_t* find_memif_region() {
 /// Each lcore sends on a ring of its own, so the ends need not have equally many. The client makes the rings, once it
 /// has learnt the server's number.
 ///
-/// The seat is a base, so that it is taken before the device binds its socket and given up after it has closed.
+/// `Rendezvous` is a base, so that the role is taken before the device binds its socket and given up after it has
+/// closed.
 class MemifPort final : Rendezvous, public SharedPort {
  public:
   MemifPort(const std::string& name, const MacAddress& mac, std::size_t lcores)
@@ -116,7 +117,7 @@ class MemifPort final : Rendezvous, public SharedPort {
     // The parked thread may hold an event for the old socket, whose number the new one will take.
     interrupt_gate::open_for(interrupt_gate::shortest_turn);
     if (senders != device().queues().receive) configure_for(senders);
-    if (device().try_start()) connect_again_at_ = now + handshake_patience;
+    if (device().try_start()) connect_again_at_ = now + handshake_timeout;
   }
 
   Time connect_again_at_{};

@@ -9,7 +9,6 @@ sources = files(
   'iface_port.cpp',
   'interrupt_gate.cpp',
   'kernel_interface.cpp',
-  'lender.cpp',
   'memif_port.cpp',
   'pci_port.cpp',
   'pci_survey.cpp',
@@ -18,4 +17,5 @@ sources = files(
   'runtime.cpp',
   'shared_port.cpp',
   'vdev_port.cpp',
+  'zero_copy_sender.cpp',
 )

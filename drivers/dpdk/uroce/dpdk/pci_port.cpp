@@ -109,7 +109,7 @@ class PciPort final : public SharedPort {
 
   std::optional<KernelInterface> kernel_;
   std::string pausing_interface_;
-  /// It may stop the device, which must come after the rules have gone.
+  /// Destroying this may stop the device, which must not happen before the flow rules are removed.
   std::optional<DmaTable> dma_table_;
   std::optional<mlx5::PortFlows> flows_;
 };

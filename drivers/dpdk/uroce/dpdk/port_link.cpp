@@ -10,7 +10,7 @@ namespace uroce::dpdk {
 namespace {
 
 constexpr Duration backlog_retry = std::chrono::microseconds(2);
-constexpr Duration backlog_patience = std::chrono::milliseconds(100);
+constexpr Duration backlog_timeout = std::chrono::milliseconds(100);
 
 /// Fewer frames than this are an exchange of messages and ACKs, and more are a stream.
 constexpr std::size_t stream_frames = 4;
@@ -32,7 +32,8 @@ PortLink::PortLink(std::shared_ptr<SharedPort> port, std::size_t lcore)
   if (shared_->device().queues().transmit < shared_->lcores() || shared_->traits_.transmits_by_itself)
     transmit_guard_ = guard;
   if (DmaTable* table = shared_->dma_table())
-    lender_ = std::make_unique<Lender>(shared_->device(), transmit_queue_, *table, [this] { clear_backlog(); });
+    zero_copy_ =
+        std::make_unique<ZeroCopySender>(shared_->device(), transmit_queue_, *table, [this] { clear_backlog(); });
   replace_sent_mbufs();
   shared_->links_.at(lcore_) = this;
 }
@@ -44,7 +45,7 @@ PortLink::~PortLink() {
   discard_backlog();
 }
 
-std::shared_ptr<void> PortLink::map_for_dma(Bytes memory) { return lender_ ? lender_->map(memory) : nullptr; }
+std::shared_ptr<void> PortLink::map_for_dma(Bytes memory) { return zero_copy_ ? zero_copy_->map(memory) : nullptr; }
 
 void PortLink::use_rings(std::span<const SlotPrefetcher> receive, std::span<const SlotPrefetcher> transmit) {
   receive_queue_count_ = next_receive_queue_ = 0;
@@ -81,7 +82,7 @@ std::span<Frame> PortLink::reserve(Time now) {
 
 void PortLink::send(std::size_t count, Time now) {
   if (!up() || count == 0) {
-    loans_.count = 0;
+    zero_copy_list_.count = 0;
     discarded_ += count;
     return;
   }
@@ -89,15 +90,15 @@ void PortLink::send(std::size_t count, Time now) {
     reserved_[i]->data_len = reserved_frames_[i].size;
     reserved_[i]->pkt_len = reserved_frames_[i].size;
   }
-  if (loans_.count != 0) [[unlikely]]
-    lender_->chain(reserved_, std::span(loans_.list).first(std::exchange(loans_.count, 0)));
+  if (zero_copy_list_.count != 0) [[unlikely]]
+    zero_copy_->chain(reserved_, std::span(zero_copy_list_.list).first(std::exchange(zero_copy_list_.count, 0)));
   const std::size_t taken = transmit(reserved_.data(), count, now);
   if (taken != count) {
     backlog_count_ = count - taken;
     std::copy_n(&reserved_[taken], backlog_count_, backlog_.begin());
     last_attempt_ = last_progress_ = now;
   }
-  // Now, while the peer is at work, rather than on the way to the next frame.
+  // Allocate now, while the peer is busy with these frames, so that the next send does not wait for it.
   spent_count_ = count;
   replace_sent_mbufs();
 }
@@ -172,7 +173,7 @@ std::size_t PortLink::give_to_guarded_queue(rte_mbuf** mbufs, std::size_t count)
 std::size_t PortLink::transmit(rte_mbuf** mbufs, std::size_t count, Time now) {
   const std::size_t taken =
       transmit_guard_ == nullptr ? give_to_queue(mbufs, count) : give_to_guarded_queue(mbufs, count);
-  // More than the ring holds has gone, so somebody is emptying it.
+  // More frames have been sent than the ring holds, so the peer must be alive and reading them.
   sent_since_sign_of_life_ += taken;
   if (sent_since_sign_of_life_ > ring_frames_) {
     sent_since_sign_of_life_ = 0;
@@ -189,7 +190,7 @@ void PortLink::flush_backlog(Time now) {
     last_progress_ = now;
   } else if (!up()) {
     discard_backlog();
-  } else if (now - last_progress_ >= backlog_patience) {
+  } else if (now - last_progress_ >= backlog_timeout) {
     // The device may refuse one frame for good, and take those behind it.
     const auto is_taken = [&](rte_mbuf* mbuf) { return transmit(&mbuf, 1, now) == 1; };
     backlog_count_ -= std::ranges::remove_if(std::span(backlog_).first(backlog_count_), is_taken).size();

@@ -4,8 +4,8 @@
 #include <atomic>
 #include <memory>
 
-#include "lender.hpp"
 #include "shared_port.hpp"
+#include "zero_copy_sender.hpp"
 
 struct rte_mbuf;
 
@@ -36,7 +36,7 @@ class alignas(64) PortLink final : public Link {
   bool pauses_by_itself() const override { return shared_->pauses_by_itself(); }
   void accept_multicast(const MacAddress& group) override { shared_->accept_multicast(group); }
   std::shared_ptr<void> map_for_dma(Bytes memory) override;
-  Loans* loans() override { return lender_ ? &loans_ : nullptr; }
+  ZeroCopyList* zero_copy_list() override { return zero_copy_ ? &zero_copy_list_ : nullptr; }
 
   // For the shared port, from lcore 0.
   void set_up(bool up) { up_.store(up, std::memory_order_relaxed); }
@@ -102,8 +102,8 @@ class alignas(64) PortLink final : public Link {
   std::size_t next_receive_queue_ = 0;
   std::array<ReceiveQueue, QpOwners::max_lcores> receive_queues_{};
 
-  std::unique_ptr<Lender> lender_;
-  Loans loans_{.smallest = smallest_loan};
+  std::unique_ptr<ZeroCopySender> zero_copy_;
+  ZeroCopyList zero_copy_list_{.smallest = min_zero_copy_bytes};
 };
 
 }  // namespace uroce::dpdk

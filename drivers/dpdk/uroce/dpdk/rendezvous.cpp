@@ -38,27 +38,27 @@ Rendezvous::Rendezvous(const std::filesystem::path& folder, const std::string& n
     throw std::invalid_argument(
         fmt::format("{} cannot be a link's socket: use a UROCE_RUNTIME_DIR that keeps it under {} bytes, without ,=[]",
                     printable(socket_path_), sizeof(sockaddr_un::sun_path)));
-  // The last to leave may remove the file while this process waits at its door.
+  // The last process to leave may remove the file while this one waits for the lock. If so, open it again.
   do {
     file_ = FileDescriptor(open(lock_path_.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR));
-    if (!file_ || !lock(F_OFD_SETLKW, Byte::door, F_WRLCK)) throw_errno("cannot lock " + printable(lock_path_));
+    if (!file_ || !lock(F_OFD_SETLKW, Byte::setup, F_WRLCK)) throw_errno("cannot lock " + printable(lock_path_));
   } while (is_unlinked(file_));
 
   if (lock(F_OFD_SETLK, Byte::server, F_WRLCK, lcores)) {
     set_invitation(false);
     unlink(socket_path_.c_str());  // left by a server that was killed
   } else if (lock(F_OFD_SETLK, Byte::client, F_WRLCK, lcores)) {
-    seat_ = Byte::client;
+    role_ = Byte::client;
   } else {
     throw std::runtime_error(fmt::format(
         "the link {0}:{1} already joins two processes; stop one, or choose another name with --link {0}:NAME", kind,
         name));
   }
-  lock(F_OFD_SETLK, Byte::door, F_UNLCK);
+  lock(F_OFD_SETLK, Byte::setup, F_UNLCK);
 }
 
 Rendezvous::~Rendezvous() {
-  if (!lock(F_OFD_SETLKW, Byte::door, F_WRLCK) || peer_present() || is_unlinked(file_)) return;
+  if (!lock(F_OFD_SETLKW, Byte::setup, F_WRLCK) || peer_present() || is_unlinked(file_)) return;
   unlink(socket_path_.c_str());
   unlink(lock_path_.c_str());
 }

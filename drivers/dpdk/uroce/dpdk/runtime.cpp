@@ -54,7 +54,7 @@ void pin_to(unsigned cpu) {
     throw std::invalid_argument(fmt::format("cannot run on CPU {}; choose one that `taskset -cp $$` lists", cpu));
 }
 
-/// What EAL must find around it while it starts, and has no option for.
+/// Changes the process for as long as EAL is starting, in ways that EAL has no option for.
 class StartConditions : Pinned {
  public:
   StartConditions() {

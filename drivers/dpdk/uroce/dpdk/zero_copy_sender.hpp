@@ -12,26 +12,26 @@ struct rte_mbuf_ext_shared_info;  // NOLINT(readability-identifier-naming)
 namespace uroce::dpdk {
 
 /// From this size on, chaining a payload costs the lcore less than copying it. perf/zero_copy.cpp measures both.
-inline constexpr std::uint32_t smallest_loan = 2048;
+inline constexpr std::uint32_t min_zero_copy_bytes = 2048;
 
-/// Zero-copy sending on one transmit queue: it chains registered memory into frames, and gets it back from the NIC
-/// before it is unmapped.
-class Lender : Pinned {
+/// Zero-copy sending on one transmit queue: it chains registered memory into frames, and waits until the NIC has read
+/// it before it is unmapped.
+class ZeroCopySender : Pinned {
  public:
   /// After `clear_backlog`, each frame that was sent is in the queue or is gone.
-  Lender(Device& device, std::uint16_t queue, DmaTable& table, std::function<void()> clear_backlog);
+  ZeroCopySender(Device& device, std::uint16_t queue, DmaTable& table, std::function<void()> clear_backlog);
 
   /// See `Link::map_for_dma`. Releasing the last result for a mapping may wait a few milliseconds for the NIC.
   std::shared_ptr<void> map(Bytes memory);
-  /// Makes each loan's frame a chain of header, payload and ICRC.
-  void chain(std::span<rte_mbuf* const> frames, std::span<const Loan> loans);
+  /// Makes each payload's frame a chain of header, payload and ICRC.
+  void chain(std::span<rte_mbuf* const> frames, std::span<const ZeroCopyPayload> pieces);
 
  private:
   struct Lease;
 
-  bool has_loans_out() const;
-  bool wait_until_sent(std::chrono::milliseconds patience) const;
-  /// False if the NIC may still read what it was lent.
+  bool has_payloads_in_use() const;
+  bool wait_until_sent(std::chrono::milliseconds timeout) const;
+  /// False if the NIC may still read the registered memory.
   bool reclaim();
 
   Device& device_;

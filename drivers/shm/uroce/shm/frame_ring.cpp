@@ -60,7 +60,7 @@ RingWriter::RingWriter(RingFiles& for_reader) : FrameRing(make_memory(for_reader
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) throw_errno("cannot make a doorbell");
   doorbell_ = FileDescriptor(ends[0]);
-  // Or the reader could leave descriptors here, which closing this end would have to close.
+  // Otherwise the reader could send descriptors to this end, and closing them could block.
   shutdown(doorbell(), SHUT_RD);
   for_reader.doorbell = FileDescriptor(ends[1]);
 }
@@ -81,7 +81,7 @@ void RingWriter::send(std::size_t count) {
     descriptor++->store(lap | frame.size | (frame.data != slot ? packed : 0), std::memory_order_release);
     slot += slot_bytes;
   }
-  // Either the reader sees these frames before it sleeps, or this sees its wish.
+  // Either the reader sees these frames before it sleeps, or the writer sees that it asked to be woken.
   std::atomic_thread_fence(std::memory_order_seq_cst);
   if (const Wake wish = header().wish.load(std::memory_order_relaxed); wish != Wake::for_none)
     wake_reader(wish, frames);

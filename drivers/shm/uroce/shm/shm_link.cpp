@@ -22,7 +22,7 @@ std::span<Frame> ShmLink::reserve(Time now) {
       return buffers;
     }
     full_since_ = std::min(full_since_, now);
-    if (now - full_since_ < patience) {
+    if (now - full_since_ < stall_timeout) {
       retry_at_ = now + std::min<Duration>((now - full_since_) / 4, std::chrono::milliseconds(1));
       return {};
     }

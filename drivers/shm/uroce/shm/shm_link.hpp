@@ -12,8 +12,8 @@ class ShmLink : public Link {
  public:
   /// Carries a path MTU of 4096.
   static constexpr std::uint32_t largest_mtu = wire::max_path_mtu + wire::path_mtu_overhead;
-  /// A ring that stays full for this long holds the sender up no longer.
-  static constexpr Duration patience = std::chrono::seconds(1);
+  /// Once the ring has been full for this long, frames are discarded so that the sender can go on.
+  static constexpr Duration stall_timeout = std::chrono::seconds(1);
 
   explicit ShmLink(const MacAddress& mac, std::uint32_t mtu = largest_mtu) : mac_(mac), mtu_(mtu) {}
 

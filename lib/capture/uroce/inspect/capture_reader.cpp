@@ -142,9 +142,10 @@ std::size_t CaptureReader::prepare(CapturedFrame& frame) {
     has_read_any_ = true;
   if (!roce) return 0;
   cuts_.observe(frame, roce->claimed_size);
-  if (const Bytes bth = roce->transport;
-      bth.size() >= wire::bth_bytes && (is_in_vendor_range(bth[0]) || bth[0] == wire::cm_opcode))
-    look_at_opcode(frame);
+  if (roce->transport.size() >= wire::bth_bytes) {
+    const std::uint8_t opcode = wire::BthView(roce->transport).opcode();
+    if (is_in_vendor_range(opcode) || opcode == wire::cm_opcode) look_at_opcode(frame);
+  }
   return roce->claimed_size;
 }
 

@@ -237,7 +237,8 @@ std::uint32_t icrc_with_mistake(Bytes covered, Encapsulation encapsulation, Icrc
       Bytes(copy).first(head_size(encapsulation)).subspan(mistake == IcrcMistake::starts_at_bth ? bth : 0);
   Bytes rest = covered.subspan(head_size(encapsulation));
   if (mistake == IcrcMistake::pad_left_out)
-    rest = rest.first(rest.size() - std::min<std::size_t>(rest.size(), (covered[bth + 1] >> 4) & 3));
+    rest =
+        rest.first(rest.size() - std::min<std::size_t>(rest.size(), wire::BthView(covered.subspan(bth)).pad_bytes()));
   const std::uint32_t crc = wire::extend_icrc(crc_of_prefix_with(mistake, ethernet_header), head);
   return stored_with(mistake, rest.empty() ? crc : wire::extend_icrc(crc, rest));
 }
@@ -252,7 +253,7 @@ std::string likely_icrc_mistake(const wire::Packet& packet) {
   if (packet.icrc == __builtin_bswap32(~right)) return "the final inversion was left out, and its bytes are swapped";
 
   const Bytes transport = packet.covered.subspan(wire::bth_offset(packet.encapsulation));
-  if ((transport[1] & 0x30) != 0 &&
+  if (wire::BthView(transport).pad_bytes() != 0 &&
       packet.icrc == icrc_with_mistake(packet.covered, packet.encapsulation, IcrcMistake::pad_left_out))
     return description_of(IcrcMistake::pad_left_out);
   if (packet.headers.opcode == wire::op::flush && packet.icrc == wire::extend_icrc(right, transport))

@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include <uroce/base/text.hpp>
+#include <uroce/engine/engine.hpp>
 
 namespace uroce {
 namespace {

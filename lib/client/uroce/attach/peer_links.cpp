@@ -1,5 +1,8 @@
 #include "peer_links.hpp"
 
+#include <uroce/engine/engine.hpp>
+#include <uroce/link/tap_link.hpp>
+
 namespace uroce::attach {
 namespace {
 

@@ -5,6 +5,7 @@
 #include <uroce/api/device.hpp>
 #include <uroce/attach/job.hpp>
 #include <uroce/attach/protocol.hpp>
+#include <uroce/engine/steering.hpp>
 #include <uroce/link/impaired_link.hpp>
 #include <uroce/shm/poller.hpp>
 #include <uroce/shm/shm_link.hpp>

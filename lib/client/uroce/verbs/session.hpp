@@ -3,6 +3,8 @@
 #include <condition_variable>
 #include <map>
 
+#include <uroce/engine/engine.hpp>
+
 #include "objects.hpp"
 #include "page_watch.hpp"
 #include "progress_thread.hpp"

@@ -41,7 +41,7 @@ class BrokerLink : public LinkWrapper {
 
   std::span<Frame> reserve(Time now) override { return inner().reserve(now); }
   void send(std::size_t count, Time now) override { inner().send(count, now); }
-  Loans* loans() override { return inner().loans(); }
+  ZeroCopyList* zero_copy_list() override { return inner().zero_copy_list(); }
   Time deadline() const override { return std::min(due_, LinkWrapper::deadline()); }
 
  private:

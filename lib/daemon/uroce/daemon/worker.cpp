@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <uroce/engine/engine.hpp>
+
 #include "log.hpp"
 
 namespace uroce::daemon {

@@ -4,6 +4,8 @@
 #include <vector>
 
 #include <uroce/api/device.hpp>
+#include <uroce/control/channel.hpp>
+#include <uroce/link/link.hpp>
 
 namespace uroce::fabric {
 

@@ -91,7 +91,7 @@ Sections survey_links(const System& system) {
   Sections sections;
   for (const PciDevice& device : PciDevice::network_devices(system.path("sys"))) {
     Section& section = sections.emplace_back(Section{"pci:" + device.address});
-    // One that the kernel drives may carry the user's own login, so nothing invites taking it away.
+    // A NIC that the kernel drives may carry the user's own login session, so do not suggest unbinding it.
     if (mlx5::is_mlx5(device) || device.driver == "vfio-pci" || device.driver.empty())
       section.findings = check_pci(system, device, false);
     else

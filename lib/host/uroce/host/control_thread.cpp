@@ -17,7 +17,7 @@ namespace asio = boost::asio;
 
 class ControlThread::Worker {
  public:
-  explicit Worker(std::size_t lcores) : switchboard_(plane_, lcores + 1) {
+  explicit Worker(std::size_t lcores) : multiplexer_(plane_, lcores + 1) {
     const int doorbell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (doorbell < 0) throw_errno("cannot create the control thread's doorbell");
     doorbell_.assign(doorbell);
@@ -55,10 +55,10 @@ class ControlThread::Worker {
 
   void serve() {
     const Time now = std::chrono::steady_clock::now().time_since_epoch();
-    for (const auto& channel : channels_) channel->feed(switchboard_, now);
-    Time due = switchboard_.poll(now);
+    for (const auto& channel : channels_) channel->feed(multiplexer_, now);
+    Time due = multiplexer_.poll(now);
     for (const auto& channel : channels_)
-      if (!channel->empty_outbox(switchboard_)) due = std::min(due, now + std::chrono::microseconds(200));
+      if (!channel->empty_outbox(multiplexer_)) due = std::min(due, now + std::chrono::microseconds(200));
     timer_.expires_at(std::chrono::steady_clock::time_point(due));
     timer_.async_wait([this](boost::system::error_code cancelled) {
       if (!cancelled) serve();
@@ -66,7 +66,7 @@ class ControlThread::Worker {
   }
 
   control::ControlPlane plane_{system_entropy()};
-  control::Switchboard switchboard_;
+  control::ControlMultiplexer multiplexer_;
   std::vector<std::unique_ptr<RingChannel>> channels_;
   asio::io_context context_;
   asio::posix::stream_descriptor doorbell_{context_};

@@ -2,18 +2,23 @@
 
 #include <fmt/format.h>
 
+#include <mutex>
+
 #include <uroce/base/joined.hpp>
 #include <uroce/base/text.hpp>
+#include <uroce/host/control_thread.hpp>
 #include <uroce/host/cpus.hpp>
 #include <uroce/host/kernel_network.hpp>
 #include <uroce/host/open_link.hpp>
 #include <uroce/link/hand_off_link.hpp>
-#include <uroce/link/lossy_link.hpp>
+#include <uroce/link/impaired_link.hpp>
+#include <uroce/link/tap_link.hpp>
+#include <uroce/pcap/capture_writer.hpp>
 
 namespace uroce {
 namespace {
 
-constexpr Duration closing_patience = std::chrono::milliseconds(600);
+constexpr Duration close_timeout = std::chrono::milliseconds(600);
 
 control::Interface checked_interface(const HostOptions& options, bool kernel_has_port) {
   check_range("the VLAN", options.vlan.id, 0, 4094);
@@ -53,14 +58,14 @@ std::unique_ptr<control::Router> share_with_kernel(const std::string& name, cont
   return host::make_kernel_router(name, interface.subnets);
 }
 
-/// From the address, so that a process that comes back is where its peer remembers it.
+/// Derived from the IP address, so that the peer's ARP entry stays right when this process restarts.
 MacAddress mac_for(const std::vector<Subnet>& addresses) {
   MacAddress mac{{0x02}};
   if (!addresses.empty()) std::copy_n(&addresses.front().address.bytes[12], 4, &mac.bytes[2]);
   return mac;
 }
 
-/// Those whose ARP and ping a NIC must not leave to the kernel.
+/// The addresses that the kernel does not hold. The NIC must pass their ARP and ping to uroce.
 std::vector<IpAddress> own_addresses(const HostOptions& options, const dpdk::PortSurvey& survey) {
   if (survey.pci_device.empty() || survey.kernel_interface.empty()) return {};
   control::Interface kernel;
@@ -116,51 +121,85 @@ std::vector<Subnet> memif_addresses(int host) {
   return {Subnet::parse(fmt::format("192.0.2.{}/24", host)), Subnet::parse(fmt::format("2001:db8::{}/64", host))};
 }
 
-Host::Host(const HostOptions& options) : Host(options, host::survey_link(options.link, count_lcores(options))) {}
+/// What the lcores share. The control thread starts before DPDK does, so that it is not pinned to lcore 0's CPU.
+struct Host::Resources {
+  explicit Resources(const HostOptions& options)
+      : survey(host::survey_link(options.link, count_lcores(options))),
+        interface(checked_interface(options, !survey.kernel_interface.empty())),
+        cpus(cpus_for(options, survey)),
+        capture(open_capture(options.capture_path)),
+        control_thread(cpus.size()),
+        runtime({cpus, options.eal_arguments, survey.pci_device}),
+        allocator(options.on_note) {}
 
-Host::Host(const HostOptions& options, const dpdk::PortSurvey& survey)
-    : interface_(checked_interface(options, !survey.kernel_interface.empty())),
-      cpus_(cpus_for(options, survey)),
-      capture_(open_capture(options.capture_path)),
-      control_(cpus_.size()),
-      runtime_({cpus_, options.eal_arguments, survey.pci_device}),
-      allocator_(options.on_note) {
-  std::vector<std::unique_ptr<Link>> queues =
-      host::open_link(options.link, {cpus_.size(), mac_for(options.addresses), own_addresses(options, survey),
-                                     options.on_note, options.engine.pfc.priorities != 0});
-  interface_.mac = queues.front()->mac();
-  interface_.mtu = queues.front()->mtu();
-  std::unique_ptr<control::Router> router = share_with_kernel(survey.kernel_interface, interface_);
-  control_.add_interface(interface_, std::move(router));
+  dpdk::PortLinks open_port(const HostOptions& options) {
+    dpdk::PortLinks links =
+        host::open_link(options.link, {cpus.size(), mac_for(options.addresses), own_addresses(options, survey),
+                                       options.on_note, options.engine.pfc.priorities != 0});
+    interface.mac = links.front()->mac();
+    interface.mtu = links.front()->mtu();
+    std::unique_ptr<control::Router> router = share_with_kernel(survey.kernel_interface, interface);
+    control_thread.add_interface(interface, std::move(router));
+    return links;
+  }
 
-  const auto rings = std::make_shared<HandOffRings>(cpus_.size());
-  for (std::size_t index = 0; index < cpus_.size(); ++index) {
+  /// From the inside out: the impairment, the caller's wrapper and the capture.
+  std::unique_ptr<Link> wrap(std::unique_ptr<Link> link, std::size_t index, const HostOptions& options) {
+    if (std::optional<Impairment> impairment = options.impairment) {
+      impairment->seed += index;
+      link = impaired(std::move(link), *impairment);
+    }
+    if (options.wrap_link) link = options.wrap_link(std::move(link));
+    if (!capture) return link;
+    const Link* const inner = link.get();
+    return std::make_unique<TapLink>(std::move(link), [this, inner](Bytes frame, Direction direction, Time now) {
+      if (direction == Direction::sent && !inner->up()) return;  // the link will discard it
+      const std::scoped_lock lock(capture_mutex);
+      if (capture) capture->write(frame, now);
+    });
+  }
+
+  dpdk::PortSurvey survey;
+  control::Interface interface;
+  std::vector<unsigned> cpus;
+  std::mutex capture_mutex;
+  std::optional<CaptureWriter> capture;
+  host::ControlThread control_thread;
+  dpdk::Runtime runtime;
+  HugepageAllocator allocator;
+};
+
+Host::Host(const HostOptions& options) : resources_(std::make_unique<Resources>(options)) {
+  dpdk::PortLinks links = resources_->open_port(options);
+  const std::size_t count = resources_->cpus.size();
+  const auto rings = std::make_shared<HandOffRings>(count);
+  for (std::size_t index = 0; index < count; ++index) {
     Lcore::Setup setup{.index = index,
-                       .cpu = cpus_[index],
+                       .cpu = resources_->cpus[index],
                        .busy_poll = options.busy_poll,
                        .engine = options.engine,
-                       .addresses = {interface_.subnets, interface_.vlan},
-                       .link = std::move(queues[index])};
-    // The lcores' frames meet in one ring at the peer.
-    setup.engine.link_window_bytes = (options.engine.link_window_bytes + cpus_.size() - 1) / cpus_.size();
-    if (cpus_.size() > 1) {
+                       .addresses = {interface().subnets, interface().vlan},
+                       .link = std::move(links[index])};
+    // The frames of all lcores go into one receive ring at the peer, so they share one window.
+    setup.engine.link_window_bytes = (options.engine.link_window_bytes + count - 1) / count;
+    if (count > 1) {
       auto link = std::make_unique<HandOffLink>(std::move(setup.link), rings, index);
       setup.handed_off = &link->handed_off();
       setup.link = std::move(link);
     }
-    setup.link = wrap(std::move(setup.link), index, options);
-    crew_.lcores.push_back(
-        std::make_unique<Lcore>(std::move(setup), crew_, runtime_, allocator_, control_.channel(index)));
+    setup.link = resources_->wrap(std::move(setup.link), index, options);
+    group_.lcores.push_back(std::make_unique<Lcore>(std::move(setup), group_, resources_->runtime,
+                                                    resources_->allocator, resources_->control_thread.channel(index)));
   }
-  rest();
+  poll_from_host_thread();
 }
 
 Host::~Host() {
   const auto settled = [this] {
-    return std::ranges::all_of(crew_.lcores, [](const auto& lcore) { return lcore->device().settled(); });
+    return std::ranges::all_of(group_.lcores, [](const auto& lcore) { return lcore->device().settled(); });
   };
   try {
-    device().wait_until([&] { return settled() || !link().up(); }, closing_patience);
+    device().wait_until([&] { return settled() || !link().up(); }, close_timeout);
     // The answer to a peer's last DREQ may still be on its way from the control thread.
     if (link().up()) device().wait_until([] { return false; }, std::chrono::milliseconds(2));
   } catch (const std::exception& failure) {
@@ -169,44 +208,37 @@ Host::~Host() {
 }
 
 void Host::on_each_lcore(const std::function<void(Lcore&)>& work) {
-  using State = host::Crew::State;
+  using State = host::LcoreGroup::State;
   std::atomic<std::size_t> working = lcore_count();
   std::exception_ptr first_failure;
-  crew_.state = State::at_work;
-  runtime_.on_each_lcore([&](std::size_t index) noexcept {
+  group_.state = State::parallel;
+  resources_->runtime.on_each_lcore([&](std::size_t index) noexcept {
     try {
       work(lcore(index));
       --working;
       lcore(index).run([](Time) { return never; }, [&] { return working == 0; });
     } catch (...) {
-      if (crew_.state.exchange(State::failed) != State::failed) first_failure = std::current_exception();
+      if (group_.state.exchange(State::failed) != State::failed) first_failure = std::current_exception();
     }
   });
-  rest();
+  poll_from_host_thread();
   if (first_failure) std::rethrow_exception(first_failure);
 }
 
-void Host::rest() { crew_.state = lcore_count() == 1 ? host::Crew::State::at_work : host::Crew::State::resting; }
-
-void Host::end_capture() {
-  const std::scoped_lock lock(capture_mutex_);
-  if (capture_) capture_->commit();
-  capture_.reset();
+void Host::poll_from_host_thread() {
+  group_.state = lcore_count() == 1 ? host::LcoreGroup::State::parallel : host::LcoreGroup::State::host_thread_only;
 }
 
-std::unique_ptr<Link> Host::wrap(std::unique_ptr<Link> link, std::size_t index, const HostOptions& options) {
-  if (std::optional<Impairment> impairment = options.impairment) {
-    impairment->seed += index;
-    link = impaired(std::move(link), *impairment);
-  }
-  if (options.wrap_link) link = options.wrap_link(std::move(link));
-  if (!capture_) return link;
-  const Link* const inner = link.get();
-  return std::make_unique<TapLink>(std::move(link), [this, inner](Bytes frame, Direction direction, Time now) {
-    if (direction == Direction::sent && !inner->up()) return;  // it goes nowhere
-    const std::scoped_lock lock(capture_mutex_);
-    if (capture_) capture_->write(frame, now);
-  });
+std::size_t Host::lcore_of(std::uint32_t qp_number) const { return QpOwners(lcore_count()).of(qp_number); }
+const std::vector<Subnet>& Host::addresses() const { return interface().subnets; }
+const control::Interface& Host::interface() const { return resources_->interface; }
+control::Channel& Host::guest_channel() { return resources_->control_thread.channel(lcore_count()); }
+
+void Host::end_capture() {
+  const std::scoped_lock lock(resources_->capture_mutex);
+  std::optional<CaptureWriter>& capture = resources_->capture;
+  if (capture) capture->commit();
+  capture.reset();
 }
 
 }  // namespace uroce

@@ -1,18 +1,14 @@
 #pragma once
 
-#include <mutex>
-
 #include <uroce/api/uroce.hpp>
-#include <uroce/dpdk/port.hpp>
-#include <uroce/host/control_thread.hpp>
 #include <uroce/host/lcore.hpp>
 #include <uroce/host/link_spec.hpp>
 #include <uroce/link/impairment.hpp>
-#include <uroce/link/qp_owners.hpp>
-#include <uroce/link/tap_link.hpp>
-#include <uroce/pcap/capture_writer.hpp>
 
 namespace uroce {
+namespace control {
+struct Interface;
+}
 
 struct HostOptions {
   LinkSpec link{};
@@ -58,40 +54,33 @@ class Host : Pinned {
   /// Waits a moment for peers to confirm that connections are closed.
   ~Host();
 
-  std::size_t lcore_count() const { return crew_.lcores.size(); }
-  Lcore& lcore(std::size_t index) { return *crew_.lcores.at(index); }
+  std::size_t lcore_count() const { return group_.lcores.size(); }
+  Lcore& lcore(std::size_t index) { return *group_.lcores.at(index); }
   /// The index of the lcore that must own a QP whose number the user chooses.
-  std::size_t lcore_of(std::uint32_t qp_number) const { return QpOwners(lcore_count()).of(qp_number); }
+  std::size_t lcore_of(std::uint32_t qp_number) const;
   /// Runs `work` on all lcores at once, and polls those that have finished until all have. Rethrows the first
   /// exception.
   void on_each_lcore(const std::function<void(Lcore&)>& work);
 
   // Lcore 0's.
-  Device& device() { return crew_.lcores.front()->device(); }
-  const Link& link() const { return crew_.lcores.front()->link(); }
-  void run(auto&& step, auto&& done) { crew_.lcores.front()->run(step, done); }
+  Device& device() { return group_.lcores.front()->device(); }
+  const Link& link() const { return group_.lcores.front()->link(); }
+  void run(auto&& step, auto&& done) { group_.lcores.front()->run(step, done); }
 
-  const std::vector<Subnet>& addresses() const { return interface_.subnets; }
-  const control::Interface& interface() const { return interface_; }
-  /// A further way to the control plane, for one lcore to use on behalf of other processes.
-  control::Channel& guest_channel() { return control_.channel(lcore_count()); }
+  const std::vector<Subnet>& addresses() const;
+  const control::Interface& interface() const;
+  /// A further channel to the control plane, for one lcore to use on behalf of other processes.
+  control::Channel& guest_channel();
   /// Completes the capture file. Throws std::runtime_error if it could not all be written.
   void end_capture();
 
  private:
-  Host(const HostOptions& options, const dpdk::PortSurvey& survey);
+  struct Resources;
 
-  std::unique_ptr<Link> wrap(std::unique_ptr<Link> link, std::size_t index, const HostOptions& options);
-  void rest();
+  void poll_from_host_thread();
 
-  control::Interface interface_;
-  std::vector<unsigned> cpus_;
-  std::mutex capture_mutex_;
-  std::optional<CaptureWriter> capture_;
-  host::ControlThread control_;
-  dpdk::Runtime runtime_;
-  HugepageAllocator allocator_;
-  host::Crew crew_;
+  std::unique_ptr<Resources> resources_;
+  host::LcoreGroup group_;
 };
 
 }  // namespace uroce

@@ -75,7 +75,7 @@ class KernelRouter : public control::Router {
   }
 
   control::Route find(const IpAddress& destination, Time now) override {
-    Search& search = searches_.try_emplace(destination, Search{now + patience, now, now}).first->second;
+    Search& search = searches_.try_emplace(destination, Search{now + resolve_timeout, now, now}).first->second;
     if (now < search.next_look) return {.ask_again = search.next_look};
     const control::Route route = look(destination, search, now);
     if (route.ask_again == never) searches_.erase(destination);

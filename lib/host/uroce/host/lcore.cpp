@@ -9,11 +9,11 @@ constexpr std::uint64_t no_frames = 0;
 
 }  // namespace
 
-Lcore::Lcore(Setup setup, const host::Crew& crew, const dpdk::Runtime& runtime, Allocator& allocator,
+Lcore::Lcore(Setup setup, const host::LcoreGroup& group, const dpdk::Runtime& runtime, Allocator& allocator,
              control::Channel& channel)
     : index_(setup.index),
       cpu_(setup.cpu),
-      crew_(crew),
+      group_(group),
       runtime_(runtime),
       link_(std::move(setup.link)),
       handed_off_(setup.handed_off != nullptr ? *setup.handed_off : no_frames),
@@ -23,11 +23,11 @@ Lcore::Lcore(Setup setup, const host::Crew& crew, const dpdk::Runtime& runtime, 
   device_.set_progress([this](Time deadline) { poll([](Time) { return never; }, deadline); });
 }
 
-/// Any queue may hold this lcore's frames, so none may go unpolled.
-void Lcore::cover_for_others(Time now, Time due) {
-  if (crew_.state == host::Crew::State::failed) throw std::runtime_error("another lcore has failed");
+/// Frames for this lcore may arrive on any queue, so the other lcores are polled too.
+void Lcore::poll_other_lcores(Time now, Time due) {
+  if (group_.state == host::LcoreGroup::State::failed) throw std::runtime_error("another lcore has failed");
   std::uint64_t all_activity = 0;
-  for (const auto& lcore : crew_.lcores) {
+  for (const auto& lcore : group_.lcores) {
     if (lcore.get() != this) due = std::min(due, lcore->device_.poll(now));
     all_activity += lcore->activity();
   }

@@ -7,24 +7,25 @@
 #include <uroce/api/device.hpp>
 #include <uroce/dpdk/runtime.hpp>
 #include <uroce/host/idler.hpp>
+#include <uroce/link/link.hpp>
 
 namespace uroce {
 
 class Lcore;
 
 namespace host {
-/// What the lcores of one port know of each other.
-struct Crew {
+/// The lcores of one port, and which threads poll them.
+struct LcoreGroup {
   enum class State : std::uint8_t {
     /// Each lcore is polled by its own thread.
-    at_work,
+    parallel,
     /// Only the host's thread runs, and it polls all.
-    resting,
+    host_thread_only,
     failed,
   };
 
   std::vector<std::unique_ptr<Lcore>> lcores;
-  std::atomic<State> state = State::at_work;
+  std::atomic<State> state = State::parallel;
 };
 }  // namespace host
 
@@ -42,7 +43,7 @@ class alignas(64) Lcore : Pinned {
     const std::uint64_t* handed_off = nullptr;
   };
 
-  Lcore(Setup setup, const host::Crew& crew, const dpdk::Runtime& runtime, Allocator& allocator,
+  Lcore(Setup setup, const host::LcoreGroup& group, const dpdk::Runtime& runtime, Allocator& allocator,
         control::Channel& channel);
 
   std::size_t index() const { return index_; }
@@ -60,18 +61,18 @@ class alignas(64) Lcore : Pinned {
   void poll(auto&& step, Time limit) {
     const Time now = runtime_.now();
     const Time due = std::min(device_.poll(now, step), limit);
-    if (crew_.state.load(std::memory_order_relaxed) != host::Crew::State::at_work) [[unlikely]]
-      cover_for_others(now, due);
+    if (group_.state.load(std::memory_order_relaxed) != host::LcoreGroup::State::parallel) [[unlikely]]
+      poll_other_lcores(now, due);
     else
       idler_.after_poll(now, due, activity());
   }
 
   std::uint64_t activity() const { return device_.counters().rx_packets + device_.counters().tx_packets + handed_off_; }
-  void cover_for_others(Time now, Time due);
+  void poll_other_lcores(Time now, Time due);
 
   std::size_t index_;
   unsigned cpu_;
-  const host::Crew& crew_;
+  const host::LcoreGroup& group_;
   const dpdk::Runtime& runtime_;
   std::unique_ptr<Link> link_;
   const std::uint64_t& handed_off_;

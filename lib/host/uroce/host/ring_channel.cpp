@@ -7,7 +7,7 @@ namespace uroce::host {
 bool RingChannel::push(FrameRing& ring, std::uint16_t link, Bytes frame) {
   FrameSlot* slot = ring.vacant();
   if (slot == nullptr) return false;
-  // What is cut short here fails its length check there.
+  // An oversized frame is truncated, and then fails the length check of whoever parses it.
   slot->link = link;
   slot->size = std::min(frame.size(), slot->data.size());
   std::copy_n(frame.begin(), slot->size, slot->data.begin());
@@ -40,17 +40,17 @@ void RingChannel::hand_over() {
   eventfd_write(doorbell_, 1);
 }
 
-void RingChannel::feed(control::Switchboard& switchboard, Time now) {
-  for (; requests_.front() != nullptr; requests_.pop()) switchboard.on_request(lcore_, *requests_.front(), now);
+void RingChannel::feed(control::ControlMultiplexer& multiplexer, Time now) {
+  for (; requests_.front() != nullptr; requests_.pop()) multiplexer.on_request(lcore_, *requests_.front(), now);
   // One ring's worth at a time, so that a flood cannot keep the answers from leaving.
   for (std::size_t count = 0; count < ring_size && received_.front() != nullptr; ++count) {
-    switchboard.on_frame(lcore_, received_.front()->link, received_.front()->bytes(), now);
+    multiplexer.on_frame(lcore_, received_.front()->link, received_.front()->bytes(), now);
     received_.pop();
   }
 }
 
-bool RingChannel::empty_outbox(control::Switchboard& switchboard) {
-  auto& [frames, notices] = switchboard.outbox(lcore_);
+bool RingChannel::empty_outbox(control::ControlMultiplexer& multiplexer) {
+  auto& [frames, notices] = multiplexer.outbox(lcore_);
   while (!frames.empty() && push(to_send_, frames.front().link, frames.front().bytes)) frames.pop_front();
   for (; !notices.empty() && notices_.vacant() != nullptr; notices.pop_front()) {
     *notices_.vacant() = notices.front();

@@ -5,7 +5,7 @@
 
 #include <uroce/base/ring.hpp>
 #include <uroce/control/channel.hpp>
-#include <uroce/control/switchboard.hpp>
+#include <uroce/control/control_multiplexer.hpp>
 #include <uroce/link/qp_owners.hpp>
 #include <uroce/wire/frame.hpp>
 
@@ -25,9 +25,9 @@ class RingChannel : public control::Channel {
   bool owns_qp_number(std::uint32_t number) const override { return owners_.of(number) == lcore_; }
 
   // The control thread's side.
-  void feed(control::Switchboard& switchboard, Time now);
+  void feed(control::ControlMultiplexer& multiplexer, Time now);
   /// False if the rings had no room for all of it.
-  bool empty_outbox(control::Switchboard& switchboard);
+  bool empty_outbox(control::ControlMultiplexer& multiplexer);
   /// Makes `poll` throw.
   void fail(std::exception_ptr failure);
 

@@ -15,24 +15,25 @@ namespace {
 
 class NamedShmLink final : public shm::ShmLink {
  public:
-  NamedShmLink(const std::string& name, const MacAddress& mac) : ShmLink(mac), seat_(runtime_folder(), name, 1, "shm") {
-    if (seat_.is_server()) listener_ = shm::MessageSocket::listen(seat_.socket_path(), S_IRUSR | S_IWUSR);
+  NamedShmLink(const std::string& name, const MacAddress& mac)
+      : ShmLink(mac), rendezvous_(runtime_folder(), name, 1, "shm") {
+    if (rendezvous_.is_server()) listener_ = shm::MessageSocket::listen(rendezvous_.socket_path(), S_IRUSR | S_IWUSR);
   }
 
   std::span<const Frame> receive(Time now) override {
     if (now >= next_check_) [[unlikely]] {
-      tend_connection();
+      maintain_connection();
       next_check_ = now + std::chrono::milliseconds(up() ? 10 : 1);
     }
     return ShmLink::receive(now);
   }
 
  private:
-  static constexpr std::size_t max_callers = 16;
+  static constexpr std::size_t max_pending = 16;
 
   /// Each end makes the ring that it writes to, and sends it to the other. The client's is its greeting.
-  void tend_connection() {
-    if (!peer_) listener_ ? hear_callers() : call_server();
+  void maintain_connection() {
+    if (!peer_) listener_ ? accept_clients() : connect_to_server();
     if (!peer_) return;
     peer_->flush();
     auto message = peer_->receive();
@@ -44,40 +45,41 @@ class NamedShmLink final : public shm::ShmLink {
     close_writer();
   }
 
-  void call_server() {
-    peer_ = shm::MessageSocket::connect(seat_.socket_path());
+  void connect_to_server() {
+    peer_ = shm::MessageSocket::connect(rendezvous_.socket_path());
     if (peer_) peer_->send({{0}, open_writer()});
   }
 
   /// A caller becomes the peer only with its ring, so one that is silent, or says something else, keeps nobody out.
-  void hear_callers() {
-    for (std::size_t count = 0; count < max_callers / 2; ++count) {
+  void accept_clients() {
+    for (std::size_t count = 0; count < max_pending / 2; ++count) {
       std::optional<shm::MessageSocket> caller = shm::MessageSocket::accept(listener_);
       if (!caller) break;
-      callers_.push_back(std::move(*caller));
+      pending_.push_back(std::move(*caller));
     }
-    for (auto caller = callers_.begin(); caller != callers_.end() && !peer_;) {
+    for (auto caller = pending_.begin(); caller != pending_.end() && !peer_;) {
       auto greeting = caller->receive();
-      if (!greeting && !caller->ended() && callers_.size() <= max_callers) {
+      if (!greeting && !caller->ended() && pending_.size() <= max_pending) {
         ++caller;
         continue;
       }
-      if (greeting && welcome(*caller, *greeting))
+      if (greeting && adopt_as_peer(*caller, *greeting))
         peer_ = std::move(*caller);
       else
         caller->hang_up();
-      caller = callers_.erase(caller);
+      caller = pending_.erase(caller);
     }
   }
 
-  bool welcome(shm::MessageSocket& caller, shm::MessageSocket::Message& greeting) try {
+  bool adopt_as_peer(shm::MessageSocket& caller, shm::MessageSocket::Message& greeting) try {
     take_ring(greeting);
     caller.send({{0}, open_writer()});
     return true;
   } catch (const std::runtime_error& failure) {
     drop_peer();
     if (!std::exchange(has_reported_refusal_, true))
-      std::fputs(fmt::format("refused a caller of {}: {}\n", seat_.socket_path(), failure.what()).c_str(), stderr);
+      std::fputs(fmt::format("refused a caller of {}: {}\n", rendezvous_.socket_path(), failure.what()).c_str(),
+                 stderr);
     return false;
   }
 
@@ -95,10 +97,10 @@ class NamedShmLink final : public shm::ShmLink {
     peer_.reset();
   }
 
-  dpdk::Rendezvous seat_;
+  dpdk::Rendezvous rendezvous_;
   FileDescriptor listener_;
   /// Those that have not greeted yet, oldest first.
-  std::list<shm::MessageSocket> callers_;
+  std::list<shm::MessageSocket> pending_;
   std::optional<shm::MessageSocket> peer_;
   bool has_reported_refusal_ = false;
   Time next_check_{};

@@ -1,4 +1,4 @@
-#include "exchanges.hpp"
+#include "cm_client.hpp"
 
 #include <fmt/format.h>
 
@@ -20,42 +20,42 @@ PortSpace port_space_of(QpType type) {
   return type == QpType::uc ? PortSpace::ib : PortSpace::udp;
 }
 
-Recovery agreed_recovery(const Exchange& exchange) {
-  const control::Offer& req = exchange.incoming ? exchange.peer : exchange.own;
-  const control::Offer& rep = exchange.incoming ? exchange.own : exchange.peer;
+Recovery agreed_recovery(const CmId& cm_id) {
+  const control::Offer& req = cm_id.incoming ? cm_id.peer : cm_id.own;
+  const control::Offer& rep = cm_id.incoming ? cm_id.own : cm_id.peer;
   const bool agreed = req.qkey == wire::asks_for_selective && rep.qkey == wire::agrees_to_selective;
-  return agreed && !exchange.options.fixed ? Recovery::selective : Recovery::go_back_n;
+  return agreed && !cm_id.options.fixed ? Recovery::selective : Recovery::go_back_n;
 }
 
 }  // namespace
 
-std::shared_ptr<Exchange> Exchanges::look_up(const IpAddress& peer, const PathOptions& options) {
+std::shared_ptr<CmId> CmClient::look_up(const IpAddress& peer, const PathOptions& options) {
   if (peer.is_zero()) throw std::invalid_argument("the peer's address is zero; give its IP address");
   check_range("flow_label", options.flow_label, 0, 0xFFFFF);
-  auto exchange = add(Exchange());
-  exchange->kind = Exchange::Kind::lookup;
-  exchange->path.destination = peer;
-  exchange->options.path = options;
-  submit({.kind = Request::Kind::resolve, .handle = exchange->handle, .path = exchange->path});
-  return exchange;
+  auto cm_id = add(CmId());
+  cm_id->kind = CmId::Kind::lookup;
+  cm_id->path.destination = peer;
+  cm_id->options.path = options;
+  submit({.kind = Request::Kind::resolve, .handle = cm_id->handle, .path = cm_id->path});
+  return cm_id;
 }
 
-std::shared_ptr<Exchange> Exchanges::listen(PortSpace space, std::uint16_t port, std::uint32_t backlog, bool shared) {
-  auto exchange = add(Exchange());
-  exchange->kind = Exchange::Kind::listener;
-  exchange->registered = true;
-  exchange->port = port;
+std::shared_ptr<CmId> CmClient::listen(PortSpace space, std::uint16_t port, std::uint32_t backlog, bool shared) {
+  auto cm_id = add(CmId());
+  cm_id->kind = CmId::Kind::listener;
+  cm_id->registered = true;
+  cm_id->port = port;
   submit({.kind = Request::Kind::listen,
-          .handle = exchange->handle,
+          .handle = cm_id->handle,
           .space = space,
           .port = port,
           .backlog = backlog,
           .shared = shared});
-  return exchange;
+  return cm_id;
 }
 
-std::shared_ptr<Exchange> Exchanges::connect(std::uint32_t qp, const IpAddress& peer, std::uint16_t port,
-                                             const ConnectOptions& options) {
+std::shared_ptr<CmId> CmClient::connect(std::uint32_t qp, const IpAddress& peer, std::uint16_t port,
+                                        const ConnectOptions& options) {
   if (peer.is_multicast())
     throw std::invalid_argument(fmt::format("{} is a multicast group, which takes no connection", peer.to_string()));
   control::Offer offer = offer_for(qp, options, wire::CmKind::req);
@@ -63,107 +63,107 @@ std::shared_ptr<Exchange> Exchanges::connect(std::uint32_t qp, const IpAddress& 
   if (options.fixed) check_range("the peer's QP", options.fixed->qp, 0, wire::multicast_qp - 1);
   const std::optional<MacAddress> mac = options.fixed.value_or(FixedPeer{}).mac;
   const Path known = mac ? engine_.path_to(peer, *mac) : Path{};
-  auto exchange = mac ? add(Exchange()) : look_up(peer, options.path);
-  exchange->kind = Exchange::Kind::connection;
-  exchange->port = port;
-  exchange->options = options;
-  exchange->own = offer;
-  if (offer.type != QpType::ud) by_qp_[qp] = exchange.get();
-  if (mac) on_resolved(*exchange, known);
-  return exchange;
+  auto cm_id = mac ? add(CmId()) : look_up(peer, options.path);
+  cm_id->kind = CmId::Kind::connection;
+  cm_id->port = port;
+  cm_id->options = options;
+  cm_id->own = offer;
+  if (offer.type != QpType::ud) by_qp_[qp] = cm_id.get();
+  if (mac) on_resolved(*cm_id, known);
+  return cm_id;
 }
 
-std::shared_ptr<Exchange> Exchanges::take_request(Exchange& listener) {
+std::shared_ptr<CmId> CmClient::take_request(CmId& listener) {
   if (listener.requests.empty()) return nullptr;
   const Notice request = listener.requests.front();
   listener.requests.pop_front();
-  auto exchange = by_handle_[request.handle] = std::make_shared<Exchange>();
-  exchange->handle = request.handle;
-  exchange->registered = exchange->incoming = true;
-  exchange->port = request.port;
-  exchange->path = request.path;
-  exchange->peer = request.offer;
-  return exchange;
+  auto cm_id = by_handle_[request.handle] = std::make_shared<CmId>();
+  cm_id->handle = request.handle;
+  cm_id->registered = cm_id->incoming = true;
+  cm_id->port = request.port;
+  cm_id->path = request.path;
+  cm_id->peer = request.offer;
+  return cm_id;
 }
 
-void Exchanges::accept(Exchange& exchange, std::uint32_t qp, const ConnectOptions& options) {
+void CmClient::accept(CmId& cm_id, std::uint32_t qp, const ConnectOptions& options) {
   control::Offer offer = offer_for(qp, options, wire::CmKind::rep);
-  if (offer.type != exchange.peer.type)
+  if (offer.type != cm_id.peer.type)
     throw std::invalid_argument(
         fmt::format("the peer's QP is {}, and this one is {}; accept with a QP of the request's type",
-                    name_of(exchange.peer.type), name_of(offer.type)));
-  if (exchange.state != ConnectionState::connecting) return;
-  offer.responder_resources = std::min(offer.responder_resources, exchange.peer.initiator_depth);
-  offer.initiator_depth = std::min(offer.initiator_depth, exchange.peer.responder_resources);
-  if (offer.type == QpType::rc && options.accepts_selective && exchange.peer.qkey == wire::asks_for_selective)
+                    name_of(cm_id.peer.type), name_of(offer.type)));
+  if (cm_id.state != ConnectionState::connecting) return;
+  offer.responder_resources = std::min(offer.responder_resources, cm_id.peer.initiator_depth);
+  offer.initiator_depth = std::min(offer.initiator_depth, cm_id.peer.responder_resources);
+  if (offer.type == QpType::rc && options.accepts_selective && cm_id.peer.qkey == wire::asks_for_selective)
     offer.qkey = wire::agrees_to_selective;
-  exchange.options = options;
-  exchange.own = offer;
-  exchange.path.vlan.priority = options.path.priority.value_or(exchange.path.vlan.priority);
+  cm_id.options = options;
+  cm_id.own = offer;
+  cm_id.path.vlan.priority = options.path.priority.value_or(cm_id.path.vlan.priority);
   if (offer.type != QpType::ud) {
-    start_receiving(exchange);
-    by_qp_[qp] = &exchange;
+    start_receiving(cm_id);
+    by_qp_[qp] = &cm_id;
   }
-  submit({.kind = Request::Kind::accept, .handle = exchange.handle, .offer = offer});
+  submit({.kind = Request::Kind::accept, .handle = cm_id.handle, .offer = offer});
 }
 
-void Exchanges::reject(Exchange& exchange, const PrivateData& private_data) {
-  const wire::CmKind answer = exchange.peer.type == QpType::ud ? wire::CmKind::sidr_rep : wire::CmKind::rej;
+void CmClient::reject(CmId& cm_id, const PrivateData& private_data) {
+  const wire::CmKind answer = cm_id.peer.type == QpType::ud ? wire::CmKind::sidr_rep : wire::CmKind::rej;
   check_range("the private data's size", private_data.size(), 0, wire::private_data_room(answer));
-  submit({.kind = Request::Kind::reject, .handle = exchange.handle, .offer = {.private_data = private_data}});
+  submit({.kind = Request::Kind::reject, .handle = cm_id.handle, .offer = {.private_data = private_data}});
 }
 
-void Exchanges::close(Exchange& exchange) {
-  if (exchange.state >= ConnectionState::closing) return;
-  release_qp(exchange);
-  if (exchange.registered) submit({.kind = Request::Kind::close, .handle = exchange.handle});
-  for (const Notice& request : exchange.requests) submit({.kind = Request::Kind::close, .handle = request.handle});
-  exchange.requests.clear();
+void CmClient::close(CmId& cm_id) {
+  if (cm_id.state >= ConnectionState::closing) return;
+  release_qp(cm_id);
+  if (cm_id.registered) submit({.kind = Request::Kind::close, .handle = cm_id.handle});
+  for (const Notice& request : cm_id.requests) submit({.kind = Request::Kind::close, .handle = request.handle});
+  cm_id.requests.clear();
 
-  const bool awaits_notice = exchange.registered && exchange.kind == Exchange::Kind::connection;
-  exchange.state = awaits_notice ? ConnectionState::closing : ConnectionState::closed;
+  const bool awaits_notice = cm_id.registered && cm_id.kind == CmId::Kind::connection;
+  cm_id.state = awaits_notice ? ConnectionState::closing : ConnectionState::closed;
   if (awaits_notice)
     ++closing_;
   else
-    by_handle_.erase(control::Handle{exchange.handle});
+    by_handle_.erase(control::Handle{cm_id.handle});
 }
 
-void Exchanges::close_connection_of(std::uint32_t qp) {
+void CmClient::close_connection_of(std::uint32_t qp) {
   if (const auto found = by_qp_.find(qp); found != by_qp_.end()) close(*found->second);
 }
 
-void Exchanges::on_notice(const Notice& notice) {
+void CmClient::on_notice(const Notice& notice) {
   const auto found = by_handle_.find(notice.handle);
   if (found == by_handle_.end()) {
     on_unknown_handle(notice);
     return;
   }
-  const std::shared_ptr<Exchange> exchange = found->second;
-  const bool is_lookup_answer = (exchange->incoming ? exchange->peer : exchange->own).type == QpType::ud &&
+  const std::shared_ptr<CmId> cm_id = found->second;
+  const bool is_lookup_answer = (cm_id->incoming ? cm_id->peer : cm_id->own).type == QpType::ud &&
                                 (notice.kind == Notice::Kind::accepted || notice.kind == Notice::Kind::established);
-  if (notice.kind == Notice::Kind::closed || (is_lookup_answer && exchange->state == ConnectionState::closing)) {
-    on_closed(*exchange, notice);
-  } else if (exchange->state != ConnectionState::connecting) {
+  if (notice.kind == Notice::Kind::closed || (is_lookup_answer && cm_id->state == ConnectionState::closing)) {
+    on_closed(*cm_id, notice);
+  } else if (cm_id->state != ConnectionState::connecting) {
     return;
   } else if (is_lookup_answer) {
-    if (!exchange->incoming) exchange->peer = notice.offer;
-    exchange->peer_address.emplace(exchange->path);
-    exchange->registered = false;
-    exchange->state = ConnectionState::established;
+    if (!cm_id->incoming) cm_id->peer = notice.offer;
+    cm_id->peer_address.emplace(cm_id->path);
+    cm_id->registered = false;
+    cm_id->state = ConnectionState::established;
   } else if (notice.kind == Notice::Kind::resolved) {
-    on_resolved(*exchange, notice.path);
+    on_resolved(*cm_id, notice.path);
   } else if (notice.kind == Notice::Kind::listening) {
-    exchange->port = notice.port;
-    exchange->state = ConnectionState::established;
+    cm_id->port = notice.port;
+    cm_id->state = ConnectionState::established;
   } else if (notice.kind == Notice::Kind::accepted) {
-    on_accepted(*exchange, notice);
+    on_accepted(*cm_id, notice);
   } else {
-    start_sending(*exchange);
+    start_sending(*cm_id);
   }
 }
 
 /// A connection that a peer asks for is known only to its listener until the application takes it.
-void Exchanges::on_unknown_handle(const Notice& notice) {
+void CmClient::on_unknown_handle(const Notice& notice) {
   const auto listener = by_handle_.find(notice.listener);
   if (listener == by_handle_.end()) {
     if (notice.kind == Notice::Kind::requested) submit({.kind = Request::Kind::close, .handle = notice.handle});
@@ -174,80 +174,79 @@ void Exchanges::on_unknown_handle(const Notice& notice) {
   }
 }
 
-void Exchanges::on_resolved(Exchange& exchange, const Path& path) {
-  const PathOptions& options = exchange.options.path;
-  exchange.path = path;
-  exchange.path.version = options.version;
-  exchange.path.traffic_class = options.traffic_class;
-  exchange.path.hop_limit = options.hop_limit;
-  exchange.path.flow_label = options.flow_label;
-  exchange.path.vlan.priority = options.priority.value_or(path.vlan.priority);
-  if (exchange.kind == Exchange::Kind::lookup) {
-    exchange.state = ConnectionState::established;
+void CmClient::on_resolved(CmId& cm_id, const Path& path) {
+  const PathOptions& options = cm_id.options.path;
+  cm_id.path = path;
+  cm_id.path.version = options.version;
+  cm_id.path.traffic_class = options.traffic_class;
+  cm_id.path.hop_limit = options.hop_limit;
+  cm_id.path.flow_label = options.flow_label;
+  cm_id.path.vlan.priority = options.priority.value_or(path.vlan.priority);
+  if (cm_id.kind == CmId::Kind::lookup) {
+    cm_id.state = ConnectionState::established;
     return;
   }
-  if (exchange.options.fixed) {
-    join_fixed_peer(exchange, *exchange.options.fixed);
+  if (cm_id.options.fixed) {
+    join_fixed_peer(cm_id, *cm_id.options.fixed);
     return;
   }
   const std::uint32_t fitting = wire::largest_path_mtu(engine_.link(path.link).mtu());
-  exchange.own.path_mtu = exchange.options.path_mtu == 0 ? fitting : std::min(exchange.options.path_mtu, fitting);
-  exchange.registered = true;
+  cm_id.own.path_mtu = cm_id.options.path_mtu == 0 ? fitting : std::min(cm_id.options.path_mtu, fitting);
+  cm_id.registered = true;
   submit({.kind = Request::Kind::connect,
-          .handle = exchange.handle,
-          .path = exchange.path,
-          .space = port_space_of(exchange.own.type),
-          .port = exchange.port,
-          .offer = exchange.own});
+          .handle = cm_id.handle,
+          .path = cm_id.path,
+          .space = port_space_of(cm_id.own.type),
+          .port = cm_id.port,
+          .offer = cm_id.own});
 }
 
-void Exchanges::join_fixed_peer(Exchange& exchange, const FixedPeer& fixed) {
-  const std::uint32_t usual_mtu = std::min(1024U, wire::largest_path_mtu(engine_.link(exchange.path.link).mtu()));
-  exchange.own.psn = fixed.psn;
-  exchange.peer = exchange.own;
-  exchange.peer.qp = fixed.qp;
-  exchange.peer.qkey = fixed.qkey;
-  exchange.peer.path_mtu = exchange.options.path_mtu != 0 ? exchange.options.path_mtu : usual_mtu;
-  exchange.peer.private_data = {};
-  if (exchange.own.type == QpType::ud) {
-    exchange.peer_address.emplace(exchange.path);
-    exchange.state = ConnectionState::established;
+void CmClient::join_fixed_peer(CmId& cm_id, const FixedPeer& fixed) {
+  const std::uint32_t usual_mtu = std::min(1024U, wire::largest_path_mtu(engine_.link(cm_id.path.link).mtu()));
+  cm_id.own.psn = fixed.psn;
+  cm_id.peer = cm_id.own;
+  cm_id.peer.qp = fixed.qp;
+  cm_id.peer.qkey = fixed.qkey;
+  cm_id.peer.path_mtu = cm_id.options.path_mtu != 0 ? cm_id.options.path_mtu : usual_mtu;
+  cm_id.peer.private_data = {};
+  if (cm_id.own.type == QpType::ud) {
+    cm_id.peer_address.emplace(cm_id.path);
+    cm_id.state = ConnectionState::established;
     return;
   }
-  start_receiving(exchange);
-  start_sending(exchange);
+  start_receiving(cm_id);
+  start_sending(cm_id);
 }
 
-void Exchanges::on_accepted(Exchange& exchange, const Notice& notice) {
-  exchange.path = notice.path;
-  exchange.peer = notice.offer;
+void CmClient::on_accepted(CmId& cm_id, const Notice& notice) {
+  cm_id.path = notice.path;
+  cm_id.peer = notice.offer;
   try {
-    check_range("its QP number", exchange.peer.qp, wire::cm_qp + 1, wire::multicast_qp - 1);
-    start_receiving(exchange);
+    check_range("its QP number", cm_id.peer.qp, wire::cm_qp + 1, wire::multicast_qp - 1);
+    start_receiving(cm_id);
   } catch (const std::invalid_argument& refusal) {
-    exchange.error =
-        fmt::format("cannot use the answer of {}: {}", exchange.path.destination.to_string(), refusal.what());
-    close(exchange);
+    cm_id.error = fmt::format("cannot use the answer of {}: {}", cm_id.path.destination.to_string(), refusal.what());
+    close(cm_id);
     return;
   }
-  start_sending(exchange);
-  submit({.kind = Request::Kind::confirm, .handle = exchange.handle});
+  start_sending(cm_id);
+  submit({.kind = Request::Kind::confirm, .handle = cm_id.handle});
 }
 
-void Exchanges::on_closed(Exchange& exchange, const Notice& notice) {
-  if (exchange.state == ConnectionState::closing) {
+void CmClient::on_closed(CmId& cm_id, const Notice& notice) {
+  if (cm_id.state == ConnectionState::closing) {
     --closing_;
   } else {
-    release_qp(exchange);
-    exchange.reject_reason = notice.reject_reason;
-    if (notice.failure == Failure::rejected) exchange.peer.private_data = notice.offer.private_data;
-    exchange.error = describe_failure(exchange, notice);
+    release_qp(cm_id);
+    cm_id.reject_reason = notice.reject_reason;
+    if (notice.failure == Failure::rejected) cm_id.peer.private_data = notice.offer.private_data;
+    cm_id.error = describe_failure(cm_id, notice);
   }
-  exchange.state = ConnectionState::closed;
+  cm_id.state = ConnectionState::closed;
   by_handle_.erase(notice.handle);
 }
 
-void Exchanges::establish_by_data() {
+void CmClient::establish_by_data() {
   for (const std::uint32_t qp : std::exchange(engine_.environment().newly_established, {})) {
     const auto found = by_qp_.find(qp);
     if (found == by_qp_.end() || !found->second->incoming || found->second->state != ConnectionState::connecting)
@@ -257,17 +256,17 @@ void Exchanges::establish_by_data() {
   }
 }
 
-std::shared_ptr<Exchange> Exchanges::add(Exchange exchange) {
-  const auto handle = exchange.handle = control::Handle{++last_handle_};
-  return by_handle_[handle] = std::make_shared<Exchange>(std::move(exchange));
+std::shared_ptr<CmId> CmClient::add(CmId cm_id) {
+  const auto handle = cm_id.handle = control::Handle{++last_handle_};
+  return by_handle_[handle] = std::make_shared<CmId>(std::move(cm_id));
 }
 
-void Exchanges::submit(const Request& request) {
+void CmClient::submit(const Request& request) {
   channel_.submit(request);
   submitted_ = true;
 }
 
-control::Offer Exchanges::offer_for(std::uint32_t qp, const ConnectOptions& options, wire::CmKind message) {
+control::Offer CmClient::offer_for(std::uint32_t qp, const ConnectOptions& options, wire::CmKind message) {
   const transport::Qp& own = *engine_.find_qp(qp);
   const bool connects = message == wire::CmKind::req;
   if (own.type() == QpType::ud)
@@ -296,43 +295,43 @@ control::Offer Exchanges::offer_for(std::uint32_t qp, const ConnectOptions& opti
           .private_data = options.private_data};
 }
 
-void Exchanges::start_receiving(const Exchange& exchange) {
+void CmClient::start_receiving(const CmId& cm_id) {
   QpChange change{.state = QpState::rtr,
-                  .path = exchange.path,
-                  .path_mtu = exchange.peer.path_mtu,
-                  .dest_qp = exchange.peer.qp,
-                  .receive_psn = exchange.own.psn,
-                  .congestion = exchange.options.congestion};
-  if (exchange.own.type == QpType::rc) {
-    change.max_dest_rd_atomic = exchange.own.responder_resources;
-    change.recovery = agreed_recovery(exchange);
-    change.min_rnr_timer = exchange.options.min_rnr_timer;
+                  .path = cm_id.path,
+                  .path_mtu = cm_id.peer.path_mtu,
+                  .dest_qp = cm_id.peer.qp,
+                  .receive_psn = cm_id.own.psn,
+                  .congestion = cm_id.options.congestion};
+  if (cm_id.own.type == QpType::rc) {
+    change.max_dest_rd_atomic = cm_id.own.responder_resources;
+    change.recovery = agreed_recovery(cm_id);
+    change.min_rnr_timer = cm_id.options.min_rnr_timer;
   }
-  engine_.modify_qp(*engine_.find_qp(exchange.own.qp), change);
+  engine_.modify_qp(*engine_.find_qp(cm_id.own.qp), change);
 }
 
-void Exchanges::start_sending(Exchange& exchange) {
-  exchange.state = ConnectionState::established;
-  engine::ScheduledQp& qp = *engine_.find_qp(exchange.own.qp);
+void CmClient::start_sending(CmId& cm_id) {
+  cm_id.state = ConnectionState::established;
+  engine::ScheduledQp& qp = *engine_.find_qp(cm_id.own.qp);
   // Its first packet may already have put it in error.
   if (qp.state() != QpState::rtr) return;
-  QpChange change{.state = QpState::rts, .send_psn = exchange.peer.psn};
-  if (exchange.own.type == QpType::rc) {
-    change.timeout = exchange.peer.timeout;
-    change.retry_count = exchange.peer.retry_count;
-    change.rnr_retry = exchange.peer.rnr_retry;
-    change.max_rd_atomic = std::min(exchange.own.initiator_depth, exchange.peer.responder_resources);
-    change.adaptive_retransmit = exchange.options.adaptive_retransmit;
+  QpChange change{.state = QpState::rts, .send_psn = cm_id.peer.psn};
+  if (cm_id.own.type == QpType::rc) {
+    change.timeout = cm_id.peer.timeout;
+    change.retry_count = cm_id.peer.retry_count;
+    change.rnr_retry = cm_id.peer.rnr_retry;
+    change.max_rd_atomic = std::min(cm_id.own.initiator_depth, cm_id.peer.responder_resources);
+    change.adaptive_retransmit = cm_id.options.adaptive_retransmit;
   }
   engine_.modify_qp(qp, change);
 }
 
 /// A QP that never got as far as the peer stays in INIT, and can try again.
-void Exchanges::release_qp(Exchange& exchange) {
-  const auto found = by_qp_.find(exchange.own.qp);
-  if (found == by_qp_.end() || found->second != &exchange) return;
+void CmClient::release_qp(CmId& cm_id) {
+  const auto found = by_qp_.find(cm_id.own.qp);
+  if (found == by_qp_.end() || found->second != &cm_id) return;
   by_qp_.erase(found);
-  engine::ScheduledQp& qp = *engine_.find_qp(exchange.own.qp);
+  engine::ScheduledQp& qp = *engine_.find_qp(cm_id.own.qp);
   if (qp.state() > QpState::init) engine_.modify_qp(qp, {.state = QpState::error});
 }
 

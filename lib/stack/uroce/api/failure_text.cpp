@@ -4,22 +4,24 @@
 
 #include <algorithm>
 
+#include <uroce/control/connection_manager.hpp>
+
 namespace uroce::api {
 namespace {
 
-std::string describe_rejection(const Exchange& exchange, std::uint16_t reason) {
-  const std::string peer = exchange.path.destination.to_string();
-  const std::string_view said = text_in(exchange.peer.private_data.bytes());
-  const bool is_sentence = !exchange.incoming && said.find(' ') != std::string_view::npos &&
+std::string describe_rejection(const CmId& cm_id, std::uint16_t reason) {
+  const std::string peer = cm_id.path.destination.to_string();
+  const std::string_view said = text_in(cm_id.peer.private_data.bytes());
+  const bool is_sentence = !cm_id.incoming && said.find(' ') != std::string_view::npos &&
                            std::ranges::all_of(said, [](char letter) { return letter >= ' ' && letter <= '~'; });
   const std::string cause = is_sentence ? std::string(said) : wire::describe_reject_reason(reason);
-  if (exchange.incoming) return fmt::format("{} withdrew its connection request: {}", peer, cause);
-  std::string text = fmt::format("{} refused the connection to port {}: {}", peer, exchange.port, cause);
+  if (cm_id.incoming) return fmt::format("{} withdrew its connection request: {}", peer, cause);
+  std::string text = fmt::format("{} refused the connection to port {}: {}", peer, cm_id.port, cause);
   if (reason == wire::reject_reason::stale_connection) text += "; try again in a few seconds, or with a new QP";
   if (reason != wire::reject_reason::no_listener) return text;
-  if (exchange.own.type == QpType::rc) return text + "; start the server, or check the port";
-  return fmt::format("{}; a {} QP needs a listener in PortSpace::{}", text, name_of(exchange.own.type),
-                     exchange.own.type == QpType::uc ? "ib" : "udp");
+  if (cm_id.own.type == QpType::rc) return text + "; start the server, or check the port";
+  return fmt::format("{}; a {} QP needs a listener in PortSpace::{}", text, name_of(cm_id.own.type),
+                     cm_id.own.type == QpType::uc ? "ib" : "udp");
 }
 
 std::string describe_silence(const IpAddress& peer, const std::optional<IpAddress>& gateway) {
@@ -33,9 +35,9 @@ std::string describe_silence(const IpAddress& peer, const std::optional<IpAddres
 
 }  // namespace
 
-std::string describe_failure(const Exchange& exchange, const control::Notice& notice) {
+std::string describe_failure(const CmId& cm_id, const control::Notice& notice) {
   using control::Failure;
-  const std::string peer = exchange.path.destination.to_string();
+  const std::string peer = cm_id.path.destination.to_string();
   switch (notice.failure) {
     case Failure::none:
       break;
@@ -45,14 +47,14 @@ std::string describe_failure(const Exchange& exchange, const control::Notice& no
     case Failure::own_address:
       return fmt::format("{} is this port's own address; give the peer's", peer);
     case Failure::no_neighbour:
-      return describe_silence(exchange.path.destination, notice.gateway);
+      return describe_silence(cm_id.path.destination, notice.gateway);
     case Failure::port_in_use:
       return fmt::format("port {} already has a listener; choose another", notice.port);
     case Failure::rejected:
-      return describe_rejection(exchange, notice.reject_reason);
+      return describe_rejection(cm_id, notice.reject_reason);
     case Failure::left_waiting:
       return fmt::format("the request of {} expired; accept or reject each within {:g} s", peer,
-                         to_seconds(control::ConnectionManager::application_patience));
+                         to_seconds(control::ConnectionManager::application_timeout));
     case Failure::no_answer:
       return fmt::format("no answer from the connection manager at {}; check that an RDMA stack is running there",
                          peer);

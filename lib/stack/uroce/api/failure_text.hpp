@@ -1,10 +1,10 @@
 #pragma once
 
-#include <uroce/api/exchanges.hpp>
+#include <uroce/api/cm_id.hpp>
 
 namespace uroce::api {
 
-/// Why `notice` closes the exchange, and the way out. Empty if one end simply closed it.
-std::string describe_failure(const Exchange& exchange, const control::Notice& notice);
+/// Why `notice` closes the connection, and what the user can do about it. Empty if one end simply closed it.
+std::string describe_failure(const CmId& cm_id, const control::Notice& notice);
 
 }  // namespace uroce::api

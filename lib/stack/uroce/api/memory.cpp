@@ -1,5 +1,7 @@
 #include "memory.hpp"
 
+#include <uroce/engine/engine.hpp>
+
 namespace uroce {
 namespace {
 
@@ -13,6 +15,9 @@ api::Key register_region(const ProtectionDomain& domain, MutableBytes bytes, Acc
 }
 
 }  // namespace
+
+ProtectionDomain::ProtectionDomain(Device& device)
+    : device_(&device), id_(device.engine().environment().keys.new_domain()) {}
 
 MemoryRegion::MemoryRegion(const ProtectionDomain& domain, std::size_t size, Access access,
                            const RegionOptions& options)

@@ -9,7 +9,7 @@ namespace uroce {
 /// Keys work only with QPs of their own domain.
 class ProtectionDomain {
  public:
-  explicit ProtectionDomain(Device& device) : device_(&device), id_(device.engine().environment().keys.new_domain()) {}
+  explicit ProtectionDomain(Device& device);
 
   Device& device() const { return *device_; }
   memory::DomainId id() const { return id_; }
@@ -22,9 +22,9 @@ class ProtectionDomain {
 namespace api {
 struct RevokeKey {
   memory::KeyTable* keys = nullptr;
-  void operator()(memory::Grant* grant) const { keys->remove(*grant); }
+  void operator()(memory::KeyEntry* entry) const { keys->remove(*entry); }
 };
-using Key = std::unique_ptr<memory::Grant, RevokeKey>;
+using Key = std::unique_ptr<memory::KeyEntry, RevokeKey>;
 }  // namespace api
 
 /// Registered memory. Its key stops working as soon as it is destroyed. Misuse throws std::invalid_argument.

@@ -1,8 +1,8 @@
 uses = ['engine', 'control']
 sources = files(
+  'cm_client.cpp',
   'connection.cpp',
   'device.cpp',
-  'exchanges.cpp',
   'failure_text.cpp',
   'memory.cpp',
   'queues.cpp',

@@ -4,6 +4,10 @@
 
 #include <stdexcept>
 
+#include <uroce/api/cm_client.hpp>
+#include <uroce/engine/engine.hpp>
+#include <uroce/link/fault_injection_link.hpp>
+
 namespace uroce {
 
 void throw_unposted(PostResult result) {
@@ -54,8 +58,48 @@ QueuePair::QueuePair(const ProtectionDomain& domain, const CompletionQueue& cq, 
   modify({.state = QpState::rts, .send_psn = Psn{}});
 }
 
+PostResult QueuePair::try_post_send(const SendRequest& request) { return engine().post(*qp_, request); }
+PostResult QueuePair::try_post_receive(const ReceiveRequest& request) { return qp_->post(request); }
+
+void QueuePair::post_sends(std::span<const SendRequest> requests) {
+  engine::Engine& own = engine();
+  for (const SendRequest& request : requests) require_posted(own.post(*qp_, request));
+}
+
+void QueuePair::post_receives(std::span<const ReceiveRequest> requests) {
+  for (const ReceiveRequest& request : requests) require_posted(qp_->post(request));
+}
+
+const FaultOutcome& QueuePair::aim(Direction requests, const AimedFault& fault) {
+  const QpAttributes& own = attributes();
+  const Psn first = requests == Direction::sent ? own.send_psn : own.receive_psn;
+  return engine()
+      .wrap_link<FaultInjectionLink>(own.path.link)
+      .aim(fault, {number(), own.dest_qp, own.path.destination, requests, first});
+}
+
+PostResult QueuePair::check_send(const SendRequest& request) const { return qp_->send_queue().check(request); }
+std::size_t QueuePair::send_room() const { return qp_->send_queue().room(); }
+bool QueuePair::holds_receive() const { return qp_->holds_receive(); }
+bool QueuePair::is_draining() const { return state() == QpState::sqd && !qp_->send_queue().drained(); }
+void QueuePair::modify(const QpChange& change) { engine().modify_qp(*qp_, change); }
+void QueuePair::tolerate(const Tolerance& tolerance) { qp_->tolerate(tolerance); }
+void QueuePair::copy_writes_to(std::shared_ptr<WriteCopies> copies) { qp_->copy_writes_to(std::move(copies)); }
+void QueuePair::attach(const IpAddress& group) { engine().attach(*qp_, group); }
+void QueuePair::detach(const IpAddress& group) { engine().detach(*qp_, group); }
+std::uint32_t QueuePair::number() const { return qp_->number(); }
+QpType QueuePair::type() const { return qp_->type(); }
+QpState QueuePair::state() const { return qp_->state(); }
+const QpAttributes& QueuePair::attributes() const { return qp_->attributes(); }
+const QpCounters& QueuePair::counters() const { return qp_->counters(); }
+double QueuePair::congestion_rate() const { return qp_->congestion_rate(); }
+std::uint64_t QueuePair::arrived_bytes() const { return qp_->arrived_bytes(); }
+std::uint64_t QueuePair::arrived_uc_messages() const { return qp_->arrived_uc_messages(); }
+Psn QueuePair::expected_psn() const { return qp_->expected_psn(); }
+Psn QueuePair::next_send_psn() const { return qp_->next_send_psn(); }
+
 void QueuePair::Destroy::operator()(engine::ScheduledQp* qp) const {
-  device->exchanges().close_connection_of(qp->number());
+  device->cm_client().close_connection_of(qp->number());
   device->engine().destroy_qp(*qp);
 }
 

@@ -1,8 +1,18 @@
 #pragma once
 
 #include <uroce/api/memory.hpp>
+#include <uroce/transport/cq.hpp>
+#include <uroce/transport/receive_queue.hpp>
+#include <uroce/transport/tolerance.hpp>
+#include <uroce/wire/cm_message.hpp>
 
 namespace uroce {
+
+// See uroce/link/link.hpp, uroce/link/aimed_fault.hpp and uroce/transport/write_copies.hpp.
+enum class Direction : std::uint8_t;
+struct AimedFault;
+struct FaultOutcome;
+class WriteCopies;
 
 [[noreturn]] void throw_unposted(PostResult result);
 /// Throws std::runtime_error, with the cause, unless the request was posted.
@@ -81,42 +91,47 @@ class QueuePair {
  public:
   QueuePair(const ProtectionDomain& domain, const CompletionQueue& cq, const QpOptions& options = {});
 
-  [[nodiscard]] PostResult try_post_send(const SendRequest& request) { return engine().post(*qp_, request); }
-  [[nodiscard]] PostResult try_post_receive(const ReceiveRequest& request) { return qp_->post(request); }
+  [[nodiscard]] PostResult try_post_send(const SendRequest& request);
+  [[nodiscard]] PostResult try_post_receive(const ReceiveRequest& request);
   void post_send(const SendRequest& request) { require_posted(try_post_send(request)); }
   void post_receive(const ReceiveRequest& request) { require_posted(try_post_receive(request)); }
+  /// Many requests for the cost of one call. Those before the one that throws have been posted.
+  void post_sends(std::span<const SendRequest> requests);
+  void post_receives(std::span<const ReceiveRequest> requests);
 
   /// What `try_post_send` would return, and how many more requests fit.
-  PostResult check_send(const SendRequest& request) const { return qp_->send_queue().check(request); }
-  std::size_t send_room() const { return qp_->send_queue().room(); }
+  PostResult check_send(const SendRequest& request) const;
+  std::size_t send_room() const;
   /// Whether it has taken a receive for a message that has not ended.
-  bool holds_receive() const { return qp_->holds_receive(); }
+  bool holds_receive() const;
   /// In SQD: whether requests that had begun are still unfinished.
-  bool is_draining() const { return state() == QpState::sqd && !qp_->send_queue().drained(); }
+  bool is_draining() const;
 
-  void modify(const QpChange& change) { engine().modify_qp(*qp_, change); }
-  void tolerate(const Tolerance& tolerance) { qp_->tolerate(tolerance); }
+  void modify(const QpChange& change);
+  void tolerate(const Tolerance& tolerance);
   /// From now on, the completion of a WRITE with immediate names a copy of the message. Null ends that.
-  void copy_writes_to(std::shared_ptr<WriteCopies> copies) { qp_->copy_writes_to(std::move(copies)); }
-  /// See `Engine::aim`.
-  const FaultOutcome& aim(Direction requests, const AimedFault& fault) { return engine().aim(*qp_, requests, fault); }
+  void copy_writes_to(std::shared_ptr<WriteCopies> copies);
+  /// For testing a peer: harms one packet of the requests that this connected QP sends or receives, counted from when
+  /// it connected. It wraps the QP's link in a `FaultInjectionLink`. The result fills in as frames pass, and lasts as
+  /// long as the device.
+  const FaultOutcome& aim(Direction requests, const AimedFault& fault);
   /// UD: joins or leaves a multicast group.
-  void attach(const IpAddress& group) { engine().attach(*qp_, group); }
-  void detach(const IpAddress& group) { engine().detach(*qp_, group); }
+  void attach(const IpAddress& group);
+  void detach(const IpAddress& group);
 
-  std::uint32_t number() const { return qp_->number(); }
-  QpType type() const { return qp_->type(); }
-  QpState state() const { return qp_->state(); }
-  const QpAttributes& attributes() const { return qp_->attributes(); }
-  const QpCounters& counters() const { return qp_->counters(); }
+  std::uint32_t number() const;
+  QpType type() const;
+  QpState state() const;
+  const QpAttributes& attributes() const;
+  const QpCounters& counters() const;
   /// Bits per second that congestion control allowed at the QP's last turn; 0 is no limit.
-  double congestion_rate() const { return qp_->congestion_rate(); }
+  double congestion_rate() const;
   /// The payload that an RC or UC QP has placed in this end's memory, packet by packet.
-  std::uint64_t arrived_bytes() const { return qp_->arrived_bytes(); }
+  std::uint64_t arrived_bytes() const;
   /// Those that arrived whole, WRITEs that complete no receive included.
-  std::uint64_t arrived_uc_messages() const { return qp_->arrived_uc_messages(); }
-  Psn expected_psn() const { return qp_->expected_psn(); }
-  Psn next_send_psn() const { return qp_->next_send_psn(); }
+  std::uint64_t arrived_uc_messages() const;
+  Psn expected_psn() const;
+  Psn next_send_psn() const;
   Device& device() const { return *qp_.get_deleter().device; }
 
  private:

@@ -64,7 +64,7 @@ void Dcqcn::run_increase_timer(Time now) {
     ++time_steps_;
     const double before = target_;
     increase();
-    // From here on every step adds the same, so a long silence is made up for at once.
+    // From here on every step adds the same, so the steps of a long idle time are applied all at once.
     if (due > 2 * settling_steps && time_steps_ > std::max<std::uint64_t>(byte_steps_, settings_.fast_recovery_steps)) {
       const std::int64_t skipped = due - settling_steps;
       target_ = std::min(line_rate_, target_ + (target_ - before) * static_cast<double>(skipped));

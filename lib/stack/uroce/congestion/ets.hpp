@@ -27,7 +27,7 @@ struct EtsSettings {
 
 namespace congestion {
 
-/// Chooses the priority that sends next on a link, by start-time fair queueing: a class that was idle saves nothing up.
+/// Chooses the priority that sends next on a link, by start-time fair queueing: an idle class earns no credit.
 class EtsArbiter {
  public:
   explicit EtsArbiter(const EtsSettings& settings = {});

@@ -8,7 +8,7 @@ namespace uroce::control {
 /// QP numbers from here up are for programs that attach to a daemon.
 inline constexpr std::uint32_t first_attached_qp = 0x800000;
 
-/// A device's way to a control plane, wherever that runs. No call blocks.
+/// Connects a device to a control plane, wherever that runs. No call blocks.
 class Channel : Pinned {
  public:
   /// The device's side.
@@ -30,7 +30,7 @@ class Channel : Pinned {
   virtual void submit(const Request& request) = 0;
   /// False when there is no room.
   virtual bool pass_frame(std::uint16_t link, Bytes frame) = 0;
-  /// Hands over what the control plane has said, and returns when it next needs polling.
+  /// Passes the control plane's notices and frames to `receiver`, and returns when it next needs polling.
   virtual Time poll(Time now, Receiver& receiver) = 0;
 
   /// The devices of one port divide its QP numbers among them.

@@ -81,7 +81,7 @@ void ConnectionManager::on_rep(const CmMessage& rep, const Path& from, Time now)
     return;
   }
   by_peer_qp_[{from.destination, rep.qp}] = connection;
-  set_deadline(*connection, now + application_patience);
+  set_deadline(*connection, now + application_timeout);
 
   // The REQ's transport, MTU, timeout and retry count serve both ends.
   const Offer asked = offer_in(connection->last);

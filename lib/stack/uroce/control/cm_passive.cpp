@@ -34,7 +34,7 @@ void ConnectionManager::on_req(const CmMessage& req, const Path& from, Time now)
     refuse(req, from, reason);
     return;
   }
-  // A full backlog is silent, as TCP's is: the peer asks again.
+  // A request that finds the backlog full gets no answer, as in TCP, so the peer asks again.
   Listener& listener = listeners_.at(req.service_id);
   if (listener.room == 0) return;
   --listener.room;
@@ -56,7 +56,7 @@ void ConnectionManager::on_req(const CmMessage& req, const Path& from, Time now)
     connection.path.flow_label = req.flow_label;
     if (req.hop_limit != 0) connection.path.hop_limit = req.hop_limit;
   }
-  set_deadline(connection, now + application_patience);
+  set_deadline(connection, now + application_timeout);
 
   Offer offer = offer_in(req);
   offer.private_data = req.private_data.bytes().subspan(wire::CmIpHeader::size);

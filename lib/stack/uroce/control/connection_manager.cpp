@@ -93,7 +93,7 @@ void ConnectionManager::on_mra(Connection& connection, const CmMessage& mra, Tim
   const bool is_awaited = connection.state == (mra.subject == wire::CmSubject::req ? State::req_sent : State::rep_sent);
   // Retries go on, since a lost answer is repeated only when asked for again.
   if (is_awaited && mra.subject <= wire::CmSubject::rep && !connection.is_lookup) {
-    const Duration left = std::min(wire::timeout_of(mra.timeout), connection.created + application_patience - now);
+    const Duration left = std::min(wire::timeout_of(mra.timeout), connection.created + application_timeout - now);
     const std::int64_t more = left / wire::timeout_of(timeout_code);
     connection.retries_left = std::max<std::int64_t>(connection.retries_left, more);
   }
@@ -127,7 +127,8 @@ void ConnectionManager::close(Connection& connection, Time now) {
   if (connection.state == State::dreq_sent) return;
   if (connection.state == State::req_received && connection.path.is_local() && listener_of(connection) == nullptr &&
       asks_again_soon(connection.peer_id, now)) {
-    // It crossed its listener's end, and another may be about to take the port.
+    // The listener closed while this REQ was waiting. Another may be about to take the port, so forget the REQ and let
+    // the sender retry.
     finish(connection, now);
     unlist(by_peer_id_, connection.peer_id, connection);
     return;
@@ -269,7 +270,7 @@ void ConnectionManager::send(const CmMessage& message, Path path) {
   path.traffic_class &= ~wire::ecn_mask;
   if (path.is_local()) {
     std::swap(path.source, path.destination);
-    // By way of its bytes, so that it arrives as it would from the wire.
+    // The message is encoded and decoded, so that it arrives as it would from the wire.
     if (const auto arrived = wire::parse_cm(wire::encode_cm(message))) looped_.emplace_back(*arrived, path);
     return;
   }

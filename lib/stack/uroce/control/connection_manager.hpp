@@ -26,7 +26,7 @@ class ConnectionManager : Pinned {
   /// How long a closed connection's IDs and QP number are remembered.
   static constexpr Duration time_wait = std::chrono::seconds(1);
   /// How long an application, here or behind an MRA, may take to answer.
-  static constexpr Duration application_patience = std::chrono::seconds(60);
+  static constexpr Duration application_timeout = std::chrono::seconds(60);
 
   ConnectionManager(const std::vector<Interface>& interfaces, Entropy entropy, Outbox& outbox)
       : interfaces_(interfaces), entropy_(std::move(entropy)), outbox_(outbox) {}

@@ -1,4 +1,4 @@
-#include "switchboard.hpp"
+#include "control_multiplexer.hpp"
 
 namespace uroce::control {
 namespace {
@@ -15,8 +15,8 @@ bool is_incoming(Handle handle) { return static_cast<std::uint64_t>(handle) >= f
 
 }  // namespace
 
-void Switchboard::on_request(std::size_t client, Request request, Time now) {
-  last_heard_ = client;
+void ControlMultiplexer::on_request(std::size_t client, Request request, Time now) {
+  last_active_ = client;
   const Owner owner{client, request.handle};
   if (is_incoming(request.handle)) {
     const auto found = incoming_.find(request.handle);
@@ -28,22 +28,22 @@ void Switchboard::on_request(std::size_t client, Request request, Time now) {
     // A shared listener outlives its first member, and keeps that one's handle.
     if (!listeners_.contains(request.handle)) plane_.on_request(request, now);
   }
-  sort_outbox();
+  distribute_outbox();
 }
 
-void Switchboard::on_frame(std::size_t client, std::uint16_t link, Bytes frame, Time now) {
-  last_heard_ = client;
+void ControlMultiplexer::on_frame(std::size_t client, std::uint16_t link, Bytes frame, Time now) {
+  last_active_ = client;
   plane_.on_frame(link, frame, now);
-  sort_outbox();
+  distribute_outbox();
 }
 
-Time Switchboard::poll(Time now) {
+Time ControlMultiplexer::poll(Time now) {
   const Time due = plane_.poll(now);
-  sort_outbox();
+  distribute_outbox();
   return due;
 }
 
-void Switchboard::listen(const Owner& owner, Request request, Time now) {
+void ControlMultiplexer::listen(const Owner& owner, Request request, Time now) {
   const auto joinable = [&](const auto& entry) {
     const Listener& listener = entry.second;
     return listener.shared && listener.space == request.space && listener.port == request.port &&
@@ -66,7 +66,7 @@ void Switchboard::listen(const Owner& owner, Request request, Time now) {
   memberships_[owner] = request.handle;
 }
 
-bool Switchboard::stop_listening(const Owner& owner, Time now) {
+bool ControlMultiplexer::stop_listening(const Owner& owner, Time now) {
   const auto membership = memberships_.extract(owner);
   if (!membership) return false;
   std::vector<Member>& members = listeners_.at(membership.mapped()).members;
@@ -80,24 +80,24 @@ bool Switchboard::stop_listening(const Owner& owner, Time now) {
 
 /// Each member gets one request per round. Within a round, the one on whose queue the request arrived goes first: over
 /// a memory link the connection's other frames will arrive there too.
-Switchboard::Owner Switchboard::deal(Listener& listener) const {
+ControlMultiplexer::Owner ControlMultiplexer::choose_member(Listener& listener) const {
   if (std::ranges::all_of(listener.members, &Member::had_turn))
     for (Member& member : listener.members) member.had_turn = false;
   Member& chosen = *std::ranges::min_element(listener.members, {}, [&](const Member& member) {
-    return std::pair(member.had_turn, member.owner.client != last_heard_);
+    return std::pair(member.had_turn, member.owner.client != last_active_);
   });
   chosen.had_turn = true;
   return chosen.owner;
 }
 
-void Switchboard::sort_outbox() {
+void ControlMultiplexer::distribute_outbox() {
   auto& [frames, notices] = plane_.outbox();
   for (; !frames.empty(); frames.pop_front())
-    outbox(last_heard_).send(frames.front().link, std::move(frames.front().bytes));
+    outbox(last_active_).send(frames.front().link, std::move(frames.front().bytes));
   for (; !notices.empty(); notices.pop_front()) forward(notices.front());
 }
 
-void Switchboard::forward(Notice notice) {
+void ControlMultiplexer::forward(Notice notice) {
   if (!is_incoming(notice.handle)) {
     const auto bits = static_cast<std::uint64_t>(notice.handle);
     notice.handle = Handle{bits & own_bits};
@@ -105,7 +105,7 @@ void Switchboard::forward(Notice notice) {
     return;
   }
   if (notice.kind == Notice::Kind::requested)
-    incoming_[notice.handle] = {deal(listeners_.at(notice.listener)), notice.offer.type == QpType::ud};
+    incoming_[notice.handle] = {choose_member(listeners_.at(notice.listener)), notice.offer.type == QpType::ud};
   const Incoming incoming = incoming_.at(notice.handle);
   notice.listener = incoming.listener.handle;
   outbox(incoming.listener.client).notices.push_back(notice);

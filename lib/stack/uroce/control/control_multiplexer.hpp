@@ -9,16 +9,17 @@ namespace uroce::control {
 
 /// Lets several devices, its clients, use one control plane. Each has handles and an outbox of its own, and they may
 /// share listeners. Like the plane, it does no I/O and reads no clock.
-class Switchboard : Pinned {
+class ControlMultiplexer : Pinned {
  public:
-  Switchboard(ControlPlane& plane, std::size_t clients) : plane_(plane), outboxes_(clients) {}
+  ControlMultiplexer(ControlPlane& plane, std::size_t clients) : plane_(plane), outboxes_(clients) {}
 
   void on_request(std::size_t client, Request request, Time now);
   void on_frame(std::size_t client, std::uint16_t link, Bytes frame, Time now);
   /// Call it after the two above, and by the time that it returns.
   Time poll(Time now);
 
-  /// A frame is in the outbox of the client last heard from. That one is awake, and its DREQ follows its last ACK.
+  /// Frames go to the outbox of the client that was active last. That client is awake, and a DREQ that it asked for
+  /// then leaves on the same queue as its last ACK, and cannot overtake it.
   Outbox& outbox(std::size_t client) { return outboxes_.at(client); }
 
  private:
@@ -51,13 +52,13 @@ class Switchboard : Pinned {
   void listen(const Owner& owner, Request request, Time now);
   /// False if `owner` names no listener.
   bool stop_listening(const Owner& owner, Time now);
-  Owner deal(Listener& listener) const;
-  void sort_outbox();
+  Owner choose_member(Listener& listener) const;
+  void distribute_outbox();
   void forward(Notice notice);
 
   ControlPlane& plane_;
   std::vector<Outbox> outboxes_;
-  std::size_t last_heard_ = 0;
+  std::size_t last_active_ = 0;
   /// By the plane's handle, which is that of the first member.
   std::map<Handle, Listener> listeners_;
   std::map<Owner, Handle> memberships_;

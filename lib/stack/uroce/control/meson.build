@@ -4,7 +4,7 @@ sources = files(
   'cm_active.cpp',
   'cm_passive.cpp',
   'connection_manager.cpp',
+  'control_multiplexer.cpp',
   'control_plane.cpp',
   'neighbours.cpp',
-  'switchboard.cpp',
 )

@@ -43,9 +43,9 @@ Route Neighbours::find_neighbour(const IpAddress& source, const IpAddress& neigh
   }
   const auto [place, is_new] = entries_.try_emplace(neighbour);
   Entry& entry = place->second;
-  // A failure stands for a moment, so that all who wait for one gateway learn of it.
+  // A failure is remembered briefly, so that every lookup that waits for the same gateway sees it.
   if (is_new || now >= entry.expires + (entry.mac ? Duration{} : longest_interval))
-    entry = {.expires = now + patience, .next_question = now, .interval = first_interval};
+    entry = {.expires = now + resolve_timeout, .next_question = now, .interval = first_interval};
 
   if (entry.mac) return {.source = source, .next_hop = *entry.mac};
   if (now >= entry.expires) return {.failure = Failure::no_neighbour};

@@ -12,7 +12,7 @@ struct ControlFrame {
   std::vector<std::uint8_t> bytes{};
 };
 
-/// What the control plane has to say, until its driver takes it.
+/// The frames and notices that the control plane has produced, until its caller takes them.
 struct Outbox {
   static constexpr std::size_t max_frames = 4096;
 

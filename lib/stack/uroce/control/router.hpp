@@ -9,7 +9,7 @@
 
 namespace uroce::control {
 
-/// Who this end is on one link.
+/// This end's addresses on one link.
 struct Interface {
   MacAddress mac{};
   std::uint32_t mtu = 1500;
@@ -23,7 +23,7 @@ struct Interface {
   }
 };
 
-/// How far a router has got.
+/// The result of a route lookup, which may still be in progress.
 struct Route {
   Failure failure = Failure::none;
   /// Anything but `never` means that the answer is not known yet.
@@ -33,11 +33,11 @@ struct Route {
   std::optional<IpAddress> gateway{};
 };
 
-/// Finds the way to a unicast address on one link, without blocking.
+/// Finds the route to a unicast address on one link, without blocking.
 class Router : Pinned {
  public:
   /// A neighbour that is silent for this long is given up.
-  static constexpr Duration patience = std::chrono::seconds(4);
+  static constexpr Duration resolve_timeout = std::chrono::seconds(4);
 
   virtual ~Router() = default;
   virtual Route find(const IpAddress& destination, Time now) = 0;

@@ -118,10 +118,10 @@ PostResult Engine::post_datagram(ScheduledQp& qp, const SendRequest& request) {
   return qp.post(steered);
 }
 
-void Engine::map_for_dma(memory::Grant& region) {
+void Engine::map_for_dma(memory::KeyEntry& region) {
   if (ports_.empty()) return;
   region.dma_mapping = ports_.front()->link->map_for_dma(region.bytes);
-  if (region.dma_mapping) ports_.front()->borrows = true;
+  if (region.dma_mapping) ports_.front()->has_dma_mappings = true;
 }
 
 void Engine::destroy_qp(ScheduledQp& qp) {
@@ -172,16 +172,6 @@ void Engine::finish_flush(FlushTicket ticket, bool durable) {
     qp->finish_flush(ticket.serial, durable);
     wake(*qp);
   }
-}
-
-const FaultOutcome& Engine::aim(const ScheduledQp& qp, Direction requests, const AimedFault& fault) {
-  check_range("the packet's number", fault.packet, 1, AimedFault::max_packet);
-  const QpAttributes& attributes = qp.attributes();
-  Port& port = *ports_[attributes.path.link];
-  if (!port.aimed) port.aimed = std::make_unique<AimedLink>(*port.link);
-  port.link = port.aimed.get();
-  return port.aimed->aim(fault, {qp.number(), attributes.dest_qp, attributes.path.destination, requests,
-                                 requests == Direction::sent ? attributes.send_psn : attributes.receive_psn});
 }
 
 bool Engine::send_control_frame(std::uint16_t link, Bytes frame) {

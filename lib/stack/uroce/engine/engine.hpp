@@ -9,38 +9,32 @@
 #include <uroce/engine/scheduler.hpp>
 #include <uroce/engine/settings.hpp>
 #include <uroce/engine/steering.hpp>
-#include <uroce/link/aimed_link.hpp>
-
-namespace uroce {
-
-/// Who this end is on one link.
-struct LinkAddresses {
-  std::vector<Subnet> subnets{};
-  Vlan vlan{};
-  /// For a link within one host, where any address may stand for either end.
-  bool any_address = false;
-};
-
-}  // namespace uroce
 
 namespace uroce::engine {
 
 /// The poll loop: receives frames, finds their QPs, runs timers, and lets QPs send. It owns no thread, and every call
 /// must come from the one that polls it. engine.cpp has set-up; receive.cpp and transmit.cpp have the data path;
-/// congestion.cpp has CNPs and pauses.
+/// cnp_and_pause.cpp has CNPs and pauses.
 class Engine : Pinned {
  public:
   /// Takes frames for the control plane: ARP, ICMP and QP 1. False when it has no room.
   using ControlSink = std::function<bool(std::uint16_t link, Bytes frame)>;
 
-  /// Hears the peer of an RC or UC QP that connects, and a null `path` for a QP that no longer has a peer.
+  /// Called with the peer when an RC or UC QP connects, and with a null `path` when a QP no longer has one.
   using PeerObserver = std::function<void(std::uint32_t qp, const Path* path, std::uint32_t peer_qp)>;
 
   Engine(const EngineSettings& settings, Entropy entropy, ControlSink control_sink = {});
 
   /// Returns the link's index, for `Path::link`. The link must outlive the engine.
   std::uint16_t add_link(Link& link, LinkAddresses addresses);
-  /// From now on it chooses the links, whatever a path says. It must outlive the QPs.
+  /// Puts a `Wrapper` around a link that is in use, unless one is there already. The engine owns it.
+  template <std::derived_from<LinkWrapper> Wrapper>
+  Wrapper& wrap_link(std::uint16_t index) {
+    Link*& link = ports_.at(index)->link;
+    if (dynamic_cast<Wrapper*>(link) == nullptr) link = wrappers_.emplace_back(std::make_unique<Wrapper>(*link)).get();
+    return static_cast<Wrapper&>(*link);
+  }
+  /// From now on `steering` chooses the links, whatever a path says. It must outlive the QPs.
   void steer_by(Steering& steering) { steering_ = &steering; }
   void observe_peers(PeerObserver observer) { peer_observer_ = std::move(observer); }
   std::size_t link_count() const { return ports_.size(); }
@@ -66,7 +60,7 @@ class Engine : Pinned {
   void detach(ScheduledQp& qp, const IpAddress& group);
 
   /// Lets the first link send from the region without a copy, if it can.
-  void map_for_dma(memory::Grant& region);
+  void map_for_dma(memory::KeyEntry& region);
 
   void destroy_qp(ScheduledQp& qp);
   ScheduledQp* find_qp(std::uint32_t number) const {
@@ -84,8 +78,8 @@ class Engine : Pinned {
   void finish_flush(FlushTicket ticket, bool durable);
   /// Sends a frame of the control plane, ahead of all QPs. False while too many are waiting.
   bool send_control_frame(std::uint16_t link, Bytes frame);
-  /// For those who send on the first link beside the engine: a bit for each priority that its peer has paused.
-  /// `waiting` are those that they hold frames for, which the watchdog must know.
+  /// For code that sends on the first link without the engine: a bit for each priority that its peer has paused.
+  /// `waiting` has the priorities for which the caller holds frames, for the pause watchdog.
   unsigned paused_priorities(unsigned waiting);
   CongestionProfile congestion_profile() const;
   /// Before any QP is connected.
@@ -94,9 +88,6 @@ class Engine : Pinned {
   void stall_receiving(Time until, std::uint16_t link = 0);
   /// For testing a network: keeps the peer's priority paused for this long from the last poll.
   void send_pause(unsigned priority, Duration duration, std::uint16_t link = 0);
-  /// For testing a peer: harms a packet of the requests that a connected QP has sent or received since it connected.
-  /// The result fills in as frames pass, and lasts as long as the engine.
-  const FaultOutcome& aim(const ScheduledQp& qp, Direction requests, const AimedFault& fault);
 
   transport::Environment& environment() { return environment_; }
   const transport::Environment& environment() const { return environment_; }
@@ -121,14 +112,12 @@ class Engine : Pinned {
     bool holds(const IpAddress& address) const;
 
     Link* link;
-    /// Once a fault has been aimed, this is `link`.
-    std::unique_ptr<AimedLink> aimed;
     std::uint16_t index;
     MacAddress mac;
     /// The link had no buffers at the last `transmit`.
     bool full = false;
     /// Memory has been mapped for the link to read.
-    bool borrows = false;
+    bool has_dma_mappings = false;
     LinkAddresses addresses;
     double line_rate;
     /// Null unless PFC is in use.
@@ -146,10 +135,10 @@ class Engine : Pinned {
   void acknowledge_before_closing(ScheduledQp& qp);
 
   bool qps_outgrow_cache() const { return qps_.size() > 256; }
-  /// Guesses that the frame has the last one's kind of headers.
+  /// Assumes that the frame has the same encapsulation as the last one. A wrong guess only wastes a prefetch.
   [[gnu::noinline]] void prefetch_qp_of(Bytes frame) const;
   void on_frames(Port& port, std::span<const Frame> frames, Time now);
-  /// Returns the QP that took it, if that QP would take the next frame with the same headers just so.
+  /// Returns the QP that took the frame, if a following frame with the same headers may skip the checks and go to it.
   [[gnu::noinline]] ScheduledQp* on_frame(Port& port, Bytes frame, Time now);
   /// Parses a frame that need not be looked at whole again, and checks its ICRC.
   bool is_valid_repeat(Bytes frame, Bytes previous);
@@ -158,12 +147,12 @@ class Engine : Pinned {
   void divert(const Port& port, Bytes frame);
   void deliver_to_group(Port& port, Time now);
   bool came_by_right_link(const Port& port, const ScheduledQp& qp) const;
-  /// False unless it took no more than `Qp::receive`, and who sent it follows from its BTH.
+  /// True if `Qp::receive` was all that the packet needed, and its BTH identifies its sender (which is not so for UD).
   bool deliver(Port& port, ScheduledQp& qp, Time now);
 
   [[gnu::noinline]] void notify_congestion(Port& port, ScheduledQp& qp, Time now);
   [[gnu::noinline]] void on_cnp(ScheduledQp& qp, Time now);
-  /// A turn whose bytes congestion control or ETS must know.
+  /// Lets the QP transmit, and reports the bytes to congestion control and ETS.
   [[gnu::noinline]] void take_metered_turn(Port& port, ScheduledQp& qp, FrameBurst& burst, Time now);
   [[gnu::noinline]] bool takes_pause(Port& port, Time now);
   FlowControl& flow_control_of(Port& port);
@@ -178,6 +167,7 @@ class Engine : Pinned {
   transport::Environment environment_;
   ControlSink control_sink_;
   Steering* steering_ = nullptr;
+  std::vector<std::unique_ptr<Link>> wrappers_;
   std::vector<std::unique_ptr<Port>> ports_;
   TimerWheel<ScheduledQp> timers_;
   std::map<IpAddress, std::vector<ScheduledQp*>> groups_;

@@ -19,7 +19,7 @@ FlowControl::FlowControl(const PfcSettings& settings, double line_rate, Counters
 
 std::span<const Frame> FlowControl::receive(Link& link, Time now) {
   const bool stalled = now < stalled_until_;
-  // With no pause to send, frames are better off in the link's ring.
+  // With no pause to send there is no reason to copy frames, so they stay in the link's ring.
   const bool reads_ahead = stalled || settings_.priorities != 0;
   if (!reads_ahead && buffered_ == 0) return link.receive(now);
   for (int burst = 0; reads_ahead && burst < bursts_read_ahead; ++burst) {
@@ -104,8 +104,8 @@ void FlowControl::watch_level(unsigned priority, Time now) {
   } else if (lane.buffered > settings_.xoff && !lane.abandoned) {
     lane.full_since = std::min(lane.full_since, now);
   }
-  const Duration patience = settings_.watchdog.detection;
-  if (lane.full_since == never || patience == Duration{} || now - lane.full_since < patience) return;
+  const Duration limit = settings_.watchdog.detection;
+  if (lane.full_since == never || limit == Duration{} || now - lane.full_since < limit) return;
   lane.full_since = never;
   lane.abandoned = true;
   ++counters_.pause_watchdog_events;

@@ -1,6 +1,6 @@
 uses = ['transport', 'link']
 sources = files(
-  'congestion.cpp',
+  'cnp_and_pause.cpp',
   'engine.cpp',
   'flow_control.cpp',
   'receive.cpp',

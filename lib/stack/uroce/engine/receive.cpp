@@ -42,7 +42,7 @@ void Engine::receive(Time now) {
 void Engine::prefetch_qp_of(Bytes frame) const {
   const std::size_t tag = ports_.front()->addresses.vlan.id != 0 ? wire::vlan_tag_bytes : 0;
   const std::size_t bth = wire::ethernet_bytes + tag + wire::bth_offset(packet_.encapsulation);
-  if (frame.size() >= bth + wire::bth_bytes) prefetch(qps_.find(load_be24(&frame[bth + 5])));
+  if (frame.size() >= bth + wire::bth_bytes) prefetch(qps_.find(wire::BthView(frame.subspan(bth)).dest_qp()));
 }
 
 void Engine::on_frames(Port& port, std::span<const Frame> frames, Time now) {
@@ -119,17 +119,14 @@ Fault Engine::check(const Port& port, const wire::Packet& packet) {
   return {};
 }
 
-/// Other UDP traffic is normal, but not with the default P_Key and one of these QPs where a BTH would have them.
+/// Other UDP traffic is normal. But a datagram that holds the default P_Key and the number of one of our QPs, just
+/// where a BTH would, is RoCE that was sent to the wrong port.
 Fault Engine::explain_foreign(const wire::Ethernet& ethernet, Fault fault) const {
-  const bool is_v4 = ethernet.type == wire::ether_type::ipv4;
-  const std::size_t bth = (is_v4 ? wire::ipv4_bytes : wire::ipv6_bytes) + wire::udp_bytes;
-  const Bytes ip = ethernet.payload;
-  const bool resembles_roce = (is_v4 || ethernet.type == wire::ether_type::ipv6) &&
-                              ip.size() >= bth + wire::bth_bytes && ip[is_v4 ? 9 : 6] == wire::ip_protocol::udp &&
-                              load_be16(&ip[bth + 2]) == wire::default_pkey &&
-                              qps_.find(load_be24(&ip[bth + 5])) != nullptr;
-  if (!resembles_roce || load_be16(&ip[bth - 6]) == wire::roce_udp_port) return fault;
-  return {Drop::wrong_udp_port, load_be16(&ip[bth - 6]), wire::roce_udp_port};
+  const std::optional<wire::PossibleBth> found = wire::peek_bth(ethernet);
+  if (!found || found->udp_port == wire::roce_udp_port || found->bth.pkey() != wire::default_pkey ||
+      qps_.find(found->bth.dest_qp()) == nullptr)
+    return fault;
+  return {Drop::wrong_udp_port, found->udp_port, wire::roce_udp_port};
 }
 
 void Engine::divert(const Port& port, Bytes frame) {

@@ -1,11 +1,21 @@
 #pragma once
 
+#include <vector>
+
 #include <uroce/congestion/ets.hpp>
 #include <uroce/congestion/pause_gate.hpp>
 #include <uroce/congestion/rate_control.hpp>
 #include <uroce/transport/qp_attributes.hpp>
 
 namespace uroce {
+
+/// This end's addresses on one link.
+struct LinkAddresses {
+  std::vector<Subnet> subnets{};
+  Vlan vlan{};
+  /// For a link within one host, where any address may stand for either end.
+  bool any_address = false;
+};
 
 struct EngineSettings {
   /// For a link that has no rate of its own.

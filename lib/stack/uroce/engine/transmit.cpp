@@ -24,7 +24,7 @@ bool Engine::transmit_on(Port& port, Time now) {
   if (buffers.empty()) return false;
   FrameBurst burst(buffers.first(std::min(buffers.size(), Link::max_burst)), port.link->takes_packed_frames());
   burst.defer_icrcs(pending_icrcs_);
-  if (port.borrows) burst.start_lending(port.link->loans());
+  if (port.has_dma_mappings) burst.enable_zero_copy(port.link->zero_copy_list());
   send_urgent(port, burst);
   while (burst.room() > 0) {
     ScheduledQp* qp = port.scheduler.next();

@@ -1,20 +1,23 @@
-#include "aimed_link.hpp"
+#include "fault_injection_link.hpp"
+
+#include <uroce/base/text.hpp>
 
 #include "impairment.hpp"
 
 namespace uroce {
 
-const FaultOutcome& AimedLink::aim(const AimedFault& fault, const FaultTarget& target) {
-  return active_.emplace_back(&watches_.emplace_back(fault, target))->outcome();
+const FaultOutcome& FaultInjectionLink::aim(const AimedFault& fault, const FaultTarget& target) {
+  check_range("the packet's number", fault.packet, 1, AimedFault::max_packet);
+  return active_.emplace_back(&trackers_.emplace_back(fault, target))->outcome();
 }
 
-bool AimedLink::passes(MutableBytes frame, Direction direction, Time now, Held& held) {
+bool FaultInjectionLink::passes(MutableBytes frame, Direction direction, Time now, Held& held) {
   if (wire::parse_frame(frame, packet_)) return true;
   bool goes_on = true;
-  for (FaultWatch* watch : active_) {
-    if (!watch->is_hit(packet_, direction, now)) continue;
+  for (FaultTracker* tracker : active_) {
+    if (!tracker->is_hit(packet_, direction, now)) continue;
     using enum AimedFault::Action;
-    const AimedFault& fault = watch->fault();
+    const AimedFault& fault = tracker->fault();
     if (fault.action == mark) force_congestion_mark(frame);
     if (fault.action == corrupt) frame[packet_.covered.data() + packet_.covered.size() - 1 - frame.data()] ^= 1;
     if (fault.action == delay || fault.action == duplicate)
@@ -24,8 +27,8 @@ bool AimedLink::passes(MutableBytes frame, Direction direction, Time now, Held& 
   return goes_on;
 }
 
-std::span<const Frame> AimedLink::receive(Time now) {
-  std::erase_if(active_, [](const FaultWatch* watch) { return watch->is_over(); });
+std::span<const Frame> FaultInjectionLink::receive(Time now) {
+  std::erase_if(active_, [](const FaultTracker* tracker) { return tracker->is_over(); });
   send_held(now);
   more_at_ = never;
   arrived_.clear();
@@ -43,12 +46,12 @@ std::span<const Frame> AimedLink::receive(Time now) {
   return arrived_;
 }
 
-std::span<Frame> AimedLink::reserve(Time now) {
+std::span<Frame> FaultInjectionLink::reserve(Time now) {
   send_held(now);
   return reserved_ = inner().reserve(now);
 }
 
-void AimedLink::send(std::size_t count, Time now) {
+void FaultInjectionLink::send(std::size_t count, Time now) {
   std::size_t kept = active_.empty() ? count : 0;
   for (const Frame& frame : reserved_.subspan(kept, count - kept)) {
     if (!passes({frame.data, frame.size}, Direction::sent, now, outbound_)) continue;
@@ -58,7 +61,7 @@ void AimedLink::send(std::size_t count, Time now) {
   if (kept > 0) inner().send(kept, now);
 }
 
-void AimedLink::send_held(Time now) {
+void FaultInjectionLink::send_held(Time now) {
   inner_full_ = false;
   while (!outbound_.empty() && outbound_.begin()->first <= now && !inner_full_) {
     inner_full_ = !send_copy(inner(), outbound_.begin()->second, now);
@@ -66,7 +69,7 @@ void AimedLink::send_held(Time now) {
   }
 }
 
-Time AimedLink::deadline() const {
+Time FaultInjectionLink::deadline() const {
   return std::min({LinkWrapper::deadline(), more_at_, inbound_.empty() ? never : inbound_.begin()->first,
                    outbound_.empty() || inner_full_ ? never : outbound_.begin()->first});
 }

@@ -3,14 +3,15 @@
 #include <deque>
 #include <map>
 
-#include <uroce/link/fault_watch.hpp>
+#include <uroce/link/fault_tracker.hpp>
 
 namespace uroce {
 
-/// Makes aimed faults on a link that it does not own, and watches what comes of them.
-class AimedLink : public LinkWrapper {
+/// Drops, marks, corrupts, delays or duplicates chosen packets, and records how their sender and receiver react. It
+/// does not own the link that it wraps.
+class FaultInjectionLink : public LinkWrapper {
  public:
-  explicit AimedLink(Link& inner) : LinkWrapper(inner) {}
+  explicit FaultInjectionLink(Link& inner) : LinkWrapper(inner) {}
 
   /// The result fills in as frames pass, and lasts as long as this link.
   const FaultOutcome& aim(const AimedFault& fault, const FaultTarget& target);
@@ -28,14 +29,14 @@ class AimedLink : public LinkWrapper {
   bool passes(MutableBytes frame, Direction direction, Time now, Held& held);
   void send_held(Time now);
 
-  std::deque<FaultWatch> watches_;
-  std::vector<FaultWatch*> active_;
+  std::deque<FaultTracker> trackers_;
+  std::vector<FaultTracker*> active_;
   wire::Packet packet_;
   std::span<Frame> reserved_;
   Held outbound_;
   Held inbound_;
   bool inner_full_ = false;
-  /// A full burst that has lost a frame no longer says that more may have arrived.
+  /// The engine polls again at once after a full burst. One that has lost a frame here needs this deadline instead.
   Time more_at_ = never;
   std::vector<Frame> arrived_;
   std::vector<std::uint8_t> lent_;

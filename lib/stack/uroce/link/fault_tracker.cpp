@@ -1,4 +1,4 @@
-#include "fault_watch.hpp"
+#include "fault_tracker.hpp"
 
 #include <uroce/wire/selective_ack.hpp>
 
@@ -25,12 +25,12 @@ std::optional<FaultOutcome::Request> request_for(Psn missing, const wire::Packet
 
 }  // namespace
 
-FaultWatch::FaultWatch(const AimedFault& fault, const FaultTarget& target)
+FaultTracker::FaultTracker(const AimedFault& fault, const FaultTarget& target)
     : fault_(fault), target_(target), psn_(target.first + (fault.packet - 1)), highest_(target.first + 0xFFFFFF) {
   outcome_.psn = psn_.value();
 }
 
-bool FaultWatch::is_hit(const wire::Packet& packet, Direction direction, Time now) {
+bool FaultTracker::is_hit(const wire::Packet& packet, Direction direction, Time now) {
   const wire::Headers& headers = packet.headers;
   const bool ours = direction == Direction::sent
                         ? headers.dest_qp == target_.peer_qp && packet.ip.destination == target_.peer
@@ -48,7 +48,7 @@ bool FaultWatch::is_hit(const wire::Packet& packet, Direction direction, Time no
   return false;
 }
 
-bool FaultWatch::on_data(const wire::Packet& packet, Direction direction, Time now) {
+bool FaultTracker::on_data(const wire::Packet& packet, Direction direction, Time now) {
   const Psn psn = packet.headers.psn;
   const bool is_new = psn - highest_ > 0;
   if (outcome_.at && psn == psn_ && !outcome_.resent_after) {
@@ -69,7 +69,7 @@ bool FaultWatch::on_data(const wire::Packet& packet, Direction direction, Time n
   return true;
 }
 
-void FaultWatch::on_feedback(const wire::Packet& packet, Duration since) {
+void FaultTracker::on_feedback(const wire::Packet& packet, Duration since) {
   const wire::Headers& headers = packet.headers;
   if (headers.opcode == wire::op::cnp) {
     if (outcome_.cnp_after || fault_.action != AimedFault::Action::mark) return;
@@ -86,7 +86,7 @@ void FaultWatch::on_feedback(const wire::Packet& packet, Duration since) {
   if (is_positive && headers.psn - psn_ >= 0) outcome_.acknowledged_after = since;
 }
 
-std::optional<double> FaultWatch::recent_rate() const {
+std::optional<double> FaultTracker::recent_rate() const {
   if (samples_.empty()) return std::nullopt;
   const Sample& first = samples_.front();
   const Sample& last = samples_[samples_.end_index() - 1];

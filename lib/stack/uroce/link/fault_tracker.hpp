@@ -2,7 +2,7 @@
 
 #include <uroce/base/ring.hpp>
 #include <uroce/link/aimed_fault.hpp>
-#include <uroce/link/tap_link.hpp>
+#include <uroce/link/link.hpp>
 #include <uroce/wire/packet.hpp>
 
 namespace uroce {
@@ -17,13 +17,13 @@ struct FaultTarget {
   Psn first{};
 };
 
-/// Picks out one fault's packet, and follows what comes of it.
-class FaultWatch {
+/// Finds the packet that one fault is aimed at, and records how its sender and receiver react.
+class FaultTracker {
  public:
   /// The sender's rate is taken over this many packets.
   static constexpr std::size_t rate_packets = 128;
 
-  FaultWatch(const AimedFault& fault, const FaultTarget& target);
+  FaultTracker(const AimedFault& fault, const FaultTarget& target);
 
   /// Takes every packet, in both directions. True for the one to harm.
   bool is_hit(const wire::Packet& packet, Direction direction, Time now);
@@ -47,7 +47,7 @@ class FaultWatch {
   FaultTarget target_;
   Psn psn_;
   Psn highest_;
-  /// Retransmissions are the fault's until the sender has gone on from here.
+  /// Retransmissions count as caused by the fault until the sender goes past this PSN.
   std::optional<Psn> resends_through_;
   Direction data_way_ = Direction::sent;
   std::uint32_t transmissions_ = 0;

@@ -5,21 +5,15 @@
 
 #include <uroce/wire/headers.hpp>
 #include <uroce/wire/icrc.hpp>
+#include <uroce/wire/packet.hpp>
 
 namespace uroce {
 namespace {
 
 /// 0 for a frame that has none. The owner's engine checks everything else.
 std::uint32_t destination_qp(const wire::Ethernet& ethernet) {
-  using namespace wire;
-  const Bytes bytes = ethernet.payload;
-  const bool v4 = ethernet.type == ether_type::ipv4;
-  const bool has_udp = v4 || ethernet.type == ether_type::ipv6;
-  if (!has_udp && ethernet.type != ether_type::roce_v1) return 0;
-  const std::size_t bth = (v4 ? ipv4_bytes : ipv6_bytes) + (has_udp ? udp_bytes : 0);
-  if (bytes.size() < bth + bth_bytes) return 0;
-  if (has_udp && (bytes[v4 ? 9 : 6] != ip_protocol::udp || load_be16(&bytes[bth - 6]) != roce_udp_port)) return 0;
-  return load_be32(&bytes[bth + 4]) & multicast_qp;
+  const std::optional<wire::PossibleBth> found = wire::peek_bth(ethernet);
+  return found && found->udp_port == wire::roce_udp_port ? found->bth.dest_qp() : 0;
 }
 
 }  // namespace
@@ -97,7 +91,7 @@ bool HandOffLink::hand_off(Bytes frame, LcoreSet lcores) {
   for (LcoreSet rest = lcores; rest != 0; rest &= rest - 1) {
     HandOffRings::FrameRing& ring = rings_->ring(lcore_, std::countr_zero(rest));
     HandOffRings::Slot& slot = *ring.vacant();
-    // What is cut short here fails its length check there.
+    // An oversized frame is truncated, and the owner's engine then drops it for its length.
     slot.size = std::min(frame.size(), slot.data.size());
     std::memcpy(slot.data.data(), frame.data(), slot.size);
     ring.publish();

@@ -51,7 +51,7 @@ class HandOffLink : public LinkWrapper {
   std::span<const Frame> receive(Time now) override;
   std::span<Frame> reserve(Time now) override { return inner().reserve(now); }
   void send(std::size_t count, Time now) override { inner().send(count, now); }
-  Loans* loans() override { return inner().loans(); }
+  ZeroCopyList* zero_copy_list() override { return inner().zero_copy_list(); }
 
   Time deadline() const override { return unsorted_.empty() ? LinkWrapper::deadline() : last_receive_; }
   LinkLosses losses() const override;

@@ -1,13 +1,25 @@
 #pragma once
 
 #include <functional>
+#include <random>
 
-#include <uroce/link/chance.hpp>
 #include <uroce/link/delay_line.hpp>
+#include <uroce/link/impairment.hpp>
 
 namespace uroce {
 
-/// A bad network, in both directions. The same seed and the same frames give the same faults.
+/// The random numbers for one direction of an impaired link.
+struct ImpairmentRandom {
+  ImpairmentRandom(const Impairment& impairment, Direction direction)
+      : next(impairment.seed * 2 + static_cast<unsigned>(direction)) {}
+
+  bool happens(double share) { return share > 0 && static_cast<double>(next() >> 11) * 0x1p-53 < share; }
+
+  std::mt19937_64 next;
+};
+
+/// Loses, reorders, corrupts and delays frames at random, in both directions. The same seed and the same frames give
+/// the same faults.
 class ImpairedLink : public LinkWrapper {
  public:
   /// Returns true for a frame that is to be lost.
@@ -40,7 +52,7 @@ class ImpairedLink : public LinkWrapper {
     void release_held(Time now);
 
     Impairment impairment_;
-    Chance chance_;
+    ImpairmentRandom random_;
     DelayLine line_{1 << 14};
     std::vector<std::uint8_t> altered_;
     std::vector<std::uint8_t> held_;
@@ -59,5 +71,8 @@ class ImpairedLink : public LinkWrapper {
   bool inner_full_ = false;
   std::uint64_t missed_ = 0;
 };
+
+/// An `ImpairedLink`, or for loss alone a faster link that loses the same frames.
+std::unique_ptr<Link> impaired(std::unique_ptr<Link> inner, const Impairment& impairment);
 
 }  // namespace uroce

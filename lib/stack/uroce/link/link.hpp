@@ -11,6 +11,8 @@
 
 namespace uroce {
 
+enum class Direction : std::uint8_t { sent, received };
+
 /// Frames that a link lost by itself, or that were not its own.
 struct LinkLosses {
   /// Arrived while the receive ring was full.
@@ -46,7 +48,7 @@ struct LinkLosses {
 class Link : Pinned {
  public:
   static constexpr std::size_t max_burst = 32;
-  static_assert(Loans{}.list.size() == max_burst && wire::PendingIcrcs::capacity == max_burst);
+  static_assert(ZeroCopyList{}.list.size() == max_burst && wire::PendingIcrcs::capacity == max_burst);
 
   virtual ~Link() = default;
 
@@ -79,8 +81,8 @@ class Link : Pinned {
   /// Lets the device read this memory until the result is released, which must happen on the link's thread and before
   /// the link ends. Null if it cannot.
   virtual std::shared_ptr<void> map_for_dma(Bytes /*memory*/) { return nullptr; }
-  /// Where to list the mapped memory that the next `send` is to insert into its frames. Null if they must be whole.
-  virtual Loans* loans() { return nullptr; }
+  /// Where to list the zero-copy payloads of the next `send`. Null if every payload must be copied into its frame.
+  virtual ZeroCopyList* zero_copy_list() { return nullptr; }
 };
 
 /// False if the link is full.
@@ -93,8 +95,8 @@ inline bool send_copy(Link& link, Bytes frame, Time now) {
   return true;
 }
 
-/// A link that wraps a link, and passes on whatever it does not override, except `loans`: a wrapper that passes that
-/// on is sent frames without their payload.
+/// A link that wraps a link, and passes on whatever it does not override, except `zero_copy_list`: a wrapper that
+/// passes that on is sent frames without their payload.
 class LinkWrapper : public Link {
  public:
   explicit LinkWrapper(std::unique_ptr<Link> inner) : inner_(inner.get()), owned_(std::move(inner)) {}

@@ -6,8 +6,6 @@
 
 namespace uroce {
 
-enum class Direction : std::uint8_t { sent, received };
-
 /// Shows every frame that passes to an observer: a capture file, or the demo's ladder.
 class TapLink : public LinkWrapper {
  public:
@@ -27,7 +25,7 @@ class TapLink : public LinkWrapper {
 
   std::span<Frame> reserve(Time now) override { return reserved_ = inner().reserve(now); }
 
-  Loans* loans() override { return observer_ ? nullptr : inner().loans(); }
+  ZeroCopyList* zero_copy_list() override { return observer_ ? nullptr : inner().zero_copy_list(); }
 
   void send(std::size_t count, Time now) override {
     show(reserved_.first(count), Direction::sent, now);

@@ -26,9 +26,9 @@ bool overlaps(const ChangedPages& pages, Bytes range) {
   return !range.empty() && start < pages.end && pages.start < start + range.size();
 }
 
-void set_changed_pages(Grant& grant, std::vector<ChangedPages> pages) {
-  grant.changed_pages = std::move(pages);
-  grant.has_changed_pages = !grant.changed_pages.empty();
+void set_changed_pages(KeyEntry& entry, std::vector<ChangedPages> pages) {
+  entry.changed_pages = std::move(pages);
+  entry.has_changed_pages = !entry.changed_pages.empty();
 }
 
 /// A change replaces earlier ones where they overlap, except that nothing undoes an unmapping.
@@ -50,15 +50,15 @@ std::vector<ChangedPages> with_change(const std::vector<ChangedPages>& earlier, 
 
 }  // namespace
 
-Grant& KeyTable::add_region(DomainId domain, MutableBytes bytes, Access access, const RegionOptions& options) {
+KeyEntry& KeyTable::add_region(DomainId domain, MutableBytes bytes, Access access, const RegionOptions& options) {
   checked_address(bytes, access, options);
   if (options.key) require_free(*options.key, domain);
-  Grant& region = add(options.key ? *options.key : fresh_key(domain), domain);
+  KeyEntry& region = add(options.key ? *options.key : fresh_key(domain), domain);
   change_region(region, domain, bytes, access, options);
   return region;
 }
 
-void KeyTable::change_region(Grant& region, DomainId domain, MutableBytes bytes, Access access,
+void KeyTable::change_region(KeyEntry& region, DomainId domain, MutableBytes bytes, Access access,
                              const RegionOptions& options) {
   if (find(region.key, region.domain) != &region || region.window)
     throw std::invalid_argument("only a region of this device can be re-registered; a window is bound instead");
@@ -67,7 +67,7 @@ void KeyTable::change_region(Grant& region, DomainId domain, MutableBytes bytes,
   if (region.bound_windows != 0) throw std::invalid_argument("the region has bound windows; unbind them first");
   if (domain != region.domain) require_free(region.key, domain);
   region.address = checked_address(bytes, access, options);
-  std::unique_ptr<Grant> moved = unlink(region);
+  std::unique_ptr<KeyEntry> moved = unlink(region);
   moved->domain = domain;
   link(std::move(moved));
   region.access = access;
@@ -76,29 +76,29 @@ void KeyTable::change_region(Grant& region, DomainId domain, MutableBytes bytes,
   region.persist = options.persist;
 }
 
-Grant& KeyTable::add_window(DomainId domain, WindowType type) {
-  Grant& window = add(fresh_key(domain), domain);
+KeyEntry& KeyTable::add_window(DomainId domain, WindowType type) {
+  KeyEntry& window = add(fresh_key(domain), domain);
   window.window = type;
   window.valid = false;
   return window;
 }
 
-void KeyTable::remove(Grant& grant) {
-  unbind(grant);
-  if (grant.bound_windows != 0) unbind_windows_if([&](const Grant& window) { return window.region == &grant; });
-  unlink(grant);
+void KeyTable::remove(KeyEntry& entry) {
+  unbind(entry);
+  if (entry.bound_windows != 0) unbind_windows_if([&](const KeyEntry& window) { return window.region == &entry; });
+  unlink(entry);
   --size_;
 }
 
 bool KeyTable::bind(const WindowBinding& binding, Accessor accessor) {
   // Binds may be queued, so the window's low byte need not be what it was when this one was posted.
-  Grant* window = find_sharing_index(binding.window_key, accessor.domain);
+  KeyEntry* window = find_sharing_index(binding.window_key, accessor.domain);
   if (window == nullptr || !window->window) return false;
   const bool type2 = window->window == WindowType::type2;
   const bool zero_based = allows(binding.access, Access::zero_based);
   if (type2 ? window->valid || binding.length == 0 : zero_based) return false;
 
-  Grant* region = nullptr;
+  KeyEntry* region = nullptr;
   if (binding.length != 0) {
     const bool changes = (binding.access & remote_changes) != Access::none;
     const Access needed = Access::window_bind | (changes ? Access::local_write : Access::none);
@@ -121,49 +121,49 @@ bool KeyTable::bind(const WindowBinding& binding, Accessor accessor) {
 }
 
 bool KeyTable::invalidate(std::uint32_t key, DomainId domain) {
-  Grant* window = find(key, domain);
+  KeyEntry* window = find(key, domain);
   if (window == nullptr || window->window != WindowType::type2) return false;
   unbind(*window);
   return true;
 }
 
 void KeyTable::unbind_windows_of_qp(std::uint32_t qp) {
-  unbind_windows_if([&](const Grant& window) { return window.qp == qp; });
+  unbind_windows_if([&](const KeyEntry& window) { return window.qp == qp; });
 }
 
 void KeyTable::on_pages_changed(const ChangedPages& change) {
   for (const auto& bucket : buckets_)
-    for (Grant* grant = bucket.get(); grant != nullptr; grant = grant->next_in_bucket.get())
-      if (overlaps(change, grant->bytes)) set_changed_pages(*grant, with_change(grant->changed_pages, change));
+    for (KeyEntry* entry = bucket.get(); entry != nullptr; entry = entry->next_in_bucket.get())
+      if (overlaps(change, entry->bytes)) set_changed_pages(*entry, with_change(entry->changed_pages, change));
 }
 
-bool KeyTable::pages_allow(const Grant& grant, Bytes range, Access needed) {
+bool KeyTable::pages_allow(const KeyEntry& entry, Bytes range, Access needed) {
   const bool writes = (needed & (remote_changes | Access::local_write)) != Access::none;
-  return std::ranges::none_of(grant.changed_pages, [&](const ChangedPages& pages) {
+  return std::ranges::none_of(entry.changed_pages, [&](const ChangedPages& pages) {
     return overlaps(pages, range) && (writes || pages.state != PageState::read_only);
   });
 }
 
 Fault KeyTable::explain(std::uint32_t key, std::uint64_t address, std::uint64_t length, Access needed,
                         Accessor accessor) const {
-  const Grant* grant = find_remote(key, accessor);
-  if (grant == nullptr) return {Drop::bad_rkey, key};
-  if (!allows(grant->access, needed)) return {Drop::region_access, bits_of(needed), bits_of(grant->access)};
-  if (!grant->covers(address, 1)) return {Drop::bad_address, address, grant->address};
-  // Pages that were unmapped or protected grant nothing.
-  if (grant->covers(address, length)) return {Drop::region_access, bits_of(needed), bits_of(Access::none)};
-  return {Drop::past_region_end, length, grant->bytes.size() - (address - grant->address)};
+  const KeyEntry* entry = find_remote(key, accessor);
+  if (entry == nullptr) return {Drop::bad_rkey, key};
+  if (!allows(entry->access, needed)) return {Drop::region_access, bits_of(needed), bits_of(entry->access)};
+  if (!entry->covers(address, 1)) return {Drop::bad_address, address, entry->address};
+  // Pages that were unmapped or protected grant no access.
+  if (entry->covers(address, length)) return {Drop::region_access, bits_of(needed), bits_of(Access::none)};
+  return {Drop::past_region_end, length, entry->bytes.size() - (address - entry->address)};
 }
 
-Grant* KeyTable::find_sharing_index(std::uint32_t key, DomainId domain) const {
-  Grant* grant = buckets_[bucket_of(key, domain)].get();
-  while (grant != nullptr && (grant->key >> 8 != key >> 8 || grant->domain != domain))
-    grant = grant->next_in_bucket.get();
-  return grant;
+KeyEntry* KeyTable::find_sharing_index(std::uint32_t key, DomainId domain) const {
+  KeyEntry* entry = buckets_[bucket_of(key, domain)].get();
+  while (entry != nullptr && (entry->key >> 8 != key >> 8 || entry->domain != domain))
+    entry = entry->next_in_bucket.get();
+  return entry;
 }
 
 void KeyTable::require_free(std::uint32_t key, DomainId domain) const {
-  const Grant* neighbour = find_sharing_index(key, domain);
+  const KeyEntry* neighbour = find_sharing_index(key, domain);
   if (find(key, domain) != nullptr || (neighbour != nullptr && neighbour->window))
     throw std::invalid_argument(fmt::format("key {:#x} is in use; choose another", key));
 }
@@ -176,37 +176,37 @@ std::uint32_t KeyTable::fresh_key(DomainId domain) const {
   }
 }
 
-Grant& KeyTable::add(std::uint32_t key, DomainId domain) {
+KeyEntry& KeyTable::add(std::uint32_t key, DomainId domain) {
   if (size_ == max_keys)
     throw std::invalid_argument(fmt::format("the limit of {} regions and windows is reached; release some", max_keys));
   if (++size_ > buckets_.size()) {
-    auto old = std::exchange(buckets_, std::vector<std::unique_ptr<Grant>>(2 * buckets_.size()));
+    auto old = std::exchange(buckets_, std::vector<std::unique_ptr<KeyEntry>>(2 * buckets_.size()));
     for (auto& chain : old)
       while (chain) link(std::exchange(chain, std::exchange(chain->next_in_bucket, nullptr)));
   }
-  return link(std::make_unique<Grant>(Grant{.key = key, .domain = domain}));
+  return link(std::make_unique<KeyEntry>(KeyEntry{.key = key, .domain = domain}));
 }
 
-Grant& KeyTable::link(std::unique_ptr<Grant> grant) {
-  auto& bucket = buckets_[bucket_of(grant->key, grant->domain)];
-  grant->next_in_bucket = std::move(bucket);
-  bucket = std::move(grant);
+KeyEntry& KeyTable::link(std::unique_ptr<KeyEntry> entry) {
+  auto& bucket = buckets_[bucket_of(entry->key, entry->domain)];
+  entry->next_in_bucket = std::move(bucket);
+  bucket = std::move(entry);
   return *bucket;
 }
 
-std::unique_ptr<Grant> KeyTable::unlink(Grant& grant) {
-  std::unique_ptr<Grant>* owner = &buckets_[bucket_of(grant.key, grant.domain)];
-  while (owner->get() != &grant) owner = &(*owner)->next_in_bucket;
-  return std::exchange(*owner, std::exchange(grant.next_in_bucket, nullptr));
+std::unique_ptr<KeyEntry> KeyTable::unlink(KeyEntry& entry) {
+  std::unique_ptr<KeyEntry>* owner = &buckets_[bucket_of(entry.key, entry.domain)];
+  while (owner->get() != &entry) owner = &(*owner)->next_in_bucket;
+  return std::exchange(*owner, std::exchange(entry.next_in_bucket, nullptr));
 }
 
-void KeyTable::unbind_windows_if(const std::function<bool(const Grant&)>& chosen) {
+void KeyTable::unbind_windows_if(const std::function<bool(const KeyEntry&)>& chosen) {
   for (const auto& bucket : buckets_)
-    for (Grant* grant = bucket.get(); grant != nullptr; grant = grant->next_in_bucket.get())
-      if (chosen(*grant)) unbind(*grant);
+    for (KeyEntry* entry = bucket.get(); entry != nullptr; entry = entry->next_in_bucket.get())
+      if (chosen(*entry)) unbind(*entry);
 }
 
-void KeyTable::unbind(Grant& window) {
+void KeyTable::unbind(KeyEntry& window) {
   if (window.region == nullptr) return;
   --std::exchange(window.region, nullptr)->bound_windows;
   window.valid = false;

@@ -51,7 +51,7 @@ namespace uroce::memory {
 enum class DomainId : std::uint32_t {};
 
 /// The memory behind one key: a region, or a window onto one.
-struct Grant {
+struct KeyEntry {
   std::uint32_t key = 0;
   DomainId domain{};
   Access access = Access::none;
@@ -64,10 +64,10 @@ struct Grant {
   std::uint32_t qp = 0;
   std::uint64_t address = 0;
   MutableBytes bytes{};
-  Grant* region = nullptr;
+  KeyEntry* region = nullptr;
   std::uint32_t bound_windows = 0;
   std::function<void(MutableBytes, FlushTicket)> persist{};
-  std::unique_ptr<Grant> next_in_bucket{};
+  std::unique_ptr<KeyEntry> next_in_bucket{};
   /// Set while a NIC may read the region by itself.
   std::shared_ptr<void> dma_mapping{};
   std::vector<ChangedPages> changed_pages{};
@@ -94,12 +94,13 @@ class KeyTable : Pinned {
   DomainId new_domain() { return static_cast<DomainId>(++domains_); }
 
   // These throw std::invalid_argument, and then change nothing.
-  Grant& add_region(DomainId domain, MutableBytes bytes, Access access, const RegionOptions& options = {});
-  void change_region(Grant& region, DomainId domain, MutableBytes bytes, Access access, const RegionOptions& options);
-  Grant& add_window(DomainId domain, WindowType type);
+  KeyEntry& add_region(DomainId domain, MutableBytes bytes, Access access, const RegionOptions& options = {});
+  void change_region(KeyEntry& region, DomainId domain, MutableBytes bytes, Access access,
+                     const RegionOptions& options);
+  KeyEntry& add_window(DomainId domain, WindowType type);
 
   /// The key stops working at once, as do those of windows bound to it.
-  void remove(Grant& grant);
+  void remove(KeyEntry& entry);
   std::size_t size() const { return size_; }
 
   bool bind(const WindowBinding& binding, Accessor accessor);
@@ -115,63 +116,63 @@ class KeyTable : Pinned {
   /// Null unless a region grants all of the range.
   std::uint8_t* local(std::uint32_t key, std::uint64_t address, std::uint64_t length, Access needed,
                       DomainId domain) const {
-    const Grant* grant = find(key, domain);
-    return grant != nullptr && !grant->window ? reach(*grant, address, length, needed) : nullptr;
+    const KeyEntry* entry = find(key, domain);
+    return entry != nullptr && !entry->window ? reach(*entry, address, length, needed) : nullptr;
   }
 
   bool is_mapped_for_dma(std::uint32_t key, DomainId domain) const {
-    const Grant* grant = find(key, domain);
-    return grant != nullptr && grant->dma_mapping;
+    const KeyEntry* entry = find(key, domain);
+    return entry != nullptr && entry->dma_mapping;
   }
 
   /// Null unless a region or window grants all of the range.
   std::uint8_t* remote(std::uint32_t key, std::uint64_t address, std::uint64_t length, Access needed,
                        Accessor accessor) const {
-    const Grant* grant = find_remote(key, accessor);
-    return grant != nullptr ? reach(*grant, address, length, needed) : nullptr;
+    const KeyEntry* entry = find_remote(key, accessor);
+    return entry != nullptr ? reach(*entry, address, length, needed) : nullptr;
   }
 
-  const Grant* find_remote(std::uint32_t key, Accessor accessor) const {
-    const Grant* grant = find(key, accessor.domain);
-    const bool usable = grant != nullptr && grant->valid && (grant->qp == 0 || grant->qp == accessor.qp);
-    return usable ? grant : nullptr;
+  const KeyEntry* find_remote(std::uint32_t key, Accessor accessor) const {
+    const KeyEntry* entry = find(key, accessor.domain);
+    const bool usable = entry != nullptr && entry->valid && (entry->qp == 0 || entry->qp == accessor.qp);
+    return usable ? entry : nullptr;
   }
 
   /// Why `remote` returned null.
   Fault explain(std::uint32_t key, std::uint64_t address, std::uint64_t length, Access needed, Accessor accessor) const;
 
  private:
-  static std::uint8_t* reach(const Grant& grant, std::uint64_t address, std::uint64_t length, Access needed) {
-    if (!allows(grant.access, needed) || !grant.covers(address, length)) return nullptr;
-    std::uint8_t* const start = grant.bytes.data() + (address - grant.address);
-    if (grant.has_changed_pages) [[unlikely]]
-      return pages_allow(grant, {start, length}, needed) ? start : nullptr;
+  static std::uint8_t* reach(const KeyEntry& entry, std::uint64_t address, std::uint64_t length, Access needed) {
+    if (!allows(entry.access, needed) || !entry.covers(address, length)) return nullptr;
+    std::uint8_t* const start = entry.bytes.data() + (address - entry.address);
+    if (entry.has_changed_pages) [[unlikely]]
+      return pages_allow(entry, {start, length}, needed) ? start : nullptr;
     return start;
   }
-  [[gnu::noinline, gnu::pure]] static bool pages_allow(const Grant& grant, Bytes range, Access needed);
+  [[gnu::noinline, gnu::pure]] static bool pages_allow(const KeyEntry& entry, Bytes range, Access needed);
 
   /// The low byte is left out, so that a window stays in its bucket when it is rebound.
   std::size_t bucket_of(std::uint32_t key, DomainId domain) const {
     return ((key >> 8) + static_cast<std::uint32_t>(domain)) & (buckets_.size() - 1);
   }
 
-  Grant* find(std::uint32_t key, DomainId domain) const {
-    Grant* grant = buckets_[bucket_of(key, domain)].get();
-    while (grant != nullptr && (grant->key != key || grant->domain != domain)) grant = grant->next_in_bucket.get();
-    return grant;
+  KeyEntry* find(std::uint32_t key, DomainId domain) const {
+    KeyEntry* entry = buckets_[bucket_of(key, domain)].get();
+    while (entry != nullptr && (entry->key != key || entry->domain != domain)) entry = entry->next_in_bucket.get();
+    return entry;
   }
 
-  Grant* find_sharing_index(std::uint32_t key, DomainId domain) const;
+  KeyEntry* find_sharing_index(std::uint32_t key, DomainId domain) const;
   void require_free(std::uint32_t key, DomainId domain) const;
   std::uint32_t fresh_key(DomainId domain) const;
-  Grant& add(std::uint32_t key, DomainId domain);
-  Grant& link(std::unique_ptr<Grant> grant);
-  std::unique_ptr<Grant> unlink(Grant& grant);
-  void unbind_windows_if(const std::function<bool(const Grant&)>& chosen);
-  static void unbind(Grant& window);
+  KeyEntry& add(std::uint32_t key, DomainId domain);
+  KeyEntry& link(std::unique_ptr<KeyEntry> entry);
+  std::unique_ptr<KeyEntry> unlink(KeyEntry& entry);
+  void unbind_windows_if(const std::function<bool(const KeyEntry&)>& chosen);
+  static void unbind(KeyEntry& window);
 
   Entropy entropy_;
-  std::vector<std::unique_ptr<Grant>> buckets_;
+  std::vector<std::unique_ptr<KeyEntry>> buckets_;
   std::size_t size_ = 0;
   std::uint32_t domains_ = 0;
 };

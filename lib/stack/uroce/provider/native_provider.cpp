@@ -3,6 +3,7 @@
 #include <stdexcept>
 
 #include <uroce/api/uroce.hpp>
+#include <uroce/engine/engine.hpp>
 
 namespace uroce::provider {
 namespace {
@@ -107,13 +108,13 @@ class NativeEndpoint : public Endpoint {
     return connection_ && qp_.type() == QpType::ud ? connection_->target() : target_;
   }
 
-  void post(std::span<const SendRequest> requests) override {
-    for (const SendRequest& request : requests) qp_.post_send(request);
-  }
+  void post(std::span<const SendRequest> requests) override { qp_.post_sends(requests); }
 
   void post(std::span<const ReceiveRequest> requests) override {
-    for (const ReceiveRequest& request : requests)
-      require_posted(srq_ != nullptr ? srq_->try_post(request) : qp_.try_post_receive(request));
+    if (srq_ == nullptr)
+      qp_.post_receives(requests);
+    else
+      for (const ReceiveRequest& request : requests) srq_->post(request);
   }
 
  private:
@@ -156,6 +157,10 @@ class NativeDomain : public Domain {
 std::unique_ptr<Domain> NativeProvider::add_domain(std::uint32_t cq_depth, std::uint32_t srq_depth) {
   return std::make_unique<NativeDomain>(device_, cq_depth, srq_depth);
 }
+
+bool NativeProvider::link_up() const { return device_.engine().link(0).up(); }
+void NativeProvider::stall_receiving(Time until) { device_.engine().stall_receiving(until); }
+void NativeProvider::send_pause(unsigned priority, Duration length) { device_.engine().send_pause(priority, length); }
 
 Counts NativeProvider::counts() const {
   Counts counts;

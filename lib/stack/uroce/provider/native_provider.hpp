@@ -13,12 +13,12 @@ class NativeProvider : public Provider {
   Buffer allocate(std::size_t bytes) override { return device_.allocator().allocate(bytes); }
   std::unique_ptr<Domain> add_domain(std::uint32_t cq_depth, std::uint32_t srq_depth) override;
   std::unique_ptr<Acceptor> listen(std::uint16_t port) override;
-  bool link_up() const override { return device_.engine().link(0).up(); }
+  bool link_up() const override;
   std::optional<Counters> counters() const override { return device_.counters(); }
   Counts counts() const override;
   std::uint64_t activity() const override { return device_.counters().rx_packets + device_.counters().tx_packets; }
-  void stall_receiving(Time until) override { device_.engine().stall_receiving(until); }
-  void send_pause(unsigned priority, Duration length) override { device_.engine().send_pause(priority, length); }
+  void stall_receiving(Time until) override;
+  void send_pause(unsigned priority, Duration length) override;
 
  private:
   Device& device_;

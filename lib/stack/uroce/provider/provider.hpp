@@ -8,7 +8,7 @@
 #include <uroce/api/connect_options.hpp>
 #include <uroce/base/pinned.hpp>
 #include <uroce/link/aimed_fault.hpp>
-#include <uroce/link/tap_link.hpp>
+#include <uroce/link/link.hpp>
 #include <uroce/memory/allocator.hpp>
 #include <uroce/provider/counts.hpp>
 #include <uroce/transport/completion.hpp>
@@ -66,7 +66,7 @@ class Endpoint : Pinned {
   virtual std::uint64_t arrived_bytes() const { return 0; }
   /// Those that arrived whole, WRITEs that complete no receive included; nothing if the device does not tell.
   virtual std::optional<std::uint64_t> arrived_uc_messages() const { return std::nullopt; }
-  /// Once established. See `Engine::aim`.
+  /// Once established. See `QueuePair::aim`.
   virtual const FaultOutcome& aim(Direction /*requests*/, const AimedFault& /*fault*/) {
     throw std::runtime_error("only a uroce port can make a fault; have the flow's other end make it, with \"at\"");
   }

@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include <uroce/transport/environment.hpp>
+
 #include "qp_attributes.hpp"
 
 namespace uroce::transport {

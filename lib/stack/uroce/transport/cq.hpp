@@ -2,11 +2,13 @@
 
 #include <span>
 
+#include <uroce/base/pinned.hpp>
 #include <uroce/base/ring.hpp>
 #include <uroce/transport/completion.hpp>
-#include <uroce/transport/environment.hpp>
 
 namespace uroce::transport {
+
+class Environment;
 
 class Cq : Pinned {
  public:

@@ -8,7 +8,7 @@ PacketPool::Slot* PacketPool::take(EarlyPackets& holder) {
   holder.hook_.unlink();
   holder.asked_at_ = now_;
   holders_.push_back(holder.hook_);
-  // Nothing that is held has been acknowledged, so a peer that does come back sends it again.
+  // Held packets are safe to drop: none has been acknowledged, so a peer that comes back sends them again.
   while (free_ == nullptr && slots_.size() >= most_ && now_ - holders_.look_ahead().first->asked_at_ >= idle_limit)
     holders_.pop_front().clear();
   if (free_ != nullptr) return std::exchange(free_, free_->next);

@@ -43,7 +43,7 @@ class PacketPool : Pinned {
   IntrusiveList<EarlyPackets> holders_;
 };
 
-/// Copies of the packets that came before their turn, as runs of consecutive PSNs.
+/// Copies of the packets that arrived ahead of a missing one, as runs of consecutive PSNs.
 class EarlyPackets : Pinned {
  public:
   struct Run : SequenceRange {

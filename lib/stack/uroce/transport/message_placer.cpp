@@ -1,10 +1,10 @@
-#include "inbox.hpp"
+#include "message_placer.hpp"
 
 #include "local_memory.hpp"
 
 namespace uroce::transport {
 
-Inbox::Inbox(QpContext& qp)
+MessagePlacer::MessagePlacer(QpContext& qp)
     : qp_(qp),
       own_queue_(qp.environment, qp.domain, qp.srq ? 0 : qp.capacity.receive_depth,
                  qp.srq ? 0 : qp.capacity.receive_sges),
@@ -12,20 +12,20 @@ Inbox::Inbox(QpContext& qp)
   receive_.sges.reserve(queue_.max_sges());
 }
 
-PostResult Inbox::post(const ReceiveRequest& request) {
+PostResult MessagePlacer::post(const ReceiveRequest& request) {
   if (qp_.srq) return PostResult::unsupported;
   if (qp_.attributes.state == QpState::reset) return PostResult::wrong_state;
   return own_queue_.post(request);
 }
 
-Verdict Inbox::check_order(const wire::Packet& packet) {
+Verdict MessagePlacer::check_order(const wire::Packet& packet) {
   const wire::OpcodeInfo& info = packet.headers.info();
   const wire::OpcodeInfo& before = wire::opcode_table[last_opcode_];
   if (before.last ? info.first : !info.first && info.operation == before.operation) return Verdict::done;
   return refuse(packet, Verdict::invalid_request, {Drop::opcode_order, packet.headers.opcode, last_opcode_});
 }
 
-Verdict Inbox::accept(const wire::Packet& packet) {
+Verdict MessagePlacer::accept(const wire::Packet& packet) {
   if (const Verdict verdict = check_order(packet); verdict != Verdict::done) return verdict;
   const wire::OpcodeInfo& info = packet.headers.info();
   const std::size_t size = packet.payload.size();
@@ -42,7 +42,7 @@ Verdict Inbox::accept(const wire::Packet& packet) {
   return Verdict::done;
 }
 
-Verdict Inbox::accept_send(const wire::Packet& packet, const wire::OpcodeInfo& info) {
+Verdict MessagePlacer::accept_send(const wire::Packet& packet, const wire::OpcodeInfo& info) {
   if (const Verdict verdict = hold_receive(packet); verdict != Verdict::done) return verdict;
   const std::uint32_t key = packet.headers.rkey;
   memory::KeyTable& keys = qp_.environment.keys;
@@ -54,7 +54,7 @@ Verdict Inbox::accept_send(const wire::Packet& packet, const wire::OpcodeInfo& i
   return Verdict::done;
 }
 
-Verdict Inbox::accept_write(const wire::Packet& packet, const wire::OpcodeInfo& info) {
+Verdict MessagePlacer::accept_write(const wire::Packet& packet, const wire::OpcodeInfo& info) {
   if (info.first) {
     write_target_ = {packet.headers.address, packet.headers.rkey};
     write_length_ = packet.headers.length;
@@ -89,11 +89,11 @@ Verdict Inbox::accept_write(const wire::Packet& packet, const wire::OpcodeInfo& 
   return Verdict::done;
 }
 
-void Inbox::copy_writes_to(std::shared_ptr<WriteCopies> copies) {
+void MessagePlacer::copy_writes_to(std::shared_ptr<WriteCopies> copies) {
   copier_ = copies ? std::make_unique<WriteCopier>(std::move(copies)) : nullptr;
 }
 
-std::uint32_t Inbox::copy_write(const wire::Packet& packet) {
+std::uint32_t MessagePlacer::copy_write(const wire::Packet& packet) {
   const wire::OpcodeInfo& info = packet.headers.info();
   if (info.first) copier_->begin();
   if (info.last && info.immediate == 0) copier_->discard();
@@ -101,7 +101,7 @@ std::uint32_t Inbox::copy_write(const wire::Packet& packet) {
   return info.last ? copier_->finish() : Completion::no_copy;
 }
 
-void Inbox::resume(const PartialWrite& write) {
+void MessagePlacer::resume(const PartialWrite& write) {
   last_opcode_ = wire::op::write_first;
   write_target_ = write.target;
   write_length_ = write.length;
@@ -116,7 +116,7 @@ void Inbox::resume(const PartialWrite& write) {
     copier_->discard();
 }
 
-void Inbox::accept_datagram(const wire::Packet& packet) {
+void MessagePlacer::accept_datagram(const wire::Packet& packet) {
   const wire::Headers& headers = packet.headers;
   const std::size_t size = packet.payload.size();
   if (headers.qkey != qp_.attributes.qkey || size > qp_.mtu()) {
@@ -148,8 +148,8 @@ void Inbox::accept_datagram(const wire::Packet& packet) {
   complete(completion, headers.solicited);
 }
 
-std::uint8_t* Inbox::reach(const wire::Packet& packet, RemoteAddress start, std::uint64_t length, Access needed,
-                           Verdict& verdict) {
+std::uint8_t* MessagePlacer::reach(const wire::Packet& packet, RemoteAddress start, std::uint64_t length, Access needed,
+                                   Verdict& verdict) {
   if (!allows(qp_.attributes.access, needed)) {
     verdict =
         refuse(packet, Verdict::invalid_request, {Drop::qp_access, bits_of(needed), bits_of(qp_.attributes.access)});
@@ -164,13 +164,13 @@ std::uint8_t* Inbox::reach(const wire::Packet& packet, RemoteAddress start, std:
   return target;
 }
 
-Verdict Inbox::hold_receive(const wire::Packet& packet) {
+Verdict MessagePlacer::hold_receive(const wire::Packet& packet) {
   if (receive_.held || queue_.take(receive_)) return Verdict::done;
   ++qp_.environment.counters.out_of_buffer;
   return refuse(packet, Verdict::not_ready, {Drop::no_receive});
 }
 
-Verdict Inbox::scatter(const wire::Packet& packet, std::uint32_t offset, Bytes bytes) {
+Verdict MessagePlacer::scatter(const wire::Packet& packet, std::uint32_t offset, Bytes bytes) {
   if (offset + bytes.size() > receive_.capacity)
     return refuse(packet, Verdict::receive_too_small,
                   {Drop::receive_too_small, offset + bytes.size(), receive_.capacity});
@@ -179,7 +179,7 @@ Verdict Inbox::scatter(const wire::Packet& packet, std::uint32_t offset, Bytes b
   return Verdict::done;
 }
 
-Completion Inbox::completion_for(const wire::Packet& packet, Opcode opcode, std::uint32_t length) const {
+Completion MessagePlacer::completion_for(const wire::Packet& packet, Opcode opcode, std::uint32_t length) const {
   const wire::OpcodeInfo& info = packet.headers.info();
   Completion completion{.id = receive_.id,
                         .opcode = opcode,
@@ -192,25 +192,25 @@ Completion Inbox::completion_for(const wire::Packet& packet, Opcode opcode, std:
   return completion;
 }
 
-void Inbox::complete(const Completion& completion, bool solicited) {
+void MessagePlacer::complete(const Completion& completion, bool solicited) {
   receive_.held = false;
   qp_.complete(*qp_.receive_cq, completion, solicited);
 }
 
-void Inbox::complete_with(Status status) {
+void MessagePlacer::complete_with(Status status) {
   ++qp_.environment.counters.resp_cqe_error;
   complete({.id = receive_.id, .status = status, .opcode = Opcode::receive, .qp = qp_.number}, false);
 }
 
-void Inbox::fail_receive(Verdict verdict) {
+void MessagePlacer::fail_receive(Verdict verdict) {
   complete_with(verdict == Verdict::receive_too_small ? Status::local_length_error : Status::local_protection_error);
 }
 
-void Inbox::flush() {
+void MessagePlacer::flush() {
   while (receive_.held || own_queue_.take(receive_)) complete_with(Status::flushed);
 }
 
-void Inbox::reset() {
+void MessagePlacer::reset() {
   own_queue_.clear();
   receive_.held = false;
   if (copier_) copier_->discard();

@@ -24,9 +24,9 @@ struct PartialWrite {
 };
 
 /// Places arriving SENDs and WRITEs in memory, and completes the receives that they use. It knows nothing of PSNs.
-class Inbox {
+class MessagePlacer {
  public:
-  explicit Inbox(QpContext& qp);
+  explicit MessagePlacer(QpContext& qp);
 
   PostResult post(const ReceiveRequest& request);
   bool holds_receive() const { return receive_.held; }

@@ -26,7 +26,7 @@ void Qp::modify(const QpChange& change, bool ecn_capable) {
     send_queue_.reset();
     requester_.stop();
     responder_.stop();
-    inbox_.reset();
+    placer_.reset();
     context_.attributes = {.path_mtu = changed.path_mtu};
     congestion_rate_ = 0;
     set_pace();
@@ -79,7 +79,7 @@ bool Qp::adapt_to(const wire::Packet& packet, Time now) {
   if (decision.action == read_again && responder_.repeat_forgotten_read(packet)) return false;
   if (decision.action == restart) {
     responder_.restart_at(decision.psn);
-    if (decision.write) inbox_.resume(*decision.write);
+    if (decision.write) placer_.resume(*decision.write);
     if (tolerance_->resync) ++context_.environment.counters.psn_resyncs;
   }
   const bool has_reply = packet.headers.info().operation > wire::Operation::write;
@@ -123,7 +123,7 @@ bool Qp::admits(const wire::Packet& packet) {
     if (!adapt_to(packet, now)) return;
   }
   if (type() == QpType::ud)
-    inbox_.accept_datagram(packet);
+    placer_.accept_datagram(packet);
   else if (type() == QpType::uc)
     responder_.on_unreliable_request(packet);
   else if (packet.headers.info().is_response())
@@ -198,7 +198,7 @@ void Qp::enter_error() {
 
 void Qp::flush() {
   send_queue_.flush();
-  if (state() == QpState::error) inbox_.flush();
+  if (state() == QpState::error) placer_.flush();
   if (state() != QpState::error) enter_error_if_failed();
 }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <uroce/transport/inbox.hpp>
+#include <uroce/transport/message_placer.hpp>
 #include <uroce/transport/requester.hpp>
 #include <uroce/transport/responder.hpp>
 #include <uroce/transport/send_queue.hpp>
@@ -21,7 +21,7 @@ class Qp : Pinned {
   /// Throws std::invalid_argument, and then changes nothing.
   void modify(const QpChange& change, bool ecn_capable = false);
   void tolerate(const Tolerance& tolerance);
-  void copy_writes_to(std::shared_ptr<WriteCopies> copies) { inbox_.copy_writes_to(std::move(copies)); }
+  void copy_writes_to(std::shared_ptr<WriteCopies> copies) { placer_.copy_writes_to(std::move(copies)); }
   bool forgives_icrc() const { return tolerance_ && tolerance_->lenient_icrc; }
   /// Bits per second that congestion control allows; 0 is no limit.
   void set_congestion_rate(double rate) {
@@ -38,7 +38,7 @@ class Qp : Pinned {
     return result;
   }
   PostResult post(const ReceiveRequest& request) {
-    const PostResult result = inbox_.post(request);
+    const PostResult result = placer_.post(request);
     if (state() == QpState::error) [[unlikely]]
       flush();
     return result;
@@ -64,7 +64,7 @@ class Qp : Pinned {
     return !context_.pacer.allows(now) &&
            (responder_.has_reply() || send_queue_.has_current() || requester_.looks_for_losses());
   }
-  bool holds_receive() const { return inbox_.holds_receive(); }
+  bool holds_receive() const { return placer_.holds_receive(); }
   bool owes_acknowledgement() const { return responder_.has_acknowledgement(); }
 
   std::uint32_t number() const { return context_.number; }
@@ -76,7 +76,7 @@ class Qp : Pinned {
   const QpAttributes& attributes() const { return context_.attributes; }
   const QpCounters& counters() const { return context_.counters; }
   QpCounters& counters() { return context_.counters; }
-  std::uint64_t arrived_bytes() const { return inbox_.placed_bytes() + requester_.fetched_bytes(); }
+  std::uint64_t arrived_bytes() const { return placer_.placed_bytes() + requester_.fetched_bytes(); }
   std::uint64_t arrived_uc_messages() const { return responder_.unreliable_messages(); }
   Psn expected_psn() const { return responder_.expected_psn(); }
   Psn next_send_psn() const { return Psn(send_queue_.next()); }
@@ -84,7 +84,7 @@ class Qp : Pinned {
  private:
   void make_builder();
   void set_pace();
-  /// False if it has dealt with the packet.
+  /// Applies the `Tolerance`. False if the packet needs no further handling.
   [[gnu::noinline]] bool adapt_to(const wire::Packet& packet, Time now);
   bool may_send() const { return state() == QpState::rts || state() == QpState::sqd; }
   [[gnu::noinline, gnu::flatten]] void transmit_unreliable(FrameBurst& burst, std::size_t spare, Time now);
@@ -98,8 +98,8 @@ class Qp : Pinned {
   QpContext context_;
   SendQueue send_queue_{context_};
   Requester requester_{context_, send_queue_};
-  Inbox inbox_{context_};
-  Responder responder_{context_, inbox_};
+  MessagePlacer placer_{context_};
+  Responder responder_{context_, placer_};
   std::unique_ptr<Tolerance> tolerance_;
   std::unique_ptr<ResetDetector> resets_;
   double congestion_rate_ = 0;

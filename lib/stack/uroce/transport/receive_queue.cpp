@@ -1,5 +1,7 @@
 #include "receive_queue.hpp"
 
+#include <uroce/transport/environment.hpp>
+
 #include "local_memory.hpp"
 #include "qp_attributes.hpp"
 

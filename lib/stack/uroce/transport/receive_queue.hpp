@@ -3,10 +3,11 @@
 #include <vector>
 
 #include <uroce/base/ring.hpp>
-#include <uroce/transport/environment.hpp>
 #include <uroce/transport/work_request.hpp>
 
 namespace uroce::transport {
+
+class Environment;
 
 /// A receive that a QP has taken off its queue for the message now arriving.
 struct TakenReceive {

@@ -3,7 +3,7 @@
 namespace uroce::transport {
 namespace {
 
-/// In a long message, so that the window reopens before it has closed.
+/// A long message asks for an ACK every this many packets, so that the window reopens before it is full.
 constexpr std::uint32_t ack_request_interval = 16;
 
 std::uint8_t operation_of(Opcode opcode) {
@@ -38,7 +38,7 @@ void Requester::stop() {
   rnr_until_ = never;
   timer_.stop();
   selective_.reset();
-  landed_ = 0;
+  arrived_early_ = 0;
   looks_for_losses_ = false;
   settle_budget();
 }
@@ -70,12 +70,12 @@ Demand Requester::demand() const {
   if (!queue_.has_current() || rnr_until_ != never) return Demand::none;
   const SendEntry& entry = queue_.current();
   const Sequence next = queue_.next();
-  // Binds and invalidations wait their turn, so that no retransmission ever meets a key that they changed.
+  // Binds and invalidations wait for all earlier requests, so that no retransmission uses a key that they changed.
   if (entry.status != Status::success || entry.is_local())
     return queue_.current_is_oldest() ? Demand::ready : Demand::none;
   if (probe_end_ > unacked_ || (entry.fenced && next == entry.first && replies_due_ != 0)) return Demand::none;
   if (entry.needs_reply()) {
-    if (replies_due_ >= qp_.attributes.max_rd_atomic || piece_end(entry, next) - unacked_ > window_ + landed_)
+    if (replies_due_ >= qp_.attributes.max_rd_atomic || piece_end(entry, next) - unacked_ > window_ + arrived_early_)
       return Demand::none;
   } else if (in_flight() >= window_ || (in_flight() != 0 && lacks_credit(entry))) {
     return Demand::none;
@@ -93,7 +93,7 @@ std::uint32_t Requester::unhindered_packets() const {
   if (budget_ != nullptr)
     most = std::min(most,
                     static_cast<std::int64_t>(budget_->limit + charged_ - budget_->used) >> std::countr_zero(charge()));
-  // The packet that fills either must ask for an ACK.
+  // One fewer, because the packet that fills the window or the budget must ask for an ACK.
   return std::max<std::int64_t>(0, most - in_flight() - 1);
 }
 
@@ -135,9 +135,10 @@ void Requester::send_data(FrameBurst& burst, Time now) {
   const bool probe = lacks_credit(entry);
   const bool ack_request = sequence + 1 == entry.end() || probe || in_flight() + 1 >= window_ || budget_spent(1) ||
                            sequence + 1 - std::max(answer_due_before_, unacked_) >= ack_request_interval;
-  // The ACK of an earlier copy may complete the request while this one is still in the NIC's ring.
+  // Copy a retransmission: the ACK of the original may complete the request, and free its memory, while this packet is
+  // still in the NIC's ring.
   if (sequence < first_unsent_) [[unlikely]]
-    burst.stop_lending();
+    burst.disable_zero_copy();
   if (!queue_.send_data_packet(burst, ack_request, now)) return;
   if (probe) probe_end_ = sequence + 1;
   on_sent(sequence, ack_request, now);

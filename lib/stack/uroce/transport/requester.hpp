@@ -14,8 +14,10 @@ enum class Demand : std::uint8_t {
   ready,
 };
 
-/// The sending side of an RC QP. requester.cpp sends requests; completer.cpp takes responses and timeouts;
-/// selective_requester.cpp finds and resends what was lost, where the QP has selective recovery.
+/// The sending side of an RC QP.
+/// - requester.cpp sends requests.
+/// - requester_receive_ack_nak.cpp handles ACKs, NAKs, replies and timeouts.
+/// - requester_selective.cpp finds and resends lost packets, if the QP has selective recovery.
 class Requester : Pinned {
  public:
   Requester(QpContext& qp, SendQueue& queue) : qp_(qp), queue_(queue) {}
@@ -29,7 +31,7 @@ class Requester : Pinned {
   Demand demand() const;
   /// Sends until the burst has only `spare` buffers left.
   void transmit(FrameBurst& burst, std::size_t spare, Time now);
-  /// Selective recovery has news to look through, and `repair` should run before `transmit`.
+  /// Selective recovery has had a response that may reveal a loss, so `repair` should run before `transmit`.
   bool looks_for_losses() const { return looks_for_losses_; }
   [[gnu::noinline]] void repair(FrameBurst& burst, std::size_t spare, Time now);
   [[gnu::noinline, gnu::flatten]] void on_response(const wire::Packet& packet, Time now);
@@ -44,7 +46,7 @@ class Requester : Pinned {
   struct Selective {
     Selective(PacketPool& pool, std::uint32_t window) : early(pool), board(window) {}
 
-    /// Responses.
+    /// Responses that came ahead of a missing one.
     EarlyPackets early;
     Scoreboard board;
     bool probe_due = false;
@@ -63,7 +65,7 @@ class Requester : Pinned {
     return headers.info().operation == wire::Operation::ack && is_positive(headers);
   }
 
-  std::uint32_t in_flight() const { return queue_.next() - unacked_ - landed_; }
+  std::uint32_t in_flight() const { return queue_.next() - unacked_ - arrived_early_; }
   std::uint32_t charge() const { return congestion::packet_charge(qp_.mtu()); }
   bool budget_spent(std::uint32_t more_packets) const {
     return budget_ != nullptr &&
@@ -75,9 +77,9 @@ class Requester : Pinned {
   /// piece that holds `sequence` ends. Pieces never move, because a repeated request must stay within the original.
   Sequence piece_end(const SendEntry& entry, Sequence sequence) const;
   bool lacks_credit(const SendEntry& entry) const;
-  /// How many new packets may leave before a window, a budget, the pacer or a recovery could have a say.
+  /// How many new packets may leave before a window, a budget, the pacer or a recovery could stop one.
   std::uint32_t unhindered_packets() const;
-  /// The common case, which asks none of those for each packet. It stops at any request that may have to wait.
+  /// The common case, which checks none of those limits for each packet. It stops at any request that may have to wait.
   [[gnu::noinline, gnu::flatten]] void send_unhindered(FrameBurst& burst, std::size_t count, Time now);
   [[gnu::noinline]] void send_data(FrameBurst& burst, Time now);
   [[gnu::noinline]] void send_request_for_reply(FrameBurst& burst, Time now);
@@ -109,15 +111,15 @@ class Requester : Pinned {
   SendQueue& queue_;
   Sequence unacked_ = 0;
   Sequence first_unsent_ = 0;
-  /// Follows the last packet that the peer must answer.
+  /// The PSN after the last packet that the peer must answer.
   Sequence answer_due_before_ = 0;
-  /// Follows a packet sent without credit. Nothing else is sent until it is acknowledged.
+  /// The PSN after a packet that was sent without credit. Nothing else is sent until it is acknowledged.
   Sequence probe_end_ = 0;
   congestion::FlightBudget* budget_ = nullptr;
   std::uint64_t charged_ = 0;
   std::uint32_t window_ = 0;
-  /// Unacknowledged PSNs that are known to have left the network.
-  std::uint32_t landed_ = 0;
+  /// Unacknowledged PSNs that are known to have arrived, and so no longer count as in flight.
+  std::uint32_t arrived_early_ = 0;
   std::uint32_t credit_limit_ = 0;
   bool looks_for_losses_ = false;
   bool credits_limited_ = false;

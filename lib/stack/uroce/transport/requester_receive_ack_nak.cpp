@@ -1,3 +1,4 @@
+// What the requester does when an ACK, a NAK or a reply arrives, or when none does in time.
 #include "requester.hpp"
 
 namespace uroce::transport {
@@ -131,7 +132,8 @@ void Requester::on_rnr(std::uint8_t timer_code, Time now) {
   rewind();
 }
 
-/// The MSN beside the credits counts the messages that this response has just completed, so those are counted instead.
+/// Credits count from the AETH's MSN. This response has just completed the messages up to that MSN, so the count of
+/// completed ones stands in for it.
 void Requester::on_credits(std::uint8_t code) {
   credits_limited_ = code != Syndrome::unlimited_credits;
   if (credits_limited_) credit_limit_ = queue_.receives_completed() + wire::credits_of(code);
@@ -168,7 +170,7 @@ void Requester::rewind() {
   answer_due_before_ = probe_end_ = unacked_;
   replies_due_ = 0;
   recovering_ = true;
-  landed_ = 0;
+  arrived_early_ = 0;
   if (selective_) selective_->board.forget();
 }
 

@@ -43,14 +43,15 @@ void Requester::on_selective_response(const wire::Packet& packet, Sequence seque
 
   // What has arrived ahead of a gap leaves room in the window, for as far as gaps can be kept track of.
   const std::uint32_t unacknowledged = queue_.next() - unacked_;
-  landed_ = std::min({board.held_count() + selective_->early.size(), std::max(unacknowledged, 1U) - 1,
-                      std::max(board.reach(), window_) - window_});
+  arrived_early_ = std::min({board.held_count() + selective_->early.size(), std::max(unacknowledged, 1U) - 1,
+                             std::max(board.reach(), window_) - window_});
   looks_for_losses_ |= !selective_->early.empty() || std::max(board.known_end(), board.executed_end()) > unacked_;
 }
 
 void Requester::hold_early(const wire::Packet& packet, Sequence sequence) {
   const wire::Headers& headers = packet.headers;
-  // These two would be out of date by their turn, and the request that they refuse will be found missing.
+  // An RNR NAK or a sequence NAK is not held, because it would be out of date once the gap is filled. Loss detection
+  // finds the request that it refused.
   const bool asks_for_retry =
       headers.opcode == wire::op::ack && (headers.syndrome.kind() == wire::Syndrome::Kind::rnr ||
                                           headers.syndrome == wire::Syndrome::nak(wire::Nak::sequence));
@@ -95,7 +96,7 @@ bool Requester::resend_lost(SequenceRange gap, Sequence arrived_end, Missing mis
       sequence = entry.end();
       continue;
     }
-    // A READ that the peer has not seen is asked for whole, and of one that it has, only the lost responses.
+    // If the READ request was lost, ask for the whole piece again. If responses were lost, ask only for those.
     const Sequence limit = entry.needs_reply() ? piece_end(entry, sequence) : sequence + 1;
     Sequence end = missing == Missing::requests ? limit : sequence + 1;
     while (end < std::min(limit, gap.end) && board.is_lost(end, arrived_end)) ++end;
@@ -107,7 +108,7 @@ bool Requester::resend_lost(SequenceRange gap, Sequence arrived_end, Missing mis
 
 bool Requester::resend(SequenceRange range, const Turn& turn) {
   const SendQueue::Cursor cursor = queue_.jump_to(range.first);
-  turn.burst.stop_lending();
+  turn.burst.disable_zero_copy();
   const SendEntry& entry = queue_.current();
   const bool sent = entry.status == Status::success &&
                     (entry.carries_data() ? queue_.send_data_packet(turn.burst, true, turn.now)

@@ -8,7 +8,7 @@ namespace {
 
 using ResetAction = ResetDetector::Decision::Action;
 
-/// Of what a retransmission repeats. That leaves out the IP ID, AckReq and a READ's length.
+/// A hash of the fields that a retransmission repeats. It leaves out the IP ID, AckReq and a READ's length.
 std::uint32_t fingerprint_of(const wire::Packet& packet) {
   const wire::OpcodeInfo& info = packet.headers.info();
   const std::size_t unrepeated = info.operation == wire::Operation::read ? sizeof(std::uint32_t) : 0;
@@ -50,7 +50,7 @@ ResetDetector::Decision ResetDetector::examine(const wire::Packet& packet, Psn e
   if (!opens) return {distance < 0 ? ResetAction::ignore : ResetAction::deliver};
   if (resync_ && std::abs(distance) < history) {
     gap_since_ = std::min(gap_since_, now);
-    if (now - gap_since_ < patience) return {};
+    if (now - gap_since_ < progress_timeout) return {};
   }
   replay_.reset();
   return restart(including_lost_opening(psn, expected), packet, now);
@@ -83,13 +83,13 @@ const ResetDetector::Taken* ResetDetector::taken_under(Psn psn) const {
 
 bool ResetDetector::differs(const wire::Packet& packet) const {
   const Taken* earlier = taken_under(packet.headers.psn);
-  // A READ may be taken up again in its middle.
+  // A retransmitted READ may start in its middle, at a PSN that no earlier request had.
   if (earlier == nullptr) return packet.headers.info().operation != wire::Operation::read;
   return earlier->fingerprint != fingerprint_of(packet);
 }
 
 bool ResetDetector::has_waited(Time now) const {
-  return now - patience >= (resync_ ? progress_at_ : overwritten_since_);
+  return now - progress_timeout >= (resync_ ? progress_at_ : overwritten_since_);
 }
 
 /// The first PSN of the message that `psn` was part of.
@@ -99,7 +99,8 @@ Psn ResetDetector::opening_of(Psn psn) const {
   return psn;
 }
 
-/// Any answer to a new packet would acknowledge what a peer that has gone back to its start has lost on the way.
+/// A peer has gone back to its first PSN, and some of its repeats were lost. An ACK for a new packet would cover those
+/// too, although they were never compared, so new packets are ignored until they come.
 bool ResetDetector::awaits_missing_duplicates(Replay& replay, Psn psn) const {
   return replay.gap && replay.first == start_ && replay.next.psn != replay.first && !trusts_gap(replay, psn);
 }
@@ -217,7 +218,7 @@ Psn ResetDetector::including_lost_opening(Psn psn, Psn expected) const {
 }
 
 ResetDetector::Decision ResetDetector::restart(Psn from, const wire::Packet& packet, Time now) {
-  // The packets that have just been repeated belong to the peer's new life too.
+  // The peer sent the latest duplicates after its reset, so their fingerprints are kept.
   const Psn first_kept = replay_ ? replay_->first : from;
   for (Taken& taken : taken_)
     if (Psn(taken.psn) - first_kept < 0 || Psn(taken.psn) - from >= 0) taken = {};

@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include <uroce/transport/inbox.hpp>
+#include <uroce/transport/message_placer.hpp>
 #include <uroce/transport/tolerance.hpp>
 
 namespace uroce::transport {
@@ -14,7 +14,7 @@ class ResetDetector {
   /// A peer must keep fewer packets than this in flight.
   static constexpr std::int32_t history = 4096;
   /// A peer that is retransmitting makes progress sooner than this.
-  static constexpr Duration patience = std::chrono::seconds(1);
+  static constexpr Duration progress_timeout = std::chrono::seconds(1);
   /// A reset that shows this close behind the peer's usual start means that its first packets were lost.
   static constexpr std::int32_t lost_opening = 64;
   /// A peer that goes back to one PSN this often has had the packets before it acknowledged, and has not just lost

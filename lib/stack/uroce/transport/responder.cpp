@@ -23,7 +23,7 @@ void Responder::start() {
 
 void Responder::restart_at(Psn psn) {
   start();
-  inbox_.abandon();
+  placer_.abandon();
   expected_ = first_sequence(psn);
 }
 
@@ -63,24 +63,24 @@ void Responder::on_unreliable_request(const wire::Packet& packet) {
   if (headers.psn != Psn(expected_) && !std::exchange(awaiting_retry_, true))
     ++qp_.environment.counters.out_of_sequence;
   if (headers.info().first) {
-    inbox_.abandon();
+    placer_.abandon();
   } else if (headers.psn != Psn(expected_)) {
     const Drop reason = headers.psn - Psn(expected_) > 0 ? Drop::psn_gap : Drop::duplicate;
     qp_.environment.drop(packet, {reason, headers.psn.value(), Psn(expected_).value()});
-    inbox_.abandon();
+    placer_.abandon();
     return;
   }
   expected_ = first_sequence(headers.psn + 1);
   awaiting_retry_ = false;
 
-  const Verdict verdict = inbox_.accept(packet);
+  const Verdict verdict = placer_.accept(packet);
   if (verdict == Verdict::done) {
     unreliable_messages_ += headers.info().last ? 1 : 0;
     return;
   }
-  inbox_.abandon();
+  placer_.abandon();
   if (verdict == Verdict::receive_too_small || verdict == Verdict::receive_protection_error) {
-    inbox_.fail_receive(verdict);
+    placer_.fail_receive(verdict);
     qp_.failed = true;
   }
 }
@@ -89,7 +89,7 @@ Verdict Responder::execute(const wire::Packet& packet) {
   const wire::Headers& headers = packet.headers;
   const wire::OpcodeInfo& info = headers.info();
   if (info.operation > Operation::write) return execute_with_reply(packet);
-  if (const Verdict verdict = inbox_.accept(packet); verdict != Verdict::done) return verdict;
+  if (const Verdict verdict = placer_.accept(packet); verdict != Verdict::done) return verdict;
   ++expected_;
   msn_ += info.last ? 1 : 0;
   ack_due_ |= headers.ack_request;
@@ -99,10 +99,10 @@ Verdict Responder::execute(const wire::Packet& packet) {
 Verdict Responder::execute_with_reply(const wire::Packet& packet) {
   const wire::Headers& headers = packet.headers;
   const wire::OpcodeInfo& info = headers.info();
-  if (const Verdict verdict = inbox_.check_order(packet); verdict != Verdict::done) return verdict;
+  if (const Verdict verdict = placer_.check_order(packet); verdict != Verdict::done) return verdict;
   if (!replies_.has_room())
-    return inbox_.refuse(packet, Verdict::invalid_request,
-                         {Drop::too_many_reads, replies_.capacity() + 1, replies_.capacity()});
+    return placer_.refuse(packet, Verdict::invalid_request,
+                          {Drop::too_many_reads, replies_.capacity() + 1, replies_.capacity()});
   if (info.operation == Operation::flush) return start_flush(packet);
 
   Reply reply{.first = expected_,
@@ -124,9 +124,9 @@ Verdict Responder::execute_with_reply(const wire::Packet& packet) {
 Verdict Responder::start_read(const wire::Packet& packet, Reply& reply) {
   const std::uint32_t length = packet.headers.length;
   if (length > wire::max_message_bytes)
-    return inbox_.refuse(packet, Verdict::invalid_request, {Drop::length_mismatch, length, wire::max_message_bytes});
+    return placer_.refuse(packet, Verdict::invalid_request, {Drop::length_mismatch, length, wire::max_message_bytes});
   Verdict verdict = Verdict::done;
-  inbox_.reach(packet, reply.source, length, Access::remote_read, verdict);
+  placer_.reach(packet, reply.source, length, Access::remote_read, verdict);
   if (verdict != Verdict::done) return verdict;
   reply.remaining = length;
   reply.end = reply.first + qp_.packets_for(length);
@@ -139,16 +139,16 @@ Verdict Responder::run_atomic(const wire::Packet& packet, Reply& reply) {
   const wire::Headers& headers = packet.headers;
   const bool is_write = reply.operation == Operation::atomic_write;
   if (is_write && (packet.payload.size() != size || headers.length != size))
-    return inbox_.refuse(
+    return placer_.refuse(
         packet, Verdict::invalid_request,
         {Drop::length_mismatch, headers.length != size ? headers.length : packet.payload.size(), size});
   const Fault misaligned{Drop::misaligned_atomic, headers.address};
-  if (headers.address % size != 0) return inbox_.refuse(packet, Verdict::invalid_request, misaligned);
+  if (headers.address % size != 0) return placer_.refuse(packet, Verdict::invalid_request, misaligned);
   Verdict verdict = Verdict::done;
-  std::uint8_t* target = inbox_.reach(packet, reply.source, size, reply.atomic_access(), verdict);
+  std::uint8_t* target = placer_.reach(packet, reply.source, size, reply.atomic_access(), verdict);
   if (target == nullptr) return verdict;
   if (reinterpret_cast<std::uintptr_t>(target) % size != 0)
-    return inbox_.refuse(packet, Verdict::invalid_request, misaligned);
+    return placer_.refuse(packet, Verdict::invalid_request, misaligned);
 
   reply.value = is_write ? load<std::uint64_t>(packet.payload.data()) : headers.operand;
   reply.compare = headers.compare;
@@ -165,20 +165,20 @@ Verdict Responder::start_flush(const wire::Packet& packet) {
   const Access needed =
       (persistent ? Access::flush_persistent : Access::none) | (global ? Access::flush_global : Access::none);
 
-  const memory::Grant* grant = qp_.environment.keys.find_remote(headers.rkey, qp_.accessor());
+  const memory::KeyEntry* entry = qp_.environment.keys.find_remote(headers.rkey, qp_.accessor());
   RemoteAddress start{headers.address, headers.rkey};
   std::uint64_t length = headers.length;
   if ((headers.flush & wire::flush_whole_region) != 0) {
-    if (grant == nullptr) return inbox_.refuse(packet, Verdict::access_error, {Drop::bad_rkey, headers.rkey});
-    start.address = grant->address;
-    length = grant->bytes.size();
+    if (entry == nullptr) return placer_.refuse(packet, Verdict::access_error, {Drop::bad_rkey, headers.rkey});
+    start.address = entry->address;
+    length = entry->bytes.size();
   }
   Verdict verdict = Verdict::done;
-  std::uint8_t* target = inbox_.reach(packet, start, length, needed, verdict);
+  std::uint8_t* target = placer_.reach(packet, start, length, needed, verdict);
   if (verdict != Verdict::done) return verdict;
 
   std::atomic_thread_fence(std::memory_order_seq_cst);
-  if (target != nullptr && grant->region != nullptr) grant = grant->region;
+  if (target != nullptr && entry->region != nullptr) entry = entry->region;
   const Sequence sequence = expected_++;
   ack_due_ = false;
   const Reply& reply = replies_.add({.first = sequence,
@@ -188,9 +188,9 @@ Verdict Responder::start_flush(const wire::Packet& packet) {
                                      .msn = ++msn_,
                                      .first_unsent = sequence,
                                      .operation = Operation::flush,
-                                     .deferred = persistent && target != nullptr && grant->persist});
+                                     .deferred = persistent && target != nullptr && entry->persist});
   if (reply.deferred)
-    grant->persist({target, length}, {qp_.number, sequence ^ (std::uint64_t{generation_} << ticket_sequence_bits)});
+    entry->persist({target, length}, {qp_.number, sequence ^ (std::uint64_t{generation_} << ticket_sequence_bits)});
   return Verdict::done;
 }
 
@@ -223,7 +223,7 @@ void Responder::on_duplicate(const wire::Packet& packet, Sequence sequence) {
   if (is_read) {
     // A late copy of a finished READ may name a key that is gone by now. That is no error of the peer's.
     Verdict verdict = Verdict::done;
-    inbox_.reach(packet, {headers.address, headers.rkey}, headers.length, Access::remote_read, verdict);
+    placer_.reach(packet, {headers.address, headers.rkey}, headers.length, Access::remote_read, verdict);
     if (verdict != Verdict::done) return;
     if (selective_) {
       repeat_part(*reply, headers, {sequence, stop});
@@ -254,32 +254,9 @@ bool Responder::repeat_forgotten_read(const wire::Packet& packet) {
   if (end > expected_ || replies_.find(first) != nullptr) return false;
   ++qp_.environment.counters.duplicate_request;
   Verdict verdict = Verdict::done;
-  inbox_.reach(packet, {headers.address, headers.rkey}, headers.length, Access::remote_read, verdict);
+  placer_.reach(packet, {headers.address, headers.rkey}, headers.length, Access::remote_read, verdict);
   if (verdict == Verdict::done) repeat_part({.msn = msn_, .first_unsent = end}, headers, {first, end});
   return true;
-}
-
-void Responder::on_gap(const wire::Packet& packet) {
-  qp_.environment.drop(packet, {Drop::psn_gap, packet.headers.psn.value(), Psn(expected_).value()});
-  if (std::exchange(awaiting_retry_, true)) return;
-  ++qp_.environment.counters.out_of_sequence;
-  nak_ = wire::Syndrome::nak(wire::Nak::sequence);
-}
-
-void Responder::refuse(Verdict verdict) {
-  awaiting_retry_ = true;
-  if (selective_) selective_->early.clear();
-  if (verdict == Verdict::not_ready) {
-    nak_ = wire::Syndrome::rnr(qp_.attributes.min_rnr_timer);
-    return;
-  }
-  fatal_ = verdict;
-  if (verdict == Verdict::access_error)
-    nak_ = wire::Syndrome::nak(wire::Nak::remote_access);
-  else if (verdict == Verdict::invalid_request || verdict == Verdict::receive_too_small)
-    nak_ = wire::Syndrome::nak(wire::Nak::invalid_request);
-  else
-    nak_ = wire::Syndrome::nak(wire::Nak::remote_operation);
 }
 
 }  // namespace uroce::transport

@@ -2,20 +2,23 @@
 
 #include <optional>
 
-#include <uroce/transport/inbox.hpp>
+#include <uroce/transport/message_placer.hpp>
 #include <uroce/transport/reply_queue.hpp>
 
 namespace uroce::transport {
 
-/// The receiving side of a connected QP. responder.cpp takes requests; responses.cpp sends RC's answers;
-/// selective_responder.cpp holds and reports early packets, where the QP has selective recovery.
+/// The receiving side of a connected QP.
+/// - responder.cpp executes requests.
+/// - responder_send_ack_nak.cpp sends ACKs and NAKs.
+/// - responder_send_replies.cpp answers READs, atomics and FLUSHes.
+/// - responder_selective.cpp holds and reports early packets, if the QP has selective recovery.
 class Responder {
  public:
-  Responder(QpContext& qp, Inbox& inbox) : qp_(qp), inbox_(inbox) {}
+  Responder(QpContext& qp, MessagePlacer& placer) : qp_(qp), placer_(placer) {}
 
   void start();
   void stop();
-  /// Forgets the conversation so far.
+  /// Forgets all requests so far, and expects `psn` next.
   void restart_at(Psn psn);
 
   void on_reliable_request(const wire::Packet& packet);
@@ -50,7 +53,7 @@ class Responder {
     std::uint32_t reports = 0;
     std::uint32_t probe = 0;
     std::uint32_t duplicates = 0;
-    /// There is more to tell than an ACK can, even if nothing is held.
+    /// A probe or a duplicate must be reported, so the next ACK is a selective one even if nothing is held.
     bool has_news = false;
   };
 
@@ -75,7 +78,7 @@ class Responder {
   [[gnu::noinline]] void send_report(FrameBurst& burst);
 
   QpContext& qp_;
-  Inbox& inbox_;
+  MessagePlacer& placer_;
   Sequence expected_ = 0;
   std::uint32_t msn_ = 0;
   bool ack_due_ = false;

@@ -1,3 +1,4 @@
+// The responder's replies to READs, atomics and FLUSHes.
 #include "responder.hpp"
 
 namespace uroce::transport {
@@ -17,10 +18,6 @@ std::uint8_t opcode_for(const Reply& reply) {
 void Responder::transmit(FrameBurst& burst, std::size_t spare, Time now) {
   while (burst.room() > spare && has_reply() && qp_.pacer.allows(now)) send_reply(*replies_.due(), burst, now);
   if (burst.room() > spare && has_acknowledgement()) send_acknowledgement(burst);
-}
-
-wire::Syndrome Responder::credits() const {
-  return qp_.srq ? wire::Syndrome::ack() : wire::Syndrome::ack(wire::credit_code_for(inbox_.receives_available()));
 }
 
 void Responder::send_reply(Reply& reply, FrameBurst& burst, Time now) {
@@ -69,32 +66,6 @@ void Responder::give_up(Reply& reply, Verdict verdict) {
   msn_ = reply.msn - 1;
   replies_.reset(0);
   refuse(verdict);
-}
-
-void Responder::send_acknowledgement(FrameBurst& burst) {
-  if (selective_ && !nak_ && (selective_->has_news || !selective_->early.empty())) [[unlikely]] {
-    send_report(burst);
-    return;
-  }
-  // A NAK names the expected PSN and acknowledges all before it, so it stands in for an ACK that is also due.
-  const wire::Headers headers{.opcode = wire::op::ack,
-                              .dest_qp = qp_.attributes.dest_qp,
-                              .psn = Psn(nak_ ? expected_ : expected_ - 1 - uncompared_),
-                              .msn = msn_,
-                              .syndrome = nak_.value_or(credits())};
-  burst.commit(qp_.builder.fill(burst, qp_.builder.begin(burst.next(), headers, 0), {}));
-  ack_due_ = false;
-  nak_.reset();
-  if (fatal_ == Verdict::done) return;
-
-  qp_.failed = true;
-  if (fatal_ == Verdict::receive_too_small || fatal_ == Verdict::receive_protection_error)
-    inbox_.fail_receive(fatal_);
-  else if (fatal_ == Verdict::operation_error)
-    qp_.environment.raise(EventKind::qp_fatal, qp_.number);
-  else
-    qp_.environment.raise(fatal_ == Verdict::access_error ? EventKind::qp_access_error : EventKind::qp_request_error,
-                          qp_.number);
 }
 
 }  // namespace uroce::transport

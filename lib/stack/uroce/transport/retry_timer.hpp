@@ -16,36 +16,36 @@ class RetryTimer {
   Time deadline() const { return std::min(timeout_at_, adaptive_at_); }
   bool timed_out(Time now) const { return now >= timeout_at_; }
 
-  /// A packet that must be answered has left.
+  /// Call it after sending a packet that the peer must answer.
   void on_request(const QpAttributes& attributes, Time now) {
     if (waiting_since_ != never || attributes.timeout == 0) return;
     waiting_since_ = now;
     timeout_at_ = std::min(timeout_at_, now + wire::timeout_of(attributes.timeout));
     if (attributes.recovery == Recovery::selective)
-      adaptive_at_ = now + std::max(shortest_wait_to_probe, 3 * longest_silence_) * (1 << backoff_);
+      adaptive_at_ = now + std::max(shortest_wait_to_probe, 3 * longest_rtt_) * (1 << backoff_);
     else if (attributes.adaptive_retransmit && now < lossy_until_)
-      adaptive_at_ = now + std::max(shortest_wait, 3 * longest_silence_) * (1 << backoff_);
+      adaptive_at_ = now + std::max(shortest_wait, 3 * longest_rtt_) * (1 << backoff_);
   }
 
   void on_progress(Time now) {
-    // Silence that a timer ended says nothing about the path.
-    if (waiting_since_ != never && !resent_blindly_) {
-      longest_silence_ = std::max(now - waiting_since_, longest_silence_ - longest_silence_ / 16);
+    // After a timeout we cannot tell which copy was acknowledged, so take no RTT sample (Karn's rule).
+    if (waiting_since_ != never && !resent_by_timer_) {
+      longest_rtt_ = std::max(now - waiting_since_, longest_rtt_ - longest_rtt_ / 16);
       backoff_ = 0;
     }
-    resent_blindly_ = false;
+    resent_by_timer_ = false;
     stop();
   }
 
   void on_loss(Time now) {
     lossy_until_ = now + std::chrono::seconds(1);
-    resent_blindly_ = timed_out(now);
+    resent_by_timer_ = timed_out(now);
     stop();
   }
 
   /// The full timeout keeps running.
   void on_adaptive_retransmit() {
-    resent_blindly_ = true;
+    resent_by_timer_ = true;
     backoff_ = std::min(backoff_ + 1, 16);
     waiting_since_ = adaptive_at_ = never;
   }
@@ -54,16 +54,16 @@ class RetryTimer {
 
  private:
   static constexpr Duration shortest_wait = std::chrono::microseconds(100);
-  /// A needless probe costs next to nothing.
+  /// Shorter, because a needless probe is one small packet, while a needless retransmission is a whole window.
   static constexpr Duration shortest_wait_to_probe = std::chrono::microseconds(20);
 
   Time timeout_at_ = never;
   Time adaptive_at_ = never;
   Time waiting_since_ = never;
   Time lossy_until_ = Time::min();
-  Duration longest_silence_{};
+  Duration longest_rtt_{};
   int backoff_ = 0;
-  bool resent_blindly_ = false;
+  bool resent_by_timer_ = false;
 };
 
 }  // namespace uroce::transport

@@ -7,9 +7,9 @@
 
 namespace uroce::transport {
 
-/// What a requester with selective recovery knows of its packets' fate. A missing packet is lost once enough packets
-/// that were sent after it have arrived, or a probe that was. That holds for its retransmissions too, so no timer ever
-/// takes a slow packet for a lost one.
+/// Records which packets have arrived, for a requester with selective recovery. A missing packet is lost once enough
+/// packets that were sent after it have arrived, or a probe that was. That holds for its retransmissions too, so no
+/// timer ever takes a slow packet for a lost one.
 class Scoreboard {
  public:
   explicit Scoreboard(std::uint32_t window);
@@ -20,7 +20,7 @@ class Scoreboard {
   /// The peer has executed all before `end`, and has sent their responses.
   void on_executed(Sequence end);
   void on_report(const wire::SelectiveAck& report, Sequence acknowledged_end);
-  /// A packet has arrived twice, which means that it was only overtaken.
+  /// A packet has arrived twice, so it was reordered and not lost. From now on, tolerate more reordering.
   void on_duplicate() { tolerance_ = std::min(2 * tolerance_, most_tolerance_); }
   /// Returns the probe's number. `next` is the next PSN to be sent.
   std::uint32_t on_probe(Sequence next);
@@ -34,7 +34,7 @@ class Scoreboard {
   std::uint32_t held_count() const { return held_count_; }
   /// What is before this, and neither executed nor held, is missing.
   Sequence known_end() const;
-  /// For a missing packet, where the latest that has come the same way is just before `arrived_end`.
+  /// Whether a missing packet counts as lost. `arrived_end` is the PSN after the latest that arrived in its direction.
   bool is_lost(Sequence sequence, Sequence arrived_end) const;
 
  private:

@@ -201,7 +201,7 @@ bool SendQueue::send_data_packet(FrameBurst& burst, bool ack_request, Time now) 
     message = current_memory().start_of_only();
 
   std::uint8_t* const payload = builder->begin(burst.next(), headers, size);
-  if (burst.may_lend(size) && lend_payload(burst, payload, now)) [[unlikely]]
+  if (burst.allows_zero_copy(size) && send_zero_copy(burst, payload, now)) [[unlikely]]
     return true;
   if (message == nullptr) [[unlikely]]
     return gather_payload(*builder, burst, {payload, size}, now);
@@ -225,7 +225,7 @@ bool SendQueue::gather_payload(const wire::FrameBuilder& builder, FrameBurst& bu
 }
 
 /// Only an ACK proves that the NIC has read the memory, and so that the application may have it back.
-bool SendQueue::lend_payload(FrameBurst& burst, std::uint8_t* header_end, Time now) {
+bool SendQueue::send_zero_copy(FrameBurst& burst, std::uint8_t* header_end, Time now) {
   const SendEntry& entry = current();
   if (qp_.type != QpType::rc || entry.is_inline) return false;
   const std::uint32_t offset = (next_ - entry.first) * qp_.mtu();
@@ -234,7 +234,7 @@ bool SendQueue::lend_payload(FrameBurst& burst, std::uint8_t* header_end, Time n
   if (payload.empty() || (offset == 0 && entry.sge_count > 1 && !memory.check(Access::none))) return false;
 
   const std::uint32_t size = qp_.builder.seal_around(burst.next(), header_end, payload);
-  burst.lend(payload, header_end);
+  burst.add_zero_copy(payload, header_end);
   qp_.commit_paced(burst, size, now);
   ++qp_.environment.counters.zero_copy_packets;
   advance(1);

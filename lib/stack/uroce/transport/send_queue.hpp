@@ -115,7 +115,7 @@ class SendQueue : Pinned {
 
  private:
   /// Completes the frame without copying its payload, or returns false.
-  [[gnu::noinline]] bool lend_payload(FrameBurst& burst, std::uint8_t* header_end, Time now);
+  [[gnu::noinline]] bool send_zero_copy(FrameBurst& burst, std::uint8_t* header_end, Time now);
   /// Completes the frame from any list of elements.
   [[gnu::noinline]] bool gather_payload(const wire::FrameBuilder& builder, FrameBurst& burst, MutableBytes payload,
                                         Time now);

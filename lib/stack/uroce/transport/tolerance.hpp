@@ -6,7 +6,7 @@
 
 namespace uroce {
 
-/// What a QP forgives a peer that is an FPGA or a switch, with no connection manager.
+/// Relaxed rules for a simple peer, such as an FPGA or a switch, that has no connection manager.
 struct Tolerance {
   /// A packet with a wrong ICRC is counted, and used.
   bool lenient_icrc = false;

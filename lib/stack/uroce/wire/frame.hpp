@@ -18,28 +18,28 @@ struct Frame {
   Bytes bytes() const { return {data, size}; }
 };
 
-/// Every buffer that a link lends for sending holds this much: the longest RoCE frame, with a VLAN tag.
+/// Every buffer that a link provides for sending holds this much: the longest RoCE frame, with a VLAN tag.
 inline constexpr std::size_t max_frame_bytes =
     wire::ethernet_bytes + wire::vlan_tag_bytes + wire::path_mtu_overhead + wire::max_path_mtu;
 
 /// From one packed frame's start to the next's. A payload that was aligned for a vector stays so.
 constexpr std::size_t packed_size(std::size_t frame_bytes) { return (frame_bytes + 31) / 32 * 32; }
 
-/// A payload that is sent from where it lies. Its frame's buffer holds what comes before and after it, with no gap, and
-/// its frame's size includes it.
-struct Loan {
+/// A payload that the NIC reads from registered memory. Its frame's buffer holds what comes before and after it, with
+/// no gap, and its frame's size includes it.
+struct ZeroCopyPayload {
   Bytes payload{};
   /// The frame's place in its burst.
   std::uint16_t frame = 0;
   std::uint16_t header_bytes = 0;
 };
 
-/// The loans of one burst.
-struct Loans {
+/// The zero-copy payloads of one burst.
+struct ZeroCopyList {
   /// A shorter payload is cheaper to copy.
   std::uint32_t smallest = 0;
   std::uint32_t count = 0;
-  std::array<Loan, 32> list{};
+  std::array<ZeroCopyPayload, 32> list{};
 };
 
 /// Empty buffers, to be filled in order.
@@ -67,24 +67,24 @@ class FrameBurst {
   void defer_icrcs(wire::PendingIcrcs& pending) { pending_icrcs_ = &pending; }
   wire::PendingIcrcs* pending_icrcs() const { return pending_icrcs_; }
 
-  void start_lending(Loans* loans) {
-    loans_ = loans;
-    if (loans != nullptr) smallest_loan_ = loans->smallest;
+  void enable_zero_copy(ZeroCopyList* pieces) {
+    zero_copy_list_ = pieces;
+    if (pieces != nullptr) min_zero_copy_bytes_ = pieces->smallest;
   }
-  void stop_lending() { smallest_loan_ = UINT32_MAX; }
-  bool may_lend(std::uint32_t payload_bytes) const { return payload_bytes >= smallest_loan_; }
+  void disable_zero_copy() { min_zero_copy_bytes_ = UINT32_MAX; }
+  bool allows_zero_copy(std::uint32_t payload_bytes) const { return payload_bytes >= min_zero_copy_bytes_; }
   /// For the frame that is about to be committed, whose headers end at `header_end`.
-  void lend(Bytes payload, const std::uint8_t* header_end) {
-    loans_->list[loans_->count++] = {payload, static_cast<std::uint16_t>(used_),
-                                     static_cast<std::uint16_t>(header_end - next())};
+  void add_zero_copy(Bytes payload, const std::uint8_t* header_end) {
+    zero_copy_list_->list[zero_copy_list_->count++] = {payload, static_cast<std::uint16_t>(used_),
+                                                       static_cast<std::uint16_t>(header_end - next())};
   }
 
  private:
   std::span<Frame> buffers_;
   std::size_t packed_count_;
   std::size_t used_ = 0;
-  std::uint32_t smallest_loan_ = UINT32_MAX;
-  Loans* loans_ = nullptr;
+  std::uint32_t min_zero_copy_bytes_ = UINT32_MAX;
+  ZeroCopyList* zero_copy_list_ = nullptr;
   wire::PendingIcrcs* pending_icrcs_ = nullptr;
 };
 

@@ -46,6 +46,22 @@ inline constexpr std::uint8_t flush_global = 0x01;
 inline constexpr std::uint8_t flush_persistent = 0x02;
 inline constexpr std::uint8_t flush_whole_region = 0x10;
 
+/// Reads single fields of a BTH in place, for code that has no use for all of `Headers`.
+class BthView {
+ public:
+  /// `bytes` start with the BTH, and must hold all of it.
+  explicit BthView(Bytes bytes) : bth_(bytes.data()) {}
+
+  std::uint8_t opcode() const { return bth_[0]; }
+  std::uint8_t pad_bytes() const { return (bth_[1] >> 4) & 3; }
+  std::uint8_t version() const { return bth_[1] & 0xF; }
+  std::uint16_t pkey() const { return load_be16(bth_ + 2); }
+  std::uint32_t dest_qp() const { return load_be32(bth_ + 4) & 0xFFFFFF; }
+
+ private:
+  const std::uint8_t* bth_;
+};
+
 inline void read_psn(const std::uint8_t* bth, Headers& headers) {
   const std::uint32_t third = load_be32(bth + 8);
   headers.ack_request = (third & 0x80000000) != 0;

@@ -6,7 +6,7 @@
 #include <uroce/wire/ethernet.hpp>
 #include <uroce/wire/ip.hpp>
 
-// What a host says besides RoCE: ARP, neighbour discovery and ping.
+// The messages that a host needs besides RoCE: ARP, neighbour discovery and ping.
 namespace uroce::wire {
 
 /// ARP or neighbour discovery, by the addresses' family.

@@ -40,12 +40,12 @@ Fault parse_network(Packet& packet) {
 
 /// `transport` runs from the BTH through the pad.
 [[gnu::always_inline]] inline Fault parse_transport(Bytes transport, Packet& packet) {
-  const std::uint8_t flags = transport[1];
+  const BthView bth(transport);
   const OpcodeInfo& info = packet.headers.info();
-  if ((flags & 0xF) != 0) return {Drop::bad_version, flags & 0xFU, 0};
+  if (const std::uint8_t version = bth.version(); version != 0) return {Drop::bad_version, version, 0};
   if (info.operation == Operation::unknown) return {Drop::unknown_opcode, packet.headers.opcode};
 
-  const std::size_t pad = (flags >> 4) & 3;
+  const std::size_t pad = bth.pad_bytes();
   const std::size_t least = info.header_bytes + pad;
   if (transport.size() < least) return {Drop::bad_length, transport.size(), least};
   if (!info.has_payload && transport.size() != info.header_bytes)

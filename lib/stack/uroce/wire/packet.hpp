@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include <uroce/base/bytes.hpp>
 #include <uroce/wire/drop.hpp>
 #include <uroce/wire/ethernet.hpp>
@@ -42,6 +44,25 @@ inline Fault parse_frame(Bytes frame, Packet& packet) {
   packet.has_bth = false;
   if (!parse_ethernet(frame, packet.ethernet)) return {Drop::truncated, frame.size(), ethernet_bytes + vlan_tag_bytes};
   return parse_roce(packet);
+}
+
+/// The bytes where a BTH would be if the frame were RoCE.
+struct PossibleBth {
+  BthView bth;
+  /// The destination port. RoCE v1 has no UDP header, and counts as port 4791.
+  std::uint16_t udp_port;
+};
+
+/// A quick look that validates nothing. Empty unless the frame is UDP or RoCE v1, and long enough for a BTH.
+inline std::optional<PossibleBth> peek_bth(const Ethernet& ethernet) {
+  const Bytes bytes = ethernet.payload;
+  const bool is_v4 = ethernet.type == ether_type::ipv4;
+  const bool has_udp = is_v4 || ethernet.type == ether_type::ipv6;
+  if (!has_udp && ethernet.type != ether_type::roce_v1) return std::nullopt;
+  const std::size_t ip_bytes = is_v4 ? ipv4_bytes : ipv6_bytes;
+  const std::size_t bth = ip_bytes + (has_udp ? udp_bytes : 0);
+  if (bytes.size() < bth + bth_bytes || (has_udp && bytes[is_v4 ? 9 : 6] != ip_protocol::udp)) return std::nullopt;
+  return PossibleBth{BthView(bytes.subspan(bth)), has_udp ? load_be16(&bytes[ip_bytes + 2]) : roce_udp_port};
 }
 
 /// Whether a frame is as long as one that parsed as `packet`, and the same up to AckReq and the PSN, as in a stream.

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <uroce/base/signals.hpp>
+#include <uroce/engine/engine.hpp>
 
 namespace uroce::ports {
 
