@@ -13,7 +13,8 @@ std::vector<unsigned> parse_cpu_range(std::string_view text) {
   const auto cpu = [](std::string_view number) {
     const std::uint64_t value = parse_integer(number);
     if (value >= CPU_SETSIZE)
-      throw std::invalid_argument(fmt::format("there is no CPU {}; give one below {}", value, CPU_SETSIZE));
+      throw std::invalid_argument(
+          fmt::format("CPU {} is not one of this process's; give one below {}", value, CPU_SETSIZE));
     return value;
   };
   const std::size_t dash = text.find('-', 1);
