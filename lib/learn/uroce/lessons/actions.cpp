@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <uroce/engine/engine.hpp>
+
 #include "simulated_hosts.hpp"
 
 namespace uroce::lessons {
