@@ -8,6 +8,7 @@
 #include <uroce/ports/native_port.hpp>
 #include <uroce/ports/peer_process.hpp>
 #include <uroce/ports/verbs_port.hpp>
+#include <uroce/views/progress_line.hpp>
 #include <uroce/views/views.hpp>
 
 #include "bench_arguments.hpp"
@@ -16,7 +17,6 @@
 #include "output.hpp"
 #include "perftest_spellings.hpp"
 #include "port_arguments.hpp"
-#include "progress_line.hpp"
 #include "report_file.hpp"
 
 namespace uroce::cli {
@@ -40,11 +40,6 @@ void with_client_port(const Arguments& arguments, const BenchPlan& plan, const s
     return;
   }
   HostOptions options = host_options(arguments, Role::client);
-  // With no delay to cover, a deep queue only keeps each gap open for longer, and pushes early packets out of the
-  // cache.
-  if (plan.flow.connection.recovery == Recovery::selective && options.link.is_memory() && !arguments.has("--window") &&
-      options.impairment.value_or(Impairment{}).delay == Duration{})
-    options.engine.qp_window_bytes = 256 << 10;
   std::optional<ports::PeerProcess> peer;
   if (!arguments.has("PEER")) {
     if (!options.link.is_memory() || arguments.has("--address") || arguments.has("--gateway"))
@@ -84,8 +79,8 @@ bench::BenchRun bench_run_in(const Arguments& arguments) {
       print_note(line(last.elapsed, change));
     };
   } else if (isatty(STDERR_FILENO) != 0) {
-    run.interval = ProgressLine::interval;
-    run.on_progress = [line, shown = std::make_shared<ProgressLine>()](const BenchResult& so_far, Time) {
+    run.interval = views::ProgressLine::interval;
+    run.on_progress = [line, shown = std::make_shared<views::ProgressLine>()](const BenchResult& so_far, Time) {
       if (so_far.client.completed != 0) shown->show(line(so_far.client.elapsed, so_far));
     };
   }

@@ -1,4 +1,4 @@
-#include <uroce/results/shown.hpp>
+#include <uroce/results/formatting.hpp>
 #include <uroce/views/comparison.hpp>
 
 #include "commands.hpp"

@@ -1,177 +1,29 @@
-#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <uroce/base/signals.hpp>
-#include <uroce/bench_runner/report.hpp>
-#include <uroce/bench_runner/run.hpp>
-#include <uroce/bench_runner/serve.hpp>
-#include <uroce/flows/pattern.hpp>
-#include <uroce/ports/native_port.hpp>
+#include <uroce/demo/demo.hpp>
 #include <uroce/ports/peer_process.hpp>
 
 #include "commands.hpp"
-#include "ladder.hpp"
 #include "output.hpp"
 #include "port_arguments.hpp"
 
 namespace uroce::cli {
 namespace {
 
-constexpr std::uint16_t demo_port = 7471;
-/// Small, so that a few kilobytes show how a message is split.
-constexpr std::uint32_t demo_mtu = 1024;
-
-/// A part of the server's region. The client keeps what the whole should hold, and at the end reads it back.
-struct Part {
-  std::size_t offset;
-  std::size_t length;
-};
-constexpr Part counter_part{0, 8};
-constexpr Part sent_part{8, 56};
-constexpr Part written_part{64, 2500};
-constexpr Part rewritten_part{2564, 2500};
-constexpr std::size_t region_bytes = 5064;
-constexpr std::uint64_t first_count = 40;
-
-/// It lends its memory, posts one receive, and does nothing more: that is the point of RDMA.
-void be_demo_server(Host& host) {
-  const ProtectionDomain domain(host.device());
-  const CompletionQueue cq(host.device());
-  const MemoryRegion region(domain, region_bytes, Access::full);
-  store(region.bytes().data(), first_count);
-  QueuePair qp(domain, cq);
-  qp.post_receive({.local = region.slice(sent_part.offset, sent_part.length)});
-
-  std::array<std::uint8_t, 12> greeting{};
-  store_be64(greeting.data(), region.address());
-  store_be32(&greeting[8], region.rkey());
-  Listener listener(host.device(), demo_port);
-  std::optional<Connection> connection;
-  const auto accept = [&] {
-    if (connection) return;
-    if (auto request = listener.poll()) connection = std::move(*request).accept(qp, {.private_data = Bytes(greeting)});
-  };
-  ports::NativePort port(host);
-  bench::serve(port, {.step = accept});
-}
-
-/// Runs each operation once, and tells of it with its packets.
-class Tour {
- public:
-  Tour(Host& host, LadderLink& ladder, bool narrates) : host_(host), ladder_(ladder), narrates_(narrates) {}
-
-  void run(const IpAddress& server) {
-    if (!host_.device().wait_until([&] { return host_.link().up() || stop_requested != 0; }, std::chrono::seconds(10)))
-      throw std::runtime_error("the peer process did not come up");
-    say("Two DPDK processes, joined by a memory link, exchange real RoCEv2 frames.\n");
-    say(LadderLink::heading("client " + host_.addresses().front().address.to_string(), "server " + server.to_string()));
-    Connection connection(qp_, server, demo_port, {.path_mtu = demo_mtu});
-    connection.wait();
-    host_.device().wait_until([] { return false; }, std::chrono::milliseconds(2));  // for the RTU to be drawn here
-    remote_ = {load_be64(connection.private_data().data()), load_be32(&connection.private_data()[8])};
-    tell("Connect through the connection manager. Its answer carries a region's key.");
-
-    change_memory();
-    perform({.opcode = Opcode::read, .local = found_.whole(), .remote = remote_});
-    tell("READ the whole region back.");
-    if (!std::ranges::equal(found_.bytes(), expected_.bytes()))
-      throw std::runtime_error("the server's memory holds wrong data");
-
-    connection.close();
-    host_.device().wait_until([&] { return connection.state() == ConnectionState::closed; });
-    tell("Disconnect.");
-    say(fmt::format("\nAll {} bytes are right, and {} packets were sent again.", region_bytes,
-                    host_.device().counters().retransmitted_packets));
-  }
-
- private:
-  void change_memory() {
-    flows::Pattern(system_entropy()(), 0, 0).fill(expected_.bytes());
-    perform({.opcode = Opcode::send, .local = expected(sent_part)});
-    tell("SEND into a receive that the server has posted.");
-    perform({.opcode = Opcode::write, .local = expected(written_part), .remote = remote_ + written_part.offset});
-    tell("WRITE straight into the server's memory, in packets of the path MTU.");
-
-    constexpr std::uint64_t addend = 2;
-    perform({.opcode = Opcode::fetch_add,
-             .local = found_.slice(0, 8),
-             .remote = remote_ + counter_part.offset,
-             .operand = addend});
-    tell("Add to a counter there, atomically.");
-    if (load<std::uint64_t>(found_.bytes().data()) != first_count)
-      throw std::runtime_error("the atomic returned a wrong value");
-    store(&expected_.bytes()[counter_part.offset], first_count + addend);
-
-    ladder_.lose_next(wire::op::write_middle);
-    perform({.opcode = Opcode::write, .local = expected(rewritten_part), .remote = remote_ + rewritten_part.offset});
-    tell("Lose a packet. The server names the gap, and the client goes back to it.");
-  }
-
-  Sge expected(Part part) const { return expected_.slice(part.offset, part.length); }
-
-  void perform(const SendRequest& request) {
-    qp_.post_send(request);
-    cq_.wait();
-  }
-
-  void say(const std::string& line) const {
-    if (narrates_) print_line(line);
-  }
-
-  void tell(std::string_view step) {
-    say(fmt::format("\n{}. {}", ++steps_, step));
-    for (const std::string& rung : ladder_.take_rungs()) say(rung);
-  }
-
-  Host& host_;
-  LadderLink& ladder_;
-  bool narrates_;
-  int steps_ = 0;
-  ProtectionDomain domain_{host_.device()};
-  CompletionQueue cq_{host_.device()};
-  MemoryRegion expected_{domain_, region_bytes};
-  MemoryRegion found_{domain_, region_bytes};
-  QueuePair qp_{domain_, cq_};
-  RemoteAddress remote_;
-};
-
-void measure(Host& host, const IpAddress& server, bool json, results::Json& object) {
-  if (!json) print_line("\nSpeed, on one core each, with no NIC or wire:");
-  ports::NativePort port(host);
-  for (const auto& [name, size, depth] :
-       {std::tuple{"bandwidth", 65536U, 128U}, {"message_rate", 8, 128}, {"latency", 8, 1}}) {
-    flush_output();
-    if (stop_requested != 0) return;
-    const flows::Load load{.sizes = flows::Sizes(size), .depth = depth, .end = std::chrono::milliseconds(300)};
-    const bench::BenchResult result = bench::run_bench(port, {.flow = {.load = load}, .latency = depth == 1}, {server});
-    object[name] = result_json(result);
-    if (!json) print_line(fmt::format("  {:<36}{}", describe_run(result), describe_speed(result)));
-  }
-}
-
-int demo(const Arguments& arguments) {
+int run_demo(const Arguments& arguments) {
   catch_stop_signals();
-  LadderLink* ladder = nullptr;
   HostOptions options = host_options(arguments, Role::client);
   options.link = ports::private_link();
-  options.wrap_link = [&](std::unique_ptr<Link> port) {
-    auto link = std::make_unique<LadderLink>(std::move(port));
-    ladder = link.get();
-    return link;
-  };
   const HostOptions peer_options = own_peer_options(arguments, options);
   const IpAddress server = peer_options.addresses.front().address;
-  const ports::PeerProcess peer(peer_options, be_demo_server);
-  Host host(options);
-
-  Tour(host, *ladder, !arguments.json()).run(server);
-  ladder->stop_drawing();
-  host.end_capture();
-  results::Json object{
-      {"ok", true}, {"verified", true}, {"retransmitted_packets", host.device().counters().retransmitted_packets}};
-  measure(host, server, arguments.json(), object);
+  const ports::PeerProcess peer(peer_options, demo::run_server);
+  const results::Json result = demo::run_client(options, server, [&](const std::string& line) {
+    if (!arguments.json()) print_line(line);
+    flush_output();
+  });
   if (arguments.json())
-    print_line(json_text(object));
+    print_json(result);
   else
     print_line("\nNext: `uroce bench write --help`, or `uroce demo --capture demo.pcap` and `uroce decode demo.pcap`.");
   return 0;
@@ -183,7 +35,7 @@ Command demo_command() {
   return {.name = "demo",
           .help = "Watch two processes connect, move verified data and recover from a loss",
           .options = {file_option("--capture", FileUse::output(), "Write the packets of the ladder to a pcap file")},
-          .run = demo};
+          .run = run_demo};
 }
 
 }  // namespace uroce::cli

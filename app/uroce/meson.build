@@ -1,6 +1,5 @@
-uses = [cli, uroce['stateless'], uroce['doctor'], uroce['testbed'], uroce['bench_runner'], fmt, dependency('nlohmann_json')]
-uses += [uroce['views'], uroce['craft'], uroce['ladder'], uroce['lessons']]
-uses += [uroce['job'], uroce['monitor']]
+uses = [cli, uroce['jobs'], uroce['demo'], uroce['doctor'], fmt, dependency('nlohmann_json')]
+uses += [uroce['job'], uroce['monitor'], uroce['craft'], uroce['ladder'], uroce['lessons']]
 sources = files(
   'bench.cpp',
   'bench_arguments.cpp',
@@ -16,9 +15,7 @@ sources = files(
   'events.cpp',
   'explain.cpp',
   'fixed_arguments.cpp',
-  'ladder.cpp',
   'learn.cpp',
-  'live_view.cpp',
   'main.cpp',
   'perftest_spellings.cpp',
   'port_arguments.cpp',
@@ -27,12 +24,7 @@ sources = files(
   'stateless.cpp',
   'status.cpp',
   'switch.cpp',
-  'switch_report.cpp',
   'top.cpp',
   'traffic.cpp',
-  'traffic_files.cpp',
-  'traffic_host.cpp',
-  'traffic_job.cpp',
-  'traffic_output.cpp',
   'transfer.cpp',
 )

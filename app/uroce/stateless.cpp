@@ -2,11 +2,9 @@
 #include <nlohmann/json.hpp>
 
 #include <uroce/base/signals.hpp>
-#include <uroce/bench_runner/report.hpp>
+#include <uroce/jobs/stateless_job.hpp>
 #include <uroce/options/connection_settings.hpp>
 #include <uroce/settings/parsers.hpp>
-#include <uroce/stateless/message_source.hpp>
-#include <uroce/stateless/replay_source.hpp>
 
 #include "bench_arguments.hpp"
 #include "commands.hpp"
@@ -44,73 +42,17 @@ stateless::Schedule schedule_in(const Arguments& arguments, Duration usual) {
           .duration = duration == Duration{} ? Duration::max() : duration};
 }
 
-/// A port, and the way from it to PEER.
-class Outlet {
- public:
-  explicit Outlet(const Arguments& arguments)
-      : peer_(arguments.parsed("PEER", IpAddress::parse).value_or(IpAddress{})),
-        mac_(arguments.parsed("--peer-mac", MacAddress::parse)),
-        host_(one_lcore(host_options(arguments, Role::client))) {}
-
-  std::uint32_t link_mtu() const { return host_.link().mtu(); }
-
-  Path find_path() {
-    Device& device = host_.device();
-    if (!device.wait_until([&] { return host_.link().up() || stop_requested != 0; }, std::chrono::seconds(4)))
-      throw std::runtime_error("the link is down; check that something is at its other end");
-    if (mac_) return device.path_to(peer_, *mac_);
-    const PathLookup lookup(device, peer_);
-    device.wait_until([&] { return lookup.state() != ConnectionState::connecting; });
-    if (lookup.state() != ConnectionState::established)
-      throw std::runtime_error(lookup.error() + "; or give the next hop's address with --peer-mac");
-    return lookup.path();
-  }
-
-  stateless::Emitted emit(stateless::FrameSource& source, const stateless::Schedule& schedule) {
-    stateless::Emitter emitter(host_.device().engine(), source, schedule);
-    host_.run([&](Time now) { return emitter.step(now); }, [&] { return emitter.finished() || stop_requested != 0; });
-    // The link may still hold the last burst, and what answers it belongs in the capture.
-    host_.device().wait_until([] { return false; }, std::chrono::milliseconds(20));
-    host_.end_capture();
-    return emitter.emitted();
-  }
-
-  void report(const Arguments& arguments, const stateless::Emitted& sent,
-              const results::Json& more = results::Json::object()) {
-    const double seconds = to_seconds(sent.elapsed);
-    const auto per_second = [&](std::uint64_t count) { return seconds > 0 ? static_cast<double>(count) / seconds : 0; };
-    const LinkLosses losses = host_.link().losses();
-    if (losses.tx_discarded != 0) print_note(fmt::format("the link discarded {} frames", losses.tx_discarded));
-    if (!arguments.json()) {
-      print_line(fmt::format("sent {} frames in {:.3f} s: {:.4g} Gb/s of payload, {:.0f} frames/s; received {}",
-                             sent.frames, seconds, per_second(sent.payload_bytes) * 8e-9, per_second(sent.frames),
-                             host_.device().counters().rx_packets));
-      return;
-    }
-    results::Json json{{"ok", true},
-                       {"frames", sent.frames},
-                       {"frame_bytes", sent.frame_bytes},
-                       {"seconds", seconds},
-                       {"goodput_gbps", per_second(sent.payload_bytes) * 8e-9},
-                       {"frames_per_second", per_second(sent.frames)},
-                       {"interrupted", stop_requested != 0}};
-    json.update(more);
-    json.update(bench::counters_json(host_.device().counters()));
-    json["link"] = bench::losses_json(losses);
-    print_line(json_text(json));
-  }
-
- private:
-  static HostOptions one_lcore(HostOptions options) {
-    if (options.cpus.size() > 1) throw std::invalid_argument("--lcores: this sends from one lcore; give one CPU");
-    catch_stop_signals();
-    return options;
-  }
-
-  IpAddress peer_;
-  std::optional<MacAddress> mac_;
-  Host host_;
-};
+int run_stateless(const Arguments& arguments, const std::function<void(jobs::StatelessJob&)>& send) {
+  const IpAddress peer = arguments.parsed("PEER", IpAddress::parse).value_or(IpAddress{});
+  const HostOptions options = host_options(arguments, Role::client);
+  if (options.cpus.size() > 1) throw std::invalid_argument("--lcores: this sends from one lcore; give one CPU");
+  catch_stop_signals();
+  jobs::StatelessJob job(options, peer, arguments.parsed("--peer-mac", MacAddress::parse));
+  send(job);
+  std::ranges::for_each(job.warnings(), print_note);
+  arguments.json() ? print_json(job.report_json()) : print_line(job.report_line());
+  return 0;
+}
 
 stateless::MessagePlan messages_in(const Arguments& arguments) {
   const std::size_t chosen = arguments.parsed("OPERATION", settings::choice({"write", "send", "read"})).value_or(0);
@@ -146,18 +88,10 @@ stateless::MessagePlan messages_in(const Arguments& arguments) {
 int emit(const Arguments& arguments) {
   stateless::MessagePlan plan = messages_in(arguments);
   const auto schedule = schedule_in(arguments, std::chrono::seconds(plan.count == 0 ? 2 : 0));
-  const std::uint8_t traffic_class =
+  plan.path.traffic_class =
       (field_in(arguments, "--dscp", 63).value_or(0) << 2) | field_in(arguments, "--ecn", 3).value_or(0);
-  const RoceVersion version =
-      arguments.parsed("--roce-version", settings::parse_roce_version).value_or(RoceVersion::v2);
-  Outlet outlet(arguments);
-  wire::check_path_mtu(plan.path_mtu, outlet.link_mtu());
-  plan.path = outlet.find_path();
-  plan.path.traffic_class = traffic_class;
-  plan.path.version = version;
-  stateless::MessageSource source(plan);
-  outlet.report(arguments, outlet.emit(source, schedule));
-  return 0;
+  plan.path.version = arguments.parsed("--roce-version", settings::parse_roce_version).value_or(RoceVersion::v2);
+  return run_stateless(arguments, [&](jobs::StatelessJob& job) { job.emit(plan, schedule); });
 }
 
 double parse_speed(std::string_view text) {
@@ -180,21 +114,7 @@ int replay(const Arguments& arguments) {
                              .passes = integer_in(arguments, "--loop", 0, std::uint64_t{1} << 48).value_or(1)};
   if (const auto psn = field_in(arguments, "--psn", 0xFFFFFF)) plan.first_psn = Psn(*psn);
   const stateless::Schedule schedule = schedule_in(arguments, {});
-  Outlet outlet(arguments);
-  stateless::ReplaySource source(plan, outlet.link_mtu());
-  source.send_on(outlet.find_path());
-  const stateless::Emitted sent = outlet.emit(source, schedule);
-  const stateless::ReplayOmissions& left_out = source.omissions();
-  if (left_out.incomplete != 0)
-    print_note(
-        fmt::format("left out {} frames that are malformed, or were cut short by a snap length", left_out.incomplete));
-  outlet.report(arguments, sent,
-                {{"left_out",
-                  {{"not_roce", left_out.not_roce},
-                   {"other_senders", left_out.other_senders},
-                   {"connection_messages", left_out.connection_messages},
-                   {"incomplete", left_out.incomplete}}}});
-  return 0;
+  return run_stateless(arguments, [&](jobs::StatelessJob& job) { job.replay(plan, schedule); });
 }
 
 }  // namespace

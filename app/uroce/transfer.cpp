@@ -1,21 +1,19 @@
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <uroce/base/output_file.hpp>
 #include <uroce/base/signals.hpp>
 #include <uroce/base/source_file.hpp>
 #include <uroce/base/text.hpp>
-#include <uroce/flows/copier.hpp>
-#include <uroce/flows/host_run.hpp>
 #include <uroce/flows/region_offer.hpp>
+#include <uroce/jobs/copy_job.hpp>
 #include <uroce/options/connection_settings.hpp>
-#include <uroce/ports/native_port.hpp>
 
 #include "bench_arguments.hpp"
 #include "commands.hpp"
 #include "fixed_arguments.hpp"
 #include "output.hpp"
 #include "port_arguments.hpp"
-#include "progress_line.hpp"
 
 namespace uroce::cli {
 namespace {
@@ -47,60 +45,8 @@ flows::Plan plan_in(const Arguments& arguments, flows::Copy& copy) {
                                  system_entropy()());
 }
 
-struct Outcome {
-  double gigabits_per_second() const {
-    return elapsed > Duration{} ? 8 * static_cast<double>(bytes) / static_cast<double>(elapsed.count()) : 0;
-  }
-
-  std::uint64_t bytes = 0;
-  Duration elapsed{};
-  std::uint64_t retransmitted_packets = 0;
-};
-
-Outcome run_copy(const Arguments& arguments, const flows::Plan& plan) {
-  const HostOptions options = host_options(arguments, Role::client);
-  if (options.cpus.size() > 1) throw std::invalid_argument("--lcores: a copy runs on one lcore; give one CPU");
-  Host host(options);
-  provider::NativeProvider provider(host.device());
-  flows::HostRun run(provider, plan, 0);
-  const flows::Copy& copy = *plan.groups.front().copy;
-  ProgressLine progress;
-  Outcome outcome;
-  Time start{};
-  const auto describe = [&] {
-    return fmt::format("{} of {} MiB, {:.2f} Gb/s", outcome.bytes >> 20, copy.length.value_or(0) >> 20,
-                       outcome.gigabits_per_second());
-  };
-  const auto step = [&](Time now) {
-    if (stop_requested != 0) throw std::runtime_error(fmt::format("interrupted after {} bytes", outcome.bytes));
-    if (run.stage() < flows::HostRun::Stage::running) start = now;
-    const Time due = run.step_alone(now);
-    outcome = {copy.completed_bytes, now - start};
-    return std::min(due, progress.update(now, describe));
-  };
-  ports::run_client(host, [&] { host.run(step, [&] { return run.stage() == flows::HostRun::Stage::finished; }); });
-  if (!plan.groups.front().load.is_reliable()) ports::wait_until_sent(host);
-  host.end_capture();
-  outcome.retransmitted_packets = host.device().counters().retransmitted_packets;
-  return outcome;
-}
-
-int report(const Arguments& arguments, const flows::Copy& copy, const Outcome& outcome) {
-  const bool is_acknowledged = transport_in(arguments) == QpType::rc;
-  const char* const verb = is_acknowledged ? "wrote" : "sent";
-  const char* const doubt = is_acknowledged ? "" : "; their arrival is unconfirmed, because UC has no acknowledgements";
-  if (arguments.json())
-    print_json({{"ok", true},
-                {"bytes", outcome.bytes},
-                {"seconds", to_seconds(outcome.elapsed)},
-                {"goodput_gbps", outcome.gigabits_per_second()},
-                {"acknowledged", is_acknowledged},
-                {"durable", copy.flush},
-                {"retransmitted_packets", outcome.retransmitted_packets}});
-  else
-    print_line(fmt::format("{} {} bytes in {:.3f} s ({:.2f} Gb/s){}", copy.opcode == Opcode::read ? "read" : verb,
-                           outcome.bytes, to_seconds(outcome.elapsed), outcome.gigabits_per_second(),
-                           copy.flush ? ", and they are on the peer's disk" : doubt));
+int print_copy(const Arguments& arguments, const jobs::CopyResult& result) {
+  arguments.json() ? print_json(result.report_json()) : print_line(result.report_line());
   return 0;
 }
 
@@ -113,7 +59,7 @@ int put(const Arguments& arguments) {
     throw std::invalid_argument("with --immediate the file is one message, of at most 2 GiB; split it");
   copy.length = file.size();
   copy.exchange = [&](MutableBytes piece) { file.read(piece); };
-  return report(arguments, copy, run_copy(arguments, plan));
+  return print_copy(arguments, jobs::run_copy(host_options(arguments, Role::client), plan));
 }
 
 int get(const Arguments& arguments) {
@@ -125,9 +71,9 @@ int get(const Arguments& arguments) {
   if (!file.is_regular() && !is_character_file(file.path()))
     throw std::invalid_argument(fmt::format("cannot write {}: name a regular file", printable(file.path().native())));
   copy.exchange = [&](MutableBytes piece) { file.write(piece); };
-  const Outcome outcome = run_copy(arguments, plan);
+  const jobs::CopyResult outcome = jobs::run_copy(host_options(arguments, Role::client), plan);
   file.commit();
-  return report(arguments, copy, outcome);
+  return print_copy(arguments, outcome);
 }
 
 Command transfer_command(const FileUse& use, Command command) {

@@ -85,10 +85,11 @@ def test_other_circumstances_are_pointed_out(compare, baseline, latest):
         "settings.flow.0.depth was not given, and is 4"]
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
-def test_a_file_as_windows_saves_it_reads_the_same(compare, latest, encoding):
+def test_a_file_as_windows_saves_it_reads_the_same_unless_it_is_utf16(compare, latest):
     text = "\ufeff" + json.dumps(latest, indent=2, ensure_ascii=False, sort_keys=True).replace("\n", "\r\n") + "\r\n"
-    assert compare(text.encode(encoding)) == compare(latest)
+    assert compare(text.encode()) == compare(latest)
+    for encoding in "utf-16-le", "utf-16-be":
+        assert "it is UTF-16" in compare(text.encode(encoding), status=2)["error"]
 
 
 def test_what_is_no_report_is_refused_with_its_cause(compare, uroce, latest, tmp_path):

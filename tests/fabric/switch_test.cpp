@@ -109,16 +109,16 @@ TEST(Switch, CountsFramesThatAreTooShortOrTooLong) {
   EXPECT_EQ(bed.totals().dropped(DropCause::bad_size), 3U);
 }
 
-TEST(Agenda, AlwaysGivesTheEarliestAndOfThoseTheLowest) {
+TEST(EventQueue, AlwaysGivesTheEarliestAndOfThoseTheLowest) {
   std::mt19937 random(1);
-  Agenda agenda(37);
+  EventQueue events(37);
   std::vector<Picoseconds> dues(37, not_due);
   for (int round = 0; round < 5000; ++round) {
-    const std::uint32_t slot = round % 2 == 0 ? random() % dues.size() : agenda.first().slot;
-    agenda.set(slot, dues[slot] = random() % 4 == 0 ? not_due : Picoseconds(random() % 20));
+    const std::uint32_t slot = round % 2 == 0 ? random() % dues.size() : events.first().slot;
+    events.set(slot, dues[slot] = random() % 4 == 0 ? not_due : Picoseconds(random() % 20));
     const auto earliest = std::ranges::min_element(dues);
-    ASSERT_EQ(agenda.first().due, *earliest);
-    ASSERT_EQ(agenda.first().slot, earliest - dues.begin());
+    ASSERT_EQ(events.first().due, *earliest);
+    ASSERT_EQ(events.first().slot, earliest - dues.begin());
   }
 }
 

@@ -38,7 +38,7 @@ class Testbed {
 
   explicit Testbed(const std::string& keys, std::uint64_t seed = 1)
       : network(topology_of(keys), seed, Network::PausesObeyedBy::nic), arrivals(network.topology().host_count) {
-    for (NodeId host = 0; host < arrivals.size(); ++host) network.directory().add(host, mac_of(host), address_of(host));
+    for (NodeId host = 0; host < arrivals.size(); ++host) network.addresses().add(host, mac_of(host), address_of(host));
     network.start_cable_changes();
   }
 
@@ -75,8 +75,9 @@ class Testbed {
   void run_for(Duration duration) {
     const Time end = network.now() + duration;
     while (const std::optional<NodeId> host = network.advance(end))
-      for (PacketQueue& inbox = network.inbox(*host); !inbox.empty(); network.pool().give_back(inbox.pop())) {
-        const Bytes bytes = inbox.front().bytes();
+      for (PacketQueue& rx_queue = network.rx_queue(*host); !rx_queue.empty();
+           network.pool().give_back(rx_queue.pop())) {
+        const Bytes bytes = rx_queue.front().bytes();
         arrivals[*host].push_back({network.now(), {bytes.begin(), bytes.end()}});
       }
   }

@@ -3,7 +3,7 @@
 #include <uroce/api/uroce.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/bench/message.hpp>
-#include <uroce/flows/cast.hpp>
+#include <uroce/flows/endpoint_factory.hpp>
 #include <uroce/wire/neighbour_message.hpp>
 
 #include "fuzzer.hpp"

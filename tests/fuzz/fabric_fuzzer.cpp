@@ -11,7 +11,8 @@ namespace {
 void run_fabric_for(fabric::Network& network, Duration duration) {
   const Time end = network.now() + duration;
   while (const std::optional<fabric::NodeId> host = network.advance(end))
-    for (fabric::PacketQueue& inbox = network.inbox(*host); !inbox.empty();) network.pool().give_back(inbox.pop());
+    for (fabric::PacketQueue& rx_queue = network.rx_queue(*host); !rx_queue.empty();)
+      network.pool().give_back(rx_queue.pop());
 }
 
 /// Each record is a host, a number of copies, a padding, a length and that many bytes.

@@ -1,5 +1,5 @@
 // Any bytes, as the files of `uroce compare`: the baseline, and after a 0x01 byte the later result.
-#include <uroce/results/shown.hpp>
+#include <uroce/results/formatting.hpp>
 #include <uroce/views/comparison.hpp>
 
 #include "fuzzer.hpp"

@@ -136,6 +136,9 @@ TEST_F(Report, IsTheSameAfterItsResultsHaveTravelled) {
   const std::vector<std::uint8_t> bytes = results::encode(host(1));
   for (std::size_t size = 0; size < bytes.size(); size += 401)
     EXPECT_THROW(results::decode(Bytes(bytes).first(size), plan), std::runtime_error);
+  const std::vector<std::uint8_t> nested_lists(1 << 20, 0x91);
+  EXPECT_THROW(results::decode(nested_lists, plan), std::runtime_error);
+  EXPECT_THROW(results::decode(bytes, flows::Plan{}), std::runtime_error);
 }
 
 }  // namespace

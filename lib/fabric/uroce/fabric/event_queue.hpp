@@ -18,15 +18,15 @@ constexpr Picoseconds to_fine(Time time) { return time >= end_of_time ? not_due 
 constexpr Time round_down(Picoseconds time) { return std::chrono::duration_cast<Time>(time); }
 constexpr Time round_up(Picoseconds time) { return time == not_due ? never : round_down(time + Picoseconds(999)); }
 
-/// When each of a fixed set of slots is next due, as a tournament. Of two that tie, the lower slot is first.
-class Agenda {
+/// When each of a fixed set of slots is next due, kept in a tournament tree. Of two that tie, the lower slot is first.
+class EventQueue {
  public:
   struct Entry {
     Picoseconds due = not_due;
     std::uint32_t slot = 0;
   };
 
-  explicit Agenda(std::size_t slots) : leaves_(std::bit_ceil(slots + 1)), entries_(2 * leaves_) {
+  explicit EventQueue(std::size_t slots) : leaves_(std::bit_ceil(slots + 1)), entries_(2 * leaves_) {
     for (std::uint32_t slot = 0; slot < leaves_; ++slot) entries_[leaves_ + slot].slot = slot;
     for (std::size_t at = leaves_ - 1; at > 0; --at) entries_[at] = entries_[2 * at];
   }
@@ -39,7 +39,7 @@ class Agenda {
     if (entries_[at].due == due) return;
     Entry* const entries = entries_.data();
     entries[at].due = due;
-    // Who wins is as good as random, so masks choose and no branch does.
+    // The winner of each comparison is unpredictable, so it is chosen with masks to avoid mispredicted branches.
     for (auto best = static_cast<std::uint64_t>(due.count()); at > 1;) {
       const Entry rival = entries[at ^ 1];
       const auto rival_due = static_cast<std::uint64_t>(rival.due.count());

@@ -47,12 +47,12 @@ bool mark_congested(MutableBytes frame) {
   return true;
 }
 
-void Directory::add(NodeId host, const MacAddress& mac, const IpAddress& address) {
+void AddressTable::add(NodeId host, const MacAddress& mac, const IpAddress& address) {
   learn(host, mac);
   by_address_[address] = host;
 }
 
-bool Directory::classify(NodeId sender, Packet& packet) {
+bool AddressTable::classify(NodeId sender, Packet& packet) {
   wire::Ethernet ethernet;
   if (!wire::parse_ethernet(packet.bytes(), ethernet)) return false;
   packet.is_control = ethernet.type == wire::ether_type::mac_control;
@@ -64,24 +64,24 @@ bool Directory::classify(NodeId sender, Packet& packet) {
   return true;
 }
 
-std::size_t Directory::place_of(std::uint64_t mac) const {
+std::size_t AddressTable::place_of(std::uint64_t mac) const {
   std::size_t place = scramble(mac) % table_size;
-  while (stations_[place].host != Packet::every_host && stations_[place].mac != mac) place = (place + 1) % table_size;
+  while (entries_[place].host != Packet::every_host && entries_[place].mac != mac) place = (place + 1) % table_size;
   return place;
 }
 
-void Directory::learn(NodeId host, const MacAddress& mac) {
+void AddressTable::learn(NodeId host, const MacAddress& mac) {
   if (learned_ == table_size / 2) {
-    std::ranges::fill(stations_, Station{});
+    std::ranges::fill(entries_, MacEntry{});
     learned_ = 0;
   }
-  Station& station = stations_[place_of(mac.to_integer())];
-  if (station.host == Packet::every_host) ++learned_;
-  station = {mac.to_integer(), host};
+  MacEntry& entry = entries_[place_of(mac.to_integer())];
+  if (entry.host == Packet::every_host) ++learned_;
+  entry = {mac.to_integer(), host};
 }
 
-NodeId Directory::destination_of(const wire::Ethernet& ethernet) const {
-  if (!ethernet.destination.is_multicast()) return stations_[place_of(ethernet.destination.to_integer())].host;
+NodeId AddressTable::destination_of(const wire::Ethernet& ethernet) const {
+  if (!ethernet.destination.is_multicast()) return entries_[place_of(ethernet.destination.to_integer())].host;
   const auto message = wire::parse_neighbour_message(ethernet);
   const auto known = message && !message->is_answer ? by_address_.find(message->target) : by_address_.end();
   return known != by_address_.end() ? known->second : Packet::every_host;

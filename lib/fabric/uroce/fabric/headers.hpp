@@ -18,7 +18,7 @@ constexpr std::uint64_t scramble(std::uint64_t value) {
 bool mark_congested(MutableBytes frame);
 
 /// Which host has which address. Every switch knows at once what one has learned.
-class Directory {
+class AddressTable {
  public:
   /// ARP and neighbour discovery then ask only that host for this address.
   void add(NodeId host, const MacAddress& mac, const IpAddress& address);
@@ -27,11 +27,11 @@ class Directory {
   bool classify(NodeId sender, Packet& packet);
 
  private:
-  struct Station {
+  struct MacEntry {
     std::uint64_t mac = 0;
     NodeId host = Packet::every_host;
   };
-  /// Twice what it learns before it forgets all.
+  /// The table is cleared when it is half full.
   static constexpr std::size_t table_size = 1 << 14;
 
   /// Where the address is, or would go.
@@ -39,7 +39,7 @@ class Directory {
   void learn(NodeId host, const MacAddress& mac);
   NodeId destination_of(const wire::Ethernet& ethernet) const;
 
-  std::vector<Station> stations_ = std::vector<Station>(table_size);
+  std::vector<MacEntry> entries_ = std::vector<MacEntry>(table_size);
   std::size_t learned_ = 0;
   std::map<IpAddress, NodeId> by_address_;
 };

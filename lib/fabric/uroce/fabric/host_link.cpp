@@ -13,10 +13,10 @@ HostLink::HostLink(Network& network, NodeId host, MacAddress mac)
 
 std::span<const Frame> HostLink::receive(Time /*now*/) {
   while (!lent_.empty()) network_.pool().give_back(lent_.pop());
-  PacketQueue& inbox = network_.inbox(host_);
+  PacketQueue& rx_queue = network_.rx_queue(host_);
   std::size_t count = 0;
-  for (; count < received_.size() && !inbox.empty(); ++count) {
-    Packet& packet = inbox.pop();
+  for (; count < received_.size() && !rx_queue.empty(); ++count) {
+    Packet& packet = rx_queue.pop();
     lent_.push(packet);
     received_[count] = {packet.data, packet.size};
   }

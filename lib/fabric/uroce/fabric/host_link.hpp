@@ -18,7 +18,7 @@ class HostLink : public Link {
   std::span<const Frame> receive(Time now) override;
   std::span<Frame> reserve(Time now) override;
   void send(std::size_t count, Time now) override;
-  Time deadline() const override { return network_.inbox(host_).empty() ? never : network_.now(); }
+  Time deadline() const override { return network_.rx_queue(host_).empty() ? never : network_.now(); }
 
  private:
   Network& network_;

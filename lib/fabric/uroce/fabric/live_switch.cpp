@@ -43,13 +43,13 @@ void LiveSwitch::take_in(NodeId host, Time now) {
 }
 
 void LiveSwitch::hand_out(NodeId host, Time now) {
-  PacketQueue& inbox = network_.inbox(host);
+  PacketQueue& rx_queue = network_.rx_queue(host);
   Link& link = *links_[host];
-  while (!inbox.empty()) {
+  while (!rx_queue.empty()) {
     FrameBurst burst(link.reserve(now));
     if (burst.room() == 0) return;
-    while (burst.room() > 0 && !inbox.empty()) {
-      Packet& packet = inbox.pop();
+    while (burst.room() > 0 && !rx_queue.empty()) {
+      Packet& packet = rx_queue.pop();
       if (!fits(packet, link.mtu())) {
         network_.refuse(host, packet, DropCause::bad_size);
         continue;

@@ -6,7 +6,7 @@ namespace uroce::fabric {
 namespace {
 
 /// A host that has stopped reading loses what comes after this.
-constexpr std::uint64_t inbox_bytes = 8 << 20;
+constexpr std::uint64_t rx_queue_bytes = 8 << 20;
 
 MacAddress mac_of_port(PortId port) {
   return {{2, 0, 0, 1, static_cast<std::uint8_t>(port >> 8), static_cast<std::uint8_t>(port)}};
@@ -18,7 +18,7 @@ Network::Network(Topology topology, std::uint64_t seed, PausesObeyedBy obeyed_by
     : topology_(std::move(topology)),
       port_count_(topology_.port_count()),
       routes_(topology_),
-      agenda_(host_slot(topology_.host_count)),
+      events_(host_slot(topology_.host_count)),
       seed_(scramble(seed + 1)),
       nics_(topology_.host_count),
       buffers_(topology_.names.size(), SharedBuffer(settings_)),
@@ -52,18 +52,18 @@ void Network::start_cable_changes() {
     for (const auto& [at, up] : topology_.cables[cable].changes)
       changes_.push_back({to_fine(round_up(now_) + at), cable, up});
   std::ranges::sort(changes_, std::greater(), [](const CableChange& each) { return std::pair(each.at, each.cable); });
-  if (!changes_.empty()) agenda_.set(change_slot, changes_.back().at);
+  if (!changes_.empty()) events_.set(change_slot, changes_.back().at);
 }
 
 std::optional<NodeId> Network::advance(Time limit) {
   const Picoseconds last = std::min(limit, end_of_time);
   for (;;) {
     if (!schedulers_to_run_.empty()) run_schedulers();
-    const auto [due, slot] = agenda_.first();
+    const auto [due, slot] = events_.first();
     if (due > last) break;
     now_ = due;
     if (slot >= host_slot(0)) {
-      agenda_.set(slot, not_due);
+      events_.set(slot, not_due);
       return slot - host_slot(0);
     }
     if (slot >= arrival_slot(0))
@@ -79,12 +79,12 @@ std::optional<NodeId> Network::advance(Time limit) {
 
 void Network::wake(NodeId host, Time at) {
   const Picoseconds due = to_fine(std::max(at, round_up(now_)));
-  if (due < agenda_.due(host_slot(host))) agenda_.set(host_slot(host), due);
+  if (due < events_.due(host_slot(host))) events_.set(host_slot(host), due);
 }
 
 void Network::send(NodeId host, Packet& packet) {
   const PortId port = port_of(host);
-  if (!directory_.classify(host, packet))
+  if (!addresses_.classify(host, packet))
     drop(port, packet, DropCause::bad_size);
   else if (enqueue(port, packet))
     serve(port);
@@ -97,7 +97,7 @@ void Network::send(NodeId host, Bytes frame) {
 void Network::change_cable() {
   const auto [at, cable, up] = changes_.back();
   changes_.pop_back();
-  agenda_.set(change_slot, changes_.empty() ? not_due : changes_.back().at);
+  events_.set(change_slot, changes_.empty() ? not_due : changes_.back().at);
   routes_.set_up(cable, up);
   if (up) return;
   for (const PortId port : {2 * cable, 2 * cable + 1}) {
@@ -108,7 +108,7 @@ void Network::change_cable() {
 
 void Network::on_arrival(PortId from) {
   Packet& packet = ports_[from].wire().pop();
-  agenda_.set(arrival_slot(from), packet.next_arrival);
+  events_.set(arrival_slot(from), packet.next_arrival);
   prefetch_next_event();
 
   const PortId at = far_end(from);
@@ -132,7 +132,7 @@ void Network::on_arrival(PortId from) {
 
 /// Payloads push everything else out of the cache, so most of an event's time would go in waiting for memory.
 void Network::prefetch_next_event() const {
-  const std::uint32_t slot = agenda_.first().slot;
+  const std::uint32_t slot = events_.first().slot;
   if (slot < send_slot(0) || slot >= host_slot(0)) return;
   const PortId port = slot - (slot >= arrival_slot(0) ? arrival_slot(0) : send_slot(0));
   ports_[port].prefetch();
@@ -150,11 +150,11 @@ void Network::on_control_frame(PortId at, const Packet& packet) {
 }
 
 void Network::deliver(NodeId host, Packet& packet) {
-  if (inbox(host).bytes() >= inbox_bytes) {
+  if (rx_queue(host).bytes() >= rx_queue_bytes) {
     refuse(host, packet, DropCause::receiver_full);
     return;
   }
-  inbox(host).push(packet);
+  rx_queue(host).push(packet);
   wake(host, {});
 }
 
@@ -188,7 +188,7 @@ void Network::start_sending(PortId id, Packet& packet) {
   Port& port = ports_[id];
   const bool first = port.wire().empty();
   const Picoseconds arrival = port.transmit(packet, now_);
-  if (first) agenda_.set(arrival_slot(id), arrival);
+  if (first) events_.set(arrival_slot(id), arrival);
 }
 
 bool Network::happens(double probability) {

@@ -22,7 +22,7 @@ class Network : Pinned {
   Network(Topology topology, std::uint64_t seed, PausesObeyedBy obeyed_by);
 
   const Topology& topology() const { return topology_; }
-  Directory& directory() { return directory_; }
+  AddressTable& addresses() { return addresses_; }
   PacketPool& pool() { return pool_; }
   /// Shows each frame as it starts on the cable, in either direction.
   void watch(std::size_t cable, Observer observer) { observers_.at(cable) = std::move(observer); }
@@ -32,7 +32,7 @@ class Network : Pinned {
   /// Runs until a host is due, and returns it. If none is by `limit`, the time is then `limit`.
   std::optional<NodeId> advance(Time limit);
   Time now() const { return round_down(now_); }
-  Time deadline() const { return round_up(agenda_.first().due); }
+  Time deadline() const { return round_up(events_.first().due); }
 
   /// Makes the host due by then. A frame that arrives for it does so too.
   void wake(NodeId host, Time at);
@@ -43,7 +43,7 @@ class Network : Pinned {
   void send(NodeId host, Packet& packet);
   void send(NodeId host, Bytes frame);
   /// What has arrived. The host gives each packet back to the pool.
-  PacketQueue& inbox(NodeId host) { return nics_[host].inbox; }
+  PacketQueue& rx_queue(NodeId host) { return nics_[host].rx_queue; }
   /// Instead of giving it back, for a packet that the host could not take.
   void refuse(NodeId host, Packet& packet, DropCause cause) { drop(port_of(host), packet, cause); }
 
@@ -57,7 +57,7 @@ class Network : Pinned {
 
  private:
   struct Nic {
-    PacketQueue inbox{};
+    PacketQueue rx_queue{};
     bool wants_room = false;
   };
   /// The receiving half of a port.
@@ -73,7 +73,7 @@ class Network : Pinned {
     bool up;
   };
 
-  // The agenda's slots. At any one moment cables change first, then ports send, frames arrive, and hosts run.
+  // The event queue's slots. At any one moment cables change first, then ports send, frames arrive, and hosts run.
   static constexpr std::uint32_t change_slot = 0;
   static std::uint32_t send_slot(PortId port) { return 1 + port; }
   std::uint32_t arrival_slot(PortId from) const { return send_slot(port_count_) + from; }
@@ -88,7 +88,7 @@ class Network : Pinned {
   void serve(PortId id);
   void run_timers(PortId id);
   void start_sending(PortId id, Packet& packet);
-  void reschedule(PortId id) { agenda_.set(send_slot(id), std::max(now_, ports_[id].deadline())); }
+  void reschedule(PortId id) { events_.set(send_slot(id), std::max(now_, ports_[id].deadline())); }
   bool happens(double probability);
 
   void on_switch_input(PortId at, Packet& packet);
@@ -113,19 +113,19 @@ class Network : Pinned {
   const SwitchSettings& settings_ = topology_.switches;
   PortId port_count_;
   Routes routes_;
-  Agenda agenda_;
+  EventQueue events_;
   Picoseconds now_{};
   std::uint64_t seed_;
   std::uint64_t draws_ = 0;
   PacketPool pool_;
-  Directory directory_;
+  AddressTable addresses_;
   std::vector<Port> ports_;
   std::vector<Ingress> ingresses_;
   std::vector<Nic> nics_;
   /// By node.
   std::vector<SharedBuffer> buffers_;
   std::vector<Observer> observers_;
-  /// The next is the last.
+  /// Latest first, so that the next one is at the back.
   std::vector<CableChange> changes_;
   /// Scheduled mode: by host and priority, made on first use.
   std::vector<std::unique_ptr<OutputScheduler>> schedulers_;

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include <uroce/base/pinned.hpp>
-#include <uroce/fabric/agenda.hpp>
+#include <uroce/fabric/event_queue.hpp>
 #include <uroce/fabric/topology.hpp>
 #include <uroce/wire/frame.hpp>
 

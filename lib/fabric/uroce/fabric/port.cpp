@@ -34,7 +34,7 @@ Picoseconds Port::backlog(unsigned priority, Picoseconds now) const {
   return std::max(idle_at_, now) - now + Picoseconds(draining) + (held ? 2 * flight_ : Picoseconds{});
 }
 
-void Port::hold_far_end(unsigned priority, bool held) {
+void Port::pause_far_end(unsigned priority, bool held) {
   const unsigned bit = 1U << priority;
   holding_ = held ? holding_ | bit : holding_ & ~bit;
   untold_ |= bit;

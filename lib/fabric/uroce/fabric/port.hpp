@@ -10,7 +10,7 @@ namespace uroce::fabric {
 class alignas(64) Port {
  public:
   struct Options {
-    /// False where the host's own engine does.
+    /// False where the host's own engine obeys them.
     bool obeys_pauses = true;
     PauseWatchdog watchdog{};
     /// For each priority. With 0 it needs none.
@@ -32,7 +32,7 @@ class alignas(64) Port {
   /// The watchdog has fired, and the traffic is dropped for now.
   bool is_recovering(unsigned priority) const { return (gate_.recovering() >> priority & 1) != 0; }
   /// Starts or stops pausing the far end.
-  void hold_far_end(unsigned priority, bool held);
+  void pause_far_end(unsigned priority, bool held);
   void return_credit(const Packet& packet, Picoseconds at) { returns_.push_back({at, packet.size, packet.priority}); }
 
   /// Runs the timers. Returns the priorities on which the watchdog has just fired.
@@ -79,7 +79,7 @@ class alignas(64) Port {
   std::uint8_t waiting_ = 0;
   std::uint8_t starved_ = 0;
   std::uint8_t holding_ = 0;
-  /// The far end has still to hear how these stand.
+  /// The priorities whose pause state has changed, and has not been sent to the far end yet.
   std::uint8_t untold_ = 0;
   Picoseconds repeat_pause_at_ = not_due;
   std::uint64_t recent_peak_ = 0;

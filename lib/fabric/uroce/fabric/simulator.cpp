@@ -13,7 +13,7 @@ Simulator::Simulator(Topology topology, const SimulatorOptions& options)
   for (NodeId index = 0; index < layout.host_count; ++index) {
     MacAddress mac{{2}};
     store_be16(&mac.bytes[4], index + 1);
-    network_.directory().add(index, mac, address(index));
+    network_.addresses().add(index, mac, address(index));
     std::unique_ptr<Link> link = std::make_unique<HostLink>(network_, index, mac);
     EngineSettings settings = host_settings(layout, link->bits_per_second(), round_trip);
     if (options.configure) options.configure(index, settings);

@@ -82,7 +82,7 @@ bool Network::admit(PortId at, PortId out, std::uint64_t queued_bytes, Packet& p
   const bool admitted = lossless ? buffer.admit_lossless(share, ingress.headroom, packet.size)
                                  : buffer.admit_lossy(share, queued_bytes, packet.size);
   if (share.congested != was_congested) {
-    ports_[at].hold_far_end(packet.priority, share.congested);
+    ports_[at].pause_far_end(packet.priority, share.congested);
     reschedule(at);
   }
   if (admitted)
@@ -121,7 +121,7 @@ void Network::release(Packet& packet) {
   const bool was_congested = share.congested;
   buffers_[ingresses_[at].node].release(share, packet.size);
   if (share.congested == was_congested) return;
-  ports_[at].hold_far_end(packet.priority, false);
+  ports_[at].pause_far_end(packet.priority, false);
   reschedule(at);
 }
 

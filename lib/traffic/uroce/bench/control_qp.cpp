@@ -1,4 +1,4 @@
-#include "control_line.hpp"
+#include "control_qp.hpp"
 
 #include <stdexcept>
 #include <utility>
@@ -10,7 +10,7 @@ constexpr Duration keepalive_interval = std::chrono::milliseconds(500);
 
 }  // namespace
 
-ControlLine::ControlLine(provider::Provider& provider)
+ControlQp::ControlQp(provider::Provider& provider)
     : provider_(provider),
       memory_(PageAllocator().allocate(memory_bytes)),
       domain_(provider.add_domain(receives + 1, 0)),
@@ -19,7 +19,7 @@ ControlLine::ControlLine(provider::Provider& provider)
   for (std::uint64_t index = 0; index < receives; ++index) post_receive(index);
 }
 
-std::optional<BenchMessage> ControlLine::poll(Time now) {
+std::optional<BenchMessage> ControlQp::poll(Time now) {
   Completion completion;
   while (domain_->poll({&completion, 1}) == 1) {
     if (!completion.ok()) fail(completion.status);
@@ -40,16 +40,16 @@ std::optional<BenchMessage> ControlLine::poll(Time now) {
   return std::nullopt;
 }
 
-Sge ControlLine::sge(std::uint64_t index, std::size_t length) const {
+Sge ControlQp::sge(std::uint64_t index, std::size_t length) const {
   return {reinterpret_cast<std::uintptr_t>(buffer(index)), static_cast<std::uint32_t>(length), keys_.lkey};
 }
 
-void ControlLine::post_receive(std::uint64_t index) {
+void ControlQp::post_receive(std::uint64_t index) {
   const ReceiveRequest request{index, sge(index, BenchMessage::max_bytes)};
   endpoint_->post({&request, 1});
 }
 
-void ControlLine::post_next(Time now) {
+void ControlQp::post_next(Time now) {
   SendRequest request{.id = receives, .opcode = Opcode::write};
   if (!outbox_.empty()) {
     const std::size_t length = outbox_.front().copy(reinterpret_cast<char*>(buffer(receives)), BenchMessage::max_bytes);
@@ -62,7 +62,7 @@ void ControlLine::post_next(Time now) {
   next_keepalive_ = now + keepalive_interval;
 }
 
-void ControlLine::fail(Status status) const {
+void ControlQp::fail(Status status) const {
   const std::string error = endpoint_->error();
   if (!error.empty()) throw std::runtime_error(error);
   throw std::runtime_error(status == Status::flushed ? "the peer closed the connection"

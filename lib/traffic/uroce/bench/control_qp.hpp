@@ -9,14 +9,14 @@ namespace uroce::bench {
 
 /// The RC connection on which the two ends of a benchmark talk. While it is quiet it sends empty WRITEs, so that an end
 /// which only receives also learns of its peer's death.
-class ControlLine : Pinned {
+class ControlQp : Pinned {
  public:
   static constexpr std::uint32_t receives = 2;
   static constexpr std::size_t memory_bytes = (receives + 1) * BenchMessage::max_bytes;
 
-  explicit ControlLine(provider::Provider& provider);
+  explicit ControlQp(provider::Provider& provider);
 
-  /// To connect or accept, and to guide unreliable QPs.
+  /// To connect or accept, and to give UC and UD QPs their path.
   provider::Endpoint& endpoint() const { return *endpoint_; }
 
   void send(const BenchMessage& message) { outbox_.push_back(message.encode()); }

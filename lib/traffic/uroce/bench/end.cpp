@@ -7,40 +7,38 @@
 
 namespace uroce::bench {
 
-BenchMessage BenchEnd::introduction(BenchMessage::Kind kind) {
+BenchMessage BenchEnd::setup_message(BenchMessage::Kind kind) {
   BenchMessage message{.kind = kind, .port = run.port()};
   if (load().is_reliable()) return message;
-  message.memory = run.channels().front().own_memory;
-  for (const flows::Channel& channel : run.channels()) message.qps.push_back(channel.endpoint->number());
+  message.memory = run.qps().front().own_memory;
+  for (const flows::FlowQp& qp : run.qps()) message.qps.push_back(qp.endpoint->number());
   return message;
 }
 
-void BenchEnd::meet(const BenchMessage& introduction, const ControlLine& line) {
-  plan.port = introduction.port;
+void BenchEnd::take_peer_setup(const BenchMessage& setup, const ControlQp& control) {
+  plan.port = setup.port;
   if (load().is_reliable()) return;
-  if (introduction.qps.size() != load().qps)
-    throw std::runtime_error(
-        fmt::format("the peer named {} QPs, where the plan has {}", introduction.qps.size(), load().qps));
-  for (flows::Channel& channel : run.channels()) {
-    channel.peer_memory = introduction.memory;
-    channel.endpoint->follow(line.endpoint(),
-                             check_range("the peer's QP", introduction.qps[channel.lane], 2, 0xFFFFFE));
+  if (setup.qps.size() != load().qps)
+    throw std::runtime_error(fmt::format("the peer named {} QPs, where the plan has {}", setup.qps.size(), load().qps));
+  for (flows::FlowQp& qp : run.qps()) {
+    qp.peer_memory = setup.memory;
+    qp.endpoint->follow(control.endpoint(), check_range("the peer's QP", setup.qps[qp.index_in_flow], 2, 0xFFFFFE));
   }
 }
 
-Time BenchEnd::step(ControlLine& line, Time now) {
+Time BenchEnd::step(ControlQp& control, Time now) {
   const Time due = run.step(now);
   if (load().has_rounds() && !round_announced_ && run.awaits_round()) {
-    line.send({.kind = BenchMessage::Kind::round_sent});
+    control.send({.kind = BenchMessage::Kind::round_sent});
     round_announced_ = true;
   }
   return due;
 }
 
-bool BenchEnd::on_round_message(const BenchMessage& message, ControlLine& line, Time now) {
-  if (message.kind == BenchMessage::Kind::round_sent && line.backlog() < 4) {
+bool BenchEnd::on_round_message(const BenchMessage& message, ControlQp& control, Time now) {
+  if (message.kind == BenchMessage::Kind::round_sent && control.backlog() < 4) {
     run.drain(now);
-    line.send({.kind = BenchMessage::Kind::round_checked});
+    control.send({.kind = BenchMessage::Kind::round_checked});
     return true;
   }
   if (message.kind != BenchMessage::Kind::round_checked || !std::exchange(round_announced_, false)) return false;
@@ -48,7 +46,7 @@ bool BenchEnd::on_round_message(const BenchMessage& message, ControlLine& line, 
   return true;
 }
 
-void BenchEnd::settle(const Tally& peer, Time now) {
+void BenchEnd::check_arrivals(const Tally& peer, Time now) {
   run.drain(now);
   if (!load().verify || !load().is_reliable() || load().uses(flows::Operation::read)) return;
   if (const Tally own = tally(); own.counts_arrivals && own.received != peer.completed)

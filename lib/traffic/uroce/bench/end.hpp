@@ -1,6 +1,6 @@
 #pragma once
 
-#include <uroce/bench/control_line.hpp>
+#include <uroce/bench/control_qp.hpp>
 #include <uroce/flows/host_run.hpp>
 
 namespace uroce::bench {
@@ -13,14 +13,14 @@ class BenchEnd : Pinned {
       : plan(valid_plan.flow_plan(peer)), run(provider, plan, static_cast<std::uint32_t>(role)) {}
 
   /// A message that tells the peer where to find this end.
-  BenchMessage introduction(BenchMessage::Kind kind);
-  void meet(const BenchMessage& introduction, const ControlLine& line);
+  BenchMessage setup_message(BenchMessage::Kind kind);
+  void take_peer_setup(const BenchMessage& setup, const ControlQp& control);
 
-  Time step(ControlLine& line, Time now);
+  Time step(ControlQp& control, Time now);
   /// False for a message that is not about rounds.
-  bool on_round_message(const BenchMessage& message, ControlLine& line, Time now);
+  bool on_round_message(const BenchMessage& message, ControlQp& control, Time now);
   /// Takes in all that has arrived, and checks it against what the peer has sent.
-  void settle(const Tally& peer, Time now);
+  void check_arrivals(const Tally& peer, Time now);
 
   bool has_reached(flows::HostRun::Stage stage) const { return run.stage() >= stage; }
   Tally tally() const { return tally_of(run.result().flows.front()); }

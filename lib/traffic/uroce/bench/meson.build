@@ -1,3 +1,3 @@
 uses = ['flows']
 private = [dependency('nlohmann_json')]
-sources = files('control_line.cpp', 'end.cpp', 'message.cpp', 'plan.cpp', 'result.cpp', 'server.cpp')
+sources = files('control_qp.cpp', 'end.cpp', 'message.cpp', 'plan.cpp', 'result.cpp', 'server.cpp')

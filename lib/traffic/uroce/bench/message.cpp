@@ -2,13 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-template <>
-struct nlohmann::adl_serializer<uroce::Duration> {
-  static void to_json(json& to, uroce::Duration duration) { to = duration.count(); }
-  static void from_json(const json& from, uroce::Duration& duration) {
-    duration = uroce::Duration(from.get<std::int64_t>());
-  }
-};
+#include <uroce/flows/duration_json.hpp>
 
 template <>
 struct nlohmann::adl_serializer<uroce::flows::Sizes> {

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <stdexcept>
 
-#include <uroce/flows/cast.hpp>
+#include <uroce/flows/endpoint_factory.hpp>
 
 namespace uroce::bench {
 namespace {
@@ -105,7 +105,7 @@ std::uint8_t BenchPlan::usual_timeout() const {
   return ConnectOptions{}.timeout + std::bit_width((memory_needed(Role::client) + memory_needed(Role::server)) >> 28);
 }
 
-Duration BenchPlan::setup_patience() const {
+Duration BenchPlan::setup_timeout() const {
   return std::chrono::seconds(20) + 16 * wire::timeout_of(usual_timeout()) + std::chrono::milliseconds(50) * load().qps;
 }
 

@@ -37,7 +37,7 @@ struct BenchPlan {
   /// The ACK timeout's code that is long enough for an end to fill its memory without being taken for dead.
   std::uint8_t usual_timeout() const;
   /// How long either end waits for the other's next step, outside the run itself.
-  Duration setup_patience() const;
+  Duration setup_timeout() const;
 };
 
 /// 128, or fewer where that would be more than 64 MiB in all.

@@ -17,10 +17,10 @@ class BenchServer::Session : Pinned {
       : server_(server),
         client_(request->peer()),
         leases_{std::move(lease)},
-        line_(server.provider_),
+        control_(server.provider_),
         admitted_at_(now),
-        deadline_(now + BenchPlan().setup_patience()) {
-    line_.endpoint().accept(std::move(request), {});
+        deadline_(now + BenchPlan().setup_timeout()) {
+    control_.endpoint().accept(std::move(request), {});
   }
   ~Session() { server_.bytes_in_use_ -= bytes_held_; }
 
@@ -36,7 +36,7 @@ class BenchServer::Session : Pinned {
       if (phase_ >= Phase::parting) {
         phase_ = Phase::ended;
       } else {
-        line_.send({.kind = BenchMessage::Kind::failure, .text = failure.what()});
+        control_.send({.kind = BenchMessage::Kind::failure, .text = failure.what()});
         part({.client = client_, .error = failure.what()}, now);
       }
       return now;
@@ -47,27 +47,27 @@ class BenchServer::Session : Pinned {
   enum class Phase : std::uint8_t { planning, connecting, starting, running, finishing, parting, ended };
 
   Time run(Time now) {
-    while (const std::optional<BenchMessage> message = line_.poll(now))
+    while (const std::optional<BenchMessage> message = control_.poll(now))
       if (phase_ != Phase::parting) on_message(*message, now);
     if (now >= deadline_) throw std::runtime_error("the client is connected but does not go on");
     const Time due = end_ && phase_ < Phase::parting ? step_run(now) : never;
-    return std::min({due, line_.deadline(), deadline_});
+    return std::min({due, control_.deadline(), deadline_});
   }
 
   Time step_run(Time now) {
     using Stage = flows::HostRun::Stage;
-    const Time due = end_->step(line_, now);
+    const Time due = end_->step(control_, now);
     if (phase_ == Phase::planning && end_->has_reached(Stage::listening)) {
-      line_.send(end_->introduction(BenchMessage::Kind::ready));
+      control_.send(end_->setup_message(BenchMessage::Kind::ready));
       end_->run.connect();
       phase_ = Phase::connecting;
     } else if (phase_ == Phase::starting && end_->has_reached(Stage::ready)) {
       end_->run.start(now);
-      line_.send({.kind = BenchMessage::Kind::start});
+      control_.send({.kind = BenchMessage::Kind::start});
       phase_ = Phase::running;
       deadline_ = never;
     } else if (phase_ == Phase::finishing && end_->has_reached(Stage::finished)) {
-      line_.send({.kind = BenchMessage::Kind::finish, .tally = result_.server.emplace(end_->tally())});
+      control_.send({.kind = BenchMessage::Kind::finish, .tally = result_.server.emplace(end_->tally())});
       part({.client = client_, .result = result_}, now);
     } else {
       return due;
@@ -79,32 +79,32 @@ class BenchServer::Session : Pinned {
     using Kind = BenchMessage::Kind;
     if (message.kind == Kind::plan && !end_) {
       prepare(message);
-      deadline_ = now + result_.plan.setup_patience();
+      deadline_ = now + result_.plan.setup_timeout();
     } else if (message.kind == Kind::start && phase_ == Phase::connecting) {
       phase_ = Phase::starting;
     } else if (message.kind == Kind::finish && phase_ == Phase::running) {
-      end_->settle(message.tally, now);
+      end_->check_arrivals(message.tally, now);
       if (message.interrupted) end_->run.stop();
       result_.client = message.tally;
       result_.interrupted = message.interrupted;
       phase_ = Phase::finishing;
-    } else if (phase_ < Phase::running || !end_->on_round_message(message, line_, now)) {
+    } else if (phase_ < Phase::running || !end_->on_round_message(message, control_, now)) {
       throw std::runtime_error("the peer is not `uroce bench`: its messages are out of order");
     }
   }
 
-  void prepare(const BenchMessage& introduction) {
-    introduction.plan.validate();
-    const std::uint64_t needed = introduction.plan.memory_needed(Role::server);
+  void prepare(const BenchMessage& setup) {
+    setup.plan.validate();
+    const std::uint64_t needed = setup.plan.memory_needed(Role::server);
     const std::uint64_t left = server_.options_.max_bytes - server_.bytes_in_use_;
     if (needed > left)
       throw std::runtime_error(fmt::format("the run needs {} MiB here, and {} MiB are left; lower -s, -q or -t",
                                            (needed >> 20) + 1, left >> 20));
-    leases_.push_back(server_.options_.claim(client_, introduction.plan.load().qps, needed));
+    leases_.push_back(server_.options_.claim(client_, setup.plan.load().qps, needed));
     server_.bytes_in_use_ += bytes_held_ = needed;
-    result_ = {.plan = introduction.plan, .path_mtu = line_.endpoint().path_mtu()};
+    result_ = {.plan = setup.plan, .path_mtu = control_.endpoint().path_mtu()};
     end_ = std::make_unique<BenchEnd>(server_.provider_, result_.plan, Role::server, client_);
-    end_->meet(introduction, line_);
+    end_->take_peer_setup(setup, control_);
   }
 
   /// The QPs stay until the client has heard the outcome: closing them first would give it a failure with no cause.
@@ -117,7 +117,7 @@ class BenchServer::Session : Pinned {
   BenchServer& server_;
   IpAddress client_;
   std::vector<std::shared_ptr<void>> leases_;
-  ControlLine line_;
+  ControlQp control_;
   std::unique_ptr<BenchEnd> end_;
   Phase phase_ = Phase::planning;
   Time admitted_at_;
@@ -149,7 +149,7 @@ void BenchServer::admit(std::unique_ptr<provider::Incoming> request, Time now) {
   try {
     if (sessions_.size() >= options_.max_clients)
       throw std::runtime_error("the server has too many clients; try later");
-    std::shared_ptr<void> lease = options_.claim(client, 1, ControlLine::memory_bytes);
+    std::shared_ptr<void> lease = options_.claim(client, 1, ControlQp::memory_bytes);
     sessions_.push_back(std::make_unique<Session>(*this, std::exchange(request, nullptr), std::move(lease), now));
   } catch (const std::exception& failure) {
     if (request) request->refuse(failure.what());

@@ -21,27 +21,27 @@ const BenchPlan& validated(const BenchPlan& plan) {
 BenchClient::BenchClient(provider::Provider& provider, const BenchPlan& plan, const IpAddress& peer, std::uint16_t port)
     : provider_(provider),
       result_{.plan = validated(plan)},
-      line_(plan.flow.connection.fixed ? nullptr : std::make_unique<ControlLine>(provider)),
+      control_(plan.flow.connection.fixed ? nullptr : std::make_unique<ControlQp>(provider)),
       end_(provider, plan, Role::client, peer) {
-  if (!line_) return;
+  if (!control_) return;
   const ConnectOptions& flow = plan.flow.connection;
-  line_->endpoint().connect(
+  control_->endpoint().connect(
       peer, port,
       {.path = flow.path, .path_mtu = flow.path_mtu, .timeout = plan.usual_timeout(), .recovery = flow.recovery});
 }
 
 Time BenchClient::step(Time now) {
   if (done()) return never;
-  while (const std::optional<BenchMessage> message = line_ ? line_->poll(now) : std::nullopt) {
-    on_message(*message, *line_, now);
+  while (const std::optional<BenchMessage> message = control_ ? control_->poll(now) : std::nullopt) {
+    on_message(*message, *control_, now);
     if (done()) return never;
   }
-  Time due = line_ ? end_.step(*line_, now) : end_.run.step_alone(now);
+  Time due = control_ ? end_.step(*control_, now) : end_.run.step_alone(now);
   if (const Phase before = phase_; before != Phase::running || interrupted_ || end_.has_reached(Stage::finished)) {
     advance(now);
     if (phase_ != before) due = now;
   }
-  return std::min({due, line_ ? line_->deadline() : never, deadline_, abandon_at_});
+  return std::min({due, control_ ? control_->deadline() : never, deadline_, abandon_at_});
 }
 
 void BenchClient::advance(Time now) {
@@ -55,48 +55,48 @@ void BenchClient::advance(Time now) {
 
   if (now >= abandon_at_) {
     enter(Phase::done, now);
-  } else if (!line_) {
+  } else if (!control_) {
     if (end_.has_reached(running() ? Stage::finished : Stage::running))
       enter(running() ? Phase::done : Phase::running, now);
-  } else if (phase_ == Phase::dialling && line_->endpoint().state() == ConnectionState::established) {
-    send_plan(*line_);
+  } else if (phase_ == Phase::opening && control_->endpoint().state() == ConnectionState::established) {
+    send_plan(*control_);
     enter(Phase::planning, now);
   } else if (phase_ == Phase::connecting && end_.has_reached(Stage::ready)) {
-    line_->send({.kind = BenchMessage::Kind::start});
+    control_->send({.kind = BenchMessage::Kind::start});
     enter(Phase::starting, now);
   } else if (running() && end_.has_reached(Stage::finished)) {
-    line_->send({.kind = BenchMessage::Kind::finish, .tally = end_.tally(), .interrupted = interrupted_});
+    control_->send({.kind = BenchMessage::Kind::finish, .tally = end_.tally(), .interrupted = interrupted_});
     enter(Phase::finishing, now);
   }
 }
 
-void BenchClient::send_plan(ControlLine& line) {
-  result_.path_mtu = end_.plan.groups.front().connection.path_mtu = line.endpoint().path_mtu();
-  result_.recovery = line.endpoint().recovery();
+void BenchClient::send_plan(ControlQp& control) {
+  result_.path_mtu = end_.plan.groups.front().connection.path_mtu = control.endpoint().path_mtu();
+  result_.recovery = control.endpoint().recovery();
   if (const flows::Load& load = result_.plan.load();
       load.transport == QpType::ud && load.sizes.largest() > result_.path_mtu)
     throw std::invalid_argument(
         fmt::format("a UD message is one packet, and the path MTU is {}; give a smaller size (-s)", result_.path_mtu));
-  BenchMessage message = end_.introduction(BenchMessage::Kind::plan);
+  BenchMessage message = end_.setup_message(BenchMessage::Kind::plan);
   message.plan = result_.plan;
-  line.send(message);
+  control.send(message);
 }
 
-void BenchClient::on_message(const BenchMessage& message, ControlLine& line, Time now) {
+void BenchClient::on_message(const BenchMessage& message, ControlQp& control, Time now) {
   using Kind = BenchMessage::Kind;
   if (message.kind == Kind::failure) throw std::runtime_error("the server says: " + printable(message.text));
   if (message.kind == Kind::ready && phase_ == Phase::planning) {
-    end_.meet(message, line);
+    end_.take_peer_setup(message, control);
     end_.run.connect();
     enter(Phase::connecting, now);
   } else if (message.kind == Kind::start && phase_ == Phase::starting) {
     end_.run.start(now);
     enter(Phase::running, now);
   } else if (message.kind == Kind::finish && phase_ == Phase::finishing) {
-    end_.settle(message.tally, now);
+    end_.check_arrivals(message.tally, now);
     result_.server = message.tally;
     enter(Phase::done, now);
-  } else if (!has_started() || !end_.on_round_message(message, line, now)) {
+  } else if (!has_started() || !end_.on_round_message(message, control, now)) {
     throw std::runtime_error("the peer is not `uroce bench serve`: its messages are out of order");
   }
 }
@@ -109,13 +109,13 @@ void BenchClient::enter(Phase phase, Time now) {
   }
   // A server that also sends may have much of its count left.
   const bool is_open_ended = running() || (phase == Phase::finishing && result_.plan.load().both_ways);
-  deadline_ = is_open_ended ? never : now + result_.plan.setup_patience();
+  deadline_ = is_open_ended ? never : now + result_.plan.setup_timeout();
 }
 
 BenchResult BenchClient::result() const {
   flows::FlowTally flow = std::move(end_.run.result().flows.front());
   BenchResult result = result_;
-  if (!line_) result.path_mtu = flow.path_mtu;
+  if (!control_) result.path_mtu = flow.path_mtu;
   result.client = end_.tally_of(flow);
   result.times = std::move(flow.latencies);
   result.interrupted = interrupted_;

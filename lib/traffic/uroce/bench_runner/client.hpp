@@ -24,20 +24,20 @@ class BenchClient : Pinned {
   BenchResult result() const;
 
  private:
-  enum class Phase : std::uint8_t { dialling, planning, connecting, starting, running, finishing, done };
+  enum class Phase : std::uint8_t { opening, planning, connecting, starting, running, finishing, done };
 
   void advance(Time now);
-  void send_plan(ControlLine& line);
-  void on_message(const BenchMessage& message, ControlLine& line, Time now);
+  void send_plan(ControlQp& control);
+  void on_message(const BenchMessage& message, ControlQp& control, Time now);
   void enter(Phase phase, Time now);
 
   provider::Provider& provider_;
   /// All but what the run itself keeps.
   BenchResult result_;
   /// A fixed QP has none.
-  std::unique_ptr<ControlLine> line_;
+  std::unique_ptr<ControlQp> control_;
   BenchEnd end_;
-  Phase phase_ = Phase::dialling;
+  Phase phase_ = Phase::opening;
   Time deadline_ = never;
   Time abandon_at_ = never;
   bool interrupted_ = false;

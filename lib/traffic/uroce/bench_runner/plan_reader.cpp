@@ -2,7 +2,7 @@
 
 #include <uroce/base/entropy.hpp>
 #include <uroce/options/connection_settings.hpp>
-#include <uroce/scenario/load_reader.hpp>
+#include <uroce/scenario/flow_load_keys.hpp>
 #include <uroce/scenario/values.hpp>
 
 namespace uroce::bench {

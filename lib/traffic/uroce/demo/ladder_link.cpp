@@ -1,11 +1,11 @@
-#include "ladder.hpp"
+#include "ladder_link.hpp"
 
 #include <fmt/format.h>
 
 #include <uroce/inspect/summary.hpp>
 #include <uroce/wire/neighbour_message.hpp>
 
-namespace uroce::cli {
+namespace uroce::demo {
 namespace {
 
 constexpr std::size_t ladder_width = 74;
@@ -42,9 +42,9 @@ bool LadderLink::draw(Bytes frame, Direction direction) {
   wire::Packet packet;
   const bool is_roce = !wire::parse_frame(frame, packet);
   const std::string label = ' ' + (is_roce ? inspect::summarise(packet) : describe_other(packet.ethernet)) + ' ';
-  const bool is_lost = is_roce && direction == Direction::sent && packet.headers.opcode == doomed_opcode_;
+  const bool is_lost = is_roce && direction == Direction::sent && packet.headers.opcode == opcode_to_lose_;
   if (is_lost) {
-    doomed_opcode_.reset();
+    opcode_to_lose_.reset();
     rungs_.push_back(fmt::format("  |{:<{}} |", "--" + label + "--x  lost", ladder_width));
   } else if (direction == Direction::sent) {
     rungs_.push_back(fmt::format("  |{:-<{}}>|", "--" + label, ladder_width));
@@ -54,4 +54,4 @@ bool LadderLink::draw(Bytes frame, Direction direction) {
   return !is_lost;
 }
 
-}  // namespace uroce::cli
+}  // namespace uroce::demo

@@ -7,7 +7,7 @@
 
 #include <uroce/link/tap_link.hpp>
 
-namespace uroce::cli {
+namespace uroce::demo {
 
 /// Draws the frames that pass as a ladder between two hosts, and can lose one on purpose.
 class LadderLink : public LinkWrapper {
@@ -17,7 +17,7 @@ class LadderLink : public LinkWrapper {
   static std::string heading(std::string_view left, std::string_view right);
   /// The rungs drawn since the last call.
   std::vector<std::string> take_rungs() { return std::exchange(rungs_, {}); }
-  void lose_next(std::uint8_t opcode) { doomed_opcode_ = opcode; }
+  void lose_next(std::uint8_t opcode) { opcode_to_lose_ = opcode; }
   void stop_drawing() { drawing_ = false; }
 
   std::span<const Frame> receive(Time now) override;
@@ -29,9 +29,9 @@ class LadderLink : public LinkWrapper {
   bool draw(Bytes frame, Direction direction);
 
   std::vector<std::string> rungs_;
-  std::optional<std::uint8_t> doomed_opcode_;
+  std::optional<std::uint8_t> opcode_to_lose_;
   std::span<Frame> reserved_;
   bool drawing_ = true;
 };
 
-}  // namespace uroce::cli
+}  // namespace uroce::demo

@@ -14,14 +14,14 @@ double mean_size_of(const Load& load) {
 
 }  // namespace
 
-Arrivals::Arrivals(const Load& load, Time start, Dice dice)
+Arrivals::Arrivals(const Load& load, Time start, SeededRandom random)
     : load_(load),
       start_(start),
-      dice_(dice.next(), 0),
-      gap_dice_(dice.next(), 1),
+      random_(random.next(), 0),
+      gap_random_(random.next(), 1),
       all_alike_(load.all_alike()),
       mean_bits_(8 * mean_size_of(load)),
-      next_(roll(dice)) {
+      next_(draw_message(random)) {
   next_.due = start;
   draw();
 }
@@ -35,21 +35,21 @@ void Arrivals::draw() {
   Time due = next_.due;
   if (load_.rate > 0 && taken_ % load_.burst == 0) {
     // A burst is due at the end of its share of time, so that a run of any length has the rate.
-    bits_ += load_.poisson ? -std::log(gap_dice_.share()) * mean_bits_ * load_.burst : bits_in_next_burst();
+    bits_ += load_.poisson ? -std::log(gap_random_.share()) * mean_bits_ * load_.burst : bits_in_next_burst();
     due = start_ + Duration(std::llround(std::min(bits_ / load_.rate * 1e9, 1e18)));
   }
-  if (!all_alike_) next_ = roll(dice_);
+  if (!all_alike_) next_ = draw_message(random_);
   next_.due = due;
 }
 
-Arrivals::Arrival Arrivals::roll(Dice& dice) const {
+Arrivals::Arrival Arrivals::draw_message(SeededRandom& random) const {
   Arrival arrival;
-  double left = dice.share();
+  double left = random.share();
   for (std::size_t index = 0; index < load_.shares.size() && left > 0; ++index) {
     if (load_.shares[index] > 0) arrival.operation = static_cast<Operation>(index);
     left -= load_.shares[index];
   }
-  arrival.size = arrival.operation == Operation::atomic ? atomic_bytes : load_.sizes.at(dice.share());
+  arrival.size = arrival.operation == Operation::atomic ? atomic_bytes : load_.sizes.at(random.share());
   return arrival;
 }
 
@@ -57,9 +57,9 @@ double Arrivals::bits_in_next_burst() const {
   const std::uint64_t messages =
       load_.count > taken_ ? std::min<std::uint64_t>(load_.burst, load_.count - taken_) : load_.burst;
   if (all_alike_) return 8.0 * next_.size * static_cast<double>(messages);
-  Dice ahead = dice_;
+  SeededRandom ahead = random_;
   double bits = 0;
-  for (std::uint64_t i = 0; i < messages; ++i) bits += 8.0 * roll(ahead).size;
+  for (std::uint64_t i = 0; i < messages; ++i) bits += 8.0 * draw_message(ahead).size;
   return bits;
 }
 

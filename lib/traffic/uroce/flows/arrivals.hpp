@@ -1,7 +1,7 @@
 #pragma once
 
-#include <uroce/flows/dice.hpp>
 #include <uroce/flows/plan.hpp>
+#include <uroce/flows/seeded_random.hpp>
 
 namespace uroce::flows {
 
@@ -15,7 +15,7 @@ class Arrivals {
     Time due{};
   };
 
-  Arrivals(const Load& load, Time start, Dice dice);
+  Arrivals(const Load& load, Time start, SeededRandom random);
 
   const Arrival& next() const { return next_; }
   /// How many came before `next`.
@@ -25,13 +25,13 @@ class Arrivals {
 
  private:
   void draw();
-  Arrival roll(Dice& dice) const;
+  Arrival draw_message(SeededRandom& random) const;
   double bits_in_next_burst() const;
 
   const Load& load_;
   Time start_;
-  Dice dice_;
-  Dice gap_dice_;
+  SeededRandom random_;
+  SeededRandom gap_random_;
   bool all_alike_;
   double mean_bits_;
   /// What the rate has to have carried by the time that `next_` is due.

@@ -1,4 +1,4 @@
-#include "schedule.hpp"
+#include "collective_schedule.hpp"
 
 #include <algorithm>
 

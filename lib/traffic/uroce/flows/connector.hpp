@@ -2,43 +2,45 @@
 
 #include <map>
 
-#include <uroce/flows/site.hpp>
+#include <uroce/flows/host_resources.hpp>
 
 namespace uroce::flows {
 
-/// Connects a host's channels through the connection manager. A flow's source calls, and each end tells the other
+/// Connects a host's QPs through the connection manager. A flow's source connects, and each end tells the other
 /// where its memory is. Failures are std::runtime_error.
 class Connector {
  public:
-  Connector(provider::Provider& provider, Site& site, std::uint32_t host);
+  Connector(provider::Provider& provider, HostResources& resources, std::uint32_t host);
 
   std::uint16_t port() const { return acceptor_ ? acceptor_->port() : 0; }
   bool is_listening() const { return !acceptor_ || port() != 0; }
   void stop_listening() { acceptor_.reset(); }
-  /// Until now it has only answered.
-  void start_calling() { may_call_ = true; }
+  /// Before this call it only accepts connections.
+  void start_connecting() { may_connect_ = true; }
   /// Returns when it next needs to run, unless a frame arrives first.
   Time step(Time now);
-  bool done() const { return to_call_.empty() && expected_.empty() && pending_.empty() && unanswered_openings_ == 0; }
+  bool done() const {
+    return to_connect_.empty() && expected_.empty() && pending_.empty() && pending_opening_writes_ == 0;
+  }
 
  private:
-  ConnectOptions options_for(const Channel& channel) const;
+  ConnectOptions options_for(const FlowQp& qp) const;
   void answer(std::unique_ptr<provider::Incoming> request);
-  bool has_connected(Channel& channel);
-  void open_fixed_qp(Channel& channel);
-  void take_openings();
-  std::string describe(const Channel& channel) const;
+  bool has_connected(FlowQp& qp);
+  void open_fixed_qp(FlowQp& qp);
+  void poll_opening_writes();
+  std::string describe(const FlowQp& qp) const;
 
-  Site& site_;
+  HostResources& resources_;
   std::unique_ptr<provider::Acceptor> acceptor_;
-  bool may_call_ = false;
-  std::deque<Channel*> to_call_;
-  /// By flow and lane.
-  std::map<std::pair<std::uint32_t, std::uint32_t>, Channel*> expected_;
-  std::vector<Channel*> pending_;
-  std::size_t calls_pending_ = 0;
-  std::size_t unanswered_openings_ = 0;
-  Time gives_up_at_ = never;
+  bool may_connect_ = false;
+  std::deque<FlowQp*> to_connect_;
+  /// By flow, and index in the flow.
+  std::map<std::pair<std::uint32_t, std::uint32_t>, FlowQp*> expected_;
+  std::vector<FlowQp*> pending_;
+  std::size_t pending_connects_ = 0;
+  std::size_t pending_opening_writes_ = 0;
+  Time deadline_ = never;
 };
 
 }  // namespace uroce::flows

@@ -19,42 +19,42 @@ Needs Copier::needs(const Copy& copy) {
           .bytes = copy.immediate ? slot_bytes_for(copy.length.value_or(0)) : piece_count * usual_piece_bytes};
 }
 
-Copier::Copier(Site& at, std::uint32_t flow)
-    : Actor(at),
-      load_(at.plan.group_of(flow).load),
-      copy_(*at.plan.group_of(flow).copy),
-      channel_(*add_end(flow, true, needs(copy_)).lanes.front()),
-      pieces_(at.allocate(needs(copy_).bytes)) {}
+Copier::Copier(HostResources& shared, std::uint32_t flow)
+    : FlowEndpoint(shared),
+      load_(shared.plan.group_of(flow).load),
+      copy_(*shared.plan.group_of(flow).copy),
+      qp_(*add_end(flow, true, needs(copy_)).qps.front()),
+      pieces_(shared.allocate(needs(copy_).bytes)) {}
 
 Time Copier::advance(Time /*now*/) {
   if (phase_ == Phase::starting) begin();
   if (phase_ != Phase::copying) return never;
-  if (channel_.endpoint->state() != ConnectionState::established) throw std::runtime_error(channel_.why_closed());
+  if (qp_.endpoint->state() != ConnectionState::established) throw std::runtime_error(qp_.why_closed());
   // An empty file still has its immediate to deliver.
   while (outstanding_ < piece_count && (posted_bytes_ < total_bytes() || (copy_.immediate && posted_pieces_ == 0)))
     post_piece();
   if (outstanding_ != 0) return never;
   phase_ = copy_.flush ? Phase::flushing : Phase::done;
   if (!copy_.flush) return never;
-  channel_.endpoint->set_timeout(flush_timeout);
-  channel_.post({.id = channel_.send_id(0),
-                 .opcode = Opcode::flush,
-                 .remote = channel_.peer_memory + copy_.offset,
-                 .flush = {.persistent = true, .whole_region = true}});
+  qp_.endpoint->set_timeout(flush_timeout);
+  qp_.post({.id = qp_.send_id(0),
+            .opcode = Opcode::flush,
+            .remote = qp_.peer_memory + copy_.offset,
+            .flush = {.persistent = true, .whole_region = true}});
   return never;
 }
 
 void Copier::begin() {
   phase_ = Phase::copying;
   if (load_.rate > 0)
-    channel_.endpoint->limit_packet_rate(load_.rate / (8.0 * channel_.endpoint->path_mtu()));
+    qp_.endpoint->limit_packet_rate(load_.rate / (8.0 * qp_.endpoint->path_mtu()));
   else if (!load_.is_reliable())
-    channel_.endpoint->limit_packet_rate(usual_unreliable_packet_rate);
+    qp_.endpoint->limit_packet_rate(usual_unreliable_packet_rate);
   if (!copy_.region.empty()) take_offer();
 }
 
 void Copier::take_offer() {
-  const RegionOffer offer = RegionOffer::decode(channel_.endpoint->private_data());
+  const RegionOffer offer = RegionOffer::decode(qp_.endpoint->private_data());
   const bool writes = copy_.opcode == Opcode::write;
   if (!allows(offer.access, writes ? Access::remote_write : Access::remote_read))
     throw std::runtime_error(
@@ -67,7 +67,7 @@ void Copier::take_offer() {
     throw std::runtime_error(fmt::format("region \"{}\" has no file, so it cannot be made durable", copy_.region));
   copy_.flush = writes && can_flush;
   copy_.length = copy_.length.value_or(offer.size - copy_.offset);
-  channel_.peer_memory = offer.start;
+  qp_.peer_memory = offer.start;
 }
 
 std::uint32_t Copier::piece_bytes_at(std::uint64_t position) const {
@@ -77,17 +77,17 @@ std::uint32_t Copier::piece_bytes_at(std::uint64_t position) const {
 void Copier::post_piece() {
   const std::uint32_t bytes = piece_bytes_at(posted_bytes_);
   if (copy_.opcode == Opcode::write) copy_.exchange(piece_at(posted_bytes_).first(bytes));
-  channel_.post({.id = channel_.send_id(0),
-                 .opcode = copy_.immediate ? Opcode::write_with_immediate : copy_.opcode,
-                 .local = piece_at(posted_bytes_).local(bytes),
-                 .remote = channel_.peer_memory + copy_.offset + posted_bytes_,
-                 .immediate = copy_.immediate.value_or(0)});
+  qp_.post({.id = qp_.send_id(0),
+            .opcode = copy_.immediate ? Opcode::write_with_immediate : copy_.opcode,
+            .local = piece_at(posted_bytes_).local(bytes),
+            .remote = qp_.peer_memory + copy_.offset + posted_bytes_,
+            .immediate = copy_.immediate.value_or(0)});
   posted_bytes_ += bytes;
   ++posted_pieces_;
   ++outstanding_;
 }
 
-void Copier::on_completion(Channel& /*channel*/, const Completion& /*completion*/, Time /*now*/) {
+void Copier::on_completion(FlowQp& /*qp*/, const Completion& /*completion*/, Time /*now*/) {
   if (phase_ == Phase::flushing) {
     phase_ = Phase::done;
     return;
@@ -99,11 +99,11 @@ void Copier::on_completion(Channel& /*channel*/, const Completion& /*completion*
 }
 
 std::string Copier::explain(Status status) const {
-  const std::uint32_t mtu = channel_.endpoint->path_mtu();
+  const std::uint32_t mtu = qp_.endpoint->path_mtu();
   // Connecting takes only small frames, so a path that is too narrow shows at the first full one.
   const std::uint32_t smaller = mtu > 1024 ? 1024 : mtu / 2;
   if (status != Status::retry_exceeded || copy_.completed_bytes != 0 || smaller < 256 || total_bytes() <= smaller)
-    return Actor::explain(status);
+    return FlowEndpoint::explain(status);
   return fmt::format(
       "RETRY_EXC_ERR: the peer stopped answering once the data began. The path MTU of {} is a likely cause, because "
       "small frames got through; try -m {}, or raise the MTU of every link and switch on the way",

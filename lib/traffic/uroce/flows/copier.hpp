@@ -2,7 +2,7 @@
 
 #include <functional>
 
-#include <uroce/flows/actor.hpp>
+#include <uroce/flows/flow_endpoint.hpp>
 
 namespace uroce::flows {
 
@@ -30,11 +30,11 @@ struct Copy {
 
 /// The source of a flow that has a `Copy`. It is paced to the flow's rate, and on UC by default to
 /// `usual_unreliable_packet_rate`.
-class Copier final : public Actor {
+class Copier final : public FlowEndpoint {
  public:
   static Needs needs(const Copy& copy);
 
-  Copier(Site& at, std::uint32_t flow);
+  Copier(HostResources& shared, std::uint32_t flow);
 
   Time advance(Time now) override;
   bool finished() const override { return phase_ == Phase::done; }
@@ -43,18 +43,18 @@ class Copier final : public Actor {
  private:
   enum class Phase : std::uint8_t { starting, copying, flushing, done };
 
-  void on_completion(Channel& channel, const Completion& completion, Time now) override;
+  void on_completion(FlowQp& qp, const Completion& completion, Time now) override;
   void begin();
   void take_offer();
   void post_piece();
   std::uint64_t total_bytes() const { return copy_.length.value_or(0); }
   std::uint32_t piece_bytes_at(std::uint64_t position) const;
-  Area piece_at(std::uint64_t position) const { return pieces_.from(position % needs(copy_).bytes); }
+  MemoryArea piece_at(std::uint64_t position) const { return pieces_.from(position % needs(copy_).bytes); }
 
   const Load& load_;
   Copy& copy_;
-  Channel& channel_;
-  Area pieces_;
+  FlowQp& qp_;
+  MemoryArea pieces_;
   Phase phase_ = Phase::starting;
   std::uint64_t posted_bytes_ = 0;
   std::uint64_t posted_pieces_ = 0;

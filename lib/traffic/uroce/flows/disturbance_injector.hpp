@@ -6,9 +6,9 @@
 namespace uroce::flows {
 
 /// Carries out a host's stalls and pauses.
-class Disturber {
+class DisturbanceInjector {
  public:
-  Disturber(provider::Provider& provider, const Plan& plan, std::uint32_t host) : provider_(provider) {
+  DisturbanceInjector(provider::Provider& provider, const Plan& plan, std::uint32_t host) : provider_(provider) {
     for (const Disturbance& disturbance : plan.disturbances)
       if (disturbance.host == host) coming_.push_back(disturbance);
   }

@@ -1,4 +1,4 @@
-#include "cast.hpp"
+#include "endpoint_factory.hpp"
 
 #include <uroce/flows/copier.hpp>
 #include <uroce/flows/messages.hpp>
@@ -20,18 +20,18 @@ Needs needs_of_end(const Plan& plan, const Flow& flow, bool is_source) {
   return MessageLayout(group.load).needs(is_source);
 }
 
-std::unique_ptr<Actor> make_end(Site& site, std::uint32_t flow, bool is_source) {
-  if (site.plan.is_preflight) return std::make_unique<Prober>(site, flow, is_source);
-  const Group& group = site.plan.group_of(flow);
+std::unique_ptr<FlowEndpoint> make_end(HostResources& resources, std::uint32_t flow, bool is_source) {
+  if (resources.plan.is_preflight) return std::make_unique<Prober>(resources, flow, is_source);
+  const Group& group = resources.plan.group_of(flow);
   if (group.kind == Group::Kind::storage) {
-    if (is_source) return std::make_unique<StorageInitiator>(site, flow, StorageLayout(group.load));
-    return std::make_unique<StorageTarget>(site, flow, StorageLayout(group.load));
+    if (is_source) return std::make_unique<StorageInitiator>(resources, flow, StorageLayout(group.load));
+    return std::make_unique<StorageTarget>(resources, flow, StorageLayout(group.load));
   }
-  if (group.copy != nullptr) return std::make_unique<Copier>(site, flow);
-  if (group.load.ping_pong) return std::make_unique<PingPong>(site, flow, is_source);
+  if (group.copy != nullptr) return std::make_unique<Copier>(resources, flow);
+  if (group.load.ping_pong) return std::make_unique<PingPong>(resources, flow, is_source);
   if (is_source || group.load.both_ways)
-    return std::make_unique<MessageSource>(site, flow, is_source, MessageLayout(group.load));
-  return std::make_unique<MessageTarget>(site, flow, MessageLayout(group.load));
+    return std::make_unique<MessageSource>(resources, flow, is_source, MessageLayout(group.load));
+  return std::make_unique<MessageTarget>(resources, flow, MessageLayout(group.load));
 }
 
 }  // namespace
@@ -48,18 +48,18 @@ std::vector<Demand> demands_of(const Plan& plan) {
   return demands;
 }
 
-std::vector<std::unique_ptr<Actor>> make_actors(Site& site, std::uint32_t host) {
-  const Plan& plan = site.plan;
-  std::vector<std::unique_ptr<Actor>> actors;
+std::vector<std::unique_ptr<FlowEndpoint>> make_endpoints(HostResources& resources, std::uint32_t host) {
+  const Plan& plan = resources.plan;
+  std::vector<std::unique_ptr<FlowEndpoint>> endpoints;
   for (std::uint32_t flow = 0; flow < plan.flows.size(); ++flow) {
     if (plan.group_of(flow).kind == Group::Kind::collective) continue;
-    if (plan.flows[flow].source == host) actors.push_back(make_end(site, flow, true));
-    if (plan.flows[flow].destination == host) actors.push_back(make_end(site, flow, false));
+    if (plan.flows[flow].source == host) endpoints.push_back(make_end(resources, flow, true));
+    if (plan.flows[flow].destination == host) endpoints.push_back(make_end(resources, flow, false));
   }
   for (std::uint32_t group = 0; group < plan.groups.size(); ++group)
     if (std::ranges::count(plan.groups[group].collective.hosts, host) != 0)
-      actors.push_back(std::make_unique<Rank>(site, group, host));
-  return actors;
+      endpoints.push_back(std::make_unique<Rank>(resources, group, host));
+  return endpoints;
 }
 
 }  // namespace uroce::flows

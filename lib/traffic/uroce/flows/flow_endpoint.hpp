@@ -2,25 +2,25 @@
 
 #include <stdexcept>
 
+#include <uroce/flows/host_resources.hpp>
 #include <uroce/flows/host_result.hpp>
 #include <uroce/flows/pattern.hpp>
-#include <uroce/flows/site.hpp>
 
 namespace uroce::flows {
 
 /// A host's end of a flow, or its rank in a collective. Times count from the start of the run. When one of its calls
 /// throws, it has failed, and the others go on.
-class Actor : Pinned {
+class FlowEndpoint : Pinned {
  public:
-  virtual ~Actor() = default;
+  virtual ~FlowEndpoint() = default;
 
   /// For completions of one QP that all succeeded.
-  virtual void on_completions(Channel& channel, std::span<const Completion> completions, Time now) {
-    for (const Completion& completion : completions) on_completion(channel, completion, now);
+  virtual void on_completions(FlowQp& qp, std::span<const Completion> completions, Time now) {
+    for (const Completion& completion : completions) on_completion(qp, completion, now);
   }
   /// Posts what is due. It is called after completions, and by the time that it returns.
   virtual Time advance(Time /*now*/) { return never; }
-  /// An actor that only answers is always finished, and never waiting.
+  /// An endpoint that only answers is always finished, and never waiting.
   virtual bool finished() const { return true; }
   virtual bool is_waiting() const { return false; }
   /// Whether it waits for a WRITE, which completes nothing here, so that `advance` must be called at every step.
@@ -49,7 +49,7 @@ class Actor : Pinned {
   /// The QPs of one flow, and what they have done.
   struct End {
     FlowTally tally;
-    std::vector<Channel*> lanes{};
+    std::vector<FlowQp*> qps{};
     Duration last_latency{-1};
     /// Of the bytes that have arrived: those that are commands and replies, and the payload that has been counted.
     std::uint64_t control_bytes = 0;
@@ -62,27 +62,27 @@ class Actor : Pinned {
     Time one_before{};
   };
 
-  explicit Actor(Site& at) : site(at) {}
+  explicit FlowEndpoint(HostResources& shared) : resources(shared) {}
 
-  virtual void on_completion(Channel& /*channel*/, const Completion& /*completion*/, Time /*now*/) {}
+  virtual void on_completion(FlowQp& /*qp*/, const Completion& /*completion*/, Time /*now*/) {}
   End& add_end(std::uint32_t flow, bool is_source, const Needs& needs);
   /// Counts `messages`, of `bytes` in all, that were due together and have now completed.
   void count(End& end, std::uint32_t messages, std::uint64_t bytes, Time due, Time now) const;
   /// Where hosts have clocks of their own, counts the payload of the same.
   void count_payload(Payload& payload, Pace& pace, std::uint64_t bytes, Time due, Time now) const {
-    if (site.plan.has_one_clock) return;
+    if (resources.plan.has_one_clock) return;
     // Messages that one poll finds complete have shared the time since the poll before.
     if (now != pace.last_completion) pace.one_before = std::exchange(pace.last_completion, now);
-    payload.add(std::max(due, pace.one_before), now, bytes, site.plan.warmup);
+    payload.add(std::max(due, pace.one_before), now, bytes, resources.plan.warmup);
   }
   /// The part of a stretch of time that follows the warm-up.
   Duration measured_between(Time start, Time end) const {
-    return std::max(end - std::max(start, site.plan.warmup), Duration{});
+    return std::max(end - std::max(start, resources.plan.warmup), Duration{});
   }
   /// Adds what the tallies of its ends, which are the last in `result`, cannot know.
   virtual void complete_report(HostResult& /*result*/, Time /*now*/) const {}
 
-  Site& site;
+  HostResources& resources;
   std::deque<End> ends;
 
  private:

@@ -6,11 +6,11 @@
 
 namespace uroce::flows {
 
-class Actor;
+class FlowEndpoint;
 
 /// One QP of a flow, at one of its ends.
-struct Channel {
-  /// The id of a work request: which channel it is on, and 31 bits of its actor's own.
+struct FlowQp {
+  /// The id of a work request: which QP it is on, and 31 bits of its owner's own.
   std::uint64_t send_id(std::uint32_t value) const { return (std::uint64_t{index} << 32) | (value << 1); }
   std::uint64_t receive_id(std::uint32_t value) const { return send_id(value) | 1; }
   static std::uint32_t index_in(const Completion& completion) { return completion.id >> 32; }
@@ -27,13 +27,13 @@ struct Channel {
     return endpoint->error().empty() ? "the peer closed the connection" : endpoint->error();
   }
 
-  /// Among all channels of the host.
+  /// Among all QPs of the host.
   std::uint32_t index = 0;
   std::uint32_t flow = 0;
   /// Among the flow's QPs.
-  std::uint32_t lane = 0;
+  std::uint32_t index_in_flow = 0;
   bool is_source = false;
-  Actor* actor = nullptr;
+  FlowEndpoint* owner = nullptr;
   std::unique_ptr<provider::Endpoint> endpoint{};
   /// What each end told the other when they connected.
   RemoteAddress own_memory{};

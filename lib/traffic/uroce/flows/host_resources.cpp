@@ -1,4 +1,4 @@
-#include "site.hpp"
+#include "host_resources.hpp"
 
 #include <algorithm>
 
@@ -16,7 +16,7 @@ void Demand::add(const Needs& needs) {
   shared_receives += needs.shared_receives;
 }
 
-Site::Site(provider::Provider& provider, const Plan& of, const Demand& needed)
+HostResources::HostResources(provider::Provider& provider, const Plan& of, const Demand& needed)
     : plan(of),
       demand(needed),
       provider_(provider),
@@ -27,7 +27,7 @@ Site::Site(provider::Provider& provider, const Plan& of, const Demand& needed)
   Pattern(plan.seed, 0, 0).fill(outgoing_.first(first_part));
 }
 
-Area Site::allocate(std::size_t bytes) {
+MemoryArea HostResources::allocate(std::size_t bytes) {
   const MutableBytes memory = buffers_.emplace_back(provider_.allocate(bytes)).bytes();
   // Untouched pages would fault during the run.
   std::ranges::fill(memory, 0);
@@ -35,12 +35,12 @@ Area Site::allocate(std::size_t bytes) {
   return {memory.data(), domain_->add_region(memory, access)};
 }
 
-Channel& Site::add_channel(Channel channel, const QpCapacity& capacity) {
-  channel.index = channels_.size();
-  const Group& group = plan.group_of(channel.flow);
-  const auto number = group.first_qp ? std::optional(*group.first_qp + channel.lane) : std::nullopt;
-  channel.endpoint = domain_->add_endpoint(group.load.transport, capacity, number);
-  return channels_.emplace_back(std::move(channel));
+FlowQp& HostResources::add_qp(FlowQp qp, const QpCapacity& capacity) {
+  qp.index = qps_.size();
+  const Group& group = plan.group_of(qp.flow);
+  const auto number = group.first_qp ? std::optional(*group.first_qp + qp.index_in_flow) : std::nullopt;
+  qp.endpoint = domain_->add_endpoint(group.load.transport, capacity, number);
+  return qps_.emplace_back(std::move(qp));
 }
 
 }  // namespace uroce::flows

@@ -2,14 +2,14 @@
 
 #include <deque>
 
-#include <uroce/flows/channel.hpp>
+#include <uroce/flows/flow_qp.hpp>
 #include <uroce/flows/plan.hpp>
 
 namespace uroce::flows {
 
 /// Registered memory.
-struct Area {
-  Area from(std::size_t offset) const { return {data + offset, keys}; }
+struct MemoryArea {
+  MemoryArea from(std::size_t offset) const { return {data + offset, keys}; }
   MutableBytes first(std::size_t size) const { return {data, size}; }
   SgeList local(std::uint32_t size) const {
     return size == 0 ? SgeList() : Sge{reinterpret_cast<std::uintptr_t>(data), size, keys.lkey};
@@ -32,7 +32,7 @@ struct Needs {
   std::uint32_t shared_receives = 0;
 };
 
-/// All that a host's actors take together.
+/// All that a host's endpoints take together.
 struct Demand {
   void add(const Needs& needs);
   /// With what the QPs' queues take.
@@ -46,25 +46,25 @@ struct Demand {
   std::uint32_t shared_receives = 0;
 };
 
-/// What the actors of one host share: a CQ, memory, and the table of QPs.
-class Site : Pinned {
+/// What the endpoints of one host share: a CQ, memory, and the table of QPs.
+class HostResources : Pinned {
  public:
-  Site(provider::Provider& provider, const Plan& of, const Demand& needed);
+  HostResources(provider::Provider& provider, const Plan& of, const Demand& needed);
 
   /// Zeroed, and open to the peers.
-  Area allocate(std::size_t bytes);
-  Channel& add_channel(Channel channel, const QpCapacity& capacity);
-  /// It is no channel, so nothing connects it.
+  MemoryArea allocate(std::size_t bytes);
+  FlowQp& add_qp(FlowQp qp, const QpCapacity& capacity);
+  /// It is not among `qps`, so the connector leaves it alone.
   std::unique_ptr<provider::Endpoint> add_datagram_endpoint(const QpCapacity& capacity) {
     return domain_->add_endpoint(QpType::ud, capacity, std::nullopt);
   }
   bool chooses_ecn() const { return provider_.chooses_ecn(); }
   std::size_t poll(std::span<Completion> into) { return domain_->poll(into); }
 
-  std::deque<Channel>& channels() { return channels_; }
+  std::deque<FlowQp>& qps() { return qps_; }
   /// Where unchecked messages come from, and where they land.
-  Area outgoing() const { return outgoing_; }
-  Area incoming() const { return incoming_; }
+  MemoryArea outgoing() const { return outgoing_; }
+  MemoryArea incoming() const { return incoming_; }
 
   const Plan& plan;
   const Demand demand;
@@ -73,9 +73,9 @@ class Site : Pinned {
   provider::Provider& provider_;
   std::vector<Buffer> buffers_;
   std::unique_ptr<provider::Domain> domain_;
-  std::deque<Channel> channels_;
-  Area outgoing_;
-  Area incoming_;
+  std::deque<FlowQp> qps_;
+  MemoryArea outgoing_;
+  MemoryArea incoming_;
 };
 
 /// The room for one message: whole cache lines, and never none.

@@ -2,10 +2,10 @@
 
 #include <queue>
 
-#include <uroce/flows/actor.hpp>
 #include <uroce/flows/connector.hpp>
 #include <uroce/flows/device_meter.hpp>
-#include <uroce/flows/disturber.hpp>
+#include <uroce/flows/disturbance_injector.hpp>
+#include <uroce/flows/flow_endpoint.hpp>
 
 namespace uroce::flows {
 
@@ -40,18 +40,18 @@ class HostRun : Pinned {
   /// The port that it listens on, once it is `listening`. With 0 in the plan, it is a free one.
   std::uint16_t port() const { return connector_.port(); }
   /// UC and UD have no connection manager, so whoever runs the plan sets up these QPs before `connect`.
-  std::deque<Channel>& channels() { return site_.channels(); }
+  std::deque<FlowQp>& qps() { return resources_.qps(); }
 
   // These are for a single flow, after the start.
   /// It starts no more messages.
   void stop();
   /// Takes in all that has arrived.
   void drain(Time now);
-  bool awaits_round() const { return actors_.front()->awaits_round(); }
+  bool awaits_round() const { return endpoints_.front()->awaits_round(); }
   void next_round();
 
  private:
-  using Wake = std::pair<Time, Actor*>;
+  using Wake = std::pair<Time, FlowEndpoint*>;
   /// Ties are left to the heap, because addresses would order them differently from run to run.
   struct Later {
     bool operator()(const Wake& one, const Wake& other) const { return one.first > other.first; }
@@ -62,19 +62,19 @@ class HostRun : Pinned {
   /// These take the time since the start.
   Time run(Time now);
   bool take_completions(Time now);
-  static void on_failed_completion(const Actor& actor, const Channel& channel, const Completion& completion);
-  void advance(Actor& actor, Time now);
-  void keep_house(Time now);
-  void give_up_on_stuck(Time now);
-  void attempt(Actor& actor, Time now, const auto& action);
+  static void on_failed_completion(const FlowEndpoint& endpoint, const FlowQp& qp, const Completion& completion);
+  void advance(FlowEndpoint& endpoint, Time now);
+  void run_timers(Time now);
+  void fail_stuck_endpoints(Time now);
+  void attempt(FlowEndpoint& endpoint, Time now, const auto& action);
 
   provider::Provider& provider_;
   const Plan& plan_;
   bool is_first_lcore_;
-  Site site_;
-  std::vector<std::unique_ptr<Actor>> actors_;
+  HostResources resources_;
+  std::vector<std::unique_ptr<FlowEndpoint>> endpoints_;
   Connector connector_;
-  Disturber disturber_;
+  DisturbanceInjector disturbances_;
   std::vector<std::pair<std::uint32_t, const FaultOutcome*>> faults_;
   /// From the start, unless the run is a single flow.
   std::unique_ptr<DeviceMeter> meter_;
@@ -83,13 +83,13 @@ class HostRun : Pinned {
   Time origin_ = never;
   Time now_{};
   Time finished_at_ = never;
-  Time housekeeping_due_{};
+  Time timers_due_{};
   Time next_stuck_check_{};
-  Duration patience_;
+  Duration progress_timeout_;
   std::size_t unfinished_ = 0;
   std::priority_queue<Wake, std::vector<Wake>, Later> wakes_;
-  std::vector<Actor*> due_;
-  Actor* memory_poller_ = nullptr;
+  std::vector<FlowEndpoint*> due_;
+  FlowEndpoint* memory_poller_ = nullptr;
   std::array<Completion, 64> completions_;
   /// Taken when the plan's time is up.
   std::optional<HostResult> final_;

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <uroce/flows/dice.hpp>
+#include <uroce/flows/host_resources.hpp>
 #include <uroce/flows/pattern.hpp>
-#include <uroce/flows/site.hpp>
+#include <uroce/flows/seeded_random.hpp>
 
 namespace uroce::flows {
 
@@ -33,7 +33,7 @@ struct MessageLayout {
                              .receive_depth = is_target && !load.srq ? std::max(receives, 1U) : 1},
                 .shared_receives = is_target && load.srq ? std::min(receives * load.qps, max_shared_receives) : 0};
     if (load.verify) {
-      needs.bytes = (sends ? source_bytes() : 0) + (is_target ? lane_bytes() * load.qps : 0);
+      needs.bytes = (sends ? source_bytes() : 0) + (is_target ? bytes_per_qp() * load.qps : 0);
       return needs;
     }
     if (sends && load.pushes()) needs.outgoing_bytes = slot_bytes;
@@ -49,7 +49,7 @@ struct MessageLayout {
 
   // In a checked flow's memory.
   std::uint64_t source_bytes() const { return slot_bytes * load.qps * load.depth; }
-  std::uint64_t lane_bytes() const {
+  std::uint64_t bytes_per_qp() const {
     return counter_bytes + read_bytes + (receives != 0 ? slot_bytes * push_slots() : 0);
   }
   /// One more than receives, because a WRITE's data is placed before it needs its receive.
@@ -61,11 +61,11 @@ struct MessageLayout {
   std::uint64_t read_words_skipped(std::uint64_t read) const { return read % (load.depth + 1); }
 
   /// It depends on the size too, so that a message that was cut short shows.
-  static Pattern push_pattern(const Plan& plan, const Channel& channel, std::uint64_t push, std::uint32_t size) {
-    return {Dice(plan.seed + size, channel.flow).next(), channel.lane, push};
+  static Pattern push_pattern(const Plan& plan, const FlowQp& qp, std::uint64_t push, std::uint32_t size) {
+    return {SeededRandom(plan.seed + size, qp.flow).next(), qp.index_in_flow, push};
   }
-  static Pattern read_pattern(const Plan& plan, const Channel& channel) {
-    return {Dice(~plan.seed, channel.flow).next(), channel.lane, 0};
+  static Pattern read_pattern(const Plan& plan, const FlowQp& qp) {
+    return {SeededRandom(~plan.seed, qp.flow).next(), qp.index_in_flow, 0};
   }
 
   const Load& load;

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include <uroce/flows/dice.hpp>
 #include <uroce/flows/pattern.hpp>
+#include <uroce/flows/seeded_random.hpp>
 
 namespace uroce::flows {
 namespace {
@@ -14,17 +14,17 @@ std::uint32_t element_at(const std::uint8_t* elements, std::size_t index) {
 
 }  // namespace
 
-Operands::Line Operands::input_of(std::uint32_t rank, std::uint64_t iteration) const {
-  const std::uint64_t bits = Dice(seed_ + iteration, rank).next();
+Operands::Progression Operands::input_of(std::uint32_t rank, std::uint64_t iteration) const {
+  const std::uint64_t bits = SeededRandom(seed_ + iteration, rank).next();
   return {static_cast<std::uint32_t>(bits), static_cast<std::uint32_t>(bits >> 32) | 1};
 }
 
 /// All of it, also where only a part is input, so that no earlier result is left to pass for a later one.
 void Operands::fill(std::uint64_t iteration) {
-  const Line line = input_of(rank_, iteration);
+  const Progression input = input_of(rank_, iteration);
   std::uint8_t* const buffer = buffer_;
   for (std::uint32_t i = 0, end = whole().end; i < end; ++i)
-    store(buffer + 4 * std::size_t{i}, htole32(line.first + i * line.step));
+    store(buffer + 4 * std::size_t{i}, htole32(input.first + i * input.step));
 }
 
 void Operands::add(Range range, const std::uint8_t* addends) {
@@ -35,9 +35,9 @@ void Operands::add(Range range, const std::uint8_t* addends) {
 
 void Operands::check(std::uint64_t iteration) const {
   using enum Collective::Kind;
-  Line sum;
+  Progression sum;
   for (std::uint32_t rank = 0; rank < collective_.hosts.size(); ++rank) {
-    const Line input = input_of(rank, iteration);
+    const Progression input = input_of(rank, iteration);
     sum = {sum.first + input.first, sum.step + input.step};
     if (collective_.kind == all_gather) check(share_of(collective_, rank), input, iteration);
   }
@@ -46,7 +46,7 @@ void Operands::check(std::uint64_t iteration) const {
   if (collective_.kind == broadcast) check(whole(), input_of(0, iteration), iteration);
 }
 
-void Operands::check(Range range, Line expected, std::uint64_t iteration) const {
+void Operands::check(Range range, Progression expected, std::uint64_t iteration) const {
   const auto expected_at = [&](std::uint32_t i) { return expected.first + i * expected.step; };
   std::uint32_t difference = 0;
   for (std::uint32_t i = range.begin; i < range.end; ++i) difference |= element_at(buffer_, i) ^ expected_at(i);

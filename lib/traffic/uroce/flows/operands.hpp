@@ -1,7 +1,7 @@
 #pragma once
 
 #include <uroce/base/bytes.hpp>
-#include <uroce/flows/schedule.hpp>
+#include <uroce/flows/collective_schedule.hpp>
 
 namespace uroce::flows {
 
@@ -19,13 +19,13 @@ class Operands {
 
  private:
   /// Element i is first + i × step, so a sum of such lines is one too.
-  struct Line {
+  struct Progression {
     std::uint32_t first = 0;
     std::uint32_t step = 0;
   };
 
-  Line input_of(std::uint32_t rank, std::uint64_t iteration) const;
-  void check(Range range, Line expected, std::uint64_t iteration) const;
+  Progression input_of(std::uint32_t rank, std::uint64_t iteration) const;
+  void check(Range range, Progression expected, std::uint64_t iteration) const;
   Range whole() const { return {0, collective_.size / 4}; }
 
   const Collective& collective_;

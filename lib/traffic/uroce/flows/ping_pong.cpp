@@ -10,7 +10,7 @@ constexpr std::uint32_t ping_send_depth = 64;
 constexpr std::uint32_t signal_interval = 16;
 constexpr std::uint32_t max_inline_ping_bytes = 64;
 /// An unreliable ping is lost after this long, and a microsecond for each byte.
-constexpr Duration ping_patience = std::chrono::milliseconds(100);
+constexpr Duration ping_timeout = std::chrono::milliseconds(100);
 
 std::uint32_t ping_receives(const Load& load) { return load.sizes.largest() <= 65536 ? 8 : 2; }
 
@@ -27,29 +27,29 @@ Needs PingPong::needs(const Load& load) {
           .shared_receives = load.srq ? receives : 0};
 }
 
-PingPong::PingPong(Site& at, std::uint32_t flow, bool is_source)
-    : Actor(at),
-      load_(at.plan.group_of(flow).load),
-      start_(at.plan.group_of(flow).start),
+PingPong::PingPong(HostResources& shared, std::uint32_t flow, bool is_source)
+    : FlowEndpoint(shared),
+      load_(shared.plan.group_of(flow).load),
+      start_(shared.plan.group_of(flow).start),
       size_(load_.sizes.largest()),
       header_bytes_(load_.transport == QpType::ud ? datagram_header_bytes : 0),
       end_(add_end(flow, is_source, needs(load_))),
-      channel_(*end_.lanes.front()),
-      memory_(at.allocate(needs(load_).bytes)),
-      request_{.id = channel_.send_id(0), .opcode = load_.immediate ? Opcode::send_with_immediate : Opcode::send} {
+      qp_(*end_.qps.front()),
+      memory_(shared.allocate(needs(load_).bytes)),
+      request_{.id = qp_.send_id(0), .opcode = load_.immediate ? Opcode::send_with_immediate : Opcode::send} {
   const bool writes = load_.uses(Operation::write);
   if (writes) request_.opcode = load_.immediate ? Opcode::write_with_immediate : Opcode::write;
-  channel_.own_memory = memory_.remote();
+  qp_.own_memory = memory_.remote();
   if (polls_memory()) return;
   for (std::uint32_t slot = 0; slot < ping_receives(load_); ++slot) expect(writes ? 0 : slot + 1);
 }
 
-void PingPong::on_completion(Channel& /*channel*/, const Completion& completion, Time now) {
-  if (!Channel::is_receive(completion)) {
+void PingPong::on_completion(FlowQp& /*qp*/, const Completion& completion, Time now) {
+  if (!FlowQp::is_receive(completion)) {
     completed_ += signal_interval;
     return;
   }
-  on_arrival(slot_at(used_slots_.emplace_back(Channel::value_in(completion))).from(header_bytes_), now);
+  on_arrival(slot_at(used_slots_.emplace_back(FlowQp::value_in(completion))).from(header_bytes_), now);
 }
 
 Time PingPong::advance(Time now) {
@@ -57,57 +57,57 @@ Time PingPong::advance(Time now) {
     const std::uint8_t last = std::atomic_ref(memory_.data[size_ - 1]).load(std::memory_order_acquire);
     if (last != std::exchange(seen_mark_, last)) on_arrival(memory_, now);
   }
-  const Duration patience = ping_patience + std::chrono::microseconds(size_);
-  if (awaited_ && !load_.is_reliable() && now >= sent_at_ + patience) {
+  const Duration timeout = ping_timeout + std::chrono::microseconds(size_);
+  if (awaited_ && !load_.is_reliable() && now >= sent_at_ + timeout) {
     awaited_ = false;
     ++end_.tally.unfinished;
   }
   stopped_ = stopped_ || now >= load_.end || (load_.count != 0 && pings_ == load_.count);
   if (posted_ - completed_ < ping_send_depth) {
-    if (channel_.is_source && !awaited_ && !stopped_ && now >= start_) ping(now);
+    if (qp_.is_source && !awaited_ && !stopped_ && now >= start_) ping(now);
     if (echo_.data != nullptr) send(std::exchange(echo_, {}));
   }
   for (const std::uint32_t slot : used_slots_) expect(slot);
   used_slots_.clear();
   if (now < start_) return start_;
-  return awaited_ && !load_.is_reliable() ? sent_at_ + patience : never;
+  return awaited_ && !load_.is_reliable() ? sent_at_ + timeout : never;
 }
 
-void PingPong::on_arrival(Area message, Time now) {
-  if (!channel_.is_source) {
+void PingPong::on_arrival(MemoryArea message, Time now) {
+  if (!qp_.is_source) {
     echo_ = message;
     return;
   }
   const bool is_stale = !awaited_ || (size_ != 0 && message.data[size_ - 1] != mark());
   if (is_stale && (!load_.is_reliable() || !load_.verify)) return;
   if (is_stale) throw WrongData("wrong data on QP 0, message " + std::to_string(pings_) + ", in its last byte");
-  if (load_.verify && size_ != 0) check_data(message.first(size_ - 1), {site.plan.seed, 0, pings_}, 0, pings_);
+  if (load_.verify && size_ != 0) check_data(message.first(size_ - 1), {resources.plan.seed, 0, pings_}, 0, pings_);
   awaited_ = false;
   last_completion = answered_at_ = now;
   count(end_, 1, size_, sent_at_, now);
 }
 
 void PingPong::ping(Time now) {
-  const Area message = slot_at(load_.uses(Operation::write) ? 1 : 0);
+  const MemoryArea message = slot_at(load_.uses(Operation::write) ? 1 : 0);
   ++pings_;
-  if (load_.verify) Pattern(site.plan.seed, 0, pings_).fill(message.first(size_));
+  if (load_.verify) Pattern(resources.plan.seed, 0, pings_).fill(message.first(size_));
   if (size_ != 0) message.data[size_ - 1] = mark();
   send(message);
   awaited_ = true;
   sent_at_ = now;
 }
 
-void PingPong::send(Area message) {
+void PingPong::send(MemoryArea message) {
   if (posted_ == 0) {
-    request_.remote = channel_.peer_memory;
-    request_.target = channel_.endpoint->target();
+    request_.remote = qp_.peer_memory;
+    request_.target = qp_.endpoint->target();
   }
   request_.signaled = ++posted_ % signal_interval == 0;
   if (size_ <= max_inline_ping_bytes)
     request_.inline_data = message.first(size_);
   else
     request_.local = message.local(size_);
-  channel_.post(request_);
+  qp_.post(request_);
 }
 
 void PingPong::complete_report(HostResult& result, Time /*now*/) const {

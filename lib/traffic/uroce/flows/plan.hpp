@@ -141,7 +141,7 @@ struct PlannedFault {
 
   /// The flow's place in `Plan::flows`, and the QP's among the flow's.
   std::uint32_t index = 0;
-  std::uint32_t lane = 0;
+  std::uint32_t qp_index = 0;
   Flow flow{};
   AimedFault harm{};
   /// Which end makes it.

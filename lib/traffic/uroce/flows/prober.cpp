@@ -12,7 +12,7 @@ constexpr std::uint32_t probe_count = probe_rounds * probe_sizes.size();
 constexpr std::uint32_t probe_room = datagram_header_bytes + probe_sizes.back();
 constexpr auto time_between_rounds = std::chrono::milliseconds(2);
 /// Datagrams may take a slower path than the connection.
-constexpr auto wait_for_stragglers = std::chrono::milliseconds(20);
+constexpr auto wait_for_late_datagrams = std::chrono::milliseconds(20);
 
 /// What a request is for.
 enum ProbeValue : std::uint8_t { probe_ready, probe_done, probe_datagram };
@@ -36,32 +36,32 @@ Needs Prober::needs() {
           .outgoing_bytes = probe_sizes.back()};
 }
 
-Prober::Prober(Site& at, std::uint32_t flow, bool is_source)
-    : Actor(at),
-      guide_(*add_end(flow, is_source, needs()).lanes.front()),
-      memory_(at.allocate(probe_room)),
-      datagrams_(at.add_datagram_endpoint(needs().capacity)),
+Prober::Prober(HostResources& shared, std::uint32_t flow, bool is_source)
+    : FlowEndpoint(shared),
+      control_(*add_end(flow, is_source, needs()).qps.front()),
+      memory_(shared.allocate(probe_room)),
+      datagrams_(shared.add_datagram_endpoint(needs().capacity)),
       probe_{.flow = flow, .is_reverse = is_source} {
   // No memory is opened to the peer, so the key's place carries the QP's number.
-  guide_.own_memory.rkey = datagrams_->number();
-  guide_.expect(probe_ready);
-  guide_.expect(probe_done);
-  const ReceiveRequest request{.id = guide_.receive_id(probe_datagram), .local = memory_.local(probe_room)};
+  control_.own_memory.rkey = datagrams_->number();
+  control_.expect(probe_ready);
+  control_.expect(probe_done);
+  const ReceiveRequest request{.id = control_.receive_id(probe_datagram), .local = memory_.local(probe_room)};
   datagrams_->post(std::vector(probe_count, request));
 }
 
 Time Prober::advance(Time now) {
   if (!std::exchange(has_begun_, true)) {
-    datagrams_->follow(*guide_.endpoint, guide_.peer_memory.rkey);
-    probe_.path_mtu = guide_.endpoint->path_mtu();
-    guide_.post({.id = guide_.send_id(probe_ready),
-                 .opcode = Opcode::send_with_immediate,
-                 .immediate = site.chooses_ecn() ? 1U : 0U});
+    datagrams_->follow(*control_.endpoint, control_.peer_memory.rkey);
+    probe_.path_mtu = control_.endpoint->path_mtu();
+    control_.post({.id = control_.send_id(probe_ready),
+                   .opcode = Opcode::send_with_immediate,
+                   .immediate = resources.chooses_ecn() ? 1U : 0U});
   }
   if (now >= next_round_) {
     send_round();
     next_round_ = ++rounds_sent_ < probe_rounds ? now + time_between_rounds : never;
-    if (rounds_sent_ == probe_rounds) guide_.post({.id = guide_.send_id(probe_done)});
+    if (rounds_sent_ == probe_rounds) control_.post({.id = control_.send_id(probe_done)});
   }
   if (now < ends_at_) return std::min(next_round_, ends_at_);
   finished_ = is_acknowledged_;
@@ -70,21 +70,22 @@ Time Prober::advance(Time now) {
 
 void Prober::send_round() const {
   for (const std::uint32_t size : probe_sizes) {
-    const SendRequest request{
-        .id = guide_.send_id(probe_datagram), .local = site.outgoing().local(size), .target = datagrams_->target()};
+    const SendRequest request{.id = control_.send_id(probe_datagram),
+                              .local = resources.outgoing().local(size),
+                              .target = datagrams_->target()};
     if (size <= probe_.path_mtu) datagrams_->post(std::span(&request, 1));
   }
 }
 
-void Prober::on_completion(Channel& /*channel*/, const Completion& completion, Time now) {
-  const std::uint32_t value = Channel::value_in(completion);
-  if (!Channel::is_receive(completion)) {
+void Prober::on_completion(FlowQp& /*qp*/, const Completion& completion, Time now) {
+  const std::uint32_t value = FlowQp::value_in(completion);
+  if (!FlowQp::is_receive(completion)) {
     is_acknowledged_ = is_acknowledged_ || value == probe_done;
   } else if (value == probe_ready) {
     probe_.sent_ecn_is_known = completion.immediate != 0;
     next_round_ = now;
   } else if (value == probe_done) {
-    ends_at_ = now + wait_for_stragglers;
+    ends_at_ = now + wait_for_late_datagrams;
   } else {
     note_datagram(completion);
   }
@@ -93,7 +94,7 @@ void Prober::on_completion(Channel& /*channel*/, const Completion& completion, T
 void Prober::note_datagram(const Completion& completion) {
   probe_.largest = std::max(probe_.largest, completion.byte_length - datagram_header_bytes);
   const std::optional<std::uint8_t> seen = traffic_class_in(memory_.data);
-  // A mark on some is congestion, and no setting of the switch.
+  // CE on only some datagrams is congestion, so it does not replace a traffic class that was already seen.
   if (!seen || (probe_.has_class && (*seen & wire::ecn_mask) == wire::ecn_congested)) return;
   probe_.has_class = true;
   probe_.traffic_class = *seen;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <uroce/flows/dice.hpp>
+#include <uroce/flows/seeded_random.hpp>
 
 namespace uroce::flows {
 namespace {
@@ -20,23 +20,23 @@ Needs Rank::needs_for(const Collective& collective) {
           .bytes = collective.size + 4 * staging_elements(collective)};
 }
 
-Rank::Rank(Site& at, std::uint32_t group, std::uint32_t host)
-    : Actor(at),
-      collective_(at.plan.groups[group].collective),
-      start_(at.plan.groups[group].start),
+Rank::Rank(HostResources& shared, std::uint32_t group, std::uint32_t host)
+    : FlowEndpoint(shared),
+      collective_(shared.plan.groups[group].collective),
+      start_(shared.plan.groups[group].start),
       rank_(rank_of(collective_, host)),
       steps_(steps_of(collective_, rank_)),
-      memory_(site.allocate(needs_for(collective_).bytes)),
-      operands_(collective_, rank_, Dice(at.plan.seed, group).next(), memory_.data),
+      memory_(resources.allocate(needs_for(collective_).bytes)),
+      operands_(collective_, rank_, SeededRandom(shared.plan.seed, group).next(), memory_.data),
       tally_{.group = group} {
   const Needs needs = needs_for(collective_);
-  for (const Flow& flow : std::ranges::equal_range(site.plan.flows, group, {}, &Flow::group)) {
+  for (const Flow& flow : std::ranges::equal_range(resources.plan.flows, group, {}, &Flow::group)) {
     if (flow.source != host && flow.destination != host) continue;
     const bool outgoing = flow.source == host;
-    End& end = add_end(&flow - site.plan.flows.data(), outgoing, needs);
+    End& end = add_end(&flow - resources.plan.flows.data(), outgoing, needs);
     edges_.push_back({&end, rank_of(collective_, outgoing ? flow.destination : flow.source)});
-    end.lanes.front()->own_memory = memory_.remote();
-    for (std::uint32_t i = 0; i < needs.capacity.receive_depth; ++i) end.lanes.front()->expect(edges_.size() - 1);
+    end.qps.front()->own_memory = memory_.remote();
+    for (std::uint32_t i = 0; i < needs.capacity.receive_depth; ++i) end.qps.front()->expect(edges_.size() - 1);
   }
   operands_.fill(0);
 }
@@ -46,13 +46,13 @@ Rank::Edge& Rank::edge_with(std::uint32_t rank, bool outgoing) {
       edges_, [&](const Edge& edge) { return edge.rank == rank && edge.end->tally.is_source == outgoing; });
 }
 
-void Rank::on_completion(Channel& channel, const Completion& completion, Time now) {
-  const std::uint32_t index = Channel::value_in(completion);
+void Rank::on_completion(FlowQp& qp, const Completion& completion, Time now) {
+  const std::uint32_t index = FlowQp::value_in(completion);
   Edge& edge = edges_[index];
-  if (Channel::is_receive(completion)) {
+  if (FlowQp::is_receive(completion)) {
     ++edge.credit;
-    channel.expect(index);
-  } else if (channel.is_source) {
+    qp.expect(index);
+  } else if (qp.is_source) {
     const auto [posted, bytes] = edge.writes.front();
     count(*edge.end, 1, bytes, posted, now);
     count_payload(edge.end->tally.pushed, edge.pace, bytes, posted, now);
@@ -66,8 +66,7 @@ Time Rank::advance(Time now) {
   if (began_ == never) {
     began_ = now;
     for (const Edge& edge : edges_)
-      if (const Channel& channel = *edge.end->lanes.front(); !channel.is_source)
-        channel.post({.id = channel.send_id(&edge - edges_.data())});
+      if (const FlowQp& qp = *edge.end->qps.front(); !qp.is_source) qp.post({.id = qp.send_id(&edge - edges_.data())});
   }
   for (; step_ < steps_.size(); ++step_, step_has_sent_ = false) {
     step_has_sent_ = step_has_sent_ || try_send(steps_[step_], now);
@@ -84,13 +83,13 @@ bool Rank::try_send(const Step& step, Time now) {
   Edge& edge = edge_with(step.send->rank, true);
   if (edge.credit <= iteration_ || edge.writes.size() == writes_under_way) return false;
   const Range range = step.send->range;
-  const Channel& channel = *edge.end->lanes.front();
+  const FlowQp& qp = *edge.end->qps.front();
   edge.writes.emplace_back(now, 4 * range.size());
-  channel.post({.id = channel.send_id(&edge - edges_.data()),
-                .opcode = Opcode::write_with_immediate,
-                .local = memory_.from(4 * std::size_t{range.begin}).local(4 * range.size()),
-                .remote = channel.peer_memory + offset_of(step, range),
-                .immediate = static_cast<std::uint32_t>(step_)});
+  qp.post({.id = qp.send_id(&edge - edges_.data()),
+           .opcode = Opcode::write_with_immediate,
+           .local = memory_.from(4 * std::size_t{range.begin}).local(4 * range.size()),
+           .remote = qp.peer_memory + offset_of(step, range),
+           .immediate = static_cast<std::uint32_t>(step_)});
   return true;
 }
 
@@ -106,7 +105,7 @@ bool Rank::try_receive(const Step& step) {
 void Rank::end_iteration(Time now) {
   operands_.check(iteration_);
   for (End& end : ends) ++end.tally.checked;
-  if (began_ >= site.plan.warmup) {
+  if (began_ >= resources.plan.warmup) {
     ++tally_.iterations;
     tally_.time += now - began_;
     for (End& end : ends)

@@ -1,20 +1,20 @@
 #pragma once
 
-#include <uroce/flows/actor.hpp>
+#include <uroce/flows/flow_endpoint.hpp>
 #include <uroce/flows/operands.hpp>
 
 namespace uroce::flows {
 
 /// One host's part in a collective. Data moves by WRITE with immediate. Before each iteration a rank tells those that
 /// write to it, with an empty SEND, that its buffer is ready.
-class Rank final : public Actor {
+class Rank final : public FlowEndpoint {
  public:
   /// For each flow that it is an end of; the bytes are for all together.
   static Needs needs_for(const Collective& collective);
 
-  Rank(Site& at, std::uint32_t group, std::uint32_t host);
+  Rank(HostResources& shared, std::uint32_t group, std::uint32_t host);
 
-  void on_completion(Channel& channel, const Completion& completion, Time now) override;
+  void on_completion(FlowQp& qp, const Completion& completion, Time now) override;
   Time advance(Time now) override;
   bool finished() const override { return collective_.iterations != 0 && iteration_ == collective_.iterations; }
   bool is_waiting() const override { return began_ != never; }
@@ -44,7 +44,7 @@ class Rank final : public Actor {
   Time start_;
   std::uint32_t rank_;
   std::vector<Step> steps_;
-  Area memory_;
+  MemoryArea memory_;
   Operands operands_;
   std::vector<Edge> edges_;
   RankTally tally_;

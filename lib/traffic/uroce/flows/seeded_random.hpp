@@ -5,9 +5,11 @@
 namespace uroce::flows {
 
 /// Random numbers that are the same for the same seed and stream, with any compiler (SplitMix64).
-class Dice {
+class SeededRandom {
  public:
-  Dice(std::uint64_t seed, std::uint64_t stream) : state_(seed) { state_ = next() + stream * 0xD6E8FEB86659FD93; }
+  SeededRandom(std::uint64_t seed, std::uint64_t stream) : state_(seed) {
+    state_ = next() + stream * 0xD6E8FEB86659FD93;
+  }
 
   std::uint64_t next() {
     std::uint64_t value = state_ += 0x9E3779B97F4A7C15;

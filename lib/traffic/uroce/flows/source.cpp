@@ -20,24 +20,24 @@ std::uint32_t batch_for(const Load& load) {
 
 }  // namespace
 
-Source::Source(Site& at, std::uint32_t flow, bool is_source, const Needs& needs, bool may_batch)
-    : Actor(at),
-      load(at.plan.group_of(flow).load),
+Source::Source(HostResources& shared, std::uint32_t flow, bool is_source, const Needs& needs, bool may_batch)
+    : FlowEndpoint(shared),
+      load(shared.plan.group_of(flow).load),
       end(add_end(flow, is_source, needs)),
-      start_(at.plan.group_of(flow).start),
+      start_(shared.plan.group_of(flow).start),
       end_(load.end),
-      arrivals_(load, start_, Dice(at.plan.seed, flow)),
+      arrivals_(load, start_, SeededRandom(shared.plan.seed, flow)),
       batch_(may_batch ? batch_for(load) : 1),
       transfer_length_(load.batch != 0 ? 1 : load.transfer_length()),
-      lanes_(load.qps),
+      qp_states_(load.qps),
       ready_(load.qps) {
   next_round();
 }
 
 void Source::next_round() {
   const std::uint64_t in_all = load.even_qps && load.count != 0 ? load.count / load.qps : UINT64_MAX;
-  lane_limit_ = load.has_rounds() ? std::min(in_all, lane_limit_ + load.depth) : in_all;
-  for (std::uint32_t lane = 0; lane < load.qps; ++lane) enlist_if_ready(lane);
+  qp_limit_ = load.has_rounds() ? std::min(in_all, qp_limit_ + load.depth) : in_all;
+  for (std::uint32_t qp_index = 0; qp_index < load.qps; ++qp_index) queue_if_ready(qp_index);
 }
 
 void Source::stop(Time now) {
@@ -70,23 +70,23 @@ std::uint32_t Source::take_due(std::uint32_t most, Time now) {
 }
 
 void Source::post_next(Time now) {
-  Lane& lane = lanes_[ready_.front()];
-  Message message{arrivals_.next(), 0, ready_.front(), arrivals_.taken(), lane.posted};
+  QpState& state = qp_states_[ready_.front()];
+  Message message{arrivals_.next(), 0, ready_.front(), arrivals_.taken(), state.posted};
   if (load.rate == 0 || load.batch != 0) message.due = now;
   if (transfer_length_ > 1 && message.number % transfer_length_ == 0)
     open_transfer_ = transfers_.add({message.due, std::min(transfer_length_, left())});
   message.transfer = open_transfer_;
-  message.count = take_due(std::min<std::uint64_t>(batch_on(lane), left()), now);
-  std::uint64_t& of_kind = lane.posted_by_kind[message.pushes() ? 0 : 1 + int{message.operation == Operation::atomic}];
+  message.count = take_due(std::min<std::uint64_t>(batch_on(state), left()), now);
+  std::uint64_t& of_kind = state.posted_by_kind[message.pushes() ? 0 : 1 + int{message.operation == Operation::atomic}];
   message.number_of_kind = std::exchange(of_kind, of_kind + message.count);
-  issue(*end.lanes[message.lane], message, messages_.add(message));
+  issue(*end.qps[message.qp_index], message, messages_.add(message));
 
   outstanding_ += message.count;
   ready_.pop();
-  lane.posted += message.count;
-  lane.outstanding += message.count;
-  lane.is_ready = false;
-  enlist_if_ready(message.lane);
+  state.posted += message.count;
+  state.outstanding += message.count;
+  state.is_ready = false;
+  queue_if_ready(message.qp_index);
 }
 
 void Source::complete(std::uint32_t slot, Time now) {
@@ -95,27 +95,27 @@ void Source::complete(std::uint32_t slot, Time now) {
   messages_.vacant.push_back(slot);
   outstanding_ -= messages;
   newly_completed_ += messages;
-  lanes_[message.lane].outstanding -= messages;
-  enlist_if_ready(message.lane);
+  qp_states_[message.qp_index].outstanding -= messages;
+  queue_if_ready(message.qp_index);
   completed_at_ = now;
   const std::uint64_t bytes = std::uint64_t{messages} * message.size;
   count(end, messages, bytes, message.due, now);
-  count_payload(message.pushes() ? end.tally.pushed : end.tally.fetched, lanes_[message.lane].pace, bytes, message.due,
-                now);
+  count_payload(message.pushes() ? end.tally.pushed : end.tally.fetched, qp_states_[message.qp_index].pace, bytes,
+                message.due, now);
 
   if (transfer_length_ <= 1) return;
   Transfer& transfer = transfers_[message.transfer];
   transfer.left -= messages;
   if (transfer.left > 0) return;
-  if (now > site.plan.warmup) end.tally.completion_times.add(now - transfer.due);
+  if (now > resources.plan.warmup) end.tally.completion_times.add(now - transfer.due);
   transfers_.vacant.push_back(message.transfer);
 }
 
-void Source::enlist_if_ready(std::uint32_t lane) {
-  const std::uint32_t batch = batch_on(lanes_[lane]);
-  if (lanes_[lane].is_ready || batch == 0 || lanes_[lane].outstanding + batch > load.depth) return;
-  lanes_[lane].is_ready = true;
-  ready_.push() = lane;
+void Source::queue_if_ready(std::uint32_t qp_index) {
+  const std::uint32_t batch = batch_on(qp_states_[qp_index]);
+  if (qp_states_[qp_index].is_ready || batch == 0 || qp_states_[qp_index].outstanding + batch > load.depth) return;
+  qp_states_[qp_index].is_ready = true;
+  ready_.push() = qp_index;
 }
 
 void Source::complete_report(HostResult& result, Time now) const {

@@ -1,14 +1,14 @@
 #pragma once
 
 #include <uroce/base/ring.hpp>
-#include <uroce/flows/actor.hpp>
 #include <uroce/flows/arrivals.hpp>
+#include <uroce/flows/flow_endpoint.hpp>
 
 namespace uroce::flows {
 
-/// The end of a flow that starts its messages: it deals them to the QPs as they fall due, and times them. What a
-/// message is on the wire is left to the classes below it.
-class Source : public Actor {
+/// The end of a flow that starts its messages: it hands them to the QPs as they fall due, and times them. What a
+/// message is on the wire is left to the derived classes.
+class Source : public FlowEndpoint {
  public:
   Time advance(Time now) final;
   void stop(Time now) final;
@@ -23,19 +23,19 @@ class Source : public Actor {
     bool pushes() const { return operation == Operation::write || operation == Operation::send; }
 
     std::uint32_t count = 1;
-    std::uint32_t lane = 0;
+    std::uint32_t qp_index = 0;
     /// In the flow.
     std::uint64_t number = 0;
     /// Among its QP's messages, and among those of them that are of its kind: pushes, READs or atomics.
-    std::uint64_t number_in_lane = 0;
+    std::uint64_t number_in_qp = 0;
     std::uint64_t number_of_kind = 0;
     std::uint32_t transfer = 0;
   };
 
-  Source(Site& at, std::uint32_t flow, bool is_source, const Needs& needs, bool may_batch);
+  Source(HostResources& shared, std::uint32_t flow, bool is_source, const Needs& needs, bool may_batch);
 
   /// No two outstanding messages have the same `slot`, which is below QPs times depth.
-  virtual void issue(Channel& channel, const Message& message, std::uint32_t slot) = 0;
+  virtual void issue(FlowQp& qp, const Message& message, std::uint32_t slot) = 0;
   /// Null unless the slot's message is outstanding.
   const Message* message_in(std::uint32_t slot) const {
     return slot < messages_.size() && messages_[slot].count > 0 ? &messages_[slot] : nullptr;
@@ -69,7 +69,7 @@ class Source : public Actor {
     std::uint64_t left = 0;
   };
 
-  struct Lane {
+  struct QpState {
     std::uint64_t posted = 0;
     std::array<std::uint64_t, 3> posted_by_kind{};
     std::uint32_t outstanding = 0;
@@ -80,8 +80,10 @@ class Source : public Actor {
   void post_next(Time now);
   /// Takes the next messages that are due, up to `most`, and returns how many.
   std::uint32_t take_due(std::uint32_t most, Time now);
-  std::uint32_t batch_on(const Lane& lane) const { return std::min<std::uint64_t>(batch_, lane_limit_ - lane.posted); }
-  void enlist_if_ready(std::uint32_t lane);
+  std::uint32_t batch_on(const QpState& state) const {
+    return std::min<std::uint64_t>(batch_, qp_limit_ - state.posted);
+  }
+  void queue_if_ready(std::uint32_t qp_index);
   std::uint64_t left() const { return load.count != 0 ? load.count - arrivals_.taken() : UINT64_MAX; }
 
   Time start_;
@@ -90,8 +92,8 @@ class Source : public Actor {
   std::uint32_t batch_;
   std::uint64_t transfer_length_;
   /// How many messages a QP may have posted, for now.
-  std::uint64_t lane_limit_ = 0;
-  std::vector<Lane> lanes_;
+  std::uint64_t qp_limit_ = 0;
+  std::vector<QpState> qp_states_;
   Ring<std::uint32_t> ready_;
   Pool<Message> messages_;
   Pool<Transfer> transfers_;

@@ -16,117 +16,116 @@ struct StorageCommand {
 /// No slot has this number.
 constexpr std::uint32_t reply_id = (1U << 31) - 1;
 
-flows::Pattern block_pattern(const Plan& plan, const Channel& channel, std::uint64_t number) {
-  return {Dice(plan.seed, channel.flow).next(), channel.lane, number};
+flows::Pattern block_pattern(const Plan& plan, const FlowQp& qp, std::uint64_t number) {
+  return {SeededRandom(plan.seed, qp.flow).next(), qp.index_in_flow, number};
 }
 
-void expect_capsules(const StorageLayout& layout, Area memory, std::span<Channel* const> lanes) {
+void expect_capsules(const StorageLayout& layout, MemoryArea memory, std::span<FlowQp* const> qps) {
   for (std::uint32_t receive = 0; receive < layout.slots; ++receive)
-    lanes[receive % lanes.size()]->expect(receive,
-                                          layout.received(memory, receive).local(StorageLayout::command_bytes));
+    qps[receive % qps.size()]->expect(receive, layout.received(memory, receive).local(StorageLayout::command_bytes));
 }
 
 }  // namespace
 
-StorageInitiator::StorageInitiator(Site& at, std::uint32_t flow, const StorageLayout& layout)
-    : Source(at, flow, true, layout.needs(), false),
+StorageInitiator::StorageInitiator(HostResources& shared, std::uint32_t flow, const StorageLayout& layout)
+    : Source(shared, flow, true, layout.needs(), false),
       layout_(layout),
-      memory_(site.allocate(layout.needs().bytes)),
+      memory_(resources.allocate(layout.needs().bytes)),
       awaited_(layout.slots) {
-  expect_capsules(layout_, memory_, end.lanes);
+  expect_capsules(layout_, memory_, end.qps);
 }
 
-void StorageInitiator::issue(Channel& channel, const Message& message, std::uint32_t slot) {
+void StorageInitiator::issue(FlowQp& qp, const Message& message, std::uint32_t slot) {
   const bool is_write = message.operation == Operation::write;
-  Area data = is_write ? site.outgoing() : site.incoming();
+  MemoryArea data = is_write ? resources.outgoing() : resources.incoming();
   if (load.verify) data = layout_.data(memory_, slot);
-  if (load.verify && is_write) block_pattern(site.plan, channel, message.number).fill(data.first(message.size));
-  const Area command = StorageLayout::to_send(memory_, slot);
+  if (load.verify && is_write) block_pattern(resources.plan, qp, message.number).fill(data.first(message.size));
+  const MemoryArea command = StorageLayout::to_send(memory_, slot);
   store(command.data, StorageCommand{htole32(slot), htole32(message.size), htole64(message.number),
                                      htole64(data.remote().address), htole32(data.keys.rkey), is_write ? ~0U : 0});
   awaited_[slot] = 2;
-  channel.post({.id = channel.send_id(slot), .local = command.local(StorageLayout::command_bytes)});
+  qp.post({.id = qp.send_id(slot), .local = command.local(StorageLayout::command_bytes)});
 }
 
-void StorageInitiator::on_completion(Channel& channel, const Completion& completion, Time now) {
-  std::uint32_t slot = Channel::value_in(completion);
-  if (Channel::is_receive(completion)) {
+void StorageInitiator::on_completion(FlowQp& qp, const Completion& completion, Time now) {
+  std::uint32_t slot = FlowQp::value_in(completion);
+  if (FlowQp::is_receive(completion)) {
     end.control_bytes += completion.byte_length;
-    const Area reply = layout_.received(memory_, slot);
+    const MemoryArea reply = layout_.received(memory_, slot);
     const std::uint32_t receive = std::exchange(slot, le32toh(uroce::load<std::uint32_t>(reply.data)));
-    channel.expect(receive, reply.local(StorageLayout::command_bytes));
+    qp.expect(receive, reply.local(StorageLayout::command_bytes));
   }
   const Message* message = message_in(slot);
-  if (message == nullptr || message->lane != channel.lane)
+  if (message == nullptr || message->qp_index != qp.index_in_flow)
     throw WrongData("the target answered a command that was not sent");
   if (--awaited_[slot] > 0) return;
   if (load.verify && message->operation == Operation::read) {
-    check_data(layout_.data(memory_, slot).first(message->size), block_pattern(site.plan, channel, message->number),
-               channel.lane, message->number);
+    check_data(layout_.data(memory_, slot).first(message->size), block_pattern(resources.plan, qp, message->number),
+               qp.index_in_flow, message->number);
     ++end.tally.checked;
   }
   complete(slot, now);
 }
 
-StorageTarget::StorageTarget(Site& at, std::uint32_t flow, const StorageLayout& layout)
-    : Actor(at),
+StorageTarget::StorageTarget(HostResources& shared, std::uint32_t flow, const StorageLayout& layout)
+    : FlowEndpoint(shared),
       layout_(layout),
       end_(add_end(flow, false, layout.needs())),
-      memory_(site.allocate(layout.needs().bytes)),
+      memory_(resources.allocate(layout.needs().bytes)),
       fetches_(layout.slots),
-      lanes_(layout.load.qps) {
-  expect_capsules(layout_, memory_, end_.lanes);
+      qp_states_(layout.load.qps) {
+  expect_capsules(layout_, memory_, end_.qps);
 }
 
-void StorageTarget::on_completion(Channel& channel, const Completion& completion, Time /*now*/) {
-  const std::uint32_t value = Channel::value_in(completion);
-  Lane& lane = lanes_[channel.lane];
-  if (Channel::is_receive(completion)) {
+void StorageTarget::on_completion(FlowQp& qp, const Completion& completion, Time /*now*/) {
+  const std::uint32_t value = FlowQp::value_in(completion);
+  QpState& state = qp_states_[qp.index_in_flow];
+  if (FlowQp::is_receive(completion)) {
     end_.control_bytes += completion.byte_length;
-    lane.waiting.push_back(value);
+    state.waiting.push_back(value);
   } else if (value == reply_id) {
-    --lane.served;
+    --state.served;
   } else {
     if (layout_.load.verify) {
       const Fetch& fetch = fetches_[value];
-      check_data(layout_.data(memory_, value).first(fetch.size), block_pattern(site.plan, channel, fetch.number),
-                 channel.lane, fetch.number);
+      check_data(layout_.data(memory_, value).first(fetch.size), block_pattern(resources.plan, qp, fetch.number),
+                 qp.index_in_flow, fetch.number);
       ++end_.tally.checked;
     }
-    reply(channel, value);
+    reply(qp, value);
   }
-  for (; !lane.waiting.empty() && lane.served < layout_.commands_served(); ++lane.served) {
-    on_command(channel, lane.waiting.front());
-    lane.waiting.erase(lane.waiting.begin());
+  for (; !state.waiting.empty() && state.served < layout_.commands_served(); ++state.served) {
+    on_command(qp, state.waiting.front());
+    state.waiting.erase(state.waiting.begin());
   }
 }
 
-void StorageTarget::on_command(const Channel& channel, std::uint32_t receive) {
-  const Area arrived = layout_.received(memory_, receive);
+void StorageTarget::on_command(const FlowQp& qp, std::uint32_t receive) {
+  const MemoryArea arrived = layout_.received(memory_, receive);
   const auto command = load<StorageCommand>(arrived.data);
-  channel.expect(receive, arrived.local(StorageLayout::command_bytes));
+  qp.expect(receive, arrived.local(StorageLayout::command_bytes));
   const std::uint32_t slot = le32toh(command.slot);
   const Fetch wanted{le64toh(command.number), le32toh(command.size)};
   if (slot >= layout_.slots || wanted.size > layout_.data_bytes)
     throw WrongData("the initiator sent a command that does not fit the scenario");
 
   const bool is_write = command.is_write != 0;
-  Area data = is_write ? site.incoming() : site.outgoing();
+  MemoryArea data = is_write ? resources.incoming() : resources.outgoing();
   if (layout_.load.verify) data = layout_.data(memory_, slot);
-  if (layout_.load.verify && !is_write) block_pattern(site.plan, channel, wanted.number).fill(data.first(wanted.size));
+  if (layout_.load.verify && !is_write) block_pattern(resources.plan, qp, wanted.number).fill(data.first(wanted.size));
   fetches_[slot] = wanted;
-  channel.post({.id = channel.send_id(slot),
-                .opcode = is_write ? Opcode::read : Opcode::write,
-                .local = data.local(wanted.size),
-                .remote = {le64toh(command.address), le32toh(command.rkey)},
-                .signaled = is_write});
-  if (!is_write) reply(channel, slot);
+  qp.post({.id = qp.send_id(slot),
+           .opcode = is_write ? Opcode::read : Opcode::write,
+           .local = data.local(wanted.size),
+           .remote = {le64toh(command.address), le32toh(command.rkey)},
+           .signaled = is_write});
+  if (!is_write) reply(qp, slot);
 }
 
-void StorageTarget::reply(const Channel& channel, std::uint32_t slot) const {
-  const Area reply = StorageLayout::to_send(memory_, slot);
+void StorageTarget::reply(const FlowQp& qp, std::uint32_t slot) const {
+  const MemoryArea reply = StorageLayout::to_send(memory_, slot);
   store(reply.data, htole32(slot));
-  channel.post({.id = channel.send_id(reply_id), .local = reply.local(StorageLayout::reply_bytes)});
+  qp.post({.id = qp.send_id(reply_id), .local = reply.local(StorageLayout::reply_bytes)});
 }
 
 }  // namespace uroce::flows

@@ -25,9 +25,13 @@ struct StorageLayout {
             .incoming_bytes = load.verify ? 0 : data_bytes};
   }
 
-  static Area to_send(Area memory, std::uint32_t slot) { return memory.from(std::size_t{slot} * command_bytes); }
-  Area received(Area memory, std::uint32_t receive) const { return memory.from((slots + receive) * command_bytes); }
-  Area data(Area memory, std::uint32_t slot) const {
+  static MemoryArea to_send(MemoryArea memory, std::uint32_t slot) {
+    return memory.from(std::size_t{slot} * command_bytes);
+  }
+  MemoryArea received(MemoryArea memory, std::uint32_t receive) const {
+    return memory.from((slots + receive) * command_bytes);
+  }
+  MemoryArea data(MemoryArea memory, std::uint32_t slot) const {
     return memory.from(2 * slots * command_bytes + slot * data_bytes);
   }
 
@@ -38,24 +42,24 @@ struct StorageLayout {
 
 class StorageInitiator final : public Source {
  public:
-  StorageInitiator(Site& at, std::uint32_t flow, const StorageLayout& layout);
+  StorageInitiator(HostResources& shared, std::uint32_t flow, const StorageLayout& layout);
 
-  void on_completion(Channel& channel, const Completion& completion, Time now) override;
+  void on_completion(FlowQp& qp, const Completion& completion, Time now) override;
 
  private:
-  void issue(Channel& channel, const Message& message, std::uint32_t slot) override;
+  void issue(FlowQp& qp, const Message& message, std::uint32_t slot) override;
 
   StorageLayout layout_;
-  Area memory_;
+  MemoryArea memory_;
   /// For each slot: of the command's completion and the reply, how many are still to come.
   std::vector<std::uint8_t> awaited_;
 };
 
-class StorageTarget final : public Actor {
+class StorageTarget final : public FlowEndpoint {
  public:
-  StorageTarget(Site& at, std::uint32_t flow, const StorageLayout& layout);
+  StorageTarget(HostResources& shared, std::uint32_t flow, const StorageLayout& layout);
 
-  void on_completion(Channel& channel, const Completion& completion, Time now) override;
+  void on_completion(FlowQp& qp, const Completion& completion, Time now) override;
 
  private:
   struct Fetch {
@@ -63,21 +67,21 @@ class StorageTarget final : public Actor {
     std::uint32_t size = 0;
   };
 
-  struct Lane {
+  struct QpState {
     std::uint32_t served = 0;
     /// The receives that hold commands for which there is no room yet.
     std::vector<std::uint32_t> waiting{};
   };
 
-  void on_command(const Channel& channel, std::uint32_t receive);
-  void reply(const Channel& channel, std::uint32_t slot) const;
+  void on_command(const FlowQp& qp, std::uint32_t receive);
+  void reply(const FlowQp& qp, std::uint32_t slot) const;
 
   StorageLayout layout_;
   End& end_;
-  Area memory_;
+  MemoryArea memory_;
   /// For each slot: the READ that is under way.
   std::vector<Fetch> fetches_;
-  std::vector<Lane> lanes_;
+  std::vector<QpState> qp_states_;
 };
 
 }  // namespace uroce::flows

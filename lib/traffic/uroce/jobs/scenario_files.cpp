@@ -1,35 +1,29 @@
-#include "traffic_files.hpp"
-
 #include <fmt/format.h>
 
 #include <uroce/fabric/captures.hpp>
-#include <uroce/results/report.hpp>
-#include <uroce/results/shown.hpp>
-#include <uroce/scenario/capture_names.hpp>
+#include <uroce/results/formatting.hpp>
 
-#include "output.hpp"
+#include "scenario_host.hpp"
 
-namespace uroce::cli {
+namespace uroce::jobs {
 namespace {
 
 void add_size_files(const scenario::Scenario& scenario, const scenario::Run& run, FileSet& files) {
   for (const results::Json& tables : results::Json::parse(run.settings))
     for (const results::Json& table : tables)
       if (table.contains("size_file"))
-        files.add_input(std::filesystem::path(scenario.file).parent_path() / results::shown(table["size_file"]),
+        files.add_input(std::filesystem::path(scenario.file).parent_path() / results::format_value(table["size_file"]),
                         "a size_file of the scenario");
 }
 
 /// Returns its path, which is empty if the host captures nothing.
-std::string check_host_capture(const scenario::Run& run, std::uint32_t host, const Arguments& arguments,
-                               FileSet& files) {
-  const auto& settings = run.ports[host].settings;
-  const bool is_given = arguments.has("--capture");
-  if (!is_given && !settings.contains("capture")) return "";
-  const std::string origin = is_given ? "--capture" : settings.at("capture").origin;
-  std::string path =
-      is_given ? scenario::capture_path_for(run, arguments.text("--capture")) : settings.at("capture").values.back();
-  if (path != arguments.text("--capture")) files.add_output(path, origin);
+std::string check_host_capture(const scenario::Port& port, const scenario::Port& given, FileSet& files) {
+  if (!port.settings.contains("capture")) return "";
+  const auto& [values, origin] = port.settings.at("capture");
+  const std::string& path = values.back();
+  // `files` has the command line's own path already.
+  if (!given.settings.contains("capture") || given.settings.at("capture").values.back() != path)
+    files.add_output(path, origin);
   try {
     const OutputFile writable(parse_capture_path(path), OutputFile::Replace::at_first_write);
   } catch (const std::invalid_argument& error) {
@@ -47,15 +41,16 @@ std::string check_link_captures(const scenario::Run& run, FileSet& files) {
 
 }  // namespace
 
-void check_files(const scenario::Scenario& scenario, const Arguments& arguments, std::optional<std::uint32_t> own) {
-  FileSet files = arguments.files();
+void ScenarioJob::check_files(std::optional<std::uint32_t> own) const {
+  FileSet files = request_.files;
   std::string renamed;
-  for (const scenario::Run& run : scenario.runs) {
-    add_size_files(scenario, run, files);
-    const std::string capture = own ? check_host_capture(run, *own, arguments, files) : check_link_captures(run, files);
+  for (const scenario::Run& run : scenario_.runs) {
+    add_size_files(scenario_, run, files);
+    const std::string capture = own ? check_host_capture(own_port_of(run, *own, request_), request_.own_port, files)
+                                    : check_link_captures(run, files);
     if (renamed.empty() && !run.label.empty() && capture.find('-' + run.label) != std::string::npos) renamed = capture;
   }
-  if (!renamed.empty()) print_note("each run has a capture of its own, such as " + printable(renamed));
+  if (!renamed.empty()) request_.on_note("each run has a capture of its own, such as " + printable(renamed));
 }
 
-}  // namespace uroce::cli
+}  // namespace uroce::jobs

@@ -1,23 +1,17 @@
 #pragma once
 
-#include <uroce/scenario/scenario.hpp>
-#include <uroce/testbed/line.hpp>
-
-#include "command.hpp"
+#include <uroce/jobs/scenario_job.hpp>
 
 // One host of a scenario, on a real device.
-namespace uroce::cli {
+namespace uroce::jobs {
 
-/// Those of `[[host]]`, for the host that this process is.
-std::vector<Option> own_host_options();
+/// The host's port as the file describes it, with the command line's settings on top.
+scenario::Port own_port_of(const scenario::Run& run, std::uint32_t host, const ScenarioRequest& request);
+/// Throws std::invalid_argument, with the file, line and key, for a setting that the host cannot apply. `is_own` says
+/// that the host is on this machine.
+void check_port(const scenario::Port& port, const std::string& name, bool is_own);
+/// Opens the host's device, and does the host's part of the run as the leader directs.
+void run_host(const scenario::Run& run, std::uint32_t host, const scenario::Port& port,
+              testbed::ControlConnection& leader, const ScenarioRequest& request);
 
-/// Throws std::invalid_argument, with the file, line and key, for a setting that a host cannot apply. `own` is the one
-/// that `arguments` are for, and whose machine this is.
-void check_hosts(const scenario::Scenario& scenario, std::uint32_t own, const Arguments& arguments);
-/// Throws std::invalid_argument if this machine cannot spare so many bytes.
-void check_memory(const scenario::Scenario& scenario, std::uint64_t needed);
-/// As `testbed::Session::be_host`.
-void be_host(const scenario::Run& run, std::uint32_t host, testbed::Line& leader, const std::string& local_link,
-             const Arguments& arguments);
-
-}  // namespace uroce::cli
+}  // namespace uroce::jobs

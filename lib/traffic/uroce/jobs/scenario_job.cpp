@@ -1,28 +1,22 @@
-#include "traffic_job.hpp"
+#include "scenario_job.hpp"
 
+#include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
 #include <uroce/base/signals.hpp>
+#include <uroce/flows/endpoint_factory.hpp>
+#include <uroce/ports/port.hpp>
 #include <uroce/runners/preflight.hpp>
 #include <uroce/runners/simulated_run.hpp>
+#include <uroce/views/live_view.hpp>
 
-#include "live_view.hpp"
-#include "traffic_host.hpp"
+#include "scenario_host.hpp"
 
-namespace uroce::cli {
+namespace uroce::jobs {
 namespace {
 
-scenario::Scenario scenario_in(const Arguments& arguments, bool simulated) {
-  scenario::ReadOptions options{.settings = arguments.all("--set"),
-                                .sweeps = arguments.all("--sweep"),
-                                .variants = arguments.all("--variant"),
-                                .simulated = simulated};
-  if (arguments.has("--preflight")) options.settings.emplace_back("preflight=true");
-  return scenario::read_scenario(arguments.text("SCENARIO"), options);
-}
-
 testbed::Watcher terminal_watcher(const scenario::Run& run) {
-  const auto view = std::make_shared<LiveView>(run);
+  const auto view = std::make_shared<views::LiveView>(run);
   if (!view->is_shown() || run.plan.is_preflight) return {};
   return
       [view, &run](const results::RunResult& so_far) { view->update([&] { return results::summarise(run, so_far); }); };
@@ -30,27 +24,54 @@ testbed::Watcher terminal_watcher(const scenario::Run& run) {
 
 }  // namespace
 
-TrafficJob::TrafficJob(const Arguments& arguments, bool simulated) : scenario_(scenario_in(arguments, simulated)) {
+ScenarioJob::ScenarioJob(const ScenarioRequest& request, bool simulated) : request_(request) {
+  scenario::ReadOptions options = request.options;
+  options.simulated = simulated;
+  scenario_ = scenario::read_scenario(request.file, options);
   results::check_metrics(scenario_);
   for (const scenario::Run& run : scenario_.runs) {
     if (run.wants_preflight) session_.runs.push_back(&preflights_.emplace_back(runners::preflight_of(run)));
     session_.runs.push_back(&run);
   }
-  session_.be_host = [&arguments](const scenario::Run& run, std::uint32_t host, testbed::Line& leader,
-                                  const std::string& link) { be_host(run, host, leader, link, arguments); };
+  session_.be_host = [&request](const scenario::Run& run, std::uint32_t host, testbed::ControlConnection& leader,
+                                const std::string& local_link) {
+    const scenario::Port local{.settings = {{"link", {.values = {"shm:" + local_link}}}}};
+    run_host(run, host, local_link.empty() ? own_port_of(run, host, request) : local, leader, request);
+  };
   session_.stop_requested = [] { return stop_requested != 0; };
   session_.watcher_for = terminal_watcher;
 }
 
-void TrafficJob::check_all_fit() const {
-  for (const scenario::Run* run : session_.runs) check_memory(scenario_, runners::SimulatedRun::memory_needed(*run));
+void ScenarioJob::check_for_one_machine() const {
+  for (const scenario::Run* run : session_.runs) check_memory(runners::SimulatedRun::memory_needed(*run));
+  check_files(std::nullopt);
 }
 
-testbed::Results TrafficJob::simulate() const {
+void ScenarioJob::check_for_host(std::uint32_t own, std::size_t process_count) const {
+  for (const scenario::Run& run : scenario_.runs) {
+    if (run.plan.hosts.size() != process_count)
+      throw std::invalid_argument(fmt::format("{}: a run has {} hosts, and there are {} processes; start one for each",
+                                              scenario_.file, run.plan.hosts.size(), process_count));
+    for (std::uint32_t host = 0; host < run.ports.size(); ++host)
+      check_port(host == own ? own_port_of(run, host, request_) : run.ports[host], run.plan.hosts[host].name,
+                 host == own);
+    check_memory(flows::demands_of(run.plan).at(own).memory());
+  }
+  check_files(own);
+}
+
+void ScenarioJob::check_memory(std::uint64_t needed) const {
+  if (needed > ports::memory_for_runs())
+    throw std::invalid_argument(fmt::format(
+        R"({}: the hosts need {} MiB, more than half of this machine's memory; lower "size", "depth" or "qps")",
+        scenario_.file, needed >> 20));
+}
+
+testbed::Results ScenarioJob::simulate() const {
   testbed::Results results;
   for (const scenario::Run* run : session_.runs) {
     runners::SimulatedRun simulation(*run);
-    LiveView view(*run);
+    views::LiveView view(*run);
     results.push_back(simulation.run([&] {
       view.update([&] { return results::summarise(*run, simulation.result()); });
       return stop_requested == 0;
@@ -60,7 +81,7 @@ testbed::Results TrafficJob::simulate() const {
   return results;
 }
 
-results::Json TrafficJob::report(testbed::Results results) const {
+results::Json ScenarioJob::report(testbed::Results results) const {
   // A session that ends in a preflight still reports on the run that was to follow.
   if (const results::RunResult& last = results.back(); session_.runs[results.size() - 1]->plan.is_preflight)
     results.push_back({.medium = last.medium,
@@ -77,4 +98,4 @@ results::Json TrafficJob::report(testbed::Results results) const {
   return results::make_report(scenario_, std::move(summaries));
 }
 
-}  // namespace uroce::cli
+}  // namespace uroce::jobs

@@ -1,10 +1,11 @@
-#include "switch_report.hpp"
-
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include <uroce/base/text.hpp>
 
-namespace uroce::cli {
+#include "switch_job.hpp"
+
+namespace uroce::jobs {
 namespace {
 
 struct SwitchPortRow {
@@ -37,56 +38,56 @@ std::vector<SwitchPortRow> switch_port_rows(const fabric::LiveSwitch& live, cons
   return rows;
 }
 
-void add_switch_counts(Json& object, const fabric::PortStatistics& counts) {
-  object.update({{"tx_packets", counts.packets},
-                 {"tx_bytes", counts.bytes},
-                 {"ecn_marks", counts.ecn_marks},
-                 {"pause_frames", counts.pause_frames},
-                 {"paused_seconds", to_seconds(counts.time_paused)},
-                 {"watchdog_events", counts.watchdog_events},
-                 {"peak_queue_bytes", counts.peak_queued_bytes},
-                 {"dropped_packets", counts.dropped()}});
+void add_switch_counts(results::Json& json, const fabric::PortStatistics& counts) {
+  json.update({{"tx_packets", counts.packets},
+               {"tx_bytes", counts.bytes},
+               {"ecn_marks", counts.ecn_marks},
+               {"pause_frames", counts.pause_frames},
+               {"paused_seconds", to_seconds(counts.time_paused)},
+               {"watchdog_events", counts.watchdog_events},
+               {"peak_queue_bytes", counts.peak_queued_bytes},
+               {"dropped_packets", counts.dropped()}});
   for (std::size_t cause = 0; cause < counts.drops.size(); ++cause)
-    object["drops"][std::string(fabric::drop_cause_names[cause])] = counts.drops[cause];
+    json["drops"][std::string(fabric::drop_cause_names[cause])] = counts.drops[cause];
 }
 
 }  // namespace
 
-Json switch_object(const fabric::LiveSwitch& live, const std::vector<std::string>& links, Duration elapsed) {
-  Json object{{"ok", true}, {"seconds", to_seconds(elapsed)}};
-  add_switch_counts(object, live.network().totals());
-  for (const SwitchPortRow& row : switch_port_rows(live, links)) {
-    Json port{{"name", row.name},
-              {"link", null_unless(!row.link.empty(), row.link)},
-              {"rx_packets", row.received.packets},
-              {"rx_bytes", row.received.bytes},
-              {"rx_missed", row.losses.rx_missed},
-              {"tx_discarded", row.losses.tx_discarded}};
-    add_switch_counts(port, row.sent);
-    object["ports"].push_back(std::move(port));
+results::Json SwitchJob::report_json() const {
+  results::Json json{{"ok", true}, {"seconds", to_seconds(elapsed_)}};
+  add_switch_counts(json, switch_.network().totals());
+  for (const SwitchPortRow& row : switch_port_rows(switch_, link_names_)) {
+    json["ports"].push_back({{"name", row.name},
+                             {"link", row.link.empty() ? results::Json() : results::Json(row.link)},
+                             {"rx_packets", row.received.packets},
+                             {"rx_bytes", row.received.bytes},
+                             {"rx_missed", row.losses.rx_missed},
+                             {"tx_discarded", row.losses.tx_discarded}});
+    add_switch_counts(json["ports"].back(), row.sent);
   }
-  return object;
+  return json;
 }
 
-void print_switch_table(const fabric::LiveSwitch& live, const std::vector<std::string>& links) {
+std::vector<std::string> SwitchJob::report_lines() const {
+  std::vector<std::string> lines;
   constexpr std::string_view layout = "{:<14} {:<16} {:>11} {:>11} {:>9} {:>9} {:>9} {:>12}";
-  print_line(fmt::format(layout, "port", "link", "received", "sent", "marked", "pauses", "dropped", "peak queue"));
+  lines.push_back(fmt::format(layout, "port", "link", "received", "sent", "marked", "pauses", "dropped", "peak queue"));
   LinkLosses losses;
-  for (const SwitchPortRow& row : switch_port_rows(live, links)) {
-    print_line(fmt::format(layout, row.name, printable(row.link), row.received.packets, row.sent.packets,
-                           row.sent.ecn_marks, row.sent.pause_frames, row.sent.dropped(),
-                           fmt::format("{} B", row.sent.peak_queued_bytes)));
+  for (const SwitchPortRow& row : switch_port_rows(switch_, link_names_)) {
+    lines.push_back(fmt::format(layout, row.name, printable(row.link), row.received.packets, row.sent.packets,
+                                row.sent.ecn_marks, row.sent.pause_frames, row.sent.dropped(),
+                                fmt::format("{} B", row.sent.peak_queued_bytes)));
     losses += row.losses;
   }
-  const fabric::PortStatistics totals = live.network().totals();
-  const auto print_if_any = [](std::string_view name, std::uint64_t value) {
-    if (value != 0) print_line(fmt::format("{}: {}", name, value));
+  const fabric::PortStatistics totals = switch_.network().totals();
+  const auto add_if_any = [&](std::string_view name, std::uint64_t value) {
+    if (value != 0) lines.push_back(fmt::format("{}: {}", name, value));
   };
   for (std::size_t cause = 0; cause < totals.drops.size(); ++cause)
-    print_if_any(fmt::format("Dropped for {}", fabric::drop_cause_names[cause]), totals.drops[cause]);
-  print_if_any("Times that the watchdog fired", totals.watchdog_events);
-  losses.for_each(
-      [&](std::string_view, std::string_view meaning, std::uint64_t value) { print_if_any(meaning, value); });
+    add_if_any(fmt::format("Dropped for {}", fabric::drop_cause_names[cause]), totals.drops[cause]);
+  add_if_any("Times that the watchdog fired", totals.watchdog_events);
+  losses.for_each([&](std::string_view, std::string_view meaning, std::uint64_t value) { add_if_any(meaning, value); });
+  return lines;
 }
 
-}  // namespace uroce::cli
+}  // namespace uroce::jobs

@@ -3,16 +3,16 @@
 
 #include <deque>
 
-#include <uroce/testbed/line.hpp>
+#include <uroce/testbed/control_connection.hpp>
 
 // The only code that uses MPI. No call of it is collective or waits, so that a rank that dies holds up no other.
 namespace uroce::testbed {
 namespace {
 
 /// A message's kind is its tag.
-class MpiLine final : public Line {
+class MpiConnection final : public ControlConnection {
  public:
-  explicit MpiLine(int rank) : rank_(rank) {}
+  explicit MpiConnection(int rank) : rank_(rank) {}
 
   void send(const Message& message) override {
     Transfer& transfer = sending_.emplace_back(message);
@@ -72,16 +72,16 @@ class MpiPeers final : public Peers {
     int size = 0;
     MPI_Comm_size(MPI_COMM_WORLD, &size);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
-    for (int rank = 0; rank < size; ++rank) lines_.emplace_back(rank);
+    for (int rank = 0; rank < size; ++rank) connections_.emplace_back(rank);
   }
 
   std::uint32_t rank() const override { return rank_; }
-  std::uint32_t size() const override { return lines_.size(); }
-  Line& line_to(std::uint32_t rank) override { return lines_.at(rank); }
-  std::uint32_t heir() const override { return 1; }
+  std::uint32_t size() const override { return connections_.size(); }
+  ControlConnection& connection_to(std::uint32_t rank) override { return connections_.at(rank); }
+  std::uint32_t successor() const override { return 1; }
   bool shares_output() const override { return true; }
 
-  void part() override {
+  void finalize() override {
     // It would wait for ever for a rank that has died just now.
     constexpr unsigned most_seconds = 30;
     alarm(most_seconds);
@@ -91,7 +91,7 @@ class MpiPeers final : public Peers {
 
  private:
   int rank_ = 0;
-  std::deque<MpiLine> lines_;
+  std::deque<MpiConnection> connections_;
 };
 
 }  // namespace

@@ -36,7 +36,7 @@ std::string reaction_to(const AimedFault& harm, const FaultOutcome& outcome) {
   return fmt::format("{}", fmt::join(steps, "; "));
 }
 
-const FaultOutcome* outcome_of(std::uint32_t index, const Gathered& run) {
+const FaultOutcome* outcome_of(std::uint32_t index, const MergedResults& run) {
   const std::optional<flows::HostResult>& host = run.result.hosts.at(run.plan.faults[index].host());
   if (!host) return nullptr;
   const auto found = std::ranges::find(host->faults, index, &std::pair<std::uint32_t, FaultOutcome>::first);
@@ -55,7 +55,7 @@ Json describe_fault(const flows::PlannedFault& fault, const FaultOutcome* known,
   entry["source"] = plan.hosts[fault.flow.source].name;
   entry["destination"] = plan.hosts[fault.flow.destination].name;
   entry["made_by"] = plan.hosts[fault.host()].name;
-  entry["qp"] = fault.lane + 1;
+  entry["qp"] = fault.qp_index + 1;
   entry["packet"] = fault.harm.packet;
   entry["transmission"] = fault.harm.transmission;
   entry["action"] = AimedFault::action_names.at(static_cast<std::size_t>(fault.harm.action));
@@ -77,7 +77,7 @@ Json describe_fault(const flows::PlannedFault& fault, const FaultOutcome* known,
 
 }  // namespace
 
-Json faults_section(const Gathered& run) {
+Json faults_section(const MergedResults& run) {
   Json faults = Json::array();
   for (std::uint32_t index = 0; index < run.plan.faults.size(); ++index)
     faults.push_back(describe_fault(run.plan.faults[index], outcome_of(index, run), run.plan));

@@ -39,7 +39,7 @@ std::optional<std::uint64_t> qp_count(std::span<const FlowEnds> flows, std::stri
 
 /// What the sources of some flows measured, together.
 struct Measured {
-  void add(const FlowEnds& ends, const Gathered& run) {
+  void add(const FlowEnds& ends, const MergedResults& run) {
     const flows::FlowTally& tally = *ends.source;
     const flows::Group& group = run.plan.groups[ends.flow->group];
     messages += tally.messages;
@@ -84,11 +84,11 @@ struct Measured {
 };
 
 /// A histogram rounds, and nothing can have taken longer than the run.
-double quantile_us(const flows::Histogram& times, double share, const Gathered& run) {
+double quantile_us(const flows::Histogram& times, double share, const MergedResults& run) {
   return microseconds(std::min(times.quantile(share), run.elapsed));
 }
 
-Json percentiles_of(const flows::Histogram& times, const Gathered& run) {
+Json percentiles_of(const flows::Histogram& times, const MergedResults& run) {
   static constexpr std::array<std::pair<const char*, double>, 6> shares{
       {{"min", 0}, {"p50", 0.5}, {"p90", 0.9}, {"p99", 0.99}, {"p999", 0.999}, {"max", 1}}};
   Json percentiles;
@@ -97,7 +97,7 @@ Json percentiles_of(const flows::Histogram& times, const Gathered& run) {
   return percentiles;
 }
 
-Json distribution_of(const flows::Histogram& times, const Gathered& run) {
+Json distribution_of(const flows::Histogram& times, const MergedResults& run) {
   Json points = Json::array();
   if (times.size() == 0) return points;
   const auto add = [&](double share) { points.push_back({quantile_us(times, share, run), share}); };
@@ -141,7 +141,7 @@ double rounded(double value) {
   return std::round(value * scale) / scale;
 }
 
-Json figures_of(std::span<const FlowEnds> flows, const Gathered& run, bool in_detail) {
+Json figures_of(std::span<const FlowEnds> flows, const MergedResults& run, bool in_detail) {
   Measured measured;
   std::set<std::uint32_t> senders;
   for (const FlowEnds& ends : flows) {
@@ -176,7 +176,7 @@ Json figures_of(std::span<const FlowEnds> flows, const Gathered& run, bool in_de
   return figures;
 }
 
-void use_device_counts(Json& figures, std::span<const std::uint32_t> hosts, const Gathered& run) {
+void use_device_counts(Json& figures, std::span<const std::uint32_t> hosts, const MergedResults& run) {
   for (const CountKey& count : count_keys) {
     std::optional<std::uint64_t> sum = run.host_count(hosts, count.of_device[0]);
     if (sum && !count.of_device[1].empty()) *sum += run.host_count(hosts, count.of_device[1]).value_or(0);

@@ -20,8 +20,8 @@ struct FlowEnds {
 };
 
 /// A run's results, put in the order of its plan and on one time axis.
-struct Gathered {
-  Gathered(const flows::Plan& of, const RunResult& from);
+struct MergedResults {
+  MergedResults(const flows::Plan& of, const RunResult& from);
 
   /// The sum over these hosts, if each has the count.
   std::optional<std::uint64_t> host_count(std::span<const std::uint32_t> hosts, std::string_view name) const;
@@ -54,8 +54,8 @@ Json or_null(const std::optional<T>& value) {
 }
 
 /// With `in_detail`, also what only several flows have, and the latency's distribution.
-Json figures_of(std::span<const FlowEnds> flows, const Gathered& run, bool in_detail);
+Json figures_of(std::span<const FlowEnds> flows, const MergedResults& run, bool in_detail);
 /// Puts the devices' own counts in the place of the flows', since a NIC tells only those.
-void use_device_counts(Json& figures, std::span<const std::uint32_t> hosts, const Gathered& run);
+void use_device_counts(Json& figures, std::span<const std::uint32_t> hosts, const MergedResults& run);
 
 }  // namespace uroce::results

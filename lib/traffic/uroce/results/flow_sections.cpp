@@ -1,4 +1,4 @@
-#include <uroce/flows/schedule.hpp>
+#include <uroce/flows/collective_schedule.hpp>
 
 #include "sections.hpp"
 
@@ -21,7 +21,7 @@ Json error_of(const FlowEnds& ends) {
 }
 
 /// Each QP has a rate of its own, and together they get no more than their link's.
-Json allowed_gbps_of(const FlowEnds& ends, const Gathered& run) {
+Json allowed_gbps_of(const FlowEnds& ends, const MergedResults& run) {
   Json rates = Json::array();
   if (ends.source == nullptr || ends.source->allowed_rate.bins.empty()) return rates;
   const double most = run.link_rates[ends.flow->source];
@@ -57,7 +57,7 @@ Json settings_of(const Group& group) {
 }
 
 /// An iteration takes as long as its slowest rank's mean.
-void add_collective_figures(Json& figures, std::uint32_t index, const Gathered& run) {
+void add_collective_figures(Json& figures, std::uint32_t index, const MergedResults& run) {
   const flows::Collective& collective = run.plan.groups[index].collective;
   std::vector<flows::RankTally> ranks;
   for (const std::uint32_t host : collective.hosts)
@@ -87,7 +87,7 @@ void add_figures(Json& entry, const Group& group, Json figures) {
 
 }  // namespace
 
-Json flows_section(const Gathered& run) {
+Json flows_section(const MergedResults& run) {
   Json section = Json::array();
   for (const FlowEnds& ends : run.flows) {
     const Group& group = run.plan.groups[ends.flow->group];
@@ -108,7 +108,7 @@ Json flows_section(const Gathered& run) {
   return section;
 }
 
-Json groups_section(const Gathered& run) {
+Json groups_section(const MergedResults& run) {
   Json section = Json::array();
   for (std::uint32_t index = 0; index < run.plan.groups.size(); ++index) {
     const Group& group = run.plan.groups[index];

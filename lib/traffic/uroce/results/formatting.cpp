@@ -1,4 +1,4 @@
-#include "shown.hpp"
+#include "formatting.hpp"
 
 #include <fmt/format.h>
 
@@ -6,7 +6,7 @@
 
 namespace uroce::results {
 
-std::string shown(const Json& value) {
+std::string format_value(const Json& value) {
   if (value.is_null()) return "-";
   if (value.is_string()) return value;
   if (!value.is_number_float()) return value.dump();
@@ -15,7 +15,7 @@ std::string shown(const Json& value) {
   return fmt::format("{:.{}f}", number, std::min(3 - static_cast<int>(std::floor(std::log10(std::abs(number)))), 6));
 }
 
-std::string shown_time(double microseconds) {
+std::string format_time(double microseconds) {
   if (microseconds >= 1e6) return fmt::format("{:.4g} s", microseconds / 1e6);
   return microseconds >= 1e3 ? fmt::format("{:.4g} ms", microseconds / 1e3) : fmt::format("{:.4g} µs", microseconds);
 }

@@ -20,7 +20,7 @@ struct PayloadStream {
 /// Each direction of each host's link, and of all the links together that join a switch to other switches.
 class Bottlenecks {
  public:
-  explicit Bottlenecks(const Gathered& run) : switch_of_(run.link_rates.size()) {
+  explicit Bottlenecks(const MergedResults& run) : switch_of_(run.link_rates.size()) {
     for (const double rate : run.link_rates) rates_.insert(rates_.end(), 2, rate);
     if (!run.result.network) return;
     for (const LinkResult& link : run.result.network->links) {
@@ -89,7 +89,7 @@ class Bottlenecks {
 };
 
 void add_stream(std::vector<PayloadStream>& streams, PayloadStream stream, const flows::Payload& payload,
-                const Gathered& run) {
+                const MergedResults& run) {
   flows::Series series = payload.over_time;
   series.coarsen_to(run.interval);
   stream.bins.resize(run.bin_count);
@@ -99,7 +99,7 @@ void add_stream(std::vector<PayloadStream>& streams, PayloadStream stream, const
   streams.push_back(std::move(stream));
 }
 
-std::vector<PayloadStream> streams_of(Gathered& run, const Bottlenecks& bottlenecks) {
+std::vector<PayloadStream> streams_of(MergedResults& run, const Bottlenecks& bottlenecks) {
   std::vector<PayloadStream> streams;
   for (FlowEnds& ends : run.flows) {
     const flows::Flow& flow = *ends.flow;
@@ -118,7 +118,7 @@ std::vector<PayloadStream> streams_of(Gathered& run, const Bottlenecks& bottlene
 
 /// Moves what does not fit in one interval to its neighbour.
 void move_excess(std::span<PayloadStream> streams, std::size_t from, std::size_t to, const Bottlenecks& bottlenecks,
-                 const Gathered& run) {
+                 const MergedResults& run) {
   const std::vector<double> excesses = bottlenecks.excesses(
       streams, run.length_of(from), [&](const PayloadStream& stream) { return stream.bins[from]; });
   for (std::size_t index = 0; index < streams.size(); ++index) {
@@ -129,7 +129,7 @@ void move_excess(std::span<PayloadStream> streams, std::size_t from, std::size_t
 }
 
 /// What does not fit in the measured time crossed during the warm-up.
-void leave_out_warmup(std::span<PayloadStream> streams, const Bottlenecks& bottlenecks, const Gathered& run) {
+void leave_out_warmup(std::span<PayloadStream> streams, const Bottlenecks& bottlenecks, const MergedResults& run) {
   for (PayloadStream& stream : streams)
     if (const flows::FlowTally* source = stream.ends->source)
       stream.after_warmup = std::min(stream.after_warmup, bottlenecks.room_for(stream, source->measured));
@@ -140,7 +140,7 @@ void leave_out_warmup(std::span<PayloadStream> streams, const Bottlenecks& bottl
 
 }  // namespace
 
-void add_goodput(Gathered& run) {
+void add_goodput(MergedResults& run) {
   for (FlowEnds& ends : run.flows) ends.payload.resize(run.bin_count);
   if (run.bin_count == 0) return;
   Bottlenecks bottlenecks(run);

@@ -3,7 +3,7 @@
 
 namespace uroce::results {
 
-Gathered::Gathered(const flows::Plan& of, const RunResult& from)
+MergedResults::MergedResults(const flows::Plan& of, const RunResult& from)
     : plan(of), result(from), interval(flows::Series::for_plan(plan, flows::Series::Merge::sum).interval) {
   for (const flows::Flow& flow : plan.flows) flows.push_back({&flow});
   for (const std::optional<flows::HostResult>& host : result.hosts) {
@@ -28,7 +28,8 @@ Gathered::Gathered(const flows::Plan& of, const RunResult& from)
   add_goodput(*this);
 }
 
-std::optional<std::uint64_t> Gathered::host_count(std::span<const std::uint32_t> hosts, std::string_view name) const {
+std::optional<std::uint64_t> MergedResults::host_count(std::span<const std::uint32_t> hosts,
+                                                       std::string_view name) const {
   std::uint64_t sum = 0;
   for (const std::uint32_t index : hosts) {
     const std::optional<flows::HostResult>& host = result.hosts[index];
@@ -40,20 +41,20 @@ std::optional<std::uint64_t> Gathered::host_count(std::span<const std::uint32_t>
   return sum;
 }
 
-std::vector<std::uint64_t> Gathered::bins_of(flows::Series series) const {
+std::vector<std::uint64_t> MergedResults::bins_of(flows::Series series) const {
   series.coarsen_to(interval);
   series.bins.resize(bin_count);
   return std::move(series.bins);
 }
 
-void Gathered::merge_into(std::vector<std::uint64_t>& bins, const flows::Series& series) const {
+void MergedResults::merge_into(std::vector<std::uint64_t>& bins, const flows::Series& series) const {
   bins.resize(bin_count);
   std::ranges::transform(bins, bins_of(series), bins.begin(), [&](std::uint64_t one, std::uint64_t other) {
     return series.merge == flows::Series::Merge::sum ? one + other : std::max(one, other);
   });
 }
 
-Json Gathered::gbps_over_time(const std::vector<double>& bytes) const {
+Json MergedResults::gbps_over_time(const std::vector<double>& bytes) const {
   Json rates = Json::array();
   for (std::size_t bin = 0; bin < bytes.size(); ++bin)
     rates.push_back(rounded(8 * bytes[bin] / static_cast<double>(length_of(bin).count())));

@@ -8,7 +8,7 @@ namespace {
 /// Only the links with the deepest queues have series of their own.
 constexpr std::size_t links_with_series = 16;
 
-std::optional<double> utilisation_of(std::uint64_t wire_bytes, double bits_per_second, const Gathered& run) {
+std::optional<double> utilisation_of(std::uint64_t wire_bytes, double bits_per_second, const MergedResults& run) {
   if (run.elapsed <= run.plan.warmup) return std::nullopt;
   // A frame counts when it starts, so the last may stick out of the run.
   return rounded(std::min(
@@ -16,7 +16,7 @@ std::optional<double> utilisation_of(std::uint64_t wire_bytes, double bits_per_s
 }
 
 /// Of the busier direction of its link.
-std::optional<double> utilisation_of(const flows::HostResult& host, const Gathered& run) {
+std::optional<double> utilisation_of(const flows::HostResult& host, const MergedResults& run) {
   provider::Counts counts = host.measured_counts;
   if (!host.line_rate || !counts.contains("tx_bytes")) return std::nullopt;
   return utilisation_of(std::max(counts["tx_bytes"] + counts["tx_packets"] * fabric::frame_overhead_bytes,
@@ -28,7 +28,7 @@ std::uint64_t peak_of(const LinkResult& link) {
   return link.queue_bytes.bins.empty() ? 0 : std::ranges::max(link.queue_bytes.bins);
 }
 
-void add_links(Json& summary, const NetworkResult& network, const Gathered& run) {
+void add_links(Json& summary, const NetworkResult& network, const MergedResults& run) {
   std::vector<const LinkResult*> deepest;
   deepest.reserve(network.links.size());
   for (const LinkResult& link : network.links) deepest.push_back(&link);
@@ -75,7 +75,7 @@ void add_links(Json& summary, const NetworkResult& network, const Gathered& run)
 }
 
 /// Null unless every host has kept it.
-Json series_of_hosts(flows::Series flows::HostResult::* series, const Gathered& run) {
+Json series_of_hosts(flows::Series flows::HostResult::* series, const MergedResults& run) {
   std::vector<std::uint64_t> sum;
   for (const std::optional<flows::HostResult>& host : run.result.hosts) {
     if (!host || ((*host).*series).bins.empty()) return {};
@@ -85,7 +85,7 @@ Json series_of_hosts(flows::Series flows::HostResult::* series, const Gathered& 
 }
 
 /// A real network's switches are out of sight.
-void add_hosts_view(Json& summary, const Gathered& run) {
+void add_hosts_view(Json& summary, const MergedResults& run) {
   std::optional<double> busiest;
   for (const std::optional<flows::HostResult>& host : run.result.hosts)
     if (host) busiest = std::max(busiest, utilisation_of(*host, run));
@@ -102,7 +102,7 @@ void add_hosts_view(Json& summary, const Gathered& run) {
 
 }  // namespace
 
-Json hosts_section(const Gathered& run) {
+Json hosts_section(const MergedResults& run) {
   Json section = Json::array();
   for (const std::uint32_t index : run.all_hosts) {
     const std::optional<flows::HostResult>& result = run.result.hosts[index];
@@ -121,7 +121,7 @@ Json hosts_section(const Gathered& run) {
   return section;
 }
 
-void add_network(Json& summary, const Gathered& run) {
+void add_network(Json& summary, const MergedResults& run) {
   summary["series"]["cnps"] = series_of_hosts(&flows::HostResult::cnps, run);
   if (run.result.network)
     add_links(summary, *run.result.network, run);

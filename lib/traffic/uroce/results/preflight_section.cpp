@@ -41,7 +41,7 @@ Json entry_for(const ProbedPath& path, const flows::Plan& plan) {
 
 }  // namespace
 
-void add_preflight(Json& summary, const Gathered& run) {
+void add_preflight(Json& summary, const MergedResults& run) {
   Json paths = Json::array();
   for (const ProbedPath& path : run.result.preflight) paths.push_back(entry_for(path, run.plan));
   const bool passed = std::ranges::all_of(paths, [](const Json& path) { return path["finding"].is_null(); });

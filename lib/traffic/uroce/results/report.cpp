@@ -46,7 +46,7 @@ Json error_of_unverified(const flows::Plan& plan, const Json& groups) {
 std::string program_version() { return UROCE_VERSION; }
 
 Json summarise(const scenario::Run& run, const RunResult& result) {
-  const Gathered gathered(run.plan, result);
+  const MergedResults gathered(run.plan, result);
   const bool partial =
       result.interrupted || !std::ranges::all_of(result.hosts, [](const auto& host) { return host && host->finished; });
   Json flows = flows_section(gathered);

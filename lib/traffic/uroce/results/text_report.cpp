@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "figures.hpp"
-#include "shown.hpp"
+#include "formatting.hpp"
 #include "text_table.hpp"
 
 namespace uroce::results {
@@ -18,13 +18,13 @@ TextTable::Row joined(TextTable::Row first, const TextTable::Row& second) {
 }
 
 TextTable::Row flow_cells(const Json& figures) {
-  return {shown(figures["goodput_gbps"]),
-          shown(figures["messages_per_second"]),
-          shown(figures["latency_us"]["p50"]),
-          shown(figures["latency_us"]["p99"]),
-          shown(figures["completion_time_us"]["p99"]),
-          shown(figures["retransmitted_packets"]),
-          shown(figures["cnps"])};
+  return {format_value(figures["goodput_gbps"]),
+          format_value(figures["messages_per_second"]),
+          format_value(figures["latency_us"]["p50"]),
+          format_value(figures["latency_us"]["p99"]),
+          format_value(figures["completion_time_us"]["p99"]),
+          format_value(figures["retransmitted_packets"]),
+          format_value(figures["cnps"])};
 }
 
 std::vector<const Json*> flows_to_list(const Json& run, std::size_t first, std::size_t count) {
@@ -45,13 +45,14 @@ void add_flows(Lines& lines, const Json& run) {
   std::size_t first = 0;
   for (const Json& group : run["groups"]) {
     const std::size_t count = group["flow_count"];
-    if (count > 1) table.add(joined({shown(group["name"]), fmt::format("{} flows", count)}, flow_cells(group)));
+    if (count > 1) table.add(joined({format_value(group["name"]), fmt::format("{} flows", count)}, flow_cells(group)));
     const std::vector<const Json*> flows = flows_to_list(run, std::exchange(first, first + count), count);
-    Lines labels(flows.size(), count == 1 ? shown(group["name"]) : "");
+    Lines labels(flows.size(), count == 1 ? format_value(group["name"]) : "");
     if (flows.size() < count) labels = {"  slowest", "  fastest"};
     for (std::size_t index = 0; index < flows.size(); ++index) {
       const Json& flow = *flows[index];
-      table.add(joined({labels[index], shown(flow["source"]) + " > " + shown(flow["destination"])}, flow_cells(flow)));
+      table.add(joined({labels[index], format_value(flow["source"]) + " > " + format_value(flow["destination"])},
+                       flow_cells(flow)));
     }
   }
   table.append_to(lines);
@@ -61,7 +62,7 @@ void add_groups(Lines& lines, const std::vector<const Json*>& runs) {
   TextTable table = flow_table({"Run", "Flow"});
   for (const Json* run : runs)
     for (const Json& group : (*run)["groups"])
-      table.add(joined({shown((*run)["name"]), shown(group["name"])}, flow_cells(group)));
+      table.add(joined({format_value((*run)["name"]), format_value(group["name"])}, flow_cells(group)));
   table.append_to(lines);
 }
 
@@ -76,16 +77,18 @@ void add_patterns(Lines& lines, const std::vector<const Json*>& runs) {
   TextTable storage({"Storage", "IOPS", "p50 µs", "p99.9 µs"}, 1);
   for (const Json* run : runs)
     for (const Json& group : (*run)["groups"]) {
-      const std::string name = (runs.size() > 1 ? shown((*run)["name"]) + ": " : "") + shown(group["name"]);
+      const std::string name =
+          (runs.size() > 1 ? format_value((*run)["name"]) + ": " : "") + format_value(group["name"]);
       const Json& settings = group["settings"];
       if (group["kind"] == "collective")
-        collectives.add({name, shown(settings["algorithm"]) + ' ' + shown(settings["operation"]),
-                         shown(settings["ranks"]), shown(settings["size"]), shown(group["iterations"]),
-                         shown(group["iteration_us"]), shown(group["algorithm_gbytes_per_second"]),
-                         shown(group["bus_gbytes_per_second"])});
+        collectives.add({name, format_value(settings["algorithm"]) + ' ' + format_value(settings["operation"]),
+                         format_value(settings["ranks"]), format_value(settings["size"]),
+                         format_value(group["iterations"]), format_value(group["iteration_us"]),
+                         format_value(group["algorithm_gbytes_per_second"]),
+                         format_value(group["bus_gbytes_per_second"])});
       if (group["kind"] == "storage")
-        storage.add(
-            {name, shown(group["iops"]), shown(group["latency_us"]["p50"]), shown(group["latency_us"]["p999"])});
+        storage.add({name, format_value(group["iops"]), format_value(group["latency_us"]["p50"]),
+                     format_value(group["latency_us"]["p999"])});
     }
   collectives.append_to(lines);
   storage.append_to(lines);
@@ -95,11 +98,12 @@ void add_faults(Lines& lines, const std::vector<const Json*>& runs) {
   TextTable table({"Fault", "Flow", "Reaction"}, 3);
   for (const Json* run : runs)
     for (const Json& fault : (*run)["faults"])
-      table.add({fmt::format("{}{} packet {}{}", runs.size() > 1 ? shown((*run)["name"]) + ": " : "",
-                             shown(fault["action"]), shown(fault["packet"]),
-                             fault["transmission"] == 1 ? "" : ", try " + shown(fault["transmission"])),
-                 fmt::format("{} > {}, QP {}", shown(fault["source"]), shown(fault["destination"]), shown(fault["qp"])),
-                 shown(fault["reaction"])});
+      table.add({fmt::format("{}{} packet {}{}", runs.size() > 1 ? format_value((*run)["name"]) + ": " : "",
+                             format_value(fault["action"]), format_value(fault["packet"]),
+                             fault["transmission"] == 1 ? "" : ", try " + format_value(fault["transmission"])),
+                 fmt::format("{} > {}, QP {}", format_value(fault["source"]), format_value(fault["destination"]),
+                             format_value(fault["qp"])),
+                 format_value(fault["reaction"])});
   table.append_to(lines);
 }
 
@@ -109,10 +113,10 @@ void add_totals(Lines& lines, const std::vector<const Json*>& runs) {
   for (const Json* pointer : runs) {
     const Json& run = *pointer;
     const Json& queue = run["peak_queue_bytes"];
-    const std::string name = shown(run["name"]);
-    table.add({name.empty() ? "total" : name, shown_time(run["elapsed_us"]), shown(run["goodput_gbps"]),
-               shown(run["utilisation"]), shown(run["fairness"]), shown(run["dropped_packets"]),
-               shown(run["pause_frames"]), shown(run["cnps"]),
+    const std::string name = format_value(run["name"]);
+    table.add({name.empty() ? "total" : name, format_time(run["elapsed_us"]), format_value(run["goodput_gbps"]),
+               format_value(run["utilisation"]), format_value(run["fairness"]), format_value(run["dropped_packets"]),
+               format_value(run["pause_frames"]), format_value(run["cnps"]),
                queue.is_null() ? "-" : std::to_string(queue.get<std::uint64_t>() >> 10),
                state_of_data(run["verified"])});
   }
@@ -124,11 +128,12 @@ void add_paths(Lines& lines, const std::vector<const Json*>& runs) {
   for (const Json* run : runs)
     for (const Json& path : (*run)["preflight"]) {
       const auto change = [&](const std::string& what) {
-        return shown(path[what + "_sent"]) + " > " + shown(path[what + "_received"]);
+        return format_value(path[what + "_sent"]) + " > " + format_value(path[what + "_received"]);
       };
-      table.add(
-          {(runs.size() > 1 ? shown((*run)["name"]) + ": " : "") + shown(path["from"]) + " > " + shown(path["to"]),
-           path["finding"].is_null() ? "none" : shown(path["finding"]), change("dscp"), change("ecn"), change("mtu")});
+      table.add({(runs.size() > 1 ? format_value((*run)["name"]) + ": " : "") + format_value(path["from"]) + " > " +
+                     format_value(path["to"]),
+                 path["finding"].is_null() ? "none" : format_value(path["finding"]), change("dscp"), change("ecn"),
+                 change("mtu")});
     }
   table.append_to(lines);
 }
@@ -136,16 +141,16 @@ void add_paths(Lines& lines, const std::vector<const Json*>& runs) {
 void add_thresholds(Lines& lines, const Json& report) {
   TextTable table({"Threshold", "Figure", "Run", "Value", "Min", "Max"}, 3);
   for (const Json& verdict : report["thresholds"]) {
-    std::string figure = shown(verdict["metric"]);
+    std::string figure = format_value(verdict["metric"]);
     if (verdict["each"] == true) figure += " of each flow";
-    if (!verdict["flow"].is_null()) figure += " of " + shown(verdict["flow"]);
+    if (!verdict["flow"].is_null()) figure += " of " + format_value(verdict["flow"]);
     const Json& reference = verdict["relative_to"];
     const auto bound = [&](const char* key) {
       return verdict[key].is_null() ? "" : fmt::format("{}", verdict[key].get<double>());
     };
     table.add({verdict["passed"] == true ? "passed" : "FAILED", figure,
-               shown(verdict["variant"]) + (reference.is_null() ? "" : " / " + shown(reference)),
-               verdict["value"].is_null() ? "unknown" : shown(verdict["value"]), bound("min"), bound("max")});
+               format_value(verdict["variant"]) + (reference.is_null() ? "" : " / " + format_value(reference)),
+               verdict["value"].is_null() ? "unknown" : format_value(verdict["value"]), bound("min"), bound("max")});
   }
   table.append_to(lines);
 }
@@ -155,40 +160,42 @@ Lines notes_on(const Json& report, const std::vector<const Json*>& runs) {
   // A remark that several runs share is made once.
   std::vector<std::pair<std::string, Lines>> remarks;
   for (const Json* run : runs) {
-    const std::string where = runs.size() > 1 ? shown((*run)["name"]) : "";
+    const std::string where = runs.size() > 1 ? format_value((*run)["name"]) : "";
     const auto note = [&](const std::string& text) {
       auto found = std::ranges::find(remarks, text, &std::pair<std::string, Lines>::first);
       if (found == remarks.end()) found = remarks.insert(found, {text, {}});
       found->second.push_back(where);
     };
-    for (const Json& remark : (*run)["remarks"]) note("Note: " + shown(remark["message"]));
+    for (const Json& remark : (*run)["remarks"]) note("Note: " + format_value(remark["message"]));
     for (const Json& host : (*run)["hosts"])
-      if (host["reported"] == false) note("Missing: " + shown(host["name"]) + " gave no result");
-    if (!(*run)["error"].is_null()) note("Failed: " + shown((*run)["error"]));
+      if (host["reported"] == false) note("Missing: " + format_value(host["name"]) + " gave no result");
+    if (!(*run)["error"].is_null()) note("Failed: " + format_value((*run)["error"]));
   }
   for (const auto& [text, where] : remarks)
     notes.push_back(where.size() == runs.size() ? text : fmt::format("{} [{}]", text, fmt::join(where, "; ")));
   for (const Json& origin : report["unchecked_thresholds"])
-    notes.push_back("Note: the threshold at " + shown(origin) + " was not checked, because no run is its subject");
+    notes.push_back("Note: the threshold at " + format_value(origin) +
+                    " was not checked, because no run is its subject");
   if (report["partial"] == true) notes.emplace_back("PARTIAL: this is what was measured until the run was cut short.");
   return notes;
 }
 
 std::string provenance_of(const Json& report) {
   if (report["simulated"] == true) return "Simulated in virtual time";
-  return "Measured on " + shown(report["medium"]) + (report["medium"] == "local processes" ? " (no NIC or wire)" : "");
+  return "Measured on " + format_value(report["medium"]) +
+         (report["medium"] == "local processes" ? " (no NIC or wire)" : "");
 }
 
 }  // namespace
 
 std::vector<std::string> report_lines(const Json& report) {
   const std::vector<const Json*> runs = runs_in(report);
-  const std::string description = shown(report["description"]);
-  Lines lines{shown(report["scenario"]) + (description.empty() ? "" : ": " + description)};
+  const std::string description = format_value(report["description"]);
+  Lines lines{format_value(report["scenario"]) + (description.empty() ? "" : ": " + description)};
   lines.push_back(fmt::format(
-      "{}, with seed {}{}. uroce {} on {}", provenance_of(report), shown(report["seed"]),
-      report["warmup_us"] == 0 ? "" : "; rates and latencies leave out the first " + shown_time(report["warmup_us"]),
-      shown(report["version"]), shown(report["machine"])));
+      "{}, with seed {}{}. uroce {} on {}", provenance_of(report), format_value(report["seed"]),
+      report["warmup_us"] == 0 ? "" : "; rates and latencies leave out the first " + format_time(report["warmup_us"]),
+      format_value(report["version"]), format_value(report["machine"])));
   add_paths(lines, runs);
   if (runs.size() == 1)
     add_flows(lines, *runs.front());

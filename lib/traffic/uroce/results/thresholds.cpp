@@ -5,7 +5,7 @@
 #include <uroce/settings/parsers.hpp>
 
 #include "figures.hpp"
-#include "shown.hpp"
+#include "formatting.hpp"
 
 namespace uroce::results {
 namespace {

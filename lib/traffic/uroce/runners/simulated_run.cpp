@@ -1,6 +1,6 @@
 #include "simulated_run.hpp"
 
-#include <uroce/flows/cast.hpp>
+#include <uroce/flows/endpoint_factory.hpp>
 
 namespace uroce::runners {
 namespace {

@@ -1,8 +1,6 @@
-#include "fault_reader.hpp"
-
 #include <fmt/format.h>
 
-#include "patterns.hpp"
+#include "keys.hpp"
 #include "values.hpp"
 
 namespace uroce::scenario {
@@ -60,11 +58,11 @@ void read_faults(const TableReader& top, Run& run) {
     if (!table.get("enabled", settings::parse_flag).value_or(true)) continue;
     flows::PlannedFault fault{.index = flow_aimed_at(table, plan), .harm = read_harm(table)};
     fault.flow = plan.flows[fault.index];
-    fault.lane = table.get("qp", settings::integer(1, plan.group_of(fault.index).load.qps)).value_or(1) - 1;
+    fault.qp_index = table.get("qp", settings::integer(1, plan.group_of(fault.index).load.qps)).value_or(1) - 1;
     fault.at_source = table.get("at", settings::choice({"source", "destination"})).value_or(0) == 0;
     fault.origin = table.origin("at");
     plan.faults.push_back(fault);
-    if (std::string& refusal = run.ports[fault.host()].beyond_verbs; refusal.empty())
+    if (std::string& refusal = run.ports[fault.host()].needs_native_port; refusal.empty())
       refusal = fault.origin + R"(: "at" in [[fault]], which chooses the end that makes it)";
   }
 }

@@ -1,14 +1,11 @@
-#include "group_reader.hpp"
-
 #include <fmt/format.h>
 
 #include <bit>
 
-#include <uroce/flows/schedule.hpp>
+#include <uroce/flows/collective_schedule.hpp>
 
-#include "connection_reader.hpp"
-#include "load_reader.hpp"
-#include "patterns.hpp"
+#include "flow_load_keys.hpp"
+#include "keys.hpp"
 #include "values.hpp"
 
 namespace uroce::scenario {

@@ -1,12 +1,10 @@
-#include "connection_reader.hpp"
-
 #include <fmt/format.h>
 
 #include <uroce/options/connection_settings.hpp>
 #include <uroce/options/endpoint_settings.hpp>
 
-#include "load_reader.hpp"
-#include "port_reader.hpp"
+#include "flow_load_keys.hpp"
+#include "keys.hpp"
 
 namespace uroce::scenario {
 namespace {
@@ -61,8 +59,8 @@ void note_port_needs(const settings::TableReader& table, const flows::Group& gro
   of_sender.insert(of_sender.end(), {"ecn", "priority", "source_port", "congestion"});
   const bool both_send = group.kind != flows::Group::Kind::flow || group.load.uses(flows::Operation::read);
   for (const flows::Flow& flow : flows) {
-    needs_own_port(table, of_sender, run.ports[flow.source]);
-    needs_own_port(table, both_send ? of_sender : of_both, run.ports[flow.destination]);
+    note_native_only_keys(table, of_sender, run.ports[flow.source]);
+    note_native_only_keys(table, both_send ? of_sender : of_both, run.ports[flow.destination]);
   }
 }
 

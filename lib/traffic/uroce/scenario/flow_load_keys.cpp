@@ -1,4 +1,4 @@
-#include "load_reader.hpp"
+#include "flow_load_keys.hpp"
 
 #include <fmt/format.h>
 

@@ -1,11 +1,10 @@
-#include "patterns.hpp"
-
 #include <fmt/format.h>
 
 #include <numeric>
 
-#include <uroce/flows/dice.hpp>
+#include <uroce/flows/seeded_random.hpp>
 
+#include "keys.hpp"
 #include "scenario.hpp"
 
 namespace uroce::scenario {
@@ -84,10 +83,10 @@ Pairs one_to_one(const TableReader& table, const Hosts& sources, const Hosts& de
 }
 
 /// A random one in which nobody keeps their place.
-Hosts deranged(const Hosts& hosts, flows::Dice dice) {
+Hosts deranged(const Hosts& hosts, flows::SeededRandom random) {
   Hosts shuffled = hosts;
   do {
-    for (std::size_t i = shuffled.size() - 1; i > 0; --i) std::swap(shuffled[i], shuffled[dice.next() % (i + 1)]);
+    for (std::size_t i = shuffled.size() - 1; i > 0; --i) std::swap(shuffled[i], shuffled[random.next() % (i + 1)]);
   } while (!std::ranges::equal(hosts, shuffled, std::not_equal_to{}));
   return shuffled;
 }
@@ -117,7 +116,7 @@ Pairs read_pairs(const TableReader& table, const flows::Plan& plan) {
   }
   if (pattern == Pattern::permutation) {
     if (from || to) table.fail(from ? "from" : "to", "a permutation chooses this itself; list its hosts in \"hosts\"");
-    return one_to_one(table, members, deranged(members, flows::Dice(~plan.seed, plan.groups.size())), plan);
+    return one_to_one(table, members, deranged(members, flows::SeededRandom(~plan.seed, plan.groups.size())), plan);
   }
   if (from && to) return one_to_one(table, *from, *to, plan);
   if (from || to) table.require_key(from ? "to" : "from", "\"h0..h3\"");

@@ -1,13 +1,10 @@
-#include "host_reader.hpp"
-
 #include <fmt/format.h>
 
 #include <uroce/fabric/sizing.hpp>
 #include <uroce/fabric/topology_reader.hpp>
 #include <uroce/options/endpoint_settings.hpp>
 
-#include "patterns.hpp"
-#include "port_reader.hpp"
+#include "keys.hpp"
 #include "values.hpp"
 
 namespace uroce::scenario {
@@ -57,14 +54,14 @@ void read_hosts_and_fabric(const TableReader& top, bool simulated, Run& run) {
     run.engines.push_back(simulated ? fabric::host_settings(run.topology, run.topology.host_rate(host), round_trip)
                                     : EngineSettings{});
     read_engine(endpoint, run.engines.back());
-    needs_own_port(endpoint, engine_keys({"vlan"}), run.ports.emplace_back());
+    note_native_only_keys(endpoint, engine_keys({"vlan"}), run.ports.emplace_back());
   }
   for (const TableReader& table : hosts) {
     table.require_key("name", "\"h0\"");
     for (const std::uint32_t host : read_hosts(table, "name", run.plan).value_or(Hosts{})) {
       read_engine(table, run.engines[host]);
       read_port(table, run.ports[host]);
-      needs_own_port(table, engine_keys({}), run.ports[host]);
+      note_native_only_keys(table, engine_keys({}), run.ports[host]);
     }
   }
 }

@@ -1,6 +1,6 @@
-#include "port_reader.hpp"
-
 #include <fmt/format.h>
+
+#include "keys.hpp"
 
 namespace uroce::scenario {
 
@@ -16,10 +16,10 @@ void read_port(const settings::TableReader& table, Port& port) {
                                          fmt::format("{}: \"{}\" in [[host]]", table.origin(key), key)};
 }
 
-void needs_own_port(const settings::TableReader& table, const settings::TableReader::Keys& keys, Port& port) {
+void note_native_only_keys(const settings::TableReader& table, const settings::TableReader::Keys& keys, Port& port) {
   for (const std::string_view key : keys)
-    if (port.beyond_verbs.empty() && table.has(key))
-      port.beyond_verbs = fmt::format("{}: \"{}\"", table.origin(key), key);
+    if (port.needs_native_port.empty() && table.has(key))
+      port.needs_native_port = fmt::format("{}: \"{}\"", table.origin(key), key);
 }
 
 }  // namespace uroce::scenario

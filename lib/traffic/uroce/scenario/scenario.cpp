@@ -3,9 +3,8 @@
 #include <fmt/format.h>
 
 #include "capture_names.hpp"
-#include "run_reader.hpp"
-#include "threshold_reader.hpp"
-#include "variants.hpp"
+#include "keys.hpp"
+#include "variant_and_sweep_keys.hpp"
 
 namespace uroce::scenario {
 namespace {

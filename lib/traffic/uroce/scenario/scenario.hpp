@@ -26,7 +26,7 @@ struct Port {
 
   std::map<std::string, Setting> settings{};
   /// `FILE:LINE: "KEY"` of the first setting for this host that a verbs device cannot apply.
-  std::string beyond_verbs{};
+  std::string needs_native_port{};
 };
 
 /// One variant of a scenario, at one point of its sweeps.

@@ -1,7 +1,6 @@
-#include "threshold_reader.hpp"
-
 #include <fmt/format.h>
 
+#include "keys.hpp"
 #include "values.hpp"
 
 namespace uroce::scenario {

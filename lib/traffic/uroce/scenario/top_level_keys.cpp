@@ -1,18 +1,12 @@
-#include "run_reader.hpp"
-
 #include <fmt/format.h>
 
 #include <bit>
 
 #include <uroce/control/connection_manager.hpp>
-#include <uroce/flows/cast.hpp>
-#include <uroce/flows/dice.hpp>
+#include <uroce/flows/endpoint_factory.hpp>
+#include <uroce/flows/seeded_random.hpp>
 
-#include "fault_reader.hpp"
-#include "group_reader.hpp"
-#include "host_reader.hpp"
-#include "patterns.hpp"
-#include "port_reader.hpp"
+#include "keys.hpp"
 #include "values.hpp"
 
 namespace uroce::scenario {
@@ -43,7 +37,7 @@ void read_disturbances(const TableReader& top, Disturbance::Kind kind, Run& run)
     table.require_key("host", "\"h0\"");
     for (const std::uint32_t host : read_hosts(table, "host", plan).value_or(Hosts{})) {
       plan.disturbances.emplace_back(disturbance).host = host;
-      needs_own_port(table, {"host"}, run.ports[host]);
+      note_native_only_keys(table, {"host"}, run.ports[host]);
     }
   }
 }
@@ -65,10 +59,10 @@ void check_demands(const TableReader& top, const flows::Plan& plan) {
 /// Of what two hosts must agree on. Size files are not in the settings, so their contents are added.
 std::uint64_t fingerprint_of(const Run& run) {
   std::uint64_t print = 0;
-  for (const char letter : run.settings) print = flows::Dice(print, static_cast<unsigned char>(letter)).next();
+  for (const char letter : run.settings) print = flows::SeededRandom(print, static_cast<unsigned char>(letter)).next();
   for (const flows::Group& group : run.plan.groups)
     for (const flows::Sizes::Point& point : group.load.sizes.points())
-      print = flows::Dice(print + std::bit_cast<std::uint64_t>(point.share), point.size).next();
+      print = flows::SeededRandom(print + std::bit_cast<std::uint64_t>(point.share), point.size).next();
   return print;
 }
 

@@ -1,4 +1,4 @@
-#include "variants.hpp"
+#include "variant_and_sweep_keys.hpp"
 
 #include <fmt/format.h>
 

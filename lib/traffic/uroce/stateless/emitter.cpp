@@ -41,11 +41,11 @@ Time Emitter::step(Time now) {
   const bool blocked = burst.used() == 0 && is_due();
   blocked_since_ = blocked ? std::min(blocked_since_, now) : never;
   if (!blocked) return std::min(end, std::max(now, start_ + due(*next)));
-  if (now - blocked_since_ >= patience)
+  if (now - blocked_since_ >= stall_timeout)
     throw std::runtime_error(
         "the link has taken no frame for 5 s; check that its far end is up, and is not pausing it");
   // The link or the pause says when to try again.
-  return std::min(end, blocked_since_ + patience);
+  return std::min(end, blocked_since_ + stall_timeout);
 }
 
 }  // namespace uroce::stateless

@@ -39,7 +39,7 @@ struct Emitted {
 class Emitter {
  public:
   /// A link that takes nothing for this long ends the run, with std::runtime_error.
-  static constexpr Duration patience = std::chrono::seconds(5);
+  static constexpr Duration stall_timeout = std::chrono::seconds(5);
 
   Emitter(engine::Engine& engine, FrameSource& source, const Schedule& schedule)
       : engine_(engine), source_(source), schedule_(schedule) {}

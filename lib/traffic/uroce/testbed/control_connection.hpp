@@ -14,7 +14,7 @@ struct Message {
     alive,
     // From the leader, in this order.
     begin,
-    roster,
+    addresses,
     connect,
     start,
     ask,
@@ -36,7 +36,7 @@ struct Message {
     refused,
     /// The host's process is gone, and its parent is not.
     died,
-    /// The line's other end will say no more.
+    /// The connection's other end will say no more.
     lost,
   };
 
@@ -45,11 +45,11 @@ struct Message {
 };
 
 /// Carries messages both ways, in order. No call blocks, and what is sent moves on during later calls.
-class Line : Pinned {
+class ControlConnection : Pinned {
  public:
-  virtual ~Line() = default;
+  virtual ~ControlConnection() = default;
   virtual void send(const Message& message) = 0;
-  /// Where the line can tell that its other end has gone, it gives `lost`, once.
+  /// Where the connection can tell that its other end has gone, it gives `lost`, once.
   virtual std::optional<Message> receive() = 0;
   virtual bool has_unsent() const = 0;
 };
@@ -60,14 +60,14 @@ class Peers : Pinned {
   virtual ~Peers() = default;
   virtual std::uint32_t rank() const = 0;
   virtual std::uint32_t size() const = 0;
-  /// Between the leader and any other, or between `heir` and any other.
-  virtual Line& line_to(std::uint32_t rank) = 0;
+  /// Between the leader and any other, or between `successor` and any other.
+  virtual ControlConnection& connection_to(std::uint32_t rank) = 0;
   /// Who reports if the leader dies.
-  virtual std::uint32_t heir() const = 0;
+  virtual std::uint32_t successor() const = 0;
   /// Whether all write to one standard output.
   virtual bool shares_output() const = 0;
-  /// For when all have come to the end. It may wait for them.
-  virtual void part() {}
+  /// Called when all processes have finished. It may wait for the others.
+  virtual void finalize() {}
 };
 
 }  // namespace uroce::testbed

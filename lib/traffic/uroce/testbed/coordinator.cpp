@@ -1,10 +1,10 @@
-#include "conductor.hpp"
+#include "coordinator.hpp"
 
 #include <fmt/format.h>
 
 #include <thread>
 
-#include "watched_line.hpp"
+#include "heartbeat_connection.hpp"
 
 namespace uroce::testbed {
 namespace {
@@ -21,79 +21,80 @@ std::optional<flows::HostResult> result_in(const Message& message, const flows::
   return results::decode({reinterpret_cast<const std::uint8_t*>(message.body.data()), message.body.size()}, plan);
 }
 
-Conductor::Conductor(const flows::Plan& plan, std::vector<Line*> lines, std::string medium, Hooks hooks)
+Coordinator::Coordinator(const flows::Plan& plan, std::vector<ControlConnection*> connections, std::string medium,
+                         Hooks hooks)
     : plan_(plan), hooks_(std::move(hooks)), result_{.medium = std::move(medium)} {
-  for (Line* line : lines) players_.push_back({line});
-  result_.hosts.resize(lines.size());
+  for (ControlConnection* connection : connections) hosts_.push_back({connection});
+  result_.hosts.resize(connections.size());
 }
 
-results::RunResult Conductor::conduct() {
-  play();
+results::RunResult Coordinator::run() {
+  run_stages();
   hooks_.complete(result_);
   next_question_ = never;
-  tell_all({Message::Kind::stop});
-  const auto is_through = [](const Player& player) {
-    return player.is_lost || player.reached == Message::Kind::result;
-  };
-  for (; !std::ranges::all_of(players_, is_through); std::this_thread::sleep_for(200us)) listen();
-  tell_all({Message::Kind::leave});
+  broadcast({Message::Kind::stop});
+  const auto is_done = [](const HostState& state) { return state.is_lost || state.reached == Message::Kind::result; };
+  for (; !std::ranges::all_of(hosts_, is_done); std::this_thread::sleep_for(200us)) listen();
+  broadcast({Message::Kind::leave});
   if (!refusal_.empty()) throw std::invalid_argument(refusal_);
   return result_;
 }
 
-bool Conductor::ended_well() const { return !result_.interrupted && std::ranges::none_of(players_, &Player::is_lost); }
+bool Coordinator::ended_well() const {
+  return !result_.interrupted && std::ranges::none_of(hosts_, &HostState::is_lost);
+}
 
-void Conductor::play() {
+void Coordinator::run_stages() {
   using enum Message::Kind;
   if (!await_all(opened, 1ms)) return;
-  tell_all({Message::Kind::roster, this->roster()});
+  broadcast({Message::Kind::addresses, address_list()});
   if (!await_all(listening, 1ms)) return;
-  tell_all({connect});
+  broadcast({connect});
   if (!await_all(ready, 1ms)) return;
   hooks_.on_start();
-  tell_all({start});
+  broadcast({start});
   if (hooks_.watcher) next_question_ = steady_now() + time_between_questions(plan_);
   await_all(finished, 10ms);
 }
 
-bool Conductor::await_all(Message::Kind step, Duration nap) {
-  for (;; std::this_thread::sleep_for(nap)) {
+bool Coordinator::await_all(Message::Kind step, Duration poll_interval) {
+  for (;; std::this_thread::sleep_for(poll_interval)) {
     listen();
     if (result_.interrupted || !result_.error.empty()) return false;
-    if (std::ranges::all_of(players_, [&](const Player& player) { return player.reached >= step; })) return true;
+    if (std::ranges::all_of(hosts_, [&](const HostState& state) { return state.reached >= step; })) return true;
     if (steady_now() >= next_question_) show_progress();
   }
 }
 
-void Conductor::listen() {
+void Coordinator::listen() {
   if (hooks_.stop_requested()) result_.interrupted = true;
-  for (std::uint32_t host = 0; host < players_.size(); ++host)
-    while (const std::optional<Message> message = players_[host].line->receive()) try {
-        hear(host, *message);
+  for (std::uint32_t host = 0; host < hosts_.size(); ++host)
+    while (const std::optional<Message> message = hosts_[host].connection->receive()) try {
+        on_message(host, *message);
       } catch (const std::runtime_error& error) {
-        hear(host, {Message::Kind::lost, error.what()});
+        on_message(host, {Message::Kind::lost, error.what()});
       }
 }
 
-void Conductor::hear(std::uint32_t host, const Message& message) {
+void Coordinator::on_message(std::uint32_t host, const Message& message) {
   using enum Message::Kind;
-  Player& player = players_[host];
+  HostState& state = hosts_[host];
   switch (message.kind) {
     case opened:
-      player.seat = message.body;
+      state.address = message.body;
       [[fallthrough]];
     case listening:
     case ready:
     case finished:
-      player.reached = std::max(player.reached, message.kind);
+      state.reached = std::max(state.reached, message.kind);
       break;
     case snapshot:
       result_.hosts[host] = result_in(message, plan_);
-      player.is_asked = false;
+      state.is_asked = false;
       break;
     case result:
       result_.hosts[host] = result_in(message, plan_);
-      player.reached = result;
+      state.reached = result;
       break;
     case interrupted:
       result_.interrupted = true;
@@ -106,8 +107,8 @@ void Conductor::hear(std::uint32_t host, const Message& message) {
       break;
     case died:
     case lost:
-      player.is_lost = true;
-      if (player.reached == result) break;
+      state.is_lost = true;
+      if (state.reached == result) break;
       result_.hosts[host].reset();
       fail(host, message.body);
       break;
@@ -116,32 +117,33 @@ void Conductor::hear(std::uint32_t host, const Message& message) {
   }
 }
 
-void Conductor::tell_all(const Message& message) {
-  for (const Player& player : players_) player.line->send(message);
+void Coordinator::broadcast(const Message& message) {
+  for (const HostState& state : hosts_) state.connection->send(message);
 }
 
-std::string Conductor::roster() {
+std::string Coordinator::address_list() {
   std::string text;
-  for (const Player& player : players_) text += player.seat;
-  const std::vector<Seat> seats = parse_roster(text, players_.size());
-  for (std::size_t host = 0; host < seats.size(); ++host)
-    if (const std::size_t first = std::ranges::find(seats, seats[host].address, &Seat::address) - seats.begin();
+  for (const HostState& state : hosts_) text += state.address;
+  const std::vector<HostAddress> addresses = parse_host_addresses(text, hosts_.size());
+  for (std::size_t host = 0; host < addresses.size(); ++host)
+    if (const std::size_t first =
+            std::ranges::find(addresses, addresses[host].address, &HostAddress::address) - addresses.begin();
         first != host)
       throw std::invalid_argument(fmt::format("{} and {} both have the address {}; give each its own \"address\"",
                                               plan_.hosts[first].name, plan_.hosts[host].name,
-                                              seats[host].address.to_string()));
+                                              addresses[host].address.to_string()));
   return text;
 }
 
-void Conductor::show_progress() {
+void Coordinator::show_progress() {
   hooks_.complete(result_);
   hooks_.watcher(result_);
-  for (Player& player : players_)
-    if (!std::exchange(player.is_asked, true)) player.line->send({Message::Kind::ask});
+  for (HostState& state : hosts_)
+    if (!std::exchange(state.is_asked, true)) state.connection->send({Message::Kind::ask});
   next_question_ = steady_now() + time_between_questions(plan_);
 }
 
-void Conductor::fail(std::uint32_t host, std::string_view cause) {
+void Coordinator::fail(std::uint32_t host, std::string_view cause) {
   if (result_.error.empty()) result_.error = fmt::format("{}: {}", plan_.hosts[host].name, cause);
 }
 

@@ -1,53 +1,53 @@
 #pragma once
 
-#include <uroce/testbed/roster.hpp>
+#include <uroce/testbed/host_addresses.hpp>
 #include <uroce/testbed/session.hpp>
 
 namespace uroce::testbed {
 
-/// Takes the hosts at the ends of its lines through one run together. When one fails or is lost, it stops the others,
-/// and keeps what they have measured.
-class Conductor : Pinned {
+/// Takes the hosts at the ends of its connections through one run together. When one fails or is lost, it stops the
+/// others, and keeps what they have measured.
+class Coordinator : Pinned {
  public:
   struct Hooks {
     /// Asked every few milliseconds.
     std::function<bool()> stop_requested{};
     Watcher watcher{};
     std::function<void()> on_start = [] {};
-    /// Adds what the hosts cannot know.
+    /// Adds figures that do not come from the hosts, such as the switch's.
     std::function<void(results::RunResult&)> complete = [](results::RunResult&) {};
   };
 
-  Conductor(const flows::Plan& plan, std::vector<Line*> lines, std::string medium, Hooks hooks);
+  Coordinator(const flows::Plan& plan, std::vector<ControlConnection*> connections, std::string medium, Hooks hooks);
 
   /// Throws std::invalid_argument if a host refuses its settings.
-  results::RunResult conduct();
+  results::RunResult run();
   /// Whether the hosts could go on to another run.
   bool ended_well() const;
 
  private:
-  struct Player {
-    Line* line = nullptr;
-    /// The last of its steps that it has told of.
+  struct HostState {
+    ControlConnection* connection = nullptr;
+    /// The last stage that the host has reported.
     Message::Kind reached = Message::Kind::hello;
-    std::string seat{};
+    std::string address{};
     bool is_asked = false;
     bool is_lost = false;
   };
 
-  void play();
+  void run_stages();
   /// False if the run must stop instead.
-  bool await_all(Message::Kind step, Duration nap);
+  bool await_all(Message::Kind step, Duration poll_interval);
   void listen();
-  void hear(std::uint32_t host, const Message& message);
-  void tell_all(const Message& message);
-  std::string roster();
+  void on_message(std::uint32_t host, const Message& message);
+  void broadcast(const Message& message);
+  std::string address_list();
   void show_progress();
   void fail(std::uint32_t host, std::string_view cause);
 
   const flows::Plan& plan_;
   Hooks hooks_;
-  std::vector<Player> players_;
+  std::vector<HostState> hosts_;
   results::RunResult result_;
   std::string refusal_;
   Time next_question_ = never;

@@ -9,31 +9,31 @@ namespace uroce::testbed {
 class Follower : Pinned {
  public:
   struct Ending {
-    /// What the leader dismissed it with.
+    /// The leader's last message: the report, or an error.
     std::optional<std::string> outcome{};
-    /// If the leader has died and this is its heir: what is left to report.
-    Results inherited{};
+    /// If the leader has died and this is its successor: what is left to report.
+    Results orphaned_results{};
   };
 
-  explicit Follower(Peers& peers) : peers_(peers), leader_(peers.line_to(0)) {}
+  explicit Follower(Peers& peers) : peers_(peers), leader_(peers.connection_to(0)) {}
 
   Ending follow(const Session& session);
   /// In place of `follow`: has the leader tell the user why this host cannot take part.
   Ending refuse(const std::string& reason);
-  /// For the heir, once it has reported.
+  /// For the successor, once it has reported.
   void dismiss_others();
 
  private:
-  void obey(const Message& order, const Session& session);
-  void hear_host();
-  Ending take_leave(const Message& goodbye);
-  Ending go_on_alone(const Session& session, const std::string& cause);
-  Results inherit(const Session& session, const std::string& cause);
+  void follow_order(const Message& order, const Session& session);
+  void forward_host_messages();
+  Ending on_goodbye(const Message& goodbye);
+  Ending finish_without_leader(const Session& session, const std::string& cause);
+  Results collect_results(const Session& session, const std::string& cause);
 
   Peers& peers_;
-  WatchedLine leader_;
+  HeartbeatConnection leader_;
   std::unique_ptr<HostProcess> host_;
-  /// Its own, for each run that has begun.
+  /// This host's result for each run that has begun.
   std::vector<Message> results_;
   bool awaits_result_ = false;
   bool awaits_start_ = false;

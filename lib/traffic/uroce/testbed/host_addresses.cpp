@@ -1,4 +1,4 @@
-#include "roster.hpp"
+#include "host_addresses.hpp"
 
 #include <fmt/format.h>
 
@@ -25,39 +25,39 @@ void add_lcore_counts(provider::Counts& sum, provider::Counts more) {
 
 }  // namespace
 
-std::string Seat::to_string() const { return fmt::format("{} {}\n", address.to_string(), lcores); }
+std::string HostAddress::to_string() const { return fmt::format("{} {}\n", address.to_string(), lcores); }
 
-std::vector<Seat> parse_roster(const std::string& text, std::size_t hosts) {
-  std::vector<Seat> seats;
-  std::istringstream lines(text);
+std::vector<HostAddress> parse_host_addresses(const std::string& text, std::size_t hosts) {
+  std::vector<HostAddress> addresses;
+  std::istringstream stream(text);
   std::string address;
-  for (std::uint32_t lcores = 0; lines >> address >> lcores && lcores - 1 < QpOwners::max_lcores;)
-    seats.push_back({IpAddress::parse(address), lcores});
-  if (seats.size() != hosts) throw std::runtime_error("the list of hosts cannot be read; run one version of uroce");
-  return seats;
+  for (std::uint32_t lcores = 0; stream >> address >> lcores && lcores - 1 < QpOwners::max_lcores;)
+    addresses.push_back({IpAddress::parse(address), lcores});
+  if (addresses.size() != hosts) throw std::runtime_error("the list of hosts cannot be read; run one version of uroce");
+  return addresses;
 }
 
-LcorePlan::LcorePlan(flows::Plan whole, std::span<const Seat> seats) : plan_(std::move(whole)) {
+LcorePlan::LcorePlan(flows::Plan whole, std::span<const HostAddress> addresses) : plan_(std::move(whole)) {
   plan_.has_one_clock = false;
-  for (std::uint32_t host = 0; host < seats.size(); ++host) {
-    plan_.hosts[host].address = seats[host].address;
+  for (std::uint32_t host = 0; host < addresses.size(); ++host) {
+    plan_.hosts[host].address = addresses[host].address;
     second_lcores_.push_back(plan_.hosts.size());
-    for (std::uint32_t lcore = 1; lcore < seats[host].lcores; ++lcore) {
+    for (std::uint32_t lcore = 1; lcore < addresses[host].lcores; ++lcore) {
       plan_.hosts.push_back(plan_.hosts[host]);
       plan_.hosts.back().port_offset = lcore;
     }
   }
 
-  std::vector<std::uint32_t> dealt(seats.size());
+  std::vector<std::uint32_t> dealt(addresses.size());
   for (flows::Flow& flow : plan_.flows)
     if (plan_.groups[flow.group].kind != flows::Group::Kind::collective)
       for (std::uint32_t* end : {&flow.source, &flow.destination})
-        *end = host_for(*end, dealt[*end]++ % seats[*end].lcores);
+        *end = host_for(*end, dealt[*end]++ % addresses[*end].lcores);
 
   // Each lcore has a queue of its own to leave unread, but one pause serves the whole link.
   for (const flows::Disturbance& disturbance : std::vector(plan_.disturbances))
     if (disturbance.kind == flows::Disturbance::Kind::stall)
-      for (std::uint32_t lcore = 1; lcore < seats[disturbance.host].lcores; ++lcore)
+      for (std::uint32_t lcore = 1; lcore < addresses[disturbance.host].lcores; ++lcore)
         plan_.disturbances.emplace_back(disturbance).host = host_for(disturbance.host, lcore);
 }
 

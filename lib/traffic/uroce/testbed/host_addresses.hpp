@@ -7,8 +7,8 @@
 namespace uroce::testbed {
 
 /// What the others must know of a host, and only it can tell once its device is open.
-struct Seat {
-  /// One line of text. A roster is the lines of all hosts.
+struct HostAddress {
+  /// One row of text. The leader sends every host the rows of all.
   std::string to_string() const;
 
   IpAddress address{};
@@ -16,13 +16,13 @@ struct Seat {
 };
 
 /// Throws std::runtime_error unless it has so many hosts.
-std::vector<Seat> parse_roster(const std::string& text, std::size_t hosts);
+std::vector<HostAddress> parse_host_addresses(const std::string& text, std::size_t hosts);
 
 /// A plan in which each lcore is a host of its own, with its own port of the connection manager. A host's flows go to
 /// its lcores in turn, and its ranks to the first.
 class LcorePlan {
  public:
-  LcorePlan(flows::Plan whole, std::span<const Seat> seats);
+  LcorePlan(flows::Plan whole, std::span<const HostAddress> addresses);
 
   const flows::Plan& plan() const { return plan_; }
   std::uint32_t host_for(std::uint32_t host, std::uint32_t lcore) const {

@@ -15,26 +15,26 @@ namespace {
 /// The host's descriptor for its socket.
 constexpr int parent_socket = STDERR_FILENO + 1;
 
-int run_host(const std::function<void(Line&)>& be_host) {
+int run_host(const std::function<void(ControlConnection&)>& be_host) {
   fcntl(parent_socket, F_SETFD, FD_CLOEXEC);
-  SocketLine line{FileDescriptor(parent_socket)};
+  SocketConnection connection{FileDescriptor(parent_socket)};
   try {
-    be_host(line);
+    be_host(connection);
   } catch (const std::invalid_argument& error) {
-    line.send({Message::Kind::refused, error.what()});
+    connection.send({Message::Kind::refused, error.what()});
   } catch (const std::exception& error) {
-    line.send({Message::Kind::failed, error.what()});
+    connection.send({Message::Kind::failed, error.what()});
   }
-  drain(line);
+  drain(connection);
   return 0;
 }
 
 }  // namespace
 
-HostProcess::HostProcess(const std::function<void(Line&)>& be_host) {
+HostProcess::HostProcess(const std::function<void(ControlConnection&)>& be_host) {
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) != 0) throw_errno("cannot start a host; raise `ulimit -n`");
-  watched_ = std::make_unique<WatchedLine>(socket_.emplace(FileDescriptor(ends[0])));
+  watched_ = std::make_unique<HeartbeatConnection>(socket_.emplace(FileDescriptor(ends[0])));
   const FileDescriptor childs(ends[1]);
   // The child closes its copies of the parent's sockets, which would hide the parent's death from its peers.
   process_.emplace([&] { return run_host(be_host); }, ChildOptions{.parent_death_signal = SIGKILL,
@@ -48,7 +48,7 @@ HostProcess::~HostProcess() {
 }
 
 void HostProcess::send(const Message& message) {
-  if (message.kind == Message::Kind::start) watched_->patience = WatchedLine::usual_patience;
+  if (message.kind == Message::Kind::start) watched_->timeout = HeartbeatConnection::usual_timeout;
   watched_->send(message);
 }
 

@@ -4,17 +4,17 @@
 #include <memory>
 
 #include <uroce/process/child_process.hpp>
-#include <uroce/testbed/socket_line.hpp>
-#include <uroce/testbed/watched_line.hpp>
+#include <uroce/testbed/heartbeat_connection.hpp>
+#include <uroce/testbed/socket_connection.hpp>
 
 namespace uroce::testbed {
 
-/// A child process that is one host for one run, and the line to it. DPDK starts only once in a process, and this way
-/// nothing that its parent waits for can hold up the device. It ends when its parent does, however that happens.
-class HostProcess final : public Line {
+/// A child process that is one host for one run, and the connection to it. DPDK starts only once in a process, and this
+/// way nothing that its parent waits for can hold up the device. It ends when its parent does, however that happens.
+class HostProcess final : public ControlConnection {
  public:
   /// What `be_host` throws is sent as `refused` or `failed`.
-  explicit HostProcess(const std::function<void(Line& parent)>& be_host);
+  explicit HostProcess(const std::function<void(ControlConnection& parent)>& be_host);
   /// Gives it a moment to close its connections, and then kills it.
   ~HostProcess() override;
 
@@ -27,8 +27,8 @@ class HostProcess final : public Line {
 
  private:
   std::optional<ChildProcess> process_;
-  std::optional<SocketLine> socket_;
-  std::unique_ptr<WatchedLine> watched_;
+  std::optional<SocketConnection> socket_;
+  std::unique_ptr<HeartbeatConnection> watched_;
 };
 
 }  // namespace uroce::testbed

@@ -2,17 +2,17 @@
 
 #include <deque>
 
+#include <uroce/testbed/heartbeat_connection.hpp>
 #include <uroce/testbed/session.hpp>
-#include <uroce/testbed/watched_line.hpp>
 
 namespace uroce::testbed {
 
 inline constexpr std::string_view hosts_medium = "hosts";
 
-/// Of all that two processes must agree on.
+/// Sums up the version and the runs, on which all processes must agree.
 std::string fingerprint_of(const Session& session);
 /// How long a peer may be silent. After a signal, mpirun leaves its ranks only a second.
-Duration patience_with_peers(const Session& session, const Peers& peers);
+Duration peer_timeout(const Session& session, const Peers& peers);
 
 /// The process of the first of several hosts, which gathers the results of all.
 class Leader : Pinned {
@@ -25,12 +25,12 @@ class Leader : Pinned {
   void dismiss(const std::string& outcome);
 
  private:
-  void hear_greetings(const Session& session);
-  void tell_followers(const Message& message);
+  void await_hellos(const Session& session);
+  void broadcast(const Message& message);
 
   Peers& peers_;
   /// From rank 1.
-  std::deque<WatchedLine> followers_;
+  std::deque<HeartbeatConnection> followers_;
 };
 
 }  // namespace uroce::testbed

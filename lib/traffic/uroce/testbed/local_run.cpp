@@ -6,7 +6,7 @@
 
 #include <uroce/base/entropy.hpp>
 
-#include "conductor.hpp"
+#include "coordinator.hpp"
 #include "host_process.hpp"
 #include "switch_thread.hpp"
 
@@ -21,21 +21,22 @@ bool run_one_locally(const Session& session, const scenario::Run& run, Results& 
   std::optional<SwitchThread> fabric;
   std::deque<HostProcess> hosts;
   std::vector<std::string> links;
-  std::vector<Line*> lines;
+  std::vector<ControlConnection*> connections;
   for (std::uint32_t host = 0; host < run.plan.hosts.size(); ++host) {
     const std::string& link = links.emplace_back(is_direct ? stem : fmt::format("{}-{}", stem, host));
-    lines.push_back(&hosts.emplace_back([&](Line& leader) { session.be_host(run, host, leader, link); }));
+    connections.push_back(
+        &hosts.emplace_back([&](ControlConnection& leader) { session.be_host(run, host, leader, link); }));
   }
 
-  Conductor::Hooks hooks{session.stop_requested, session.watcher_for(run)};
+  Coordinator::Hooks hooks{session.stop_requested, session.watcher_for(run)};
   if (!is_direct) {
     fabric.emplace(run, links);
     hooks.on_start = [&] { fabric->start(); };
     hooks.complete = [&](results::RunResult& result) { fabric->report(result); };
   }
-  Conductor conductor(run.plan, lines, "local processes", hooks);
-  results.push_back(conductor.conduct());
-  return conductor.ended_well();
+  Coordinator coordinator(run.plan, connections, "local processes", hooks);
+  results.push_back(coordinator.run());
+  return coordinator.ended_well();
 }
 
 }  // namespace

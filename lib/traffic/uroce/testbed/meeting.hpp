@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include <uroce/testbed/line.hpp>
+#include <uroce/testbed/control_connection.hpp>
 
 // The ways in which the hosts' processes find each other.
 namespace uroce::testbed {

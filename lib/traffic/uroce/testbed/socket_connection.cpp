@@ -1,4 +1,4 @@
-#include "socket_line.hpp"
+#include "socket_connection.hpp"
 
 #include <sys/socket.h>
 
@@ -16,7 +16,7 @@ bool may_retry() { return errno == EAGAIN || errno == EINTR; }
 
 }  // namespace
 
-void SocketLine::send(const Message& message) {
+void SocketConnection::send(const Message& message) {
   if (!socket_) return;
   std::array<std::uint8_t, message_header_bytes> header{};
   store_be32(header.data(), message.body.size());
@@ -25,7 +25,7 @@ void SocketLine::send(const Message& message) {
   flush();
 }
 
-void SocketLine::flush() {
+void SocketConnection::flush() {
   while (sent_ < unsent_.size()) {
     const ssize_t count = ::send(socket_.get(), &unsent_[sent_], unsent_.size() - sent_, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (count < 0 && may_retry()) return;
@@ -37,7 +37,7 @@ void SocketLine::flush() {
   sent_ = 0;
 }
 
-std::optional<Message> SocketLine::receive() {
+std::optional<Message> SocketConnection::receive() {
   if (!socket_) return std::nullopt;
   flush();
   std::array<char, 16384> piece;
@@ -55,12 +55,12 @@ std::optional<Message> SocketLine::receive() {
                  is_too_long ? "what answers there is not `uroce traffic`; check --meet" : "its process has ended"};
 }
 
-std::size_t SocketLine::next_length() const {
+std::size_t SocketConnection::next_length() const {
   return received_.size() < message_header_bytes ? 0
                                                  : load_be32(reinterpret_cast<const std::uint8_t*>(received_.data()));
 }
 
-std::optional<Message> SocketLine::take_whole_message() {
+std::optional<Message> SocketConnection::take_whole_message() {
   const std::size_t length = next_length();
   if (received_.size() < message_header_bytes + length) return std::nullopt;
   Message message{static_cast<Message::Kind>(received_[message_header_bytes - 1]),

@@ -1,17 +1,17 @@
 #pragma once
 
 #include <uroce/base/file_descriptor.hpp>
-#include <uroce/testbed/line.hpp>
+#include <uroce/testbed/control_connection.hpp>
 
 namespace uroce::testbed {
 
 /// Over a connected stream socket.
-class SocketLine final : public Line {
+class SocketConnection final : public ControlConnection {
  public:
   static constexpr std::size_t max_body_bytes = 1 << 30;
 
-  /// The line is lost if its first message is longer than `max_first_bytes`.
-  explicit SocketLine(FileDescriptor socket, std::size_t max_first_bytes = max_body_bytes)
+  /// The connection is lost if its first message is longer than `max_first_bytes`.
+  explicit SocketConnection(FileDescriptor socket, std::size_t max_first_bytes = max_body_bytes)
       : socket_(std::move(socket)), max_next_bytes_(max_first_bytes) {}
 
   void send(const Message& message) override;

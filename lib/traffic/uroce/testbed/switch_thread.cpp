@@ -3,7 +3,7 @@
 #include <uroce/host/idler.hpp>
 #include <uroce/host/shm_port.hpp>
 
-#include "watched_line.hpp"
+#include "heartbeat_connection.hpp"
 
 namespace uroce::testbed {
 namespace {
@@ -24,14 +24,14 @@ SwitchThread::SwitchThread(const scenario::Run& run, const std::vector<std::stri
       thread_([this](const std::stop_token& stop) { forward(stop); }) {}
 
 void SwitchThread::start() {
-  const std::unique_lock lock = take_turn();
+  const std::unique_lock lock = lock_switch();
   origin_ = now_;
   switch_.network().start_cable_changes();
   meter_.emplace(switch_.network(), plan_);
 }
 
 void SwitchThread::report(results::RunResult& into) {
-  const std::unique_lock lock = take_turn();
+  const std::unique_lock lock = lock_switch();
   captures_.flush();
   if (!error_.empty()) into.error = "the switch has failed: " + error_;
   if (!meter_) return;
@@ -45,7 +45,7 @@ void SwitchThread::sample() {
   meter_->sample(sampled_at_);
 }
 
-std::unique_lock<std::mutex> SwitchThread::take_turn() {
+std::unique_lock<std::mutex> SwitchThread::lock_switch() {
   is_wanted_ = true;
   std::unique_lock lock(mutex_);
   is_wanted_ = false;

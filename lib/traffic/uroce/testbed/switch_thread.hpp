@@ -24,8 +24,8 @@ class SwitchThread : Pinned {
  private:
   void forward(const std::stop_token& stop);
   void sample();
-  /// The thread would seldom leave the mutex free long enough.
-  std::unique_lock<std::mutex> take_turn();
+  /// Makes the forwarding thread yield first, because it would otherwise take the mutex again at once.
+  std::unique_lock<std::mutex> lock_switch();
 
   const flows::Plan& plan_;
   fabric::LiveSwitch switch_;

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include <uroce/results/shown.hpp>
+#include <uroce/results/formatting.hpp>
 #include <uroce/results/text_table.hpp>
 
 #include "comparison.hpp"
@@ -13,23 +13,23 @@ constexpr std::size_t most_rows_of_flows = 20;
 constexpr std::size_t most_note_lines = 10;
 
 results::TextTable::Row change_row(const Json& change) {
-  using results::shown;
+  using results::format_value;
   static const std::map<std::string, std::string> words{
       {"unknown", "UNKNOWN"}, {"worse", "WORSE"}, {"within", "within"}, {"better", "better"}};
   const auto figure = [&](const char* key) {
     const Json& value = change[key];
     const bool is_whole = value.is_number() && value == std::floor(value.get<double>());
-    return is_whole ? fmt::format("{:.15g}", value.get<double>()) : shown(value);
+    return is_whole ? fmt::format("{:.15g}", value.get<double>()) : format_value(value);
   };
   const Json& percent = change["change_percent"];
   return {words.at(change["verdict"]),
-          shown(change["run"]),
-          shown(change["scope"]) + ' ' + shown(change["name"]),
-          shown(change["metric"]),
+          format_value(change["run"]),
+          format_value(change["scope"]) + ' ' + format_value(change["name"]),
+          format_value(change["metric"]),
           figure("old"),
           figure("new"),
           percent.is_null() ? "-" : fmt::format("{:+.2f}%", percent.get<double>()),
-          shown(change["tolerance"])};
+          format_value(change["tolerance"])};
 }
 
 void add_changes(std::vector<std::string>& lines, const Json& comparison) {
@@ -49,23 +49,24 @@ void add_changes(std::vector<std::string>& lines, const Json& comparison) {
 void add_notes(std::vector<std::string>& lines, std::string_view heading, const Json& notes) {
   if (!notes.empty()) lines.emplace_back();
   for (std::size_t index = 0; index < std::min(notes.size(), most_note_lines); ++index)
-    lines.push_back(fmt::format("{}: {}", heading, results::shown(notes[index])));
+    lines.push_back(fmt::format("{}: {}", heading, results::format_value(notes[index])));
   if (notes.size() > most_note_lines) lines.push_back(fmt::format("{}: more; see --json", heading));
 }
 
 }  // namespace
 
 std::vector<std::string> comparison_lines(const Json& comparison) {
-  using results::shown;
+  using results::format_value;
   std::vector<std::string> lines{
-      fmt::format("{} against the baseline {}", shown(comparison["new"]), shown(comparison["old"]))};
+      fmt::format("{} against the baseline {}", format_value(comparison["new"]), format_value(comparison["old"]))};
   add_notes(lines, "Differs", comparison["differences"]);
   add_changes(lines, comparison);
   add_notes(lines, "Failed", comparison["problems"]);
   lines.emplace_back();
   lines.push_back(fmt::format("{}: of {} figures, {} changed and {} failed",
-                              comparison["ok"] == true ? "Passed" : "FAILED", shown(comparison["compared_figures"]),
-                              shown(comparison["changed_figures"]), shown(comparison["failed_figures"])));
+                              comparison["ok"] == true ? "Passed" : "FAILED",
+                              format_value(comparison["compared_figures"]), format_value(comparison["changed_figures"]),
+                              format_value(comparison["failed_figures"])));
   for (std::string& line : lines) line = printable(line);
   return lines;
 }

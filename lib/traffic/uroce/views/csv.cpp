@@ -1,7 +1,7 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
-#include <uroce/results/shown.hpp>
+#include <uroce/results/formatting.hpp>
 
 #include "views.hpp"
 

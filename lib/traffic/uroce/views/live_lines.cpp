@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 #include <nlohmann/json.hpp>
 
-#include <uroce/results/shown.hpp>
+#include <uroce/results/formatting.hpp>
 #include <uroce/results/text_table.hpp>
 
 #include "views.hpp"
@@ -9,7 +9,7 @@
 namespace uroce::views {
 namespace {
 
-using results::shown;
+using results::format_value;
 
 constexpr std::size_t busiest_flows_shown = 5;
 constexpr std::size_t progress_bar_width = 20;
@@ -34,14 +34,14 @@ Json recent_goodput(const Json& subject) {
 
 std::string progress_of(const Json& summary, Time end) {
   const double elapsed = summary.at("elapsed_us");
-  std::string line = clipped(shown(summary.at("name")), 30);
+  std::string line = clipped(format_value(summary.at("name")), 30);
   if (!line.empty()) line += ": ";
   if (elapsed == 0) return line + "connecting";
-  line += results::shown_time(elapsed);
+  line += results::format_time(elapsed);
   if (end != never) {
     const double length = 1e6 * to_seconds(end);
     const double share = std::min(1.0, elapsed / length);
-    line += fmt::format(" of {} [{:<{}}] {:.0f}%", results::shown_time(length),
+    line += fmt::format(" of {} [{:<{}}] {:.0f}%", results::format_time(length),
                         std::string(static_cast<std::size_t>(share * progress_bar_width), '#'), progress_bar_width,
                         100 * share);
   }
@@ -51,12 +51,12 @@ std::string progress_of(const Json& summary, Time end) {
 
 results::TextTable::Row live_row(std::string label, const Json& subject) {
   return {std::move(label),
-          shown(recent_goodput(subject)),
-          shown(subject.at("latency_us").at("p50")),
-          shown(subject.at("latency_us").at("p99")),
-          shown(subject.at("retransmitted_packets")),
-          shown(subject.at("cnps")),
-          shown(subject.at("pause_frames"))};
+          format_value(recent_goodput(subject)),
+          format_value(subject.at("latency_us").at("p50")),
+          format_value(subject.at("latency_us").at("p99")),
+          format_value(subject.at("retransmitted_packets")),
+          format_value(subject.at("cnps")),
+          format_value(subject.at("pause_frames"))};
 }
 
 }  // namespace
@@ -75,8 +75,8 @@ std::vector<std::string> live_lines(const Json& summary, Time end, Screen screen
   table.add(live_row(flows.size() == 1 ? "total" : fmt::format("{} flows", flows.size()), summary));
   for (std::size_t rank = 0; rank < std::min(flows.size(), busiest_flows_shown); ++rank) {
     const Json& flow = *flows[rank].second;
-    const std::string label = shown(flow.at("source")) + " > " + shown(flow.at("destination")) + ' ';
-    table.add(live_row(clipped(label + shown(flow.at("name")), label_width), flow));
+    const std::string label = format_value(flow.at("source")) + " > " + format_value(flow.at("destination")) + ' ';
+    table.add(live_row(clipped(label + format_value(flow.at("name")), label_width), flow));
   }
 
   std::vector<std::string> lines;

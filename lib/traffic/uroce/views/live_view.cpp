@@ -4,15 +4,17 @@
 #include <nlohmann/json.hpp>
 #include <sys/ioctl.h>
 
-#include <uroce/views/views.hpp>
+#include <uroce/results/report.hpp>
 
 #include "progress_line.hpp"
+#include "views.hpp"
 
-namespace uroce::cli {
+namespace uroce::views {
 namespace {
 
+/// After a redraw the view rests 19 times as long as that took, so that it costs at most 5% of the run.
 constexpr int rest_per_redraw_time = 19;
-/// Stands in for that rest until a redraw has been timed.
+/// The rest before the first redraw, which has not been timed yet.
 constexpr auto first_rest_per_flow = std::chrono::microseconds(500);
 
 bool terminal_can_redraw() {
@@ -20,7 +22,7 @@ bool terminal_can_redraw() {
   return isatty(STDERR_FILENO) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
-views::Screen terminal_size() {
+Screen terminal_size() {
   winsize size{};
   if (ioctl(STDERR_FILENO, TIOCGWINSZ, &size) != 0 || size.ws_row == 0 || size.ws_col == 0) return {};
   return {.rows = size.ws_row, .columns = size.ws_col};
@@ -40,7 +42,7 @@ LiveView::~LiveView() {
 void LiveView::update(const std::function<results::Json()>& summarise) {
   const auto began = std::chrono::steady_clock::now();
   if (!is_shown_ || began < due_) return;
-  const std::vector<std::string> lines = views::live_lines(summarise(), end_, terminal_size());
+  const std::vector<std::string> lines = live_lines(summarise(), end_, terminal_size());
   // Wrapping is off while it draws, since wide characters would add rows. The cursor then rests on the first row, so
   // that neither a resize nor an echoed ^C moves the place from which to erase.
   const std::string back_up = lines.size() > 1 ? fmt::format("\x1b[{}A", lines.size() - 1) : "";
@@ -50,4 +52,4 @@ void LiveView::update(const std::function<results::Json()>& summarise) {
   due_ = ended + std::max<Duration>(ProgressLine::interval, (ended - began) * rest_per_redraw_time);
 }
 
-}  // namespace uroce::cli
+}  // namespace uroce::views

@@ -5,7 +5,7 @@
 #include <uroce/base/pinned.hpp>
 #include <uroce/results/report.hpp>
 
-namespace uroce::cli {
+namespace uroce::views {
 
 /// A few lines about a run on standard error, if that is a terminal: redrawn in place, and gone at the end.
 class LiveView : Pinned {
@@ -24,4 +24,4 @@ class LiveView : Pinned {
   std::chrono::steady_clock::time_point due_;
 };
 
-}  // namespace uroce::cli
+}  // namespace uroce::views

@@ -1,7 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include <uroce/pages/page.hpp>
-#include <uroce/results/shown.hpp>
+#include <uroce/results/formatting.hpp>
 
 #include "views.hpp"
 

@@ -2,19 +2,21 @@
 
 #include <fmt/format.h>
 
+#include <cstring>
+#include <fstream>
 #include <map>
 #include <set>
 
+#include <uroce/results/formatting.hpp>
+#include <uroce/results/parse_bounded.hpp>
 #include <uroce/results/report.hpp>
-#include <uroce/results/shown.hpp>
-
-#include "json_file.hpp"
 
 namespace uroce::views {
 namespace {
 
 using Saved = nlohmann::json;
 
+constexpr std::size_t largest_report = 512 << 20;
 constexpr std::size_t longest_name = 4096;
 /// Well above what a scenario may have.
 constexpr std::size_t most_subjects = 500'000;
@@ -144,6 +146,31 @@ void read_report(const Saved& top, SavedReport& report) {
     throw std::invalid_argument("it is no report; save what `uroce traffic --json` or `uroce bench --json` prints");
 }
 
+/// It may be a pipe, so its size is checked as it is read.
+std::string read_report_text(const std::string& path) {
+  std::ifstream file(path);
+  std::string text;
+  for (std::array<char, 65536> piece{}; file; text.append(piece.data(), file.gcount()))
+    if (text.size() + file.read(piece.data(), piece.size()).gcount() > largest_report)
+      throw std::invalid_argument(fmt::format("it is over {}, and no report is", format_size(largest_report)));
+  if (!file.eof()) throw std::invalid_argument(std::strerror(errno));
+  return text;
+}
+
+Saved parse_report_text(std::string_view text) {
+  if (trim(text).empty()) throw std::invalid_argument("it is empty");
+  // The parser would take a zero byte for the end of the text.
+  if (text.find('\0') != std::string::npos)
+    throw std::invalid_argument("it is UTF-16 or compressed, and not UTF-8 text; save it as UTF-8, or unpack it");
+  try {
+    return results::parse_bounded(text, Saved::input_format_t::json);
+  } catch (const Saved::exception& error) {
+    const std::string_view message = error.what();
+    throw std::invalid_argument(fmt::format("it is not JSON ({}); save what --json prints, and nothing else",
+                                            message.substr(message.find(' ') + 1, 200)));
+  }
+}
+
 auto naming_file(const std::string& file, const auto& read) {
   try {
     return read();
@@ -154,14 +181,14 @@ auto naming_file(const std::string& file, const auto& read) {
 
 }  // namespace
 
-SavedReport SavedReport::parse(const std::string& file, std::string text) {
+SavedReport SavedReport::parse(const std::string& file, std::string_view text) {
   SavedReport report{.file = file};
-  naming_file(file, [&] { read_report(parse_json_text(std::move(text)), report); });
+  naming_file(file, [&] { read_report(parse_report_text(text), report); });
   return report;
 }
 
 SavedReport SavedReport::read(const std::string& file) {
-  return parse(file, naming_file(file, [&] { return read_json_text(file); }));
+  return parse(file, naming_file(file, [&] { return read_report_text(file); }));
 }
 
 }  // namespace uroce::views

@@ -27,7 +27,7 @@ struct SavedRun {
 /// What `uroce compare` needs of the JSON of `traffic` or `bench`.
 struct SavedReport {
   /// Throws std::invalid_argument, with the file's name and the cause, unless the text is such a report.
-  static SavedReport parse(const std::string& file, std::string text);
+  static SavedReport parse(const std::string& file, std::string_view text);
   static SavedReport read(const std::string& file);
 
   std::string file;

@@ -8,7 +8,7 @@
 #include <uroce/base/pinned.hpp>
 #include <uroce/base/time.hpp>
 
-namespace uroce::cli {
+namespace uroce::views {
 
 /// One line on a terminal, rewritten in place and gone at the end.
 class ProgressLine : Pinned {
@@ -36,4 +36,4 @@ class ProgressLine : Pinned {
   bool shown_ = false;
 };
 
-}  // namespace uroce::cli
+}  // namespace uroce::views

@@ -1,0 +1,2 @@
+uses = ['bench_runner', 'inspect']
+sources = files('demo.cpp', 'ladder_link.cpp')
