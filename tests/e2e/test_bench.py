@@ -4,6 +4,10 @@ import os
 import pty
 import signal
 import socket
+import statistics
+from collections import Counter
+from functools import partial
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,7 +15,9 @@ import icrc
 import tshark
 from support.waiting import wait_until
 
-SERVER = "192.0.2.1"
+SERVER, CLIENT = "192.0.2.1", "192.0.2.2"
+CM_QP = 1
+SEND_ONLY, READ_REQUEST = 0x04, 0x0C
 
 
 def bench(uroce, *arguments, **options):
@@ -81,6 +87,106 @@ def test_options_reach_the_wire(uroce, tmp_path, arguments, opcodes, fields):
     assert set(icrc.verdicts(capture)) == {True}
 
 
+@pytest.fixture
+def sent(uroce, tmp_path):
+    """Runs `bench`. Returns its result, and the client's frames as tshark reads them, but for the control QP's."""
+    names = {"time": "frame.time_epoch", "opcode": "infiniband.bth.opcode", "qp": "infiniband.bth.destqp",
+             "psn": "infiniband.bth.psn", "length": "infiniband.reth.dmalen", "port": "udp.srcport",
+             "ecn": "ip.dsfield.ecn"}
+
+    def run(line, **options):
+        capture = tmp_path / "flow.pcap"
+        result = bench(uroce, *line.split(), "--capture", capture, cwd=tmp_path, **options)
+        frames = [SimpleNamespace(**{name: (float if name == "time" else partial(int, base=0))(frame.get(field, "0"))
+                                     for name, field in names.items()})
+                  for frame in tshark.fields(capture, "ip.src", *names.values())
+                  if frame.get("ip.src") == CLIENT and names["qp"] in frame]
+        control_qp = next(frame.qp for frame in frames if frame.qp != CM_QP)
+        return result, [frame for frame in frames if frame.qp not in (CM_QP, control_qp)]
+    return run
+
+
+def gaps_between(frames):
+    return [later.time - earlier.time for earlier, later in zip(frames, frames[1:])]
+
+
+def test_a_range_of_sizes_is_drawn_evenly(sent):
+    result, frames = sent("write -s 100..103 -n 400")
+    lengths = Counter(frame.length for frame in frames)
+    assert result["messages"] == len(frames) == 400 and set(lengths) == {100, 101, 102, 103}
+    assert min(lengths.values()) > 50  # 100 each, with a standard deviation of 8.7
+
+
+@pytest.mark.parametrize("option, unit", [("", 1), ("--size-unit 3", 3)])
+def test_sizes_follow_a_size_file(sent, tmp_path, option, unit):
+    (tmp_path / "sizes.csv").write_text("size,share\n100,0.75\n1000,0.75\n1000,1\n")
+    result, frames = sent(f"write --size-file sizes.csv {option} -m 4096 -n 400 --verify")
+    lengths = Counter(frame.length for frame in frames)
+    assert result["verified"] and set(lengths) == {100 * unit, 1000 * unit}
+    assert lengths[1000 * unit] == pytest.approx(100, abs=50)  # the standard deviation is 8.7
+
+
+def test_a_mix_of_operations_has_its_shares(sent):
+    result, frames = sent("write --operation read:75,send:25 -s 64 -n 400 --verify")
+    opcodes = Counter(frame.opcode for frame in frames)
+    assert result["verified"] and set(opcodes) == {READ_REQUEST, SEND_ONLY}
+    assert opcodes[SEND_ONLY] == pytest.approx(100, abs=50)  # the standard deviation is 8.7
+
+
+# 1000 bytes at 2 Mb/s are due every 4 ms. A gap is under half its mean with probability 0 if arrivals are even, and
+# 1 - e^-0.5 = 0.39 if they are Poisson. A busy machine adds a few short gaps, when the sender catches up.
+@pytest.mark.parametrize("arrivals, least, most", [("even", 0, 0.25), ("poisson", 0.28, 0.65)])
+def test_arrivals_are_even_or_exponential(sent, arrivals, least, most):
+    gaps = gaps_between(sent(f"write -s 1000 -n 400 --rate 2Mbps --arrivals {arrivals}")[1])
+    assert statistics.mean(gaps) == pytest.approx(0.004, rel=0.25)
+    assert least <= sum(gap < 0.002 for gap in gaps) / len(gaps) <= most
+
+
+def test_a_burst_leaves_together(sent):
+    gaps = gaps_between(sent("write -s 1000 -n 20 --rate 200kbps --burst 5")[1])
+    assert [index for index, gap in enumerate(gaps, 1) if gap > 0.1] == [5, 10, 15]  # a burst is due every 0.2 s
+
+
+def test_the_start_is_delayed_and_the_wait_is_not_measured(sent, tmp_path):
+    result, frames = sent("write -s 8 -n 5 --start 500ms")
+    requests = tshark.fields(tmp_path / "flow.pcap", "frame.time_epoch", "infiniband.cm.req")
+    connected = max(float(frame["frame.time_epoch"]) for frame in requests if "infiniband.cm.req" in frame)
+    assert frames[0].time - connected >= 0.5 > result["seconds"]
+
+
+@pytest.mark.parametrize("ecn, bits", [("off", 0), ("ect1", 1), ("ect0", 2), ("on", 2), ("ce", 3)])
+def test_the_ecn_field_is_as_asked(sent, ecn, bits):
+    assert {frame.ecn for frame in sent(f"write -s 8 -n 20 --ecn {ecn}")[1]} == {bits}
+
+
+def test_each_qp_has_its_source_port_and_starts_at_the_first_psn(sent):
+    _, frames = sent("write -s 8 -q 3 -n 4 --source-port 50000 --first-psn 0xFFFFFE")
+    assert len({(frame.qp, frame.port) for frame in frames}) == 3
+    for port in 50000, 50001, 50002:
+        assert [frame.psn for frame in frames if frame.port == port] == [0xFFFFFE, 0xFFFFFF, 0, 1]
+
+
+def test_the_ack_timeout_and_retries_are_announced_to_the_peer(sent, tmp_path):
+    sent("write -s 8 -n 1 --ack-timeout 19 --retries 3")
+    names = "infiniband.cm.req.prim_localacktout", "infiniband.cm.req.retrcount"
+    request = [frame for frame in tshark.fields(tmp_path / "flow.pcap", *names) if frame][-1]
+    assert [int(request[name], 0) for name in names] == [19, 3]
+
+
+@pytest.mark.parametrize("code, retries", [(13, 3), (15, 1)])
+def test_an_unanswered_packet_is_sent_again_after_the_ack_timeout(uroce, tmp_path, code, retries):
+    capture = tmp_path / "silence.pcap"
+    with uroce.start("bench", "serve", "-D", 60) as server:
+        server.await_line("serving on")
+        line = f"write {SERVER} --peer-qp 0x777 --local-qp 0x778 --rkey 1 -n 1 --ack-timeout {code} --retries {retries}"
+        assert "RETRY_EXC_ERR" in bench(uroce, *line.split(), "--capture", capture, status=1)["error"]
+    frames = tshark.fields(capture, "frame.time_epoch", "infiniband.bth.opcode")
+    times = [float(frame["frame.time_epoch"]) for frame in frames if frame.get("infiniband.bth.opcode") == "10"]
+    assert len(times) == 1 + retries
+    assert all(later - earlier >= 0.99 * 4.096e-6 * 2 ** code for earlier, later in zip(times, times[1:]))
+    assert times[1] - times[0] < 4.096e-6 * 2 ** 16  # the default
+
+
 def test_all_sizes(uroce):
     sizes = bench(uroce, "write", "-a", "-n", 2, "--verify")["sizes"]
     assert [(size["size"], size["verified"]) for size in sizes] == [(2 << i, True) for i in range(23)]
@@ -116,6 +222,18 @@ def test_a_terminal_shows_progress_and_ctrl_c_prints_the_result(uroce):
     ("write -a -s 8", "leave out -s"),
     ("read -c ud", "need RC"),
     ("write --rate fast", "--rate"),
+    ("write -s 8k..4k", "--size"),
+    ("write --size-file missing.csv", "missing.csv"),
+    ("write --size-unit 1k", "--size-unit"),
+    ("write --operation erase", "--operation"),
+    ("write --rate 1Gbps --arrivals often", "--arrivals"),
+    ("write --burst 4", "--rate"),
+    ("write --start soon", "--start"),
+    ("write --ecn maybe", "--ecn"),
+    ("write --source-port 80", "--source-port"),
+    ("write --first-psn 0x1000000", "--first-psn"),
+    ("write --ack-timeout 32", "--ack-timeout"),
+    ("write --retries 8", "--retries"),
     ("write --impair loss=2", "--impair"),
     ("write --link bogus", "use memif"),
     ("write --link iface:lo", "name the PEER"),
