@@ -102,14 +102,28 @@ def test_line_rate(example):
     assert 380 <= example("line-rate")[""]["flows"][0]["goodput_gbps"] < 400
 
 
+def uplink_loads(run, tier, above):
+    return [link["utilisation"] for link in run["links"] if link["from"].startswith(tier) and above in link["to"]]
+
+
 def test_fat_tree(example):
     sizes = [4, 16, 64] if FULL else [4, 16]
     runs = example("fat-tree", "--sweep", "fabric.hosts=" + ",".join(map(str, sizes)))
     for hosts in sizes:
         ecmp, spray, idle = (runs[f"{name}, fabric.hosts={hosts}"] for name in ("ecmp", "spray", "idle"))
         assert len(spray["flows"]) == 1 + hosts * (hosts - 1)
-        assert spray["goodput_gbps"] / hosts > 360
-        assert spray["goodput_gbps"] > (0.99 if hosts == 4 else 1.05) * ecmp["goodput_gbps"]
+        # A fat tree does not block, so with spraying only a host's own link limits it. A packet of 4096 bytes takes
+        # 4178 on the wire, a message of eight adds a RETH of 16, and each packet draws at most one ACK of 86.
+        least, most = (hosts * 400 * 4096 / (4178 + 16 / 8 + ack) for ack in (86, 0))
+        assert least < spray["goodput_gbps"] < most and ecmp["goodput_gbps"] < spray["goodput_gbps"]
+        # Each uplink of a tier then carries the share of a host's traffic that leaves its edge switch, or its pod.
+        # ECMP gives each a whole number of flows, so some carry much more than others.
+        per_edge = 4 if hosts == 64 else 2
+        for tier, above, hosts_below in ("edge", "agg", per_edge), ("agg", "core", per_edge ** 2):
+            if hosts > hosts_below:
+                even = pytest.approx((hosts - hosts_below) / (hosts - 1), rel=0.05)
+                assert all(load == even for load in uplink_loads(spray, tier, above))
+                assert not all(load == even for load in uplink_loads(ecmp, tier, above))
         # There and back over links of 1 µs and switches of 350 ns: three switches in a pod, and five between pods.
         switches = 3 if hosts == 4 else 5
         assert idle["latency_us"]["p50"] == pytest.approx(2 * (switches + 1 + 0.35 * switches), rel=0.01)
