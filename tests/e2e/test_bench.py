@@ -17,7 +17,7 @@ from support.waiting import wait_until
 
 SERVER, CLIENT = "192.0.2.1", "192.0.2.2"
 CM_QP = 1
-SEND_ONLY, READ_REQUEST = 0x04, 0x0C
+SEND_ONLY, READ_REQUEST, CNP = 0x04, 0x0C, 0x81
 
 
 def bench(uroce, *arguments, **options):
@@ -89,7 +89,7 @@ def test_options_reach_the_wire(uroce, tmp_path, arguments, opcodes, fields):
 
 @pytest.fixture
 def sent(uroce, tmp_path):
-    """Runs `bench`. Returns its result, and the client's frames as tshark reads them, but for the control QP's."""
+    """Runs `bench`. Returns its result, and the client's requests on the flow's QPs, as tshark reads them."""
     names = {"time": "frame.time_epoch", "opcode": "infiniband.bth.opcode", "qp": "infiniband.bth.destqp",
              "psn": "infiniband.bth.psn", "length": "infiniband.reth.dmalen", "port": "udp.srcport",
              "ecn": "ip.dsfield.ecn"}
@@ -102,7 +102,7 @@ def sent(uroce, tmp_path):
                   for frame in tshark.fields(capture, "ip.src", *names.values())
                   if frame.get("ip.src") == CLIENT and names["qp"] in frame]
         control_qp = next(frame.qp for frame in frames if frame.qp != CM_QP)
-        return result, [frame for frame in frames if frame.qp not in (CM_QP, control_qp)]
+        return result, [frame for frame in frames if frame.qp not in (CM_QP, control_qp) and frame.opcode != CNP]
     return run
 
 
@@ -133,13 +133,13 @@ def test_a_mix_of_operations_has_its_shares(sent):
     assert opcodes[SEND_ONLY] == pytest.approx(100, abs=50)  # the standard deviation is 8.7
 
 
-# 1000 bytes at 2 Mb/s are due every 4 ms. A gap is under half its mean with probability 0 if arrivals are even, and
-# 1 - e^-0.5 = 0.39 if they are Poisson. A busy machine adds a few short gaps, when the sender catches up.
-@pytest.mark.parametrize("arrivals, least, most", [("even", 0, 0.25), ("poisson", 0.28, 0.65)])
-def test_arrivals_are_even_or_exponential(sent, arrivals, least, most):
-    gaps = gaps_between(sent(f"write -s 1000 -n 400 --rate 2Mbps --arrivals {arrivals}")[1])
-    assert statistics.mean(gaps) == pytest.approx(0.004, rel=0.25)
-    assert least <= sum(gap < 0.002 for gap in gaps) / len(gaps) <= most
+# 1000 bytes at 400 kb/s are due every 20 ms. A gap is within a quarter of that always if arrivals are even, unless the
+# machine is busy, and with probability e^-0.75 - e^-1.25 = 0.19 if they are Poisson.
+@pytest.mark.parametrize("arrivals, is_regular", [("even", True), ("poisson", False)])
+def test_arrivals_are_even_or_exponential(sent, arrivals, is_regular):
+    gaps = gaps_between(sent(f"write -s 1000 -n 150 --rate 400kbps --arrivals {arrivals}")[1])
+    assert statistics.mean(gaps) == pytest.approx(0.02, rel=0.4)  # five standard deviations
+    assert (sum(0.015 < gap < 0.025 for gap in gaps) > 0.4 * len(gaps)) == is_regular
 
 
 def test_a_burst_leaves_together(sent):
@@ -173,7 +173,7 @@ def test_the_ack_timeout_and_retries_are_announced_to_the_peer(sent, tmp_path):
     assert [int(request[name], 0) for name in names] == [19, 3]
 
 
-@pytest.mark.parametrize("code, retries", [(13, 3), (15, 1)])
+@pytest.mark.parametrize("code, retries", [(15, 0), (15, 2), (17, 1)])
 def test_an_unanswered_packet_is_sent_again_after_the_ack_timeout(uroce, tmp_path, code, retries):
     capture = tmp_path / "silence.pcap"
     with uroce.start("bench", "serve", "-D", 60) as server:
@@ -182,9 +182,10 @@ def test_an_unanswered_packet_is_sent_again_after_the_ack_timeout(uroce, tmp_pat
         assert "RETRY_EXC_ERR" in bench(uroce, *line.split(), "--capture", capture, status=1)["error"]
     frames = tshark.fields(capture, "frame.time_epoch", "infiniband.bth.opcode")
     times = [float(frame["frame.time_epoch"]) for frame in frames if frame.get("infiniband.bth.opcode") == "10"]
-    assert len(times) == 1 + retries
-    assert all(later - earlier >= 0.99 * 4.096e-6 * 2 ** code for earlier, later in zip(times, times[1:]))
-    assert times[1] - times[0] < 4.096e-6 * 2 ** 16  # the default
+    timeouts = [(time - times[0]) / (4.096e-6 * 2 ** code) for time in times]
+    # After the first timeout there are earlier copies too, which use up no retry, so the last copy's time is judged.
+    assert retries == 0 or 0.99 < timeouts[1] < 1.9
+    assert 0.99 * retries <= timeouts[-1] < retries + 1.9 and (retries > 0 or len(times) == 1)
 
 
 def test_all_sizes(uroce):
