@@ -61,7 +61,7 @@ PortId Network::choose_port(NodeId at, const Packet& packet) {
   if (ways.size() <= 1) return ways.empty() ? no_port : ways[0];
   const auto count = static_cast<std::uint32_t>(ways.size());
   const Routing routing = packet.granted ? Routing::adaptive : settings_.routing;
-  // Each switch hashes in its own way, or the flows that one put together would never part.
+  // Each switch salts the hash. Otherwise flows that collide at one switch would collide at all (hash polarisation).
   if (routing == Routing::ecmp)
     return ways[static_cast<std::uint32_t>(scramble(seed_ + (std::uint64_t{at} << 32) + packet.flow_hash)) % count];
   std::uint32_t place = turn % count;
@@ -101,7 +101,7 @@ bool Network::enqueue(PortId out, Packet& packet) {
   return true;
 }
 
-/// A packet is marked as it leaves a queue, for what is behind it, so the news does not wait in that queue.
+/// A packet is marked as it leaves a queue, by the bytes behind it, so that the queue does not delay the mark.
 void Network::mark(PortId out, std::uint64_t queued_bytes, Packet& packet) {
   const EcnSettings& ecn = settings_.ecn;
   if ((ecn.priorities >> packet.priority & 1) != 0 && happens(ecn.probability(queued_bytes)) &&

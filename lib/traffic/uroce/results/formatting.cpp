@@ -6,7 +6,7 @@
 
 namespace uroce::results {
 
-std::string format_value(const Json& value) {
+std::string to_text(const Json& value) {
   if (value.is_null()) return "-";
   if (value.is_string()) return value;
   if (!value.is_number_float()) return value.dump();

@@ -11,7 +11,7 @@
 namespace uroce::results {
 
 /// Text as it is, a count in full, any other number to four digits, and "-" for what is not known.
-std::string format_value(const Json& value);
+std::string to_text(const Json& value);
 std::string format_time(double microseconds);
 /// On one line, with any bytes that are not UTF-8 replaced.
 std::string json_text(const Json& value);

@@ -84,7 +84,7 @@ Json series_of_hosts(flows::Series flows::HostResult::* series, const MergedResu
   return sum;
 }
 
-/// A real network's switches are out of sight.
+/// A real network's switches cannot be read, so only the hosts' counters are used.
 void add_hosts_view(Json& summary, const MergedResults& run) {
   std::optional<double> busiest;
   for (const std::optional<flows::HostResult>& host : run.result.hosts)

@@ -46,11 +46,11 @@ Json error_of_unverified(const flows::Plan& plan, const Json& groups) {
 std::string program_version() { return UROCE_VERSION; }
 
 Json summarise(const scenario::Run& run, const RunResult& result) {
-  const MergedResults gathered(run.plan, result);
+  const MergedResults merged(run.plan, result);
   const bool partial =
       result.interrupted || !std::ranges::all_of(result.hosts, [](const auto& host) { return host && host->finished; });
-  Json flows = flows_section(gathered);
-  Json groups = groups_section(gathered);
+  Json flows = flows_section(merged);
+  Json groups = groups_section(merged);
   Json error = first_error(result, flows);
   if (error.is_null() && !partial) error = error_of_unverified(run.plan, groups);
 
@@ -62,17 +62,17 @@ Json summarise(const scenario::Run& run, const RunResult& result) {
   summary["medium"] = result.medium;
   summary["simulated"] = result.is_simulated();
   summary["seed"] = run.plan.seed;
-  summary["elapsed_us"] = microseconds(gathered.elapsed);
+  summary["elapsed_us"] = microseconds(merged.elapsed);
   summary["warmup_us"] = microseconds(run.plan.warmup);
   summary["cpu_seconds"] = or_null(cpu_seconds_of(result));
-  summary.update(figures_of(gathered.flows, gathered, true));
-  use_device_counts(summary, gathered.all_hosts, gathered);
-  summary["series"]["interval_us"] = microseconds(gathered.interval);
-  add_network(summary, gathered);
-  add_preflight(summary, gathered);
-  summary["hosts"] = hosts_section(gathered);
+  summary.update(figures_of(merged.flows, merged, true));
+  use_device_counts(summary, merged.all_hosts, merged);
+  summary["series"]["interval_us"] = microseconds(merged.interval);
+  add_network(summary, merged);
+  add_preflight(summary, merged);
+  summary["hosts"] = hosts_section(merged);
   summary["groups"] = std::move(groups);
-  summary["faults"] = faults_section(gathered);
+  summary["faults"] = faults_section(merged);
   summary["remarks"] = remarks_on(summary, run);
   summary["settings"] = run.settings.empty() ? Json::object() : Json::parse(run.settings);
   summary["flows"] = std::move(flows);

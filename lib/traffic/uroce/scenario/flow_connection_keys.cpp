@@ -54,7 +54,7 @@ void note_port_needs(const settings::TableReader& table, const flows::Group& gro
                      Run& run) {
   settings::TableReader::Keys of_both{"first_psn"};
   if (group.connection.recovery == Recovery::selective) of_both.emplace_back("recovery");
-  // These are the business of an end that sends data.
+  // These keys apply only to an end that sends data.
   settings::TableReader::Keys of_sender = of_both;
   of_sender.insert(of_sender.end(), {"ecn", "priority", "source_port", "congestion"});
   const bool both_send = group.kind != flows::Group::Kind::flow || group.load.uses(flows::Operation::read);

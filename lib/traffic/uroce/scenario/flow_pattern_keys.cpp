@@ -82,7 +82,7 @@ Pairs one_to_one(const TableReader& table, const Hosts& sources, const Hosts& de
   return pairs;
 }
 
-/// A random one in which nobody keeps their place.
+/// A random permutation in which no host is paired with itself.
 Hosts deranged(const Hosts& hosts, flows::SeededRandom random) {
   Hosts shuffled = hosts;
   do {

@@ -9,7 +9,7 @@
 namespace uroce::scenario {
 namespace {
 
-/// The nearest key at the top would be no help with a table that has only lost its first name.
+/// For [ecn] in place of [fabric.ecn], suggesting the most similar top-level key would not help.
 void refuse_misplaced_tables(const toml::table& document, const std::string& file) {
   static constexpr auto homes = std::to_array<std::pair<std::string_view, std::string_view>>({
       {"ecn", "[fabric.ecn]"},

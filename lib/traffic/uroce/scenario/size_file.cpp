@@ -53,7 +53,7 @@ double share_in(std::string cell, bool percentages) {
   return parse_number(cell) / (has_sign || percentages ? 100 : 1);
 }
 
-/// The two workloads that most simulators ship go round in packets and kilobytes, with nothing to say so.
+/// The two workloads that most simulators ship count in packets or kilobytes, and their files do not say so.
 std::optional<std::string_view> known_workload_in(const SizePoints& points) {
   const auto has = [&](std::uint32_t size, double share) {
     return std::ranges::any_of(

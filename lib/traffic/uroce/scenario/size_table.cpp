@@ -11,8 +11,8 @@ namespace {
 
 constexpr std::size_t max_size_rows = 10'000;
 
-/// Those that hold something. A semicolon or tab leaves the comma to the numbers; spaces separate where nothing else
-/// does.
+/// The cells that are not empty. If a semicolon, tab or bar separates them, commas belong to the numbers. Spaces
+/// separate cells only if nothing else does.
 std::vector<std::string> cells_of(std::string_view line) {
   char separator = ' ';
   bool quoted = false;

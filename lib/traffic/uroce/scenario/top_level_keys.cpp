@@ -56,7 +56,7 @@ void check_demands(const TableReader& top, const flows::Plan& plan) {
   }
 }
 
-/// Of what two hosts must agree on. Size files are not in the settings, so their contents are added.
+/// A hash of all that two hosts must agree on. Size files are not in the settings, so their contents are added.
 std::uint64_t fingerprint_of(const Run& run) {
   std::uint64_t print = 0;
   for (const char letter : run.settings) print = flows::SeededRandom(print, static_cast<unsigned char>(letter)).next();

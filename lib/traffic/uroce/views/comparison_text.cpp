@@ -13,23 +13,23 @@ constexpr std::size_t most_rows_of_flows = 20;
 constexpr std::size_t most_note_lines = 10;
 
 results::TextTable::Row change_row(const Json& change) {
-  using results::format_value;
+  using results::to_text;
   static const std::map<std::string, std::string> words{
       {"unknown", "UNKNOWN"}, {"worse", "WORSE"}, {"within", "within"}, {"better", "better"}};
   const auto figure = [&](const char* key) {
     const Json& value = change[key];
     const bool is_whole = value.is_number() && value == std::floor(value.get<double>());
-    return is_whole ? fmt::format("{:.15g}", value.get<double>()) : format_value(value);
+    return is_whole ? fmt::format("{:.15g}", value.get<double>()) : to_text(value);
   };
   const Json& percent = change["change_percent"];
   return {words.at(change["verdict"]),
-          format_value(change["run"]),
-          format_value(change["scope"]) + ' ' + format_value(change["name"]),
-          format_value(change["metric"]),
+          to_text(change["run"]),
+          to_text(change["scope"]) + ' ' + to_text(change["name"]),
+          to_text(change["metric"]),
           figure("old"),
           figure("new"),
           percent.is_null() ? "-" : fmt::format("{:+.2f}%", percent.get<double>()),
-          format_value(change["tolerance"])};
+          to_text(change["tolerance"])};
 }
 
 void add_changes(std::vector<std::string>& lines, const Json& comparison) {
@@ -49,24 +49,23 @@ void add_changes(std::vector<std::string>& lines, const Json& comparison) {
 void add_notes(std::vector<std::string>& lines, std::string_view heading, const Json& notes) {
   if (!notes.empty()) lines.emplace_back();
   for (std::size_t index = 0; index < std::min(notes.size(), most_note_lines); ++index)
-    lines.push_back(fmt::format("{}: {}", heading, results::format_value(notes[index])));
+    lines.push_back(fmt::format("{}: {}", heading, results::to_text(notes[index])));
   if (notes.size() > most_note_lines) lines.push_back(fmt::format("{}: more; see --json", heading));
 }
 
 }  // namespace
 
 std::vector<std::string> comparison_lines(const Json& comparison) {
-  using results::format_value;
+  using results::to_text;
   std::vector<std::string> lines{
-      fmt::format("{} against the baseline {}", format_value(comparison["new"]), format_value(comparison["old"]))};
+      fmt::format("{} against the baseline {}", to_text(comparison["new"]), to_text(comparison["old"]))};
   add_notes(lines, "Differs", comparison["differences"]);
   add_changes(lines, comparison);
   add_notes(lines, "Failed", comparison["problems"]);
   lines.emplace_back();
   lines.push_back(fmt::format("{}: of {} figures, {} changed and {} failed",
-                              comparison["ok"] == true ? "Passed" : "FAILED",
-                              format_value(comparison["compared_figures"]), format_value(comparison["changed_figures"]),
-                              format_value(comparison["failed_figures"])));
+                              comparison["ok"] == true ? "Passed" : "FAILED", to_text(comparison["compared_figures"]),
+                              to_text(comparison["changed_figures"]), to_text(comparison["failed_figures"])));
   for (std::string& line : lines) line = printable(line);
   return lines;
 }

@@ -9,7 +9,7 @@
 namespace uroce::views {
 namespace {
 
-using results::format_value;
+using results::to_text;
 
 constexpr std::size_t busiest_flows_shown = 5;
 constexpr std::size_t progress_bar_width = 20;
@@ -34,7 +34,7 @@ Json recent_goodput(const Json& subject) {
 
 std::string progress_of(const Json& summary, Time end) {
   const double elapsed = summary.at("elapsed_us");
-  std::string line = clipped(format_value(summary.at("name")), 30);
+  std::string line = clipped(to_text(summary.at("name")), 30);
   if (!line.empty()) line += ": ";
   if (elapsed == 0) return line + "connecting";
   line += results::format_time(elapsed);
@@ -51,12 +51,12 @@ std::string progress_of(const Json& summary, Time end) {
 
 results::TextTable::Row live_row(std::string label, const Json& subject) {
   return {std::move(label),
-          format_value(recent_goodput(subject)),
-          format_value(subject.at("latency_us").at("p50")),
-          format_value(subject.at("latency_us").at("p99")),
-          format_value(subject.at("retransmitted_packets")),
-          format_value(subject.at("cnps")),
-          format_value(subject.at("pause_frames"))};
+          to_text(recent_goodput(subject)),
+          to_text(subject.at("latency_us").at("p50")),
+          to_text(subject.at("latency_us").at("p99")),
+          to_text(subject.at("retransmitted_packets")),
+          to_text(subject.at("cnps")),
+          to_text(subject.at("pause_frames"))};
 }
 
 }  // namespace
@@ -75,8 +75,8 @@ std::vector<std::string> live_lines(const Json& summary, Time end, Screen screen
   table.add(live_row(flows.size() == 1 ? "total" : fmt::format("{} flows", flows.size()), summary));
   for (std::size_t rank = 0; rank < std::min(flows.size(), busiest_flows_shown); ++rank) {
     const Json& flow = *flows[rank].second;
-    const std::string label = format_value(flow.at("source")) + " > " + format_value(flow.at("destination")) + ' ';
-    table.add(live_row(clipped(label + format_value(flow.at("name")), label_width), flow));
+    const std::string label = to_text(flow.at("source")) + " > " + to_text(flow.at("destination")) + ' ';
+    table.add(live_row(clipped(label + to_text(flow.at("name")), label_width), flow));
   }
 
   std::vector<std::string> lines;
