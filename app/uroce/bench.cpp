@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <uroce/base/signals.hpp>
 #include <uroce/bench_runner/report.hpp>
@@ -24,7 +23,6 @@ namespace {
 
 using bench::BenchPlan;
 using bench::BenchResult;
-using results::Json;
 
 std::uint16_t bench_port_in(const Arguments& arguments) {
   return integer_in(arguments, "--port", 1, 65535).value_or(bench::default_bench_port);
@@ -157,7 +155,7 @@ int run_client(const Arguments& arguments, std::string_view operation) {
   if (sweeps && stop_requested != 0) json["interrupted"] = true;
   const bool has_page = page.write([&] { return views::bench_page(json_text(json)); });
   if (arguments.json()) {
-    print_line(json_text(json));
+    print_json(json);
   } else if (!sweeps) {
     print_text(result_text(results.back()));
     if (losses.rx_missed != 0)
@@ -178,7 +176,7 @@ int serve_on(ports::Port& port, const bench::ServeOptions& options, const Argume
             {"bytes", totals.bytes}};
   if (totals.counters) json.update(bench::counters_json(*totals.counters));
   json["link"] = bench::losses_json(port.link_losses());
-  if (arguments.json()) print_line(json_text(json));
+  if (arguments.json()) print_json(json);
   return failed ? 1 : 0;
 }
 

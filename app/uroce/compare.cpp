@@ -1,4 +1,3 @@
-#include <uroce/results/formatting.hpp>
 #include <uroce/views/comparison.hpp>
 
 #include "commands.hpp"
@@ -11,9 +10,9 @@ int run_compare(const Arguments& arguments) {
   const views::Tolerances tolerances = views::parse_tolerances(arguments.all("--tolerance"));
   const auto baseline = views::SavedReport::read(arguments.text("OLD"));
   const auto latest = views::SavedReport::read(arguments.text("NEW"));
-  const results::Json comparison = views::compare(baseline, latest, tolerances);
+  const Json comparison = views::compare(baseline, latest, tolerances);
   if (arguments.json())
-    print_line(results::json_text(comparison));
+    print_json(comparison);
   else
     for (const std::string& line : views::comparison_lines(comparison)) print_line(line);
   return comparison["ok"] == true ? 0 : 1;

@@ -1,5 +1,3 @@
-#include <nlohmann/json.hpp>
-
 #include <uroce/base/signals.hpp>
 #include <uroce/demo/demo.hpp>
 #include <uroce/ports/peer_process.hpp>
@@ -18,7 +16,7 @@ int run_demo(const Arguments& arguments) {
   const HostOptions peer_options = own_peer_options(arguments, options);
   const IpAddress server = peer_options.addresses.front().address;
   const ports::PeerProcess peer(peer_options, demo::run_server);
-  const results::Json result = demo::run_client(options, server, [&](const std::string& line) {
+  const Json result = demo::run_client(options, server, [&](const std::string& line) {
     if (!arguments.json()) print_line(line);
     flush_output();
   });

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <uroce/jobs/scenario_job.hpp>
 #include <uroce/testbed/meeting.hpp>
@@ -12,8 +11,6 @@
 
 namespace uroce::cli {
 namespace {
-
-using results::Json;
 
 int write_report(const Json& report, const ReportFile& page, const ReportFile& csv, bool as_json) {
   const bool has_started =

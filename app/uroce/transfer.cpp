@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <uroce/base/output_file.hpp>
 #include <uroce/base/signals.hpp>

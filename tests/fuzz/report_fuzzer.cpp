@@ -13,9 +13,9 @@ void check_comparison(const std::string& baseline_text, const std::string& lates
   require(views::compare(baseline, baseline, tolerances)["changed_figures"] == 0, "a report equals itself");
 
   const auto latest = views::SavedReport::parse("new", latest_text);
-  const results::Json comparison = views::compare(baseline, latest, tolerances);
+  const Json comparison = views::compare(baseline, latest, tolerances);
   require(comparison["ok"] == false || !(baseline.partial || latest.partial), "a partial report never passes");
-  require(results::Json::accept(results::json_text(comparison)), "a comparison is JSON");
+  require(Json::accept(json_text(comparison)), "a comparison is JSON");
   for (const std::string& line : views::comparison_lines(comparison))
     require(line == printable(line), "a comparison is printable");
 }

@@ -21,9 +21,9 @@ void run_briefly(const scenario::Scenario& scenario) {
   const scenario::Run& run = scenario.runs.back();
   if (run.topology.names.size() > 32 || runners::SimulatedRun::memory_needed(run) > (16 << 20)) return;
   const results::RunResult result = runners::SimulatedRun(run).run([] { return false; });
-  const results::Json summary = results::summarise(run, result);
+  const Json summary = results::summarise(run, result);
   require(summary["verified"] != false, "a fabric changes no data");
-  const results::Json report = results::make_report(scenario, std::vector<results::Json>(1, summary));
+  const Json report = results::make_report(scenario, std::vector<Json>(1, summary));
   for (const std::string& line : results::report_lines(report))
     require(line == printable(line), "a report is plain text");
 }

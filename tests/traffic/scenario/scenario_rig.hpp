@@ -12,7 +12,6 @@
 namespace uroce::test {
 
 using namespace std::chrono_literals;
-using results::Json;
 using testing::ElementsAre;
 using testing::HasSubstr;
 

@@ -10,8 +10,6 @@
 namespace uroce::bench {
 namespace {
 
-using results::Json;
-
 /// Four digits and a decimal prefix: "41.25 G".
 std::string scaled(double value) {
   std::size_t prefix = 0;

@@ -21,9 +21,9 @@ std::string result_text(const BenchResult& result);
 std::string table_heading(const BenchResult& first);
 std::string table_row(const BenchResult& result);
 
-results::Json result_json(const BenchResult& result);
+Json result_json(const BenchResult& result);
 /// With the keys "counters" and "drops".
-results::Json counters_json(const Counters& counters);
-results::Json losses_json(const LinkLosses& losses);
+Json counters_json(const Counters& counters);
+Json losses_json(const LinkLosses& losses);
 
 }  // namespace uroce::bench

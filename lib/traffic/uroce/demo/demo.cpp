@@ -1,7 +1,6 @@
 #include "demo.hpp"
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <uroce/base/entropy.hpp>
 #include <uroce/base/signals.hpp>
@@ -111,7 +110,7 @@ class Walkthrough {
   RemoteAddress remote_;
 };
 
-void measure(Host& host, const IpAddress& server, const Print& print, results::Json& object) {
+void measure(Host& host, const IpAddress& server, const Print& print, Json& object) {
   print("\nSpeed, on one core each, with no NIC or wire:");
   ports::NativePort port(host);
   for (const auto& [name, size, depth] :
@@ -148,7 +147,7 @@ void run_server(Host& host) {
   bench::serve(port, {.step = accept});
 }
 
-results::Json run_client(HostOptions options, const IpAddress& server, const Print& print) {
+Json run_client(HostOptions options, const IpAddress& server, const Print& print) {
   LadderLink* ladder = nullptr;
   options.wrap_link = [&](std::unique_ptr<Link> port) {
     auto link = std::make_unique<LadderLink>(std::move(port));
@@ -159,7 +158,7 @@ results::Json run_client(HostOptions options, const IpAddress& server, const Pri
   Walkthrough(host, *ladder, print).run(server);
   ladder->stop_drawing();
   host.end_capture();
-  results::Json result{
+  Json result{
       {"ok", true}, {"verified", true}, {"retransmitted_packets", host.device().counters().retransmitted_packets}};
   measure(host, server, print, result);
   return result;

@@ -11,7 +11,6 @@ namespace uroce::demo {
 void run_server(Host& host);
 
 /// Runs each operation once and draws its packets, then measures the speed. `print` is given each line of text.
-results::Json run_client(HostOptions options, const IpAddress& server,
-                         const std::function<void(const std::string&)>& print);
+Json run_client(HostOptions options, const IpAddress& server, const std::function<void(const std::string&)>& print);
 
 }  // namespace uroce::demo

@@ -1,7 +1,6 @@
 #include "copy_job.hpp"
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <uroce/base/signals.hpp>
 #include <uroce/flows/host_run.hpp>
@@ -46,7 +45,7 @@ std::string CopyResult::report_line() const {
                      gigabits_per_second(), is_durable ? ", and they are on the peer's disk" : doubt);
 }
 
-results::Json CopyResult::report_json() const {
+Json CopyResult::report_json() const {
   return {{"ok", true},
           {"bytes", bytes},
           {"seconds", to_seconds(elapsed)},

@@ -12,7 +12,7 @@ struct CopyResult {
     return elapsed > Duration{} ? 8 * static_cast<double>(bytes) / static_cast<double>(elapsed.count()) : 0;
   }
   std::string report_line() const;
-  results::Json report_json() const;
+  Json report_json() const;
 
   bool is_read = false;
   bool is_acknowledged = false;

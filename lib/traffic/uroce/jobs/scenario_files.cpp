@@ -9,8 +9,8 @@ namespace uroce::jobs {
 namespace {
 
 void add_size_files(const scenario::Scenario& scenario, const scenario::Run& run, FileSet& files) {
-  for (const results::Json& tables : results::Json::parse(run.settings))
-    for (const results::Json& table : tables)
+  for (const Json& tables : Json::parse(run.settings))
+    for (const Json& table : tables)
       if (table.contains("size_file"))
         files.add_input(std::filesystem::path(scenario.file).parent_path() / results::to_text(table["size_file"]),
                         "a size_file of the scenario");

@@ -1,7 +1,6 @@
 #include "scenario_job.hpp"
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <uroce/base/signals.hpp>
 #include <uroce/flows/endpoint_factory.hpp>
@@ -81,7 +80,7 @@ testbed::Results ScenarioJob::simulate() const {
   return results;
 }
 
-results::Json ScenarioJob::report(testbed::Results results) const {
+Json ScenarioJob::report(testbed::Results results) const {
   // A session that ends in a preflight still reports on the run that was to follow.
   if (const results::RunResult& last = results.back(); session_.runs[results.size() - 1]->plan.is_preflight)
     results.push_back({.medium = last.medium,
@@ -89,7 +88,7 @@ results::Json ScenarioJob::report(testbed::Results results) const {
                        .interrupted = last.interrupted,
                        .error = last.error});
 
-  std::vector<results::Json> summaries;
+  std::vector<Json> summaries;
   for (std::size_t index = 0; index < results.size(); ++index)
     if (const scenario::Run& run = *session_.runs[index]; run.plan.is_preflight)
       results[index + 1].preflight = runners::paths_found(run.plan, results[index]);

@@ -11,7 +11,7 @@ namespace uroce::jobs {
 /// What `uroce traffic` was asked to do.
 struct ScenarioRequest {
   /// Writes and prints a report, and returns the exit status.
-  using Output = std::function<int(const results::Json& report)>;
+  using Output = std::function<int(const Json& report)>;
 
   std::filesystem::path file{};
   scenario::ReadOptions options{};
@@ -48,7 +48,7 @@ class ScenarioJob : Pinned {
   void check_for_host(std::uint32_t own, std::size_t process_count) const;
 
   testbed::Results simulate() const;
-  results::Json report(testbed::Results results) const;
+  Json report(testbed::Results results) const;
 
  private:
   void check_memory(std::uint64_t needed) const;

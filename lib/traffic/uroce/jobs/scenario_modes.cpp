@@ -1,7 +1,4 @@
-#include <fmt/format.h>
-
 #include <uroce/base/signals.hpp>
-#include <uroce/results/formatting.hpp>
 #include <uroce/settings/table_reader.hpp>
 #include <uroce/testbed/follower.hpp>
 #include <uroce/testbed/leader.hpp>
@@ -12,8 +9,6 @@
 
 namespace uroce::jobs {
 namespace {
-
-using results::Json;
 
 int run_on_one_machine(const ScenarioRequest& request, bool simulated) {
   const ScenarioJob job(request, simulated);
@@ -27,9 +22,7 @@ int run_on_one_machine(const ScenarioRequest& request, bool simulated) {
 int lead_hosts(testbed::Peers& peers, const ScenarioRequest& request,
                const std::function<const ScenarioJob&()>& prepare) {
   testbed::Leader leader(peers);
-  const auto dismiss = [&](const Json& outcome) {
-    leader.dismiss(peers.shares_output() ? "" : results::json_text(outcome));
-  };
+  const auto dismiss = [&](const Json& outcome) { leader.dismiss(peers.shares_output() ? "" : json_text(outcome)); };
   try {
     const ScenarioJob& job = prepare();
     const ScenarioRequest::Output output = request.open_output();

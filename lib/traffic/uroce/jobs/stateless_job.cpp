@@ -1,7 +1,6 @@
 #include "stateless_job.hpp"
 
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <uroce/base/signals.hpp>
 #include <uroce/bench_runner/report.hpp>
@@ -58,14 +57,14 @@ std::string StatelessJob::report_line() {
                      host_.device().counters().rx_packets);
 }
 
-results::Json StatelessJob::report_json() {
-  results::Json json{{"ok", true},
-                     {"frames", sent_.frames},
-                     {"frame_bytes", sent_.frame_bytes},
-                     {"seconds", to_seconds(sent_.elapsed)},
-                     {"goodput_gbps", per_second(sent_.payload_bytes) * 8e-9},
-                     {"frames_per_second", per_second(sent_.frames)},
-                     {"interrupted", stop_requested != 0}};
+Json StatelessJob::report_json() {
+  Json json{{"ok", true},
+            {"frames", sent_.frames},
+            {"frame_bytes", sent_.frame_bytes},
+            {"seconds", to_seconds(sent_.elapsed)},
+            {"goodput_gbps", per_second(sent_.payload_bytes) * 8e-9},
+            {"frames_per_second", per_second(sent_.frames)},
+            {"interrupted", stop_requested != 0}};
   if (left_out_)
     json["left_out"] = {{"not_roce", left_out_->not_roce},
                         {"other_senders", left_out_->other_senders},

@@ -19,7 +19,7 @@ class StatelessJob : Pinned {
   void replay(const stateless::ReplayPlan& plan, const stateless::Schedule& schedule);
 
   std::string report_line();
-  results::Json report_json();
+  Json report_json();
   /// A sentence for each kind of frame that was not sent.
   std::vector<std::string> warnings();
 

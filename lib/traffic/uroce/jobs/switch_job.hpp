@@ -20,7 +20,7 @@ class SwitchJob : Pinned {
   /// Forwards frames until a stop signal, or for `duration` if that is not 0.
   void run(Duration duration);
 
-  results::Json report_json() const;
+  Json report_json() const;
   std::vector<std::string> report_lines() const;
 
  private:

@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <nlohmann/json.hpp>
 
 #include <uroce/base/text.hpp>
 
@@ -38,7 +37,7 @@ std::vector<SwitchPortRow> switch_port_rows(const fabric::LiveSwitch& live, cons
   return rows;
 }
 
-void add_switch_counts(results::Json& json, const fabric::PortStatistics& counts) {
+void add_switch_counts(Json& json, const fabric::PortStatistics& counts) {
   json.update({{"tx_packets", counts.packets},
                {"tx_bytes", counts.bytes},
                {"ecn_marks", counts.ecn_marks},
@@ -53,12 +52,12 @@ void add_switch_counts(results::Json& json, const fabric::PortStatistics& counts
 
 }  // namespace
 
-results::Json SwitchJob::report_json() const {
-  results::Json json{{"ok", true}, {"seconds", to_seconds(elapsed_)}};
+Json SwitchJob::report_json() const {
+  Json json{{"ok", true}, {"seconds", to_seconds(elapsed_)}};
   add_switch_counts(json, switch_.network().totals());
   for (const SwitchPortRow& row : switch_port_rows(switch_, link_names_)) {
     json["ports"].push_back({{"name", row.name},
-                             {"link", row.link.empty() ? results::Json() : results::Json(row.link)},
+                             {"link", row.link.empty() ? Json() : Json(row.link)},
                              {"rx_packets", row.received.packets},
                              {"rx_bytes", row.received.bytes},
                              {"rx_missed", row.losses.rx_missed},

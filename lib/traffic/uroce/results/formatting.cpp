@@ -20,6 +20,4 @@ std::string format_time(double microseconds) {
   return microseconds >= 1e3 ? fmt::format("{:.4g} ms", microseconds / 1e3) : fmt::format("{:.4g} µs", microseconds);
 }
 
-std::string json_text(const Json& value) { return value.dump(-1, ' ', false, Json::error_handler_t::replace); }
-
 }  // namespace uroce::results

@@ -13,8 +13,6 @@ namespace uroce::results {
 /// Text as it is, a count in full, any other number to four digits, and "-" for what is not known.
 std::string to_text(const Json& value);
 std::string format_time(double microseconds);
-/// On one line, with any bytes that are not UTF-8 replaced.
-std::string json_text(const Json& value);
 
 /// `metric` is like "latency_us.p99" or "faults.0.applied". Null if there is no such key.
 template <typename AnyJson>

@@ -1,5 +1,4 @@
-uses = ['scenario', 'settings']
-public = [dependency('nlohmann_json')]
+uses = ['scenario', 'settings', 'json']
 private = [
   declare_dependency(compile_args: '-DUROCE_VERSION="@0@"'.format(meson.project_version())),
 ]

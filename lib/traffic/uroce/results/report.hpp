@@ -1,15 +1,12 @@
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
-
+#include <uroce/json/json.hpp>
 #include <uroce/results/run_result.hpp>
 #include <uroce/scenario/scenario.hpp>
 
 // A report is JSON, and everything that shows or judges results works from that.
 // docs/traffic/reports.md lists its keys.
 namespace uroce::results {
-
-using Json = nlohmann::ordered_json;
 
 /// It goes up when a key changes its meaning or goes. New keys leave it as it is.
 inline constexpr int format_version = 1;

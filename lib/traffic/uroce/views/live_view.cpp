@@ -39,7 +39,7 @@ LiveView::~LiveView() {
   if (has_drawn_) std::fputs("\r\x1b[J", stderr);
 }
 
-void LiveView::update(const std::function<results::Json()>& summarise) {
+void LiveView::update(const std::function<Json()>& summarise) {
   const auto began = std::chrono::steady_clock::now();
   if (!is_shown_ || began < due_) return;
   const std::vector<std::string> lines = live_lines(summarise(), end_, terminal_size());

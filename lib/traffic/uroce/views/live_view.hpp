@@ -15,7 +15,7 @@ class LiveView : Pinned {
 
   bool is_shown() const { return is_shown_; }
   /// Calls `summarise` only when a redraw is due, which is so seldom that it takes at most 5% of the time.
-  void update(const std::function<results::Json()>& summarise);
+  void update(const std::function<Json()>& summarise);
 
  private:
   Time end_;

@@ -39,7 +39,7 @@ std::string traffic_page(const Json& report) {
     for (Json& run : data["variants"]) lighten_flows(run["flows"]);
   }
   return pages::render({.title = "uroce traffic: " + report.at("scenario").get<std::string>(),
-                        .data = results::json_text(data),
+                        .data = json_text(data),
                         .has_charts = true,
                         .scripts = {"heat_map.js", "traffic_charts.js", "traffic_tables.js", "traffic.js"}});
 }

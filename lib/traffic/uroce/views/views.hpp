@@ -5,8 +5,6 @@
 // The ways to show a report, beside its text.
 namespace uroce::views {
 
-using results::Json;
-
 std::string traffic_page(const Json& report);
 /// From what `bench --all --json` prints.
 std::string bench_page(std::string result);
