@@ -36,7 +36,7 @@ void HostRun::connect() {
   stage_ = Stage::connecting;
 }
 
-void HostRun::start(Time shared) {
+void HostRun::start(Time at) {
   origin_ = at;
   stage_ = Stage::running;
   for (const auto& endpoint : endpoints_) {
