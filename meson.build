@@ -26,7 +26,7 @@ hot_modules = ['wire', 'transport', 'engine', 'shm', 'fabric', 'inspect', 'analy
 # For code that no packet waits for, where optimising fully would only lengthen the build.
 cold = ['optimization=' + (optimised ? '1' : '0')]
 cold_modules = ['control', 'broker', 'mlx5', 'settings', 'options', 'doctor', 'daemon', 'scenario', 'results', 'runners']
-cold_modules += ['testbed', 'jobs', 'demo', 'pages', 'views', 'json', 'explain', 'check', 'craft', 'ladder', 'lessons']
+cold_modules += ['testbed', 'traffic_jobs', 'demo', 'pages', 'views', 'json', 'explain', 'check', 'craft', 'ladder', 'lessons']
 cold_modules += ['process', 'job', 'monitor']
 
 fmt = dependency('fmt')
@@ -80,7 +80,7 @@ parts = {
   'lib/traffic': {
     'uses': ['lib/capture', 'lib/fabric', 'lib/host'],
     'modules': ['stateless', 'flows', 'bench', 'ports', 'scenario', 'results', 'bench_runner', 'runners', 'testbed', 'mpi',
-                'views', 'jobs', 'demo'],
+                'views', 'traffic_jobs', 'demo'],
   },
   'lib/daemon': {
     'uses': ['lib/host', 'lib/client', 'lib/traffic'],

@@ -1,4 +1,4 @@
-uses = [cli, uroce['jobs'], uroce['demo'], uroce['doctor'], fmt, dependency('nlohmann_json')]
+uses = [cli, uroce['traffic_jobs'], uroce['demo'], uroce['doctor'], fmt, dependency('nlohmann_json')]
 uses += [uroce['job'], uroce['monitor'], uroce['craft'], uroce['ladder'], uroce['lessons']]
 sources = files(
   'bench.cpp',

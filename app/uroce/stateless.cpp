@@ -1,9 +1,9 @@
 #include <fmt/format.h>
 
 #include <uroce/base/signals.hpp>
-#include <uroce/jobs/stateless_job.hpp>
 #include <uroce/options/connection_settings.hpp>
 #include <uroce/settings/parsers.hpp>
+#include <uroce/traffic_jobs/stateless_job.hpp>
 
 #include "bench_arguments.hpp"
 #include "commands.hpp"

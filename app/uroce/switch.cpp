@@ -2,7 +2,7 @@
 
 #include <uroce/base/signals.hpp>
 #include <uroce/base/text.hpp>
-#include <uroce/jobs/switch_job.hpp>
+#include <uroce/traffic_jobs/switch_job.hpp>
 
 #include "commands.hpp"
 #include "output.hpp"

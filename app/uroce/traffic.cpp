@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
-#include <uroce/jobs/scenario_job.hpp>
 #include <uroce/testbed/meeting.hpp>
+#include <uroce/traffic_jobs/scenario_job.hpp>
 #include <uroce/views/views.hpp>
 
 #include "commands.hpp"

@@ -5,8 +5,8 @@
 #include <uroce/base/source_file.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/flows/region_offer.hpp>
-#include <uroce/jobs/copy_job.hpp>
 #include <uroce/options/connection_settings.hpp>
+#include <uroce/traffic_jobs/copy_job.hpp>
 
 #include "bench_arguments.hpp"
 #include "commands.hpp"

@@ -265,7 +265,7 @@ TEST(ServerLimits, AClientTooManyIsRefused) {
 
 TEST(ServerLimits, ACallerThatSendsNoPlanMakesRoomForAClient) {
   BenchRig rig({.max_clients = 1});
-  bench::ControlLine stray(rig.add_client().provider);
+  bench::ControlQp stray(rig.add_client().provider);
   stray.endpoint().connect(ip("192.0.2.1"), bench::default_bench_port, {});
   ASSERT_TRUE(rig.lan.run_until([&] { return rig.server->client_count() == 1; }));
   EXPECT_FALSE(rig.lan.run_until([&] { return rig.server->client_count() == 0; }, 2s));

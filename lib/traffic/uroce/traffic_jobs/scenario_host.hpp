@@ -1,6 +1,6 @@
 #pragma once
 
-#include <uroce/jobs/scenario_job.hpp>
+#include <uroce/traffic_jobs/scenario_job.hpp>
 
 // One host of a scenario, on a real device.
 namespace uroce::jobs {
