@@ -89,11 +89,11 @@ std::string count_protocols(const analysis::Report& report) {
 
 }  // namespace
 
-Json finding_json(const analysis::Finding& finding) {
-  return {{"frame", finding.frame},
-          {"kind", name_of(finding.kind)},
-          {"severity", severity_of(finding.kind)},
-          {"message", finding.message}};
+void store_finding(const analysis::Finding& finding, Json& object) {
+  object["frame"] = finding.frame;
+  object["kind"] = name_of(finding.kind);
+  object["severity"] = severity_of(finding.kind);
+  object["message"] = finding.message;
 }
 
 ReportWriter::ReportWriter(Format format, JsonStream::Sink sink)
@@ -103,7 +103,8 @@ ReportWriter::ReportWriter(Format format, JsonStream::Sink sink)
 
 void ReportWriter::add(const analysis::Finding& finding) {
   if (json_) {
-    json_->add(finding_json(finding));
+    store_finding(finding, finding_);
+    json_->add(finding_);
   } else if (lists_all_ ||
              (!finding.repeats && listed_.at(static_cast<std::size_t>(finding.kind))++ < listed_of_a_kind)) {
     ++printed_;

@@ -5,7 +5,8 @@
 
 namespace uroce::check {
 
-Json finding_json(const analysis::Finding& finding);
+/// Sets the finding's keys in `object`.
+void store_finding(const analysis::Finding& finding, Json& object);
 
 /// Writes what `uroce check` prints. Each finding is written as it comes, so that none is held in memory.
 class ReportWriter {
@@ -25,6 +26,8 @@ class ReportWriter {
 
   JsonStream::Sink sink_;
   std::optional<JsonStream> json_;
+  /// Reused, because a capture can have millions of findings and building an object costs more than printing it.
+  Json finding_;
   bool lists_all_;
   std::uint64_t printed_ = 0;
   std::array<std::size_t, analysis::kind_names.size()> listed_{};

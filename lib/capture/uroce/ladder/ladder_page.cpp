@@ -30,7 +30,7 @@ class Texts {
 
 Json findings_json(std::span<const analysis::Finding> findings) {
   Json list = Json::array();
-  for (const analysis::Finding& finding : findings) list.push_back(check::finding_json(finding));
+  for (const analysis::Finding& finding : findings) check::store_finding(finding, list.emplace_back());
   return list;
 }
 
