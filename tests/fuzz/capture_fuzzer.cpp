@@ -63,15 +63,13 @@ void check_capture(const std::string& path, bool hex, bool describes) try {
     analyse_mended(of_mended, *frame, dissection);
     if (!describes || frame->number > 2) continue;
     check_fields(dissection);
-    if (dissection.is_roce() || dissection.pause()) window.add(*frame, findings);
+    if (dissection.is_roce_or_pause()) window.add(*frame, findings);
   }
   const analysis::Report report = analyser.finish();
   check_report(report);
   check_report(of_mended.finish());
   if (!describes || report.frames > 2) return;
-  ladder::LadderPage page{.report = &report};
-  window.fill(page);
-  require(!page.render().empty(), "every capture has a page");
+  require(!window.take_page("", "", reader, report).render().empty(), "every capture has a page");
 } catch (const std::invalid_argument& error) {
   require(error.what() == printable(error.what()), "an error is printable");
 }
