@@ -77,8 +77,8 @@ class Stream {
 
 class Peer {
  public:
-  Peer(const LinkSpec& link, const dpdk::RuntimeSettings& settings)
-      : runtime_(settings), spec_(link), link_(open_link()) {}
+  Peer(LinkSpec link, const dpdk::RuntimeSettings& settings)
+      : runtime_(settings), spec_(std::move(link)), link_(open_link()) {}
 
   void run() {
     for (std::string line;;) {

@@ -6,7 +6,7 @@
 namespace uroce {
 namespace {
 
-std::string parse_capture_path(std::string_view text) {
+std::string parse_capture_name(std::string_view text) {
   if (text.empty() || text == "-")
     throw std::invalid_argument("give a file's name; standard output carries the results");
   return std::string(text);
@@ -21,7 +21,7 @@ HostOptions read_port(const settings::TableReader& table) {
                    .vlan = {static_cast<std::uint16_t>(table.get("vlan", settings::integer(0, 4094)).value_or(0)),
                             static_cast<std::uint8_t>(table.get("priority", settings::integer(0, 7)).value_or(0))},
                    .busy_poll = table.flag("busy_poll"),
-                   .capture_path = table.get("capture", parse_capture_path).value_or(""),
+                   .capture_path = table.get("capture", parse_capture_name).value_or(""),
                    .impairment = table.get_joined("impair", Impairment::parse)};
   for (const std::vector<unsigned>& range : table.comma_list("lcores", settings::parse_cpu_range))
     port.cpus.insert(port.cpus.end(), range.begin(), range.end());

@@ -11,7 +11,7 @@ namespace {
 
 using Stage = flows::HostRun::Stage;
 
-const BenchPlan& validated(const BenchPlan& plan) {
+BenchPlan validated(BenchPlan plan) {
   plan.validate();
   return plan;
 }

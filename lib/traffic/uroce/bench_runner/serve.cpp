@@ -19,19 +19,13 @@ class Serving {
     BenchServer server(port.provider(), {.port = options_.port,
                                          .max_bytes = ports::memory_for_runs() / port.lcore_count(),
                                          .on_run_ended = [&](const ServedRun& run) { ended.push_back(run); }});
-    Time end = never;
+    std::optional<Time> end;  // known once it listens
     Time next_drop_note{};
     Time busy_until{};
-    bool listening = false;
     bool busy = false;
     const auto step = [&](Time now) {
       if (options_.step && lcore == 0) options_.step();
-      if (!listening && server.port() != 0) {
-        listening = true;
-        if (++listening_lcores_ == port.lcore_count())
-          note(fmt::format("serving on {}, port {}", port.addresses(), server.port()));
-        if (options_.duration > Duration{}) end = now + options_.duration;
-      }
+      if (!end && server.port() != 0) end = announce(port, server.port(), now);
       if (now >= next_drop_note) {
         for (const std::string& drop : port.take_drops()) note(drop);
         next_drop_note = now + std::chrono::seconds(1);
@@ -40,7 +34,7 @@ class Serving {
       // perftest's users give both ends the test's length, and a client with -a connects anew for each size.
       if (server.client_count() != 0) busy_until = now + std::chrono::seconds(1);
       if (std::exchange(busy, now < busy_until) != (now < busy_until)) busy_lcores_ += busy ? 1 : -1;
-      if (now >= end && busy_lcores_ == 0) stop_requested = 1;
+      if (now >= end.value_or(never) && busy_lcores_ == 0) stop_requested = 1;
       // Not from inside the server, which would take a closed output for the client's failure.
       for (; !ended.empty(); ended.erase(ended.begin())) add(ended.front());
       return due;
@@ -55,6 +49,13 @@ class Serving {
   const ServerTotals& totals() const { return totals_; }
 
  private:
+  /// Returns when this lcore's time is up.
+  Time announce(const ports::Port& port, std::uint16_t number, Time now) {
+    if (++listening_lcores_ == port.lcore_count())
+      note(fmt::format("serving on {}, port {}", port.addresses(), number));
+    return options_.duration > Duration{} ? now + options_.duration : never;
+  }
+
   void note(const std::string& text) {
     const std::scoped_lock lock(mutex_);
     options_.on_note(text);

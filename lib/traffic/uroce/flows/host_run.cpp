@@ -13,9 +13,10 @@ Duration progress_timeout_for(const Plan& plan) {
   Duration timeout = std::chrono::seconds(30);
   for (const Disturbance& disturbance : plan.disturbances) timeout = std::max(timeout, 2 * disturbance.length);
   std::uint64_t largest = 0;
-  for (const Group& group : plan.groups)
-    largest = std::max<std::uint64_t>(
-        {largest, group.collective.size, std::uint64_t{group.load.sizes.largest()} * group.load.qps});
+  for (const Group& group : plan.groups) {
+    const std::uint64_t of_all_qps = std::uint64_t{group.load.sizes.largest()} * group.load.qps;
+    largest = std::max({largest, std::uint64_t{group.collective.size}, of_all_qps});
+  }
   return timeout + std::chrono::microseconds(largest);
 }
 

@@ -16,7 +16,8 @@ std::string file_name_part(std::string_view run_name) {
   constexpr std::size_t longest = 100;
   std::string label;
   for (const char letter : to_lower(run_name.substr(0, longest))) {
-    if (std::isalnum(static_cast<unsigned char>(letter)) != 0 || std::string_view("._=").find(letter) != label.npos)
+    if (std::isalnum(static_cast<unsigned char>(letter)) != 0 ||
+        std::string_view("._=").find(letter) != std::string_view::npos)
       label += letter;
     else if (!label.ends_with('-'))
       label += '-';

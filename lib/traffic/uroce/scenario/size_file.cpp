@@ -168,7 +168,7 @@ class SizeFileParser {
     line = first_number.line;
     const double number = parse_number(first_number.text);
     const flows::Sizes listed(as_steps(points));
-    const flows::Sizes between(points);
+    flows::Sizes between(points);
     const auto miss = [&](const flows::Sizes& sizes) { return std::abs(sizes.mean() - number * unit_.value_or(1)); };
     const flows::Sizes& nearer = miss(listed) <= miss(between) ? listed : between;
     if (miss(nearer) <= 0.02 * nearer.mean()) return nearer;

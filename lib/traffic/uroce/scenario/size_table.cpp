@@ -56,7 +56,7 @@ bool has_word(std::string_view text, std::initializer_list<std::string_view> wan
 std::optional<std::string> unit_named_in(std::string_view text) {
   const std::vector<std::string> words = words_of(text);
   for (std::size_t index = 0; index < words.size(); ++index) {
-    const std::string word = words[index].substr(words[index].starts_with("size") ? 4 : 0);
+    std::string word = words[index].substr(words[index].starts_with("size") ? 4 : 0);
     if ((index == 0 || !is_digit(words[index - 1][0])) &&
         has_word(word, {"kb", "kib", "mb", "mib", "kbyte", "kbytes", "mbytes", "kilobytes", "megabytes", "bits",
                         "packets", "pkts", "segments", "mss"}))

@@ -50,7 +50,7 @@ tcp::endpoint resolve_place(boost::asio::io_context& io, const std::string& plac
 
 std::unique_ptr<ControlConnection> connection_over(tcp::socket& socket) {
   error_code already_reset;
-  socket.set_option(tcp::no_delay(true), already_reset);
+  std::ignore = socket.set_option(tcp::no_delay(true), already_reset);
   return std::make_unique<SocketConnection>(FileDescriptor(socket.release()), max_hello_bytes);
 }
 
