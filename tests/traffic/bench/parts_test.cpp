@@ -62,6 +62,13 @@ TEST(BenchShares, CountAPauseOnceThoughEachLcoreSeesIt) {
   EXPECT_EQ(sum.tx_pause_frames, 10);
 }
 
+TEST(BenchShares, KeepNoMoreInFlightThanOneLcoreWouldUnlessToldTo) {
+  BenchPlan plan{.flow = {.load = {.depth = 128, .verify = true}}};
+  EXPECT_EQ(divide_plan(plan, 16).back().load().depth, 128);
+  plan.has_usual_depth = true;
+  EXPECT_EQ(divide_plan(plan, 16).back().load().depth, 16);
+}
+
 TEST(Pattern, FindsAnyOneWrongByte) {
   const Pattern pattern(1, 2, 3);
   std::vector<std::uint8_t> bytes(29);

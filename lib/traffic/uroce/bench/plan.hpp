@@ -23,6 +23,8 @@ struct BenchPlan {
   /// One message is in flight.
   bool latency = false;
   std::uint64_t seed = 0;
+  /// The user gave no depth, so it follows the number of QPs.
+  bool has_usual_depth = false;
 
   const flows::Load& load() const { return flow.load; }
   /// READs and atomics are round trips by themselves.

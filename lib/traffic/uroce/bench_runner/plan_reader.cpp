@@ -48,6 +48,7 @@ BenchPlan read_plan(const settings::TableReader& table, const flows::Group& conn
 
 BenchPlan completed(BenchPlan plan, const settings::TableReader& table) {
   if (!table.has("depth")) plan.flow.load.depth = plan.latency ? 1 : usual_depth(plan.load());
+  plan.has_usual_depth = !table.has("depth") && !plan.latency;
   plan.validate();
   if (!table.has("ack_timeout")) plan.flow.connection.timeout = plan.usual_timeout();
   return plan;

@@ -15,7 +15,10 @@ void add_tally(Tally& sum, const Tally& share, Duration late_by) {
 
 std::vector<BenchPlan> divide_plan(const BenchPlan& plan, std::size_t lcores) {
   const std::uint32_t qps = std::max<std::uint32_t>(plan.load().qps, lcores);
-  std::vector<BenchPlan> shares(lcores, plan);
+  BenchPlan whole = plan;
+  whole.flow.load.qps = qps;
+  if (whole.has_usual_depth) whole.flow.load.depth = usual_depth(whole.load());
+  std::vector<BenchPlan> shares(lcores, whole);
   std::uint32_t dealt = 0;
   for (std::size_t lcore = 0; lcore < lcores; ++lcore) {
     flows::Group& flow = shares[lcore].flow;
