@@ -6,6 +6,7 @@
 #include <uroce/base/entropy.hpp>
 #include <uroce/base/signals.hpp>
 #include <uroce/base/text.hpp>
+#include <uroce/dpdk/rendezvous.hpp>
 
 namespace uroce::ports {
 namespace {
@@ -25,11 +26,17 @@ int run_peer(const HostOptions& options, const std::function<void(Host&)>& serve
 }  // namespace
 
 PeerProcess::PeerProcess(const HostOptions& options, const std::function<void(Host&)>& serve)
-    : process_([&] { return run_peer(options, serve); }, {.parent_death_signal = SIGTERM}) {}
+    : link_(options.link), process_([&] { return run_peer(options, serve); }, {.parent_death_signal = SIGTERM}) {}
 
 PeerProcess::~PeerProcess() {
   process_.send_signal(SIGTERM);
   process_.stop(std::chrono::seconds(2));
+  // A peer that was killed may have held its lock until after this end left. Whoever leaves last removes the files.
+  try {
+    const dpdk::Rendezvous last(runtime_folder(), link_.name, 1, link_.kind == LinkSpec::Kind::shm ? "shm" : "memif");
+  } catch (const std::exception&) {
+    return;  // other processes have the link now, and will remove them
+  }
 }
 
 LinkSpec private_link() { return {.name = fmt::format("own-{}-{:08x}", getpid(), system_entropy()())}; }

@@ -16,6 +16,7 @@ class PeerProcess : Pinned {
   ~PeerProcess();
 
  private:
+  LinkSpec link_;
   ChildProcess process_;
 };
 
