@@ -33,7 +33,11 @@ class BenchServer::Session : Pinned {
     try {
       return run(now);
     } catch (const std::exception& failure) {
-      if (phase_ >= Phase::parting) {
+      // With several lcores, the client's disconnection can overtake its last ACK. Keep the QP that the ACK is for.
+      if (phase_ == Phase::parting && result_.server && control_.deadline() == never) {
+        phase_ = Phase::time_wait;
+        deadline_ = now + std::chrono::milliseconds(100);
+      } else if (phase_ >= Phase::parting) {
         phase_ = Phase::ended;
       } else {
         control_.send({.kind = BenchMessage::Kind::failure, .text = failure.what()});
@@ -44,9 +48,10 @@ class BenchServer::Session : Pinned {
   }
 
  private:
-  enum class Phase : std::uint8_t { planning, connecting, starting, running, finishing, parting, ended };
+  enum class Phase : std::uint8_t { planning, connecting, starting, running, finishing, parting, time_wait, ended };
 
   Time run(Time now) {
+    if (phase_ == Phase::time_wait && now < deadline_) return deadline_;
     while (const std::optional<BenchMessage> message = control_.poll(now))
       if (phase_ != Phase::parting) on_message(*message, now);
     if (now >= deadline_) throw std::runtime_error("the client is connected but does not go on");
