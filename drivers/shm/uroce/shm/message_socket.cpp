@@ -89,6 +89,12 @@ bool MessageSocket::flush() {
   return true;
 }
 
+MessageSocket::Next MessageSocket::peek() const {
+  msghdr header{};
+  if (recvmsg(socket_.get(), &header, MSG_DONTWAIT | MSG_PEEK) < 0 && errno == EAGAIN) return Next::nothing;
+  return (header.msg_flags & MSG_CTRUNC) != 0 ? Next::message_with_files : Next::message;
+}
+
 std::optional<MessageSocket::Message> MessageSocket::receive() {
   std::array<std::uint8_t, max_message_bytes> bytes;
   Received received = receive_with_files(socket_.get(), bytes);

@@ -25,6 +25,8 @@ class MessageSocket {
     std::optional<RingLoss> lost_ring{};
   };
 
+  enum class Next : std::uint8_t { nothing, message, message_with_files };
+
   explicit MessageSocket(FileDescriptor socket) : socket_(std::move(socket)) {}
 
   /// The socket takes connections once its mode is set. Throws std::system_error.
@@ -36,6 +38,8 @@ class MessageSocket {
   void send(Message message);
   /// Sends what had to wait. False while some still has to.
   bool flush();
+  /// What `receive` would find. The connection's end counts as a message.
+  Next peek() const;
   std::optional<Message> receive();
   /// Ends the connection to a peer that is not trusted, which could make the destructor block.
   void hang_up();

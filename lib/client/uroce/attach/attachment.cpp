@@ -114,8 +114,10 @@ void Attachment::attend() {
 
 void Attachment::read_messages() {
   using namespace attach;
-  for (;;) {
-    spare_descriptors_ = {};
+  using Next = shm::MessageSocket::Next;
+  for (Next next{}; (next = daemon_.peek()) != Next::nothing;) {
+    // No sooner, because another thread of the program may take a descriptor as soon as it is free.
+    if (next == Next::message_with_files) spare_descriptors_ = {};
     std::optional<shm::MessageSocket::Message> received = daemon_.receive();
     if (!received) break;
     const Message message = decode(received->bytes).value_or(Denial::other_version);

@@ -62,7 +62,7 @@ class Attachment final : control::Channel {
   shm::MessageSocket daemon_;
   shm::Poller poller_;
   FileDescriptor wake_event_;
-  /// Closed while a message is received, so that a peer's ring arrives even when the program has used all the others.
+  /// Closed while a peer's ring is received, so that it arrives even when the program has used all the others.
   std::array<FileDescriptor, 2> spare_descriptors_;
   std::optional<attach::CounterFile> counter_file_;
   PageAllocator allocator_;
