@@ -2,6 +2,7 @@
 
 #include <array>
 #include <fstream>
+#include <vector>
 
 #include <uroce/base/driver_counters.hpp>
 

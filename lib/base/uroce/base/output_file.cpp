@@ -9,7 +9,7 @@
 #include <stdexcept>
 
 #include <uroce/base/entropy.hpp>
-#include <uroce/base/same_file.hpp>
+#include <uroce/base/resolved_path.hpp>
 #include <uroce/base/text.hpp>
 
 namespace uroce {

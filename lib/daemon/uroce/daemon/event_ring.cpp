@@ -7,7 +7,7 @@
 #include <fstream>
 
 #include <uroce/base/entropy.hpp>
-#include <uroce/base/same_file.hpp>
+#include <uroce/base/resolved_path.hpp>
 #include <uroce/json/json.hpp>
 
 #include "file_changes.hpp"

@@ -5,7 +5,7 @@
 #include <sys/statvfs.h>
 
 #include <uroce/base/file_descriptor.hpp>
-#include <uroce/base/same_file.hpp>
+#include <uroce/base/resolved_path.hpp>
 #include <uroce/base/text.hpp>
 
 namespace uroce::daemon {

@@ -4,7 +4,7 @@
 
 #include <array>
 
-#include <uroce/base/same_file.hpp>
+#include <uroce/base/resolved_path.hpp>
 
 namespace uroce::daemon {
 

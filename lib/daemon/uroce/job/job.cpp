@@ -9,7 +9,7 @@
 #include <uroce/attach/job.hpp>
 #include <uroce/base/companion.hpp>
 #include <uroce/base/output_file.hpp>
-#include <uroce/base/same_file.hpp>
+#include <uroce/base/resolved_path.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/broker/private_daemon.hpp>
 #include <uroce/pcap/capture_writer.hpp>

@@ -4,7 +4,7 @@
 #include <set>
 
 #include <uroce/base/file_set.hpp>
-#include <uroce/base/same_file.hpp>
+#include <uroce/base/resolved_path.hpp>
 #include <uroce/fabric/network.hpp>
 #include <uroce/pcap/capture_path.hpp>
 #include <uroce/pcap/capture_writer.hpp>

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include <uroce/dpdk/rendezvous.hpp>
 #include <uroce/host/shm_port.hpp>
 
 namespace uroce::host {
@@ -30,6 +31,13 @@ dpdk::PortLinks open_link(const LinkSpec& link, const dpdk::PortSettings& settin
       links.push_back(open_shm(link.name, settings.mac));
   }
   return links;
+}
+
+void remove_files_if_unused(const LinkSpec& link) noexcept try {
+  // Whoever leaves last removes them.
+  const dpdk::Rendezvous last(runtime_folder(), link.name, 1, link.kind == LinkSpec::Kind::shm ? "shm" : "memif");
+} catch (const std::exception&) {
+  return;  // other processes have the link now, and will remove them
 }
 
 }  // namespace uroce::host

@@ -13,4 +13,7 @@ dpdk::PortSurvey survey_link(const LinkSpec& link, std::size_t lcores);
 /// Every kind of link but `shm` needs a running `dpdk::Runtime`.
 dpdk::PortLinks open_link(const LinkSpec& link, const dpdk::PortSettings& settings = {});
 
+/// For a `memif` or `shm` link whose last user did not end cleanly.
+void remove_files_if_unused(const LinkSpec& link) noexcept;
+
 }  // namespace uroce::host

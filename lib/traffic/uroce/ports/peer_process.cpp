@@ -6,7 +6,7 @@
 #include <uroce/base/entropy.hpp>
 #include <uroce/base/signals.hpp>
 #include <uroce/base/text.hpp>
-#include <uroce/dpdk/rendezvous.hpp>
+#include <uroce/host/open_link.hpp>
 
 namespace uroce::ports {
 namespace {
@@ -31,12 +31,8 @@ PeerProcess::PeerProcess(const HostOptions& options, const std::function<void(Ho
 PeerProcess::~PeerProcess() {
   process_.send_signal(SIGTERM);
   process_.stop(std::chrono::seconds(2));
-  // A peer that was killed may have held its lock until after this end left. Whoever leaves last removes the files.
-  try {
-    const dpdk::Rendezvous last(runtime_folder(), link_.name, 1, link_.kind == LinkSpec::Kind::shm ? "shm" : "memif");
-  } catch (const std::exception&) {
-    return;  // other processes have the link now, and will remove them
-  }
+  // A peer that was killed may have held its lock until after this end left.
+  host::remove_files_if_unused(link_);
 }
 
 LinkSpec private_link() { return {.name = fmt::format("own-{}-{:08x}", getpid(), system_entropy()())}; }

@@ -5,7 +5,7 @@
 #include <set>
 
 #include <uroce/base/output_file.hpp>
-#include <uroce/base/same_file.hpp>
+#include <uroce/base/resolved_path.hpp>
 #include <uroce/base/text.hpp>
 
 namespace uroce::scenario {

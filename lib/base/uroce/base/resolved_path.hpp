@@ -18,15 +18,4 @@ inline std::filesystem::path resolved_path(const std::filesystem::path& path) {
   return result;
 }
 
-/// Whether two paths name one file, through whatever links or mounts. The file need not exist yet.
-inline bool is_same_file(const std::filesystem::path& one, const std::filesystem::path& other) {
-  if (one.empty() || other.empty()) return false;
-  std::error_code error;
-  if (std::filesystem::equivalent(one, other, error)) return true;
-  const std::filesystem::path first = resolved_path(one);
-  const std::filesystem::path second = resolved_path(other);
-  return first == second || (first.filename() == second.filename() &&
-                             std::filesystem::equivalent(first.parent_path(), second.parent_path(), error));
-}
-
 }  // namespace uroce
