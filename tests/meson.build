@@ -15,6 +15,7 @@ foreach folder : [
   'stack/simulation',
   'capture',
   'fabric',
+  'drivers/shm',
   'drivers/dpdk',
   'drivers/mlx5',
   'host',

@@ -263,6 +263,47 @@ TEST_F(Programs, OneThatStallsLosesOnlyItsOwnFrames) {
   EXPECT_EQ(other->link.receive(now).size(), 1U);
 }
 
+TEST_F(Programs, AShardWithRingsOfItsOwnGetsItsOwnFrames) {
+  const auto caller = attach_one();
+  shm::ShmLink second{{}};
+  send(caller->socket, UplinkRing{1}, second.open_writer());
+  settle();
+  second.open_reader(caller->socket.receive().value_or(shm::MessageSocket::Message{}).ring);
+  for (const std::uint32_t shard : {0, 1, 2}) {
+    const auto frame = wire::make_frame({.destination_mac = port.mac, .source = far_qp.address, .destination = own_ip},
+                                        send_to(caller->qp() + shard_start(shard)));
+    wire::Packet packet;
+    ASSERT_FALSE(wire::parse_frame(frame, packet));
+    EXPECT_TRUE(broker->deliver(packet, frame, now));
+    EXPECT_EQ(second.receive(now).size(), shard == 1 ? 1U : 0U);
+    EXPECT_EQ(caller->link.receive(now).size(), shard == 1 ? 0U : 1U);
+  }
+  send(caller->socket, UplinkRing{1}, second.open_writer());
+  settle();
+  EXPECT_FALSE(broker->has_clients());
+}
+
+TEST_F(Programs, TheirShardsTakeTurnsOnABusyWire) {
+  const auto caller = attach_one();
+  shm::ShmLink second{{}};
+  send(caller->socket, UplinkRing{1}, second.open_writer());
+  settle();
+  for (int count = 0; count < 128; ++count)
+    for (const std::uint32_t shard : {0, 1})
+      send_copy(shard == 0 ? caller->link : second,
+                wire::make_frame(way_out(), send_to(5, wire::Service::ud, caller->qp() + shard_start(shard))), now);
+  wire.takes_one_burst = true;
+  std::set<std::uint32_t> senders;
+  for (int round = 0; round < 2; ++round) {
+    wire.sent.clear();
+    broker->poll(now);
+    wire::Packet packet;
+    ASSERT_FALSE(wire::parse_frame(wire.sent.at(0), packet));
+    senders.insert(packet.headers.source_qp);
+  }
+  EXPECT_EQ(senders.size(), 2U);
+}
+
 TEST_F(Programs, ARingMustBeSealed) {
   const auto caller = call();
   shm::RingFiles ring = caller->link.open_writer();
@@ -319,8 +360,8 @@ TEST_F(Programs, ScribblesAndGarbageHarmNobodyElse) {
     send(vandal->socket, Hello{}, std::move(ring));
     for (int count = 0; count < 32; ++count) vandal->put(wire::make_frame(way_out(), send_to(far_qp.number)));
     scribble({memory.data(), sizeof(shm::FrameRing::Header)}, 100);
-    for (Message message :
-         {Message(control::Request{}), Message(control::Request{}), Message(JoinGroup{}), Message(DirectRing{})}) {
+    for (Message message : {Message(control::Request{}), Message(control::Request{}), Message(JoinGroup{}),
+                            Message(DirectRing{}), Message(UplinkRing{})}) {
       std::visit(
           [&](auto& body) {
             scribble({reinterpret_cast<std::uint8_t*>(&body), std::min<std::size_t>(sizeof body, 16)}, 4);

@@ -151,7 +151,16 @@ TEST_F(Flight, AFullLinkLosesNothingAndIsNotSpunOn) {
   receive(write_only(0, here()));
   EXPECT_EQ(node->engine.poll(now), never);
   link.full = false;
-  EXPECT_THAT(sent(), ElementsAre(IsAck(0, 1), Is(op::send_only, 0)));
+  EXPECT_THAT(sent(), ElementsAre(Is(op::send_only, 0), IsAck(0, 1)));
+}
+
+TEST_F(Flight, OnlyALoneAnswerLeavesAheadOfTheAck) {
+  link.full = true;
+  post(Opcode::send);
+  post(Opcode::send);
+  receive(write_only(0, here()));
+  link.full = false;
+  EXPECT_THAT(sent(), ElementsAre(IsAck(0, 1), Is(op::send_only, 0), Is(op::send_only, 1)));
 }
 
 TEST_F(Flight, AFloodOfControlFramesIsBoundedAndLeavesRoomForQps) {

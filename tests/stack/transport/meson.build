@@ -9,6 +9,7 @@ sources = files(
   'dcqcn_test.cpp',
   'drop_test.cpp',
   'exchange_test.cpp',
+  'fast_path_test.cpp',
   'flush_test.cpp',
   'lifecycle_test.cpp',
   'packets.cpp',

@@ -62,7 +62,7 @@ std::vector<wire::CrcForm> forms_that_run_here() {
                ? wire::chosen_crc_form.copy(headers, payload, mask)
                : wire::crc::copy_after<SoftwareLanes, SoftwareLanes>(headers, payload, mask);
   };
-  forms.push_back({"software512", nullptr, compute, copy});
+  forms.push_back({"software512", nullptr, compute, copy, wire::chosen_crc_form.sum_tails});
   return forms;
 }
 
@@ -116,6 +116,20 @@ TEST_P(CrcForms, CopyAPayloadAndAgreeWithIsal) {
       ASSERT_EQ(GetParam().copy({packet.data(), header_bytes}, payload, mask), by_isal(expected, mask)) << size;
       ASSERT_EQ(packet, expected);
     }
+  }
+}
+
+TEST_P(CrcForms, SumTailsThatDifferAsTheIcrcsDo) {
+  constexpr std::size_t head = 40;
+  const wire::IcrcMask& mask = wire::icrc_mask_for(wire::Encapsulation::ipv4);
+  for (std::size_t tail = wire::crc::tail_unit; tail <= wire::crc::longest_tail; tail += wire::crc::tail_unit) {
+    Buffer one = random_bytes(head + tail);
+    Buffer other = one;
+    std::ranges::reverse(std::span(other).last(tail));
+    const std::array frames{Frame{one.data()}, Frame{other.data()}};
+    std::array<std::uint32_t, 2> sums{};
+    GetParam().sum_tails(frames.data(), frames.size(), head, tail, sums.data());
+    EXPECT_EQ(sums[0] ^ sums[1], by_isal(one, mask) ^ by_isal(other, mask)) << tail;
   }
 }
 

@@ -47,7 +47,7 @@ TEST(Properties, AnyTransportHeadersSurviveBuildingAndParsing) {
     while (wire::opcode_table[raw[0]].operation == wire::Operation::unknown) raw[0] += 37;
     wire::Headers headers;
     wire::read_bth(raw.data(), headers);
-    wire::read_extensions(raw.data(), headers);
+    wire::read_extensions(raw.data(), headers.info(), headers);
     const Buffer payload = counting_bytes(headers.info().has_payload ? any_bits(12) : 0);
 
     const Buffer frame = wire::make_frame(path, headers, payload);

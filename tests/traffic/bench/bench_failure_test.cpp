@@ -206,7 +206,7 @@ struct RudeClient : BenchRigTest {
 TEST_F(RudeClient, IsToldWhatIsWrongWithItsPlan) {
   for (const auto& [plan, complaint] : std::initializer_list<std::pair<const char*, const char*>>{
            {R"("qps":0)", "the number of QPs (-q) is 0"},
-           {R"("qps":16385)", "must be from 1 to 16384"},
+           {R"("qps":131073)", "must be from 1 to 131072"},
            {R"("qps":4096,"depth":8192)", "the depth (-t) is 8192, but must be from 1 to 256"},
            {R"("sizes":{"bytes":[2147483649],"shares":[1]})", "the message size (-s)"},
            {R"("sizes":{"bytes":[2147483648],"shares":[1]},"qps":64,"depth":8192,"verify":true)",

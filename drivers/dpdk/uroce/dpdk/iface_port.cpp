@@ -59,7 +59,15 @@ class IfacePort final : public SharedPort {
 
   void accept_multicast(const MacAddress& group) override { interface_.join(group); }
 
-  Status check(Time /*now*/) override { return {.up = interface_.running()}; }
+  int receive_descriptor() const override { return driver_socket_; }
+
+  Status check(Time /*now*/) override {
+    // An interface that went down leaves an error, which would end every sleep until it is read.
+    int error = 0;
+    socklen_t size = sizeof error;
+    getsockopt(driver_socket_, SOL_SOCKET, SO_ERROR, &error, &size);
+    return {.up = interface_.running()};
+  }
 
   /// Not through the driver's ring, where the kernel would retry a frame that it refuses for ever, and send nothing
   /// else.

@@ -74,8 +74,10 @@ class MemifPort final : Rendezvous, public SharedPort {
     const std::size_t senders = peer_lcores();
     if (senders == 0) {
       connect_again_at_ = {};
-      return {.check_again_in = look_for_peer_every};
+      alone_since_ = std::min(alone_since_, now);
+      return {.check_again_in = now - alone_since_ < 1000ms ? look_for_peer_every : quiet_period};
     }
+    alone_since_ = never;
     if (!is_server() && now >= connect_again_at_ && take_invitation()) connect(senders, now);
     interrupt_gate::open_for(handshake_turn);
     const bool connected = device().link_up() && peer_lcores() == senders;
@@ -121,6 +123,7 @@ class MemifPort final : Rendezvous, public SharedPort {
   }
 
   Time connect_again_at_{};
+  Time alone_since_ = never;
 };
 
 }  // namespace

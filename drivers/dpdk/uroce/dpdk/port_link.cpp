@@ -108,6 +108,15 @@ Time PortLink::deadline() const {
   return backlog_count_ == 0 ? check : std::min(check, last_attempt_ + backlog_retry);
 }
 
+void PortLink::prepare_to_sleep(SleepPlan& plan) {
+  // No frame comes while the port is down, and `deadline` says when to look at it again.
+  if (!up()) return;
+  if (const int descriptor = shared_->receive_descriptor(); descriptor >= 0 && lcore_ == 0)
+    plan.wake_on(descriptor);
+  else
+    plan.wake_within(SleepPlan::unannounced);
+}
+
 inline std::size_t PortLink::take_from(ReceiveQueue& queue) {
   if (!queue.slots) return rte_eth_rx_burst(port_, queue.number, received_.data(), max_burst);
   // Fetching a slot that is still empty takes it away from its writer, so first see whether a stream has arrived.

@@ -25,6 +25,7 @@ class alignas(64) PortLink final : public Link {
   void send(std::size_t count, Time now) override;
 
   Time deadline() const override;
+  void prepare_to_sleep(SleepPlan& plan) override;
   bool up() const override { return up_.load(std::memory_order_relaxed); }
   /// Lcore 0 reports what the whole device missed.
   LinkLosses losses() const override {

@@ -66,6 +66,8 @@ class SharedPort : Pinned {
   /// For one lcore at a time.
   virtual Transmitted transmit(std::span<rte_mbuf*> /*mbufs*/) { return {}; }
   virtual std::uint64_t rx_missed() const { return device_->rx_missed(); }
+  /// Readable while lcore 0's queue has frames, or -1 if there is none such.
+  virtual int receive_descriptor() const { return -1; }
   virtual double bits_per_second() const { return 0; }
   virtual bool pauses_by_itself() const { return false; }
   virtual void add_pause_counts(LinkLosses& /*losses*/) const {}

@@ -24,6 +24,8 @@ class Poller {
   std::span<const epoll_event> ready();
   /// True when something is ready, and false after `timeout`. Any thread may call it.
   bool wait(Duration timeout) const;
+  /// Readable while something is ready.
+  int descriptor() const { return set_.get(); }
   /// For a forked child, whose changes would otherwise reach its parent's set.
   void abandon() { set_ = {}; }
 

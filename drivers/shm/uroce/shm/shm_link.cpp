@@ -9,9 +9,16 @@ RingFiles ShmLink::open_writer() {
   return for_reader;
 }
 
-std::span<const Frame> ShmLink::receive(Time /*now*/) {
+std::span<const Frame> ShmLink::receive(Time now) {
   retry_at_ = never;
-  return reader_ ? reader_->receive() : std::span<const Frame>();
+  may_have_more_at_ = never;
+  if (!reader_ || !reader_->needs_polling()) {
+    found_empty_at_ = now;
+    return {};
+  }
+  const bool is_spinning = now > found_empty_at_ && now < found_empty_at_ + std::chrono::nanoseconds(200);
+  if (is_spinning) may_have_more_at_ = now;
+  return reader_->receive(is_spinning);
 }
 
 std::span<Frame> ShmLink::reserve(Time now) {

@@ -24,6 +24,7 @@ class ShmLink : public Link {
   void close_writer() { writer_.reset(); }
   void close_reader() { reader_.reset(); }
   bool has_writer() const { return writer_.has_value(); }
+  const RingReader* reader() const { return reader_ ? &*reader_ : nullptr; }
   RingReader* reader() { return reader_ ? &*reader_ : nullptr; }
 
   MacAddress mac() const override { return mac_; }
@@ -33,7 +34,7 @@ class ShmLink : public Link {
   void send(std::size_t count, Time now) override;
   bool takes_packed_frames() const override { return !discarding_; }
   /// Nothing announces room in a full ring, so this says when to look again.
-  Time deadline() const override { return retry_at_; }
+  Time deadline() const override { return std::min(retry_at_, may_have_more_at_); }
   bool up() const override { return writer_ && reader_; }
   LinkLosses losses() const override { return {.tx_discarded = discarded_}; }
 
@@ -42,6 +43,8 @@ class ShmLink : public Link {
   std::uint32_t mtu_;
   std::optional<RingWriter> writer_;
   std::optional<RingReader> reader_;
+  Time found_empty_at_{};
+  Time may_have_more_at_ = never;
   Time full_since_ = never;
   Time retry_at_ = never;
   bool discarding_ = false;

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <bit>
 #include <cstdint>
+#include <span>
 #include <vector>
 
 namespace uroce {
@@ -27,12 +29,18 @@ class Ring {
 
   T& operator[](std::uint64_t index) { return slots_[index & mask_]; }
   const T& operator[](std::uint64_t index) const { return slots_[index & mask_]; }
+  /// Up to `count` slots from `index` on, as far as they follow each other in memory.
+  std::span<T> run_from(std::uint64_t index, std::size_t count) {
+    return {&(*this)[index], std::min(count, mask_ + 1 - slot_of(index))};
+  }
   T& front() { return (*this)[begin_]; }
   const T& front() const { return (*this)[begin_]; }
 
   /// The new entry still holds what its slot last held.
   T& push() { return (*this)[end_++]; }
-  void pop() { ++begin_; }
+  /// For entries that have been filled already.
+  void push(std::size_t count) { end_ += count; }
+  void pop(std::size_t count = 1) { begin_ += count; }
   void clear() { begin_ = end_; }
 
  private:

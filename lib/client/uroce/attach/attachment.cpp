@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <stdexcept>
 
+#include <uroce/base/no_cancellation.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/engine/engine.hpp>
 
@@ -14,12 +15,11 @@ namespace uroce {
 namespace {
 
 // The poller's tags, above those of the links.
-constexpr std::uint64_t daemon_tag = 1 << 16;
+constexpr std::uint64_t daemon_tag = attach::shard_count * attach::PeerLinks::tags_per_shard;
 constexpr std::uint64_t wake_event_tag = daemon_tag + 1;
 
 constexpr Duration socket_poll_interval = std::chrono::microseconds(200);
-/// How often a ring with no doorbell is read.
-constexpr Duration silent_ring_interval = std::chrono::milliseconds(1);
+constexpr unsigned polls_to_drain = shm::FrameRing::slots / Link::max_burst;
 /// A caller may be waiting for what another thread does.
 constexpr Duration longest_sleep = std::chrono::milliseconds(100);
 
@@ -34,52 +34,89 @@ shm::MessageSocket connect_to_daemon(std::filesystem::path path) {
 }  // namespace
 
 Attachment::Attachment(const AttachOptions& options)
-    : daemon_(connect_to_daemon(options.socket)),
-      wake_event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)),
-      device_(allocator_, *this, system_entropy()),
-      links_(device_, daemon_, poller_, options),
-      qp_serial_(system_entropy()()) {
-  if (!poller_.watch(daemon_.descriptor(), daemon_tag) || !poller_.watch(wake_event_.get(), wake_event_tag))
+    : shared_{attach::DaemonSocket(connect_to_daemon(options.socket)), options},
+      wake_event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
+  if (!options.counters_folder.empty()) counter_file_.emplace(options.counters_folder);
+  shards_[0] = std::make_unique<attach::Shard>(shared_, static_cast<Channel&>(*this), allocator_,
+                                               counter_file_ ? &*counter_file_ : nullptr);
+  if (!shared_.poller.watch(shared_.daemon.unlocked().descriptor(), daemon_tag) ||
+      !shared_.poller.watch(wake_event_.get(), wake_event_tag))
     throw_errno("cannot wait for the daemon");
   keep_spare_descriptors();
-  device_.engine().adopt(port().congestion);
-  if (!options.counters_folder.empty()) counter_file_.emplace(options.counters_folder);
-  device_.set_progress([this](Time deadline) { make_progress(deadline); });
+  std::ranges::generate(qp_serials_, system_entropy());
+  device().set_progress([this](Time deadline) { make_progress(deadline); });
 }
 
-void Attachment::submit(const control::Request& request) { attach::send(daemon_, request); }
+Attachment::~Attachment() {
+  if (!is_disowned_) for_each_shard(&attach::Shard::save_counters);
+}
+
+void Attachment::for_each_shard(const std::function<void(attach::Shard&)>& visit) {
+  for (const auto& each : shards_)
+    if (each) visit(*each);
+}
+
+attach::Shard& Attachment::find_or_add_shard(attach::ShardIndex index) {
+  if (!shards_.at(index)) {
+    shards_[index] = std::make_unique<attach::Shard>(shard(0), static_cast<Channel&>(*this), index);
+    shard_bits_ |= 1U << index;
+  }
+  return shard(index);
+}
 
 bool Attachment::owns_qp_number(std::uint32_t number) const {
   return attach::block_of(number) == port().block && number % port().qp_stride == 0;
 }
 
+std::optional<std::uint32_t> Attachment::free_qp_number(attach::ShardIndex shard,
+                                                        const std::function<bool(std::uint32_t)>& is_unwanted) {
+  const std::uint32_t first = attach::first_qp_of(port().block) + attach::shard_start(shard);
+  const std::uint32_t count = (attach::shard_start(shard + 1) - attach::shard_start(shard)) / port().qp_stride;
+  const engine::Engine& engine = owner_of(shard).device().engine();
+  if (on_notice_ && engine.qp_count() == count) return std::nullopt;
+  for (std::uint32_t tried = 0; tried < count; ++tried) {
+    const std::uint32_t number = first + qp_serials_[shard]++ % count * port().qp_stride;
+    if (engine.find_qp(number) == nullptr && !(is_unwanted && is_unwanted(number))) return number;
+  }
+  return std::nullopt;
+}
+
+/// From the first shard while that has any, because peers make a ring for each shard that they send to.
 std::uint32_t Attachment::next_qp_number() {
-  check_range("the number of QPs", device_.qp_count() + 1, 1, max_qps());
-  return attach::first_qp_of(port().block) + (qp_serial_++ % max_qps()) * port().qp_stride;
+  for (attach::ShardIndex shard = 0; shard < attach::shard_count; ++shard)
+    if (const std::optional<std::uint32_t> number = free_qp_number(shard)) return *number;
+  return check_range("the number of QPs", max_qps() + 1, 1, max_qps());
 }
 
 Time Attachment::poll(Time now, Receiver& receiver) {
-  if (!on_notice_ && now >= next_socket_poll_) {
-    attend();
+  if (on_notice_) return never;
+  if (now >= next_socket_poll_) {
+    if (attend([this](attach::ShardIndex, std::uint16_t link) { shard(0).links().on_doorbell(link); })) read_messages();
     next_socket_poll_ = now + socket_poll_interval;
   }
-  links_.close_drained_rings();
+  shard(0).links().close_drained_rings();
   if (!notices_.empty()) [[unlikely]] {
     // A peer's last frames left before its disconnection did.
-    if (links_.has_frames() && ++polls_with_notices_held_ <= shm::FrameRing::slots / Link::max_burst) return now;
+    if (shard(0).links().has_frames() && ++polls_with_notices_held_ <= polls_to_drain) return now;
     polls_with_notices_held_ = 0;
     notices_received_ += notices_.size();
-    for (; !notices_.empty(); notices_.pop_front())
-      on_notice_ ? on_notice_(notices_.front()) : receiver.on_notice(notices_.front());
+    for (; !notices_.empty(); notices_.pop_front()) receiver.on_notice(notices_.front());
   }
-  if (!daemon_.flush()) return now + socket_poll_interval;
-  return links_.has_silent_ring() ? now + silent_ring_interval : never;
+  return shared_.daemon.flush() && !shard(0).links().has_silent_ring() ? never : now + socket_poll_interval;
+}
+
+void Attachment::deliver_notices() {
+  if (notices_.empty()) return;
+  for_each_shard([](attach::Shard& each) {
+    for (unsigned polls = 0; polls < polls_to_drain && each.links().has_frames(); ++polls) each.poll(clock());
+  });
+  for (; !notices_.empty(); notices_.pop_front()) on_notice_(notices_.front());
 }
 
 void Attachment::make_progress(Time deadline) {
   using namespace std::chrono_literals;
   if (lost_) throw std::runtime_error("the daemon has ended; start it again, and attach anew");
-  const Counters& counters = device_.counters();
+  const Counters& counters = device().counters();
   const auto activity = [&] {
     return counters.rx_packets + counters.tx_packets + counters.req_cqe_error + notices_received_;
   };
@@ -88,58 +125,79 @@ void Attachment::make_progress(Time deadline) {
   const Time due = std::min(poll(now), deadline);
   if (activity() != before || lost_) active_at_ = now;
   if (now - active_at_ < 50us || due <= now) return;
-  if (ask_to_be_woken(shm::Wake::for_any)) sleep(std::min<Duration>(due - now, longest_sleep));
-  links_.wish(shm::Wake::for_none);
+  attach::PeerLinks& links = shard(0).links();
+  links.wish(shm::Wake::for_any);
+  if (!links.has_frames()) sleep(std::min<Duration>(due - now, longest_sleep));
+  links.wish(shm::Wake::for_none);
   next_socket_poll_ = {};
 }
 
-bool Attachment::ask_to_be_woken(shm::Wake wake) {
-  links_.wish(wake);
-  return !links_.has_frames();
+void Attachment::wake() const {
+  const NoCancellation uninterrupted;
+  eventfd_write(wake_event_.get(), 1);
 }
 
-void Attachment::wake() const { eventfd_write(wake_event_.get(), 1); }
-
-void Attachment::attend() {
-  for (const epoll_event& event : poller_.ready()) {
+bool Attachment::attend(const std::function<void(attach::ShardIndex, std::uint16_t)>& on_doorbell) {
+  bool has_messages = false;
+  for (const epoll_event& event : shared_.poller.ready()) {
+    const std::uint64_t tag = event.data.u64;
     eventfd_t count = 0;
-    if (event.data.u64 == daemon_tag)
-      read_messages();
-    else if (event.data.u64 == wake_event_tag)
+    if (tag == daemon_tag)
+      has_messages = true;
+    else if (tag == wake_event_tag)
       eventfd_read(wake_event_.get(), &count);
     else
-      links_.on_doorbell(event.data.u64);
+      on_doorbell(tag / attach::PeerLinks::tags_per_shard, tag % attach::PeerLinks::tags_per_shard);
   }
+  return has_messages;
 }
 
 void Attachment::read_messages() {
-  using namespace attach;
   using Next = shm::MessageSocket::Next;
-  for (Next next{}; (next = daemon_.peek()) != Next::nothing;) {
+  shm::MessageSocket& daemon = shared_.daemon.unlocked();
+  for (Next next{}; (next = daemon.peek()) != Next::nothing;) {
     // No sooner, because another thread of the program may take a descriptor as soon as it is free.
     if (next == Next::message_with_files) spare_descriptors_ = {};
-    std::optional<shm::MessageSocket::Message> received = daemon_.receive();
+    std::optional<shm::MessageSocket::Message> received = daemon.receive();
     if (!received) break;
-    const Message message = decode(received->bytes).value_or(Denial::other_version);
-    if (const auto* notice = std::get_if<control::Notice>(&message)) notices_.push_back(*notice);
-    if (const auto* from = std::get_if<DirectRing>(&message)) open_peer_ring(*from, *received);
-    if (const auto* gone = std::get_if<ProgramGone>(&message)) links_.on_gone(gone->block);
-    if (const auto* refused = std::get_if<ClaimRefused>(&message)) break_qps(links_.qps_with(refused->claim));
+    on_message(attach::decode(received->bytes).value_or(attach::Denial::other_version), *received);
   }
   keep_spare_descriptors();
-  if (daemon_.ended()) lose_daemon();
+  if (on_notice_) deliver_notices();
+  if (daemon.ended()) lose_daemon();
 }
 
-void Attachment::open_peer_ring(const attach::DirectRing& from, shm::MessageSocket::Message& received) try {
-  if (received.lost_ring == shm::RingLoss::no_descriptor)
-    throw std::runtime_error("this process has no descriptor to spare; raise `ulimit -n`");
-  links_.on_ring(from, std::move(received.ring));
-  if (!keep_spare_descriptors()) links_.give_up_doorbell(from.block);
-} catch (const std::runtime_error& failure) {
-  std::fputs(
-      fmt::format("uroce: cannot receive from a new peer, so QPs connected to it fail: {}\n", failure.what()).c_str(),
-      stderr);
-  break_qps(links_.qps_connected_to(from.block));
+void Attachment::on_message(const attach::Message& message, shm::MessageSocket::Message& received) {
+  using namespace attach;
+  if (const auto* notice = std::get_if<control::Notice>(&message)) notices_.push_back(*notice);
+  if (std::holds_alternative<DirectRing>(message) || std::holds_alternative<UplinkRing>(message))
+    open_ring(message, received);
+  if (const auto* gone = std::get_if<ProgramGone>(&message))
+    for_each_shard([&](Shard& each) { each.links().on_gone(gone->block, clock()); });
+  if (const auto* refused = std::get_if<ClaimRefused>(&message))
+    for_each_shard([&](Shard& each) { each.break_qps(each.links().qps_with(refused->claim)); });
+}
+
+void Attachment::open_ring(const attach::Message& message, shm::MessageSocket::Message& received) {
+  const auto* direct = std::get_if<attach::DirectRing>(&message);
+  const attach::ShardIndex index = direct != nullptr ? direct->reader : std::get<attach::UplinkRing>(message).shard;
+  attach::Shard* reader = nullptr;
+  try {
+    reader = &owner_of(index);
+    if (received.lost_ring == shm::RingLoss::no_descriptor)
+      throw std::runtime_error("this process has no descriptor to spare; raise `ulimit -n`");
+    if (!received.ring.memory) throw std::runtime_error("the daemon has no descriptor to spare; raise its `ulimit -n`");
+    attach::PeerLinks& links = reader->links();
+    const std::uint16_t link = direct != nullptr ? links.on_ring(*direct, std::move(received.ring))
+                                                 : links.on_uplink_ring(std::move(received.ring));
+    if (!keep_spare_descriptors()) links.give_up_doorbell(link);
+  } catch (const std::runtime_error& failure) {
+    std::fputs(
+        fmt::format("uroce: cannot receive from a new peer, so QPs connected to it fail: {}\n", failure.what()).c_str(),
+        stderr);
+    if (reader != nullptr)
+      reader->break_qps(reader->links().qps_connected_to(direct != nullptr ? direct->block : attach::block_count));
+  }
 }
 
 bool Attachment::keep_spare_descriptors() {
@@ -149,32 +207,19 @@ bool Attachment::keep_spare_descriptors() {
   });
 }
 
-void Attachment::break_qps(std::span<const std::uint32_t> numbers) {
-  for (const std::uint32_t number : numbers) {
-    device_.engine().environment().raise(EventKind::qp_fatal, number);
-    fail_qp(number);
-  }
-}
-
-void Attachment::fail_qp(std::uint32_t number) {
-  engine::ScheduledQp& qp = *device_.engine().find_qp(number);
-  if (qp.state() != QpState::reset) device_.engine().modify_qp(qp, {.state = QpState::error});
-}
-
 void Attachment::lose_daemon() {
   lost_ = true;
-  poller_.forget(daemon_.descriptor());
-  device_.engine().environment().raise(EventKind::device_fatal, 0);
-  device_.engine().for_each_qp([this](const transport::Qp& qp) { fail_qp(qp.number()); });
-  links_.close_all();
+  shared_.poller.forget(shared_.daemon.unlocked().descriptor());
+  device().engine().environment().raise(EventKind::device_fatal, 0);
+  for_each_shard(&attach::Shard::lose_daemon);
 }
 
 void Attachment::disown() {
   lost_ = true;
-  poller_.abandon();
-  daemon_ = shm::MessageSocket({});
-  counter_file_.reset();
-  links_.close_all();
+  is_disowned_ = true;
+  shared_.poller.abandon();
+  shared_.daemon.unlocked() = shm::MessageSocket({});
+  for_each_shard([](attach::Shard& each) { each.links().close_all(); });
 }
 
 }  // namespace uroce

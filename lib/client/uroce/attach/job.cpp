@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <fstream>
 
+#include <uroce/base/no_cancellation.hpp>
 #include <uroce/base/text.hpp>
 
 namespace uroce {
@@ -18,11 +19,13 @@ std::string environment_text(const char* name) {
   return text != nullptr ? text : "";
 }
 
+using ShardCounters = std::array<Counters, attach::shard_count>;
+
 FileDescriptor new_counter_file(const std::filesystem::path& folder) {
   std::string path = folder / "XXXXXX";
   FileDescriptor file(mkostemp(path.data(), O_CLOEXEC));
   // Written, and not only sized, so that a full disk shows here.
-  const Counters zero;
+  const ShardCounters zero;
   if (!file || write(file.get(), &zero, sizeof zero) != sizeof zero)
     throw_errno("cannot keep counters in " + printable(folder.native()));
   return file;
@@ -45,14 +48,15 @@ AttachOptions AttachOptions::from_environment() {
 
 namespace attach {
 
-CounterFile::CounterFile(const std::filesystem::path& folder) : mapping_(new_counter_file(folder), sizeof(Counters)) {}
+CounterFile::CounterFile(const std::filesystem::path& folder)
+    : mapping_(new_counter_file(folder), sizeof(ShardCounters)) {}
 
 JobCounters add_up_counter_files(const std::filesystem::path& folder) {
   JobCounters job;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
-    Counters counters;
-    if (!std::ifstream(entry.path()).read(reinterpret_cast<char*>(&counters), sizeof counters)) continue;
-    job.total += counters;
+    ShardCounters shards;
+    if (!std::ifstream(entry.path()).read(reinterpret_cast<char*>(&shards), sizeof shards)) continue;
+    for (const Counters& counters : shards) job.total += counters;
     ++job.processes;
   }
   return job;
@@ -78,6 +82,7 @@ bool SharedCapture::replace_old_content() {
 
 void SharedCapture::add(Bytes frame) {
   if (!file_) return;
+  const NoCancellation uninterrupted;
   timespec now{};
   clock_gettime(CLOCK_REALTIME, &now);
   const auto size = static_cast<std::uint32_t>(frame.size());

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 
+#include <uroce/attach/protocol.hpp>
 #include <uroce/attach/variables.hpp>
 #include <uroce/base/mapping.hpp>
 #include <uroce/link/impairment.hpp>
@@ -32,11 +33,13 @@ struct AttachOptions {
 
 namespace uroce::attach {
 
-/// One process's counters, where they outlast it.
+/// One process's counters, where they outlast it. Each shard has its own.
 class CounterFile {
  public:
   explicit CounterFile(const std::filesystem::path& folder);
-  void save(const Counters& counters) const { store(mapping_.data(), counters); }
+  void save(const Counters& counters, ShardIndex shard = 0) const {
+    store(mapping_.data() + shard * sizeof counters, counters);
+  }
 
  private:
   Mapping mapping_;

@@ -6,4 +6,5 @@ sources = files(
   'job.cpp',
   'peer_links.cpp',
   'protocol.cpp',
+  'shard.cpp',
 )

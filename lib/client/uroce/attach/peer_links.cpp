@@ -9,33 +9,47 @@ namespace {
 /// A closed link is reused only after this long, when no datagram can still be queued for it.
 constexpr Duration reuse_delay = std::chrono::seconds(2);
 
+/// Its port is known only once the daemon has answered.
+class Uplink : public shm::ShmLink {
+ public:
+  Uplink(SharedByShards& shared, ShardIndex shard) : ShmLink({}), shared_(shared), shard_(shard) {}
+
+  MacAddress mac() const override { return shared_.port.mac; }
+  std::uint32_t mtu() const override { return shared_.port.mtu; }
+  void accept_multicast(const MacAddress& group) override { shared_.daemon.send(JoinGroup{group, shard_}); }
+
+ private:
+  SharedByShards& shared_;
+  ShardIndex shard_;
+};
+
 }  // namespace
 
-const Welcome& Uplink::open() {
-  Greeting greeting = greet(daemon_, open_writer());
-  open_reader(std::move(greeting.ring));
-  return welcome_ = greeting.welcome;
-}
+PeerLinks::PeerLinks(Device& device, SharedByShards& shared, ShardIndex shard)
+    : device_(device), shared_(shared), shard_(shard) {
+  if (!shared.options.capture.empty()) capture_.emplace(shared.options);
+  auto uplink = std::make_unique<Uplink>(shared, shard);
+  Greeting greeting;
+  if (shard == 0) {
+    greeting = greet(shared.daemon.unlocked(), uplink->open_writer());
+    shared.port = greeting.welcome;
+  } else {
+    shared.daemon.send(UplinkRing{shard}, uplink->open_writer());
+  }
 
-PeerLinks::PeerLinks(Device& device, shm::MessageSocket& daemon, shm::Poller& poller, const AttachOptions& options)
-    : device_(device), daemon_(daemon), poller_(poller), job_(options.job), impairment_(options.impairment) {
-  if (!options.capture.empty()) capture_.emplace(options);
-  auto uplink = std::make_unique<Uplink>(daemon);
-  port_ = uplink->open();
-  poller_.watch(uplink->reader()->doorbell(), 0);
-
-  LinkAddresses addresses{.vlan = port_.vlan};
-  for (const IpAddress& address : port_.addresses.all().first(port_.wired_addresses))
+  LinkAddresses addresses{.vlan = shared.port.vlan};
+  for (const IpAddress& address : shared.port.addresses.all().first(shared.port.wired_addresses))
     addresses.subnets.push_back({address, 0});
   add(std::move(uplink), std::move(addresses));
+  if (shard == 0) on_uplink_ring(std::move(greeting.ring));
   device_.engine().steer_by(*this);
 }
 
 void PeerLinks::add(std::unique_ptr<shm::ShmLink> rings, LinkAddresses addresses) {
   auto peer = std::make_unique<Peer>(Peer{.rings = rings.get()});
   peer->link = std::move(rings);
-  if (std::optional<Impairment> impairment = impairment_) {
-    impairment->seed += (std::uint64_t{port_.block} << 16) + peers_.size();
+  if (std::optional<Impairment> impairment = shared_.options.impairment) {
+    impairment->seed += (std::uint64_t{shard_} << 32) + (std::uint64_t{shared_.port.block} << 16) + peers_.size();
     auto impaired = std::make_unique<ImpairedLink>(std::move(peer->link), *impairment);
     peer->impaired = impaired.get();
     peer->link = std::move(impaired);
@@ -47,48 +61,65 @@ void PeerLinks::add(std::unique_ptr<shm::ShmLink> rings, LinkAddresses addresses
         });
   device_.engine().add_link(*peer->link, std::move(addresses));
   peers_.push_back(std::move(peer));
+  links_to_read_.resize(peers_.size());
 }
 
-std::uint16_t PeerLinks::direct_link(Block block) {
-  if (link_of_block_[block] != 0) return link_of_block_[block];
+std::uint16_t PeerLinks::direct_link(const Route& route) {
+  if (const auto found = links_.find(route); found != links_.end()) return found->second;
+  const NoCancellation uninterrupted;
   const auto is_spare = [&](const auto& peer) {
     const bool may_be_reused = peer->ended <= device_.now() - reuse_delay;
-    return (may_be_reused || peer->block == block) && peer->connected_qps == 0 && peer->rings->reader() == nullptr;
+    return (may_be_reused || peer->route == route) && peer->connected_qps == 0 && peer->rings->reader() == nullptr;
   };
   const std::uint16_t link = std::ranges::find_if(peers_, is_spare) - peers_.begin();
+  const Welcome& port = shared_.port;
   if (link == peers_.size())
-    add(std::make_unique<shm::ShmLink>(port_.mac, port_.mtu), {.vlan = port_.vlan, .any_address = true});
+    add(std::make_unique<shm::ShmLink>(port.mac, port.mtu), {.vlan = port.vlan, .any_address = true});
   std::erase(draining_, peers_[link].get());
-  peers_[link]->block = block;
+  peers_[link]->route = route;
   peers_[link]->ended = never;
-  return link_of_block_[block] = link;
+  return links_[route] = link;
 }
 
 std::uint16_t PeerLinks::link_to(const Path& path, std::uint32_t peer_qp) {
   if (!path.is_local()) return 0;
-  // A frame for a QP that no program can have loops back to this program, which counts it as a drop.
-  const Block block = block_of(peer_qp) < block_count ? block_of(peer_qp) : port_.block;
-  const std::uint16_t link = direct_link(block);
+  const Route own{shared_.port.block, shard_, shard_};
+  // A frame for a QP that no program can have loops back to this shard, which counts it as a drop.
+  const Route route =
+      block_of(peer_qp) < block_count ? Route{static_cast<Block>(block_of(peer_qp)), shard_of(peer_qp), shard_} : own;
+  const std::uint16_t link = direct_link(route);
   if (shm::ShmLink& rings = *peers_[link]->rings; !rings.has_writer()) {
-    if (block == port_.block)
+    const NoCancellation uninterrupted;
+    if (route == own)
       open_reader(link, rings.open_writer(), true);
     else
-      send(daemon_, DirectRing{job_, block}, rings.open_writer());
+      shared_.daemon.send(DirectRing{shared_.options.job, route.block, shard_, route.far}, rings.open_writer());
   }
   return link;
+}
+
+bool PeerLinks::have_same_peer(std::uint16_t link, std::uint16_t other) const {
+  return peers_[link]->route.block == peers_[other]->route.block && peers_[link]->ended == peers_[other]->ended;
+}
+
+std::span<const std::uint16_t> PeerLinks::links_to_read() {
+  std::size_t count = 0;
+  for (const Reader& reader : readers_)
+    if (reader.ring->needs_polling()) links_to_read_[count++] = reader.link;
+  return std::span(links_to_read_).first(count);
 }
 
 void PeerLinks::on_connected(std::uint32_t qp, const Path& path, std::uint32_t peer_qp) {
   const Connection& connection = connections_[qp] = {path.link, {path.destination, peer_qp}};
   ++peers_[path.link]->connected_qps;
-  if (path.link == 0) send(daemon_, Claim{qp, connection.peer});
+  if (path.link == 0) shared_.daemon.send(Claim{qp, connection.peer});
 }
 
 void PeerLinks::on_disconnected(std::uint32_t qp) {
   const auto entry = connections_.extract(qp);
   if (!entry) return;
   --peers_[entry.mapped().link]->connected_qps;
-  if (entry.mapped().link == 0) send(daemon_, Release{entry.mapped().peer});
+  if (entry.mapped().link == 0) shared_.daemon.send(Release{entry.mapped().peer});
 }
 
 std::vector<std::uint32_t> PeerLinks::qps_with(const Claim& claim) const {
@@ -103,17 +134,25 @@ std::vector<std::uint32_t> PeerLinks::qps_with(const Claim& claim) const {
 std::vector<std::uint32_t> PeerLinks::qps_connected_to(Block block) const {
   std::vector<std::uint32_t> qps;
   for (const auto& [qp, connection] : connections_)
-    if (connection.link != 0 && peers_[connection.link]->block == block) qps.push_back(qp);
+    if (peers_[connection.link]->route.block == block) qps.push_back(qp);
   return qps;
 }
 
-void PeerLinks::on_ring(const DirectRing& from, shm::RingFiles ring) {
-  open_reader(direct_link(from.block), std::move(ring), job_ != 0 && from.job == job_);
+std::uint16_t PeerLinks::on_ring(const DirectRing& from, shm::RingFiles ring) {
+  const std::uint64_t job = shared_.options.job;
+  const std::uint16_t link = direct_link({from.block, from.writer, from.reader});
+  open_reader(link, std::move(ring), from.block == shared_.port.block || (job != 0 && from.job == job));
+  return link;
 }
 
-void PeerLinks::give_up_doorbell(Block block) {
-  shm::RingReader& reader = *peers_[link_of_block_[block]]->rings->reader();
-  poller_.forget(reader.doorbell());
+std::uint16_t PeerLinks::on_uplink_ring(shm::RingFiles ring) {
+  open_reader(0, std::move(ring), false);
+  return 0;
+}
+
+void PeerLinks::give_up_doorbell(std::uint16_t link) {
+  shm::RingReader& reader = *peers_[link]->rings->reader();
+  shared_.poller.forget(reader.doorbell());
   reader.take_doorbell();
   ++silent_rings_;
 }
@@ -124,45 +163,45 @@ void PeerLinks::open_reader(std::uint16_t link, shm::RingFiles ring, bool within
   peer.rings->open_reader(std::move(ring));
   peer.within_job = within_job;
   if (peer.impaired != nullptr) peer.impaired->spare_inbound(within_job);
-  peer.rings->reader()->wish(wish_);
-  poller_.watch(peer.rings->reader()->doorbell(), link);
+  shm::RingReader& reader = *readers_.emplace_back(Reader{peer.rings->reader(), link}).ring;
+  reader.wish(wish_);
+  shared_.poller.watch(reader.doorbell(), shard_ * tags_per_shard + link);
 }
 
 void PeerLinks::close_reader(Peer& peer) {
   const shm::RingReader* reader = peer.rings->reader();
   if (reader == nullptr) return;
   if (reader->doorbell() < 0) --silent_rings_;
-  poller_.forget(reader->doorbell());
+  shared_.poller.forget(reader->doorbell());
+  std::erase_if(readers_, [&](const Reader& each) { return each.ring == reader; });
   peer.rings->close_reader();
 }
 
-void PeerLinks::on_gone(Block block) {
-  const std::uint16_t link = std::exchange(link_of_block_.at(block), 0);
-  if (link == 0) return;
-  Peer& peer = *peers_[link];
-  peer.rings->close_writer();
-  peer.ended = device_.now();
-  draining_.push_back(&peer);
+void PeerLinks::on_gone(Block block, Time now) {
+  const auto first = links_.lower_bound({block});
+  const auto last = links_.lower_bound({static_cast<Block>(block + 1)});
+  for (auto entry = first; entry != last; ++entry) {
+    Peer& peer = *peers_[entry->second];
+    peer.rings->close_writer();
+    peer.ended = now;
+    draining_.push_back(&peer);
+  }
+  links_.erase(first, last);
 }
 
 void PeerLinks::on_doorbell(std::uint16_t link) {
   shm::RingReader* reader = peers_[link]->rings->reader();
-  if (reader != nullptr && !reader->silence_doorbell()) poller_.forget(reader->doorbell());
+  if (reader != nullptr && !reader->silence_doorbell()) shared_.poller.forget(reader->doorbell());
 }
 
-bool PeerLinks::has_frames() const {
-  return std::ranges::any_of(
-      peers_, [](const auto& peer) { return peer->rings->reader() != nullptr && peer->rings->reader()->has_frames(); });
-}
-
-void PeerLinks::wish(shm::Wake wake) {
+void PeerLinks::wish(shm::Wake wake, bool looks_again) {
   wish_ = wake;
-  for (const auto& peer : peers_)
-    if (peer->rings->reader() != nullptr) peer->rings->reader()->wish(wake);
+  for (const Reader& reader : readers_) reader.ring->wish(wake, looks_again);
 }
 
 void PeerLinks::close_drained_rings() {
   if (draining_.empty()) return;
+  const NoCancellation uninterrupted;
   std::erase_if(draining_, [this](Peer* peer) {
     if (peer->rings->reader() != nullptr && peer->rings->reader()->has_frames()) return false;
     close_reader(*peer);

@@ -3,8 +3,8 @@
 #include <map>
 
 #include <uroce/api/device.hpp>
+#include <uroce/attach/daemon_socket.hpp>
 #include <uroce/attach/job.hpp>
-#include <uroce/attach/protocol.hpp>
 #include <uroce/engine/steering.hpp>
 #include <uroce/link/impaired_link.hpp>
 #include <uroce/shm/poller.hpp>
@@ -12,66 +12,83 @@
 
 namespace uroce::attach {
 
-/// Link 0, which leads through the daemon to other hosts and to multicast groups.
-class Uplink : public shm::ShmLink {
- public:
-  explicit Uplink(shm::MessageSocket& daemon) : ShmLink({}), daemon_(daemon) {}
-
-  /// Sends `Hello`, and opens both rings.
-  const Welcome& open();
-
-  MacAddress mac() const override { return welcome_.mac; }
-  std::uint32_t mtu() const override { return welcome_.mtu; }
-  void accept_multicast(const MacAddress& group) override { attach::send(daemon_, JoinGroup{group}); }
-
- private:
-  shm::MessageSocket& daemon_;
-  Welcome welcome_;
+/// What all shards of a program have in common.
+struct SharedByShards {
+  DaemonSocket daemon;
+  AttachOptions options;
+  shm::Poller poller{};
+  Welcome port{};
 };
 
-/// A program's links: the uplink, and one straight to each program that it talks to, itself included. Each end makes
-/// the ring that it writes to when it first needs it. Doorbells are watched under their link's index.
+/// One shard's links: link 0, the uplink, which leads through the daemon to other hosts and to multicast groups; and
+/// one straight to each shard of a program that it talks to, its own included. Each end makes the ring that it writes
+/// to when it first needs it.
 class PeerLinks final : public engine::Steering, Pinned {
  public:
-  PeerLinks(Device& device, shm::MessageSocket& daemon, shm::Poller& poller, const AttachOptions& options);
+  /// A doorbell's tag in the poller is its shard times this, plus its link's index.
+  static constexpr std::uint64_t tags_per_shard = 1 << 16;
 
-  const Welcome& port() const { return port_; }
+  /// The first shard greets the daemon, and fills in `shared.port`.
+  PeerLinks(Device& device, SharedByShards& shared, ShardIndex shard);
 
   std::uint16_t link_to(const Path& path, std::uint32_t peer_qp) override;
   bool leads_to(std::uint16_t link, std::uint32_t peer_qp) const override {
-    return link == 0 || peers_[link]->block == block_of(peer_qp);
+    return link == 0 || peers_[link]->route.block == block_of(peer_qp);
   }
+  bool have_same_peer(std::uint16_t link, std::uint16_t other) const override;
+  std::span<const std::uint16_t> links_to_read() override;
   void on_connected(std::uint32_t qp, const Path& path, std::uint32_t peer_qp) override;
   void on_disconnected(std::uint32_t qp) override;
 
-  /// Throws std::runtime_error for files that are no ring.
-  void on_ring(const DirectRing& from, shm::RingFiles ring);
-  /// Frees the descriptor that the program's ring takes. Nothing then announces its frames.
-  void give_up_doorbell(Block block);
+  // These throw std::runtime_error for files that are no ring, and return the ring's link.
+  std::uint16_t on_ring(const DirectRing& from, shm::RingFiles ring);
+  std::uint16_t on_uplink_ring(shm::RingFiles ring);
+  /// Frees the descriptor that the link's incoming ring takes. Nothing then announces its frames.
+  void give_up_doorbell(std::uint16_t link);
   /// Whether some ring has no doorbell, and so needs polling.
   bool has_silent_ring() const { return silent_rings_ != 0; }
-  void on_gone(Block block);
+  void on_gone(Block block, Time now);
   void on_doorbell(std::uint16_t link);
   /// The QPs that still rely on a claim.
   std::vector<std::uint32_t> qps_with(const Claim& claim) const;
-  /// The QPs that are connected to a program.
+  /// The QPs that are connected to a program, or with `block_count`, to other hosts.
   std::vector<std::uint32_t> qps_connected_to(Block block) const;
 
-  bool has_frames() const;
-  void wish(shm::Wake wake);
+  bool has_frames() const {
+    return std::ranges::any_of(readers_, [](const Reader& reader) { return reader.ring->has_frames(); });
+  }
+  bool needs_polling() const {
+    return std::ranges::any_of(readers_, [](const Reader& reader) { return reader.ring->needs_polling(); });
+  }
+  /// See `RingReader::wish`.
+  void wish(shm::Wake wake, bool looks_again = false);
   /// Frees the rings of programs that have gone, once they are read.
   void close_drained_rings();
   void close_all();
 
  private:
+  struct Route {
+    Block block = block_count;
+    ShardIndex far = 0;
+    /// This one's, unless the program has one engine for all shards.
+    ShardIndex near = 0;
+
+    auto operator<=>(const Route&) const = default;
+  };
+
   struct Peer {
     shm::ShmLink* rings = nullptr;
     ImpairedLink* impaired = nullptr;
     std::unique_ptr<Link> link{};
-    Block block = block_count;
+    Route route{};
     bool within_job = false;
     std::size_t connected_qps = 0;
     Time ended = never;
+  };
+
+  struct Reader {
+    shm::RingReader* ring;
+    std::uint16_t link;
   };
 
   struct Connection {
@@ -80,20 +97,19 @@ class PeerLinks final : public engine::Steering, Pinned {
   };
 
   void add(std::unique_ptr<shm::ShmLink> rings, LinkAddresses addresses);
-  std::uint16_t direct_link(Block block);
+  std::uint16_t direct_link(const Route& route);
   void open_reader(std::uint16_t link, shm::RingFiles ring, bool within_job);
   void close_reader(Peer& peer);
 
   Device& device_;
-  shm::MessageSocket& daemon_;
-  shm::Poller& poller_;
-  std::uint64_t job_;
-  std::optional<Impairment> impairment_;
+  SharedByShards& shared_;
+  ShardIndex shard_;
   std::optional<SharedCapture> capture_;
-  Welcome port_;
   std::vector<std::unique_ptr<Peer>> peers_;
-  /// 0 where there is none.
-  std::array<std::uint16_t, block_count> link_of_block_{};
+  /// Side by side, because every poll looks at each.
+  std::vector<Reader> readers_;
+  std::vector<std::uint16_t> links_to_read_;
+  std::map<Route, std::uint16_t> links_;
   std::map<std::uint32_t, Connection> connections_;
   std::vector<Peer*> draining_;
   std::size_t silent_rings_ = 0;

@@ -9,7 +9,7 @@
 // The messages between a program and its daemon. A message is its index in `Message`, and then its bytes.
 namespace uroce::attach {
 
-inline constexpr std::uint32_t protocol_version = 3;
+inline constexpr std::uint32_t protocol_version = 4;
 
 /// A program's share of the QP numbers, so that a number tells which program has the QP.
 using Block = std::uint16_t;
@@ -20,6 +20,21 @@ inline constexpr Block block_count = 511;
 constexpr std::uint32_t first_qp_of(Block block) { return control::first_attached_qp + block * block_qps; }
 /// At least `block_count` for a QP that no program can have.
 constexpr std::uint32_t block_of(std::uint32_t qp) { return (qp - control::first_attached_qp) / block_qps; }
+
+/// A program may run several engines, so that its threads need not share one. Each has a shard of the program's block,
+/// and rings of its own, so a QP's number also tells which ring its frames go into. The first shard is the largest.
+using ShardIndex = std::uint8_t;
+inline constexpr ShardIndex shard_count = 16;
+
+/// Where a shard starts within a block. `shard_count` gives the block's end.
+constexpr std::uint32_t shard_start(std::uint32_t shard) {
+  return shard == 0 ? 0 : block_qps - (shard_count - shard) * 512;
+}
+constexpr ShardIndex shard_of(std::uint32_t qp) {
+  const std::uint32_t offset = qp % block_qps;
+  return offset < shard_start(1) ? 0 : 1 + (offset - shard_start(1)) / (shard_start(2) - shard_start(1));
+}
+static_assert(control::first_attached_qp % block_qps == 0);
 
 class AddressList {
  public:
@@ -68,6 +83,13 @@ struct Welcome {
 struct DirectRing {
   std::uint64_t job = 0;
   Block block = 0;
+  ShardIndex writer = 0;
+  ShardIndex reader = 0;
+};
+
+/// Comes with a ring between a further shard and the daemon, which answers with the ring for the other direction.
+struct UplinkRing {
+  ShardIndex shard = 0;
 };
 
 struct ProgramGone {
@@ -100,10 +122,11 @@ struct ClaimRefused {
 
 struct JoinGroup {
   MacAddress group{};
+  ShardIndex shard = 0;
 };
 
 using Message = std::variant<Denial, Hello, Welcome, DirectRing, ProgramGone, Claim, Release, ClaimRefused, JoinGroup,
-                             control::Request, control::Notice>;
+                             control::Request, control::Notice, UplinkRing>;
 
 void send(shm::MessageSocket& socket, const Message& message, shm::RingFiles ring = {});
 /// It checks only the kind and the size.

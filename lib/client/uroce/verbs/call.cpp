@@ -5,6 +5,7 @@
 namespace uroce::verbs {
 
 int fail_with(int error, std::string_view cause, const char* call) {
+  const NoCancellation uninterrupted;
   if (is_verbose()) std::fputs(fmt::format("uroce: {} failed: {}\n", call, cause).c_str(), stderr);
   return errno = error;
 }

@@ -1,27 +1,18 @@
 #pragma once
 
+#include <uroce/base/no_cancellation.hpp>
+
 #include "session.hpp"
 
-// How a C entry point runs its work: under the session's lock, with exceptions turned into errno.
+// How a C entry point runs its work: under the session's locks, with exceptions turned into errno.
 namespace uroce::verbs {
 
-/// A thread that was cancelled in one of our system calls would leave the engine half way.
-class NoCancellation : Pinned {
- public:
-  NoCancellation() { pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &before_); }
-  ~NoCancellation() { pthread_setcancelstate(before_, nullptr); }
-
- private:
-  int before_ = 0;
-};
-
 /// Sets errno, and returns it.
-int fail_with(const std::exception& failure, const char* call);
-int fail_with(int error, std::string_view cause, const char* call);
+[[gnu::noinline]] int fail_with(const std::exception& failure, const char* call);
+[[gnu::noinline]] int fail_with(int error, std::string_view cause, const char* call);
 
 /// 0, or the error.
-int guarded(auto&& work, const char* call = __builtin_FUNCTION()) {
-  const NoCancellation uninterrupted;
+int catching(auto&& work, const char* call) {
   try {
     work();
     return 0;
@@ -30,11 +21,39 @@ int guarded(auto&& work, const char* call = __builtin_FUNCTION()) {
   }
 }
 
-/// Runs `work` under the lock. It is for data path calls, which poll the engine themselves.
+/// The same, for work that may make system calls.
+int guarded(auto&& work, const char* call = __builtin_FUNCTION()) {
+  const NoCancellation uninterrupted;
+  return catching(work, call);
+}
+
+inline void require_own(const Session& session) {
+  require(!session.is_inherited(), "this was made before a fork; open the device anew", EACCES);
+}
+
+/// For the data path: runs `work` under the lock of one shard's group.
+int on_shard(Session& session, const std::atomic<ShardIndex>& shard, auto&& work,
+             const char* call = __builtin_FUNCTION()) {
+  return catching(
+      [&] {
+        require_own(session);
+        bool should_split = false;
+        {
+          const DeviceLock::GroupGuard guard(session.mutex(), shard);
+          should_split = session.attachment().shards() != 1 && session.mutex().note_caller();
+          work(session);
+        }
+        if (should_split) [[unlikely]]
+          session.split();
+      },
+      call);
+}
+
+/// Runs `work` under all locks.
 int locked(Session& session, auto&& work, const char* call = __builtin_FUNCTION()) {
   return guarded(
       [&] {
-        require(!session.is_inherited(), "this was made before a fork; open the device anew", EACCES);
+        require_own(session);
         const std::lock_guard lock(session.mutex());
         work(session);
       },

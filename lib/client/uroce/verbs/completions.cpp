@@ -1,6 +1,4 @@
 // Completion queues, plain and extended, and their channels.
-#include <sched.h>
-
 #include "call.hpp"
 
 namespace uroce::verbs {
@@ -44,29 +42,47 @@ void free_slots(Session& session, Cq& cq, const Completion& polled) {
     --(qp.qp_base.srq != nullptr ? own(qp.qp_base.srq).slots : qp.receive_slots).used;
 }
 
-int poll_cq(ibv_cq* cq, int most, ibv_wc* into) {
+/// See `ReplyWait`.
+bool keeps_completion_back(Session& session, Cq& cq) {
+  if (cq.queue.empty()) return false;
+  if (cq.queue.size() > 1 || !cq.queue.oldest().ok()) cq.reply_wait.end();
+  const ShardIndex shard = cq.placement.shard;
+  return cq.reply_wait.is_waiting() &&
+         cq.reply_wait.goes_on(session.attachment().shard(shard).device().counters().rx_write_requests,
+                               session.progress().now(shard));
+}
+
+[[gnu::flatten]] int poll_cq(ibv_cq* plain, int most, ibv_wc* into) {
+  Cq& cq = own(plain);
   int count = 0;
-  bool should_yield = false;
-  const int error = locked(session_of(cq->context), [&](Session& session) {
-    CompletionQueue& queue = own(cq).queue;
-    if (queue.empty()) session.progress().poll();
-    for (Completion next; count < most && queue.poll({&next, 1}) == 1;) {
-      free_slots(session, own(cq), next);
-      into[count++] = work_completion_of(next);
-    }
-    should_yield = count == 0 && session.progress().should_yield();
+  YieldPolicy* yields = nullptr;
+  const int error = on_shard(session_of(cq.context), cq.placement.shard, [&](Session& session) {
+    ProgressThread& progress = session.progress();
+    const ShardIndex shard = cq.placement.shard.load(std::memory_order_relaxed);
+    if (cq.queue.empty() || cq.reply_wait.is_waiting()) progress.poll(shard);
+    if (!cq.reply_wait.is_waiting() || !keeps_completion_back(session, cq))
+      for (Completion next; count < most && cq.queue.poll({&next, 1}) == 1;) {
+        free_slots(session, cq, next);
+        into[count++] = work_completion_of(next);
+      }
+    YieldPolicy& policy = progress.yield_policy(shard);
+    if (count != 0)
+      policy.on_progress();
+    else if (policy.should_yield(progress.idle_for(shard), session.objects().cqs.size()))
+      yields = &policy;
   });
-  if (should_yield) sched_yield();
+  if (yields != nullptr) yields->yield();
   return error != 0 ? -error : count;
 }
 
-int req_notify_cq(ibv_cq* cq, int solicited_only) {
-  return locked(session_of(cq->context), [&](Session& session) {
-    own(cq).queue.arm(solicited_only != 0);
-    if (cq->channel != nullptr && !std::exchange(own(cq).is_awaited, true)) session.progress().begin_wait();
+int req_notify_cq(ibv_cq* plain, int solicited_only) {
+  Cq& cq = own(plain);
+  return on_shard(session_of(cq.context), cq.placement.shard, [&](Session& session) {
+    cq.queue.arm(solicited_only != 0);
+    if (cq.channel != nullptr && !std::exchange(cq.is_awaited, true)) session.progress().begin_wait(cq.placement.shard);
     // A ConnectX does so too, and programs that poll, arm and then sleep rely on it.
-    own(cq).queue.notify_of_unpolled();
-    session.deliver();
+    cq.queue.notify_of_unpolled();
+    session.deliver(cq.placement.shard);
   });
 }
 
@@ -139,7 +155,7 @@ ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* asked) {
 void leave_channel(Cq& cq) {
   if (cq.channel == nullptr) return;
   CompletionChannel& channel = own(cq.channel);
-  if (std::exchange(cq.is_awaited, false)) channel.session.progress().end_wait();
+  if (std::exchange(cq.is_awaited, false)) channel.session.progress().end_wait(cq.placement.shard);
   if (cq.channel_events.queued != 0) channel.events.extract_if([&](const Cq* named) { return named == &cq; });
   --channel.refcnt;
   cq.channel = nullptr;
@@ -151,6 +167,7 @@ void discard_work(Qp& qp, bool held_receive) {
   for (ibv_cq* cq : {shown.send_cq, shown.recv_cq}) {
     receives += own(cq).queue.purge(shown.qp_num);
     own(cq).last_qp = nullptr;
+    own(cq).reply_wait.end();
   }
   if (shown.srq != nullptr) own(shown.srq).slots.used -= receives;
   qp.send_slots.used = qp.receive_slots.used = 0;
@@ -209,26 +226,30 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
 }
 
 int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
-  return next_event(own(channel).session, channel->fd, [&](Session& session) {
-    Cq* notified = own(channel).events.pop().value_or(nullptr);
-    if (notified == nullptr) {
-      session.require_daemon();
-      return false;
+  for (const int descriptor = channel->fd;;) {
+    Cq* notified = nullptr;
+    const auto take = [&] {
+      require_own(own(channel).session);
+      pause_hooks(true);
+      notified = own(channel).events.pop([](Cq* named) { named->channel_events.on_read(); }).value_or(nullptr);
+      pause_hooks(false);
+      if (notified == nullptr) own(channel).session.require_daemon();
+    };
+    if (guarded(take) != 0) return -1;
+    if (notified != nullptr) {
+      *cq = notified->plain();
+      *cq_context = notified->cq_context;
+      return 0;
     }
-    --notified->channel_events.queued;
-    ++notified->channel_events.unacknowledged;
-    *cq = notified->plain();
-    *cq_context = notified->cq_context;
-    return true;
-  });
+    if (!wait_for_event(descriptor)) return -1;
+  }
 }
 
 void ibv_ack_cq_events(ibv_cq* cq, unsigned nevents) {
-  locked(session_of(cq->context), [&](Session& session) {
-    std::size_t& owed = own(cq).channel_events.unacknowledged;
-    owed -= std::min<std::size_t>(owed, nevents);
-    session.announce_change();
-  });
+  Session& session = session_of(cq->context);
+  // Another thread may destroy the CQ as soon as it is owed nothing.
+  own(cq).channel_events.on_acknowledged(nevents);
+  if (session.has_waiters()) locked(session, [](Session& own) { own.announce_change(); });
 }
 
 }  // extern "C"

@@ -101,7 +101,7 @@ int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
     const std::optional<ibv_async_event> next = own(context).events.pop();
     if (!next) return false;
     *event = *next;
-    if (EventCounts* counts = counts_named_by(*event)) *counts = {counts->queued - 1, counts->unacknowledged + 1};
+    if (EventCounts* counts = counts_named_by(*event)) counts->on_read();
     return true;
   });
 }
@@ -111,7 +111,7 @@ void ibv_ack_async_event(ibv_async_event* event) {
   if (counts == nullptr) return;
   // A CQ, an SRQ and a QP all begin with their context.
   locked(session_of(event->element.qp->context), [&](Session& session) {
-    counts->unacknowledged -= std::min<std::size_t>(counts->unacknowledged, 1);
+    counts->on_acknowledged(1);
     session.announce_change();
   });
 }

@@ -4,13 +4,14 @@
 
 #include <array>
 #include <deque>
+#include <mutex>
 #include <optional>
 
 #include <uroce/base/file_descriptor.hpp>
 
 namespace uroce::verbs {
 
-/// Events behind a descriptor that is readable while there are any. The session's lock guards it.
+/// Events behind a descriptor that is readable while there are any. It has a lock of its own.
 template <typename T>
 class EventQueue {
  public:
@@ -24,15 +25,25 @@ class EventQueue {
   int descriptor() const { return reader_.get(); }
   /// A byte written here leaves the descriptor readable for good.
   int writer() const { return writer_.get(); }
-  bool empty() const { return events_.empty(); }
+  bool empty() const {
+    const std::scoped_lock lock(mutex_);
+    return events_.empty();
+  }
 
   void push(T event) {
+    const std::scoped_lock lock(mutex_);
     events_.push_back(std::move(event));
     if (events_.size() == 1) send(writer_.get(), "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
   }
 
   std::optional<T> pop() {
+    return pop([](const T&) {});
+  }
+  /// Calls `on_pop(event)` under the lock, so that `extract_if` either finds the event or follows that call.
+  std::optional<T> pop(auto&& on_pop) {
+    const std::scoped_lock lock(mutex_);
     if (events_.empty()) return std::nullopt;
+    on_pop(events_.front());
     T oldest = std::move(events_.front());
     events_.pop_front();
     lower_if_empty();
@@ -41,6 +52,7 @@ class EventQueue {
 
   /// Removes the chosen events, and returns them.
   std::deque<T> extract_if(auto&& is_chosen) {
+    const std::scoped_lock lock(mutex_);
     std::deque<T> chosen;
     for (T& event : std::exchange(events_, {})) (is_chosen(event) ? chosen : events_).push_back(std::move(event));
     if (!chosen.empty()) lower_if_empty();
@@ -48,6 +60,7 @@ class EventQueue {
   }
 
   void close() {
+    const std::scoped_lock lock(mutex_);
     events_.clear();
     reader_ = {};
     writer_ = {};
@@ -59,6 +72,7 @@ class EventQueue {
     if (events_.empty()) recv(reader_.get(), &level, 1, MSG_DONTWAIT);
   }
 
+  mutable std::mutex mutex_;
   std::deque<T> events_;
   FileDescriptor reader_;
   FileDescriptor writer_;

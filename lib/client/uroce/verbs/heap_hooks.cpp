@@ -147,6 +147,10 @@ auto original_free() -> decltype(&hooked_free) {
   return found;
 }
 
+[[gnu::tls_model("initial-exec")]] constinit thread_local bool holds_frees = false;
+/// Each block's first word points to the next.
+[[gnu::tls_model("initial-exec")]] constinit thread_local void* held_blocks = nullptr;
+
 void* library_of(void* function) {
   Dl_info found{};
   return dladdr(function, &found) != 0 ? found.dli_fbase : nullptr;
@@ -166,10 +170,20 @@ extern "C" {
 void hooked_free(void* block) {
   const auto original = original_free();
   if (original == nullptr) return;
+  if (holds_frees && block != nullptr && uses_glibc_malloc.load(std::memory_order_relaxed)) {
+    *static_cast<void**>(block) = std::exchange(held_blocks, block);
+    return;
+  }
   resizing(block, 0, [&]() -> void* {
     original(block);
     return nullptr;
   });
+}
+
+void uroce_pause_hooks(bool is_paused) {
+  is_inside_hook = holds_frees = is_paused;
+  while (!is_paused && held_blocks != nullptr)
+    hooked_free(std::exchange(held_blocks, *static_cast<void**>(held_blocks)));
 }
 
 void* hooked_realloc(void* block, std::size_t size) {

@@ -16,9 +16,12 @@ verbs_code = static_library(
     'cm_multicast.cpp',
     'completions.cpp',
     'context.cpp',
+    'device_lock.cpp',
+    'fair_mutex.cpp',
     'helpers.cpp',
     'page_watch.cpp',
     'paths.cpp',
+    'placement.cpp',
     'posting.cpp',
     'progress_thread.cpp',
     'qp_state.cpp',
@@ -32,7 +35,6 @@ verbs_code = static_library(
   ),
   dependencies: [uroce['attach'], verbs_headers, fmt, threads],
   cpp_args: ['-DUROCE_VERSION="@0@"'.format(meson.project_version())] + hot_arguments,
-  override_options: optimised ? ['optimization=2'] : [],
 )
 
 verbs_exports = custom_target(

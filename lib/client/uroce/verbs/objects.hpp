@@ -8,9 +8,11 @@
 
 #include <uroce/api/uroce.hpp>
 
+#include "device_lock.hpp"
 #include "event_queue.hpp"
 #include "limits.hpp"
 #include "registered_pages.hpp"
+#include "reply_wait.hpp"
 #include "send_batch.hpp"
 
 // Each object begins with the struct that the program sees.
@@ -18,7 +20,7 @@ namespace uroce::verbs {
 
 class Session;
 
-[[noreturn]] inline void refuse(int error, const char* cause) {
+[[noreturn, gnu::noinline]] inline void refuse(int error, const char* cause) {
   throw std::system_error(error, std::generic_category(), cause);
 }
 inline void require(bool condition, const char* cause, int error = EINVAL) {
@@ -39,8 +41,23 @@ class Users {
 
 /// An object is destroyed only once the program has acknowledged each event that names it.
 struct EventCounts {
-  std::size_t queued = 0;
-  std::size_t unacknowledged = 0;
+  void on_read() {
+    ++unacknowledged;
+    --queued;
+  }
+  void on_acknowledged(std::size_t count) {
+    for (std::size_t owed = unacknowledged; !unacknowledged.compare_exchange_weak(owed, owed - std::min(owed, count));)
+      continue;
+  }
+
+  std::atomic<std::size_t> queued = 0;
+  std::atomic<std::size_t> unacknowledged = 0;
+};
+
+/// Which shard's lock guards a CQ or an SRQ. Its first QP decides.
+struct Placement {
+  std::atomic<ShardIndex> shard = 0;
+  bool is_decided = false;
 };
 
 /// The places in a work queue. As on a NIC, a request keeps its place until its completion, or a later one of that
@@ -103,6 +120,8 @@ struct Cq : ibv_cq_ex {
   ibv_cq* plain() { return ibv_cq_ex_to_cq(this); }
 
   CompletionQueue queue;
+  Placement placement;
+  ReplyWait reply_wait;
   Users users;
   EventCounts async_events;
   EventCounts channel_events;
@@ -120,15 +139,17 @@ struct Srq : ibv_srq {
   std::uint32_t max_sges;
   Users::Hold pd_hold;
   Slots slots{.depth = queue.depth()};
+  Placement placement{};
   Users users{};
   EventCounts async_events{};
 };
 
 struct Qp : ibv_qp_ex {
   Qp(const ProtectionDomain& domain, const CompletionQueue& cq, const QpOptions& options)
-      : ibv_qp_ex{}, pair(domain, cq, options) {}
+      : ibv_qp_ex{}, pair(domain, cq, options), shard(attach::shard_of(pair.number())) {}
 
   QueuePair pair;
+  const std::atomic<ShardIndex> shard;
   Slots send_slots;
   /// Unused with an SRQ.
   Slots receive_slots;
@@ -171,6 +192,7 @@ class Pool {
   void for_each(auto&& visit) const {
     for (const auto& [handle, object] : objects_) visit(*object);
   }
+  std::size_t size() const { return objects_.size(); }
   void remove(std::uint32_t handle) { objects_.erase(handle); }
   void remove_if(auto&& is_chosen) {
     std::erase_if(objects_, [&](const auto& entry) { return is_chosen(*entry.second); });
@@ -195,6 +217,8 @@ struct Objects {
   Pool<Cq> cqs;
   Pool<Srq> srqs;
   Pool<Qp> qps;
+  /// When each QP number was last given up.
+  std::unordered_map<std::uint32_t, Time> qps_freed_at;
   std::size_t memberships = 0;
   /// Of completion and CM channels, whose waiters must be woken if the daemon ends.
   std::set<int> channel_writers;
@@ -203,6 +227,8 @@ struct Objects {
 // These need the session's lock.
 ibv_context* open_context(Session& session);
 ibv_pd* new_domain(ibv_context* context);
+/// Chooses the number, and so the shard, of a QP that is about to be made, and brings its queues there.
+std::uint32_t place_qp(Session& session, Cq& send_cq, Cq& receive_cq, Srq* srq);
 void leave_channel(Cq& cq);
 /// For a QP that is reset or destroyed: removes its completions, and frees the slots of its requests.
 void discard_work(Qp& qp, bool held_receive);

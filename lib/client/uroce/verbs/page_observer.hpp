@@ -36,3 +36,14 @@ class PageObserver {
 
 /// Defined by the hooks, so it is null in a program that has not preloaded them. A null `observer` ends the reports.
 extern "C" [[gnu::weak, gnu::visibility("default")]] void uroce_observe_pages(uroce::verbs::PageObserver* observer);
+/// While it is paused, the calling thread's hooks call no observer, and its frees wait until afterwards.
+extern "C" [[gnu::weak, gnu::visibility("default")]] void uroce_pause_hooks(bool is_paused);
+
+namespace uroce::verbs {
+
+/// A hook may have to take all of the device's locks, which a thread that holds only some lock must not try.
+inline void pause_hooks(bool is_paused) {
+  if (uroce_pause_hooks != nullptr) uroce_pause_hooks(is_paused);
+}
+
+}  // namespace uroce::verbs

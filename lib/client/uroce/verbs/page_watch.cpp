@@ -22,15 +22,9 @@ void PageWatch::stop() {
   if (uroce_observe_pages != nullptr) uroce_observe_pages(nullptr);
 }
 
-void PageWatch::lock() {
-  if (mutex_.is_held_by_this_thread()) return;
-  mutex_.lock();
-  took_mutex_ = true;
-}
+void PageWatch::lock() { taken_locks_ = mutex_.lock_missing(); }
 
-void PageWatch::unlock() {
-  if (std::exchange(took_mutex_, false)) mutex_.unlock();
-}
+void PageWatch::unlock() { mutex_.unlock(std::exchange(taken_locks_, 0)); }
 
 void PageWatch::find_unmapped_pages() {
   const NoCancellation uninterrupted;

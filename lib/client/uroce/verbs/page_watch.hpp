@@ -1,6 +1,6 @@
 #pragma once
 
-#include "fair_mutex.hpp"
+#include "device_lock.hpp"
 #include "objects.hpp"
 #include "page_observer.hpp"
 
@@ -9,7 +9,7 @@ namespace uroce::verbs {
 /// The preloaded hooks report changes to registered pages here. It marks those pages, so that no key reaches them.
 class PageWatch final : public PageObserver, Pinned {
  public:
-  PageWatch(FairMutex& mutex, const Objects& objects, memory::KeyTable& keys)
+  PageWatch(DeviceLock& mutex, const Objects& objects, memory::KeyTable& keys)
       : mutex_(mutex), objects_(objects), keys_(keys) {}
 
   /// Until then, the hooks only pass calls on.
@@ -24,11 +24,11 @@ class PageWatch final : public PageObserver, Pinned {
   void find_unmapped_pages() override;
 
  private:
-  FairMutex& mutex_;
+  DeviceLock& mutex_;
   const Objects& objects_;
   memory::KeyTable& keys_;
-  /// False when the hook was called from inside a verbs call.
-  bool took_mutex_ = false;
+  /// Those that the thread did not hold already, as it may inside a verbs call.
+  unsigned taken_locks_ = 0;
 };
 
 }  // namespace uroce::verbs

@@ -100,45 +100,64 @@ PostResult post_in_slot(Qp& qp, const SendRequest& request) {
   return qp.send_slots.take_for([&] { return qp.pair.try_post_send(request); });
 }
 
-int post_send(ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
+/// Runs `post`, which returns the last request that it posted or null, and sends what it can.
+int post_and_transmit(Qp& qp, auto&& post, const char* call) {
+  const auto work = [&](Session& session) {
+    const ibv_send_wr* const last = post();
+    const ShardIndex shard = qp.shard.load(std::memory_order_relaxed);
+    session.progress().transmit(shard);
+    Cq& cq = own(qp.qp_base.send_cq);
+    cq.reply_wait.end();
+    if (last != nullptr && last->opcode == IBV_WR_RDMA_WRITE && qp.send_slots.used == 1 && cq.channel == nullptr &&
+        (qp.signals_all || (last->send_flags & IBV_SEND_SIGNALED) != 0) && shard == cq.placement.shard)
+      cq.reply_wait.on_write(qp.pair.device().counters().rx_write_requests, session.progress().now(shard));
+  };
+  return on_shard(session_of(qp.qp_base.context), qp.shard, work, call);
+}
+
+[[gnu::flatten]] int post_send(ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
   PostResult result = PostResult::ok;
-  const int error = attempt(session_of(qp->context), [&](Session&) {
-    for (Translation translation; wr != nullptr; wr = wr->next) {
+  const auto post = [&] {
+    const ibv_send_wr* last = nullptr;
+    for (Translation translation; wr != nullptr; last = std::exchange(wr, wr->next)) {
       result = translation.read(own(qp), *wr);
       // A window of type 1 is bound with ibv_bind_mw.
       if (result == PostResult::ok && wr->opcode == IBV_WR_BIND_MW && wr->bind_mw.mw->type != IBV_MW_TYPE_2)
         result = PostResult::bad_target;
       if (result == PostResult::ok) result = post_in_slot(own(qp), translation.request());
-      if (result != PostResult::ok) return;
+      if (result != PostResult::ok) break;
     }
-  });
+    return last;
+  };
+  const int error = post_and_transmit(own(qp), post, "ibv_post_send");
   if (wr != nullptr && bad_wr != nullptr) *bad_wr = wr;
   return error_for(result, error, "ibv_post_send");
 }
 
-int post_receives(ibv_context* context, ibv_recv_wr* wr, ibv_recv_wr** bad_wr, auto&& post, const char* call) {
+int post_receives(ibv_context* context, const std::atomic<ShardIndex>& shard, ibv_recv_wr* wr, ibv_recv_wr** bad_wr,
+                  auto&& post, const char* call) {
   PostResult result = PostResult::ok;
-  const int error = locked(session_of(context), [&](Session& session) {
+  const int error = on_shard(session_of(context), shard, [&](Session& session) {
     while (wr != nullptr && (result = post(ReceiveRequest{wr->wr_id, sges_of(*wr)})) == PostResult::ok) wr = wr->next;
-    session.deliver();
+    session.deliver(shard);
   });
   if (wr != nullptr && bad_wr != nullptr) *bad_wr = wr;
   return error_for(result, error, call);
 }
 
-int post_recv(ibv_qp* qp, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
+[[gnu::flatten]] int post_recv(ibv_qp* qp, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
   const auto post = [&](const ReceiveRequest& request) {
     if (qp->srq != nullptr) return PostResult::unsupported;
     return own(qp).receive_slots.take_for([&] { return own(qp).pair.try_post_receive(request); });
   };
-  return post_receives(qp->context, wr, bad_wr, post, "ibv_post_recv");
+  return post_receives(qp->context, own(qp).shard, wr, bad_wr, post, "ibv_post_recv");
 }
 
 int post_srq_recv(ibv_srq* srq, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
   const auto post = [&](const ReceiveRequest& request) {
     return own(srq).slots.take_for([&] { return own(srq).queue.try_post(request); });
   };
-  return post_receives(srq->context, wr, bad_wr, post, "ibv_post_srq_recv");
+  return post_receives(srq->context, own(srq).placement.shard, wr, bad_wr, post, "ibv_post_srq_recv");
 }
 
 int bind_mw(ibv_qp* qp, ibv_mw* mw, ibv_mw_bind* asked) {
@@ -154,21 +173,24 @@ int bind_mw(ibv_qp* qp, ibv_mw* mw, ibv_mw_bind* asked) {
 
 }  // namespace
 
-int post_together(Qp& qp, std::span<const ibv_send_wr> requests) {
+[[gnu::flatten]] int post_together(Qp& qp, std::span<const ibv_send_wr> requests) {
   PostResult result = PostResult::ok;
-  const int error = attempt(session_of(qp.qp_base.context), [&](Session&) {
+  const auto post = [&]() -> const ibv_send_wr* {
     Translation translation;
-    for (const ibv_send_wr& wr : requests) {
+    // One request alone is posted whole or not at all anyway.
+    for (const ibv_send_wr& wr : requests.first(requests.size() > 1 ? requests.size() : 0)) {
       result = translation.read(qp, wr);
       if (result == PostResult::ok) result = qp.pair.check_send(translation.request());
-      if (result != PostResult::ok) return;
+      if (result != PostResult::ok) return nullptr;
     }
-    if (requests.size() > qp.send_slots.room()) result = PostResult::queue_full;
+    if (requests.size() > std::max(1U, qp.send_slots.room())) result = PostResult::queue_full;
     for (std::size_t i = 0; i < requests.size() && result == PostResult::ok; ++i) {
-      if (requests.size() > 1) translation.read(qp, requests[i]);
-      result = post_in_slot(qp, translation.request());
+      result = translation.read(qp, requests[i]);
+      if (result == PostResult::ok) result = post_in_slot(qp, translation.request());
     }
-  });
+    return result == PostResult::ok && !requests.empty() ? &requests.back() : nullptr;
+  };
+  const int error = post_and_transmit(qp, post, "posting");
   return error_for(result, error, "posting");
 }
 

@@ -2,66 +2,103 @@
 
 #include <map>
 
-#include <uroce/attach/attachment.hpp>
-
-#include "fair_mutex.hpp"
+#include "coarse_clock.hpp"
+#include "device_lock.hpp"
+#include "yield_policy.hpp"
 
 namespace uroce::verbs {
 
-/// Polls the engine. The program's own verbs calls do that through `poll` and `push`. When the program is not calling
-/// verbs, as the target of a WRITE need not, a background thread does. That thread sleeps whenever it can, because it
-/// competes for CPUs with programs that spin. All calls need the mutex.
+/// Polls the engines. The program's own verbs calls do that through `poll`, `transmit` and `push`. When the program is
+/// not calling verbs, as the target of a WRITE need not, a background thread does. That thread sleeps whenever it can,
+/// because it competes for CPUs with programs that spin.
 class ProgressThread : Pinned {
  public:
   class Client {
    public:
-    /// Called after each poll.
-    virtual void deliver() = 0;
+    /// Called after each poll of a shard.
+    virtual void deliver(ShardIndex shard) = 0;
 
    protected:
     ~Client() = default;
   };
 
-  ProgressThread(Attachment& attachment, FairMutex& mutex, Client& client)
-      : attachment_(attachment), mutex_(mutex), client_(client) {}
+  ProgressThread(Attachment& attachment, DeviceLock& lock, Client& client)
+      : attachment_(attachment), lock_(lock), client_(client) {}
 
   void start();
 
-  /// Polls once, for the program.
-  void poll() { wake_thread_if_needed(step(Attachment::clock())); }
-  /// Polls until what was posted has left, or has to wait.
-  void push();
-  /// Whether the program has polled for so long without a frame moving that it should yield its CPU.
-  bool should_yield() const { return polled_at_ - active_at_ > std::chrono::microseconds(20); }
+  // These need the lock of the shard's group.
 
+  /// Polls the group once, for the program.
+  void poll(ShardIndex shard);
+  /// Sends what was posted on the shard, unless it has to wait.
+  void transmit(ShardIndex shard);
+  /// The time of the last of those.
+  Time now(ShardIndex shard) { return group_of(shard).clock.last(); }
+  Duration idle_for(ShardIndex shard) { return now(shard) - group_of(shard).active_at; }
+  YieldPolicy& yield_policy(ShardIndex shard) { return group_of(shard).yield_policy; }
   /// Between these, the program may be asleep on a completion channel.
-  void begin_wait();
-  void end_wait() { --waits_; }
+  void begin_wait(ShardIndex shard);
+  void end_wait(ShardIndex shard) { --waits_[shard].count; }
 
-  /// Runs `action` in the first poll after `delay`.
+  // These need all locks.
+
+  /// Polls until all that is waiting has left, or has to wait.
+  void push();
+  /// After shards have been added, joined or split.
+  void look_again();
+  /// Runs `action`, with all locks, after `delay`.
   void after(Duration delay, std::function<void()> action);
 
  private:
-  [[gnu::noinline]] Time run_timers(Time now);
-  Time step(Time now);
-  void wake_thread_if_needed(Time due);
+  struct alignas(128) Group {
+    CoarseClock clock;
+    Time active_at{};
+    /// When the program itself last polled.
+    Time polled_at{};
+    /// When it last polled or posted. The thread reads it without the lock.
+    std::atomic<Time> called_at{};
+    YieldPolicy yield_policy;
+    /// When the thread next looks at the group. The thread reads it without the lock.
+    std::atomic<Time> wakes_at{};
+    /// The program is polling, so the thread wakes only once a tick, to see whether it still is.
+    bool is_ticking = false;
+    /// Only the thread uses it: the tick is all that it wakes for.
+    bool only_ticks = false;
+    unsigned needless_wakes = 0;
+  };
+  struct alignas(128) Waits {
+    std::size_t count = 0;
+    bool has_waited = false;
+  };
+
+  Group& group_of(ShardIndex shard) { return groups_[lock_.leader_of(shard)]; }
+  unsigned members_of(ShardIndex leader) const { return lock_.members_of(leader) & attachment_.shards(); }
+  bool has_waits_joined_to(ShardIndex shard) const;
+  bool may_be_asleep(ShardIndex leader) const;
+  /// For the frames that the program would not see to. False if some are there already.
+  bool ask_to_be_woken(ShardIndex leader);
+  /// Calls `move` on the shard, and then delivers.
+  Time run_shard(ShardIndex index, Group& group, auto&& move);
+  /// Polls the shards of a group that need it.
+  Time step(ShardIndex leader, Time now);
+  void wake_thread_if_needed(ShardIndex leader, Time due);
 
   [[noreturn]] void run();
-  Duration poll_for_idle_program(bool was_woken, bool program_was_inside);
+  void run_control_plane(bool has_messages);
+  /// Whether the program seems about to poll the group again. It needs no lock.
+  bool is_program_polling(ShardIndex leader, Time now);
+  void serve(ShardIndex leader, bool was_rung, bool program_was_polling);
+  void poll_for_idle_program(ShardIndex leader, bool was_rung, bool program_was_polling);
 
   Attachment& attachment_;
-  FairMutex& mutex_;
+  DeviceLock& lock_;
   Client& client_;
   std::multimap<Time, std::function<void()>> timers_;
-  std::uint64_t frames_moved_ = 0;
-  Time active_at_{};
-  /// When the program itself last polled.
-  Time polled_at_{};
-  std::size_t waits_ = 0;
-  Time wakes_at_{};
-  /// The program is polling, so the thread wakes only once a tick, to see whether it still is.
-  bool is_ticking_ = false;
-  unsigned needless_wakes_ = 0;
+  std::atomic<Time> timers_due_ = never;
+  /// By leader.
+  std::array<Group, attach::shard_count> groups_;
+  std::array<Waits, attach::shard_count> waits_;
 };
 
 }  // namespace uroce::verbs

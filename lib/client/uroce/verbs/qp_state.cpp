@@ -81,6 +81,10 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
     if (change.state != QpState::error && change.state != QpState::reset) session.require_daemon();
     const bool held_receive = changed.pair.holds_receive();
     changed.pair.modify(change);
+    // A thread that waits for one end of a connection within the process must poll the other end too.
+    if (const std::uint32_t peer = changed.pair.attributes().dest_qp;
+        change.path && change.path->is_local() && attach::block_of(peer) == session.port().block)
+      session.join(changed.shard, attach::shard_of(peer));
     remember(changed.shown, *attr, attr_mask);
     qp->state = static_cast<ibv_qp_state>(changed.pair.state());
     if (change.state != QpState::reset) return;

@@ -53,12 +53,19 @@ ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* asked) {
             "a QP's domain, CQs and SRQ must all be of one context");
     session.objects().qps.require_room(session.max_qps());
 
-    auto qp = std::make_unique<Qp>(own(asked->pd).domain, own(asked->send_cq).queue,
+    const unsigned shards_before = session.attachment().shards();
+    const std::uint32_t number =
+        place_qp(session, own(asked->send_cq), own(asked->recv_cq), asked->srq != nullptr ? &own(asked->srq) : nullptr);
+    const bool is_on_new_shard = session.attachment().shards() != shards_before;
+    if (is_on_new_shard) session.progress().look_again();
+    Device& device = session.attachment().shard(attach::shard_of(number)).device();
+    auto qp = std::make_unique<Qp>(own(asked->pd).domain.on(device), own(asked->send_cq).queue,
                                    QpOptions{.type = type,
                                              .capacity = {cap.max_send_wr, cap.max_recv_wr, cap.max_send_sge,
                                                           cap.max_recv_sge, cap.max_inline_data},
                                              .receive_cq = &own(asked->recv_cq).queue,
-                                             .srq = asked->srq != nullptr ? &own(asked->srq).queue : nullptr});
+                                             .srq = asked->srq != nullptr ? &own(asked->srq).queue : nullptr,
+                                             .number = number});
     qp->pair.modify({.state = QpState::reset});
     qp->shown.cap = asked->cap = cap;
     qp->send_slots.depth = cap.max_send_wr;
@@ -81,6 +88,8 @@ ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* asked) {
     shown.handle = shown.qp_num = qp->pair.number();
     shown.qp_type = asked->qp_type;
     session.objects().qps.add(shown.handle, std::move(qp));
+    // Until the daemon has the shard's rings, it cannot pass on what other hosts send to the QP.
+    if (is_on_new_shard && session.port().wired_addresses != 0) session.wait_for_daemon();
     return &shown;
   });
 }
@@ -108,6 +117,7 @@ int ibv_destroy_qp(ibv_qp* qp) {
     require(own(qp).groups.empty(), "the QP is still attached to a multicast group", EBUSY);
     session.retire(qp->context, qp, own(qp).async_events);
     discard_work(own(qp), own(qp).pair.holds_receive());
+    session.objects().qps_freed_at[qp->qp_num] = Attachment::clock();
     session.objects().qps.remove(qp->handle);
   });
 }
@@ -118,8 +128,7 @@ int ibv_attach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t /*lid*/) {
     require(memberships < max_memberships, "max_total_mcast_qp_attach is reached", ENOMEM);
     own(qp).pair.attach(address_of(*gid));
     if (own(qp).groups.insert(address_of(*gid)).second) ++memberships;
-    // The daemon takes requests in order, so once it answers this, it has the group.
-    session.ask({.handle = session.fresh_handle(), .path = {.destination = session.port().addresses.all().back()}});
+    session.wait_for_daemon();
   });
 }
 

@@ -39,6 +39,8 @@ ibv_mw* alloc_mw(ibv_pd* pd, ibv_mw_type type) {
     require(type == IBV_MW_TYPE_1 || type == IBV_MW_TYPE_2, "a window's type is 1 or 2");
     Pool<Mw>& pool = session.objects().mws;
     pool.require_room(max_keyed_objects);
+    // Binding a window changes the keys, which all shards read.
+    for (ShardIndex shard = 1; shard < attach::shard_count; ++shard) session.join(0, shard);
     MemoryWindow window(own(pd).domain, static_cast<WindowType>(type));
     const ibv_mw shown{pd->context, pd, window.rkey(), pool.fresh_handle(), type};
     return &pool.add(shown.handle, std::make_unique<Mw>(shown, std::move(window), own(pd).users.hold()));

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <uroce/base/no_cancellation.hpp>
+
 namespace uroce::verbs {
 namespace {
 
@@ -65,7 +67,26 @@ Session& Session::current() {
 void Session::wait_until(const std::function<bool()>& done) {
   if (done()) return;
   progress_.push();
+  ++waiters_;
   changed_.wait(mutex_, done);
+  --waiters_;
+}
+
+void Session::wait_for_daemon() {
+  // It takes requests in order.
+  ask({.handle = fresh_handle(), .path = {.destination = port().addresses.all().back()}});
+}
+
+void Session::join(ShardIndex one, ShardIndex other) {
+  const bool were_apart = !mutex_.are_joined(one, other);
+  mutex_.join(one, other);
+  if (were_apart) progress_.look_again();
+}
+
+void Session::split() {
+  const std::lock_guard lock(mutex_);
+  mutex_.split();
+  progress_.look_again();
 }
 
 control::Handle Session::fresh_handle() {
@@ -94,19 +115,27 @@ void Session::on_notice(const control::Notice& notice) {
   announce_change();
 }
 
-void Session::deliver() {
-  const transport::Environment& pending = device().engine().environment();
-  if (pending.events.empty() && pending.notified_cqs.empty() && pending.recent_drops.empty()) [[likely]]
-    return;
-  while (const std::optional<std::uint32_t> id = device().take_notification()) {
+void Session::deliver(ShardIndex shard) {
+  // A QP's CQ may report to another shard of the group.
+  for_each_shard_in(mutex_.members_of(mutex_.leader_of(shard)) & attachment_.shards(), [this](ShardIndex member) {
+    Device& device = attachment_.shard(member).device();
+    const transport::Environment& pending = device.engine().environment();
+    if (!pending.events.empty() || !pending.notified_cqs.empty() || !pending.recent_drops.empty()) [[unlikely]]
+      deliver_from(device);
+  });
+}
+
+void Session::deliver_from(Device& device) {
+  const NoCancellation uninterrupted;
+  while (const std::optional<std::uint32_t> id = device.take_notification()) {
     Cq* cq = objects_.cqs.find(*id);
     if (cq == nullptr || !std::exchange(cq->is_awaited, false)) continue;
-    progress_.end_wait();
+    progress_.end_wait(cq->placement.shard);
     ++cq->channel_events.queued;
     own(cq->channel).events.push(cq);
   }
-  while (const std::optional<Event> event = device().take_event()) report(*event);
-  while (const std::optional<DropRecord> drop = device().take_drop())
+  while (const std::optional<Event> event = device.take_event()) report(*event);
+  while (const std::optional<DropRecord> drop = device.take_drop())
     if (is_verbose()) std::fputs(fmt::format("uroce: {}\n", drop->to_string()).c_str(), stderr);
 }
 

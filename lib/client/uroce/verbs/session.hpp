@@ -14,7 +14,7 @@ namespace uroce::verbs {
 struct CmState;
 
 /// A process's device, with all that the program has made on it. It is never destroyed, because other threads may still
-/// be in a call when the program exits. Every call but `current` needs `mutex()`.
+/// be in a call when the program exits. Unless a call says otherwise, it needs all of `mutex()`.
 class Session final : ProgressThread::Client, Pinned {
  public:
   using OnNotice = std::function<void(const control::Notice&)>;
@@ -22,10 +22,11 @@ class Session final : ProgressThread::Client, Pinned {
   /// Attaches on the first call, and again after a fork or the daemon's end. Throws if it cannot.
   static Session& current();
 
-  FairMutex& mutex() { return mutex_; }
+  DeviceLock& mutex() { return mutex_; }
   ProgressThread& progress() { return progress_; }
   PageWatch& page_watch() { return page_watch_; }
   Objects& objects() { return objects_; }
+  Attachment& attachment() { return attachment_; }
   Device& device() { return attachment_.device(); }
   const attach::Welcome& port() const { return attachment_.port(); }
   std::uint32_t max_qps() const { return attachment_.max_qps(); }
@@ -37,6 +38,15 @@ class Session final : ProgressThread::Client, Pinned {
   /// Releases the mutex until `done()`, which must follow from a notice, the daemon's end, or `announce_change`.
   void wait_until(const std::function<bool()>& done);
   void announce_change() { changed_.notify_all(); }
+  /// Needs no lock.
+  bool has_waiters() const { return waiters_ != 0; }
+  /// Returns once the daemon has handled all that was sent to it.
+  void wait_for_daemon();
+
+  /// The two shards share a lock from now on.
+  void join(ShardIndex one, ShardIndex other);
+  /// Lets threads use different groups of shards at once. It takes the locks itself.
+  [[gnu::noinline]] void split();
 
   void submit(const control::Request& request) { attachment_.submit(request); }
   control::Handle fresh_handle();
@@ -46,8 +56,8 @@ class Session final : ProgressThread::Client, Pinned {
   /// Submits a request under its handle, and waits for the first notice.
   control::Notice ask(const control::Request& request);
 
-  /// Queues the device's new events and notifications for the program.
-  void deliver() override;
+  /// Queues the new events and notifications of a shard's group for the program. It needs only that group's lock.
+  void deliver(ShardIndex shard) override;
   /// Withdraws the unread events that name an object, and waits until those that were read are acknowledged.
   void retire(ibv_context* context, const void* object, const EventCounts& counts);
 
@@ -59,9 +69,11 @@ class Session final : ProgressThread::Client, Pinned {
   Session();
 
   void on_notice(const control::Notice& notice);
+  [[gnu::noinline]] void deliver_from(Device& device);
   void report(const Event& event);
 
-  FairMutex mutex_;
+  DeviceLock mutex_;
+  std::atomic<unsigned> waiters_ = 0;
   std::condition_variable_any changed_;
   Attachment attachment_;
   Objects objects_;

@@ -13,8 +13,9 @@ using namespace std::chrono_literals;
 
 namespace {
 
-// The poller's tag for a program's socket is its serial.
+// The poller's tag for a program's socket is its serial. A doorbell's has this bit too, and its shard above.
 constexpr std::uint64_t doorbell_bit = 1 << 16;
+constexpr int shard_shift = 18;
 constexpr std::uint64_t listener_tag = 1 << 17;
 
 bool may_attach(int socket, std::optional<gid_t> group) {
@@ -53,11 +54,11 @@ Time Broker::poll(Time now) {
     Program& program = *attached_[turn % attached_.size()];
     const bool forwarded = forwarder_.forward(program, now);
     if (forwarded) next_turn_ = (turn + 1) % attached_.size();
-    moved |= forwarded || !program.unsent.empty();
+    moved |= forwarded ||
+             std::ranges::any_of(program.uplinks, [](const auto& entry) { return !entry.second.unsent.empty(); });
   }
   if (now >= next_socket_poll_) {
     poll_sockets();
-    // With no client, a system call at each of an idle lcore's wakes would be much of its cost.
     next_socket_poll_ = now + (clients_.empty() ? 20ms : 200us);
   }
   Time due = std::min(channel_.poll(now, *this), accept_again_at_);
@@ -76,15 +77,22 @@ void Broker::revoke_claims() {
   for (const RemoteQp& peer : setup_.daemon_peers->take_added()) forwarder_.revoke(peer);
 }
 
-void Broker::sleep(Duration timeout) {
+void Broker::prepare_to_sleep(SleepPlan& plan) {
   const auto has_backlog = [](auto& entry) { return !entry.second.socket.flush(); };
-  if (std::ranges::any_of(clients_, has_backlog)) timeout = std::min<Duration>(timeout, 1ms);
-  for (Program* program : attached_) {
-    program->link.reader()->wish(shm::Wake::for_any);
-    if (program->link.reader()->has_frames()) timeout = {};
-  }
-  poller_.wait(timeout);
+  if (std::ranges::any_of(clients_, has_backlog)) plan.wake_within(1ms);
+  for (Program* program : attached_)
+    for (auto& [shard, uplink] : program->uplinks) {
+      uplink.link.reader()->wish(shm::Wake::for_any);
+      if (uplink.link.reader()->has_frames()) plan.wake_within({});
+    }
+  plan.wake_on(poller_.descriptor());
   next_socket_poll_ = {};
+}
+
+void Broker::sleep(Duration timeout) {
+  SleepPlan plan{.longest = timeout};
+  prepare_to_sleep(plan);
+  poller_.wait(plan.longest);
 }
 
 void Broker::poll_sockets() {
@@ -98,8 +106,9 @@ void Broker::poll_sockets() {
     Program& program = clients_.at(static_cast<std::uint16_t>(event.data.u64));
     if ((event.data.u64 & doorbell_bit) == 0)
       read_messages(program);
-    else if (!program.link.reader()->silence_doorbell())
-      poller_.forget(program.link.reader()->doorbell());
+    else if (shm::RingReader* ring = program.uplink_of(event.data.u64 >> shard_shift).link.reader();
+             !ring->silence_doorbell())
+      poller_.forget(ring->doorbell());
   }
 
   if (has_new_clients) accept_clients();
@@ -189,9 +198,7 @@ std::optional<Denial> Broker::handle_hello(Program& program, const Message& mess
   shm::RingFiles to_program;
   if (raw.ring.memory) {
     if (attached_.size() == block_count) return Denial::full;
-    program.link.open_reader(std::move(raw.ring));
-    to_program = program.link.open_writer();
-    poller_.watch(program.link.reader()->doorbell(), program.serial | doorbell_bit);
+    to_program = add_uplink(program, 0, raw.ring);
     while (by_block_[next_block_] != nullptr) next_block_ = (next_block_ + 1) % block_count;
     program.block = std::exchange(next_block_, (next_block_ + 1) % block_count);
     by_block_[program.block] = attached_.emplace_back(&program);
@@ -207,27 +214,53 @@ std::optional<Denial> Broker::handle_hello(Program& program, const Message& mess
   return Denial::other_version;
 }
 
+/// Returns the ring for the other direction. If it throws, the program has no such uplink.
+shm::RingFiles Broker::add_uplink(Program& program, ShardIndex shard, shm::RingFiles& ring) try {
+  shm::ShmLink& link = program.uplinks[shard].link;
+  shm::RingFiles to_program = link.open_writer();
+  link.open_reader(std::move(ring));
+  poller_.watch(link.reader()->doorbell(), program.serial | doorbell_bit | (std::uint64_t{shard} << shard_shift));
+  return to_program;
+} catch (...) {
+  program.uplinks.erase(shard);
+  throw;
+}
+
+/// A daemon that is out of descriptors answers with no ring, which fails only that shard's QPs to other hosts.
+bool Broker::open_further_uplink(Program& program, ShardIndex shard, shm::RingFiles& ring) {
+  if (shard >= shard_count || program.uplinks.contains(shard)) return false;
+  try {
+    program.send(UplinkRing{shard}, add_uplink(program, shard, ring));
+  } catch (const std::runtime_error&) {
+    program.send(UplinkRing{shard});
+  }
+  return true;
+}
+
 /// False for a message that breaks the protocol.
 bool Broker::handle_message(Program& program, const Message& message, shm::RingFiles& ring) {
   if (program.block == block_count) return false;
   if (const auto* request = std::get_if<control::Request>(&message)) return cm_proxy_.on_request(program, *request);
   if (const auto* to = std::get_if<DirectRing>(&message)) return pass_ring(program, *to, ring);
+  if (const auto* uplink = std::get_if<UplinkRing>(&message)) return open_further_uplink(program, uplink->shard, ring);
   if (const auto* claim = std::get_if<Claim>(&message)) {
     if (!is_daemons(claim->peer)) return forwarder_.claim(program, *claim);
     program.send(ClaimRefused{*claim});
     return true;
   }
-  if (const auto* join = std::get_if<JoinGroup>(&message)) return forwarder_.join(program, join->group);
+  if (const auto* join = std::get_if<JoinGroup>(&message)) return forwarder_.join(program, *join);
   if (const auto* release = std::get_if<Release>(&message)) program.releases.push_back(release->peer);
   return std::holds_alternative<Release>(message);
 }
 
 bool Broker::pass_ring(Program& program, const DirectRing& to, shm::RingFiles& ring) {
-  if (to.block >= block_count || to.block == program.block || !ring.memory || !ring.doorbell) return false;
+  if (to.block >= block_count || to.writer >= shard_count || to.reader >= shard_count ||
+      (to.block == program.block && to.writer == to.reader) || !ring.memory || !ring.doorbell)
+    return false;
   if (by_block_[to.block] == nullptr)
     program.send(ProgramGone{to.block});
-  else if (program.ring_peers.insert(to.block).second)
-    by_block_[to.block]->send(DirectRing{to.job, program.block}, std::move(ring));
+  else if (program.ring_peers[to.block].emplace(to.writer, to.reader).second)
+    by_block_[to.block]->send(DirectRing{to.job, program.block, to.writer, to.reader}, std::move(ring));
   return true;
 }
 
@@ -236,8 +269,10 @@ void Broker::remove(Program& program) {
   program.socket.hang_up();
   std::erase(pending_, &program);
   if (program.block != block_count) {
-    poller_.forget(program.link.reader()->doorbell());
-    shm::close_in_background(program.link.reader()->take_doorbell());
+    for (auto& [shard, uplink] : program.uplinks) {
+      poller_.forget(uplink.link.reader()->doorbell());
+      shm::close_in_background(uplink.link.reader()->take_doorbell());
+    }
     by_block_[program.block] = nullptr;
     std::erase(attached_, &program);
     for (Program* other : attached_)

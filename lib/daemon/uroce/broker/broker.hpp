@@ -31,6 +31,8 @@ class Broker final : control::Channel::Receiver, Pinned {
 
   /// Returns when it next needs polling, unless a program connects or sends first.
   Time poll(Time now);
+  /// As for a link.
+  void prepare_to_sleep(SleepPlan& plan);
   /// Sleeps until a program connects or sends, or for `timeout`.
   void sleep(Duration timeout);
   /// Accepts the clients that are waiting to connect.
@@ -57,6 +59,8 @@ class Broker final : control::Channel::Receiver, Pinned {
   bool handle_message(Program& program, const attach::Message& message, shm::RingFiles& ring);
   std::optional<attach::Denial> handle_hello(Program& program, const attach::Message& message,
                                              shm::MessageSocket::Message& raw);
+  shm::RingFiles add_uplink(Program& program, attach::ShardIndex shard, shm::RingFiles& ring);
+  bool open_further_uplink(Program& program, attach::ShardIndex shard, shm::RingFiles& ring);
   bool pass_ring(Program& program, const attach::DirectRing& to, shm::RingFiles& ring);
   void remove(Program& program);
 

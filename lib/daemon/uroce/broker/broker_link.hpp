@@ -43,6 +43,10 @@ class BrokerLink : public LinkWrapper {
   void send(std::size_t count, Time now) override { inner().send(count, now); }
   ZeroCopyList* zero_copy_list() override { return inner().zero_copy_list(); }
   Time deadline() const override { return std::min(due_, LinkWrapper::deadline()); }
+  void prepare_to_sleep(SleepPlan& plan) override {
+    inner().prepare_to_sleep(plan);
+    if (broker_) broker_->prepare_to_sleep(plan);
+  }
 
  private:
   /// The engine does not see programs' frames, so the link keeps the lcore polling for this long after the last one.

@@ -5,15 +5,28 @@
 namespace uroce::broker {
 
 bool Forwarder::forward(Program& program, Time now) {
-  if (program.unsent.empty()) program.unsent = program.link.receive(now);
-  if (program.unsent.empty()) return false;
+  // Round robin, so that no shard can take all the room on a busy wire.
+  bool forwarded = false;
+  auto next = program.uplinks.upper_bound(program.last_forwarded);
+  for (std::size_t left = program.uplinks.size(); left > 0; --left, ++next) {
+    if (next == program.uplinks.end()) next = program.uplinks.begin();
+    if (!forward_from(program, next->second, now)) continue;
+    program.last_forwarded = next->first;
+    forwarded = true;
+  }
+  return forwarded;
+}
+
+bool Forwarder::forward_from(Program& program, Program::Uplink& uplink, Time now) {
+  if (uplink.unsent.empty()) uplink.unsent = uplink.link.receive(now);
+  if (uplink.unsent.empty()) return false;
   const std::span<Frame> buffers = wire_ != nullptr ? wire_->reserve(now) : unwired_.first(Link::max_burst);
   FrameBurst burst(buffers);
   bool caught_up = false;
-  for (; !program.unsent.empty() && burst.room() > 0; program.unsent = program.unsent.subspan(1)) {
+  for (; !uplink.unsent.empty() && burst.room() > 0; uplink.unsent = uplink.unsent.subspan(1)) {
     // Only the copy is checked, because the program can still change its own.
-    const Bytes copy(burst.next(), program.unsent.front().size);
-    std::memcpy(burst.next(), program.unsent.front().data, copy.size());
+    const Bytes copy(burst.next(), uplink.unsent.front().size);
+    std::memcpy(burst.next(), uplink.unsent.front().data, copy.size());
     Verdict verdict = classify(program, copy);
     if (verdict == Verdict::unclaimed && !std::exchange(caught_up, true)) {
       catch_up_(program);
@@ -61,20 +74,20 @@ bool Forwarder::deliver(const wire::Packet& packet, Bytes frame, Time now) {
   const std::uint32_t block = attach::block_of(packet.headers.dest_qp);
   if (block >= attach::block_count || programs_[block] == nullptr || packet.ethernet.destination != port_.mac)
     return false;
-  deliver_to(*programs_[block], frame, now);
+  deliver_to(programs_[block]->uplink_of(attach::shard_of(packet.headers.dest_qp)), frame, now);
   return true;
 }
 
 bool Forwarder::deliver_to_group(const MacAddress& group, Bytes frame, Time now) {
   const auto found = members_.find(group.to_integer());
   if (found == members_.end()) return false;
-  for (Program* member : found->second) deliver_to(*member, frame, now);
+  for (Program::Uplink* member : found->second) deliver_to(*member, frame, now);
   return true;
 }
 
-void Forwarder::deliver_to(Program& program, Bytes frame, Time now) {
-  const std::uint64_t discarded = program.link.losses().tx_discarded;
-  const bool arrived = send_copy(program.link, frame, now) && program.link.losses().tx_discarded == discarded;
+void Forwarder::deliver_to(Program::Uplink& uplink, Bytes frame, Time now) {
+  const std::uint64_t discarded = uplink.link.losses().tx_discarded;
+  const bool arrived = send_copy(uplink.link, frame, now) && uplink.link.losses().tx_discarded == discarded;
   ++(arrived ? counters_.delivered_frames : counters_.overruns);
 }
 
@@ -105,18 +118,21 @@ void Forwarder::revoke(const attach::RemoteQp& peer) {
   entry.mapped()->send(attach::ClaimRefused{{attach::Claim::every_qp, peer}});
 }
 
-bool Forwarder::join(Program& program, const MacAddress& group) {
-  if (!group.is_multicast() || program.groups.size() == max_groups) return false;
-  program.groups.insert(group.to_integer());
-  members_[group.to_integer()].insert(&program);
+bool Forwarder::join(Program& program, const attach::JoinGroup& request) {
+  const MacAddress& group = request.group;
+  Program::Uplink& uplink = program.uplink_of(request.shard);
+  if (!group.is_multicast() || uplink.groups.size() == max_groups) return false;
+  uplink.groups.insert(group.to_integer());
+  members_[group.to_integer()].insert(&uplink);
   if (wire_ != nullptr) wire_->accept_multicast(group);
   return true;
 }
 
 void Forwarder::on_gone(Program& program) {
   for (const auto& [peer, count] : program.claims) claimed_.erase(peer);
-  for (const std::uint64_t group : program.groups)
-    if (members_[group].erase(&program); members_[group].empty()) members_.erase(group);
+  for (auto& [shard, uplink] : program.uplinks)
+    for (const std::uint64_t group : uplink.groups)
+      if (members_[group].erase(&uplink); members_[group].empty()) members_.erase(group);
 }
 
 }  // namespace uroce::broker

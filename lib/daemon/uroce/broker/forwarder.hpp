@@ -15,7 +15,7 @@ class Forwarder : Pinned {
             std::function<void(Program&)> catch_up)
       : port_(port), wire_(wire), programs_(programs), counters_(counters), catch_up_(std::move(catch_up)) {}
 
-  /// Sends a burst of the program's frames. False if it had none, or the wire has no room.
+  /// Sends a burst from each of the program's rings. False if it had no frames, or the wire has no room.
   bool forward(Program& program, Time now);
   /// Gives a frame from the wire to the programs that it is for. False if it is for none.
   bool deliver(const wire::Packet& packet, Bytes frame, Time now);
@@ -24,7 +24,7 @@ class Forwarder : Pinned {
 
   // False past a limit.
   bool claim(Program& program, const attach::Claim& claim);
-  bool join(Program& program, const MacAddress& group);
+  bool join(Program& program, const attach::JoinGroup& request);
   void release(Program& program, std::span<const attach::RemoteQp> peers);
   /// Takes the peer away from the program that has claimed it, if one has.
   void revoke(const attach::RemoteQp& peer);
@@ -39,9 +39,10 @@ class Forwarder : Pinned {
  private:
   enum class Verdict : std::uint8_t { refuse, unclaimed, to_wire, to_group };
 
+  bool forward_from(Program& program, Program::Uplink& uplink, Time now);
   Verdict classify(const Program& program, Bytes frame);
   bool deliver_to_group(const MacAddress& group, Bytes frame, Time now);
-  void deliver_to(Program& program, Bytes frame, Time now);
+  void deliver_to(Program::Uplink& uplink, Bytes frame, Time now);
 
   const control::Interface& port_;
   Link* wire_;
@@ -49,7 +50,7 @@ class Forwarder : Pinned {
   BrokerCounters& counters_;
   std::function<void(Program&)> catch_up_;
   std::map<attach::RemoteQp, Program*> claimed_;
-  std::map<std::uint64_t, std::set<Program*>> members_;
+  std::map<std::uint64_t, std::set<Program::Uplink*>> members_;
   StagingBuffers unwired_;
   wire::Packet packet_;
 };

@@ -12,9 +12,22 @@ namespace uroce::broker {
 struct Program : Pinned {
   enum class Use : std::uint8_t { lookup, listener, connection, datagram_service };
 
+  /// The rings of one of its shards.
+  struct Uplink {
+    shm::ShmLink link{{}};
+    /// Taken from its ring, and waiting for room on the wire.
+    std::span<const Frame> unsent;
+    std::set<std::uint64_t> groups;
+  };
+
   explicit Program(shm::MessageSocket from) : socket(std::move(from)) {}
 
   bool owns(std::uint32_t qp) const { return attach::block_of(qp) == block; }
+  /// The first shard's also serves those that have none. The program must have a block.
+  Uplink& uplink_of(attach::ShardIndex shard) {
+    const auto found = uplinks.find(shard);
+    return (found != uplinks.end() ? found : uplinks.begin())->second;
+  }
   void send(const attach::Message& message, shm::RingFiles ring = {}) {
     attach::send(socket, message, std::move(ring));
   }
@@ -30,16 +43,14 @@ struct Program : Pinned {
   attach::Block block = attach::block_count;
   attach::AddressList addresses;
 
-  shm::ShmLink link{{}};
-  /// Taken from its ring, and waiting for room on the wire.
-  std::span<const Frame> unsent;
+  std::map<attach::ShardIndex, Uplink> uplinks;
+  attach::ShardIndex last_forwarded = 0;
   /// They take effect once the frames before them have left.
   std::vector<attach::RemoteQp> releases;
   /// How many of its QPs are connected to each.
   std::map<attach::RemoteQp, std::uint32_t> claims;
-  std::set<std::uint64_t> groups;
-  /// The programs that it has sent a ring to.
-  std::set<attach::Block> ring_peers;
+  /// The programs that it has sent rings to, each with the shards that write and read them.
+  std::map<attach::Block, std::set<std::pair<attach::ShardIndex, attach::ShardIndex>>> ring_peers;
   /// Keyed by the handles that the program chose.
   std::map<control::Handle, Use> handles;
 };

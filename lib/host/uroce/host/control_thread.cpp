@@ -9,6 +9,7 @@
 #include <future>
 #include <thread>
 
+#include <uroce/base/file_descriptor.hpp>
 #include <uroce/host/ring_channel.hpp>
 
 namespace uroce::host {
@@ -23,12 +24,16 @@ class ControlThread::Worker {
     doorbell_.assign(doorbell);
     for (std::size_t lcore = 0; lcore <= lcores; ++lcore)
       channels_.push_back(std::make_unique<RingChannel>(lcore, QpOwners(lcores), doorbell));
+    for (std::size_t lcore = 0; lcore < lcores; ++lcore)
+      if (!wake_events_.emplace_back(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))) throw_errno("cannot create an eventfd");
     await_doorbell();
     thread_ = std::jthread([this] { run(); });
   }
   ~Worker() { context_.stop(); }
 
   RingChannel& channel(std::size_t lcore) { return *channels_.at(lcore); }
+
+  int wake_event(std::size_t channel) const { return wake_events_[channel % wake_events_.size()].get(); }
 
   void add_interface(const control::Interface& interface, std::unique_ptr<control::Router> router) {
     std::packaged_task<void()> task([&] { plane_.add_interface(interface, std::move(router)); });
@@ -57,8 +62,12 @@ class ControlThread::Worker {
     const Time now = std::chrono::steady_clock::now().time_since_epoch();
     for (const auto& channel : channels_) channel->feed(multiplexer_, now);
     Time due = multiplexer_.poll(now);
-    for (const auto& channel : channels_)
-      if (!channel->empty_outbox(multiplexer_)) due = std::min(due, now + std::chrono::microseconds(200));
+    for (std::size_t index = 0; index < channels_.size(); ++index) {
+      const auto& [frames, notices] = multiplexer_.outbox(index);
+      if (frames.empty() && notices.empty()) continue;
+      if (!channels_[index]->empty_outbox(multiplexer_)) due = std::min(due, now + std::chrono::microseconds(200));
+      eventfd_write(wake_event(index), 1);
+    }
     timer_.expires_at(std::chrono::steady_clock::time_point(due));
     timer_.async_wait([this](boost::system::error_code cancelled) {
       if (!cancelled) serve();
@@ -68,6 +77,7 @@ class ControlThread::Worker {
   control::ControlPlane plane_{system_entropy()};
   control::ControlMultiplexer multiplexer_;
   std::vector<std::unique_ptr<RingChannel>> channels_;
+  std::vector<FileDescriptor> wake_events_;
   asio::io_context context_;
   asio::posix::stream_descriptor doorbell_{context_};
   asio::steady_timer timer_{context_};
@@ -84,5 +94,7 @@ void ControlThread::add_interface(const control::Interface& interface, std::uniq
 }
 
 control::Channel& ControlThread::channel(std::size_t lcore) { return worker_->channel(lcore); }
+
+int ControlThread::wake_event(std::size_t lcore) { return worker_->wake_event(lcore); }
 
 }  // namespace uroce::host

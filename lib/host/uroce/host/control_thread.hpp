@@ -19,6 +19,8 @@ class ControlThread : Pinned {
   /// It gives out the lcore's own QP numbers. Its `poll` rethrows what has ended the thread, if anything has.
   /// One more channel follows the lcores', and owns no QP numbers.
   control::Channel& channel(std::size_t lcore);
+  /// An eventfd that says when the lcore's channel has something. Lcore 0's also serves the last channel.
+  int wake_event(std::size_t lcore);
 
  private:
   class Worker;

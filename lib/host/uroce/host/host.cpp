@@ -179,7 +179,8 @@ Host::Host(const HostOptions& options) : resources_(std::make_unique<Resources>(
                        .busy_poll = options.busy_poll,
                        .engine = options.engine,
                        .addresses = {interface().subnets, interface().vlan},
-                       .link = std::move(links[index])};
+                       .link = std::move(links[index]),
+                       .wake_event = resources_->control_thread.wake_event(index)};
     // The frames of all lcores go into one receive ring at the peer, so they share one window.
     setup.engine.link_window_bytes = (options.engine.link_window_bytes + count - 1) / count;
     if (count > 1) {

@@ -18,7 +18,7 @@ Lcore::Lcore(Setup setup, const host::LcoreGroup& group, const dpdk::Runtime& ru
       link_(std::move(setup.link)),
       handed_off_(setup.handed_off != nullptr ? *setup.handed_off : no_frames),
       device_(allocator, channel, system_entropy(), setup.engine),
-      idler_(setup.busy_poll) {
+      idler_(setup.busy_poll, link_.get(), setup.wake_event) {
   device_.add_link(*link_, std::move(setup.addresses));
   device_.set_progress([this](Time deadline) { poll([](Time) { return never; }, deadline); });
 }

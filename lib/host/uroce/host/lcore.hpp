@@ -41,6 +41,8 @@ class alignas(64) Lcore : Pinned {
     std::unique_ptr<Link> link{};
     /// Counts the frames that the link has passed to other lcores, which the device never sees.
     const std::uint64_t* handed_off = nullptr;
+    /// An eventfd that the control thread writes to when it has something for this lcore.
+    int wake_event = -1;
   };
 
   Lcore(Setup setup, const host::LcoreGroup& group, const dpdk::Runtime& runtime, Allocator& allocator,

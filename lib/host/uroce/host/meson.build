@@ -4,6 +4,7 @@ sources = files(
   'control_thread.cpp',
   'cpus.cpp',
   'host.cpp',
+  'idler.cpp',
   'kernel_network.cpp',
   'lcore.cpp',
   'link_spec.cpp',

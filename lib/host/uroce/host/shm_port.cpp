@@ -1,6 +1,7 @@
 #include "shm_port.hpp"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
 
 #include <cstdio>
 #include <list>
@@ -19,13 +20,38 @@ class NamedShmLink final : public shm::ShmLink {
       : ShmLink(mac), rendezvous_(runtime_folder(), name, 1, "shm") {
     if (rendezvous_.is_server()) listener_ = shm::MessageSocket::listen(rendezvous_.socket_path(), S_IRUSR | S_IWUSR);
   }
+  ~NamedShmLink() override {
+    if (reader() != nullptr) shm::close_in_background(reader()->take_doorbell());
+  }
 
   std::span<const Frame> receive(Time now) override {
+    if (was_asleep_) [[unlikely]] {
+      was_asleep_ = false;
+      next_check_ = {};
+      // What woke the lcore is answered first.
+      if (reader()->has_frames()) return ShmLink::receive(now);
+    }
     if (now >= next_check_) [[unlikely]] {
+      if (up() && has_doorbell_) has_doorbell_ = reader()->silence_doorbell();
       maintain_connection();
       next_check_ = now + std::chrono::milliseconds(up() ? 10 : 1);
     }
     return ShmLink::receive(now);
+  }
+
+  void prepare_to_sleep(SleepPlan& plan) override {
+    if (!up()) next_check_ = {};
+    if (up() && has_doorbell_) {
+      reader()->wish(shm::Wake::for_any, true);
+      was_asleep_ = true;
+      if (reader()->has_frames()) plan.wake_within({});
+      plan.wake_on(reader()->doorbell());
+      plan.wake_on(peer_->descriptor());
+    } else if (listener_ && !peer_ && pending_.empty() && can_accept_) {
+      plan.wake_on(listener_.get());
+    } else {
+      plan.wake_within(SleepPlan::unannounced);
+    }
   }
 
  private:
@@ -54,6 +80,7 @@ class NamedShmLink final : public shm::ShmLink {
   void accept_clients() {
     for (std::size_t count = 0; count < max_pending / 2; ++count) {
       std::optional<shm::MessageSocket> caller = shm::MessageSocket::accept(listener_);
+      can_accept_ = caller || errno == EAGAIN;
       if (!caller) break;
       pending_.push_back(std::move(*caller));
     }
@@ -87,11 +114,13 @@ class NamedShmLink final : public shm::ShmLink {
     if (message.lost_ring == shm::RingLoss::no_descriptor)
       throw std::runtime_error("there is no descriptor to spare for the peer's ring; raise `ulimit -n`");
     open_reader(std::move(message.ring));
-    // This link is always polled.
-    shm::close_in_background(reader()->take_doorbell());
+    has_doorbell_ = true;
+    // An lcore's sleeps start short.
+    reader()->wish(shm::Wake::for_none, true);
   }
 
   void drop_peer() {
+    if (reader() != nullptr) shm::close_in_background(reader()->take_doorbell());
     close_reader();
     if (peer_) peer_->hang_up();
     peer_.reset();
@@ -103,6 +132,10 @@ class NamedShmLink final : public shm::ShmLink {
   std::list<shm::MessageSocket> pending_;
   std::optional<shm::MessageSocket> peer_;
   bool has_reported_refusal_ = false;
+  /// False while the process has no descriptor for a caller, who keeps the listener readable.
+  bool can_accept_ = true;
+  bool has_doorbell_ = false;
+  bool was_asleep_ = false;
   Time next_check_{};
 };
 

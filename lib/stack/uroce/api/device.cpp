@@ -20,12 +20,21 @@ std::optional<T> take_front(std::deque<T>& queue) {
 }  // namespace
 
 Device::Device(Allocator& allocator, control::Channel& channel, const Entropy& entropy, const EngineSettings& settings)
+    : Device(allocator, channel, entropy, settings, nullptr) {}
+
+Device::Device(Device& sibling, control::Channel& channel, const Entropy& entropy)
+    : Device(sibling.allocator_, channel, entropy, {}, &sibling) {}
+
+Device::Device(Allocator& allocator, control::Channel& channel, const Entropy& entropy, const EngineSettings& settings,
+               Device* sibling)
     : allocator_(allocator),
       channel_(channel),
       engine_(std::make_unique<engine::Engine>(
-          settings, entropy, [&channel](std::uint16_t link, Bytes frame) { return channel.pass_frame(link, frame); })),
+          settings, entropy, [&channel](std::uint16_t link, Bytes frame) { return channel.pass_frame(link, frame); },
+          sibling != nullptr ? sibling->engine().environment().key_table : nullptr)),
       cm_client_(std::make_unique<api::CmClient>(*engine_, channel, entropy)),
-      counters_(engine_->environment().counters) {}
+      counters_(engine_->environment().counters),
+      queue_ids_(sibling != nullptr ? sibling->queue_ids_ : std::make_shared<std::uint32_t>()) {}
 
 Device::~Device() = default;
 

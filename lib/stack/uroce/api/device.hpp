@@ -31,6 +31,8 @@ class Device : Pinned {
   using Progress = std::function<void(Time deadline)>;
 
   Device(Allocator& allocator, control::Channel& channel, const Entropy& entropy, const EngineSettings& settings = {});
+  /// A device that shares the keys of another, and so can run QPs of its domains. See `ProtectionDomain::on`.
+  Device(Device& sibling, control::Channel& channel, const Entropy& entropy);
   ~Device();
 
   /// The link must outlive the device.
@@ -81,9 +83,13 @@ class Device : Pinned {
   Allocator& allocator() { return allocator_; }
   bool owns_qp_number(std::uint32_t number) const;
   std::uint32_t next_qp_number();
-  std::uint32_t next_queue_id() { return ++queue_ids_; }
+  std::uint32_t next_queue_id() { return ++*queue_ids_; }
+  bool is_sibling_of(const Device& other) const { return queue_ids_ == other.queue_ids_; }
 
  private:
+  Device(Allocator& allocator, control::Channel& channel, const Entropy& entropy, const EngineSettings& settings,
+         Device* sibling);
+
   // The halves of `poll`. Each returns when it next needs to run.
   Time receive(Time now);
   Time transmit(Time now);
@@ -95,7 +101,7 @@ class Device : Pinned {
   const Counters& counters_;
   Progress progress_;
   Time now_{};
-  std::uint32_t queue_ids_ = 0;
+  std::shared_ptr<std::uint32_t> queue_ids_;
 };
 
 }  // namespace uroce

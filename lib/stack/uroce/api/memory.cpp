@@ -19,6 +19,13 @@ api::Key register_region(const ProtectionDomain& domain, MutableBytes bytes, Acc
 ProtectionDomain::ProtectionDomain(Device& device)
     : device_(&device), id_(device.engine().environment().keys.new_domain()) {}
 
+ProtectionDomain ProtectionDomain::on(Device& sibling) const {
+  if (!sibling.is_sibling_of(*device_)) throw std::invalid_argument("the device does not share this domain's keys");
+  ProtectionDomain same = *this;
+  same.device_ = &sibling;
+  return same;
+}
+
 MemoryRegion::MemoryRegion(const ProtectionDomain& domain, std::size_t size, Access access,
                            const RegionOptions& options)
     : owned_(domain.device().allocator().allocate(size)),

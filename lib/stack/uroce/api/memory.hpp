@@ -13,6 +13,8 @@ class ProtectionDomain {
 
   Device& device() const { return *device_; }
   memory::DomainId id() const { return id_; }
+  /// The same domain, for making QPs on a device that shares this one's keys. Misuse throws std::invalid_argument.
+  ProtectionDomain on(Device& sibling) const;
 
  private:
   Device* device_;

@@ -18,6 +18,8 @@ CompletionQueue::CompletionQueue(Device& device, std::uint32_t depth)
     : device_(&device),
       queue_(std::make_shared<transport::Cq>(device.engine().environment(), device.next_queue_id(), depth)) {}
 
+void CompletionQueue::move_to(Device& sibling) { queue_->report_to((device_ = &sibling)->engine().environment()); }
+
 Completion CompletionQueue::wait(Duration timeout) {
   Completion completion;
   if (!device_->wait_until([&] { return poll({&completion, 1}) == 1; }, timeout))
@@ -33,11 +35,13 @@ SharedReceiveQueue::SharedReceiveQueue(const ProtectionDomain& domain, std::uint
       queue_(std::make_shared<transport::ReceiveQueue>(device_->engine().environment(), domain.id(), depth, max_sges,
                                                        device_->next_queue_id())) {}
 
+void SharedReceiveQueue::move_to(Device& sibling) { queue_->report_to((device_ = &sibling)->engine().environment()); }
+
 QueuePair::QueuePair(const ProtectionDomain& domain, const CompletionQueue& cq, const QpOptions& options)
     : qp_(nullptr, {&domain.device()}) {
   const CompletionQueue& receive_cq = options.receive_cq != nullptr ? *options.receive_cq : cq;
-  if (cq.device_ != &device() || receive_cq.device_ != &device() ||
-      (options.srq != nullptr && options.srq->device_ != &device()))
+  if (!device().is_sibling_of(*cq.device_) || !device().is_sibling_of(*receive_cq.device_) ||
+      (options.srq != nullptr && !device().is_sibling_of(*options.srq->device_)))
     throw std::invalid_argument("a QP's domain, CQs and SRQ must all belong to one device");
   if (options.number && !device().owns_qp_number(*options.number))
     throw std::invalid_argument(
@@ -61,10 +65,7 @@ QueuePair::QueuePair(const ProtectionDomain& domain, const CompletionQueue& cq, 
 PostResult QueuePair::try_post_send(const SendRequest& request) { return engine().post(*qp_, request); }
 PostResult QueuePair::try_post_receive(const ReceiveRequest& request) { return qp_->post(request); }
 
-void QueuePair::post_sends(std::span<const SendRequest> requests) {
-  engine::Engine& own = engine();
-  for (const SendRequest& request : requests) require_posted(own.post(*qp_, request));
-}
+void QueuePair::post_sends(std::span<const SendRequest> requests) { require_posted(engine().post_all(*qp_, requests)); }
 
 void QueuePair::post_receives(std::span<const ReceiveRequest> requests) {
   for (const ReceiveRequest& request : requests) require_posted(qp_->post(request));

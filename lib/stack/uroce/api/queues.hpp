@@ -39,7 +39,12 @@ class CompletionQueue {
   void resize(std::uint32_t depth) { queue_->resize(depth); }
   /// Removes the completions of a QP, such as one that is gone. Returns how many were of receives.
   std::size_t purge(std::uint32_t qp) { return queue_->purge(qp); }
+  /// Its notifications and events come from a device that shares this one's keys from now on.
+  void move_to(Device& sibling);
+  std::size_t size() const { return queue_->size(); }
   bool empty() const { return queue_->empty(); }
+  /// The next completion to be polled. There must be one.
+  const Completion& oldest() const { return queue_->oldest(); }
   std::uint32_t id() const { return queue_->id(); }
   std::size_t depth() const { return queue_->depth(); }
 
@@ -60,6 +65,8 @@ class SharedReceiveQueue {
   /// Raises srq_limit_reached, once, when fewer receives are left.
   void set_limit(std::uint32_t limit) { queue_->set_limit(limit); }
   void resize(std::uint32_t depth) { queue_->resize(depth); }
+  /// As for a CQ.
+  void move_to(Device& sibling);
   std::uint32_t id() const { return queue_->id(); }
   std::uint32_t depth() const { return queue_->depth(); }
   std::uint32_t limit() const { return queue_->limit(); }

@@ -15,7 +15,7 @@ namespace uroce::control {
 /// connection_manager.cpp has what both ends do; cm_active.cpp has connecting, and cm_passive.cpp listening.
 class ConnectionManager : Pinned {
  public:
-  static constexpr std::size_t max_connections = 1 << 16;
+  static constexpr std::size_t max_connections = 1 << 17;
   static constexpr std::size_t max_in_time_wait = 1 << 13;
   static constexpr std::uint32_t max_backlog = 1 << 12;
   /// Each message is sent every 268 ms, 16 times in all.

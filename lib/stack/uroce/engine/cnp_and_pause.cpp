@@ -34,10 +34,10 @@ void Engine::take_metered_turn(Port& port, ScheduledQp& qp, FrameBurst& burst, T
     qp.set_congestion_rate(qp.rate_control->rate());
   };
   account(0);
-  const std::size_t first = burst.used();
+  const std::size_t before = burst.bytes();
   const unsigned priority = qp.priority();
   qp.transmit(burst, turn_frames, now);
-  const std::uint64_t bytes = burst.bytes_from(first);
+  const std::uint64_t bytes = burst.bytes() - before;
   account(bytes);
   port.scheduler.charge(priority, bytes);
   // A higher rate shortens the wait that has begun.
@@ -52,7 +52,15 @@ bool Engine::takes_pause(Port& port, Time now) {
   return true;
 }
 
+Time Engine::advance_flow_control(Port& port, Time now) {
+  const unsigned held = port.scheduler.paused() & port.waiting_outside;
+  port.scheduler.set_paused(port.flow_control->advance(port.scheduler.occupied() | port.waiting_outside, now));
+  const bool released = (held & ~port.scheduler.paused()) != 0;
+  return released ? now : std::max(now, port.flow_control->deadline());
+}
+
 FlowControl& Engine::flow_control_of(Port& port) {
+  activate(port.index);
   PfcSettings settings = settings_.pfc;
   if (port.link->pauses_by_itself()) settings.priorities = 0;
   if (!port.flow_control)

@@ -34,8 +34,11 @@ bool Engine::Port::holds(const IpAddress& address) const {
          std::ranges::any_of(addresses.subnets, [&](const Subnet& subnet) { return subnet.address == address; });
 }
 
-Engine::Engine(const EngineSettings& settings, Entropy entropy, ControlSink control_sink)
-    : settings_(settings), environment_(std::move(entropy)), control_sink_(std::move(control_sink)) {
+Engine::Engine(const EngineSettings& settings, Entropy entropy, ControlSink control_sink,
+               std::shared_ptr<memory::KeyTable> shared_keys)
+    : settings_(settings),
+      environment_(std::move(entropy), std::move(shared_keys)),
+      control_sink_(std::move(control_sink)) {
   settings.validate();
   environment_.qp_window_bytes = settings.qp_window_bytes;
   environment_.early_packets.set_limit(settings.reorder_buffer_bytes);
@@ -47,6 +50,8 @@ std::uint16_t Engine::add_link(Link& link, LinkAddresses addresses) {
                                             wire::min_path_mtu + wire::path_mtu_overhead));
   const auto index = static_cast<std::uint16_t>(ports_.size());
   ports_.push_back(std::make_unique<Port>(link, index, std::move(addresses), settings_));
+  active_ports_.emplace_back();
+  activate(index);
   if (settings_.pfc.priorities != 0 && !link.pauses_by_itself()) {
     link.accept_multicast(wire::pause_destination);
     flow_control_of(*ports_.back());
@@ -111,6 +116,18 @@ void Engine::modify_qp(ScheduledQp& qp, const QpChange& asked) {
   wake(qp);
 }
 
+PostResult Engine::post_all(ScheduledQp& qp, std::span<const SendRequest> requests) {
+  PostResult result = PostResult::ok;
+  if (qp.type() != QpType::ud && qp.state() == QpState::rts) [[likely]] {
+    result = qp.post(requests);
+    wake(qp);
+  } else {
+    for (auto next = requests.begin(); next != requests.end() && result == PostResult::ok; ++next)
+      result = post(qp, *next);
+  }
+  return result;
+}
+
 PostResult Engine::post_datagram(ScheduledQp& qp, const SendRequest& request) {
   if (steering_ == nullptr || request.target.address == nullptr) return qp.post(request);
   SendRequest steered = request;
@@ -138,7 +155,7 @@ void Engine::destroy_qp(ScheduledQp& qp) {
 /// An application that has seen a message may close at once, and its sender must still learn that it arrived.
 void Engine::acknowledge_before_closing(ScheduledQp& qp) {
   if (!qp.owes_acknowledgement()) return;
-  Port& port = *ports_[qp.link()];
+  Port& port = activate(qp.link());
   const std::span<Frame> buffers = port.link->reserve(last_poll_);
   std::array<std::uint8_t, max_frame_bytes> bytes;
   Frame for_later{bytes.data()};
@@ -147,7 +164,7 @@ void Engine::acknowledge_before_closing(ScheduledQp& qp) {
   if (buffers.empty())
     send_control_frame(port.index, for_later.bytes());
   else
-    send(port, buffers.first(burst.used()), last_poll_);
+    send(port, burst, last_poll_);
 }
 
 void Engine::attach(ScheduledQp& qp, const IpAddress& group) {
@@ -177,6 +194,7 @@ void Engine::finish_flush(FlushTicket ticket, bool durable) {
 bool Engine::send_control_frame(std::uint16_t link, Bytes frame) {
   auto& waiting = ports_.at(link)->control_frames;
   if (waiting.full()) return false;
+  activate(link);
   check_range("a control frame's size", frame.size(), wire::ethernet_bytes, max_frame_bytes);
   waiting.push().assign(frame.begin(), frame.end());
   return true;

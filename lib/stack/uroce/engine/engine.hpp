@@ -23,7 +23,8 @@ class Engine : Pinned {
   /// Called with the peer when an RC or UC QP connects, and with a null `path` when a QP no longer has one.
   using PeerObserver = std::function<void(std::uint32_t qp, const Path* path, std::uint32_t peer_qp)>;
 
-  Engine(const EngineSettings& settings, Entropy entropy, ControlSink control_sink = {});
+  Engine(const EngineSettings& settings, Entropy entropy, ControlSink control_sink = {},
+         std::shared_ptr<memory::KeyTable> shared_keys = {});
 
   /// Returns the link's index, for `Path::link`. The link must outlive the engine.
   std::uint16_t add_link(Link& link, LinkAddresses addresses);
@@ -75,6 +76,8 @@ class Engine : Pinned {
     wake(qp);
     return result;
   }
+  /// Stops at the first request that cannot be posted.
+  PostResult post_all(ScheduledQp& qp, std::span<const SendRequest> requests);
   void finish_flush(FlushTicket ticket, bool durable);
   /// Sends a frame of the control plane, ahead of all QPs. False while too many are waiting.
   bool send_control_frame(std::uint16_t link, Bytes frame);
@@ -104,9 +107,9 @@ class Engine : Pinned {
   struct Port {
     Port(Link& of, std::uint16_t at, LinkAddresses own, const EngineSettings& settings);
 
-    bool has_work() const {
-      return scheduler.has_work() || has_cnp() || !control_frames.empty() ||
-             (flow_control && flow_control->has_pause_to_send());
+    bool has_work() const { return scheduler.has_work() || has_urgent(); }
+    bool has_urgent() const {
+      return has_cnp() || !control_frames.empty() || (flow_control && flow_control->has_pause_to_send());
     }
     bool has_cnp() const { return !cnps.empty() && (scheduler.paused() >> cnps.front().path.priority() & 1) == 0; }
     bool holds(const IpAddress& address) const;
@@ -114,6 +117,8 @@ class Engine : Pinned {
     Link* link;
     std::uint16_t index;
     MacAddress mac;
+    /// Whether it is in `active_ports_`.
+    bool is_active = false;
     /// The link had no buffers at the last `transmit`.
     bool full = false;
     /// Memory has been mapped for the link to read.
@@ -129,7 +134,15 @@ class Engine : Pinned {
   };
 
   void wake(ScheduledQp& qp) {
-    if (!qp.ready.linked()) ports_[qp.link()]->scheduler.make_ready(qp);
+    if (!qp.ready.linked()) activate(qp.link()).scheduler.make_ready(qp);
+  }
+  Port& activate(std::uint16_t link) {
+    Port& port = *ports_[link];
+    if (!port.is_active) {
+      port.is_active = true;
+      active_ports_[active_count_++] = &port;
+    }
+    return port;
   }
   PostResult post_datagram(ScheduledQp& qp, const SendRequest& request);
   void acknowledge_before_closing(ScheduledQp& qp);
@@ -137,30 +150,36 @@ class Engine : Pinned {
   bool qps_outgrow_cache() const { return qps_.size() > 256; }
   /// Assumes that the frame has the same encapsulation as the last one. A wrong guess only wastes a prefetch.
   [[gnu::noinline]] void prefetch_qp_of(Bytes frame) const;
-  void on_frames(Port& port, std::span<const Frame> frames, Time now);
-  /// Returns the QP that took the frame, if a following frame with the same headers may skip the checks and go to it.
-  [[gnu::noinline]] ScheduledQp* on_frame(Port& port, Bytes frame, Time now);
-  /// Parses a frame that need not be looked at whole again, and checks its ICRC.
-  bool is_valid_repeat(Bytes frame, Bytes previous);
+  [[gnu::noinline]] void expire_timers(Time now);
+  [[gnu::noinline]] void on_frames(Port& port, std::span<const Frame> frames, Time now);
+  /// The frame's QP, if the frame is one that it expects. `packet_` then holds what that QP needs of it.
+  [[gnu::noinline, gnu::flatten]] ScheduledQp* find_expected(const Port& port, Bytes frame);
+  /// Gives the QP the frames that are like the first, which it has taken. Returns the first that is left.
+  [[gnu::noinline]] const Frame* on_run(ScheduledQp& qp, std::span<const Frame> frames, Time now);
+  /// For a frame of any kind.
+  [[gnu::noinline]] void on_frame(Port& port, Bytes frame, Time now);
   Fault check(const Port& port, const wire::Packet& packet);
   Fault explain_foreign(const wire::Ethernet& ethernet, Fault fault) const;
   void divert(const Port& port, Bytes frame);
   void deliver_to_group(Port& port, Time now);
   bool came_by_right_link(const Port& port, const ScheduledQp& qp) const;
-  /// True if `Qp::receive` was all that the packet needed, and its BTH identifies its sender (which is not so for UD).
-  bool deliver(Port& port, ScheduledQp& qp, Time now);
+  void deliver(Port& port, ScheduledQp& qp, Time now);
 
   [[gnu::noinline]] void notify_congestion(Port& port, ScheduledQp& qp, Time now);
   [[gnu::noinline]] void on_cnp(ScheduledQp& qp, Time now);
   /// Lets the QP transmit, and reports the bytes to congestion control and ETS.
   [[gnu::noinline]] void take_metered_turn(Port& port, ScheduledQp& qp, FrameBurst& burst, Time now);
   [[gnu::noinline]] bool takes_pause(Port& port, Time now);
+  /// Returns when it is next due.
+  [[gnu::noinline]] static Time advance_flow_control(Port& port, Time now);
   FlowControl& flow_control_of(Port& port);
 
   /// False when the link is full.
-  bool transmit_on(Port& port, Time now);
-  void send_urgent(Port& port, FrameBurst& burst);
-  void send(Port& port, std::span<const Frame> frames, Time now);
+  [[gnu::noinline, gnu::flatten]] bool transmit_on(Port& port, Time now);
+  void take_turn(Port& port, ScheduledQp& qp, FrameBurst& burst, Time now);
+  [[gnu::noinline]] void send_urgent(Port& port, FrameBurst& burst);
+  FrameBurst reserve(Port& port, Time now);
+  void send(Port& port, const FrameBurst& burst, Time now);
   void reschedule(ScheduledQp& qp, Time now);
 
   EngineSettings settings_;
@@ -169,6 +188,9 @@ class Engine : Pinned {
   Steering* steering_ = nullptr;
   std::vector<std::unique_ptr<Link>> wrappers_;
   std::vector<std::unique_ptr<Port>> ports_;
+  /// The first `active_count_` are polled. With steering, a port that has nothing to do leaves them.
+  std::vector<Port*> active_ports_;
+  std::size_t active_count_ = 0;
   TimerWheel<ScheduledQp> timers_;
   std::map<IpAddress, std::vector<ScheduledQp*>> groups_;
   /// The frame being received.

@@ -1,4 +1,5 @@
 #include <uroce/wire/cm_message.hpp>
+#include <uroce/wire/expected_frame.hpp>
 
 #include "engine.hpp"
 
@@ -26,13 +27,21 @@ void Engine::receive(Time now) {
   environment_.early_packets.set_time(now);
   last_poll_ = now;
   more_may_have_arrived_ = false;
-  for (const auto& port : ports_) {
+  if (steering_ != nullptr)
+    for (const std::uint16_t link : steering_->links_to_read()) activate(link);
+  for (std::size_t index = 0; index < active_count_; ++index) {
+    Port* const port = active_ports_[index];
     const std::span<const Frame> frames =
         port->flow_control ? port->flow_control->receive(*port->link, now) : port->link->receive(now);
     environment_.counters.rx_packets += frames.size();
     more_may_have_arrived_ |= frames.size() == Link::max_burst;
     if (!frames.empty()) on_frames(*port, frames, now);
   }
+  if (timers_.next_due() <= now) [[unlikely]]
+    expire_timers(now);
+}
+
+void Engine::expire_timers(Time now) {
   timers_.expire(now, [&](ScheduledQp& qp) {
     qp.on_timer(now);
     wake(qp);
@@ -46,29 +55,54 @@ void Engine::prefetch_qp_of(Bytes frame) const {
 }
 
 void Engine::on_frames(Port& port, std::span<const Frame> frames, Time now) {
-  ScheduledQp* qp = nullptr;
-  Bytes previous;
-  const std::size_t ahead = qps_outgrow_cache() ? std::min<std::size_t>(frames.size(), 3) : 0;
-  for (const Frame& each : frames.first(ahead)) prefetch_qp_of(each.bytes());
-  for (const Frame& each : frames) {
-    if (ahead != 0 && ahead <= static_cast<std::size_t>(&frames.back() - &each)) prefetch_qp_of((&each)[ahead].bytes());
-    const Bytes frame = each.bytes();
-    environment_.counters.rx_bytes += frame.size();
-    if (qp != nullptr && qp->state() != QpState::error && is_valid_repeat(frame, previous))
-      qp->receive(packet_, now);
-    else
-      qp = on_frame(port, frame, now);
-    previous = frame;
+  const Frame* const end = frames.data() + frames.size();
+  const Frame* prefetched = qps_outgrow_cache() ? frames.data() : end;
+  for (const Frame* frame = frames.data(); frame != end;) {
+    for (constexpr std::ptrdiff_t ahead = 4; prefetched != end && prefetched - frame < ahead; ++prefetched)
+      prefetch_qp_of(prefetched->bytes());
+    const Frame& first = *frame++;
+    environment_.counters.rx_bytes += first.size;
+    ScheduledQp* const qp = environment_.uses_fast_path ? find_expected(port, first.bytes()) : nullptr;
+    if (qp == nullptr) [[unlikely]] {
+      on_frame(port, first.bytes(), now);
+      continue;
+    }
+    qp->receive(packet_, now);
+    if (frame != end && frame->size == first.size) {
+      frame = on_run(*qp, {&first, end}, now);
+      prefetched = std::max(prefetched, frame);
+    }
+    if (qp->type() == QpType::rc) wake(*qp);
   }
 }
 
-bool Engine::is_valid_repeat(Bytes frame, Bytes previous) {
-  if (!wire::repeats_headers(frame, previous, packet_)) return false;
-  wire::parse_repeat(frame, previous, packet_);
-  return packet_.expected_icrc() == packet_.icrc;
+ScheduledQp* Engine::find_expected(const Port& port, Bytes frame) {
+  const std::uint16_t vlan = port.addresses.vlan.id;
+  if (frame.size() < wire::min_frame_bytes || std::memcmp(frame.data(), &port.mac, sizeof port.mac) != 0 ||
+      (vlan != 0 && (load_be32(&frame[12]) & 0xFFFF0FFF) != ((std::uint32_t{wire::ether_type::vlan} << 16) | vlan)))
+    return nullptr;
+  const Bytes network = frame.subspan(wire::ethernet_bytes + (vlan != 0 ? wire::vlan_tag_bytes : 0));
+  const auto find = [&](const auto& expected) -> ScheduledQp* {
+    ScheduledQp* const qp = expected.read_bth(packet_.headers) ? qps_.find(packet_.headers.dest_qp) : nullptr;
+    return qp != nullptr && qp->expects(packet_.headers.opcode) && qp->attributes().path.link == port.index &&
+                   expected.parse(qp->attributes().path, packet_)
+               ? qp
+               : nullptr;
+  };
+  using enum wire::Encapsulation;
+  const std::uint16_t type = load_be16(network.data() - sizeof type);
+  if (type == wire::ether_type::ipv4) return find(wire::ExpectedFrame<ipv4>(network));
+  return type == wire::ether_type::ipv6 ? find(wire::ExpectedFrame<ipv6>(network)) : nullptr;
 }
 
-ScheduledQp* Engine::on_frame(Port& port, Bytes frame, Time now) {
+const Frame* Engine::on_run(ScheduledQp& qp, std::span<const Frame> frames, Time now) {
+  wire::FrameRun run(frames.first(std::min(frames.size(), Link::max_burst)), packet_);
+  qp.receive_run(run, packet_, now);
+  environment_.counters.rx_bytes += (run.next() - frames.data() - 1) * frames.front().size;
+  return run.next();
+}
+
+void Engine::on_frame(Port& port, Bytes frame, Time now) {
   const wire::Ethernet& ethernet = packet_.ethernet;
   Fault fault = wire::parse_frame(frame, packet_);
   if (frame.size() >= wire::ethernet_bytes + wire::vlan_tag_bytes) {
@@ -80,13 +114,13 @@ ScheduledQp* Engine::on_frame(Port& port, Bytes frame, Time now) {
   if (!fault) fault = check(port, packet_);
 
   if (fault) [[unlikely]] {
-    if (frame.size() >= wire::ethernet_bytes + wire::vlan_tag_bytes && takes_pause(port, now)) return nullptr;
+    if (frame.size() >= wire::ethernet_bytes + wire::vlan_tag_bytes && takes_pause(port, now)) return;
     if (fault.reason == Drop::not_roce && control_sink_ && is_for_control_plane(ethernet))
       divert(port, frame);
     else
       environment_.drop(packet_, fault.reason == Drop::not_roce ? explain_foreign(ethernet, fault) : fault);
   } else if (ScheduledQp* qp = qps_.find(packet_.headers.dest_qp)) [[likely]] {
-    if (deliver(port, *qp, now)) return qp;
+    deliver(port, *qp, now);
   } else if (packet_.headers.dest_qp == wire::cm_qp && control_sink_) {
     if (const Fault refusal = wire::check_cm_packet(packet_.headers, packet_.payload))
       environment_.drop(packet_, refusal);
@@ -97,7 +131,6 @@ ScheduledQp* Engine::on_frame(Port& port, Bytes frame, Time now) {
   } else {
     environment_.drop(packet_, {Drop::unknown_qp, packet_.headers.dest_qp});
   }
-  return nullptr;
 }
 
 Fault Engine::check(const Port& port, const wire::Packet& packet) {
@@ -138,15 +171,16 @@ void Engine::deliver_to_group(Port& port, Time now) {
 }
 
 bool Engine::came_by_right_link(const Port& port, const ScheduledQp& qp) const {
-  if (qp.type() != QpType::ud) return qp.attributes().path.link == port.index;
+  if (const std::uint16_t own = qp.attributes().path.link; qp.type() != QpType::ud)
+    return own == port.index || steering_->have_same_peer(own, port.index);
   return packet_.headers.opcode == wire::op::cnp || steering_->leads_to(port.index, packet_.headers.source_qp);
 }
 
-bool Engine::deliver(Port& port, ScheduledQp& qp, Time now) {
-  if (!qp.admits(packet_)) return false;
+void Engine::deliver(Port& port, ScheduledQp& qp, Time now) {
+  if (!qp.admits(packet_)) return;
   if (steering_ != nullptr && !came_by_right_link(port, qp)) [[unlikely]] {
     environment_.drop(packet_, {Drop::wrong_link});
-    return false;
+    return;
   }
   if (packet_.headers.opcode >= wire::op::cnp && packet_.headers.opcode != wire::op::selective_ack) [[unlikely]] {
     if (packet_.headers.opcode == wire::op::cnp)
@@ -154,13 +188,12 @@ bool Engine::deliver(Port& port, ScheduledQp& qp, Time now) {
     else
       qp.on_probe(packet_);
     wake(qp);
-    return false;
+    return;
   }
   if (packet_.congested()) [[unlikely]]
     notify_congestion(port, qp, now);
   qp.receive(packet_, now);
   if (qp.type() == QpType::rc) wake(qp);
-  return qp.type() != QpType::ud && !packet_.congested();
 }
 
 }  // namespace uroce::engine

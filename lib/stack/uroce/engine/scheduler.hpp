@@ -25,7 +25,7 @@ class Scheduler {
   void wait_for_budget(ScheduledQp& qp) { waiting_.add(qp, qp.waiting_for_budget); }
 
   /// May be true once more after the last QP with work was destroyed.
-  bool has_work() const { return candidates() != 0; }
+  bool has_work() const { return occupied() != 0 && candidates() != 0; }
 
   // A bit for each priority.
   unsigned occupied() const { return ready_.occupied | waiting_.occupied; }

@@ -1,19 +1,24 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include <uroce/wire/path.hpp>
 
 namespace uroce::engine {
 
 /// Chooses links for an engine that has one to each process that it talks to. Such a link is trusted only with what
-/// was steered to it: a connected QP takes frames from its own link alone, and a datagram must come from a QP at the
-/// link's other end.
+/// was steered to it: a connected QP takes frames from its peer's process alone, and a datagram must come from a QP at
+/// the link's other end.
 class Steering {
  public:
   /// The link that leads to the QP `peer_qp` at the end of `path`. It may add one to the engine.
   virtual std::uint16_t link_to(const Path& path, std::uint32_t peer_qp) = 0;
   virtual bool leads_to(std::uint16_t link, std::uint32_t peer_qp) const = 0;
+  /// Whether two links lead to one process.
+  virtual bool have_same_peer(std::uint16_t link, std::uint16_t other) const = 0;
+  /// The links on which there is something to receive. The engine reads no other, unless it has work for it.
+  virtual std::span<const std::uint16_t> links_to_read() = 0;
 
   /// An RC or UC QP uses `path` and its link from now on.
   virtual void on_connected(std::uint32_t qp, const Path& path, std::uint32_t peer_qp) = 0;

@@ -4,43 +4,61 @@ namespace uroce::engine {
 
 Time Engine::transmit(Time now) {
   Time deadline = more_may_have_arrived_ ? now : never;
-  for (const auto& port : ports_) {
-    if (port->flow_control) [[unlikely]] {
-      const unsigned held = port->scheduler.paused() & port->waiting_outside;
-      port->scheduler.set_paused(port->flow_control->advance(port->scheduler.occupied() | port->waiting_outside, now));
-      const bool released = (held & ~port->scheduler.paused()) != 0;
-      deadline = std::min(deadline, released ? now : std::max(now, port->flow_control->deadline()));
-    }
-    port->full = port->has_work() && !transmit_on(*port, now);
+  for (std::size_t index = 0; index < active_count_; ++index) {
+    Port& port = *active_ports_[index];
+    if (port.flow_control) [[unlikely]]
+      deadline = std::min(deadline, advance_flow_control(port, now));
+    port.full = port.has_work() && !transmit_on(port, now);
   }
   // Only now, because a UD QP's next message may be for a link that has had its turn.
-  for (const auto& port : ports_)
-    deadline = std::min({deadline, !port->full && port->has_work() ? now : never, port->link->deadline()});
+  std::size_t kept = 0;
+  for (Port* const port : std::span(active_ports_).first(active_count_)) {
+    const Time due = !port->full && port->has_work() ? now : port->link->deadline();
+    deadline = std::min(deadline, due);
+    if (steering_ == nullptr || due != never || port->full || port->scheduler.occupied() != 0 || port->flow_control)
+      active_ports_[kept++] = port;
+    else
+      port->is_active = false;
+  }
+  active_count_ = kept;
   return std::min(deadline, timers_.next_due());
 }
 
-bool Engine::transmit_on(Port& port, Time now) {
+FrameBurst Engine::reserve(Port& port, Time now) {
   const std::span<Frame> buffers = port.link->reserve(now);
-  if (buffers.empty()) return false;
   FrameBurst burst(buffers.first(std::min(buffers.size(), Link::max_burst)), port.link->takes_packed_frames());
   burst.defer_icrcs(pending_icrcs_);
   if (port.has_dma_mappings) burst.enable_zero_copy(port.link->zero_copy_list());
-  send_urgent(port, burst);
+  return burst;
+}
+
+bool Engine::transmit_on(Port& port, Time now) {
+  FrameBurst burst = reserve(port, now);
+  if (burst.room() == 0) return false;
+  if (port.has_urgent()) send_urgent(port, burst);
   while (burst.room() > 0) {
     ScheduledQp* qp = port.scheduler.next();
     if (qp == nullptr) break;
     if (qps_outgrow_cache()) port.scheduler.prefetch_successors();
-    if (qp->link() == port.index) {
-      if (qp->is_congested() || port.scheduler.is_weighted()) [[unlikely]]
-        take_metered_turn(port, *qp, burst, now);
-      else
-        qp->transmit(burst, turn_frames, now);
-    }
+    if (qp->link() == port.index) take_turn(port, *qp, burst, now);
     reschedule(*qp, now);
   }
-  pending_icrcs_.store_all();
-  send(port, buffers.first(burst.used()), now);
+  send(port, burst, now);
   return true;
+}
+
+void Engine::take_turn(Port& port, ScheduledQp& qp, FrameBurst& burst, Time now) {
+  if (qp.is_congested() || port.scheduler.is_weighted()) [[unlikely]] {
+    take_metered_turn(port, qp, burst, now);
+    return;
+  }
+  const bool is_alone = port.scheduler.occupied() == 0;
+  // In a ping-pong the peer waits for the answer and not for the ACK, so the answer leaves before the ACK is built.
+  if (is_alone && burst.used() == 0 && qp.transmit_ahead_of_ack(burst, now)) {
+    send(port, burst, now);
+    burst = reserve(port, now);
+  }
+  qp.transmit(burst, is_alone ? burst.room() : turn_frames, now);
 }
 
 void Engine::send_urgent(Port& port, FrameBurst& burst) {
@@ -61,17 +79,18 @@ void Engine::send_urgent(Port& port, FrameBurst& burst) {
   }
 }
 
-void Engine::send(Port& port, std::span<const Frame> frames, Time now) {
-  if (frames.empty()) return;
-  environment_.counters.tx_packets += frames.size();
-  for (const Frame& frame : frames) environment_.counters.tx_bytes += frame.size;
-  port.link->send(frames.size(), now);
+void Engine::send(Port& port, const FrameBurst& burst, Time now) {
+  if (burst.used() == 0) return;
+  pending_icrcs_.store_all();
+  environment_.counters.tx_packets += burst.used();
+  environment_.counters.tx_bytes += burst.bytes();
+  port.link->send(burst.used(), now);
 }
 
 void Engine::reschedule(ScheduledQp& qp, Time now) {
   const transport::Demand demand = qp.demand(now);
   if (demand == transport::Demand::ready) wake(qp);
-  if (demand == transport::Demand::budget) ports_[qp.link()]->scheduler.wait_for_budget(qp);
+  if (demand == transport::Demand::budget) activate(qp.link()).scheduler.wait_for_budget(qp);
   timers_.schedule_by(qp.timer, qp.deadline(now));
 }
 

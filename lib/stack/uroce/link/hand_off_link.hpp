@@ -54,6 +54,11 @@ class HandOffLink : public LinkWrapper {
   ZeroCopyList* zero_copy_list() override { return inner().zero_copy_list(); }
 
   Time deadline() const override { return unsorted_.empty() ? LinkWrapper::deadline() : last_receive_; }
+  /// Nothing announces a frame from another lcore.
+  void prepare_to_sleep(SleepPlan& plan) override {
+    inner().prepare_to_sleep(plan);
+    plan.wake_within(SleepPlan::unannounced);
+  }
   LinkLosses losses() const override;
   void accept_multicast(const MacAddress& group) override;
 

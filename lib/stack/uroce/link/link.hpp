@@ -44,6 +44,20 @@ struct LinkLosses {
   }
 };
 
+/// What ends the sleep of a poll loop that has nothing to do.
+struct SleepPlan {
+  /// The longest sleep for a link that cannot announce a frame, and so the latest that it answers.
+  static constexpr Duration unannounced = std::chrono::milliseconds(4);
+
+  void wake_on(int descriptor) { descriptors.at(count++) = descriptor; }
+  void wake_within(Duration limit) { longest = std::min(longest, limit); }
+
+  Duration longest = Duration::max();
+  /// One of the first `count` becoming readable.
+  std::array<int, 8> descriptors{};
+  std::size_t count = 0;
+};
+
 /// Carries bursts of Ethernet frames for one engine. No call blocks.
 class Link : Pinned {
  public:
@@ -68,6 +82,8 @@ class Link : Pinned {
 
   /// When the link next has something to do that no arriving frame will announce. It does it in `receive`.
   virtual Time deadline() const { return never; }
+  /// Adds what will announce the next frame. It holds until the next `receive`.
+  virtual void prepare_to_sleep(SleepPlan& plan) { plan.wake_within(SleepPlan::unannounced); }
   /// False while the link knows that nobody is at its other end.
   virtual bool up() const { return true; }
   /// 0 for a link that has no rate of its own.
@@ -106,6 +122,7 @@ class LinkWrapper : public Link {
   MacAddress mac() const override { return inner_->mac(); }
   std::uint32_t mtu() const override { return inner_->mtu(); }
   Time deadline() const override { return inner_->deadline(); }
+  void prepare_to_sleep(SleepPlan& plan) override { inner_->prepare_to_sleep(plan); }
   bool up() const override { return inner_->up(); }
   double bits_per_second() const override { return inner_->bits_per_second(); }
   bool pauses_by_itself() const override { return inner_->pauses_by_itself(); }

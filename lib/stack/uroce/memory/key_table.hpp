@@ -83,7 +83,7 @@ struct Accessor {
   std::uint32_t qp = 0;
 };
 
-/// The only code that turns a key and an address into a pointer. Each engine has its own table; engines share a region
+/// The only code that turns a key and an address into a pointer. Each lcore has its own table; lcores share a region
 /// by each registering it under the same key. Domains do the same: a key has a meaning only within its domain.
 class KeyTable : Pinned {
  public:
@@ -137,6 +137,43 @@ class KeyTable : Pinned {
     const bool usable = entry != nullptr && entry->valid && (entry->qp == 0 || entry->qp == accessor.qp);
     return usable ? entry : nullptr;
   }
+
+  /// Finds ranges of one length, for one right, and remembers the last key. The table must not change meanwhile.
+  class Cursor {
+   public:
+    enum class Side : std::uint8_t { local, remote };
+
+    Cursor(const KeyTable& keys, Side side, std::uint32_t length, Access needed, Accessor accessor)
+        : keys_(keys), side_(side), length_(length), needed_(needed), accessor_(accessor) {}
+
+    /// Null unless `local` or `remote` would grant the range, and sometimes where the key's pages have changed.
+    [[gnu::always_inline]] std::uint8_t* reach(std::uint32_t key, std::uint64_t address) {
+      if (key != key_ || address - address_ >= starts_) [[unlikely]] {
+        const KeyEntry* entry =
+            side_ == Side::local ? keys_.find(key, accessor_.domain) : keys_.find_remote(key, accessor_);
+        if (entry == nullptr || (side_ == Side::local && entry->window) || entry->has_changed_pages ||
+            KeyTable::reach(*entry, address, length_, needed_) == nullptr)
+          return nullptr;
+        key_ = key;
+        address_ = entry->address;
+        starts_ = entry->bytes.size() - length_ + 1;
+        bytes_ = entry->bytes.data();
+      }
+      return bytes_ + (address - address_);
+    }
+
+   private:
+    const KeyTable& keys_;
+    Side side_;
+    std::uint32_t length_;
+    Access needed_;
+    Accessor accessor_;
+    std::uint32_t key_ = 0;
+    std::uint64_t address_ = 0;
+    /// How many addresses a range may start at.
+    std::uint64_t starts_ = 0;
+    std::uint8_t* bytes_ = nullptr;
+  };
 
   /// Why `remote` returned null.
   Fault explain(std::uint32_t key, std::uint64_t address, std::uint64_t length, Access needed, Accessor accessor) const;

@@ -9,7 +9,7 @@
 namespace uroce::transport {
 
 Cq::Cq(Environment& environment, std::uint32_t id, std::uint32_t depth)
-    : entries_(check_range("the CQ's depth", depth, 1, limits::max_cq_depth)), id_(id), environment_(environment) {}
+    : entries_(check_range("the CQ's depth", depth, 1, limits::max_cq_depth)), id_(id), environment_(&environment) {}
 
 void Cq::resize(std::uint32_t depth) {
   Ring<Completion> resized(
@@ -37,18 +37,18 @@ std::size_t Cq::purge(std::uint32_t qp) {
 }
 
 bool Cq::refuse() {
-  if (!std::exchange(overrun_, true)) environment_.raise(EventKind::cq_error, id_);
+  if (!std::exchange(overrun_, true)) environment_->raise(EventKind::cq_error, id_);
   return false;
 }
 
 void Cq::notify_if(bool wanted) {
   if (!wanted) return;
   armed_ = Armed::no;
-  if (environment_.notified_cqs.size() == Environment::max_events) {
-    environment_.notified_cqs.pop_front();
-    ++environment_.counters.events_lost;
+  if (environment_->notified_cqs.size() == Environment::max_events) {
+    environment_->notified_cqs.pop_front();
+    ++environment_->counters.events_lost;
   }
-  environment_.notified_cqs.push_back(id_);
+  environment_->notified_cqs.push_back(id_);
 }
 
 }  // namespace uroce::transport

@@ -17,6 +17,7 @@ class Cq : Pinned {
   std::uint32_t id() const { return id_; }
   std::size_t depth() const { return entries_.capacity(); }
   bool is_armed() const { return armed_ != Armed::no; }
+  std::size_t size() const { return entries_.size(); }
   bool empty() const { return entries_.empty(); }
 
   /// False once the CQ has overrun. What it held can still be polled, but it takes no more.
@@ -29,6 +30,8 @@ class Cq : Pinned {
     return true;
   }
 
+  /// The next completion to be polled. There must be one.
+  const Completion& oldest() const { return entries_.front(); }
   std::size_t poll(std::span<Completion> into) {
     std::size_t count = 0;
     for (; count < into.size() && !entries_.empty(); entries_.pop()) into[count++] = entries_.front();
@@ -41,6 +44,8 @@ class Cq : Pinned {
   void notify_of_unpolled();
   /// Throws std::invalid_argument if the completions held would not fit.
   void resize(std::uint32_t depth);
+  /// Its notifications and events go there from now on.
+  void report_to(Environment& environment) { environment_ = &environment; }
   /// Removes a QP's completions, and returns how many were of receives.
   std::size_t purge(std::uint32_t qp);
 
@@ -54,7 +59,7 @@ class Cq : Pinned {
   Armed armed_ = Armed::no;
   bool overrun_ = false;
   std::uint32_t id_;
-  Environment& environment_;
+  Environment* environment_;
 };
 
 }  // namespace uroce::transport

@@ -17,14 +17,21 @@ class Environment {
   static constexpr std::size_t max_events = 1 << 16;
   static constexpr std::size_t recent_drop_count = 64;
 
-  explicit Environment(Entropy entropy) : keys(std::move(entropy)) {}
+  /// Engines that share keys must all be stopped while a key changes.
+  explicit Environment(Entropy entropy, std::shared_ptr<memory::KeyTable> shared_keys = {})
+      : key_table(shared_keys ? std::move(shared_keys) : std::make_shared<memory::KeyTable>(std::move(entropy))),
+        keys(*key_table) {}
 
   void raise(EventKind kind, std::uint32_t source);
   /// Counts a dropped frame, and remembers it among the recent ones.
   /// Not marked cold, because GCC 12 then takes the responder, which calls it in many places, for cold too.
   [[gnu::noinline]] DropRecord& drop(const wire::Packet& packet, Fault fault);
 
-  memory::KeyTable keys;
+  std::shared_ptr<memory::KeyTable> key_table;
+  memory::KeyTable& keys;
+  /// Whether headers are predicted, and like packets are built and placed in runs. Tests turn it off, to compare the
+  /// results.
+  bool uses_fast_path = true;
   Counters counters;
   std::deque<Event> events;
   /// The IDs of armed CQs that have had a completion.

@@ -12,6 +12,12 @@ namespace uroce::transport {
 /// Copies with the last byte last, because programs spin on it. `from` must not be empty.
 inline void place(std::uint8_t* to, Bytes from) {
   const std::size_t last = from.size() - 1;
+  // One aligned store is seen whole.
+  if (from.size() == sizeof(std::uint64_t) && reinterpret_cast<std::uintptr_t>(to) % sizeof(std::uint64_t) == 0) {
+    std::atomic_ref(*reinterpret_cast<std::uint64_t*>(to))
+        .store(load<std::uint64_t>(from.data()), std::memory_order_release);
+    return;
+  }
   copy_payload(to, from.first(last));
   std::atomic_ref(to[last]).store(from[last], std::memory_order_release);
 }

@@ -14,10 +14,12 @@ sources = files(
   'requester_selective.cpp',
   'reset_detector.cpp',
   'responder.cpp',
+  'responder_runs.cpp',
   'responder_selective.cpp',
   'responder_send_ack_nak.cpp',
   'responder_send_replies.cpp',
   'scoreboard.cpp',
   'send_queue.cpp',
+  'send_queue_runs.cpp',
   'write_copies.cpp',
 )

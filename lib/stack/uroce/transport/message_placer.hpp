@@ -41,6 +41,14 @@ class MessagePlacer {
   Verdict accept(const wire::Packet& packet);
   [[gnu::noinline, gnu::flatten]] void accept_datagram(const wire::Packet& packet);
 
+  // For a caller that places whole messages itself.
+  bool is_between_messages() const { return wire::opcode_table[last_opcode_].last; }
+  ReceiveQueue& receives() { return queue_; }
+  void on_whole_messages(std::uint8_t opcode, std::uint32_t count, std::uint32_t size) {
+    placed_bytes_ += std::uint64_t{count} * size;
+    if (count != 0) last_opcode_ = opcode;
+  }
+
   /// Gives up the message in progress. The next one reuses its receive.
   void abandon() { last_opcode_ = between_messages; }
   /// Takes the next packet for the rest of this WRITE.

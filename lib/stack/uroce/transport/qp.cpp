@@ -133,6 +133,16 @@ bool Qp::admits(const wire::Packet& packet) {
   enter_error_if_failed();
 }
 
+void Qp::receive_run(wire::FrameRun& run, wire::Packet& packet, Time now) {
+  if (state() == QpState::error) return;
+  responder_.on_run(run, packet);
+  enter_error_if_failed();
+  for (; state() != QpState::error && !run.peek().empty(); run.pop(1)) {
+    run.parse(*run.next(), packet);
+    receive(packet, now);
+  }
+}
+
 void Qp::on_timer(Time now) {
   if (type() != QpType::rc || !may_send()) return;
   requester_.on_timer(now);

@@ -37,6 +37,8 @@ class Qp : Pinned {
       flush();
     return result;
   }
+  /// Stops at the first request that cannot be posted. The QP must be able to send.
+  PostResult post(std::span<const SendRequest> requests) { return send_queue_.post(requests); }
   PostResult post(const ReceiveRequest& request) {
     const PostResult result = placer_.post(request);
     if (state() == QpState::error) [[unlikely]]
@@ -44,10 +46,17 @@ class Qp : Pinned {
     return result;
   }
 
+  /// Whether a packet with this opcode, from the QP's peer, needs nothing but `receive`.
+  bool expects(std::uint8_t opcode) const {
+    return wire::service_of(opcode) == service_of(type()) && type() != QpType::ud && !tolerance_ &&
+           (state() == QpState::rts || (state() == QpState::rtr && !wire::opcode_table[opcode].is_response()));
+  }
   /// False, with the drop counted, unless the packet is from this QP's peer and fits its type and state.
   bool admits(const wire::Packet& packet);
   /// For a packet that the QP admits, other than a CNP or a probe.
-  void receive(const wire::Packet& packet, Time now);
+  [[gnu::noinline]] void receive(const wire::Packet& packet, Time now);
+  /// For the frames after the one that `receive` has just been given as `packet`. It takes those that it can.
+  void receive_run(wire::FrameRun& run, wire::Packet& packet, Time now);
   void on_probe(const wire::Packet& packet) { responder_.on_probe(packet); }
   void on_timer(Time now);
   void finish_flush(std::uint64_t serial, bool durable) { responder_.finish_flush(serial, durable); }
@@ -58,6 +67,10 @@ class Qp : Pinned {
   std::uint8_t priority() const { return send_queue_.current_priority(); }
   /// Sends at most `limit` frames, all for `link()` and `priority()`.
   void transmit(FrameBurst& burst, std::size_t limit, Time now);
+  /// Sends the QP's answer to a message, if that is one packet, and leaves the message's ACK for the next turn.
+  bool transmit_ahead_of_ack(FrameBurst& burst, Time now) {
+    return responder_.owes_only_ack() && may_send() && requester_.transmit_lone_packet(burst, now);
+  }
   /// When `on_timer` is due, or the pacer next allows a frame.
   Time deadline(Time now) const;
   bool waits_for_pacer(Time now) const {

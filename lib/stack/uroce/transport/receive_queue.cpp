@@ -14,7 +14,7 @@ ReceiveQueue::ReceiveQueue(Environment& environment, memory::DomainId domain, st
       sges_(entries_.slot_count() * max_sges_),
       domain_(domain),
       id_(id),
-      environment_(environment) {}
+      environment_(&environment) {}
 
 PostResult ReceiveQueue::post(const ReceiveRequest& request) {
   const std::span<const Sge> sges = request.local.elements();
@@ -30,23 +30,28 @@ PostResult ReceiveQueue::post(const ReceiveRequest& request) {
 bool ReceiveQueue::take(TakenReceive& into) {
   if (entries_.empty()) return false;
   into.held = true;
-  into.id = entries_.front().id;
   into.capacity = entries_.front().capacity;
   into.sges.clear();
   for (const Sge& sge : front_sges()) into.sges.push_back(sge);
+  into.id = pop();
+  return true;
+}
+
+std::uint64_t ReceiveQueue::pop() {
+  const std::uint64_t id = entries_.front().id;
   entries_.pop();
   if (entries_.size() < limit_) [[unlikely]] {
     limit_ = 0;
-    environment_.raise(EventKind::srq_limit_reached, id_);
+    environment_->raise(EventKind::srq_limit_reached, id_);
   }
-  return true;
+  return id;
 }
 
 void ReceiveQueue::set_limit(std::uint32_t limit) { limit_ = check_range("the SRQ's limit", limit, 0, depth()); }
 
 void ReceiveQueue::resize(std::uint32_t depth) {
   check_range("the SRQ's new depth", depth, std::max({1U, size(), limit_}), limits::max_queue_depth);
-  ReceiveQueue resized(environment_, domain_, depth, max_sges_);
+  ReceiveQueue resized(*environment_, domain_, depth, max_sges_);
   for (; !entries_.empty(); entries_.pop()) resized.post({entries_.front().id, front_sges()});
   entries_ = std::move(resized.entries_);
   sges_ = std::move(resized.sges_);

@@ -27,12 +27,21 @@ class ReceiveQueue : Pinned {
   PostResult post(const ReceiveRequest& request);
   /// False when none is posted. It does not allocate if `into.sges` has room for `max_sges()`.
   bool take(TakenReceive& into);
+  /// Null unless there is a receive, and it has one element.
+  const Sge* next_if_one_element() const {
+    return !entries_.empty() && entries_.front().sge_count == 1 ? front_sges().data() : nullptr;
+  }
+  /// Takes the next receive off, and returns its ID.
+  std::uint64_t pop();
   void clear() { entries_.clear(); }
 
   /// Raises srq_limit_reached, once, when a receive is taken and fewer than `limit` are left.
   void set_limit(std::uint32_t limit);
   /// Throws std::invalid_argument if the receives posted would not fit.
   void resize(std::uint32_t depth);
+
+  /// Its events go there from now on.
+  void report_to(Environment& environment) { environment_ = &environment; }
 
   std::uint32_t id() const { return id_; }
   std::uint32_t size() const { return entries_.size(); }
@@ -58,7 +67,7 @@ class ReceiveQueue : Pinned {
   std::vector<Sge> sges_;
   memory::DomainId domain_;
   std::uint32_t id_;
-  Environment& environment_;
+  Environment* environment_;
 };
 
 }  // namespace uroce::transport

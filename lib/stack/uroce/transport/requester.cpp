@@ -73,7 +73,7 @@ Demand Requester::demand() const {
   // Binds and invalidations wait for all earlier requests, so that no retransmission uses a key that they changed.
   if (entry.status != Status::success || entry.is_local())
     return queue_.current_is_oldest() ? Demand::ready : Demand::none;
-  if (probe_end_ > unacked_ || (entry.fenced && next == entry.first && replies_due_ != 0)) return Demand::none;
+  if (probe_end_ > unacked_ || (entry.fenced() && next == entry.first && replies_due_ != 0)) return Demand::none;
   if (entry.needs_reply()) {
     if (replies_due_ >= qp_.attributes.max_rd_atomic || piece_end(entry, next) - unacked_ > window_ + arrived_early_)
       return Demand::none;
@@ -97,16 +97,36 @@ std::uint32_t Requester::unhindered_packets() const {
   return std::max<std::int64_t>(0, most - in_flight() - 1);
 }
 
+std::size_t Requester::send_run(FrameBurst& burst, std::size_t most, Sequence& answered_end) {
+  const SendEntry& entry = queue_.current();
+  const Sequence next = queue_.next();
+  if (!qp_.environment.uses_fast_path) return 0;
+  if (next != entry.first) {
+    const Sequence asks_at = answered_end + ack_request_interval - 1;
+    return next < asks_at ? queue_.send_middle_run(burst, std::min<std::size_t>(most, asks_at - next)) : 0;
+  }
+  if (credits_limited_ && entry.uses_receive())
+    most = std::min<std::size_t>(most, credit_limit_ - entry.receives_before);
+  const std::size_t sent = queue_.send_run(burst, most);
+  if (sent != 0) answered_end = queue_.next();
+  return sent;
+}
+
 void Requester::send_unhindered(FrameBurst& burst, std::size_t count, Time now) {
   const Sequence first = queue_.next();
   Sequence answered_end = std::max(answer_due_before_, unacked_);
-  for (; count > 0 && queue_.has_current(); --count) {
+  while (count > 0 && queue_.has_current()) {
     const SendEntry& entry = queue_.current();
-    if (!entry.carries_data() || entry.status != Status::success || entry.fenced || lacks_credit(entry)) break;
+    if (!entry.carries_data() || entry.status != Status::success || entry.fenced() || lacks_credit(entry)) break;
+    if (const std::size_t sent = send_run(burst, count, answered_end); sent != 0) {
+      count -= sent;
+      continue;
+    }
     const Sequence end = queue_.next() + 1;
     const bool ack_request = end == entry.end() || end - answered_end >= ack_request_interval;
     if (!queue_.send_data_packet(burst, ack_request, now)) break;
     if (ack_request) answered_end = end;
+    --count;
   }
   first_unsent_ += queue_.next() - first;
   if (answered_end <= first) return;
@@ -127,6 +147,14 @@ void Requester::transmit(FrameBurst& burst, std::size_t spare, Time now) {
       send_request_for_reply(burst, now);
   }
   settle_budget();
+}
+
+bool Requester::transmit_lone_packet(FrameBurst& burst, Time now) {
+  const Sequence next = queue_.next();
+  if (queue_.unsent_packets() != 1 || looks_for_losses_ || unhindered_packets() == 0) return false;
+  send_unhindered(burst, 1, now);
+  settle_budget();
+  return queue_.next() != next;
 }
 
 void Requester::send_data(FrameBurst& burst, Time now) {
@@ -160,6 +188,7 @@ bool Requester::build_request_for_reply(FrameBurst& burst, std::uint32_t packets
   const Sequence sequence = queue_.next();
   const std::uint32_t offset = (sequence - entry.first) * qp_.mtu();
   const std::uint64_t piece_bytes = std::min<std::uint64_t>(entry.length - offset, std::uint64_t{packets} * qp_.mtu());
+  const AtomicOperands atomic = entry.opcode != Opcode::read ? queue_.current_operands() : AtomicOperands{};
   const wire::Headers headers{
       .opcode = operation_of(entry.opcode),
       .ack_request = true,
@@ -168,12 +197,12 @@ bool Requester::build_request_for_reply(FrameBurst& burst, std::uint32_t packets
       .address = entry.address + offset,
       .rkey = entry.rkey,
       .length = entry.opcode == Opcode::read ? static_cast<std::uint32_t>(piece_bytes) : entry.length,
-      .operand = entry.operand,
-      .compare = entry.opcode == Opcode::compare_swap ? entry.compare : 0,
+      .operand = atomic.operand,
+      .compare = entry.opcode == Opcode::compare_swap ? atomic.compare : 0,
       .flush = static_cast<std::uint8_t>(entry.immediate)};
-  const std::uint32_t payload_bytes = entry.opcode == Opcode::atomic_write ? sizeof entry.operand : 0;
+  const std::uint32_t payload_bytes = entry.opcode == Opcode::atomic_write ? sizeof atomic.operand : 0;
   std::uint8_t* payload = qp_.builder.begin(burst.next(), headers, payload_bytes);
-  store(payload, entry.operand);
+  store(payload, atomic.operand);
   qp_.send_paced(qp_.builder, burst, payload + payload_bytes, now);
   queue_.advance(packets);
   return true;

@@ -31,6 +31,8 @@ class Requester : Pinned {
   Demand demand() const;
   /// Sends until the burst has only `spare` buffers left.
   void transmit(FrameBurst& burst, std::size_t spare, Time now);
+  /// Sends the next packet if it is the only one waiting, and nothing can stop it.
+  [[gnu::flatten]] bool transmit_lone_packet(FrameBurst& burst, Time now);
   /// Selective recovery has had a response that may reveal a loss, so `repair` should run before `transmit`.
   bool looks_for_losses() const { return looks_for_losses_; }
   [[gnu::noinline]] void repair(FrameBurst& burst, std::size_t spare, Time now);
@@ -81,6 +83,9 @@ class Requester : Pinned {
   std::uint32_t unhindered_packets() const;
   /// The common case, which checks none of those limits for each packet. It stops at any request that may have to wait.
   [[gnu::noinline, gnu::flatten]] void send_unhindered(FrameBurst& burst, std::size_t count, Time now);
+  /// Sends the packets that can be built in one loop, and returns how many. `answered_end` follows the last that asked
+  /// for an ACK.
+  std::size_t send_run(FrameBurst& burst, std::size_t most, Sequence& answered_end);
   [[gnu::noinline]] void send_data(FrameBurst& burst, Time now);
   [[gnu::noinline]] void send_request_for_reply(FrameBurst& burst, Time now);
   /// For `packets` responses from the cursor on. On a local error it sets the request's status instead.

@@ -45,6 +45,10 @@ void Requester::take_in_turn(const wire::Packet& packet, Time now) {
 /// False if that would skip a request whose own response has not come: an implied NAK.
 bool Requester::acknowledge_before(Sequence end, Time now) {
   Sequence reached = unacked_;
+  if (reached < end && qp_.environment.uses_fast_path) {
+    queue_.complete_data_before(end);
+    reached = std::max(reached, queue_.empty() ? end : queue_.oldest().first);
+  }
   while (reached < end && !queue_.oldest().needs_reply()) {
     const Sequence message_end = queue_.oldest().end();
     reached = std::min(end, message_end);

@@ -4,11 +4,13 @@
 
 #include <uroce/transport/message_placer.hpp>
 #include <uroce/transport/reply_queue.hpp>
+#include <uroce/wire/frame_run.hpp>
 
 namespace uroce::transport {
 
 /// The receiving side of a connected QP.
 /// - responder.cpp executes requests.
+/// - responder_runs.cpp executes a run of like SENDs or WRITEs in one loop.
 /// - responder_send_ack_nak.cpp sends ACKs and NAKs.
 /// - responder_send_replies.cpp answers READs, atomics and FLUSHes.
 /// - responder_selective.cpp holds and reports early packets, if the QP has selective recovery.
@@ -23,6 +25,8 @@ class Responder {
 
   void on_reliable_request(const wire::Packet& packet);
   [[gnu::noinline, gnu::flatten]] void on_unreliable_request(const wire::Packet& packet);
+  /// Takes the whole SENDs or WRITEs that follow `last`, for as long as they are in sequence and nothing is amiss.
+  void on_run(wire::FrameRun& run, const wire::Packet& last);
   /// For a SEND or WRITE packet that has come before. Its ACK, if it gets one, covers no later packet.
   void on_compared_duplicate(const wire::Packet& packet, bool acknowledge);
   /// Answers a duplicate READ that has no saved reply. False if it has one, or is not wholly behind the expected PSN.
@@ -36,6 +40,7 @@ class Responder {
 
   /// An ACK or NAK can leave now. These are never paced.
   bool has_acknowledgement() const { return (ack_due_ || nak_) && replies_.due() == nullptr; }
+  bool owes_only_ack() const { return ack_due_ && !nak_ && replies_.due() == nullptr; }
   bool has_reply() const { return replies_.due() != nullptr && !replies_.due()->deferred; }
   /// Sends until the burst has only `spare` buffers left.
   void transmit(FrameBurst& burst, std::size_t spare, Time now);
@@ -57,6 +62,10 @@ class Responder {
     bool has_news = false;
   };
 
+  /// Calls `place` with what follows the BTH of each frame, until it returns false. Returns how many it took.
+  std::uint32_t take_run(wire::FrameRun& run, auto&& place);
+  [[gnu::noinline, gnu::flatten]] void on_write_run(wire::FrameRun& run, std::uint32_t size);
+  [[gnu::noinline, gnu::flatten]] void on_send_run(wire::FrameRun& run, std::uint32_t size, bool solicited);
   Verdict execute(const wire::Packet& packet);
   [[gnu::noinline]] Verdict execute_with_reply(const wire::Packet& packet);
   Verdict start_read(const wire::Packet& packet, Reply& reply);

@@ -35,11 +35,13 @@ wire::Syndrome Responder::credits() const {
 }
 
 void Responder::send_acknowledgement(FrameBurst& burst) {
+  // With selective recovery, a selective ACK takes the plain one's place when there is a gap, or a probe to answer.
   if (selective_ && !nak_ && (selective_->has_news || !selective_->early.empty())) [[unlikely]] {
     send_report(burst);
     return;
   }
-  // A NAK names the expected PSN and acknowledges all before it, so it stands in for an ACK that is also due.
+  // A NAK names the expected PSN and acknowledges all before it, so it stands in for an ACK that is also due. An
+  // ACK stops short of the packets that a peer which was reset has yet to repeat.
   const wire::Headers headers{.opcode = wire::op::ack,
                               .dest_qp = qp_.attributes.dest_qp,
                               .psn = Psn(nak_ ? expected_ : expected_ - 1 - uncompared_),
@@ -48,7 +50,7 @@ void Responder::send_acknowledgement(FrameBurst& burst) {
   burst.commit(qp_.builder.fill(burst, qp_.builder.begin(burst.next(), headers, 0), {}));
   ack_due_ = false;
   nak_.reset();
-  if (fatal_ == Verdict::done) return;
+  if (!is_failing()) return;
 
   qp_.failed = true;
   if (fatal_ == Verdict::receive_too_small || fatal_ == Verdict::receive_protection_error)

@@ -7,7 +7,8 @@ namespace {
 
 std::uint32_t attachment_stride(const QpCapacity& capacity) {
   const std::size_t bytes = std::max(
-      {check_range("the number of SGEs in a send", capacity.send_sges, 0, limits::max_sges) * sizeof(Sge),
+      {check_range("the number of SGEs in a send", capacity.send_sges, 0, limits::max_sges) * sizeof(Sge) +
+           sizeof(AtomicOperands),
        check_range("the inline size", capacity.inline_bytes, 0, limits::max_inline_bytes), sizeof(WindowBinding)});
   return (bytes + sizeof(Sge) - 1) / sizeof(Sge);
 }
@@ -85,7 +86,7 @@ PostResult SendQueue::check(const SendRequest& request, std::uint64_t length) co
 
 PostResult SendQueue::check(const SendRequest& request) const { return check(request, length_of(request)); }
 
-[[gnu::flatten]] PostResult SendQueue::post(const SendRequest& request) {
+PostResult SendQueue::post_any(const SendRequest& request) {
   const std::uint64_t length = length_of(request);
   if (const PostResult result = check(request, length); result != PostResult::ok) return result;
 
@@ -95,24 +96,23 @@ PostResult SendQueue::check(const SendRequest& request) const { return check(req
   entry = {.id = request.id,
            .first = end_,
            .address = request.remote.address,
-           .operand = request.operand,
-           .compare = request.compare,
+           .element = {},
            .rkey = request.remote.rkey,
            .immediate = immediate_of(request),
-           .length = static_cast<std::uint32_t>(length),
            .packets = request.opcode <= Opcode::read ? qp_.packets_for(length) : 1,
            .receives_before = receives_posted_,
+           .length = static_cast<std::uint32_t>(length),
            .opcode = request.opcode,
            .status = Status::success,
            .sge_count = static_cast<std::uint8_t>(request.opcode <= Opcode::fetch_add ? sges.size() : 0),
-           .is_inline = !request.inline_data.empty(),
-           .signaled = request.signaled,
-           .fenced = request.fenced,
-           .solicited = request.solicited};
+           .flags = SendEntry::flags_of(request)};
 
   Sge* attachment = &attachments_[slot * stride_];
-  for (std::size_t i = 0; i < entry.sge_count; ++i) attachment[i] = sges[i];
-  if (entry.is_inline) std::memcpy(static_cast<void*>(attachment), request.inline_data.data(), length);
+  Sge* data = entry.holds_its_data() ? &entry.element : attachment;
+  for (std::size_t i = 0; i < entry.sge_count; ++i) data[i] = sges[i];
+  if (entry.is_inline()) std::memcpy(static_cast<void*>(data), request.inline_data.data(), length);
+  if (entry.opcode > Opcode::read)
+    store(reinterpret_cast<std::uint8_t*>(attachment + stride_ - 1), AtomicOperands{request.operand, request.compare});
   if (entry.is_local()) entry.packets = 0;
   if (entry.opcode == Opcode::bind_window) store(reinterpret_cast<std::uint8_t*>(attachment), *request.binding);
   if (qp_.type == QpType::ud) {
@@ -146,7 +146,7 @@ void SendQueue::complete_oldest(Status status) {
   const SendEntry& entry = oldest();
   if (status != Status::success) ++qp_.environment.counters.req_cqe_error;
   ++unreported_;
-  if (entry.signaled || status != Status::success)
+  if (entry.signaled() || status != Status::success)
     qp_.complete(*qp_.send_cq, {.id = entry.id,
                                 .status = status,
                                 .opcode = entry.opcode,
@@ -164,11 +164,6 @@ std::uint64_t SendQueue::index_of(Sequence sequence) const {
                                        [&](std::uint64_t index) { return entries_[index].end() <= sequence; });
 }
 
-std::uint16_t SendQueue::current_link() const {
-  return qp_.type == QpType::ud && has_current() ? datagrams_[entries_.slot_of(current_)].link
-                                                 : qp_.attributes.path.link;
-}
-
 bool SendQueue::send_data_packet(FrameBurst& burst, bool ack_request, Time now) {
   SendEntry& entry = current();
   const std::uint32_t offset = (next_ - entry.first) * qp_.mtu();
@@ -177,7 +172,7 @@ bool SendQueue::send_data_packet(FrameBurst& burst, bool ack_request, Time now) 
   const bool last = next_ + 1 == entry.end();
 
   wire::Headers headers{.opcode = wire::opcode_in(service_of(qp_.type), data_operation(entry.opcode, first, last)),
-                        .solicited = entry.solicited && last && entry.uses_receive(),
+                        .solicited = entry.solicited() && last && entry.uses_receive(),
                         .ack_request = ack_request,
                         .dest_qp = qp_.attributes.dest_qp,
                         .psn = Psn(next_),
@@ -195,8 +190,8 @@ bool SendQueue::send_data_packet(FrameBurst& burst, bool ack_request, Time now) 
   }
 
   const std::uint8_t* message = nullptr;
-  if (entry.is_inline)
-    message = reinterpret_cast<const std::uint8_t*>(attachment(current_));
+  if (entry.is_inline())
+    message = reinterpret_cast<const std::uint8_t*>(data_of(current_));
   else if (entry.sge_count == 1)
     message = current_memory().start_of_only();
 
@@ -227,7 +222,7 @@ bool SendQueue::gather_payload(const wire::FrameBuilder& builder, FrameBurst& bu
 /// Only an ACK proves that the NIC has read the memory, and so that the application may have it back.
 bool SendQueue::send_zero_copy(FrameBurst& burst, std::uint8_t* header_end, Time now) {
   const SendEntry& entry = current();
-  if (qp_.type != QpType::rc || entry.is_inline) return false;
+  if (qp_.type != QpType::rc || entry.is_inline()) return false;
   const std::uint32_t offset = (next_ - entry.first) * qp_.mtu();
   const LocalMemory memory = current_memory();
   const Bytes payload = memory.mapped_range(offset, std::min(qp_.mtu(), entry.length - offset));

@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include <uroce/wire/crc_form.hpp>
+#include <uroce/wire/frame.hpp>
 
 // The ICRC by carry-less multiplication, for vectors of any width.
 //
@@ -102,10 +102,12 @@ template <typename Lanes>
 /// Adds the whole vectors from `at` on, which must be within a block of the end.
 template <typename Lanes>
 [[gnu::always_inline]] inline void add_vectors(Lanes& sum, const auto& reader, std::size_t at, std::size_t size) {
-  for (; at + Lanes::bytes <= size; at += Lanes::bytes) {
+  if (at + Lanes::bytes > size) return;
+  const std::uint8_t* weights = weights_from(size - at);
+  for (; at + Lanes::bytes <= size; at += Lanes::bytes, weights += Lanes::bytes) {
     Lanes vector;
     reader.read(vector, at);
-    sum.add_products(vector, weights_from(size - at));
+    sum.add_products(vector, weights);
   }
 }
 
@@ -133,6 +135,28 @@ template <typename Lanes>
   add_vectors(sum, reader, at, size);
 }
 
+/// The longest packet that `short_state_after` takes. Small messages and ACKs are no longer.
+inline constexpr std::size_t longest_short = 96;
+
+/// `state_after` with no loop.
+template <typename Lanes>
+[[gnu::always_inline]] inline std::uint32_t short_state_after(Bytes covered, const IcrcMask& mask) {
+  const std::size_t size = covered.size();
+  const MaskedReader masked{covered.data(), mask};
+  const std::uint8_t* const weights = weights_from(size);
+  Lanes sum;
+  sum_tail(sum, masked, size);
+#pragma GCC unroll 8
+  for (std::size_t at = 0; at < longest_short; at += Lanes::bytes) {
+    if (at >= 32 && at + Lanes::bytes > size) break;
+    Lanes vector;
+    masked.read(vector, at);
+    if (at == 0) vector.flip_bits(initial_state.data());
+    sum.add_products(vector, weights + at);
+  }
+  return sum.remainder();
+}
+
 /// The register after a packet of at least one vector.
 template <typename Lanes>
 [[gnu::always_inline]] inline std::uint32_t state_after(Bytes covered, const IcrcMask& mask) {
@@ -156,6 +180,32 @@ template <typename Lanes>
     add_blocks(sum, folded, plain, size);
   }
   return sum.remainder();
+}
+
+/// `CrcForm::sum_tails`.
+template <typename Lanes>
+[[gnu::always_inline]] inline void sum_tails(std::span<const Frame> frames, std::size_t offset, std::size_t size,
+                                             std::uint32_t* sums) {
+  const auto sum_each = [&](std::size_t bytes) {
+    const std::uint8_t* const weights = weights_from(bytes);
+    for (const Frame& frame : frames) {
+      Lanes sum;
+      sum.clear();
+      for (std::size_t at = 0; at < bytes; at += Lanes::bytes) {
+        Lanes vector;
+        vector.load(frame.data + offset + at);
+        sum.add_products(vector, weights + at);
+      }
+      *sums++ = sum.remainder();
+    }
+  };
+  // The sizes of the smallest SENDs and WRITEs get a copy each that has no inner loop.
+  if (size == tail_unit)
+    sum_each(tail_unit);
+  else if (size == 2 * tail_unit)
+    sum_each(2 * tail_unit);
+  else
+    sum_each(size);
 }
 
 /// `CrcForm::copy`. `Narrow` must be no wider than the headers.

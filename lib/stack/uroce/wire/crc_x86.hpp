@@ -7,6 +7,7 @@
 
 // The vectors of crc_fold.hpp. A sum of products fills the low 96 bits of each lane.
 #define UROCE_PCLMUL gnu::target("pclmul")
+#define UROCE_AVX gnu::target("pclmul,avx")
 #define UROCE_AVX2 gnu::target("pclmul,vpclmulqdq,avx2")
 #define UROCE_AVX512 gnu::target("pclmul,vpclmulqdq,avx512f")
 

@@ -55,13 +55,24 @@ class FrameBurst {
   void commit(std::uint32_t size) {
     Frame* const frame = &buffers_[used_++];
     frame->size = size;
+    bytes_ += size;
     if (used_ < packed_count_) frame[1].data = frame->data + packed_size(size);
   }
-  std::uint64_t bytes_from(std::size_t first) const {
-    std::uint64_t bytes = 0;
-    for (std::size_t i = first; i < used_; ++i) bytes += buffers_[i].size;
-    return bytes;
+  /// Commits `count` frames of one size, and returns them to be built.
+  std::span<Frame> commit_run(std::size_t count, std::uint32_t size) {
+    const std::span<Frame> frames = buffers_.subspan(used_, count);
+    used_ += count;
+    bytes_ += count * size;
+    if (packed_count_ == 0) {
+      for (Frame& frame : frames) frame.size = size;
+      return frames;
+    }
+    std::uint8_t* buffer = frames.front().data;
+    for (Frame& frame : frames) frame = {std::exchange(buffer, buffer + packed_size(size)), size};
+    if (used_ < packed_count_) buffers_[used_].data = buffer;
+    return frames;
   }
+  std::size_t bytes() const { return bytes_; }
 
   /// The frames are then not whole until `pending.store_all()`.
   void defer_icrcs(wire::PendingIcrcs& pending) { pending_icrcs_ = &pending; }
@@ -83,6 +94,7 @@ class FrameBurst {
   std::span<Frame> buffers_;
   std::size_t packed_count_;
   std::size_t used_ = 0;
+  std::size_t bytes_ = 0;
   std::uint32_t min_zero_copy_bytes_ = UINT32_MAX;
   ZeroCopyList* zero_copy_list_ = nullptr;
   wire::PendingIcrcs* pending_icrcs_ = nullptr;

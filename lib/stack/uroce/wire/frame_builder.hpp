@@ -4,7 +4,7 @@
 #include <array>
 #include <vector>
 
-#include <uroce/wire/frame.hpp>
+#include <uroce/wire/frame_run.hpp>
 #include <uroce/wire/headers.hpp>
 #include <uroce/wire/icrc.hpp>
 #include <uroce/wire/path.hpp>
@@ -14,6 +14,14 @@ namespace uroce::wire {
 /// Builds frames for one path, in place, from a template of all that comes before the BTH.
 class FrameBuilder {
  public:
+  /// All that comes before AckReq and the PSN, which frames of one opcode and size have in common.
+  struct Prefix {
+    std::array<std::uint8_t, 80> bytes;
+    RunLayout layout;
+    std::uint32_t payload;
+    std::uint32_t frame_size;
+  };
+
   FrameBuilder() = default;
   /// The QP numbers give the flow label when the path has none.
   FrameBuilder(const Path& path, std::uint32_t local_qp, std::uint32_t remote_qp);
@@ -61,7 +69,20 @@ class FrameBuilder {
     return pad(frame, header_end + payload.size(), extent);
   }
 
-  /// The same for a payload that stays where it is: pad and ICRC follow the headers at once. The size includes it.
+  /// For a run of frames that differ only in their PSN, extension headers and payload, which is not empty.
+  [[gnu::always_inline]] Prefix prefix_for(const Headers& headers, std::uint32_t payload_bytes) const {
+    Prefix prefix;
+    prefix.bytes = template_;
+    std::uint8_t* const frame = prefix.bytes.data();
+    prefix.payload = bth_ + headers.info().header_bytes;
+    write_bth_start(frame + bth_, headers, -payload_bytes & 3);
+    const std::uint32_t end = network_ + set_lengths(frame, prefix.payload + payload_bytes, 0);
+    prefix.layout = {network_, bth_, static_cast<std::uint32_t>(end - icrc_bytes), &icrc_mask_for(encapsulation_)};
+    prefix.frame_size = end;
+    return prefix;
+  }
+
+  /// `seal` for a payload that stays where it is: pad and ICRC follow the headers at once. The size includes it.
   std::uint32_t seal_around(std::uint8_t* frame, std::uint8_t* header_end, Bytes payload) const;
 
   /// All steps, for a payload that is in one piece.
@@ -84,8 +105,15 @@ class FrameBuilder {
     return std::max<std::uint32_t>(extent.icrc + icrc_bytes - frame, min_frame_bytes);
   }
 
-  /// Sets the fields that depend on the frame's size, given without pad and ICRC.
   [[gnu::always_inline]] Extent finish_headers(std::uint8_t* frame, std::uint32_t size, std::uint8_t fecn_becn) const {
+    std::uint8_t* const network = frame + network_;
+    const IcrcMask& mask = icrc_mask_for(encapsulation_);
+    return {network, network + set_lengths(frame, size, fecn_becn) - icrc_bytes, mask};
+  }
+
+  /// Sets the fields that depend on the frame's size, given without pad and ICRC. Returns the IP packet's length.
+  [[gnu::always_inline]] std::uint32_t set_lengths(std::uint8_t* frame, std::uint32_t size,
+                                                   std::uint8_t fecn_becn) const {
     std::uint8_t* const network = frame + network_;
     std::uint8_t* const bth = frame + bth_;
     const std::uint32_t length = ((size - network_ + 3) & ~3U) + icrc_bytes;
@@ -99,7 +127,7 @@ class FrameBuilder {
       if (encapsulation == Encapsulation::ipv6) store_be16(bth - 4, length - ipv6_bytes);
     }
     bth[4] = fecn_becn;
-    return {network, network + length - icrc_bytes, icrc_mask_for(encapsulation)};
+    return length;
   }
 
   std::array<std::uint8_t, 80> template_{};

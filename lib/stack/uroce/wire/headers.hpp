@@ -62,10 +62,30 @@ class BthView {
   const std::uint8_t* bth_;
 };
 
+/// The BTH's last word.
+struct PsnWord {
+  static constexpr std::uint32_t ack_request_bit = 0x80000000;
+
+  explicit PsnWord(const std::uint8_t* bth) : bits(load_be32(bth + 8)) {}
+
+  bool ack_request() const { return (bits & ack_request_bit) != 0; }
+  Psn psn() const { return Psn(bits); }
+
+  std::uint32_t bits;
+};
+
+struct Reth {
+  std::uint64_t address;
+  std::uint32_t rkey;
+  std::uint32_t length;
+};
+
+inline Reth read_reth(const std::uint8_t* from) { return {load_be64(from), load_be32(from + 8), load_be32(from + 12)}; }
+
 inline void read_psn(const std::uint8_t* bth, Headers& headers) {
-  const std::uint32_t third = load_be32(bth + 8);
-  headers.ack_request = (third & 0x80000000) != 0;
-  headers.psn = Psn(third);
+  const PsnWord word(bth);
+  headers.ack_request = word.ack_request();
+  headers.psn = word.psn();
 }
 
 inline void read_bth(const std::uint8_t* bth, Headers& headers) {
@@ -82,16 +102,17 @@ inline void read_bth(const std::uint8_t* bth, Headers& headers) {
 }
 
 /// `bth` must be followed by all the headers that the opcode calls for.
-inline void read_extensions(const std::uint8_t* bth, Headers& headers) {
-  const OpcodeInfo& info = headers.info();
+inline void read_extensions(const std::uint8_t* bth, const OpcodeInfo& info, Headers& headers) {
   if (info.reth != 0) {
-    headers.address = load_be64(bth + info.reth);
-    headers.rkey = load_be32(bth + info.reth + 8);
-    headers.length = load_be32(bth + info.reth + 12);
+    const Reth reth = read_reth(bth + info.reth);
+    headers.address = reth.address;
+    headers.rkey = reth.rkey;
+    headers.length = reth.length;
   }
   if (info.aeth != 0) {
-    headers.syndrome = Syndrome(bth[info.aeth]);
-    headers.msn = load_be24(bth + info.aeth + 1);
+    const std::uint32_t aeth = load_be32(bth + info.aeth);
+    headers.syndrome = Syndrome(aeth >> 24);
+    headers.msn = aeth & 0xFFFFFF;
   }
   if (!info.has_rare_headers) return;
   if (info.atomic_eth != 0) {
@@ -111,19 +132,28 @@ inline void read_extensions(const std::uint8_t* bth, Headers& headers) {
   if (info.xrceth != 0) headers.source_qp = load_be24(bth + info.xrceth + 1);
 }
 
-/// Leaves byte 4 (FECN, BECN) all ones, as the ICRC wants it.
-[[gnu::always_inline]] inline void write_headers(std::uint8_t* bth, const Headers& headers, const OpcodeInfo& info,
-                                                 std::uint32_t pad) {
+/// The BTH up to AckReq. It leaves byte 4 (FECN, BECN) all ones, as the ICRC wants it.
+[[gnu::always_inline]] inline void write_bth_start(std::uint8_t* bth, const Headers& headers, std::uint32_t pad) {
   const std::uint32_t flags = (headers.solicited ? 0x80 : 0) | (headers.migrated ? 0x40 : 0) | (pad << 4);
   store_be32(bth, (std::uint32_t{headers.opcode} << 24) | (flags << 16) | headers.pkey);
   store_be32(bth + 4, 0xFF000000 | headers.dest_qp);
-  store_be32(bth + 8, (headers.ack_request ? 0x80000000 : 0) | headers.psn.value());
-  if (info.reth != 0) {
-    std::uint8_t* reth = bth + info.reth;
-    store_be64(reth, headers.address);
-    store_be32(reth + 8, headers.rkey);
-    store_be32(reth + 12, headers.length);
-  }
+}
+
+inline void write_psn(std::uint8_t* bth, bool ack_request, Psn psn) {
+  store_be32(bth + 8, (ack_request ? PsnWord::ack_request_bit : 0) | psn.value());
+}
+
+inline void write_reth(std::uint8_t* to, const Reth& reth) {
+  store_be64(to, reth.address);
+  store_be32(to + 8, reth.rkey);
+  store_be32(to + 12, reth.length);
+}
+
+[[gnu::always_inline]] inline void write_headers(std::uint8_t* bth, const Headers& headers, const OpcodeInfo& info,
+                                                 std::uint32_t pad) {
+  write_bth_start(bth, headers, pad);
+  write_psn(bth, headers.ack_request, headers.psn);
+  if (info.reth != 0) write_reth(bth + info.reth, {headers.address, headers.rkey, headers.length});
   if (info.aeth != 0)
     store_be32(bth + info.aeth, (std::uint32_t{headers.syndrome.value()} << 24) | (headers.msn & 0xFFFFFF));
   if (!info.has_rare_headers) return;

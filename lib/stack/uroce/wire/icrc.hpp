@@ -49,8 +49,9 @@ class PendingIcrcs {
     list_[count_++] = {start, end, &mask};
   }
   void store_all() {
+    const auto compute = chosen_crc_form.compute;
     for (const Pending& each : std::span(list_).first(std::exchange(count_, 0)))
-      store_icrc(each.end, chosen_crc_form.compute({each.start, each.end}, *each.mask));
+      store_icrc(each.end, compute({each.start, each.end}, *each.mask));
   }
 
  private:

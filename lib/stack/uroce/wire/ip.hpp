@@ -75,8 +75,10 @@ std::uint32_t sum_words(Bytes bytes);
 
 inline bool ipv4_checksum_ok(const std::uint8_t* header) {
   std::uint64_t sum = 0;
+#pragma GCC unroll 5
   for (std::size_t at = 0; at < ipv4_bytes; at += 4) sum += load<std::uint32_t>(header + at);
-  return finish_checksum((sum & 0xFFFF) + (sum >> 16)) == 0;
+  // Folding the carries back in is taking the remainder. Only a header of zeros would differ.
+  return sum % 0xFFFF == 0 && sum != 0;
 }
 
 void update_ipv4_checksum(std::uint8_t* header);

@@ -6,6 +6,7 @@ sources = files(
   'crc_form.cpp',
   'drop.cpp',
   'frame_builder.cpp',
+  'frame_run.cpp',
   'icrc.cpp',
   'ip.cpp',
   'neighbour_message.cpp',

@@ -51,7 +51,7 @@ Fault parse_network(Packet& packet) {
   if (!info.has_payload && transport.size() != info.header_bytes)
     return {Drop::bad_length, transport.size(), info.header_bytes};
   if (transport.size() % 4 != 0) return {Drop::bad_length, transport.size(), (transport.size() + 3) / 4 * 4};
-  read_extensions(transport.data(), packet.headers);
+  read_extensions(transport.data(), info, packet.headers);
   packet.payload = transport.subspan(info.header_bytes, transport.size() - least);
   return {};
 }

@@ -65,23 +65,4 @@ inline std::optional<PossibleBth> peek_bth(const Ethernet& ethernet) {
   return PossibleBth{BthView(bytes.subspan(bth)), has_udp ? load_be16(&bytes[ip_bytes + 2]) : roce_udp_port};
 }
 
-/// Whether a frame is as long as one that parsed as `packet`, and the same up to AckReq and the PSN, as in a stream.
-/// All that was found of those bytes then holds for it too.
-inline bool repeats_headers(Bytes frame, Bytes parsed, const Packet& packet) {
-  if (frame.size() != parsed.size()) return false;
-  const std::size_t end = packet.covered.data() - parsed.data() + bth_offset(packet.encapsulation) + 8;
-  const auto same = [&]<std::size_t Size>(std::size_t at) { return std::memcmp(&frame[at], &parsed[at], Size) == 0; };
-  return same.operator()<24>(end - 24) && same.operator()<32>(0) && (end <= 56 || same.operator()<24>(32));
-}
-
-/// Reads the rest of such a frame.
-inline void parse_repeat(Bytes frame, Bytes parsed, Packet& packet) {
-  for (Bytes* part : {&packet.ethernet.payload, &packet.covered, &packet.payload})
-    *part = {frame.data() + (part->data() - parsed.data()), part->size()};
-  const std::uint8_t* bth = packet.covered.data() + bth_offset(packet.encapsulation);
-  packet.icrc = load_icrc(packet.covered.data() + packet.covered.size());
-  read_psn(bth, packet.headers);
-  read_extensions(bth, packet.headers);
-}
-
 }  // namespace uroce::wire

@@ -29,9 +29,10 @@ class BenchServer::Session : Pinned {
   /// A client sends its plan as soon as it is connected.
   bool is_stray(Time now) const { return !end_ && now - admitted_at_ >= std::chrono::seconds(1); }
 
-  Time step(Time now) {
+  /// Without `checks_control`, a run that is under way only moves its messages.
+  Time step(Time now, bool checks_control) {
     try {
-      return run(now);
+      return phase_ == Phase::running && !checks_control ? end_->run.step(now) : run(now);
     } catch (const std::exception& failure) {
       // With several lcores, the client's disconnection can overtake its last ACK. Keep the QP that the ACK is for.
       if (phase_ == Phase::parting && result_.server && control_.deadline() == never) {
@@ -50,7 +51,7 @@ class BenchServer::Session : Pinned {
  private:
   enum class Phase : std::uint8_t { planning, connecting, starting, running, finishing, parting, time_wait, ended };
 
-  Time run(Time now) {
+  [[gnu::noinline]] Time run(Time now) {
     if (phase_ == Phase::time_wait && now < deadline_) return deadline_;
     while (const std::optional<BenchMessage> message = control_.poll(now))
       if (phase_ != Phase::parting) on_message(*message, now);
@@ -163,13 +164,16 @@ void BenchServer::admit(std::unique_ptr<provider::Incoming> request, Time now) {
 }
 
 Time BenchServer::step(Time now) {
-  if (acceptor_)
+  const bool checks_control = control_checks_.allows(now) || sessions_.empty();
+  if (acceptor_ && checks_control)
     while (std::unique_ptr<provider::Incoming> request = acceptor_->poll()) admit(std::move(request), now);
-  Time due = never;
-  std::erase_if(sessions_, [&](const auto& session) {
-    due = std::min(due, session->step(now));
-    return session->ended();
-  });
+  Time due = checks_control ? never : control_checks_.due();
+  bool has_ended = false;
+  for (const auto& session : sessions_) {
+    due = std::min(due, session->step(now, checks_control));
+    has_ended |= session->ended();
+  }
+  if (has_ended) std::erase_if(sessions_, [](const auto& session) { return session->ended(); });
   return due;
 }
 

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include <uroce/bench/result.hpp>
+#include <uroce/bench/throttle.hpp>
 #include <uroce/provider/provider.hpp>
 
 namespace uroce::bench {
@@ -49,11 +50,12 @@ class BenchServer : Pinned {
  private:
   class Session;
 
-  void admit(std::unique_ptr<provider::Incoming> request, Time now);
+  [[gnu::noinline]] void admit(std::unique_ptr<provider::Incoming> request, Time now);
 
   provider::Provider& provider_;
   BenchServerOptions options_;
   std::unique_ptr<provider::Acceptor> acceptor_;
+  Throttle control_checks_;
   std::uint64_t bytes_in_use_ = 0;
   std::vector<std::unique_ptr<Session>> sessions_;
 };

@@ -31,6 +31,12 @@ BenchClient::BenchClient(provider::Provider& provider, const BenchPlan& plan, co
 }
 
 Time BenchClient::step(Time now) {
+  if (!running() || interrupted_ || control_checks_.allows(now)) return step_with_control(now);
+  const Time due = end_.run.step(now);
+  return std::min(due, control_checks_.due());
+}
+
+Time BenchClient::step_with_control(Time now) {
   if (done()) return never;
   while (const std::optional<BenchMessage> message = control_ ? control_->poll(now) : std::nullopt) {
     on_message(*message, *control_, now);

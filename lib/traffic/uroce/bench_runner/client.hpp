@@ -2,6 +2,7 @@
 
 #include <uroce/bench/end.hpp>
 #include <uroce/bench/result.hpp>
+#include <uroce/bench/throttle.hpp>
 
 namespace uroce::bench {
 
@@ -26,6 +27,7 @@ class BenchClient : Pinned {
  private:
   enum class Phase : std::uint8_t { opening, planning, connecting, starting, running, finishing, done };
 
+  [[gnu::noinline]] Time step_with_control(Time now);
   void advance(Time now);
   void send_plan(ControlQp& control);
   void on_message(const BenchMessage& message, ControlQp& control, Time now);
@@ -37,6 +39,7 @@ class BenchClient : Pinned {
   /// A fixed QP has none.
   std::unique_ptr<ControlQp> control_;
   BenchEnd end_;
+  Throttle control_checks_;
   Phase phase_ = Phase::opening;
   Time deadline_ = never;
   Time abandon_at_ = never;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <stdexcept>
 
 #include <uroce/flows/host_resources.hpp>
@@ -7,6 +8,15 @@
 #include <uroce/flows/pattern.hpp>
 
 namespace uroce::flows {
+
+/// A byte that a peer writes to.
+struct WatchedByte {
+  std::uint8_t read() const { return std::atomic_ref(*place).load(std::memory_order_acquire); }
+  bool has_changed() const { return read() != seen; }
+
+  std::uint8_t* place = nullptr;
+  std::uint8_t seen = 0;
+};
 
 /// A host's end of a flow, or its rank in a collective. Times count from the start of the run. When one of its calls
 /// throws, it has failed, and the others go on.
@@ -18,13 +28,15 @@ class FlowEndpoint : Pinned {
   virtual void on_completions(FlowQp& qp, std::span<const Completion> completions, Time now) {
     for (const Completion& completion : completions) on_completion(qp, completion, now);
   }
+  /// Asks the cache for what the completion will need.
+  virtual void prefetch_for(const FlowQp& /*qp*/, const Completion& /*completion*/) const {}
   /// Posts what is due. It is called after completions, and by the time that it returns.
   virtual Time advance(Time /*now*/) { return never; }
   /// An endpoint that only answers is always finished, and never waiting.
   virtual bool finished() const { return true; }
   virtual bool is_waiting() const { return false; }
-  /// Whether it waits for a WRITE, which completes nothing here, so that `advance` must be called at every step.
-  virtual bool polls_memory() const { return false; }
+  /// A WRITE completes nothing here, so an endpoint that waits for one is advanced when this byte has changed.
+  virtual WatchedByte* watched_byte() { return nullptr; }
   /// It starts no more messages.
   virtual void stop(Time /*now*/) {}
   // See `Load::has_rounds`.

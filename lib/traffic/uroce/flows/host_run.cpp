@@ -41,7 +41,7 @@ void HostRun::start(Time at) {
   origin_ = at;
   stage_ = Stage::running;
   for (const auto& endpoint : endpoints_) {
-    if (endpoint->polls_memory()) memory_poller_ = endpoint.get();
+    if (const WatchedByte* byte = endpoint->watched_byte()) watches_.emplace_back(byte, endpoint.get());
     if (endpoint->finished()) continue;
     ++unfinished_;
     wakes_.emplace(endpoint->wakes_at = Time{}, endpoint.get());
@@ -121,7 +121,8 @@ Time HostRun::run(Time now) {
       endpoint->wakes_at = never;
       due_.push_back(endpoint);
     }
-  if (memory_poller_ != nullptr && due_.empty()) due_.push_back(memory_poller_);
+  for (const auto& [byte, endpoint] : watches_)
+    if (byte->has_changed()) advance(*endpoint, now);
   for (FlowEndpoint* endpoint : due_) advance(*endpoint, now);
   due_.clear();
 
@@ -147,7 +148,20 @@ void HostRun::attempt(FlowEndpoint& endpoint, Time now, const auto& action) {
 }
 
 bool HostRun::take_completions(Time now) {
-  const std::span<const Completion> taken = std::span(completions_).first(resources_.poll(completions_));
+  const std::size_t count = resources_.poll(completions_);
+  if (count != 0) on_completions(std::span(completions_).first(count), now);
+  return count == completions_.size();
+}
+
+void HostRun::on_completions(std::span<const Completion> taken, Time now) {
+  // The state of many QPs outgrows the cache. Fetched together, it costs two misses and not two for each completion.
+  if (const std::deque<FlowQp>& qps = resources_.qps(); qps.size() > 256) {
+    for (const Completion& completion : taken) prefetch(&qps[FlowQp::index_in(completion)]);
+    for (const Completion& completion : taken) {
+      const FlowQp& qp = qps[FlowQp::index_in(completion)];
+      qp.owner->prefetch_for(qp, completion);
+    }
+  }
   for (auto first = taken.begin(), last = first; first != taken.end(); first = last) {
     const std::uint32_t index = FlowQp::index_in(*first);
     last = first->ok() ? std::find_if(first + 1, taken.end(),
@@ -166,7 +180,6 @@ bool HostRun::take_completions(Time now) {
     endpoint.last_completion = now;
     if (!final_ && (due_.empty() || due_.back() != &endpoint)) due_.push_back(&endpoint);
   }
-  return taken.size() == completions_.size();
 }
 
 void HostRun::on_failed_completion(const FlowEndpoint& endpoint, const FlowQp& qp, const Completion& completion) {

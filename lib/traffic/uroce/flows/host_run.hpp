@@ -57,14 +57,15 @@ class HostRun : Pinned {
     bool operator()(const Wake& one, const Wake& other) const { return one.first > other.first; }
   };
 
-  Time set_up(Time now);
+  [[gnu::noinline]] Time set_up(Time now);
   void aim_faults();
   /// These take the time since the start.
   Time run(Time now);
   bool take_completions(Time now);
+  [[gnu::noinline]] void on_completions(std::span<const Completion> taken, Time now);
   static void on_failed_completion(const FlowEndpoint& endpoint, const FlowQp& qp, const Completion& completion);
   void advance(FlowEndpoint& endpoint, Time now);
-  void run_timers(Time now);
+  [[gnu::noinline]] void run_timers(Time now);
   void fail_stuck_endpoints(Time now);
   void attempt(FlowEndpoint& endpoint, Time now, const auto& action);
 
@@ -89,7 +90,7 @@ class HostRun : Pinned {
   std::size_t unfinished_ = 0;
   std::priority_queue<Wake, std::vector<Wake>, Later> wakes_;
   std::vector<FlowEndpoint*> due_;
-  FlowEndpoint* memory_poller_ = nullptr;
+  std::vector<std::pair<const WatchedByte*, FlowEndpoint*>> watches_;
   std::array<Completion, 64> completions_;
   /// Taken when the plan's time is up.
   std::optional<HostResult> final_;

@@ -1,6 +1,5 @@
 #include "ping_pong.hpp"
 
-#include <atomic>
 #include <utility>
 
 namespace uroce::flows {
@@ -40,7 +39,10 @@ PingPong::PingPong(HostResources& shared, std::uint32_t flow, bool is_source)
   const bool writes = load_.uses(Operation::write);
   if (writes) request_.opcode = load_.immediate ? Opcode::write_with_immediate : Opcode::write;
   qp_.own_memory = memory_.remote();
-  if (polls_memory()) return;
+  if (writes && !load_.immediate) {
+    last_byte_.place = &memory_.data[size_ - 1];
+    return;
+  }
   for (std::uint32_t slot = 0; slot < ping_receives(load_); ++slot) expect(writes ? 0 : slot + 1);
 }
 
@@ -53,9 +55,9 @@ void PingPong::on_completion(FlowQp& /*qp*/, const Completion& completion, Time 
 }
 
 Time PingPong::advance(Time now) {
-  if (polls_memory()) {
-    const std::uint8_t last = std::atomic_ref(memory_.data[size_ - 1]).load(std::memory_order_acquire);
-    if (last != std::exchange(seen_mark_, last)) on_arrival(memory_, now);
+  if (last_byte_.place != nullptr && last_byte_.has_changed()) {
+    last_byte_.seen = last_byte_.read();
+    on_arrival(memory_, now);
   }
   const Duration timeout = ping_timeout + std::chrono::microseconds(size_);
   if (awaited_ && !load_.is_reliable() && now >= sent_at_ + timeout) {
@@ -88,7 +90,7 @@ void PingPong::on_arrival(MemoryArea message, Time now) {
 }
 
 void PingPong::ping(Time now) {
-  const MemoryArea message = slot_at(load_.uses(Operation::write) ? 1 : 0);
+  const MemoryArea message = slot_at(request_.opcode >= Opcode::write ? 1 : 0);
   ++pings_;
   if (load_.verify) Pattern(resources.plan.seed, 0, pings_).fill(message.first(size_));
   if (size_ != 0) message.data[size_ - 1] = mark();

@@ -16,7 +16,7 @@ class PingPong final : public FlowEndpoint {
   Time advance(Time now) override;
   bool finished() const override { return !qp_.is_source || (stopped_ && !awaited_); }
   bool is_waiting() const override { return awaited_ && load_.is_reliable(); }
-  bool polls_memory() const override { return load_.uses(Operation::write) && !load_.immediate; }
+  WatchedByte* watched_byte() override { return last_byte_.place != nullptr ? &last_byte_ : nullptr; }
   void stop(Time /*now*/) override { stopped_ = true; }
 
  private:
@@ -45,7 +45,7 @@ class PingPong final : public FlowEndpoint {
   /// Receives are posted again only after the answer has left.
   std::vector<std::uint32_t> used_slots_;
   std::uint64_t pings_ = 0;
-  std::uint8_t seen_mark_ = 0;
+  WatchedByte last_byte_;
   bool awaited_ = false;
   bool stopped_ = false;
   Time sent_at_{};

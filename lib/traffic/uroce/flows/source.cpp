@@ -40,6 +40,13 @@ void Source::next_round() {
   for (std::uint32_t qp_index = 0; qp_index < load.qps; ++qp_index) queue_if_ready(qp_index);
 }
 
+void Source::prefetch_for(const FlowQp& qp, const Completion& completion) const {
+  if (const std::uint32_t slot = FlowQp::value_in(completion); slot < messages_.size()) prefetch(&messages_[slot]);
+  prefetch(&qp_states_[qp.index_in_flow]);
+  prefetch(&end.qps[qp.index_in_flow]);
+  prefetch(qp.endpoint.get());
+}
+
 void Source::stop(Time now) {
   end_ = std::min(end_, now);
   stopped_ = true;

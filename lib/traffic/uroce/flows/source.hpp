@@ -11,6 +11,7 @@ namespace uroce::flows {
 class Source : public FlowEndpoint {
  public:
   Time advance(Time now) final;
+  void prefetch_for(const FlowQp& qp, const Completion& completion) const final;
   void stop(Time now) final;
   bool awaits_round() const final { return !stopped_ && outstanding_ == 0 && ready_.empty(); }
   void next_round() final;

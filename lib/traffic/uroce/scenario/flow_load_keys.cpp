@@ -47,7 +47,7 @@ void read_messages(const TableReader& table, Group::Kind kind, SizeFiles& size_f
 }
 
 void read_timing(const TableReader& table, Load& load) {
-  // Enough to fill a fast link, and no more than memory should hold for checking.
+  // The default depth keeps 4 MiB in flight. That fills a fast link, and `verify` needs no more memory than that.
   const double bytes = load.verify ? load.sizes.largest() : load.sizes.mean();
   const double usual_depth = std::clamp((4 << 20) / std::max(bytes * load.qps, 1.0), 2.0, 128.0);
   load.depth = table.get("depth", integer(1, Load::max_depth)).value_or(static_cast<std::uint32_t>(usual_depth));

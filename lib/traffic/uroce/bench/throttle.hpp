@@ -1,0 +1,26 @@
+#pragma once
+
+#include <uroce/base/time.hpp>
+
+namespace uroce::bench {
+
+/// Keeps a check that is seldom needed out of most steps, where it would add to every message's latency.
+class Throttle {
+ public:
+  /// Whether to make the check in this step.
+  bool allows(Time now) {
+    is_owed_ = now < next_;
+    if (!is_owed_) next_ = now + interval;
+    return !is_owed_;
+  }
+  /// When a step is needed for a check that was put off.
+  Time due() const { return is_owed_ ? next_ : never; }
+
+ private:
+  static constexpr Duration interval = std::chrono::microseconds(10);
+
+  Time next_{};
+  bool is_owed_ = false;
+};
+
+}  // namespace uroce::bench

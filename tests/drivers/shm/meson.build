@@ -1,0 +1,2 @@
+uses = [uroce['shm']]
+sources = files('frame_ring_test.cpp')
