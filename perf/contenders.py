@@ -31,6 +31,10 @@ class Unit:
         report = output_of(BUILD / "floor", self.floor_mode, payload or self.floor_payload, SECONDS, *message_bytes)
         return float(json.loads(report)[self.floor_key]) * self.scale
 
+    def memif_loop(self) -> float:
+        report = output_of(BUILD / "perf/memif_loop", self.floor_mode, self.floor_payload)
+        return float(json.loads(report)[self.floor_key]) * self.scale
+
 
 GOODPUT = Unit("Gb/s", 1, "goodput_gbps", "stream", 4096, "goodput_gbps")
 RATE = Unit("M/s", 1e-6, "messages_per_second", "stream", 8, "messages_per_second")
@@ -42,10 +46,6 @@ def uroce(arguments: str, unit: Unit = GOODPUT) -> float:
     for part in unit.bench_key.split("."):
         value = value[part]
     return float(value) * unit.scale
-
-
-def memif_loop_gbps() -> float:
-    return float(json.loads(output_of(BUILD / "perf/memif_loop"))["goodput_gbps"])
 
 
 def on_cpu(position: int) -> list[str]:

@@ -34,15 +34,15 @@ def idle_costs(port: str, client: str) -> str:
         return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
     with serving(*daemon_command(port)) as pid:
-        time.sleep(0.5)
+        time.sleep(1.5)
         before = busy_seconds(pid)
         time.sleep(5)
         share = (busy_seconds(pid) - before) / 5
         resident = int(Path(f"/proc/{pid}/statm").read_text().split()[1]) / 256
         # Ten messages a second, so that each finds the daemon asleep.
         waits = uroce(f"bench write {SERVER} {client} -s 8 -t 1 --rate 640bps -n 50")["latency_us"]
-    return (f"{share:.1%} of a core, {resident:.0f} MiB; "
-            f"answers in {waits['p50'] / 1e3:.1f} ms (median), {waits['p999'] / 1e3:.1f} ms at worst")
+    return (f"{share:.2%} of a core, {resident:.0f} MiB; "
+            f"answers in {waits['p50']:,.0f} µs (median), {waits['p999']:,.0f} µs at worst")
 
 
 def loss_free_rate(port: str, client: str) -> str:
@@ -73,8 +73,9 @@ def main() -> None:
     print("| | |\n|---|---|")
     for name, workload in ("64 KiB", "-s 64KiB"), ("8-byte", "-s 8"):
         print(f"| {name} WRITEs on memif, against `bench serve` | {beside_serve(workload)} |", flush=True)
-    for name, port, client in [("memif", "", ""), ("veth", 'link = "iface:left"\naddress = "192.0.2.1/24"',
-                                                   "--link iface:right --address 192.0.2.2/24")]:
+    for name, port, client in [("memif", "", ""), ("shm", 'link = "shm"', "--link shm"),
+                               ("veth", 'link = "iface:left"\naddress = "192.0.2.1/24"',
+                                "--link iface:right --address 192.0.2.2/24")]:
         print(f"| Idle on {name} | {idle_costs(port, client)} |", flush=True)
         print(f"| Loss-free UC WRITE stream on {name} | {loss_free_rate(port, client)} |", flush=True)
 

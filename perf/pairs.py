@@ -13,15 +13,24 @@ class Paired:
     figure: float
     reference: float
     ratios: list[float]
+    #: The median ratios of the third of the pairs whose reference gave the least, and the most.
+    thirds: tuple[float, float]
 
     @staticmethod
     def of(figures: Sequence[float], references: Sequence[float]) -> "Paired":
         ratios = [figure / reference for figure, reference in zip(figures, references)]
+        by_reference = [ratio for _, ratio in sorted(zip(references, ratios))]
+        third = max(len(ratios) // 3, 1)
         return Paired(statistics.median(figures), statistics.median(references),
-                      statistics.quantiles(ratios, method="inclusive"))
+                      statistics.quantiles(ratios, method="inclusive"),
+                      (statistics.median(by_reference[:third]), statistics.median(by_reference[-third:])))
 
     def ratio(self) -> str:
         return "**{1:.2f}** ({0:.2f} to {2:.2f})".format(*self.ratios)
+
+    def with_fastest_reference(self, unit: str) -> float:
+        """A slow reference waits for the cache, and so flatters whatever is compared with it."""
+        return self.thirds[0 if unit == "µs" else 1]
 
     def row(self, name: str, unit: str, reference_name: str = "") -> str:
         reference = f"{reference_name}, " * bool(reference_name) + f"{self.reference:.3g} {unit}"

@@ -26,17 +26,15 @@ def uroce_cases(link: str) -> list[Case]:
     def case(name: str, unit: Unit, arguments: str, reference: Run | None = None, called: str = "the floor") -> Case:
         return Case(f"uroce {link}, {name}", unit, bench(unit, arguments), reference or partial(unit.floor), called)
 
-    large = [(f"64 KiB {operation.upper()}", GOODPUT, f"{operation} -s 64KiB")
-             for operation in ("write", "read", "send")]
-    cases = [*(case(*each) for each in large),
-             case("8-byte WRITEs", RATE, "write -s 8"),
-             case("8-byte WRITE latency", LATENCY, "write -s 8 --latency"),
-             case("4 KiB WRITEs on 16,384 QPs", GOODPUT, "write -s 4KiB -q 16384 -D 1",
-                  bench(GOODPUT, "write -s 4KiB -q 16 -D 1"), "16 QPs")]
+    workloads = [*((f"64 KiB {operation.upper()}", GOODPUT, f"{operation} -s 64KiB")
+                   for operation in ("write", "read", "send")),
+                 ("8-byte WRITEs", RATE, "write -s 8"), ("8-byte WRITE latency", LATENCY, "write -s 8 --latency")]
     if link == "memif":
-        cases += [case(f"{name} beside a bare loop", unit, arguments, contenders.memif_loop_gbps, "the loop")
-                  for name, unit, arguments in large]
-    return cases
+        cases = [case(name, unit, arguments, unit.memif_loop, "a bare loop") for name, unit, arguments in workloads]
+    else:
+        cases = [case(*each) for each in workloads]
+    return cases + [case(f"4 KiB WRITEs on {qps:,} QPs", GOODPUT, f"write -s 4KiB -q {qps} -D 1",
+                         bench(GOODPUT, "write -s 4KiB -q 16 -D 1"), "16 QPs") for qps in (16_384, 100_000)]
 
 
 TCP_CASES = [Case("Kernel TCP, 64 KiB writes", GOODPUT, contenders.tcp_gbps, GOODPUT.floor),
@@ -54,7 +52,7 @@ def main() -> int:
 
     rows = []
     if not options.json:
-        print("| | Median | Reference | Ratio (quartiles) |\n|---|---|---|---|")
+        print("| | Median | Reference | Ratio (quartiles) | With the fastest third |\n|---|---|---|---|---|")
     for case in uroce_cases(options.link) + ([] if options.no_tcp else TCP_CASES):
         if options.only not in case.name:
             continue
@@ -63,10 +61,11 @@ def main() -> int:
         except subprocess.CalledProcessError as failure:
             print(f"{case.name}: {failure}\n{failure.stderr}", file=sys.stderr)
             return 1
+        fastest = result.with_fastest_reference(case.unit.name)
         rows.append({"name": case.name, "unit": case.unit.name, "figure": result.figure, "floor": result.reference,
-                     "reference": case.reference_name, "ratios": result.ratios})
+                     "reference": case.reference_name, "ratios": result.ratios, "fastest_third": fastest})
         if not options.json:
-            print(result.row(case.name, case.unit.name, case.reference_name), flush=True)
+            print(result.row(case.name, case.unit.name, case.reference_name), f"{fastest:.2f} |", flush=True)
     if options.json:
         print(json.dumps({"runs": options.runs, "rows": rows}))
     return 0

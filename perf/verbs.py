@@ -16,6 +16,10 @@ def perftest(command: str, column: int) -> float:
     return contenders.perftest_figure(report, column)
 
 
+def threads(count: int) -> float:
+    return float(output_of(BUILD / "uroce", "run", "--", BUILD / "perf/verbs_threads", count)) / 1e6
+
+
 def idle_costs() -> str:
     """Of a program that has its QP and waits for a client."""
     with contenders.tcp_server(str(BUILD / "uroce"), "run", "--", "ibv_rc_pingpong", "-g", "0", "-e", "-p") as port:
@@ -40,9 +44,14 @@ def main() -> None:
                                 contenders.tcp_gbps)
     for name, reference in ("the floor", floor), ("iperf3", tcp):
         print(Paired.of(ours, reference).row("`ib_write_bw -s 65536`", "Gb/s", name), flush=True)
-    latency = paired(runs, partial(perftest, "ib_send_lat -s 8 -n 20000", 4),
-                     partial(contenders.tcp_latency_us, "--nonblocked"))
-    print(latency.row("`ib_send_lat -s 8`", "µs", "busy-polled TCP"))
+    polled_tcp, ucx, send, write = in_turns(
+        runs, partial(contenders.tcp_latency_us, "--nonblocked"),
+        partial(contenders.ucx, "sm", "tag_lat", 8, 100_000, contenders.LATENCY),
+        partial(perftest, "ib_send_lat -s 8 -n 20000", 4), partial(perftest, "ib_write_lat -s 8 -n 20000", 4))
+    for name, reference in ("busy-polled TCP", polled_tcp), ("UCX's shared memory", ucx):
+        print(Paired.of(send, reference).row("`ib_send_lat -s 8`", "µs", name))
+    print(Paired.of(write, send).row("`ib_write_lat -s 8`", "µs", "`ib_send_lat`"), flush=True)
+    print(paired(runs, partial(threads, 2), partial(threads, 1)).row("Two threads' 8-byte WRITEs", "M/s", "one thread"))
     print(f"\nAn idle program takes {idle_costs()}.")
 
 

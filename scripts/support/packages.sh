@@ -16,7 +16,7 @@ test_packages=(
 )
 perf_packages=(
   "${run_packages[@]}" python3-matplotlib iperf3 sockperf valgrind iproute2 perftest ibverbs-utils ucx-utils procps tshark
-  time qemu-system-x86 busybox-static kmod xz-utils
+  time qemu-system-x86 busybox-static kmod xz-utils libopenmpi-dev openmpi-bin
 )
 lint_packages=("${test_packages[@]}" git clang-format-19 clang-tidy-19 shellcheck flake8 mypy)
 fuzz_packages=("${test_packages[@]}" clang-19 libclang-rt-19-dev llvm-19)
