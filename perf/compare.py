@@ -83,7 +83,7 @@ def main() -> None:
         floor, *others = workload.runs
         column = [paired(options.runs, run, floor) for run in others]
         floor_figure = statistics.median(each.reference for each in column)
-        results.append((workload, [Paired(floor_figure, floor_figure, [1, 1, 1]), *column]))
+        results.append((workload, [Paired(floor_figure, floor_figure, [1, 1, 1], (1, 1)), *column]))
     print_table(results)
     draw(results, options.plot)
 

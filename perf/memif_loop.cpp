@@ -20,7 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr std::size_t header_bytes = 54;
-constexpr std::size_t message_bytes = 64 << 10;
+constexpr std::size_t buffer_bytes = 64 << 10;
 
 class LoopEnd {
  public:
@@ -75,12 +75,12 @@ class LoopEnd {
     return !frames.empty();
   }
 
-  std::uint8_t* next_place() { return &message_[packets_++ * payload_bytes_ % message_bytes]; }
+  std::uint8_t* next_place() { return &message_[packets_++ * payload_bytes_ % buffer_bytes]; }
 
   dpdk::Runtime runtime_;
   std::unique_ptr<Link> link_;
   std::size_t payload_bytes_;
-  std::vector<std::uint8_t> message_ = std::vector<std::uint8_t>(message_bytes + payload_bytes_, 0xA5);
+  std::vector<std::uint8_t> message_ = std::vector<std::uint8_t>(buffer_bytes + payload_bytes_, 0xA5);
   std::uint64_t packets_ = 0;
 };
 

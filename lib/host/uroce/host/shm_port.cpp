@@ -41,7 +41,7 @@ class NamedShmLink final : public shm::ShmLink {
 
   void prepare_to_sleep(SleepPlan& plan) override {
     if (!up()) next_check_ = {};
-    if (up() && has_doorbell_) {
+    if (peer_ && up() && has_doorbell_) {
       reader()->wish(shm::Wake::for_any, true);
       was_asleep_ = true;
       if (reader()->has_frames()) plan.wake_within({});

@@ -91,9 +91,9 @@ std::size_t SendQueue::send_run(FrameBurst& burst, std::size_t most) {
     using Keys = memory::KeyTable::Cursor;
     Keys keys(qp_.environment.keys, Keys::Side::local, first.length, Access::none, qp_.accessor());
     for (const SendEntry& entry : entries) {
-      if (entry.shape() != shape ||
-          (messages[count] = keys.reach(entry.element.lkey, entry.element.address)) == nullptr)
-        break;
+      if (entry.shape() != shape) break;
+      messages[count] = keys.reach(entry.element.lkey, entry.element.address);
+      if (messages[count] == nullptr) break;
       ++count;
     }
   }

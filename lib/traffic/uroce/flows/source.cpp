@@ -43,7 +43,7 @@ void Source::next_round() {
 void Source::prefetch_for(const FlowQp& qp, const Completion& completion) const {
   if (const std::uint32_t slot = FlowQp::value_in(completion); slot < messages_.size()) prefetch(&messages_[slot]);
   prefetch(&qp_states_[qp.index_in_flow]);
-  prefetch(&end.qps[qp.index_in_flow]);
+  __builtin_prefetch(static_cast<const void*>(&end.qps[qp.index_in_flow]));
   prefetch(qp.endpoint.get());
 }
 
