@@ -66,7 +66,8 @@ class IfacePort final : public SharedPort {
     int error = 0;
     socklen_t size = sizeof error;
     getsockopt(driver_socket_, SOL_SOCKET, SO_ERROR, &error, &size);
-    return {.up = interface_.running()};
+    const bool is_running = interface_.running();
+    return {.up = is_running, .check_again_in = is_running ? 4 * quiet_period : quiet_period};
   }
 
   /// Not through the driver's ring, where the kernel would retry a frame that it refuses for ever, and send nothing

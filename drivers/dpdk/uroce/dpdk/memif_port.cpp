@@ -75,7 +75,7 @@ class MemifPort final : Rendezvous, public SharedPort {
     if (senders == 0) {
       connect_again_at_ = {};
       alone_since_ = std::min(alone_since_, now);
-      return {.check_again_in = now - alone_since_ < 1000ms ? look_for_peer_every : quiet_period};
+      return {.check_again_in = now - alone_since_ < 1000ms ? look_for_peer_every : 50ms};
     }
     alone_since_ = never;
     if (!is_server() && now >= connect_again_at_ && take_invitation()) connect(senders, now);

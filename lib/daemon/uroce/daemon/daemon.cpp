@@ -118,6 +118,11 @@ class Daemon final : Operations, Pinned {
     lcore.run(step, [&] { return worker.is_ready() || stopping_; });
     if (index == 0) admit_programs(lcore.device());
     if (++ready_lcores_ == task_queues_.size()) announce();
+    // The threads that post tasks outlive the lcores.
+    const auto stop_waking = [](TaskQueue* tasks) { tasks->on_post({}); };
+    const std::unique_ptr<TaskQueue, decltype(stop_waking)> waking(&task_queues_[index]);
+    waking->on_post([&lcore] { lcore.wake(); });
+    lcore.allow_long_sleeps();
     lcore.run(step, [&] { return stopping_.load(std::memory_order_relaxed); });
     if (index == 0) broker_->disconnect_all();
   }

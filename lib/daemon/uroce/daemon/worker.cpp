@@ -70,6 +70,7 @@ Time Worker::step(Time now) {
   if (link_.is_blocked()) [[unlikely]]
     withdraw_broken_regions();
   context_.tasks.run_on(*this);
+  if (context_.tasks.has_tasks()) due = now;
   return std::min(due, context_.publisher.step(context_.lcore, now));
 }
 

@@ -6,22 +6,19 @@
 
 namespace uroce::host {
 
+void Idler::wake() const { eventfd_write(wake_event_, 1); }
+
 void Idler::rest(Time now, Time due) const {
   using namespace std::chrono_literals;
   constexpr Duration oversleep = 100us;
-  // Other threads set flags and queue tasks that nothing announces.
-  constexpr Duration longest_sleep = 25ms;
   const Duration idle = now - active_at_;
   if (idle < 1ms || due <= now + oversleep) {
     sched_yield();
     return;
   }
   // A timer of an idle loop may be late, and waking early would cost a spin until it is due.
-  SleepPlan plan{.longest = std::min({due - now - (idle < 10ms ? oversleep : 0us), idle / 4, longest_sleep})};
-  if (link_ != nullptr)
-    link_->prepare_to_sleep(plan);
-  else
-    plan.wake_within(SleepPlan::unannounced);
+  SleepPlan plan{.longest = std::min({due - now - (idle < 10ms ? oversleep : 0us), idle / 4, longest_sleep_})};
+  if (link_ != nullptr) link_->prepare_to_sleep(plan);
   plan.wake_on(wake_event_);
 
   std::array<pollfd, std::tuple_size_v<decltype(plan.descriptors)>> watched{};

@@ -23,11 +23,16 @@ class Idler {
     if (now - active_at_ >= spin_) [[unlikely]]
       rest(now, due);
   }
+  /// Under a second.
+  void set_longest_sleep(Duration longest) { longest_sleep_ = longest; }
+  /// Ends the sleep, or the next one. Any thread may call it.
+  void wake() const;
 
  private:
   void rest(Time now, Time due) const;
 
   Duration spin_;
+  Duration longest_sleep_ = SleepPlan::unannounced;
   Link* link_;
   int wake_event_;
   std::uint64_t activity_ = 0;

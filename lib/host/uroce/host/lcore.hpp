@@ -53,6 +53,12 @@ class alignas(64) Lcore : Pinned {
   Device& device() { return device_; }
   const Link& link() const { return *link_; }
 
+  /// An idle lcore calls `step` and `done` every 4 ms. After this it may call them only ten times a second, so other
+  /// threads should `wake` it when they have something for it.
+  void allow_long_sleeps() { idler_.set_longest_sleep(std::chrono::milliseconds(100)); }
+  /// Any thread may call it.
+  void wake() const { idler_.wake(); }
+
   /// Polls with `step` (see `Device::poll`) until `done()`, and sleeps while there is nothing to do. Like any blocking
   /// call, it throws std::runtime_error once another lcore's function has thrown.
   void run(auto&& step, auto&& done) {
