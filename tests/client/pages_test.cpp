@@ -150,8 +150,11 @@ TEST_F(Pages, MayGoWhileAPeerWrites) {
   }
 }
 
-// A sanitizer brings its own heap.
-#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__)
+// A sanitizer brings its own heap. GCC and Clang each have their own way to tell.
+#if !defined(__has_feature)
+#define __has_feature(name) 0
+#endif
+#if !defined(__SANITIZE_ADDRESS__) && !defined(__SANITIZE_THREAD__) && !__has_feature(address_sanitizer)
 
 TEST_F(Pages, AboveALoweredBreakAreGone) {
   ibv_mr* region = ibv_reg_mr(pd, memory.data(), 8, every_right);

@@ -10,7 +10,8 @@ class Throttle {
   /// Whether to make the check in this step.
   bool allows(Time now) {
     is_owed_ = now < next_;
-    if (!is_owed_) next_ = now + interval;
+    // On a common grid, so that hosts that are stepped together in virtual time do not keep waking each other.
+    if (!is_owed_) next_ = (now / interval + 1) * interval;
     return !is_owed_;
   }
   /// When a step is needed for a check that was put off.
