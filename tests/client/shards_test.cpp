@@ -18,9 +18,14 @@ namespace {
 
 class Shards : public Verbs {
  protected:
-  ibv_qp_init_attr with_own_cq(ibv_qp_type type = IBV_QPT_RC, ibv_comp_channel* channel = nullptr) const {
-    ibv_qp_init_attr asked = usual_qp(type);
-    asked.send_cq = asked.recv_cq = ibv_create_cq(context, 64, nullptr, channel, 0);
+  void TearDown() override {
+    Verbs::TearDown();
+    EXPECT_EQ(ibv_destroy_comp_channel(channel), 0);
+  }
+
+  ibv_qp_init_attr with_own_cq(ibv_comp_channel* events = nullptr) const {
+    ibv_qp_init_attr asked = usual_qp();
+    asked.send_cq = asked.recv_cq = ibv_create_cq(context, 64, nullptr, events, 0);
     return asked;
   }
 
@@ -37,6 +42,8 @@ class Shards : public Verbs {
       EXPECT_TRUE(writes(other, 72));
     }
   }
+
+  ibv_comp_channel* channel = ibv_create_comp_channel(context);
 };
 
 std::atomic<bool> is_inside_post = false;
@@ -82,9 +89,8 @@ TEST_F(Shards, AThreadThatIsStuckInAPostStopsNoOther) {
 }
 
 TEST_F(Shards, AQpMayJoinTheCqsOfTwoThreads) {
-  ibv_comp_channel* channel = ibv_create_comp_channel(context);
   ibv_qp* one = looped_qp(with_own_cq());
-  ibv_qp* other = looped_qp(with_own_cq(IBV_QPT_RC, channel));
+  ibv_qp* other = looped_qp(with_own_cq(channel));
   take_turns(one, other);
   ibv_qp_init_attr asked = usual_qp();
   asked.send_cq = one->send_cq;
@@ -103,9 +109,8 @@ TEST_F(Shards, AQpMayJoinTheCqsOfTwoThreads) {
 }
 
 TEST_F(Shards, ACqThatWasArmedBeforeItHadAQpStillWakesItsThread) {
-  ibv_comp_channel* channel = ibv_create_comp_channel(context);
   ibv_qp* sender = make_qp(with_own_cq());
-  const ibv_qp_init_attr asked = with_own_cq(IBV_QPT_RC, channel);
+  const ibv_qp_init_attr asked = with_own_cq(channel);
   ASSERT_EQ(ibv_req_notify_cq(asked.recv_cq, 0), 0);
   ibv_qp* receiver = make_qp(asked);
   join(sender, receiver);
