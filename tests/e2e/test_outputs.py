@@ -14,6 +14,12 @@ TAPPED = 'fabric = {hosts = 2, link = [{name = "h0-s0", capture = "%s"}]}\n[[flo
 PORTS = '[[port]]\nlink = "shm:a"\n[[port]]\nlink = "shm:b"\ncapture = "%s"\n'
 
 
+def words_of(command, uroce):
+    """IDLE is a program that does nothing. It is of this build, because `true` cannot load a sanitized libibverbs."""
+    idle = [uroce.path, "craft", "write", "--drop", "1"]
+    return [part for word in command.split() for part in (idle if word == "IDLE" else [word])]
+
+
 @pytest.fixture(autouse=True)
 def folder(uroce, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -94,13 +100,13 @@ def test_an_exercise_does_not_replace_its_lesson(uroce):
     ("bench serve --link shm -D 0.1 --capture old.pcap", 0),
     ("run --private --capture old.pcap -- ./no-such-program", 127),
     ("run --private --stats old.pcap -- ./no-such-program", 127),
-    ("run --private --capture old.pcap -- true", 0),
+    ("run --private --capture old.pcap -- IDLE", 0),
     ("craft write --drop 1 --capture old.pcap", 0),
     ("switch switch.toml -D 0.1", 0)])
 def test_an_old_file_stays_until_there_is_something_to_put_there(uroce, command, status):
     Path("switch.toml").write_text(PORTS % "old.pcap")
     before = contents()
-    result = uroce(*command.split(), status=status)
+    result = uroce(*words_of(command, uroce), status=status)
     assert contents() == before
     assert status != 0 or "left as it was" in result.stderr
 
@@ -128,7 +134,7 @@ def test_two_processes_do_not_write_one_capture(uroce):
 
 
 @pytest.mark.parametrize("command, start", [
-    ("run --private --stats @ -- true", b"{"), ("traffic test.toml --csv @", b"run,"),
+    ("run --private --stats @ -- IDLE", b"{"), ("traffic test.toml --csv @", b"run,"),
     ("learn 1 --html @", b"<!"), ("craft send --capture @", b"\x4d\x3c\xb2\xa1")])
 def test_an_inherited_descriptor_stays_as_the_shell_opened_it(uroce, command, start):
     Path("test.toml").write_text("[[flow]]\ncount = 1\n")
@@ -137,7 +143,7 @@ def test_an_inherited_descriptor_stays_as_the_shell_opened_it(uroce, command, st
         with open("log", "a") as log:
             name = "/dev/stdout" if is_stdout else f"/dev/fd/{log.fileno()}"
             options = {"stdout": log} if is_stdout else {"pass_fds": [log.fileno()]}
-            uroce(*command.replace("@", name).split(), **options)
+            uroce(*words_of(command.replace("@", name), uroce), **options)
             assert os.fstat(log.fileno()).st_nlink == 1
         assert Path("log").read_bytes().startswith(b"earlier\n" + start)
 
