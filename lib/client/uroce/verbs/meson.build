@@ -18,6 +18,7 @@ verbs_code = static_library(
     'context.cpp',
     'device_lock.cpp',
     'fair_mutex.cpp',
+    'gid_table.cpp',
     'helpers.cpp',
     'page_watch.cpp',
     'paths.cpp',

@@ -1,10 +1,6 @@
 // What the device says of itself. None of it changes, so it needs no lock.
 #include "query.hpp"
 
-#include <net/if.h>
-
-#include <uroce/attach/host_addresses.hpp>
-
 #include "call.hpp"
 
 namespace uroce::verbs {
@@ -84,19 +80,6 @@ int query_device_ex(ibv_context* context, const ibv_query_device_ex_input* /*inp
   return 0;
 }
 
-/// Nothing for an empty slot.
-std::optional<IpAddress> table_entry(ibv_context* context, std::uint32_t port, std::uint32_t index) {
-  require_port(port);
-  require(index < gid_table_size, "the GID index is past the table's end");
-  const std::span<const IpAddress> table = session_of(context).port().addresses.all();
-  return index < table.size() ? std::optional(table[index]) : std::nullopt;
-}
-
-ibv_gid_entry full_entry(const IpAddress& address, std::uint32_t index) {
-  return {gid_of(address), index, only_port, IBV_GID_TYPE_ROCE_V2,
-          if_nametoindex(attach::interface_with(address).c_str())};
-}
-
 }  // namespace
 
 void add_query_calls(Context& context) {
@@ -117,37 +100,6 @@ int ibv_query_device(ibv_context* context, ibv_device_attr* device_attr) {
 int(ibv_query_port)(ibv_context* context, std::uint8_t port_num, _compat_ibv_port_attr* port_attr) {
   return query_port(context, port_num, reinterpret_cast<ibv_port_attr*>(port_attr),
                     offsetof(ibv_port_attr, port_cap_flags2));
-}
-
-int ibv_query_gid(ibv_context* context, std::uint8_t port_num, int index, ibv_gid* gid) {
-  return minus_one_for(guarded([&] { *gid = gid_of(table_entry(context, port_num, index).value_or(IpAddress{})); }));
-}
-
-/// Private to rdma-core, but perftest and ibv_devinfo call it. 1 is RoCE v2.
-int ibv_query_gid_type(ibv_context* context, std::uint8_t port_num, unsigned index, int* type) {
-  return minus_one_for(guarded([&] { *type = table_entry(context, port_num, index) ? 1 : 0; }));
-}
-
-int _ibv_query_gid_ex(ibv_context* context, std::uint32_t port_num, std::uint32_t gid_index, ibv_gid_entry* entry,
-                      std::uint32_t flags, std::size_t entry_size) {
-  return guarded([&] {
-    require(flags == 0 && entry_size >= sizeof *entry, "no flags are defined");
-    const std::optional<IpAddress> address = table_entry(context, port_num, gid_index);
-    if (!address) refuse(ENODATA, "the GID table's slot is empty");
-    copy_out(full_entry(*address, gid_index), entry, entry_size);
-  });
-}
-
-ssize_t _ibv_query_gid_table(ibv_context* context, ibv_gid_entry* entries, std::size_t max_entries, std::uint32_t flags,
-                             std::size_t entry_size) {
-  const std::span<const IpAddress> table = session_of(context).port().addresses.all();
-  const int error = guarded([&] {
-    require(flags == 0 && entry_size >= sizeof *entries, "no flags are defined");
-    require(max_entries >= table.size(), "the GID table has more entries than there is room for");
-    for (std::uint32_t index = 0; index < table.size(); ++index)
-      copy_out(full_entry(table[index], index), reinterpret_cast<char*>(entries) + index * entry_size, entry_size);
-  });
-  return error != 0 ? -error : std::ssize(table);
 }
 
 int ibv_query_pkey(ibv_context* /*context*/, std::uint8_t port_num, int index, __be16* pkey) {
