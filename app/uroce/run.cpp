@@ -1,3 +1,4 @@
+#include <uroce/base/text.hpp>
 #include <uroce/broker/private_daemon.hpp>
 #include <uroce/job/job.hpp>
 #include <uroce/link/impairment.hpp>
@@ -7,6 +8,10 @@
 
 namespace uroce::cli {
 namespace {
+
+std::uint64_t parse_minimum(const std::string& text) {
+  return text.empty() ? 1 : check_range("the minimum", parse_size(text), 1, UINT64_MAX);
+}
 
 int run(const Arguments& arguments) {
   if (!arguments.has("PROGRAM")) throw std::invalid_argument("name a program, as in `uroce run -- ibv_devinfo`");
@@ -23,7 +28,8 @@ int run(const Arguments& arguments) {
                                         .capture_file = text("--capture"),
                                         .impairment = text("--impair"),
                                         .is_verbose = arguments.has("--verbose"),
-                                        .requires_rdma = arguments.has("--require-rdma"),
+                                        .is_strict = arguments.has("--strict"),
+                                        .required_bytes = arguments.parsed("--require-rdma", parse_minimum),
                                         .wants_statistics = arguments.json(),
                                         .on_note = print_note});
   result.statistics["ok"] = result.status == 0;
@@ -47,21 +53,23 @@ Command private_daemon_command() {
 }
 
 Command run_command() {
-  return {.name = "run",
-          .help = "Run an unmodified RDMA program on uroce: uroce run [OPTIONS] -- PROGRAM [ARGS]",
-          .options = {{"--private", "", "Use a daemon of this job's own, which no other job sees"},
-                      {"--socket", "PATH", "Join the uroced that has this control socket"},
-                      file_option("--stats", FileUse::output_or_stdout(), "Save the job's counters as JSON"),
-                      {"--require-rdma", "", "Fail if no frame moved"},
-                      file_option("--capture", FileUse::output(), "Write the job's frames to a pcap file"),
-                      {"--impair", "SPEC", "Lose or spoil frames, as in loss=0.01,seed=1"},
-                      {"--verbose", "", "Say why each call fails and each frame is dropped"}},
-          .positionals = {{.name = "PROGRAM",
-                           .help = "The program and its arguments",
-                           .required = false,
-                           .takes_rest = true,
-                           .file = FileUse::input("the program, or one of its arguments")}},
-          .run = run};
+  return {
+      .name = "run",
+      .help = "Run an unmodified RDMA program on uroce: uroce run [OPTIONS] -- PROGRAM [ARGS]",
+      .options = {{"--private", "", "Use a daemon of this job's own, which no other job sees"},
+                  {"--socket", "PATH", "Join the uroced that has this control socket"},
+                  file_option("--stats", FileUse::output_or_stdout(), "Save the job's counters as JSON"),
+                  {"--require-rdma", "[BYTES]", "Print the bytes that moved; fail if none did, or fewer than BYTES"},
+                  {"--strict", "", "Read buffers and deliver completions as late as a NIC may, and report misuse"},
+                  file_option("--capture", FileUse::output(), "Write the job's frames to a pcap file"),
+                  {"--impair", "SPEC", "Lose or spoil frames, as in loss=0.01,seed=1"},
+                  {"--verbose", "", "Say why each call fails and each frame is dropped"}},
+      .positionals = {{.name = "PROGRAM",
+                       .help = "The program and its arguments",
+                       .required = false,
+                       .takes_rest = true,
+                       .file = FileUse::input("the program, or one of its arguments")}},
+      .run = run};
 }
 
 }  // namespace uroce::cli

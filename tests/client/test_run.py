@@ -91,6 +91,12 @@ def test_require_rdma_fails_when_no_frame_moved(jobs):
     assert jobs.run(BOTH, ["--require-rdma"]).processes >= 2
 
 
+def test_require_rdma_prints_the_bytes_and_takes_a_minimum(jobs):
+    job = jobs.run(BOTH, ["--require-rdma", "100"])
+    assert f"sent {job.counters['tx_bytes']} bytes in {job.counters['tx_packets']} frames" in job.stderr
+    assert "--require-rdma asks for 1 MiB" in jobs.run(BOTH, ["--require-rdma=1MiB"], status=1).stderr
+
+
 def test_the_daemon_ends_after_its_last_client_and_leaves_nothing(jobs, link_folder):
     with jobs.start("sleep 60") as holder:
         child_of(holder)
@@ -205,7 +211,8 @@ def test_runs_sanitized_programs(jobs, tmp_path, sanitizer):
         ["gcc", f"-fsanitize={sanitizer}", source, "-oprogram", "-lrdmacm", "-libverbs"], cwd=tmp_path)
     # GCC 12's sanitizers cannot cope with every layout that newer kernels choose.
     job = jobs.run(["setarch", "-R", tmp_path / "program"], ["--require-rdma"])
-    assert (job.stdout, job.stderr) == ("it arrived\n", "")
+    assert job.stdout == "it arrived\n"
+    assert re.fullmatch(r"uroce: RDMA: sent .*\n", job.stderr)
 
 
 def test_a_cpp_program_attaches(jobs, build):

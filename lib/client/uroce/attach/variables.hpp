@@ -10,6 +10,8 @@ inline constexpr const char* capture_header = "UROCE_CAPTURE_HEADER";
 inline constexpr const char* impairment = "UROCE_IMPAIR";
 inline constexpr const char* counters = "UROCE_COUNTERS";
 inline constexpr const char* verbose = "UROCE_VERBOSE";
+inline constexpr const char* strict = "UROCE_STRICT";
+inline constexpr const char* findings = "UROCE_FINDINGS";
 inline constexpr const char* device_files = "UROCE_DEVICE_FILES";
 
 }  // namespace uroce::attach::variable

@@ -7,42 +7,17 @@
 
 #include <uroce/attach/device_files.hpp>
 #include <uroce/attach/job.hpp>
-#include <uroce/base/companion.hpp>
 #include <uroce/base/output_file.hpp>
 #include <uroce/base/resolved_path.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/broker/private_daemon.hpp>
 #include <uroce/pcap/capture_writer.hpp>
 
+#include "job_environment.hpp"
 #include "job_folder.hpp"
 
 namespace uroce::job {
 namespace {
-
-void put_in_front(Variables& variables, const char* name, const std::string& value) {
-  const char* earlier = std::getenv(name);
-  variables[name] = earlier != nullptr && *earlier != '\0' ? value + ':' + earlier : value;
-}
-
-/// dlopen finds the libraries through the search path. They are also preloaded, which overrides a program's RPATH.
-void add_libraries(Variables& variables, const JobFolder& job) {
-  std::filesystem::path folder = companion("lib/client/uroce/verbs");
-  const std::array names{"liburoce-redirect.so", "libibverbs.so.1", "librdmacm.so.1"};
-  for (const char* name : names)
-    if (!std::filesystem::exists(folder / name))
-      throw std::runtime_error(fmt::format("{} is missing; build it with scripts/run, or install uroce again",
-                                           printable((folder / name).native())));
-  if (folder.native().find_first_of(" :;$") != std::string::npos) {  // the loader has no quoting
-    std::filesystem::create_directory_symlink(folder, job.path() / "lib");
-    folder = job.path() / "lib";
-  }
-  put_in_front(variables, "LD_LIBRARY_PATH", folder);
-  // Ours go after the user's preloads, because a sanitizer's runtime must come first.
-  const char* earlier = std::getenv("LD_PRELOAD");
-  std::string& preload = variables["LD_PRELOAD"] = earlier != nullptr ? earlier : "";
-  for (const char* name : names) preload += (preload.empty() ? "" : ":") + (folder / name).native();
-  put_in_front(variables, "ASAN_OPTIONS", "verify_asan_link_order=0");
-}
 
 /// Returns the connection that keeps a private daemon running, and sets `socket`.
 shm::MessageSocket join_daemon(const JobOptions& options, const JobFolder& job, std::filesystem::path& socket) {
@@ -82,12 +57,40 @@ void prepare_capture(OutputFile& file, const JobFolder& job, Variables& variable
   variables[attach::variable::capture_header] = header;
 }
 
+/// Set-up alone moves a few frames, so the user always sees how much moved.
+void check_bytes_moved(const JobOptions& options, const attach::JobCounters& job, bool has_succeeded) {
+  const Counters& total = job.total;
+  options.on_note(fmt::format("RDMA: sent {} in {}, received {} in {}", counted(total.tx_bytes, "byte"),
+                              counted(total.tx_packets, "frame"), counted(total.rx_bytes, "byte"),
+                              counted(total.rx_packets, "frame")));
+  // A frame between two of the job's processes counts in both.
+  const std::uint64_t moved = std::max(total.tx_bytes, total.rx_bytes);
+  if (!has_succeeded || moved >= options.required_bytes) return;
+  if (job.processes == 0)
+    throw std::runtime_error(
+        "no RDMA frame moved: the program never opened the device; check that it is set to use verbs");
+  const std::string what = moved == 0 ? "no RDMA frame moved, although the program opened the device"
+                                      : fmt::format("only {} moved over RDMA, and --require-rdma asks for {}",
+                                                    counted(moved, "byte"), format_size(*options.required_bytes));
+  throw std::runtime_error(what + "; the program may have fallen back to TCP or shared memory");
+}
+
+/// The job's processes have printed each finding already.
+void check_findings(const std::filesystem::path& findings) {
+  std::ifstream file(findings);
+  std::string first;
+  if (!std::getline(file, first)) return;
+  if (const char* outer = std::getenv(attach::variable::findings)) std::ofstream(outer, std::ios::app) << first << '\n';
+  throw std::runtime_error("the program succeeded, but " + printable(first));
+}
+
 }  // namespace
 
 JobResult run_job(const JobOptions& options) {
   Variables variables;
   if (options.impairment) variables[attach::variable::impairment] = *options.impairment;
   if (options.is_verbose) variables[attach::variable::verbose] = "1";
+  if (options.is_strict) variables[attach::variable::strict] = "1";
 
   std::optional<OutputFile> statistics;
   std::optional<OutputFile> capture;
@@ -105,8 +108,10 @@ JobResult run_job(const JobOptions& options) {
 
   const std::filesystem::path counters = job.path() / "counters";
   std::filesystem::create_directory(counters);
-  if (statistics || capture || options.requires_rdma || options.wants_statistics)
+  if (statistics || capture || options.required_bytes || options.wants_statistics)
     variables[attach::variable::counters] = counters;
+  const std::filesystem::path findings = job.path() / "findings";
+  variables[attach::variable::findings] = findings;
   if (capture) prepare_capture(*capture, job, variables);
 
   const int status = run_in_foreground(options.command, variables, {daemon.descriptor(), job.lock()}, options.on_note);
@@ -122,12 +127,8 @@ JobResult run_job(const JobOptions& options) {
     options.on_note(printable(statistics->path().native()) + " is left as it was, because the device was never opened");
   else if (statistics)
     statistics->write(bytes_of(result.dump(2) + '\n'));
-  if (status == 0 && options.requires_rdma && !has_moved_frames)
-    throw std::runtime_error(
-        totals.processes == 0
-            ? "no RDMA frame moved: the program never opened the device; check that it is set to use verbs"
-            : "no RDMA frame moved, although the program opened the device; it may have fallen back to TCP or shared "
-              "memory");
+  if (options.required_bytes) check_bytes_moved(options, totals, status == 0);
+  if (status == 0) check_findings(findings);
   return {status, std::move(result)};
 }
 

@@ -20,8 +20,9 @@ struct JobOptions {
   /// As `Impairment::parse` reads it.
   std::optional<std::string> impairment{};
   bool is_verbose = false;
-  /// Throws if the program succeeds without moving a frame.
-  bool requires_rdma = false;
+  bool is_strict = false;
+  /// Throws if the program succeeds with fewer bytes of frames moved.
+  std::optional<std::uint64_t> required_bytes{};
   /// Fills `JobResult::statistics` even if no other option needs the counters.
   bool wants_statistics = false;
   OnNote on_note = [](std::string_view) {};
