@@ -102,7 +102,7 @@ void Flow::prepare_atomic(Request& request, SendRequest& posted) {
   if (request.opcode == Opcode::fetch_add) after += original;
   if (request.opcode == Opcode::compare_swap && posted.compare != original) after = original;
   if (request.opcode != Opcode::atomic_write) {
-    request.local = scatter_list(local_, request.id, 8);
+    request.local = {local_.region.sge(request.id % depth * slot_bytes() + random_.between(0, 7), 8)};
     request.result.assign(before.begin(), before.end());
   }
   target_.expect({&request.remote, 1}, bytes_in(after));

@@ -89,29 +89,43 @@ TEST_F(Lifecycle, TakesReceivesFromInitAndSendsFromRts) {
   EXPECT_EQ(qp->post(ReceiveRequest{}), PostResult::ok);
   start_in(rtr);
   EXPECT_EQ(try_post({}), PostResult::wrong_state);
+  move_to(error);
+  EXPECT_EQ(try_post({}), PostResult::wrong_state);  // only a QP that has been in RTS flushes new sends
+  start_in(rts);
+  move_to(reset);
+  EXPECT_EQ(try_post({.local = region->sge(0, 8)}), PostResult::wrong_state);
+}
+
+TEST_F(Lifecycle, AMessageOver2GibFailsInItsTurn) {
+  const std::array sges{region->sge(0, wire::max_message_bytes), region->sge(0, 1)};
+  post(Opcode::write);
+  post({.local = std::span<const Sge>(sges)});
+  EXPECT_THAT(sent_psns(), ElementsAre(0));
+  receive(ack(0));
+  EXPECT_THAT(completions(), ElementsAre(Completes(1), Completes(2, Status::local_length_error)));
+  EXPECT_EQ(qp->state(), error);
 }
 
 TEST_F(Lifecycle, SaysWhyARequestCannotBePosted) {
   capacity = {.send_depth = 1, .receive_depth = 1, .send_sges = 2, .receive_sges = 1, .inline_bytes = 8};
-  attributes.max_rd_atomic = 0;
   start();
   const std::array<Sge, 3> three{};
-  const std::array over_2_gib{region->sge(0, wire::max_message_bytes), region->sge(0, 1)};
   EXPECT_EQ(try_post({.local = std::span<const Sge>(three)}), PostResult::too_many_sges);
-  EXPECT_EQ(try_post({.local = std::span<const Sge>(over_2_gib)}), PostResult::message_too_long);
   EXPECT_EQ(try_post({.inline_data = pattern(9)}), PostResult::inline_too_long);
   EXPECT_EQ(try_post({.opcode = Opcode::read, .inline_data = pattern(8)}), PostResult::unsupported);
   EXPECT_EQ(try_post({.opcode = Opcode::receive}), PostResult::unsupported);
-  EXPECT_EQ(try_post({.opcode = Opcode::fetch_add, .local = region->sge(0, 4)}), PostResult::bad_atomic_size);
-  EXPECT_EQ(try_post({.opcode = Opcode::read}), PostResult::no_read_resources);
   EXPECT_EQ(try_post({.opcode = Opcode::bind_window}), PostResult::bad_target);
   EXPECT_EQ(try_post({}), PostResult::ok);
   EXPECT_EQ(try_post({}), PostResult::queue_full);
+  // A full queue wins over all but an unknown opcode.
+  EXPECT_EQ(try_post({.local = std::span<const Sge>(three)}), PostResult::queue_full);
+  EXPECT_EQ(try_post({.opcode = Opcode::receive}), PostResult::unsupported);
   EXPECT_THAT(sent_psns(), ElementsAre(0));
 
   EXPECT_EQ(qp->post(ReceiveRequest{1, std::span<const Sge>(three)}), PostResult::too_many_sges);
   post_receives(1);
   EXPECT_EQ(qp->post(ReceiveRequest{}), PostResult::queue_full);
+  EXPECT_EQ(qp->post(ReceiveRequest{1, std::span<const Sge>(three)}), PostResult::queue_full);
 }
 
 TEST_F(Lifecycle, StartsAMessageOfExactly2Gib) {

@@ -161,7 +161,7 @@ TEST_F(Scheduler, ServesThoseWhoWaitedForBudgetFirstAndOnlyWhenThereIsSome) {
 TEST(Names, KeepInStepWithTheirEnumerations) {
   EXPECT_EQ(name_of(EventKind::communication_established), "COMM_EST");
   EXPECT_EQ(name_of(EventKind::srq_limit_reached), "SRQ_LIMIT_REACHED");
-  EXPECT_THAT(describe(PostResult::message_too_long), HasSubstr("2 GiB"));
+  EXPECT_THAT(describe(PostResult::bad_atomic_size), HasSubstr("8 bytes"));
   EXPECT_THAT(describe(PostResult::bad_target), HasSubstr("address handle"));
   EXPECT_THAT(describe(Status::window_bind_error), HasSubstr("MW_BIND_ERR"));
 }

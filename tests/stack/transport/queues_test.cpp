@@ -128,6 +128,28 @@ TEST_F(Completions, SurviveAResize) {
   EXPECT_THAT(completions(), ElementsAre(Completes(1), Completes(2), Completes(3)));
 }
 
+TEST_F(Completions, KeepTheirTimestampsThroughAPurgeAndAResize) {
+  transport::Cq& cq = *node->cq;
+  cq.resize(4);
+  cq.record_timestamps();
+  cq.arm(false);
+  const Time first = now;
+  receive_send();
+  EXPECT_EQ(notifications(), 1U);
+  wait(1us);
+  cq.push({.qp = 0x99});
+  for (int i = 0; i < 2; ++i) {
+    wait(1us);
+    receive_send();
+  }
+  cq.purge(0x99);
+  cq.resize(9);
+  std::vector<Time> times;
+  for (Completion taken; !cq.empty(); cq.poll({&taken, 1})) times.push_back(cq.oldest_timestamp());
+  EXPECT_THAT(times, ElementsAre(first, first + 2us, first + 3us));
+  EXPECT_EQ(notifications(), 0U);
+}
+
 TEST_F(Completions, AnOverrunTakesTheQpDownAndTheLostMessageIsNotAcknowledged) {
   node->cq->resize(1);
   receive_send();

@@ -230,7 +230,7 @@ TEST_F(Requester, NamesBothPathMtusWhenReadDataUsesAnother) {
 }
 
 TEST_F(Requester, ReportsABadLocalKeyAfterEarlierRequestsAndSendsNoneOfIt) {
-  for (const Opcode opcode : {Opcode::send, Opcode::write, Opcode::read}) {
+  for (const Opcode opcode : {Opcode::send, Opcode::write}) {
     start();
     const std::array sges{region->sge(0, 2 * mtu), region->sge(region_bytes, 1)};
     post(Opcode::send);
@@ -255,8 +255,50 @@ TEST_F(Requester, ReadsOnlyIntoMemoryThatIsStillWritable) {
   region_access = Access::none;
   start();
   post(Opcode::fetch_add);
+  sent();
+  receive(packet(op::atomic_ack, 0));
   EXPECT_THAT(completions(), ElementsAre(Completes(1, Status::local_protection_error)));
-  EXPECT_THAT(sent(), IsEmpty());
+  EXPECT_TRUE(region->untouched());
+}
+
+TEST_F(Requester, ThePeersErrorWinsOverABadLocalKeyThatOnlyTheResponseNeeds) {
+  for (const Opcode opcode : {Opcode::read, Opcode::fetch_add}) {
+    start();
+    post({.opcode = opcode, .local = region->sge(region_bytes, 8)});
+    EXPECT_THAT(sent_psns(), ElementsAre(0));
+    receive(nak(0, Nak::remote_access));
+    EXPECT_THAT(completions(), ElementsAre(Completes(1, Status::remote_access_error)));
+  }
+}
+
+TEST_F(Requester, AnAtomicStores8BytesInItsOneElementWhateverItsLength) {
+  for (const std::uint32_t length : {7, 9}) {
+    start();
+    const std::array sges{Sge{}, region->sge(region_bytes - 8, length), Sge{}};
+    post({.opcode = Opcode::fetch_add, .local = std::span<const Sge>(sges)});
+    sent();
+    Incoming answer = packet(op::atomic_ack, 0);
+    answer.operand = 0x0102030405060708;
+    receive(answer);
+    EXPECT_THAT(completions(), ElementsAre(Completes(1)));
+    EXPECT_EQ(region->word(region_bytes - 8), answer.operand);
+    EXPECT_TRUE(region->guards_intact());
+  }
+  for (const std::size_t count : {0, 2}) {
+    start();
+    const std::array halves{region->sge(0, 4), region->sge(4, 4)};
+    post({.opcode = Opcode::compare_swap, .local = std::span<const Sge>(halves).first(count)});
+    EXPECT_THAT(completions(), ElementsAre(Completes(1, Status::local_length_error)));
+    EXPECT_THAT(sent(), IsEmpty());
+  }
+}
+
+TEST_F(Requester, AMaxRdAtomicOf0AllowsOneRead) {
+  attributes.max_rd_atomic = 0;
+  start();
+  post(Opcode::read);
+  post(Opcode::read);
+  EXPECT_THAT(sent_psns(), ElementsAre(0));
 }
 
 }  // namespace

@@ -22,10 +22,26 @@ TEST_F(Uc, CompletesOnceSentAndNeverAsksForAnAck) {
   EXPECT_EQ(node->engine.poll(now), never);
 }
 
+TEST_F(Uc, ASendsTimestampIsWhenItLeft) {
+  node->cq->record_timestamps();
+  post(Opcode::send);
+  node->engine.transmit(now + 5us);
+  ASSERT_FALSE(node->cq->empty());
+  EXPECT_EQ(node->cq->oldest_timestamp(), now + 5us);
+}
+
 TEST_F(Uc, HasNoOperationThatNeedsAnAnswer) {
   for (const Opcode opcode : {Opcode::read, Opcode::fetch_add, Opcode::compare_swap, Opcode::atomic_write,
-                              Opcode::flush, Opcode::send_with_invalidate})
-    EXPECT_EQ(node->engine.post(*qp, {.opcode = opcode, .local = region->sge(0, 8)}), PostResult::unsupported);
+                              Opcode::flush, Opcode::send_with_invalidate}) {
+    start();
+    post(Opcode::send);
+    post({.opcode = opcode, .local = region->sge(0, 8), .signaled = false});
+    post(Opcode::send);
+    EXPECT_THAT(sent_psns(), ElementsAre(0));
+    EXPECT_THAT(completions(), ElementsAre(Completes(1), Completes(2, Status::local_qp_operation_error),
+                                           Completes(3, Status::flushed)));
+    EXPECT_EQ(qp->state(), QpState::sqe);
+  }
 }
 
 TEST_F(Uc, LosesOnlyTheMessageWithTheGap) {
@@ -138,7 +154,18 @@ TEST_F(Ud, NeedsATargetAndOnlySends) {
   const AddressHandle address(elsewhere);
   EXPECT_EQ(node->engine.post(*qp, {}), PostResult::bad_target);
   EXPECT_EQ(node->engine.post(*qp, {.target = {&address, 2}}), PostResult::bad_target);
-  EXPECT_EQ(node->engine.post(*qp, {.opcode = Opcode::write}), PostResult::unsupported);
+  for (const Opcode opcode : {Opcode::write, Opcode::read, Opcode::fetch_add, Opcode::local_invalidate}) {
+    start();
+    post(opcode);
+    EXPECT_THAT(completions(), ElementsAre(Completes(1, Status::local_qp_operation_error)));
+    EXPECT_THAT(sent(), IsEmpty());
+  }
+}
+
+TEST_F(Ud, UsesTheLow24BitsOfTheTargetsNumber) {
+  const AddressHandle address(ipv4_path());
+  post({.target = {&address, 0xDEADBEEF}});
+  EXPECT_EQ(sent().at(0).dest_qp, 0xADBEEFU);
 }
 
 TEST_F(Ud, AMessageMustFitOnePacket) {
@@ -200,12 +227,13 @@ TEST_F(Ud, DropsAWrongQkeyOrAMessageWithNoReceive) {
   EXPECT_THAT(completions(), IsEmpty());
 }
 
-TEST_F(Ud, AStrangersLongMessageCostsOneReceiveAndNoMore) {
+TEST_F(Ud, AMessageThatIsTooLongForTheReceiveIsDroppedAndLeavesItPosted) {
   post_receives(2, 48);
   receive(send_only(0, 9));
   EXPECT_TRUE(region->untouched());
+  EXPECT_THAT(drops(), ElementsAre(Drop::receive_too_small));
   receive(send_only(0, 8));
-  EXPECT_THAT(completions(), ElementsAre(Completes(1, Status::local_length_error), Completes(2)));
+  EXPECT_THAT(completions(), ElementsAre(Completes(1)));
 }
 
 TEST_F(Ud, EveryMemberOfAGroupGetsOneCopy) {

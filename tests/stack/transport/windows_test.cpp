@@ -176,6 +176,15 @@ TEST_F(Windows, NeitherARegionNorTypeOneCanBeInvalidated) {
   EXPECT_THAT(completions(), ElementsAre(Completes(9, Status::local_qp_operation_error)));
 }
 
+TEST_F(Windows, ARegionCanBeZeroBasedToo) {
+  const Access access = Access::full | Access::zero_based;
+  Region from_zero(node->keys(), node->domain, 64, access);
+  receive(write_only(0, {8, from_zero.key()}));
+  EXPECT_EQ(from_zero.read(8, 8), pattern(8, 0));
+  EXPECT_THAT(refusal_of([&] { node->keys().add_region(node->domain, {}, access, {.address = 8}); }),
+              HasSubstr("starts at address 0"));
+}
+
 TEST_F(Windows, AreNoLocalKeysAndDieWithTheirRegion) {
   const RemoteAddress window = bound(WindowType::type1);
   post({.local = Sge{window.address, 8, window.rkey}});

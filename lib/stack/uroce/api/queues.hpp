@@ -45,6 +45,10 @@ class CompletionQueue {
   bool empty() const { return queue_->empty(); }
   /// The next completion to be polled. There must be one.
   const Completion& oldest() const { return queue_->oldest(); }
+  /// From now on it keeps the time of the poll that made each completion. Other CQs pay nothing for that.
+  void record_timestamps() { queue_->record_timestamps(); }
+  /// That time for `oldest()`, on the clock of `Device::now`. The CQ must record timestamps.
+  Time oldest_timestamp() const { return queue_->oldest_timestamp(); }
   std::uint32_t id() const { return queue_->id(); }
   std::size_t depth() const { return queue_->depth(); }
 

@@ -25,7 +25,7 @@ Fault wrong_checksum(const std::uint8_t* header) {
 
 void Engine::receive(Time now) {
   environment_.early_packets.set_time(now);
-  last_poll_ = now;
+  environment_.now = last_poll_ = now;
   more_may_have_arrived_ = false;
   if (steering_ != nullptr)
     for (const std::uint16_t link : steering_->links_to_read()) activate(link);

@@ -3,6 +3,7 @@
 namespace uroce::engine {
 
 Time Engine::transmit(Time now) {
+  environment_.now = now;
   Time deadline = more_may_have_arrived_ ? now : never;
   for (std::size_t index = 0; index < active_count_; ++index) {
     Port& port = *active_ports_[index];

@@ -12,7 +12,7 @@ enum class Access : std::uint16_t {
   remote_read = 1 << 2,
   remote_atomic = 1 << 3,
   window_bind = 1 << 4,
-  /// Windows of type 2 only: peers address the window from 0.
+  /// For a region or a window of type 2: its first byte has address 0.
   zero_based = 1 << 5,
   flush_global = 1 << 8,
   flush_persistent = 1 << 9,

@@ -14,7 +14,10 @@ constexpr Access remote_changes = Access::remote_write | Access::remote_atomic;
 std::uint64_t checked_address(MutableBytes bytes, Access access, const RegionOptions& options) {
   if ((access & remote_changes) != Access::none && !allows(access, Access::local_write))
     throw std::invalid_argument("remote write and atomic access need local write access too; add Access::local_write");
-  const auto address = options.address.value_or(reinterpret_cast<std::uintptr_t>(bytes.data()));
+  const bool zero_based = allows(access, Access::zero_based);
+  const auto address = options.address.value_or(zero_based ? 0 : reinterpret_cast<std::uintptr_t>(bytes.data()));
+  if (zero_based && address != 0)
+    throw std::invalid_argument("a zero-based region starts at address 0; give no other address");
   if (!bytes.empty() && address + (bytes.size() - 1) < address)
     throw std::invalid_argument(
         fmt::format("a region of {} bytes at {:#x} runs past the last address; start it lower", bytes.size(), address));

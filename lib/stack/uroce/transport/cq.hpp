@@ -1,9 +1,11 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include <uroce/base/pinned.hpp>
 #include <uroce/base/ring.hpp>
+#include <uroce/base/time.hpp>
 #include <uroce/transport/completion.hpp>
 
 namespace uroce::transport {
@@ -16,7 +18,7 @@ class Cq : Pinned {
 
   std::uint32_t id() const { return id_; }
   std::size_t depth() const { return entries_.capacity(); }
-  bool is_armed() const { return armed_ != Armed::no; }
+  bool is_armed() const { return (extras_ & armed_for_solicited) != 0; }
   std::size_t size() const { return entries_.size(); }
   bool empty() const { return entries_.empty(); }
 
@@ -25,13 +27,15 @@ class Cq : Pinned {
     if (entries_.full() || overrun_) [[unlikely]]
       return refuse();
     (entries_.push() = completion).solicited = solicited;
-    if (armed_ != Armed::no) [[unlikely]]
-      notify_if(armed_ == Armed::any || solicited || !completion.ok());
+    if (extras_ != 0) [[unlikely]]
+      stamp_and_notify();
     return true;
   }
 
   /// The next completion to be polled. There must be one.
   const Completion& oldest() const { return entries_.front(); }
+  /// When that completion was made. The CQ must record timestamps.
+  Time oldest_timestamp() const { return timestamps_[entries_.slot_of(entries_.begin_index())]; }
   std::size_t poll(std::span<Completion> into) {
     std::size_t count = 0;
     for (; count < into.size() && !entries_.empty(); entries_.pop()) into[count++] = entries_.front();
@@ -39,7 +43,8 @@ class Cq : Pinned {
   }
 
   /// Asks for one notification: of the next completion, or of the next solicited or failed one.
-  void arm(bool solicited_only) { armed_ = std::max(armed_, solicited_only ? Armed::solicited : Armed::any); }
+  void arm(bool solicited_only) { extras_ |= solicited_only ? armed_for_solicited : armed_for_any; }
+  void record_timestamps();
   /// Notifies at once if it is armed for a completion that it already holds.
   void notify_of_unpolled();
   /// Throws std::invalid_argument if the completions held would not fit.
@@ -50,16 +55,22 @@ class Cq : Pinned {
   std::size_t purge(std::uint32_t qp);
 
  private:
-  enum class Armed : std::uint8_t { no, solicited, any };
+  // The bits of `extras_`, which share a byte so that one test passes over them all.
+  static constexpr std::uint8_t armed_for_solicited = 1;
+  static constexpr std::uint8_t armed_for_any = armed_for_solicited | 2;
+  static constexpr std::uint8_t timestamped = 4;
 
   bool refuse();
-  void notify_if(bool wanted);
+  void stamp_and_notify();
+  void notify_if_armed_for(const Completion& completion);
 
   Ring<Completion> entries_;
-  Armed armed_ = Armed::no;
+  std::uint8_t extras_ = 0;
   bool overrun_ = false;
   std::uint32_t id_;
   Environment* environment_;
+  /// One for each slot of `entries_`, or none.
+  std::vector<Time> timestamps_;
 };
 
 }  // namespace uroce::transport

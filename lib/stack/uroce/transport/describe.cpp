@@ -6,16 +6,14 @@
 namespace uroce {
 
 std::string_view describe(PostResult result) {
-  static constexpr std::array<std::string_view, 10> texts{
+  static constexpr std::array<std::string_view, 8> texts{
       "posted",
       "the queue is full; poll for completions first, or create a deeper queue",
       "the QP's state does not allow it; connect the QP first",
       "this QP cannot do that; check its type, and whether it uses a shared receive queue",
       "more scatter/gather elements than the queue was created for",
       "more inline data than the QP was created for, or inline data beside a scatter/gather list",
-      "the message is longer than 2 GiB; split it",
-      "an atomic needs exactly 8 bytes of local memory",
-      "the QP's max_rd_atomic is 0, so it cannot READ, FLUSH or use atomics",
+      "an ATOMIC WRITE needs exactly 8 bytes",
       "a UD send needs an address handle on one of this device's links, and a bind needs its binding",
   };
   return texts[static_cast<std::size_t>(result)];
@@ -26,9 +24,11 @@ std::string_view describe(Status status) {
     case Status::success:
       return "SUCCESS";
     case Status::local_length_error:
-      return "LOC_LEN_ERR: the message does not fit the posted receive, or a UD message exceeds the MTU";
+      return "LOC_LEN_ERR: the message does not fit the posted receive, or exceeds 2 GiB or for UD the MTU; or an "
+             "atomic has other than one element";
     case Status::local_qp_operation_error:
-      return "LOC_QP_OP_ERR: the key to invalidate is not a window of type 2 in this domain";
+      return "LOC_QP_OP_ERR: the QP's type lacks the operation, or the key to invalidate is not a window of type 2 in "
+             "this domain";
     case Status::local_protection_error:
       return "LOC_PROT_ERR: a local key, range or access right is wrong";
     case Status::flushed:

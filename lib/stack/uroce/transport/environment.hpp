@@ -32,6 +32,8 @@ class Environment {
   /// Whether headers are predicted, and like packets are built and placed in runs. Tests turn it off, to compare the
   /// results.
   bool uses_fast_path = true;
+  /// As the engine was last told.
+  Time now{};
   Counters counters;
   std::deque<Event> events;
   /// The IDs of armed CQs that have had a completion.

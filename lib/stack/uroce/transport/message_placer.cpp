@@ -124,20 +124,22 @@ void MessagePlacer::accept_datagram(const wire::Packet& packet) {
                                                   : Fault{Drop::wrong_qkey, headers.qkey, qp_.attributes.qkey});
     return;
   }
+  // Anyone may send to a UD QP, so a message that is too long must neither take it down nor use up a receive.
+  const std::uint32_t total = datagram_header_bytes + size;
+  if (queue_.size() != 0 && total > queue_.next_capacity()) {
+    qp_.environment.drop(packet, {Drop::receive_too_small, total, queue_.next_capacity()});
+    return;
+  }
   if (hold_receive(packet) != Verdict::done) return;
 
   std::array<std::uint8_t, datagram_header_bytes> header{};
   const bool ipv4 = packet.encapsulation == wire::Encapsulation::ipv4;
   std::ranges::copy_backward(packet.covered.first(ipv4 ? wire::ipv4_bytes : wire::ipv6_bytes), header.end());
-  const std::uint32_t total = header.size() + size;
-  Verdict verdict = total > receive_.capacity ? refuse(packet, Verdict::receive_too_small,
-                                                       {Drop::receive_too_small, total, receive_.capacity})
-                                              : scatter(packet, 0, header);
+  Verdict verdict = scatter(packet, 0, header);
   if (verdict == Verdict::done) verdict = scatter(packet, header.size(), packet.payload);
   if (verdict != Verdict::done) {
     fail_receive(verdict);
-    // Anyone may send to a UD QP, so a message that is too long must not take it down.
-    qp_.failed |= verdict == Verdict::receive_protection_error;
+    qp_.failed = true;
     return;
   }
   Completion completion = completion_for(packet, Opcode::receive, total);

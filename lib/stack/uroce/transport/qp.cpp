@@ -182,7 +182,7 @@ void Qp::transmit_unreliable(FrameBurst& burst, std::size_t spare, Time now) {
   while (burst.room() > spare && !context_.failed && demand(now) == Demand::ready &&
          std::pair(link(), priority()) == first_way) {
     SendEntry& entry = send_queue_.current();
-    if (entry.is_local())
+    if (entry.status == Status::success && entry.is_local())
       entry.status = send_queue_.run_local_operation();
     else if (entry.status == Status::success)
       send_queue_.send_data_packet(burst, false, now);

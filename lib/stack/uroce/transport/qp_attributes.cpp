@@ -100,6 +100,8 @@ QpAttributes apply(QpType type, QpAttributes attributes, const QpChange& change)
   check_range("timeout", attributes.timeout, 0, 31);
   check_range("retry_count", attributes.retry_count, 0, 7);
   check_range("rnr_retry", attributes.rnr_retry, 0, 7);
+  // A ConnectX keeps this limit as a power of two, and so takes 0 for 1.
+  if (change.max_rd_atomic == 0) attributes.max_rd_atomic = 1;
   return attributes;
 }
 

@@ -18,8 +18,8 @@ ReceiveQueue::ReceiveQueue(Environment& environment, memory::DomainId domain, st
 
 PostResult ReceiveQueue::post(const ReceiveRequest& request) {
   const std::span<const Sge> sges = request.local.elements();
-  if (sges.size() > max_sges_) return PostResult::too_many_sges;
   if (entries_.full()) return PostResult::queue_full;
+  if (sges.size() > max_sges_) return PostResult::too_many_sges;
   Sge* stored = sges_.data() + entries_.slot_of(entries_.end_index()) * max_sges_;
   for (const Sge& sge : sges) *stored++ = sge;
   const auto capacity = std::min<std::uint64_t>(total_length(sges), wire::max_message_bytes);

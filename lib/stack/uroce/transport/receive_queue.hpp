@@ -31,6 +31,8 @@ class ReceiveQueue : Pinned {
   const Sge* next_if_one_element() const {
     return !entries_.empty() && entries_.front().sge_count == 1 ? front_sges().data() : nullptr;
   }
+  /// How many bytes the next receive holds. There must be one.
+  std::uint32_t next_capacity() const { return entries_.front().capacity; }
   /// Takes the next receive off, and returns its ID.
   std::uint64_t pop();
   void clear() { entries_.clear(); }

@@ -174,17 +174,13 @@ void Requester::send_data(FrameBurst& burst, Time now) {
 
 void Requester::send_request_for_reply(FrameBurst& burst, Time now) {
   const Sequence sequence = queue_.next();
-  if (!build_request_for_reply(burst, piece_end(queue_.current(), sequence) - sequence, now)) return;
+  build_request_for_reply(burst, piece_end(queue_.current(), sequence) - sequence, now);
   ++replies_due_;
   on_sent(sequence, true, now);
 }
 
-bool Requester::build_request_for_reply(FrameBurst& burst, std::uint32_t packets, Time now) {
-  SendEntry& entry = queue_.current();
-  if (!queue_.current_memory().check(Access::local_write)) {
-    entry.status = Status::local_protection_error;
-    return false;
-  }
+void Requester::build_request_for_reply(FrameBurst& burst, std::uint32_t packets, Time now) {
+  const SendEntry& entry = queue_.current();
   const Sequence sequence = queue_.next();
   const std::uint32_t offset = (sequence - entry.first) * qp_.mtu();
   const std::uint64_t piece_bytes = std::min<std::uint64_t>(entry.length - offset, std::uint64_t{packets} * qp_.mtu());
@@ -205,7 +201,6 @@ bool Requester::build_request_for_reply(FrameBurst& burst, std::uint32_t packets
   store(payload, atomic.operand);
   qp_.send_paced(qp_.builder, burst, payload + payload_bytes, now);
   queue_.advance(packets);
-  return true;
 }
 
 void Requester::on_sent(Sequence from, bool wants_answer, Time now) {

@@ -88,8 +88,8 @@ class Requester : Pinned {
   std::size_t send_run(FrameBurst& burst, std::size_t most, Sequence& answered_end);
   [[gnu::noinline]] void send_data(FrameBurst& burst, Time now);
   [[gnu::noinline]] void send_request_for_reply(FrameBurst& burst, Time now);
-  /// For `packets` responses from the cursor on. On a local error it sets the request's status instead.
-  bool build_request_for_reply(FrameBurst& burst, std::uint32_t packets, Time now);
+  /// For `packets` responses from the cursor on. Its local keys are checked only when those arrive.
+  void build_request_for_reply(FrameBurst& burst, std::uint32_t packets, Time now);
   void on_sent(Sequence from, bool wants_answer, Time now);
   [[gnu::noinline]] void finish_locally();
   void fail(Status status);

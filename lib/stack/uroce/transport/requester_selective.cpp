@@ -110,9 +110,9 @@ bool Requester::resend(SequenceRange range, const Turn& turn) {
   const SendQueue::Cursor cursor = queue_.jump_to(range.first);
   turn.burst.disable_zero_copy();
   const SendEntry& entry = queue_.current();
-  const bool sent = entry.status == Status::success &&
-                    (entry.carries_data() ? queue_.send_data_packet(turn.burst, true, turn.now)
-                                          : build_request_for_reply(turn.burst, range.end - range.first, turn.now));
+  if (entry.needs_reply()) build_request_for_reply(turn.burst, range.end - range.first, turn.now);
+  const bool sent =
+      entry.needs_reply() || (entry.status == Status::success && queue_.send_data_packet(turn.burst, true, turn.now));
   queue_.return_to(cursor);
   if (!sent) {
     rewind();  // a local error is reported in its turn

@@ -15,15 +15,33 @@ std::uint32_t attachment_stride(const QpCapacity& capacity) {
 
 bool supports(QpType type, Opcode opcode) {
   if (type == QpType::ud) return opcode <= Opcode::send_with_immediate;
-  if (opcode > Opcode::bind_window) return false;
   return type == QpType::rc || opcode >= Opcode::local_invalidate ||
          (opcode <= Opcode::write_with_immediate && opcode != Opcode::send_with_invalidate);
 }
 
+bool is_atomic(Opcode opcode) { return opcode == Opcode::compare_swap || opcode == Opcode::fetch_add; }
+
+/// The elements that the request uses. An atomic leaves out empty ones at either end.
+std::span<const Sge> elements_of(const SendRequest& request) {
+  std::span<const Sge> sges = request.local.elements();
+  if (request.opcode <= Opcode::read) return sges;
+  if (!is_atomic(request.opcode)) return {};
+  while (!sges.empty() && sges.front().length == 0) sges = sges.subspan(1);
+  while (!sges.empty() && sges.back().length == 0) sges = sges.first(sges.size() - 1);
+  return sges;
+}
+
+/// A ConnectX takes these requests, and fails each when its turn comes.
+Status status_at_post(QpType type, Opcode opcode, std::span<const Sge> sges, std::uint64_t length) {
+  if (!supports(type, opcode)) return Status::local_qp_operation_error;
+  const bool fits = is_atomic(opcode) ? sges.size() == 1 : length <= wire::max_message_bytes;
+  return fits ? Status::success : Status::local_length_error;
+}
+
 std::uint64_t length_of(const SendRequest& request) {
-  if (request.opcode <= Opcode::fetch_add) return request.inline_data.size() + total_length(request.local.elements());
+  if (request.opcode <= Opcode::read) return request.inline_data.size() + total_length(request.local.elements());
   if (request.opcode == Opcode::flush) return request.flush.length;
-  return request.opcode == Opcode::atomic_write ? 8 : 0;
+  return request.opcode <= Opcode::atomic_write ? 8 : 0;
 }
 
 std::uint32_t immediate_of(const SendRequest& request) {
@@ -60,38 +78,31 @@ SendQueue::~SendQueue() {
   if (has_bound_windows_) qp_.environment.keys.unbind_windows_of_qp(qp_.number);
 }
 
-PostResult SendQueue::check(const SendRequest& request, std::uint64_t length) const {
+/// The order is that of rdma-core's mlx5 provider.
+PostResult SendQueue::check(const SendRequest& request) const {
   const Opcode opcode = request.opcode;
   const std::size_t sges = request.local.elements().size();
-  if (qp_.attributes.state < QpState::rts) return PostResult::wrong_state;
-  if (!supports(qp_.type, opcode)) return PostResult::unsupported;
+  if (opcode > Opcode::bind_window) return PostResult::unsupported;
+  if (entries_.full()) return PostResult::queue_full;
+  if (!started_) return PostResult::wrong_state;
   if (sges > qp_.capacity.send_sges) return PostResult::too_many_sges;
-  if (length > wire::max_message_bytes) return PostResult::message_too_long;
-  if (!request.inline_data.empty()) {
-    if (opcode > Opcode::write_with_immediate) return PostResult::unsupported;
-    if (length > qp_.capacity.inline_bytes || sges != 0) return PostResult::inline_too_long;
-  }
-  if (opcode >= Opcode::read) {
-    if ((opcode == Opcode::compare_swap || opcode == Opcode::fetch_add) && length != 8)
-      return PostResult::bad_atomic_size;
-    if (opcode <= Opcode::flush && qp_.attributes.max_rd_atomic == 0 && qp_.attributes.state != QpState::error)
-      return PostResult::no_read_resources;
-    if (opcode == Opcode::bind_window && request.binding == nullptr) return PostResult::bad_target;
-  }
-  if (qp_.type == QpType::ud && (request.target.address == nullptr || request.target.qp > wire::multicast_qp ||
-                                 request.target.chosen_link() >= qp_.environment.link_path_mtus.size()))
+  if (opcode == Opcode::bind_window && request.binding == nullptr) return PostResult::bad_target;
+  if (qp_.type == QpType::ud && supports(qp_.type, opcode) &&
+      (request.target.address == nullptr || request.target.chosen_link() >= qp_.environment.link_path_mtus.size()))
     return PostResult::bad_target;
-  return entries_.full() ? PostResult::queue_full : PostResult::ok;
+  if (request.inline_data.empty()) return PostResult::ok;
+  if (opcode > Opcode::write_with_immediate) return PostResult::unsupported;
+  const bool fits = request.inline_data.size() <= qp_.capacity.inline_bytes && sges == 0;
+  return fits ? PostResult::ok : PostResult::inline_too_long;
 }
 
-PostResult SendQueue::check(const SendRequest& request) const { return check(request, length_of(request)); }
-
 PostResult SendQueue::post_any(const SendRequest& request) {
-  const std::uint64_t length = length_of(request);
-  if (const PostResult result = check(request, length); result != PostResult::ok) return result;
+  if (const PostResult result = check(request); result != PostResult::ok) return result;
 
   const std::size_t slot = entries_.slot_of(entries_.end_index());
-  const std::span<const Sge> sges = request.local.elements();
+  const std::span<const Sge> sges = elements_of(request);
+  const std::uint64_t length = length_of(request);
+  const Status status = status_at_post(qp_.type, request.opcode, sges, length);
   SendEntry& entry = entries_.push();
   entry = {.id = request.id,
            .first = end_,
@@ -99,36 +110,48 @@ PostResult SendQueue::post_any(const SendRequest& request) {
            .element = {},
            .rkey = request.remote.rkey,
            .immediate = immediate_of(request),
-           .packets = request.opcode <= Opcode::read ? qp_.packets_for(length) : 1,
+           .packets = request.opcode <= Opcode::read && status == Status::success ? qp_.packets_for(length) : 1,
            .receives_before = receives_posted_,
            .length = static_cast<std::uint32_t>(length),
            .opcode = request.opcode,
-           .status = Status::success,
-           .sge_count = static_cast<std::uint8_t>(request.opcode <= Opcode::fetch_add ? sges.size() : 0),
+           .status = status,
+           .sge_count = static_cast<std::uint8_t>(sges.size()),
            .flags = SendEntry::flags_of(request)};
 
   Sge* attachment = &attachments_[slot * stride_];
   Sge* data = entry.holds_its_data() ? &entry.element : attachment;
   for (std::size_t i = 0; i < entry.sge_count; ++i) data[i] = sges[i];
   if (entry.is_inline()) std::memcpy(static_cast<void*>(data), request.inline_data.data(), length);
-  if (entry.opcode > Opcode::read)
+  if (entry.opcode > Opcode::read) {
+    entry.element.length = length;
     store(reinterpret_cast<std::uint8_t*>(attachment + stride_ - 1), AtomicOperands{request.operand, request.compare});
+  }
   if (entry.is_local()) entry.packets = 0;
   if (entry.opcode == Opcode::bind_window) store(reinterpret_cast<std::uint8_t*>(attachment), *request.binding);
-  if (qp_.type == QpType::ud) {
-    const DatagramTarget& target = request.target;
-    const bool own_qkey = (target.qkey & 0x80000000) != 0;
-    datagrams_[slot] = {target.address->builder(), target.qp, own_qkey ? qp_.attributes.qkey : target.qkey,
-                        target.chosen_link(), target.address->path().priority()};
-    if (entry.packets > 1 || length > qp_.environment.link_path_mtus[datagrams_[slot].link])
-      entry.status = Status::local_length_error;
-  }
+  if (qp_.type == QpType::ud) address_datagram(entry, request.target);
   end_ += entry.packets;
   receives_posted_ += entry.uses_receive() ? 1 : 0;
   return PostResult::ok;
 }
 
-void SendQueue::start(Psn first) { next_ = end_ = first_sequence(first); }
+void SendQueue::address_datagram(SendEntry& entry, const DatagramTarget& target) {
+  Datagram& datagram = datagrams_[entries_.slot_of(entries_.end_index() - 1)];
+  if (entry.status != Status::success) {
+    datagram = {};
+    return;
+  }
+  const bool own_qkey = (target.qkey & 0x80000000) != 0;
+  datagram = {target.address->builder(), target.qp & 0xFFFFFF, own_qkey ? qp_.attributes.qkey : target.qkey,
+              target.chosen_link(), target.address->path().priority()};
+  if (entry.packets > 1 || entry.length > qp_.environment.link_path_mtus[datagram.link])
+    entry.status = Status::local_length_error;
+}
+
+void SendQueue::start(Psn first) {
+  next_ = end_ = first_sequence(first);
+  started_ = true;
+  has_plain_entries_ = qp_.type != QpType::ud && qp_.capacity.send_sges != 0;
+}
 
 void SendQueue::flush() {
   while (!empty()) complete_oldest(Status::flushed);
@@ -138,6 +161,7 @@ void SendQueue::flush() {
 void SendQueue::reset() {
   entries_.clear();
   unreported_ = 0;
+  started_ = has_plain_entries_ = false;
   seek(end_);
   resume();
 }

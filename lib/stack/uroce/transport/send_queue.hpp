@@ -170,14 +170,12 @@ class SendQueue : Pinned {
     std::uint8_t priority;
   };
 
-  PostResult check(const SendRequest& request, std::uint64_t length) const;
-  bool takes_plain_requests() const {
-    return qp_.type != QpType::ud && qp_.attributes.state >= QpState::rts && qp_.capacity.send_sges != 0 &&
-           qp_.environment.uses_fast_path;
-  }
+  bool takes_plain_requests() const { return has_plain_entries_ && qp_.environment.uses_fast_path; }
   /// Posts the requests at the start that are SENDs or WRITEs of one packet, and fit into an entry. Returns how many.
   [[gnu::noinline]] std::size_t post_plain(std::span<const SendRequest> requests);
   [[gnu::noinline, gnu::flatten]] PostResult post_any(const SendRequest& request);
+  /// For the newest entry, which is otherwise complete.
+  void address_datagram(SendEntry& entry, const DatagramTarget& target);
   template <bool IsWrite>
   void build_run(FrameBurst& burst, std::span<const SendEntry> run, std::span<const std::uint8_t* const> messages);
   std::uint64_t index_of(Sequence sequence) const;
@@ -204,6 +202,10 @@ class SendQueue : Pinned {
   /// Requests that have finished since the last completion.
   std::uint16_t unreported_ = 0;
   bool has_bound_windows_ = false;
+  /// The QP has reached RTS since it was last in RESET.
+  bool started_ = false;
+  /// It has started, and an entry alone can hold a request of one element.
+  bool has_plain_entries_ = false;
 };
 
 }  // namespace uroce::transport

@@ -93,7 +93,8 @@ struct FlushRequest {
 struct SendRequest {
   std::uint64_t id = 0;
   Opcode opcode = Opcode::send;
-  /// Gathered by SEND and WRITE; filled by READ, and by an atomic with the original value.
+  /// Gathered by SEND and WRITE, and filled by READ. An atomic has one element, and stores the 8 bytes of the original
+  /// value there whatever its length.
   SgeList local{};
   RemoteAddress remote{};
   /// For SEND and WRITE in place of `local`: copied when posted, so it needs no region.
@@ -118,7 +119,8 @@ struct ReceiveRequest {
   SgeList local{};
 };
 
-/// Why a request was not posted. Nothing has changed then.
+/// Why a request was not posted. Nothing has changed then. As on a ConnectX, whatever else is wrong with a request
+/// shows in its completion.
 enum class PostResult : std::uint8_t {
   ok,
   queue_full,
@@ -126,9 +128,7 @@ enum class PostResult : std::uint8_t {
   unsupported,
   too_many_sges,
   inline_too_long,
-  message_too_long,
   bad_atomic_size,
-  no_read_resources,
   bad_target,
 };
 
