@@ -39,6 +39,9 @@ void change_a_field(Choices& in, const QpUser& victim, wire::Headers& headers, B
     case 9:
       path.traffic_class |= wire::ecn_congested;
       break;
+    case 10:
+      headers.source_qp = QpUser::any_srq(in);
+      break;
     default:
       headers.psn = headers.psn + 1;
   }
@@ -82,7 +85,7 @@ void check_sent(Bytes frame) {
 class Session {
  public:
   explicit Session(Choices& in) : in_(in) {
-    const QpType type = in.pick({QpType::rc, QpType::rc, QpType::rc, QpType::uc, QpType::ud});
+    QpType type = in.pick({QpType::rc, QpType::rc, QpType::rc, QpType::uc, QpType::ud, QpType::xrc_initiator});
     const EngineSettings settings{.qp_window_bytes = in.pick({1U << 20, 1U, 16U << 10}),
                                   .link_window_bytes = in.pick({2U << 20, 1U})};
     QpAttributes attributes = any_attributes();
@@ -94,6 +97,7 @@ class Session {
       end.link->groups.clear();
       end.user = std::make_unique<QpUser>(*end.link, type, attributes, settings, in);
       attributes.path = test::reversed(attributes.path);
+      type = peer_type_of(type);
       if (in.rarely()) attributes.state = QpState::rtr;
     }
   }

@@ -24,8 +24,15 @@ class QpUser {
       : attributes(wanted), node(link, wanted.path, settings) {
     std::ranges::fill(foreign_.bytes(), secret);
     node.cq->resize(in.pick({256, 256, 256, 2}));
-    if (in.flag()) srq_ = std::make_shared<transport::ReceiveQueue>(node.environment(), node.domain, 8, 3, 1);
-    qp_ = &node.create_qp(qp_number, type, {8, 8, 3, 3, 300}, srq_);
+    if (in.flag() || is_xrc(type)) srq_ = new_srq(node.domain);
+    qp_ = &node.create_qp(qp_number, type, {8, 8, 3, 3, 300}, is_xrc(type) ? nullptr : srq_);
+    if (is_xrc(type)) {
+      xrc_srqs_[0] = std::make_unique<transport::XrcSrq>(node.xrc_domain, 1, srq_, node.cq);
+      xrc_srqs_[1] =
+          std::make_unique<transport::XrcSrq>(node.xrc_domain, 2, new_srq(node.keys().new_domain()), node.cq);
+      xrc_srqs_[2] = std::make_unique<transport::XrcSrq>(std::make_shared<transport::XrcDomain>(), 3,
+                                                         new_srq(foreign_.grant().domain), node.cq);
+    }
     node.bring_up(*qp_, attributes);
     if (type == QpType::ud) node.engine.attach(*qp_, group());
   }
@@ -33,6 +40,9 @@ class QpUser {
   std::uint32_t any_key(Choices& in) const {
     return in.pick({open_key, open_key, open_key, windows_[0]->key, windows_[1]->key, read_only_key, foreign_key, 0U});
   }
+
+  /// XRC: 1 is the usual one, 2 has no memory, 3 has the foreign region and is in another XRC domain, and 0 is none.
+  static std::uint32_t any_srq(Choices& in) { return in.pick({1, 1, 1, 1, 1, 2, 3, 0}); }
 
   void post_send(Choices& in, const QpUser& peer) {
     SendRequest request{.id = ++last_id_, .opcode = static_cast<Opcode>(in.below(13))};
@@ -43,6 +53,8 @@ class QpUser {
     request.flush = {8, (flags & 8) != 0, (flags & 16) != 0};
     request.operand = flags;
     request.remote = {any_address(in), peer.any_key(in)};
+
+    if (is_xrc(qp_->type())) request.remote_srq = any_srq(in);
 
     std::vector<Sge> sges;
     if (flags >> 5 == 7)
@@ -94,9 +106,11 @@ class QpUser {
         break;
       case 6:
         node.cq->arm(in.flag());
+        node.cq->record_timestamps();
         node.cq->resize(in.byte());
         break;
       case 7:
+        if (xrc_srqs_[0] && in.flag()) replace_xrc_srq();
         if (srq_) in.flag() ? srq_->resize(in.below(16)) : srq_->set_limit(in.below(16));
         break;
       default:
@@ -168,6 +182,19 @@ class QpUser {
     return {base_address, open_key, [this](MutableBytes /*range*/, FlushTicket ticket) { tickets_.push_back(ticket); }};
   }
 
+  std::shared_ptr<transport::ReceiveQueue> new_srq(memory::DomainId domain) {
+    return std::make_shared<transport::ReceiveQueue>(node.environment(), domain, 8, 3, ++last_id_);
+  }
+
+  /// Under the same number. None of the old one's receives may complete afterwards.
+  void replace_xrc_srq() {
+    take_completions();
+    receives_.clear();
+    xrc_srqs_[0].reset();
+    srq_ = new_srq(node.domain);
+    xrc_srqs_[0] = std::make_unique<transport::XrcSrq>(node.xrc_domain, 1, srq_, node.cq);
+  }
+
   void reregister(Choices& in) {
     const Access access = in.pick({test::Region::every_access, Access::none});
     node.keys().change_region(open_.grant(), node.domain, open_.bytes().subspan(in.byte()), access, open_options());
@@ -193,6 +220,7 @@ class QpUser {
   std::array<const memory::KeyEntry*, 2> windows_{&node.keys().add_window(node.domain, WindowType::type1),
                                                   &node.keys().add_window(node.domain, WindowType::type2)};
   std::shared_ptr<transport::ReceiveQueue> srq_;
+  std::array<std::unique_ptr<transport::XrcSrq>, 3> xrc_srqs_;
   test::Qp* qp_ = nullptr;
   std::deque<Posted> sends_;
   std::deque<Posted> receives_;

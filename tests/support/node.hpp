@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <uroce/engine/engine.hpp>
+#include <uroce/transport/xrc_domain.hpp>
 
 namespace uroce::test {
 
@@ -117,16 +118,16 @@ inline QpChange step_to(QpState state, QpType type, const QpAttributes& wanted) 
     change.dest_qp = wanted.dest_qp;
     change.receive_psn = wanted.receive_psn;
   }
-  if (state == QpState::rtr && type == QpType::rc) {
+  if (state == QpState::rtr && is_reliable(type)) {
     change.max_dest_rd_atomic = wanted.max_dest_rd_atomic;
     change.min_rnr_timer = wanted.min_rnr_timer;
-    change.recovery = wanted.recovery;
   }
+  if (state == QpState::rtr && type == QpType::rc) change.recovery = wanted.recovery;
   if (state == QpState::rts) {
     change.send_psn = wanted.send_psn;
     change.rate_limit = wanted.rate_limit;
   }
-  if (state == QpState::rts && type == QpType::rc) {
+  if (state == QpState::rts && is_reliable(type)) {
     change.timeout = wanted.timeout;
     change.retry_count = wanted.retry_count;
     change.rnr_retry = wanted.rnr_retry;
@@ -149,7 +150,8 @@ struct Node {
 
   Qp& create_qp(std::uint32_t number, QpType type = QpType::rc, const QpCapacity& capacity = usual_capacity,
                 std::shared_ptr<transport::ReceiveQueue> srq = {}) {
-    return engine.create_qp({number, type, domain, cq, cq, std::move(srq), capacity});
+    return engine.create_qp(
+        {number, type, domain, cq, cq, std::move(srq), capacity, type == QpType::xrc_target ? xrc_domain : nullptr});
   }
 
   /// From RESET to `wanted.state`.
@@ -167,6 +169,7 @@ struct Node {
   engine::Engine engine;
   memory::DomainId domain = keys().new_domain();
   std::shared_ptr<transport::Cq> cq = std::make_shared<transport::Cq>(environment(), 1, 1024);
+  std::shared_ptr<transport::XrcDomain> xrc_domain = std::make_shared<transport::XrcDomain>();
 };
 
 }  // namespace uroce::test

@@ -9,4 +9,5 @@ sources = files(
   'cm_test.cpp',
   'lifetime_test.cpp',
   'network_test.cpp',
+  'xrc_connection_test.cpp',
 )

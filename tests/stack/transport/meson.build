@@ -27,4 +27,5 @@ sources = files(
   'unreliable_test.cpp',
   'windows_test.cpp',
   'write_copies_test.cpp',
+  'xrc_test.cpp',
 )

@@ -54,7 +54,7 @@ ByteVector Story::frame_of(Incoming incoming) const {
   if (incoming.dest_qp == 0) incoming.dest_qp = own_qp;
   if (wire::service_of(incoming.opcode) == wire::Service::rc)
     incoming.opcode = wire::opcode_in(service_of(type), incoming.opcode);
-  incoming.source_qp = peer_qp;
+  if (!is_xrc(type)) incoming.source_qp = peer_qp;
   return wire::make_frame(reversed(attributes.path), incoming, incoming.payload);
 }
 

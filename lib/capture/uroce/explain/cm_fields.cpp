@@ -109,6 +109,9 @@ std::vector<std::pair<const void*, FieldSpec>> member_specs(const wire::CmMessag
        cm_spec("local_cm_timeout", "Local CM timeout", decimal,
                "How long the sender may take to answer: 4.096 us x 2^n.", timeout_meaning, "Local TO")},
       {&message.transport, cm_spec("transport", "Transport", decimal, "The kind of QP.", transport_meaning, "Tr")},
+      {&message.extended_transport,
+       cm_spec("extended_transport", "Extended transport", decimal, "1 is XRC.", nullptr, "Ext")},
+      {&message.eecn, cm_spec("local_eecn", "Local EECN", hexadecimal, "For XRC, the number of the target QP.")},
       {&message.flow_control,
        cm_spec("flow_control", "Flow control", decimal, "Whether the sender's ACKs carry credits.", nullptr, "F")},
       {&message.retry_count,
@@ -163,14 +166,12 @@ std::vector<PlacedField> unused_fields(CmKind kind) {
           at(36, 0, {"local_eecn", "Local EECN", 24, hexadecimal, for_rd}),
           at(40, 0, {"remote_eecn", "Remote EECN", 24, hexadecimal, for_rd}),
           at(50, 4, {"rdc_exists", "RDC exists", 1, decimal, for_rd, nullptr, "R"}),
-          at(51, 5, {"extended_transport", "Extended transport", 3, decimal, "1 is XRC.", nullptr, "Ext"}),
           at(91, 2, {"packet_rate", "Packet rate", 6, decimal, "A code for the path's speed."}),
           at(94, 4, {"subnet_local", "Subnet local", 1, decimal, "Whether no router lies between.", nullptr, "L"}),
           at(96, 0,
              {"alternate_path", "Alternate path", std::size_t{44} * 8, bytes, "A path to fail over to, or zeros."})};
     case CmKind::rep:
       return {at(15, 0, {"vendor_high", "Vendor ID, high", 8, hexadecimal, for_ece}),
-              at(16, 0, {"local_eecn", "Local EECN", 24, hexadecimal, for_rd}),
               at(19, 0, {"vendor_middle", "Vendor ID, mid", 8, hexadecimal, for_ece}),
               at(23, 0, {"vendor_low", "Vendor ID, low", 8, hexadecimal, for_ece}),
               at(26, 5, {"failover", "Failover", 2, decimal, "0 accepts the alternate path.", nullptr, "FO"})};

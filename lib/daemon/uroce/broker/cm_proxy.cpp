@@ -33,8 +33,8 @@ bool fits(const control::Offer& offer, wire::CmKind message, std::size_t taken =
 
 bool can_connect(const control::Offer& offer) {
   if (offer.type == QpType::ud) return fits(offer, wire::CmKind::sidr_req, wire::CmIpHeader::size);
-  return (offer.type == QpType::rc || offer.type == QpType::uc) && wire::is_path_mtu(offer.path_mtu) &&
-         fits(offer, wire::CmKind::req, wire::CmIpHeader::size);
+  return (offer.type == QpType::rc || offer.type == QpType::uc || offer.type == QpType::xrc_initiator) &&
+         wire::is_path_mtu(offer.path_mtu) && fits(offer, wire::CmKind::req, wire::CmIpHeader::size);
 }
 
 }  // namespace

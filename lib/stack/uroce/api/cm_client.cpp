@@ -17,7 +17,7 @@ namespace {
 
 PortSpace port_space_of(QpType type) {
   if (type == QpType::rc) return PortSpace::tcp;
-  return type == QpType::uc ? PortSpace::ib : PortSpace::udp;
+  return type == QpType::ud ? PortSpace::udp : PortSpace::ib;
 }
 
 Recovery agreed_recovery(const CmId& cm_id) {
@@ -59,6 +59,8 @@ std::shared_ptr<CmId> CmClient::connect(std::uint32_t qp, const IpAddress& peer,
   if (peer.is_multicast())
     throw std::invalid_argument(fmt::format("{} is a multicast group, which takes no connection", peer.to_string()));
   control::Offer offer = offer_for(qp, options, wire::CmKind::req);
+  if (offer.type == QpType::xrc_target && !options.fixed)
+    throw std::invalid_argument("an XRC target only accepts; connect from the initiator");
   if (offer.type == QpType::rc && options.recovery == Recovery::selective) offer.qkey = wire::asks_for_selective;
   if (options.fixed) check_range("the peer's QP", options.fixed->qp, 0, wire::multicast_qp - 1);
   const std::optional<MacAddress> mac = options.fixed.value_or(FixedPeer{}).mac;
@@ -88,10 +90,10 @@ std::shared_ptr<CmId> CmClient::take_request(CmId& listener) {
 
 void CmClient::accept(CmId& cm_id, std::uint32_t qp, const ConnectOptions& options) {
   control::Offer offer = offer_for(qp, options, wire::CmKind::rep);
-  if (offer.type != cm_id.peer.type)
-    throw std::invalid_argument(
-        fmt::format("the peer's QP is {}, and this one is {}; accept with a QP of the request's type",
-                    name_of(cm_id.peer.type), name_of(offer.type)));
+  if (offer.type != peer_type_of(cm_id.peer.type))
+    throw std::invalid_argument(fmt::format(
+        "the peer's QP is {}, and this one is {}; accept with a QP of the request's type{}", name_of(cm_id.peer.type),
+        name_of(offer.type), is_xrc(cm_id.peer.type) ? ", made in an XrcDomain" : ""));
   if (cm_id.state != ConnectionState::connecting) return;
   offer.responder_resources = std::min(offer.responder_resources, cm_id.peer.initiator_depth);
   offer.initiator_depth = std::min(offer.initiator_depth, cm_id.peer.responder_resources);
@@ -206,6 +208,7 @@ void CmClient::join_fixed_peer(CmId& cm_id, const FixedPeer& fixed) {
   cm_id.own.psn = fixed.psn;
   cm_id.peer = cm_id.own;
   cm_id.peer.qp = fixed.qp;
+  if (is_xrc(cm_id.own.type)) cm_id.peer.responder_resources = cm_id.own.initiator_depth;
   cm_id.peer.qkey = fixed.qkey;
   cm_id.peer.path_mtu = cm_id.options.path_mtu != 0 ? cm_id.options.path_mtu : usual_mtu;
   cm_id.peer.private_data = {};
@@ -281,18 +284,20 @@ control::Offer CmClient::offer_for(std::uint32_t qp, const ConnectOptions& optio
   };
   if (options.congestion) options.congestion->validate();
   checked("min_rnr_timer", options.min_rnr_timer, 31);
-  const std::uint8_t reads = own.type() == QpType::rc ? limits::max_rd_atomic : 0;
-  return {.type = own.type(),
-          .qp = qp,
-          .psn = options.first_psn.value_or(Psn(entropy_())),
-          .qkey = own.attributes().qkey,
-          .responder_resources = std::min(options.responder_resources, reads),
-          .initiator_depth = std::min(options.initiator_depth, reads),
-          .timeout = checked("timeout", options.timeout, 31),
-          .retry_count = checked("retry_count", options.retry_count, 7),
-          .rnr_retry = checked("rnr_retry", options.rnr_retry, 7),
-          .srq = own.setup().srq != nullptr,
-          .private_data = options.private_data};
+  const std::uint8_t reads = is_reliable(own.type()) ? limits::max_rd_atomic : 0;
+  constexpr std::uint8_t none = 0;
+  return {
+      .type = own.type(),
+      .qp = qp,
+      .psn = options.first_psn.value_or(Psn(entropy_())),
+      .qkey = own.attributes().qkey,
+      .responder_resources = std::min(options.responder_resources, own.type() == QpType::xrc_initiator ? none : reads),
+      .initiator_depth = std::min(options.initiator_depth, own.type() == QpType::xrc_target ? none : reads),
+      .timeout = checked("timeout", options.timeout, 31),
+      .retry_count = checked("retry_count", options.retry_count, 7),
+      .rnr_retry = checked("rnr_retry", options.rnr_retry, 7),
+      .srq = own.setup().srq != nullptr || own.type() == QpType::xrc_target,
+      .private_data = options.private_data};
 }
 
 void CmClient::start_receiving(const CmId& cm_id) {
@@ -302,9 +307,9 @@ void CmClient::start_receiving(const CmId& cm_id) {
                   .dest_qp = cm_id.peer.qp,
                   .receive_psn = cm_id.own.psn,
                   .congestion = cm_id.options.congestion};
-  if (cm_id.own.type == QpType::rc) {
+  if (cm_id.own.type == QpType::rc) change.recovery = agreed_recovery(cm_id);
+  if (is_reliable(cm_id.own.type)) {
     change.max_dest_rd_atomic = cm_id.own.responder_resources;
-    change.recovery = agreed_recovery(cm_id);
     change.min_rnr_timer = cm_id.options.min_rnr_timer;
   }
   engine_.modify_qp(*engine_.find_qp(cm_id.own.qp), change);
@@ -316,7 +321,7 @@ void CmClient::start_sending(CmId& cm_id) {
   // Its first packet may already have put it in error.
   if (qp.state() != QpState::rtr) return;
   QpChange change{.state = QpState::rts, .send_psn = cm_id.peer.psn};
-  if (cm_id.own.type == QpType::rc) {
+  if (is_reliable(cm_id.own.type)) {
     change.timeout = cm_id.peer.timeout;
     change.retry_count = cm_id.peer.retry_count;
     change.rnr_retry = cm_id.peer.rnr_retry;

@@ -48,7 +48,8 @@ class PathLookup : public api::OwnedCmId {
 /// QP's requests are flushed. For a UD QP it only finds the peer's QP.
 class Connection : public api::OwnedCmId {
  public:
-  /// Starts connecting. RC uses RDMA-CM's TCP port space, UC its IB space and UD its UDP space.
+  /// Starts connecting. RC uses RDMA-CM's TCP port space, UC and XRC its IB space, and UD its UDP space. For XRC, the
+  /// initiator connects and a target accepts.
   Connection(QueuePair& qp, const IpAddress& peer, std::uint16_t port, const ConnectOptions& options = {});
 
   void close();

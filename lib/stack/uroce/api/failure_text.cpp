@@ -20,8 +20,8 @@ std::string describe_rejection(const CmId& cm_id, std::uint16_t reason) {
   if (reason == wire::reject_reason::stale_connection) text += "; try again in a few seconds, or with a new QP";
   if (reason != wire::reject_reason::no_listener) return text;
   if (cm_id.own.type == QpType::rc) return text + "; start the server, or check the port";
-  return fmt::format("{}; a {} QP needs a listener in PortSpace::{}", text, name_of(cm_id.own.type),
-                     cm_id.own.type == QpType::uc ? "ib" : "udp");
+  return fmt::format("{}; {} {} QP needs a listener in PortSpace::{}", text, is_xrc(cm_id.own.type) ? "an" : "a",
+                     name_of(cm_id.own.type), cm_id.own.type == QpType::ud ? "udp" : "ib");
 }
 
 std::string describe_silence(const IpAddress& peer, const std::optional<IpAddress>& gateway) {

@@ -7,8 +7,28 @@
 #include <uroce/api/cm_client.hpp>
 #include <uroce/engine/engine.hpp>
 #include <uroce/link/fault_injection_link.hpp>
+#include <uroce/transport/xrc_domain.hpp>
 
 namespace uroce {
+namespace {
+
+std::uint32_t qp_number_for(Device& device, const QpOptions& options) {
+  if (!options.number) return device.next_qp_number();
+  if (!device.owns_qp_number(*options.number))
+    throw std::invalid_argument(
+        fmt::format("QP number {:#x} belongs to another lcore; Host::lcore_of tells which", *options.number));
+  return *options.number;
+}
+
+/// One that is taken, if the device has no other.
+std::uint32_t free_srq_number(Device& device, const transport::XrcDomain& domain) {
+  std::uint32_t number = device.next_qp_number();
+  for (std::size_t left = domain.size(); left > 0 && domain.find(number) != nullptr; --left)
+    number = device.next_qp_number();
+  return number;
+}
+
+}  // namespace
 
 void throw_unposted(PostResult result) {
   throw std::runtime_error(fmt::format("cannot post the request: {}", describe(result)));
@@ -30,10 +50,33 @@ Completion CompletionQueue::wait(Duration timeout) {
   return completion;
 }
 
+XrcDomain::XrcDomain(Device& device) : device_(&device), srqs_(std::make_shared<transport::XrcDomain>()) {}
+
+XrcDomain XrcDomain::on(Device& sibling) const {
+  if (!sibling.is_sibling_of(*device_)) throw std::invalid_argument("the XRC domain belongs to another device");
+  XrcDomain same = *this;
+  same.device_ = &sibling;
+  return same;
+}
+
 SharedReceiveQueue::SharedReceiveQueue(const ProtectionDomain& domain, std::uint32_t depth, std::uint32_t max_sges)
     : device_(&domain.device()),
       queue_(std::make_shared<transport::ReceiveQueue>(device_->engine().environment(), domain.id(), depth, max_sges,
                                                        device_->next_queue_id())) {}
+
+SharedReceiveQueue::SharedReceiveQueue(const ProtectionDomain& domain, const XrcSrqOptions& xrc, std::uint32_t depth,
+                                       std::uint32_t max_sges)
+    : SharedReceiveQueue(domain, depth, max_sges) {
+  if (!device_->is_sibling_of(xrc.domain.device()) || !device_->is_sibling_of(*xrc.cq.device_))
+    throw std::invalid_argument("an SRQ's protection domain, XRC domain and CQ must all belong to one device");
+  const std::uint32_t number = xrc.number ? *xrc.number : free_srq_number(*device_, *xrc.domain.srqs_);
+  xrc_ = std::make_shared<transport::XrcSrq>(xrc.domain.srqs_, number, queue_, xrc.cq.queue_);
+}
+
+std::uint32_t SharedReceiveQueue::number() const {
+  if (!xrc_) throw std::invalid_argument("only an SRQ in an XRC domain has a number");
+  return xrc_->number();
+}
 
 void SharedReceiveQueue::move_to(Device& sibling) { queue_->report_to((device_ = &sibling)->engine().environment()); }
 
@@ -43,10 +86,9 @@ QueuePair::QueuePair(const ProtectionDomain& domain, const CompletionQueue& cq, 
   if (!device().is_sibling_of(*cq.device_) || !device().is_sibling_of(*receive_cq.device_) ||
       (options.srq != nullptr && !device().is_sibling_of(*options.srq->device_)))
     throw std::invalid_argument("a QP's domain, CQs and SRQ must all belong to one device");
-  if (options.number && !device().owns_qp_number(*options.number))
-    throw std::invalid_argument(
-        fmt::format("QP number {:#x} belongs to another lcore; Host::lcore_of tells which", *options.number));
-  qp_.reset(&engine().create_qp({.number = options.number ? *options.number : device().next_qp_number(),
+  if (options.srq != nullptr && options.srq->xrc_)
+    throw std::invalid_argument("an XRC SRQ is attached to no QP, because requests name it; use a plain SRQ");
+  qp_.reset(&engine().create_qp({.number = qp_number_for(device(), options),
                                  .type = options.type,
                                  .domain = domain.id(),
                                  .send_cq = cq.queue_,
@@ -60,6 +102,14 @@ QueuePair::QueuePair(const ProtectionDomain& domain, const CompletionQueue& cq, 
   modify({.state = QpState::init, .qkey = options.qkey});
   modify({.state = QpState::rtr});
   modify({.state = QpState::rts, .send_psn = Psn{}});
+}
+
+QueuePair::QueuePair(const XrcDomain& domain, const QpOptions& options) : qp_(nullptr, {&domain.device()}) {
+  qp_.reset(&engine().create_qp({.number = qp_number_for(device(), options),
+                                 .type = QpType::xrc_target,
+                                 .capacity = {0, 0, 0, 0, 0},
+                                 .xrc_domain = domain.srqs_}));
+  modify({.state = QpState::init, .access = options.access});
 }
 
 PostResult QueuePair::try_post_send(const SendRequest& request) { return engine().post(*qp_, request); }

@@ -13,6 +13,10 @@ enum class Direction : std::uint8_t;
 struct AimedFault;
 struct FaultOutcome;
 class WriteCopies;
+namespace transport {
+class XrcDomain;
+class XrcSrq;
+}  // namespace transport
 
 [[noreturn]] void throw_unposted(PostResult result);
 /// Throws std::runtime_error, with the cause, unless the request was posted.
@@ -54,14 +58,44 @@ class CompletionQueue {
 
  private:
   friend class QueuePair;
+  friend class SharedReceiveQueue;
 
   Device* device_;
   std::shared_ptr<transport::Cq> queue_;
 };
 
+/// A request to any of an XRC domain's target QPs may name any of its SRQs. One thread must poll them all, and the
+/// SRQs' CQs. A copy is the same domain.
+class XrcDomain {
+ public:
+  explicit XrcDomain(Device& device);
+
+  Device& device() const { return *device_; }
+  /// As for a `ProtectionDomain`.
+  XrcDomain on(Device& sibling) const;
+
+ private:
+  friend class QueuePair;
+  friend class SharedReceiveQueue;
+
+  Device* device_;
+  std::shared_ptr<transport::XrcDomain> srqs_;
+};
+
+struct XrcSrqOptions {
+  const XrcDomain& domain;
+  /// Where its receives complete.
+  const CompletionQueue& cq;
+  /// By default the device chooses one from among its QP numbers, so that no two programs on a port have the same.
+  std::optional<std::uint32_t> number{};
+};
+
 class SharedReceiveQueue {
  public:
   SharedReceiveQueue(const ProtectionDomain& domain, std::uint32_t depth, std::uint32_t max_sges = 1);
+  /// For XRC. A request that names it reaches the memory of `domain`, whether it uses a receive or not.
+  SharedReceiveQueue(const ProtectionDomain& domain, const XrcSrqOptions& xrc, std::uint32_t depth,
+                     std::uint32_t max_sges = 1);
 
   [[nodiscard]] PostResult try_post(const ReceiveRequest& request) { return queue_->post(request); }
   void post(const ReceiveRequest& request) { require_posted(try_post(request)); }
@@ -74,12 +108,15 @@ class SharedReceiveQueue {
   std::uint32_t id() const { return queue_->id(); }
   std::uint32_t depth() const { return queue_->depth(); }
   std::uint32_t limit() const { return queue_->limit(); }
+  /// What a peer gives as `SendRequest::remote_srq`. Throws std::invalid_argument unless the SRQ is for XRC.
+  std::uint32_t number() const;
 
  private:
   friend class QueuePair;
 
   Device* device_;
   std::shared_ptr<transport::ReceiveQueue> queue_;
+  std::shared_ptr<transport::XrcSrq> xrc_;
 };
 
 struct QpOptions {
@@ -88,7 +125,7 @@ struct QpOptions {
   /// By default, receives complete where sends do.
   const CompletionQueue* receive_cq = nullptr;
   const SharedReceiveQueue* srq = nullptr;
-  /// RC and UC: what the peer may do, given a key.
+  /// All but UD: what the peer may do, given a key.
   Access access = every_remote_access;
   /// UD.
   std::uint32_t qkey = wire::rdma_cm_qkey;
@@ -96,11 +133,13 @@ struct QpOptions {
   std::optional<std::uint32_t> number{};
 };
 
-/// An RC or UC QP starts in INIT, where it takes receives; a `Connection`, or `modify`, brings it to RTS. A UD QP
+/// A connected QP starts in INIT, where it takes receives; a `Connection`, or `modify`, brings it to RTS. A UD QP
 /// starts in RTS. Its queues live for as long as it does. Misuse in set-up throws std::invalid_argument.
 class QueuePair {
  public:
   QueuePair(const ProtectionDomain& domain, const CompletionQueue& cq, const QpOptions& options = {});
+  /// An XRC target. It has no queues, and of the options it uses only `access` and `number`.
+  explicit QueuePair(const XrcDomain& domain, const QpOptions& options = {});
 
   [[nodiscard]] PostResult try_post_send(const SendRequest& request);
   [[nodiscard]] PostResult try_post_receive(const ReceiveRequest& request);

@@ -74,19 +74,20 @@ void ConnectionManager::on_rep(const CmMessage& rep, const Path& from, Time now)
 
   move_to(*connection, State::rep_received);
   connection->peer_id = rep.local_id;
-  connection->peer_qp = rep.qp;
-  if (closed_as_stale({from.destination, rep.qp}, now)) {
+  const std::uint32_t peer_qp = connection->peer_qp = accepting_qp(connection->last, rep);
+  if (closed_as_stale({from.destination, peer_qp}, now)) {
     reject(*connection, wire::reject_reason::stale_connection);
     finish(*connection, now, {.failure = Failure::rejected, .reject_reason = wire::reject_reason::stale_connection});
     return;
   }
-  by_peer_qp_[{from.destination, rep.qp}] = connection;
+  by_peer_qp_[{from.destination, peer_qp}] = connection;
   set_deadline(*connection, now + application_timeout);
 
   // The REQ's transport, MTU, timeout and retry count serve both ends.
   const Offer asked = offer_in(connection->last);
   Offer offer = offer_in(rep);
-  offer.type = asked.type;
+  offer.type = peer_type_of(asked.type);
+  offer.qp = peer_qp;
   offer.path_mtu = asked.path_mtu;
   offer.timeout = asked.timeout;
   offer.retry_count = asked.retry_count;

@@ -104,7 +104,7 @@ std::uint16_t ConnectionManager::reason_to_refuse(const CmMessage& req, const Pa
   const auto space = static_cast<PortSpace>(req.service_id >> 16);
   if (!connects) return space == PortSpace::tcp ? consumer : 0;
   if (req.sender_gid != from.destination || req.receiver_gid != from.source) return invalid_gid;
-  if (req.transport > 1) return invalid_transport;
+  if (!connecting_type(req)) return invalid_transport;
   if (req.mtu_code == 0 || path_mtu_of(req.mtu_code) > wire::largest_path_mtu(interfaces_[from.link].mtu))
     return invalid_mtu;
   const bool fits_space = space == PortSpace::ib || (space == PortSpace::tcp && req.transport == 0);

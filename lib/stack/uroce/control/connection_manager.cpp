@@ -236,7 +236,7 @@ CmMessage ConnectionManager::next_message(const Connection& connection, CmKind k
 }
 
 Offer ConnectionManager::offer_in(const CmMessage& message) {
-  const QpType connected = message.transport == 0 ? QpType::rc : QpType::uc;
+  const QpType connected = connecting_type(message).value_or(QpType::rc);
   return {.type = message.kind >= CmKind::sidr_req ? QpType::ud : connected,
           .qp = message.qp,
           .psn = Psn(message.psn),
@@ -253,8 +253,7 @@ Offer ConnectionManager::offer_in(const CmMessage& message) {
 
 void ConnectionManager::put_offer(CmMessage& message, const Offer& offer, const Path& path) const {
   message.guid = interfaces_[path.link].mac.eui64();
-  message.transport = offer.type == QpType::uc ? 1 : 0;
-  message.qp = offer.qp;
+  put_qp(message, offer.type, offer.qp);
   message.psn = offer.psn.value();
   message.qkey = offer.qkey;
   message.responder_resources = offer.responder_resources;

@@ -6,6 +6,7 @@
 #include <set>
 
 #include <uroce/base/entropy.hpp>
+#include <uroce/control/cm_transport.hpp>
 #include <uroce/control/outbox.hpp>
 #include <uroce/control/router.hpp>
 

@@ -80,7 +80,10 @@ ScheduledQp& Engine::create_qp(transport::QpSetup setup) {
   check_range("the QP number", setup.number, wire::cm_qp + 1, wire::multicast_qp - 1);
   check_range("the number of QPs", qps_.size() + 1, 1, limits::max_qps);
   if (ports_.empty()) throw std::invalid_argument("the engine has no link; add one before creating QPs");
-  if (!setup.send_cq || !setup.receive_cq)
+  if ((setup.type == QpType::xrc_target) != (setup.xrc_domain != nullptr))
+    throw std::invalid_argument("an XRC target QP is made in an XRC domain, and no other QP is");
+  if (is_xrc(setup.type) && setup.srq) throw std::invalid_argument("an XRC QP has no SRQ, because requests name one");
+  if (!setup.xrc_domain && (!setup.send_cq || !setup.receive_cq))
     throw std::invalid_argument("a QP needs a CQ for sends and one for receives");
   if (qps_.find(setup.number) != nullptr)
     throw std::invalid_argument(fmt::format("QP number {:#x} is in use; choose another", setup.number));

@@ -72,7 +72,7 @@ void Engine::on_frames(Port& port, std::span<const Frame> frames, Time now) {
       frame = on_run(*qp, {&first, end}, now);
       prefetched = std::max(prefetched, frame);
     }
-    if (qp->type() == QpType::rc) wake(*qp);
+    if (is_reliable(qp->type())) wake(*qp);
   }
 }
 
@@ -182,7 +182,7 @@ void Engine::deliver(Port& port, ScheduledQp& qp, Time now) {
     environment_.drop(packet_, {Drop::wrong_link});
     return;
   }
-  if (packet_.headers.opcode >= wire::op::cnp && packet_.headers.opcode != wire::op::selective_ack) [[unlikely]] {
+  if (packet_.headers.opcode == wire::op::cnp || packet_.headers.opcode == wire::op::probe) [[unlikely]] {
     if (packet_.headers.opcode == wire::op::cnp)
       on_cnp(qp, now);
     else
@@ -193,7 +193,7 @@ void Engine::deliver(Port& port, ScheduledQp& qp, Time now) {
   if (packet_.congested()) [[unlikely]]
     notify_congestion(port, qp, now);
   qp.receive(packet_, now);
-  if (qp.type() == QpType::rc) wake(qp);
+  if (is_reliable(qp.type())) wake(qp);
 }
 
 }  // namespace uroce::engine

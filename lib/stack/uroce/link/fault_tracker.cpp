@@ -9,7 +9,7 @@ std::optional<FaultOutcome::Request> request_for(Psn missing, const wire::Packet
   using enum FaultOutcome::Request;
   const wire::Headers& headers = packet.headers;
   if (headers.psn - missing > 0) return std::nullopt;
-  if (headers.opcode == wire::op::read_request) return read_request;
+  if (headers.info().operation == wire::Operation::read) return read_request;
   if (headers.opcode == wire::op::selective_ack && headers.psn != missing) {
     // It tells of a gap once it holds something beyond it, or answers a probe.
     const auto report = wire::SelectiveAck::parse(packet.payload);
@@ -18,7 +18,8 @@ std::optional<FaultOutcome::Request> request_for(Psn missing, const wire::Packet
     const auto& [offset, count] = report->runs[report->run_count - 1];
     return headers.psn + 1 + offset - missing > 0 ? std::optional(selective_ack) : std::nullopt;
   }
-  if (headers.opcode != wire::op::ack) return std::nullopt;
+  if (headers.info().operation != wire::Operation::ack || headers.opcode == wire::op::selective_ack)
+    return std::nullopt;
   if (headers.syndrome.kind() == wire::Syndrome::Kind::rnr) return rnr_nak;
   return headers.syndrome == wire::Syndrome::nak(wire::Nak::sequence) ? std::optional(sequence_nak) : std::nullopt;
 }

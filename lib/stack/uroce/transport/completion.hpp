@@ -43,8 +43,9 @@ struct Completion {
   std::uint32_t immediate = 0;
   /// For receive_write_immediate: where the WRITE began.
   RemoteAddress written{};
-  // For a UD receive.
+  /// For a UD receive, the sender. For an XRC receive, the number of the SRQ that it was posted to.
   std::uint32_t source_qp = 0;
+  // For a UD receive.
   MacAddress source_mac{};
   RoceVersion version = RoceVersion::v2;
   bool over_ipv4 = false;

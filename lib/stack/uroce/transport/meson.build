@@ -22,4 +22,5 @@ sources = files(
   'send_queue.cpp',
   'send_queue_runs.cpp',
   'write_copies.cpp',
+  'xrc_domain.cpp',
 )

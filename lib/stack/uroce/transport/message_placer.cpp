@@ -1,21 +1,43 @@
 #include "message_placer.hpp"
 
 #include "local_memory.hpp"
+#include "xrc_domain.hpp"
 
 namespace uroce::transport {
 
 MessagePlacer::MessagePlacer(QpContext& qp)
     : qp_(qp),
-      own_queue_(qp.environment, qp.domain, qp.srq ? 0 : qp.capacity.receive_depth,
-                 qp.srq ? 0 : qp.capacity.receive_sges),
-      queue_(qp.srq ? *qp.srq : own_queue_) {
-  receive_.sges.reserve(queue_.max_sges());
+      own_queue_(qp.environment, qp.domain, qp.shares_receives() ? 0 : qp.capacity.receive_depth,
+                 qp.shares_receives() ? 0 : qp.capacity.receive_sges),
+      queue_(qp.srq ? qp.srq.get() : &own_queue_),
+      cq_(qp.receive_cq.get()) {
+  receive_.sges.reserve(qp.xrc_domain ? limits::max_sges : queue_->max_sges());
 }
 
 PostResult MessagePlacer::post(const ReceiveRequest& request) {
-  if (qp_.srq) return PostResult::unsupported;
+  if (qp_.shares_receives()) return PostResult::unsupported;
   if (qp_.attributes.state == QpState::reset) return PostResult::wrong_state;
   return own_queue_.post(request);
+}
+
+Verdict MessagePlacer::select_srq(const wire::Packet& packet) {
+  const std::uint32_t number = packet.headers.source_qp;
+  const XrcSrq* const srq = qp_.xrc_domain ? qp_.xrc_domain->find(number) : nullptr;
+  if (srq == nullptr) return refuse(packet, Verdict::bad_xrceth, {Drop::unknown_srq, number});
+  if (!is_between_messages() && (number != srq_number_ || srq->receives().id() != srq_id_))
+    return refuse(packet, Verdict::bad_xrceth, {Drop::srq_changed, number, srq_number_});
+  queue_ = &srq->receives();
+  cq_ = &srq->cq();
+  srq_number_ = number;
+  srq_id_ = queue_->id();
+  qp_.domain = queue_->domain();
+  return Verdict::done;
+}
+
+bool MessagePlacer::srq_is_gone() const {
+  if (!qp_.xrc_domain) return false;
+  const XrcSrq* const srq = qp_.xrc_domain->find(srq_number_);
+  return srq == nullptr || srq->receives().id() != srq_id_;
 }
 
 Verdict MessagePlacer::check_order(const wire::Packet& packet) {
@@ -126,8 +148,8 @@ void MessagePlacer::accept_datagram(const wire::Packet& packet) {
   }
   // Anyone may send to a UD QP, so a message that is too long must neither take it down nor use up a receive.
   const std::uint32_t total = datagram_header_bytes + size;
-  if (queue_.size() != 0 && total > queue_.next_capacity()) {
-    qp_.environment.drop(packet, {Drop::receive_too_small, total, queue_.next_capacity()});
+  if (queue_->size() != 0 && total > queue_->next_capacity()) {
+    qp_.environment.drop(packet, {Drop::receive_too_small, total, queue_->next_capacity()});
     return;
   }
   if (hold_receive(packet) != Verdict::done) return;
@@ -167,7 +189,7 @@ std::uint8_t* MessagePlacer::reach(const wire::Packet& packet, RemoteAddress sta
 }
 
 Verdict MessagePlacer::hold_receive(const wire::Packet& packet) {
-  if (receive_.held || queue_.take(receive_)) return Verdict::done;
+  if (receive_.held || queue_->take(receive_)) return Verdict::done;
   ++qp_.environment.counters.out_of_buffer;
   return refuse(packet, Verdict::not_ready, {Drop::no_receive});
 }
@@ -176,7 +198,7 @@ Verdict MessagePlacer::scatter(const wire::Packet& packet, std::uint32_t offset,
   if (offset + bytes.size() > receive_.capacity)
     return refuse(packet, Verdict::receive_too_small,
                   {Drop::receive_too_small, offset + bytes.size(), receive_.capacity});
-  if (!LocalMemory{qp_.environment.keys, queue_.domain(), receive_.sges}.scatter(offset, bytes))
+  if (!LocalMemory{qp_.environment.keys, queue_->domain(), receive_.sges}.scatter(offset, bytes))
     return refuse(packet, Verdict::receive_protection_error, {Drop::bad_lkey});
   return Verdict::done;
 }
@@ -188,7 +210,8 @@ Completion MessagePlacer::completion_for(const wire::Packet& packet, Opcode opco
                         .has_immediate = info.immediate != 0,
                         .has_invalidated = info.ieth != 0,
                         .byte_length = length,
-                        .qp = qp_.number};
+                        .qp = qp_.number,
+                        .source_qp = srq_number_};
   if (completion.has_immediate) completion.immediate = packet.headers.immediate;
   if (completion.has_invalidated) completion.immediate = packet.headers.rkey;
   return completion;
@@ -196,12 +219,17 @@ Completion MessagePlacer::completion_for(const wire::Packet& packet, Opcode opco
 
 void MessagePlacer::complete(const Completion& completion, bool solicited) {
   receive_.held = false;
-  qp_.complete(*qp_.receive_cq, completion, solicited);
+  qp_.complete(*cq_, completion, solicited);
 }
 
 void MessagePlacer::complete_with(Status status) {
+  if (srq_is_gone()) {
+    receive_.held = false;
+    return;
+  }
   ++qp_.environment.counters.resp_cqe_error;
-  complete({.id = receive_.id, .status = status, .opcode = Opcode::receive, .qp = qp_.number}, false);
+  complete({.id = receive_.id, .status = status, .opcode = Opcode::receive, .qp = qp_.number, .source_qp = srq_number_},
+           false);
 }
 
 void MessagePlacer::fail_receive(Verdict verdict) {

@@ -14,6 +14,7 @@ enum class Verdict : std::uint8_t {
   receive_too_small,
   receive_protection_error,
   operation_error,
+  bad_xrceth,
 };
 
 /// A WRITE of which the first `received` bytes are in place.
@@ -30,11 +31,13 @@ class MessagePlacer {
 
   PostResult post(const ReceiveRequest& request);
   bool holds_receive() const { return receive_.held; }
-  std::uint32_t receives_available() const { return queue_.size() + (receive_.held ? 1 : 0); }
+  std::uint32_t receives_available() const { return queue_->size() + (receive_.held ? 1 : 0); }
 
   /// Of all SENDs and WRITEs so far, unfinished ones included.
   std::uint64_t placed_bytes() const { return placed_bytes_; }
 
+  /// XRC: turns to the SRQ that the packet names, with its protection domain and its CQ. Call it for every request.
+  [[gnu::noinline]] Verdict select_srq(const wire::Packet& packet);
   /// Checks that the packet may follow the one before it.
   Verdict check_order(const wire::Packet& packet);
   /// For the next SEND or WRITE packet of an RC or UC QP.
@@ -43,7 +46,7 @@ class MessagePlacer {
 
   // For a caller that places whole messages itself.
   bool is_between_messages() const { return wire::opcode_table[last_opcode_].last; }
-  ReceiveQueue& receives() { return queue_; }
+  ReceiveQueue& receives() { return *queue_; }
   void on_whole_messages(std::uint8_t opcode, std::uint32_t count, std::uint32_t size) {
     placed_bytes_ += std::uint64_t{count} * size;
     if (count != 0) last_opcode_ = opcode;
@@ -79,10 +82,13 @@ class MessagePlacer {
   Completion completion_for(const wire::Packet& packet, Opcode opcode, std::uint32_t length) const;
   void complete(const Completion& completion, bool solicited);
   void complete_with(Status status);
+  bool srq_is_gone() const;
 
   QpContext& qp_;
   ReceiveQueue own_queue_;
-  ReceiveQueue& queue_;
+  // For XRC these two may dangle between packets, because an SRQ can be destroyed at any time.
+  ReceiveQueue* queue_;
+  Cq* cq_;
   TakenReceive receive_;
   std::uint8_t last_opcode_ = between_messages;
   std::uint32_t received_ = 0;
@@ -90,6 +96,9 @@ class MessagePlacer {
   std::uint64_t placed_bytes_ = 0;
   RemoteAddress write_target_;
   std::unique_ptr<WriteCopier> copier_;
+  /// The XRC SRQ last selected. Its ID tells it from a later one with the same number.
+  std::uint32_t srq_number_ = 0;
+  std::uint32_t srq_id_ = 0;
 };
 
 }  // namespace uroce::transport

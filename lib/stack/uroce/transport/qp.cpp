@@ -39,7 +39,7 @@ void Qp::modify(const QpChange& change, bool ecn_capable) {
     send_queue_.start(changed.send_psn);
     requester_.start();
   } else if (state() == QpState::sqd && from == QpState::rts) {
-    send_queue_.drain_from(type() == QpType::rc ? requester_.first_unsent() : send_queue_.next());
+    send_queue_.drain_from(is_reliable(type()) ? requester_.first_unsent() : send_queue_.next());
   }
 }
 
@@ -97,8 +97,8 @@ bool Qp::admits(const wire::Packet& packet) {
   }
   if (service != service_of(type()) && service != wire::Service::cnp &&
       (service != wire::Service::vendor || attributes().recovery != Recovery::selective)) [[unlikely]] {
-    environment.drop(packet,
-                     {Drop::wrong_transport, static_cast<std::uint64_t>(service), static_cast<std::uint64_t>(type())});
+    environment.drop(packet, {Drop::wrong_transport, static_cast<std::uint64_t>(service),
+                              static_cast<std::uint64_t>(service_of(type()))});
     return false;
   }
   const Path& path = attributes().path;
@@ -144,7 +144,7 @@ void Qp::receive_run(wire::FrameRun& run, wire::Packet& packet, Time now) {
 }
 
 void Qp::on_timer(Time now) {
-  if (type() != QpType::rc || !may_send()) return;
+  if (!is_reliable(type()) || !may_send()) return;
   requester_.on_timer(now);
   enter_error_if_failed();
 }
@@ -154,7 +154,7 @@ Demand Qp::demand(Time now) const {
   if (!context_.pacer.allows(now)) return Demand::none;
   if (responder_.has_reply() || requester_.looks_for_losses()) return Demand::ready;
   if (!may_send() || !send_queue_.has_current()) return Demand::none;
-  return type() == QpType::rc ? requester_.demand() : Demand::ready;
+  return is_reliable(type()) ? requester_.demand() : Demand::ready;
 }
 
 Time Qp::deadline(Time now) const {
@@ -163,7 +163,7 @@ Time Qp::deadline(Time now) const {
 
 [[gnu::flatten]] void Qp::transmit(FrameBurst& burst, std::size_t limit, Time now) {
   const std::size_t spare = burst.room() - std::min(limit, burst.room());
-  if (type() != QpType::rc) {
+  if (!is_reliable(type())) {
     transmit_unreliable(burst, spare, now);
   } else {
     // Taking turns keeps a peer's endless READs from starving this end's own requests.
@@ -203,7 +203,7 @@ void Qp::enter_error() {
   requester_.stop();
   responder_.stop();
   context_.failed = false;
-  if (context_.srq) context_.environment.raise(EventKind::last_receive_reached, number());
+  if (context_.srq || context_.xrc_domain) context_.environment.raise(EventKind::last_receive_reached, number());
 }
 
 void Qp::flush() {

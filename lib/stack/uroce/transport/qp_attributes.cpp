@@ -11,6 +11,7 @@ std::string_view name_of(Recovery recovery) { return recovery == Recovery::selec
 
 std::string_view name_of(QpType type) {
   if (type == QpType::rc) return "RC";
+  if (is_xrc(type)) return type == QpType::xrc_target ? "XRC target" : "XRC";
   return type == QpType::uc ? "UC" : "UD";
 }
 
@@ -45,9 +46,17 @@ std::optional<Step> step_between(QpState from, QpState to) {
   return std::nullopt;
 }
 
+/// Linux drops these silently too, so that one piece of code can set up RC and XRC.
+QpChange without_ignored(QpType type, QpChange change) {
+  if (type == QpType::xrc_initiator) change.max_dest_rd_atomic = change.min_rnr_timer = std::nullopt;
+  if (type == QpType::xrc_target) change.max_rd_atomic = change.retry_count = change.rnr_retry = std::nullopt;
+  return change;
+}
+
 }  // namespace
 
-QpAttributes apply(QpType type, QpAttributes attributes, const QpChange& change) {
+QpAttributes apply(QpType type, QpAttributes attributes, const QpChange& asked) {
+  const QpChange change = without_ignored(type, asked);
   const QpState from = attributes.state;
   attributes.state = change.state.value_or(from);
   const auto refuse = [&](std::string_view cause) {
@@ -64,7 +73,9 @@ QpAttributes apply(QpType type, QpAttributes attributes, const QpChange& change)
     if (!applies || ((required | optional) & *step) == 0) throw refuse(fmt::format("{} cannot be given", name));
     field = *given;
   };
-  const bool rc = type == QpType::rc;
+  const bool reliable = is_reliable(type);
+  const bool requests = reliable && type != QpType::xrc_target;
+  const bool responds = reliable && type != QpType::xrc_initiator;
   const bool connected = type != QpType::ud;
   const unsigned after_reset = in_init | to_rtr | to_rts | in_rts | in_sqd;
   const unsigned sending = to_rts | in_rts | in_sqd;
@@ -74,15 +85,15 @@ QpAttributes apply(QpType type, QpAttributes attributes, const QpChange& change)
   take("path_mtu", change.path_mtu, attributes.path_mtu, connected, to_rtr, no_step);
   take("dest_qp", change.dest_qp, attributes.dest_qp, connected, to_rtr, no_step);
   take("receive_psn", change.receive_psn, attributes.receive_psn, connected, to_rtr, no_step);
-  take("max_dest_rd_atomic", change.max_dest_rd_atomic, attributes.max_dest_rd_atomic, rc, to_rtr, no_step);
-  take("min_rnr_timer", change.min_rnr_timer, attributes.min_rnr_timer, rc, to_rtr, sending);
+  take("max_dest_rd_atomic", change.max_dest_rd_atomic, attributes.max_dest_rd_atomic, responds, to_rtr, no_step);
+  take("min_rnr_timer", change.min_rnr_timer, attributes.min_rnr_timer, responds, to_rtr, sending);
   take("send_psn", change.send_psn, attributes.send_psn, true, to_rts, no_step);
-  take("timeout", change.timeout, attributes.timeout, rc, to_rts, in_sqd);
-  take("retry_count", change.retry_count, attributes.retry_count, rc, to_rts, in_sqd);
-  take("rnr_retry", change.rnr_retry, attributes.rnr_retry, rc, to_rts, in_sqd);
-  take("max_rd_atomic", change.max_rd_atomic, attributes.max_rd_atomic, rc, to_rts, no_step);
-  take("adaptive_retransmit", change.adaptive_retransmit, attributes.adaptive_retransmit, rc, no_step, sending);
-  take("recovery", change.recovery, attributes.recovery, rc, no_step, to_rtr);
+  take("timeout", change.timeout, attributes.timeout, reliable, to_rts, in_sqd);
+  take("retry_count", change.retry_count, attributes.retry_count, requests, to_rts, in_sqd);
+  take("rnr_retry", change.rnr_retry, attributes.rnr_retry, requests, to_rts, in_sqd);
+  take("max_rd_atomic", change.max_rd_atomic, attributes.max_rd_atomic, requests, to_rts, no_step);
+  take("adaptive_retransmit", change.adaptive_retransmit, attributes.adaptive_retransmit, reliable, no_step, sending);
+  take("recovery", change.recovery, attributes.recovery, type == QpType::rc, no_step, to_rtr);
   take("rate_limit", change.rate_limit, attributes.rate_limit, true, no_step, to_init | after_reset);
 
   if (change.path) {

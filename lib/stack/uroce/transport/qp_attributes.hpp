@@ -14,8 +14,9 @@
 
 namespace uroce {
 
-/// Each value is the base of that transport's opcodes.
-enum class QpType : std::uint8_t { rc = 0x00, uc = 0x20, ud = 0x60 };
+/// The top three bits are the base of that transport's opcodes. An XRC connection carries requests one way, from an
+/// initiator to a target.
+enum class QpType : std::uint8_t { rc = 0x00, uc = 0x20, ud = 0x60, xrc_initiator = 0xA0, xrc_target = 0xA1 };
 /// The values are verbs' own.
 enum class QpState : std::uint8_t { reset, init, rtr, rts, sqd, sqe, error };
 
@@ -25,7 +26,15 @@ enum class Recovery : std::uint8_t { go_back_n, selective };
 std::string_view name_of(Recovery recovery);
 std::string_view name_of(QpType type);
 std::string_view name_of(QpState state);
-constexpr wire::Service service_of(QpType type) { return static_cast<wire::Service>(type); }
+constexpr wire::Service service_of(QpType type) { return wire::service_of(static_cast<std::uint8_t>(type)); }
+constexpr bool is_xrc(QpType type) { return type >= QpType::xrc_initiator; }
+/// RC or XRC, in the one comparison that the data path can afford.
+constexpr bool is_reliable(QpType type) { return static_cast<std::int8_t>(type) <= 0; }
+/// The type of QP that one of this type connects to.
+constexpr QpType peer_type_of(QpType type) {
+  if (!is_xrc(type)) return type;
+  return type == QpType::xrc_target ? QpType::xrc_initiator : QpType::xrc_target;
+}
 
 namespace limits {
 inline constexpr std::uint32_t max_queue_depth = 1 << 16;
@@ -73,7 +82,7 @@ struct QpAttributes {
 };
 
 /// What `modify` changes. Each transition needs the fields that verbs requires of it, and refuses those that it
-/// forbids.
+/// forbids. An XRC QP may be given all that an RC QP is, except `recovery`, and ignores what is for the other end.
 struct QpChange {
   std::optional<QpState> state{};
   std::optional<Access> access{};
@@ -99,7 +108,7 @@ struct QpChange {
 
 namespace transport {
 /// The attributes after `change`. Throws std::invalid_argument for a transition or value that is not allowed.
-QpAttributes apply(QpType type, QpAttributes attributes, const QpChange& change);
+QpAttributes apply(QpType type, QpAttributes attributes, const QpChange& asked);
 }  // namespace transport
 
 }  // namespace uroce

@@ -15,14 +15,19 @@
 
 namespace uroce::transport {
 
+class XrcDomain;
+
 struct QpSetup {
   std::uint32_t number = 0;
   QpType type = QpType::rc;
+  /// An XRC target has none of its own, and takes on that of the SRQ that each request names.
   memory::DomainId domain{};
   std::shared_ptr<Cq> send_cq{};
   std::shared_ptr<Cq> receive_cq{};
   std::shared_ptr<ReceiveQueue> srq{};
   QpCapacity capacity{};
+  /// For an XRC target, in place of CQs and an SRQ.
+  std::shared_ptr<XrcDomain> xrc_domain{};
 };
 
 /// What the two directions of a QP share.
@@ -34,6 +39,9 @@ struct QpContext : QpSetup {
   std::uint32_t packets_for(std::uint32_t length) const {
     return length <= mtu() ? 1 : ((length - 1) >> std::countr_zero(mtu())) + 1;
   }
+  /// The opcode for an operation in this QP's transport.
+  std::uint8_t opcode(std::uint8_t operation) const { return wire::opcode_in(service_of(type), operation); }
+  bool shares_receives() const { return srq || is_xrc(type); }
   memory::Accessor accessor() const { return {domain, number}; }
 
   void complete(Cq& cq, const Completion& completion, bool solicited = false) {

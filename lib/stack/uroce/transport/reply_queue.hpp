@@ -23,6 +23,8 @@ struct Reply {
   std::uint64_t compare = 0;
   /// Responses before this one have been sent at least once.
   Sequence first_unsent = 0;
+  /// Where `source` is. It differs from request to request on an XRC target.
+  memory::DomainId domain{};
   wire::Operation operation = wire::Operation::read;
   /// The next response opens a First or an Only.
   bool opening = true;

@@ -186,7 +186,7 @@ void Requester::build_request_for_reply(FrameBurst& burst, std::uint32_t packets
   const std::uint64_t piece_bytes = std::min<std::uint64_t>(entry.length - offset, std::uint64_t{packets} * qp_.mtu());
   const AtomicOperands atomic = entry.opcode != Opcode::read ? queue_.current_operands() : AtomicOperands{};
   const wire::Headers headers{
-      .opcode = operation_of(entry.opcode),
+      .opcode = qp_.opcode(operation_of(entry.opcode)),
       .ack_request = true,
       .dest_qp = qp_.attributes.dest_qp,
       .psn = Psn(sequence),
@@ -195,6 +195,7 @@ void Requester::build_request_for_reply(FrameBurst& burst, std::uint32_t packets
       .length = entry.opcode == Opcode::read ? static_cast<std::uint32_t>(piece_bytes) : entry.length,
       .operand = atomic.operand,
       .compare = entry.opcode == Opcode::compare_swap ? atomic.compare : 0,
+      .source_qp = queue_.current_remote_srq(),
       .flush = static_cast<std::uint8_t>(entry.immediate)};
   const std::uint32_t payload_bytes = entry.opcode == Opcode::atomic_write ? sizeof atomic.operand : 0;
   std::uint8_t* payload = qp_.builder.begin(burst.next(), headers, payload_bytes);

@@ -88,6 +88,9 @@ void Responder::on_unreliable_request(const wire::Packet& packet) {
 Verdict Responder::execute(const wire::Packet& packet) {
   const wire::Headers& headers = packet.headers;
   const wire::OpcodeInfo& info = headers.info();
+  if (is_xrc(qp_.type)) [[unlikely]] {
+    if (const Verdict verdict = placer_.select_srq(packet); verdict != Verdict::done) return verdict;
+  }
   if (info.operation > Operation::write) return execute_with_reply(packet);
   if (const Verdict verdict = placer_.accept(packet); verdict != Verdict::done) return verdict;
   ++expected_;
@@ -111,6 +114,7 @@ Verdict Responder::execute_with_reply(const wire::Packet& packet) {
               .source = {headers.address, headers.rkey},
               .msn = msn_ + 1,
               .first_unsent = expected_,
+              .domain = qp_.domain,
               .operation = info.operation};
   const Verdict verdict = info.operation == Operation::read ? start_read(packet, reply) : run_atomic(packet, reply);
   if (verdict != Verdict::done) return verdict;
@@ -187,6 +191,7 @@ Verdict Responder::start_flush(const wire::Packet& packet) {
                                      .stop = expected_,
                                      .msn = ++msn_,
                                      .first_unsent = sequence,
+                                     .domain = qp_.domain,
                                      .operation = Operation::flush,
                                      .deferred = persistent && target != nullptr && entry->persist});
   if (reply.deferred)
@@ -223,6 +228,7 @@ void Responder::on_duplicate(const wire::Packet& packet, Sequence sequence) {
   if (is_read) {
     // A late copy of a finished READ may name a key that is gone by now. That is no error of the peer's.
     Verdict verdict = Verdict::done;
+    qp_.domain = reply->domain;
     placer_.reach(packet, {headers.address, headers.rkey}, headers.length, Access::remote_read, verdict);
     if (verdict != Verdict::done) return;
     if (selective_) {
@@ -255,7 +261,8 @@ bool Responder::repeat_forgotten_read(const wire::Packet& packet) {
   ++qp_.environment.counters.duplicate_request;
   Verdict verdict = Verdict::done;
   placer_.reach(packet, {headers.address, headers.rkey}, headers.length, Access::remote_read, verdict);
-  if (verdict == Verdict::done) repeat_part({.msn = msn_, .first_unsent = end}, headers, {first, end});
+  if (verdict == Verdict::done)
+    repeat_part({.msn = msn_, .first_unsent = end, .domain = qp_.domain}, headers, {first, end});
   return true;
 }
 

@@ -61,7 +61,8 @@ void Responder::repeat_part(const Reply& read, const wire::Headers& request, Seq
                        .source = {request.address, request.rkey},
                        .remaining = request.length,
                        .msn = read.msn,
-                       .first_unsent = range.end});
+                       .first_unsent = range.end,
+                       .domain = read.domain});
 }
 
 void Responder::send_report(FrameBurst& burst) {

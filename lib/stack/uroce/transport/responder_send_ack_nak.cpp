@@ -24,14 +24,16 @@ void Responder::refuse(Verdict verdict) {
   fatal_ = verdict;
   if (verdict == Verdict::access_error)
     nak_ = wire::Syndrome::nak(wire::Nak::remote_access);
-  else if (verdict == Verdict::invalid_request || verdict == Verdict::receive_too_small)
+  else if (verdict == Verdict::invalid_request || verdict == Verdict::receive_too_small ||
+           verdict == Verdict::bad_xrceth)
     nak_ = wire::Syndrome::nak(wire::Nak::invalid_request);
   else
     nak_ = wire::Syndrome::nak(wire::Nak::remote_operation);
 }
 
 wire::Syndrome Responder::credits() const {
-  return qp_.srq ? wire::Syndrome::ack() : wire::Syndrome::ack(wire::credit_code_for(placer_.receives_available()));
+  return qp_.shares_receives() ? wire::Syndrome::ack()
+                               : wire::Syndrome::ack(wire::credit_code_for(placer_.receives_available()));
 }
 
 void Responder::send_acknowledgement(FrameBurst& burst) {
@@ -42,7 +44,7 @@ void Responder::send_acknowledgement(FrameBurst& burst) {
   }
   // A NAK names the expected PSN and acknowledges all before it, so it stands in for an ACK that is also due. An
   // ACK stops short of the packets that a peer which was reset has yet to repeat.
-  const wire::Headers headers{.opcode = wire::op::ack,
+  const wire::Headers headers{.opcode = qp_.opcode(wire::op::ack),
                               .dest_qp = qp_.attributes.dest_qp,
                               .psn = Psn(nak_ ? expected_ : expected_ - 1 - uncompared_),
                               .msn = msn_,
@@ -57,8 +59,8 @@ void Responder::send_acknowledgement(FrameBurst& burst) {
     placer_.fail_receive(fatal_);
   else if (fatal_ == Verdict::operation_error)
     qp_.environment.raise(EventKind::qp_fatal, qp_.number);
-  else
-    qp_.environment.raise(fatal_ == Verdict::access_error ? EventKind::qp_access_error : EventKind::qp_request_error,
+  else  // verbs has no event for a bad XRCETH, and a ConnectX reports an access error
+    qp_.environment.raise(fatal_ == Verdict::invalid_request ? EventKind::qp_request_error : EventKind::qp_access_error,
                           qp_.number);
 }
 

@@ -22,16 +22,17 @@ void Responder::transmit(FrameBurst& burst, std::size_t spare, Time now) {
 
 void Responder::send_reply(Reply& reply, FrameBurst& burst, Time now) {
   const memory::KeyTable& keys = qp_.environment.keys;
+  const memory::Accessor accessor{reply.domain, qp_.number};
   const RemoteAddress at = reply.source;
   const std::uint32_t size = std::min(reply.remaining, qp_.mtu());
   const std::uint8_t* data =
-      size == 0 ? nullptr : keys.remote(at.rkey, at.address, size, Access::remote_read, qp_.accessor());
+      size == 0 ? nullptr : keys.remote(at.rkey, at.address, size, Access::remote_read, accessor);
   if (reply.failed || (size != 0 && data == nullptr)) [[unlikely]] {
     give_up(reply, reply.failed ? Verdict::operation_error : Verdict::access_error);
     return;
   }
   if (std::exchange(reply.unexecuted, false)) [[unlikely]] {
-    std::uint8_t* target = keys.remote(at.rkey, at.address, sizeof reply.value, reply.atomic_access(), qp_.accessor());
+    std::uint8_t* target = keys.remote(at.rkey, at.address, sizeof reply.value, reply.atomic_access(), accessor);
     if (target == nullptr || reinterpret_cast<std::uintptr_t>(target) % sizeof reply.value != 0) {
       give_up(reply, Verdict::access_error);
       return;
@@ -39,7 +40,7 @@ void Responder::send_reply(Reply& reply, FrameBurst& burst, Time now) {
     reply.execute_atomic(*reinterpret_cast<std::uint64_t*>(target));
   }
 
-  const wire::Headers headers{.opcode = opcode_for(reply),
+  const wire::Headers headers{.opcode = qp_.opcode(opcode_for(reply)),
                               .dest_qp = qp_.attributes.dest_qp,
                               .psn = Psn(reply.next),
                               .operand = reply.value,

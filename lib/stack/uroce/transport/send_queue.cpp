@@ -15,6 +15,7 @@ std::uint32_t attachment_stride(const QpCapacity& capacity) {
 
 bool supports(QpType type, Opcode opcode) {
   if (type == QpType::ud) return opcode <= Opcode::send_with_immediate;
+  if (is_xrc(type)) return opcode != Opcode::atomic_write && opcode != Opcode::flush;
   return type == QpType::rc || opcode >= Opcode::local_invalidate ||
          (opcode <= Opcode::write_with_immediate && opcode != Opcode::send_with_invalidate);
 }
@@ -72,7 +73,8 @@ SendQueue::SendQueue(QpContext& qp)
       entries_(check_range("the send queue's depth", qp.capacity.send_depth, 0, limits::max_queue_depth)),
       stride_(attachment_stride(qp.capacity)),
       attachments_(entries_.slot_count() * stride_),
-      datagrams_(qp.type == QpType::ud ? entries_.slot_count() : 0) {}
+      datagrams_(qp.type == QpType::ud ? entries_.slot_count() : 0),
+      remote_srqs_(is_xrc(qp.type) ? entries_.slot_count() : 0) {}
 
 SendQueue::~SendQueue() {
   if (has_bound_windows_) qp_.environment.keys.unbind_windows_of_qp(qp_.number);
@@ -82,7 +84,7 @@ SendQueue::~SendQueue() {
 PostResult SendQueue::check(const SendRequest& request) const {
   const Opcode opcode = request.opcode;
   const std::size_t sges = request.local.elements().size();
-  if (opcode > Opcode::bind_window) return PostResult::unsupported;
+  if (opcode > Opcode::bind_window || qp_.type == QpType::xrc_target) return PostResult::unsupported;
   if (entries_.full()) return PostResult::queue_full;
   if (!started_) return PostResult::wrong_state;
   if (sges > qp_.capacity.send_sges) return PostResult::too_many_sges;
@@ -129,6 +131,7 @@ PostResult SendQueue::post_any(const SendRequest& request) {
   if (entry.is_local()) entry.packets = 0;
   if (entry.opcode == Opcode::bind_window) store(reinterpret_cast<std::uint8_t*>(attachment), *request.binding);
   if (qp_.type == QpType::ud) address_datagram(entry, request.target);
+  if (is_xrc(qp_.type)) remote_srqs_[slot] = request.remote_srq & 0xFFFFFF;
   end_ += entry.packets;
   receives_posted_ += entry.uses_receive() ? 1 : 0;
   return PostResult::ok;
@@ -150,7 +153,7 @@ void SendQueue::address_datagram(SendEntry& entry, const DatagramTarget& target)
 void SendQueue::start(Psn first) {
   next_ = end_ = first_sequence(first);
   started_ = true;
-  has_plain_entries_ = qp_.type != QpType::ud && qp_.capacity.send_sges != 0;
+  has_plain_entries_ = qp_.type <= QpType::uc && qp_.capacity.send_sges != 0;
 }
 
 void SendQueue::flush() {
@@ -195,7 +198,7 @@ bool SendQueue::send_data_packet(FrameBurst& burst, bool ack_request, Time now) 
   const bool first = offset == 0;
   const bool last = next_ + 1 == entry.end();
 
-  wire::Headers headers{.opcode = wire::opcode_in(service_of(qp_.type), data_operation(entry.opcode, first, last)),
+  wire::Headers headers{.opcode = qp_.opcode(data_operation(entry.opcode, first, last)),
                         .solicited = entry.solicited() && last && entry.uses_receive(),
                         .ack_request = ack_request,
                         .dest_qp = qp_.attributes.dest_qp,
@@ -205,7 +208,9 @@ bool SendQueue::send_data_packet(FrameBurst& burst, bool ack_request, Time now) 
                         .length = entry.length,
                         .immediate = entry.immediate};
   const wire::FrameBuilder* builder = &qp_.builder;
-  if (qp_.type == QpType::ud) {
+  if (is_xrc(qp_.type)) {
+    headers.source_qp = current_remote_srq();
+  } else if (qp_.type == QpType::ud) {
     const Datagram& datagram = datagrams_[entries_.slot_of(current_)];
     builder = &datagram.builder;
     headers.dest_qp = datagram.qp;
@@ -246,7 +251,7 @@ bool SendQueue::gather_payload(const wire::FrameBuilder& builder, FrameBurst& bu
 /// Only an ACK proves that the NIC has read the memory, and so that the application may have it back.
 bool SendQueue::send_zero_copy(FrameBurst& burst, std::uint8_t* header_end, Time now) {
   const SendEntry& entry = current();
-  if (qp_.type != QpType::rc || entry.is_inline()) return false;
+  if (!is_reliable(qp_.type) || entry.is_inline()) return false;
   const std::uint32_t offset = (next_ - entry.first) * qp_.mtu();
   const LocalMemory memory = current_memory();
   const Bytes payload = memory.mapped_range(offset, std::min(qp_.mtu(), entry.length - offset));

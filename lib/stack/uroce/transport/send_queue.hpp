@@ -106,6 +106,7 @@ class SendQueue : Pinned {
   AtomicOperands current_operands() const {
     return load<AtomicOperands>(reinterpret_cast<const std::uint8_t*>(attachment(current_) + stride_ - 1));
   }
+  std::uint32_t current_remote_srq() const { return is_xrc(qp_.type) ? remote_srqs_[entries_.slot_of(current_)] : 0; }
   std::uint16_t current_link() const {
     return qp_.type == QpType::ud && has_current() ? datagrams_[entries_.slot_of(current_)].link
                                                    : qp_.attributes.path.link;
@@ -142,7 +143,7 @@ class SendQueue : Pinned {
   /// instead.
   [[gnu::noinline, gnu::flatten]] bool send_data_packet(FrameBurst& burst, bool ack_request, Time now);
   /// Builds up to `most` short messages from the cursor on, which all ask for an ACK, for as long as they are alike.
-  /// Returns how many. The QP must be RC, and not paced.
+  /// Returns how many. The QP must be reliable, and not paced.
   std::size_t send_run(FrameBurst& burst, std::size_t most);
   /// The same for the Middle packets of a long message, none of which asks for an ACK.
   [[gnu::noinline, gnu::flatten]] std::size_t send_middle_run(FrameBurst& burst, std::size_t most);
@@ -206,6 +207,8 @@ class SendQueue : Pinned {
   bool started_ = false;
   /// It has started, and an entry alone can hold a request of one element.
   bool has_plain_entries_ = false;
+  /// XRC: one for each slot of `entries_`.
+  std::vector<std::uint32_t> remote_srqs_;
 };
 
 }  // namespace uroce::transport

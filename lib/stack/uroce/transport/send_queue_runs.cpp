@@ -77,7 +77,7 @@ std::size_t SendQueue::post_plain(std::span<const SendRequest> requests) {
 std::size_t SendQueue::send_run(FrameBurst& burst, std::size_t most) {
   const SendEntry& first = current();
   if (first.length >= wire::crc::shortest_copy || first.length == 0 || (!first.is_inline() && first.sge_count != 1) ||
-      first.opcode == Opcode::send_with_invalidate)
+      first.opcode == Opcode::send_with_invalidate || is_xrc(qp_.type))
     return 0;
   std::array<const std::uint8_t*, wire::PendingIcrcs::capacity> messages;
   const std::span<const SendEntry> entries = entries_.run_from(
@@ -139,7 +139,7 @@ std::size_t SendQueue::send_middle_run(FrameBurst& burst, std::size_t most) {
   const SendEntry& entry = current();
   const std::uint32_t mtu = qp_.mtu();
   const std::size_t count = std::min<std::size_t>(most, entry.end() - 1 - next_);
-  if (count == 0 || entry.sge_count != 1 || burst.allows_zero_copy(mtu)) return 0;
+  if (count == 0 || entry.sge_count != 1 || burst.allows_zero_copy(mtu) || is_xrc(qp_.type)) return 0;
   const std::uint8_t* payload = current_memory().start_of_only();
   if (payload == nullptr) return 0;
   payload += (next_ - entry.first) * mtu;

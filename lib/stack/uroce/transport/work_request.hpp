@@ -106,6 +106,8 @@ struct SendRequest {
   std::uint32_t immediate = 0;
   /// The key that send_with_invalidate or local_invalidate revokes.
   std::uint32_t invalidate = 0;
+  /// XRC: the number of the peer's SRQ that takes the message, and in whose protection domain `remote` is.
+  std::uint32_t remote_srq = 0;
   /// What an atomic adds, swaps in or writes.
   std::uint64_t operand = 0;
   std::uint64_t compare = 0;

@@ -37,6 +37,7 @@ void visit_cm_request(auto& message, const auto& field) {
   field(message.rnr_retry, {50, 5, 3});
   field(message.cm_retries, {51, 0, 4});
   field(message.srq, {51, 4, 1});
+  field(message.extended_transport, {51, 5, 3});
   field(message.sender_lid, {52, 0, 16});
   field(message.receiver_lid, {54, 0, 16});
   field(message.sender_gid, {56, 0, 128});
@@ -69,6 +70,7 @@ void visit_cm_fields(auto& message, const auto& field) {
     case CmKind::rep:
       field(message.qkey, {8, 0, 32});
       field(message.qp, {12, 0, 24});
+      field(message.eecn, {16, 0, 24});
       field(message.psn, {20, 0, 24});
       field(message.responder_resources, {24, 0, 8});
       field(message.initiator_depth, {25, 0, 8});

@@ -77,14 +77,18 @@ struct CmMessage {
   std::uint64_t guid = 0;
   std::uint32_t qkey = 0;
   std::uint32_t qp = 0;
+  /// In a REP, an XRC target's number goes here, and `qp` is 0.
+  std::uint32_t eecn = 0;
   /// The PSN that this message's receiver sends first.
   std::uint32_t psn = 0;
   std::uint8_t responder_resources = 0;
   std::uint8_t initiator_depth = 0;
   std::uint8_t remote_cm_timeout = 0;
   std::uint8_t local_cm_timeout = 0;
-  /// 0 RC, 1 UC.
+  /// 0 RC, 1 UC, 3 as `extended_transport` says.
   std::uint8_t transport = 0;
+  /// 1 XRC.
+  std::uint8_t extended_transport = 0;
   std::uint8_t flow_control = 0;
   std::uint8_t retry_count = 0;
   std::uint8_t rnr_retry = 0;

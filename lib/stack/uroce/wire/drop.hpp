@@ -27,7 +27,7 @@ namespace uroce {
   X(unknown_qp, "there is no QP {0:#x}")                                                                            \
   X(not_a_member, "no QP is attached to its multicast group")                                                       \
   X(wrong_qp_state, "the QP is in state {0} (0 RESET, 1 INIT, 2 RTR, 6 ERR), which does not take it")               \
-  X(wrong_transport, "its opcode base is {0:#04x}, and the QP's is {1:#04x} (RC 0x00, UC 0x20, UD 0x60)")           \
+  X(wrong_transport, "its opcode base is {0:#04x}, and the QP's is {1:#04x} (RC 0x00, UC 0x20, UD 0x60, XRC 0xa0)") \
   X(wrong_source, "the QP is connected to another address")                                                         \
   X(wrong_qkey, "its Q_Key is {0:#010x}, and the QP's is {1:#010x}")                                                \
   X(psn_gap, "its PSN is {0}, ahead of the expected {1}")                                                           \
@@ -38,6 +38,8 @@ namespace uroce {
   X(opcode_order, "opcode {0:#04x} cannot follow opcode {1:#04x}")                                                  \
   X(mtu_mismatch, "{0} bytes of payload, but the QP's path MTU is {1}")                                             \
   X(length_mismatch, "the message's length comes to {0} bytes, where {1} are allowed or were announced")            \
+  X(unknown_srq, "its XRCETH names SRQ {0:#x}, but the QP is no XRC target, or its domain has no such SRQ")         \
+  X(srq_changed, "its XRCETH names SRQ {0:#x}, in a message that began in another one, numbered {1:#x}")            \
   X(no_receive, "no receive is posted")                                                                             \
   X(receive_too_small, "the message needs at least {0} bytes, and the posted receive holds {1}")                    \
   X(bad_lkey, "the posted receive names memory that its L_Key does not allow")                                      \
