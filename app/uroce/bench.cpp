@@ -4,6 +4,7 @@
 #include <uroce/bench_runner/report.hpp>
 #include <uroce/bench_runner/run.hpp>
 #include <uroce/bench_runner/serve.hpp>
+#include <uroce/options/connection_settings.hpp>
 #include <uroce/ports/native_port.hpp>
 #include <uroce/ports/peer_process.hpp>
 #include <uroce/ports/verbs_port.hpp>
@@ -181,7 +182,8 @@ int serve_on(ports::Port& port, const bench::ServeOptions& options, const Argume
 }
 
 int run_server(const Arguments& arguments) {
-  transport_in(arguments);  // so that nobody waits for a client that cannot come
+  arguments.parsed("--connection",
+                   settings::parse_transport_or_xrc);  // so that nobody waits for a client that cannot come
   bench::ServeOptions options{.port = bench_port_in(arguments),
                               .most_runs = integer_in(arguments, "--runs", 1, UINT64_MAX).value_or(UINT64_MAX),
                               .duration = arguments.parsed("--duration", parse_seconds).value_or(Duration{}),

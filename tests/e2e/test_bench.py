@@ -13,6 +13,7 @@ import pytest
 
 import icrc
 import tshark
+from captures import checked
 from support.waiting import wait_until
 
 SERVER, CLIENT = "192.0.2.1", "192.0.2.2"
@@ -71,6 +72,8 @@ def test_every_kind_of_harm_at_once(uroce):
     ("send -c ud", {0x64}, {}),
     ("send --srq --immediate", {0x05}, {}),
     ("atomic -A compare-swap", {0x13, 0x12}, {}),
+    ("read -c XRC", {0xAC, 0xB0}, {}),
+    ("send -c xrc -b --srq -6", {0xA4}, {}),
     ("write --vlan 100 --priority 3 --dscp 26", {0x0A},
      {"vlan.id": "100", "vlan.priority": "3", "ip.dsfield.dscp": "26"}),
     ("read -6 --dscp 10", {0x0C, 0x10}, {"ipv6.tclass.dscp": "10"}),
@@ -85,6 +88,18 @@ def test_options_reach_the_wire(uroce, tmp_path, arguments, opcodes, fields):
         chosen = [frame for frame in data if int(frame["infiniband.bth.opcode"]) == opcode]
         assert len(chosen) >= 20 and all(fields.items() <= frame.items() for frame in chosen)
     assert set(icrc.verdicts(capture)) == {True}
+
+
+def test_the_analyser_follows_an_xrc_run(uroce, tmp_path):
+    capture = tmp_path / "run.pcap"
+    assert bench(uroce, *"write -c xrc -s 2500 -m 1024 -n 20 --verify --capture".split(), capture)["verified"]
+    report = checked(uroce, capture)
+    (connection,) = [one for one in report["connections"] if one["transport"] == "XRC"]
+    assert report["errors"] == 0 and not report["findings"] and connection["paired_by"] == "cm"
+    lines = uroce("decode", capture).stdout.splitlines()
+    requests = [line for line in lines if "XRC WRITE" in line]
+    assert len(requests) == 60 and all(", SRQ 0x" in line for line in requests)
+    assert not any("QP 0x0," in line for line in lines if "CM REP" in line)
 
 
 @pytest.fixture
@@ -243,7 +258,9 @@ def test_a_terminal_shows_progress_and_ctrl_c_prints_the_result(uroce):
     ("write 192.0.2.1 --address 192.0.2.2", "192.0.2.2/24"),
     ("serve --vlan 4095", "--vlan"),
     ("write -c DC", "DC is not supported"),
-    ("serve -c XRC", "XRC is not supported"),
+    ("serve -c SRD", "SRD is not supported"),
+    ("write -c XRC --recovery selective", "only RC has selective recovery"),
+    ("write 192.0.2.1 -c XRC --peer-qp 5 --rkey 1", "XRC is not supported here"),
     ("write --use_cuda", "ordinary memory"),
     ("write --use_cuda=0", "ordinary memory"),
     ("serve --use_cuda 0 -a", "ordinary memory"),

@@ -40,6 +40,14 @@ def test_xrc_has_its_header_before_the_others(uroce):
     assert frame["summary"].startswith("XRC WRITE First") and frame["fields"]["xrceth.srq"] == 0xABC
 
 
+def test_check_knows_the_rules_of_xrc(uroce, tmp_path):
+    kinds = ["xrc-send-first srq=1 psn=0", "xrc-send-last srq=2 psn=1", "xrc-nak psn=1 syndrome=0x61"]
+    (path := tmp_path / "xrc").write_bytes(pcap([frame for kind in kinds for frame in crafted(uroce, kind)]))
+    changed, nak = checked(uroce, path)["findings"]
+    assert changed["kind"] == "opcode_order" and "names SRQ 0x2, but its message began in SRQ 0x1" in changed["message"]
+    assert nak["kind"] == "nak" and "XRC domain" in nak["message"]
+
+
 def test_named_fields_land_where_scapy_finds_them(uroce):
     (frame,) = crafted(uroce, "send-only qp=0x123456 PSN=0xffffff solicited=1 pkey=0x8001 ttl=3 dscp=26 ecn=3 "
                        "source=198.51.100.7 eth.source=02:00:00:00:00:09 source_port=50000 --payload de:ad:be")

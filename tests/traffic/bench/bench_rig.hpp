@@ -40,7 +40,7 @@ struct Workload {
     if (depth != 0) load.depth = depth;
     return {.flow = {.load = load}, .latency = latency, .seed = seed};
   }
-  bool is_reliable() const { return transport == QpType::rc; }
+  bool is_reliable() const { return uroce::is_reliable(transport); }
   bool pushes_data() const { return operation == Op::write || operation == Op::send; }
   std::string_view name() const { return flows::operation_names.at(static_cast<std::size_t>(operation)); }
 

@@ -9,8 +9,10 @@ namespace {
 std::vector<Workload> every_kind_of_message() {
   std::vector<Workload> plans{{.operation = Op::read, .size = 2500},
                               {.operation = Op::atomic, .size = 8},
-                              {.operation = Op::atomic, .size = 8, .compare_swap = true}};
-  for (const QpType transport : {QpType::rc, QpType::uc, QpType::ud})
+                              {.operation = Op::atomic, .size = 8, .compare_swap = true},
+                              {.operation = Op::read, .transport = QpType::xrc_initiator, .size = 2500},
+                              {.operation = Op::atomic, .transport = QpType::xrc_initiator, .size = 8}};
+  for (const QpType transport : {QpType::rc, QpType::uc, QpType::ud, QpType::xrc_initiator})
     for (const bool immediate : {false, true}) {
       const std::uint32_t size = transport == QpType::ud ? 1001 : 2500;
       for (const bool srq : {false, true})

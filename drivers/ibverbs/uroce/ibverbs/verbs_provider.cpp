@@ -44,6 +44,7 @@ class VerbsAcceptor final : public provider::Acceptor, CmHandler {
 };
 
 ibv_qp_type verbs_type(QpType type) {
+  if (is_xrc(type)) throw std::runtime_error("--verbs has no XRC; use a uroce port at both ends, or -c rc");
   if (type == QpType::rc) return IBV_QPT_RC;
   return type == QpType::uc ? IBV_QPT_UC : IBV_QPT_UD;
 }
@@ -109,7 +110,7 @@ std::unique_ptr<provider::Domain> VerbsProvider::add_domain(std::uint32_t cq_dep
   return std::make_unique<VerbsDomain>(*shared_, cq_depth, srq_depth);
 }
 
-std::unique_ptr<provider::Acceptor> VerbsProvider::listen(std::uint16_t port) {
+std::unique_ptr<provider::Acceptor> VerbsProvider::listen(std::uint16_t port, QpType /*type*/) {
   return std::make_unique<VerbsAcceptor>(*shared_, port);
 }
 

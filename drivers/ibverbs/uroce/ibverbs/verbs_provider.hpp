@@ -18,7 +18,7 @@ class VerbsProvider : public provider::Provider {
 
   Buffer allocate(std::size_t bytes) override { return PageAllocator().allocate(bytes); }
   std::unique_ptr<provider::Domain> add_domain(std::uint32_t cq_depth, std::uint32_t srq_depth) override;
-  std::unique_ptr<provider::Acceptor> listen(std::uint16_t port) override;
+  std::unique_ptr<provider::Acceptor> listen(std::uint16_t port, QpType type) override;
 
   /// Moves connections along. It is a system call, so a busy loop should make it only now and then.
   void poll_connections();

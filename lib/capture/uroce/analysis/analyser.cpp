@@ -275,8 +275,11 @@ void Analyser::on_syndrome(Stream& stream, const wire::Headers& headers) {
                     stream_name(stream), headers.psn.value(), format_duration(wire::rnr_delay(syndrome.code()))));
   } else if (syndrome.kind() == wire::Syndrome::Kind::nak && syndrome.code() < nak_causes.size()) {
     ++stream.totals.naks;
-    add_finding(Kind::nak, fmt::format("{}: {} for PSN {}: {}", stream_name(stream), syndrome.to_string(),
-                                       headers.psn.value(), nak_causes.at(syndrome.code())));
+    const bool may_be_xrceth =
+        stream.service == wire::Service::xrc && syndrome == wire::Syndrome::nak(wire::Nak::invalid_request);
+    add_finding(Kind::nak, fmt::format("{}: {} for PSN {}: {}{}", stream_name(stream), syndrome.to_string(),
+                                       headers.psn.value(), nak_causes.at(syndrome.code()),
+                                       may_be_xrceth ? "; or its SRQ is not in the target's XRC domain" : ""));
   } else if (headers.info().operation == Operation::ack) {
     ++stream.totals.acks;
   }

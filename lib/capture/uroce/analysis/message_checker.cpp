@@ -40,7 +40,8 @@ std::optional<Violation> MessageChecker::check(const wire::Headers& headers, std
   if (is_full) mtu_ = size;
   if (violation) mtu_ = 0;
   if (info.last || violation) announced_.reset();
-  previous_ = {headers.psn, headers.opcode, size, info.operation == wire::Operation::read ? headers.length : 0, frame};
+  previous_ = {headers.psn, headers.opcode,   size, info.operation == wire::Operation::read ? headers.length : 0,
+               frame,       headers.source_qp};
   return violation;
 }
 
@@ -48,6 +49,11 @@ std::optional<Violation> MessageChecker::check_order(const wire::Headers& header
                                                      bool may_be_partial) {
   const wire::OpcodeInfo& info = headers.info();
   const wire::OpcodeInfo& before = wire::opcode_table[previous.opcode];
+  if (!before.last && !info.first && info.xrceth != 0 && before.xrceth != 0 && headers.source_qp != previous.srq)
+    return Violation{Kind::opcode_order,
+                     fmt::format("{} at PSN {} names SRQ {:#x}, but its message began in SRQ {:#x} (frame {})",
+                                 wire::opcode_name(headers.opcode), headers.psn.value(), headers.source_qp,
+                                 previous.srq, previous.frame)};
   if (before.last ? info.first : !info.first && info.operation == before.operation) return std::nullopt;
   // A responder drops what it is sending when a READ is repeated, and may answer that from a First or a Middle.
   if (info.is_response() && (!before.last || (may_be_partial && wire::is_path_mtu(previous.size)))) return std::nullopt;

@@ -29,6 +29,8 @@ class MessageChecker {
     std::uint32_t read_length;
     /// 0 stands for the start of the connection.
     std::uint64_t frame;
+    /// XRC.
+    std::uint32_t srq = 0;
   };
   struct Announced {
     Psn first;

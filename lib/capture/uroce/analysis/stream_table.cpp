@@ -57,9 +57,10 @@ Stream* StreamTable::open(const Hosts& hosts, std::uint32_t qp) {
 /// A REQ or REP names the sender's QP, and the PSN that is to be sent to it first.
 Stream* StreamTable::open_by_cm(const wire::Packet& packet, const wire::CmMessage& message) {
   const Hosts hosts(packet.ip.destination, packet.ip.source);
-  const auto earlier = current_.find({message.qp, hosts});
+  const std::uint32_t qp = inspect::announced_qp(message);
+  const auto earlier = current_.find({qp, hosts});
   if (earlier != current_.end() && earlier->second->cm_id == message.local_id) return nullptr;  // it is repeated
-  Stream* stream = open(hosts, message.qp);
+  Stream* stream = open(hosts, qp);
   if (stream == nullptr) return nullptr;
   stream->cm_id = message.local_id;
   stream->requests.sequence.start_at(Psn(message.psn));

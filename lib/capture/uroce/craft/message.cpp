@@ -120,9 +120,12 @@ std::vector<std::uint8_t> payload_for(const MessagePlan& plan, const wire::Opcod
 }
 
 Draft draft_transport(const MessagePlan& plan) {
-  const std::string word = inspect::snake_case(plan.kind);
+  std::string word = inspect::snake_case(plan.kind);
+  const bool in_xrc = word.starts_with("xrc_");
+  if (in_xrc) word.erase(0, 4);
+  const std::uint8_t ack = wire::opcode_in(in_xrc ? wire::Service::xrc : wire::Service::rc, wire::op::ack);
   const bool is_rnr = word == "rnr" || word == "rnr_nak";
-  wire::Headers headers{.opcode = is_rnr || word == "nak" ? wire::op::ack : inspect::parse_opcode(plan.kind),
+  wire::Headers headers{.opcode = is_rnr || word == "nak" ? ack : inspect::parse_opcode(plan.kind),
                         .address = 0x1000,
                         .rkey = 0x100,
                         .operand = 1,

@@ -32,7 +32,7 @@ std::string cm_details(const wire::CmMessage& message) {
     case CmKind::rej:
       return ", " + wire::describe_reject_reason(message.reason);
     case CmKind::rep:
-      return fmt::format(", QP {:#x}, expects PSN {}", message.qp, message.psn);
+      return fmt::format(", QP {:#x}, expects PSN {}", announced_qp(message), message.psn);
     case CmKind::dreq:
       return fmt::format(", QP {:#x}", message.qp);
     case CmKind::sidr_req:
@@ -96,6 +96,7 @@ std::string summarise_transport(const wire::Packet& packet) {
   std::string line = summarise_bth(headers) + operation_details(headers, packet.payload.size());
   if (info.immediate != 0) line += fmt::format(", immediate {:#x}", headers.immediate);
   if (info.ieth != 0) line += fmt::format(", R_Key {:#x}", headers.rkey);
+  if (info.xrceth != 0) line += fmt::format(", SRQ {:#x}", headers.source_qp);
   if (info.deth != 0) line += fmt::format(", from QP {:#x}", headers.source_qp);
   if (info.aeth != 0 && headers.syndrome.kind() != wire::Syndrome::Kind::ack)
     line += ", " + headers.syndrome.to_string();
@@ -114,6 +115,8 @@ wire::Service service_of_code(std::uint8_t code) {
   using enum wire::Service;
   return std::array{rc, uc, rd, xrc}.at(code);
 }
+
+std::uint32_t announced_qp(const wire::CmMessage& message) { return message.qp != 0 ? message.qp : message.eecn; }
 
 std::string summarise(const wire::Packet& packet) {
   return summarise_transport(packet) + (packet.congested() ? ", CE mark" : "");

@@ -2,11 +2,15 @@
 
 #include <string>
 
+#include <uroce/wire/cm_message.hpp>
 #include <uroce/wire/neighbour_message.hpp>
 #include <uroce/wire/packet.hpp>
 #include <uroce/wire/pause.hpp>
 
 namespace uroce::inspect {
+
+/// The QP that a REQ or REP offers. An XRC target's number is in another field.
+std::uint32_t announced_qp(const wire::CmMessage& message);
 
 /// "RC", "UC", "RD", "UD" or "XRC". Empty for CNPs and vendors' opcodes.
 std::string_view transport_name(wire::Service service);

@@ -73,4 +73,10 @@ QpType parse_transport(std::string_view text) {
   return std::array{QpType::rc, QpType::uc, QpType::ud}.at(parse_choice(text, {"rc", "uc", "ud"}));
 }
 
+QpType parse_transport_or_xrc(std::string_view text) {
+  if (std::ranges::count(std::array{"dc", "srd", "raweth"}, to_lower(trim(text))) != 0)
+    throw std::invalid_argument(fmt::format("{} is not supported; the transports are rc, uc, ud and xrc", trim(text)));
+  return parse_choice(text, {"rc", "uc", "ud", "xrc"}) == 3 ? QpType::xrc_initiator : parse_transport(text);
+}
+
 }  // namespace uroce::settings

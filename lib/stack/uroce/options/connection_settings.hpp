@@ -17,5 +17,6 @@ std::uint32_t parse_path_mtu(std::string_view text);
 /// "2" or "v2".
 RoceVersion parse_roce_version(std::string_view text);
 QpType parse_transport(std::string_view text);
+QpType parse_transport_or_xrc(std::string_view text);
 
 }  // namespace uroce::settings

@@ -1,2 +1,2 @@
 uses = ['api']
-sources = files('native_provider.cpp')
+sources = files('native_provider.cpp', 'xrc_endpoint.cpp')

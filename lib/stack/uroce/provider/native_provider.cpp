@@ -2,24 +2,17 @@
 
 #include <stdexcept>
 
-#include <uroce/api/uroce.hpp>
 #include <uroce/engine/engine.hpp>
+
+#include "native_parts.hpp"
 
 namespace uroce::provider {
 namespace {
 
-struct NativeIncoming : Incoming {
-  explicit NativeIncoming(ConnectionRequest taken) : request(std::move(taken)) {}
-  IpAddress peer() const override { return request.peer(); }
-  Bytes private_data() const override { return request.private_data(); }
-  void refuse(std::string_view reason) override { std::move(request).reject(refusal_saying(reason)); }
-
-  ConnectionRequest request;
-};
-
 class NativeAcceptor : public Acceptor {
  public:
-  NativeAcceptor(Device& device, std::uint16_t port) : listener_(device, port, {.shared = port != 0}) {}
+  NativeAcceptor(Device& device, std::uint16_t port, PortSpace space)
+      : listener_(device, port, {.space = space, .shared = port != 0}) {}
 
   std::uint16_t port() const override {
     return listener_.state() == ConnectionState::established ? listener_.port() : 0;
@@ -75,17 +68,7 @@ class NativeEndpoint : public Endpoint {
   std::uint64_t arrived_bytes() const override { return qp_.arrived_bytes(); }
   std::optional<std::uint64_t> arrived_uc_messages() const override { return qp_.arrived_uc_messages(); }
 
-  Counts counts() const override {
-    const QpCounters& counters = qp_.counters();
-    return {{"retransmitted_packets", counters.retransmitted_packets},
-            {"naks", counters.naks},
-            {"timeouts", counters.timeouts},
-            {"rnr_naks", counters.rnr_naks},
-            {"rnr_wait_ns", counters.rnr_wait_ns},
-            {"ce_marked", counters.ce_marked},
-            {"cnps_sent", counters.cnps_sent},
-            {"cnps_received", counters.cnps_received}};
-  }
+  Counts counts() const override { return counts_of(qp_.counters()); }
 
   void limit_packet_rate(double per_second) override {
     // A QP's limit counts whole frames.
@@ -128,9 +111,7 @@ class NativeEndpoint : public Endpoint {
 class NativeDomain : public Domain {
  public:
   NativeDomain(Device& device, std::uint32_t cq_depth, std::uint32_t srq_depth)
-      : domain_(device), cq_(device, cq_depth) {
-    if (srq_depth != 0) srq_ = std::make_unique<SharedReceiveQueue>(domain_, srq_depth);
-  }
+      : domain_(device), xrc_domain_(device), cq_(device, cq_depth), srq_depth_(srq_depth) {}
 
   Registration add_region(MutableBytes bytes, Access access) override {
     const MemoryRegion& region = regions_.emplace_back(domain_, bytes, access);
@@ -139,6 +120,8 @@ class NativeDomain : public Domain {
 
   std::unique_ptr<Endpoint> add_endpoint(QpType type, const QpCapacity& capacity,
                                          std::optional<std::uint32_t> number) override {
+    if (is_xrc(type)) return add_xrc_endpoint(capacity);
+    if (srq_depth_ != 0 && !srq_) srq_ = std::make_unique<SharedReceiveQueue>(domain_, srq_depth_);
     QueuePair qp(domain_, cq_, {.type = type, .capacity = capacity, .srq = srq_.get(), .number = number});
     return std::make_unique<NativeEndpoint>(std::move(qp), srq_.get());
   }
@@ -146,13 +129,40 @@ class NativeDomain : public Domain {
   std::size_t poll(std::span<Completion> into) override { return cq_.poll(into); }
 
  private:
+  /// Unless the receives are shared, each endpoint has an SRQ to itself.
+  std::unique_ptr<Endpoint> add_xrc_endpoint(const QpCapacity& capacity) {
+    if (srq_depth_ == 0 || !xrc_srq_)
+      xrc_srq_ = std::make_unique<SharedReceiveQueue>(domain_, XrcSrqOptions{xrc_domain_, cq_},
+                                                      srq_depth_ != 0 ? srq_depth_ : capacity.receive_depth);
+    return make_xrc_endpoint(QueuePair(domain_, cq_, {.type = QpType::xrc_initiator, .capacity = capacity}),
+                             QueuePair(xrc_domain_), *xrc_srq_);
+  }
+
   ProtectionDomain domain_;
+  XrcDomain xrc_domain_;
   CompletionQueue cq_;
+  std::uint32_t srq_depth_;
   std::unique_ptr<SharedReceiveQueue> srq_;
+  std::unique_ptr<SharedReceiveQueue> xrc_srq_;
   std::vector<MemoryRegion> regions_;
 };
 
 }  // namespace
+
+Bytes NativeIncoming::private_data() const {
+  return request.private_data().subspan(is_xrc(request.type()) ? xrc_prefix_bytes : 0);
+}
+
+Counts counts_of(const QpCounters& counters) {
+  return {{"retransmitted_packets", counters.retransmitted_packets},
+          {"naks", counters.naks},
+          {"timeouts", counters.timeouts},
+          {"rnr_naks", counters.rnr_naks},
+          {"rnr_wait_ns", counters.rnr_wait_ns},
+          {"ce_marked", counters.ce_marked},
+          {"cnps_sent", counters.cnps_sent},
+          {"cnps_received", counters.cnps_received}};
+}
 
 std::unique_ptr<Domain> NativeProvider::add_domain(std::uint32_t cq_depth, std::uint32_t srq_depth) {
   return std::make_unique<NativeDomain>(device_, cq_depth, srq_depth);
@@ -172,8 +182,8 @@ Counts NativeProvider::counts() const {
   return counts;
 }
 
-std::unique_ptr<Acceptor> NativeProvider::listen(std::uint16_t port) {
-  return std::make_unique<NativeAcceptor>(device_, port);
+std::unique_ptr<Acceptor> NativeProvider::listen(std::uint16_t port, QpType type) {
+  return std::make_unique<NativeAcceptor>(device_, port, is_xrc(type) ? PortSpace::ib : PortSpace::tcp);
 }
 
 }  // namespace uroce::provider

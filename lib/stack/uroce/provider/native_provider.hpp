@@ -12,7 +12,7 @@ class NativeProvider : public Provider {
 
   Buffer allocate(std::size_t bytes) override { return device_.allocator().allocate(bytes); }
   std::unique_ptr<Domain> add_domain(std::uint32_t cq_depth, std::uint32_t srq_depth) override;
-  std::unique_ptr<Acceptor> listen(std::uint16_t port) override;
+  std::unique_ptr<Acceptor> listen(std::uint16_t port, QpType type) override;
   bool link_up() const override;
   std::optional<Counters> counters() const override { return device_.counters(); }
   Counts counts() const override;

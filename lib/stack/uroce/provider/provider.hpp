@@ -19,7 +19,7 @@
 // data path take a whole burst, so that the indirection costs nothing per packet. Failures are std::runtime_error.
 namespace uroce::provider {
 
-/// A peer's request for an RC connection. It is rejected if it is destroyed unanswered.
+/// A peer's request for an RC or XRC connection. It is rejected if it is destroyed unanswered.
 class Incoming : Pinned {
  public:
   virtual ~Incoming() = default;
@@ -42,7 +42,7 @@ class Endpoint : Pinned {
  public:
   virtual ~Endpoint() = default;
 
-  /// RC, through the connection manager.
+  /// RC and XRC, through the connection manager.
   virtual void connect(const IpAddress& peer, std::uint16_t port, const ConnectOptions& options) = 0;
   virtual void accept(std::unique_ptr<Incoming> request, const ConnectOptions& options) = 0;
   /// UC and UD: uses the path and path MTU of `guide`, an established endpoint. Both ends start at PSN 0.
@@ -94,7 +94,7 @@ class Domain : Pinned {
   virtual ~Domain() = default;
   /// At the memory's own address, for as long as the domain lives.
   virtual Registration add_region(MutableBytes bytes, Access access) = 0;
-  /// Only a uroce port can choose a QP's `number`.
+  /// Only a uroce port can choose a QP's `number`, and has XRC. An XRC endpoint both sends and receives.
   virtual std::unique_ptr<Endpoint> add_endpoint(QpType type, const QpCapacity& capacity,
                                                  std::optional<std::uint32_t> number) = 0;
   virtual std::size_t poll(std::span<Completion> into) = 0;
@@ -107,7 +107,7 @@ class Provider : Pinned {
   /// With `srq_depth` 0, each endpoint has a receive queue of its own.
   virtual std::unique_ptr<Domain> add_domain(std::uint32_t cq_depth, std::uint32_t srq_depth) = 0;
   /// With port 0, on a free one. Any other is shared with the providers on the port's other lcores.
-  virtual std::unique_ptr<Acceptor> listen(std::uint16_t port) = 0;
+  virtual std::unique_ptr<Acceptor> listen(std::uint16_t port, QpType type) = 0;
 
   /// False while the device knows that nobody is at the other end of its link.
   virtual bool link_up() const { return true; }

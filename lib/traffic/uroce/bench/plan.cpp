@@ -24,8 +24,9 @@ void check_ranges(const Load& load, Time start) {
   require(std::ranges::all_of(load.shares, is_share) &&
               std::abs(std::accumulate(load.shares.begin(), load.shares.end(), -1.0)) < 1e-9,
           "the operation must be write, read, send or atomic, or a mix of them");
-  require(load.is_reliable() || load.transport == QpType::uc || load.transport == QpType::ud,
-          "the transport (-c) must be rc, uc or ud");
+  require(
+      std::ranges::count(std::array{QpType::rc, QpType::uc, QpType::ud, QpType::xrc_initiator}, load.transport) != 0,
+      "the transport (-c) must be rc, uc, ud or xrc");
   using Point = flows::Sizes::Point;
   const std::vector<Point>& points = load.sizes.points();
   require(!points.empty() && points.front().share >= 0 && points.back().share == 1 &&
@@ -33,7 +34,7 @@ void check_ranges(const Load& load, Time start) {
           "the sizes and their shares must rise, to a share of 1");
   check_range("the message size (-s)", load.sizes.largest(), 0, wire::max_message_bytes);
   check_range("the number of QPs (-q)", load.qps, 1,
-              load.is_reliable() ? BenchPlan::max_qps : BenchPlan::max_unreliable_qps);
+              load.transport == QpType::rc ? BenchPlan::max_qps : BenchPlan::max_unreliable_qps);
   check_range("the depth (-t)", load.depth, 1, std::min(Load::max_depth, BenchPlan::max_total_depth / load.qps));
   check_range("the count (-n)", load.count, 0, BenchPlan::max_count);
   check_range("--burst", load.burst, 1, Load::max_burst);
@@ -58,12 +59,13 @@ void BenchPlan::validate() const {
   const std::uint32_t size = load.sizes.largest();
   require(load.rate == 0 || size != 0,
           "--rate counts payload, and an empty message has none; give a size (-s) above 0");
-  require(load.is_reliable() || !load.fetches(), "READ and atomics need RC; leave out -c");
+  require(load.is_reliable() || !load.fetches(), "READ and atomics need RC or XRC; leave out -c");
   require(load.transport != QpType::ud || load.uses_only(Operation::send),
           "UD only sends; use `bench send`, or -c rc or uc");
   require(load.transport != QpType::ud || size <= wire::max_path_mtu,
           "a UD message is one packet; give a size (-s) up to the path MTU");
-  require(load.is_reliable() || std::ranges::max(load.shares) == 1, "a mix of operations needs RC; leave out -c");
+  require(load.is_reliable() || std::ranges::max(load.shares) == 1,
+          "a mix of operations needs RC or XRC; leave out -c");
   require(!load.uses_only(Operation::atomic) || (load.sizes.is_fixed() && size == 8),
           "an atomic is 8 bytes; leave out -s and -a");
   require(!load.immediate || load.pushes(), "--immediate goes with write or send");
@@ -73,8 +75,8 @@ void BenchPlan::validate() const {
   require(!latency || load.all_alike(), "--latency times like messages; give one size and one operation, or use -t 1");
   require(!latency || size != 0 || !load.uses(Operation::write) || load.immediate,
           "an empty WRITE cannot be seen to arrive; give a size (-s) above 0, or --immediate");
-  require(flow.connection.recovery == Recovery::go_back_n || load.is_reliable(),
-          "only RC recovers lost packets; leave out --recovery or -c");
+  require(flow.connection.recovery == Recovery::go_back_n || load.transport == QpType::rc,
+          "only RC has selective recovery; leave out --recovery or -c");
   require(!flow.connection.fixed || !(load.verify || load.both_ways || load.srq || is_ping_pong()),
           "a fixed QP only answers, so leave out --verify, -b, --srq and --latency; -t 1 times round trips, and `uroce "
           "put` and `uroce get` check data");

@@ -141,7 +141,7 @@ BenchServer::~BenchServer() = default;
 
 void BenchServer::listen(std::optional<std::uint16_t> port) {
   acceptor_.reset();
-  if (port) acceptor_ = provider_.listen(*port);
+  if (port) acceptor_ = provider_.listen(*port, QpType::rc);
 }
 
 void BenchServer::dismiss(const std::function<bool(const IpAddress&)>& chosen) {

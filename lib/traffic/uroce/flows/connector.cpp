@@ -41,8 +41,10 @@ Connector::Connector(provider::Provider& provider, HostResources& resources, std
     else
       expected_[{qp.flow, qp.index_in_flow}] = &qp;
   }
-  if (!resources.plan.is_single_flow || !expected_.empty())
-    acceptor_ = provider.listen(resources.plan.port + resources.plan.hosts[host].port_offset);
+  const Plan& plan = resources.plan;
+  if (!plan.is_single_flow || !expected_.empty())
+    acceptor_ = provider.listen(plan.port + plan.hosts[host].port_offset,
+                                plan.is_single_flow ? plan.groups.front().load.transport : QpType::rc);
 }
 
 Time Connector::step(Time now) {

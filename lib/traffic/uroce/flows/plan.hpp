@@ -65,7 +65,7 @@ struct Load {
   bool pushes() const { return uses(Operation::write) || uses(Operation::send); }
   bool fetches() const { return uses(Operation::read) || uses(Operation::atomic); }
   bool all_alike() const { return sizes.is_fixed() && std::ranges::max(shares) == 1; }
-  bool is_reliable() const { return transport == QpType::rc; }
+  bool is_reliable() const { return uroce::is_reliable(transport); }
   /// An unreliable source waits after each `depth` messages, so that it overwrites nothing that is still unchecked.
   bool has_rounds() const { return verify && !is_reliable() && !ping_pong; }
   /// How many messages have one completion time: a burst, or all of a counted flow.
