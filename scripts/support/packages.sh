@@ -7,7 +7,7 @@ run_packages=(
   libibverbs-dev librdmacm-dev ibverbs-providers libtomlplusplus-dev prometheus-cpp-dev
   libkainjow-mustache-dev libjs-chart.js libarchive-dev
 )
-packaging_packages=("${run_packages[@]}" libopenmpi-dev dpkg-dev patchelf)
+packaging_packages=("${run_packages[@]}" libopenmpi-dev dpkg-dev patchelf valgrind)
 test_packages=(
   "${packaging_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev python3-pytest python3-scapy tshark iproute2
   iputils-ping ethtool qemu-system-x86 busybox-static cpio kmod xz-utils ibverbs-utils rdmacm-utils perftest

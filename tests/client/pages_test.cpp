@@ -236,5 +236,66 @@ TEST_F(Pages, OfAnEndedThreadsStackAreGone) {
 
 #endif
 
+TEST_F(Pages, AnOnDemandRegionFollowsWhateverIsMappedThere) {
+  char* start = map(200 * page);
+  munmap(start + 70 * page, page);
+  const Target region{reinterpret_cast<std::uintptr_t>(start),
+                      ibv_reg_mr(pd, start, 200 * page, every_right | IBV_ACCESS_ON_DEMAND)->rkey};
+  const Target hole = region + 70 * page;
+  EXPECT_TRUE(reaches(region + 69 * page));
+  EXPECT_FALSE(reaches(region + (70 * page - 4)));
+  for (int round = 0; round < 2; ++round) {
+    EXPECT_FALSE(reaches(hole));
+    ASSERT_EQ(map(page, hole.pointer(), MAP_PRIVATE | MAP_FIXED_NOREPLACE), hole.pointer());
+    EXPECT_TRUE(reaches(hole));
+    EXPECT_STREQ(hole.pointer(), "payload");
+    mprotect(hole.pointer(), page, PROT_READ);
+    EXPECT_TRUE(reaches(hole, IBV_WR_RDMA_READ));
+    EXPECT_FALSE(reaches(hole));
+    munmap(hole.pointer(), page);
+    EXPECT_FALSE(reaches(hole, IBV_WR_RDMA_READ));
+  }
+  EXPECT_FALSE(reaches(region + 200 * page));
+  munmap(start, 200 * page);
+}
+
+TEST_F(Pages, AnImplicitRegionReachesAllThatIsMappedAndNoMore) {
+  const std::uint32_t key = ibv_reg_mr(pd, nullptr, SIZE_MAX, every_right | IBV_ACCESS_ON_DEMAND)->rkey;
+  first_word.lkey = key;
+  std::array<char, 8> on_stack{};
+  EXPECT_TRUE(reaches({reinterpret_cast<std::uintptr_t>(on_stack.data()), key}));
+  EXPECT_STREQ(on_stack.data(), "payload");
+  const Target mapped{reinterpret_cast<std::uintptr_t>(map(page)), key};
+  EXPECT_TRUE(reaches(mapped));
+  munmap(mapped.pointer(), page);
+  EXPECT_FALSE(reaches(mapped));
+  for (const std::uintptr_t address : {std::uintptr_t{0}, std::uintptr_t{4096}, std::uintptr_t{1} << 50,
+                                       UINTPTR_MAX - 7, reinterpret_cast<std::uintptr_t>("read-only text")})
+    EXPECT_FALSE(reaches({address, key})) << address;
+}
+
+TEST_F(Pages, AdviceFaultsInOnlyOnDemandPages) {
+  char* start = map(2 * page);
+  const auto is_resident = [&] {
+    unsigned char state = 0;
+    return mincore(start, page, &state) == 0 && (state & 1) != 0;
+  };
+  const auto advise = [&](std::uint32_t key, std::uint32_t length, ibv_advise_mr_advice advice) {
+    ibv_sge range{reinterpret_cast<std::uintptr_t>(start), length, key};
+    return ibv_advise_mr(pd, advice, IBV_ADVISE_MR_FLAG_FLUSH, &range, 1);
+  };
+  const std::uint32_t key = ibv_reg_mr(pd, start, page, IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_ON_DEMAND)->lkey;
+  EXPECT_EQ(advise(key, 8, IBV_ADVISE_MR_ADVICE_PREFETCH_NO_FAULT), 0);
+  EXPECT_FALSE(is_resident());
+  EXPECT_EQ(advise(key, 8, IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE), 0);
+  EXPECT_TRUE(is_resident());
+  EXPECT_EQ(advise(key, page + 1, IBV_ADVISE_MR_ADVICE_PREFETCH), EFAULT);
+  EXPECT_EQ(advise(key + 1, 8, IBV_ADVISE_MR_ADVICE_PREFETCH), ENOENT);
+  EXPECT_EQ(advise(mr->lkey, 8, IBV_ADVISE_MR_ADVICE_PREFETCH), EINVAL);
+  EXPECT_EQ(advise(ibv_reg_mr(pd, start, page, IBV_ACCESS_ON_DEMAND)->lkey, 8, IBV_ADVISE_MR_ADVICE_PREFETCH_WRITE),
+            EPERM);
+  munmap(start, 2 * page);
+}
+
 }  // namespace
 }  // namespace uroce::verbs_test

@@ -84,7 +84,7 @@ TEST_F(Queues, AReceiveKeepsItsSlotUntilItsCompletionIsPolled) {
   ibv_srq_init_attr shared{nullptr, {4, 1, 0}};
   for (ibv_srq* srq : {static_cast<ibv_srq*>(nullptr), ibv_create_srq(pd, &shared)}) {
     ibv_qp* qp = receiving_qp(srq);
-    EXPECT_EQ(fill_with_receives(qp), 4);
+    EXPECT_EQ(fill_with_receives(qp), srq != nullptr ? 7 : 4);
     send_one(qp);
     EXPECT_EQ(fill_with_receives(qp), 0);
     next_completion(receive_cq);

@@ -89,6 +89,6 @@ def test_rdma_cores_own_tests(jobs, build, tmp_path):
     names = (HERE / "rdma_core_tests.txt").read_text().split()
     runner = ["/usr/bin/python3", "tests/run_tests.py", "--dev", "uroce0", "--gid", 0, "-v"]
     job = jobs.run([*runner, *(f"tests.{name}" for name in names)], cwd=tmp_path)
-    assert len(names) >= 97 and f"Ran {len(names)} tests" in job.stderr
+    assert len(names) >= 120 and f"Ran {len(names)} tests" in job.stderr
     assert job.stderr.endswith("\nOK\n"), job.stderr
     assert job.counters["rx_atomic_requests"] > 0

@@ -22,6 +22,9 @@ inline ibv_context* open_first_device() {
   return context;
 }
 
+/// errno after a call that must have made nothing.
+inline int refusal(const void* made) { return made == nullptr ? errno : 0; }
+
 inline ibv_wc next_completion(ibv_cq* cq) {
   ibv_wc wc{};
   while (ibv_poll_cq(cq, 1, &wc) == 0) continue;

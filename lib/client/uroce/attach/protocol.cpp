@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include <uroce/base/runtime_folder.hpp>
+#include <uroce/base/valgrind.hpp>
 
 #include "host_addresses.hpp"
 
@@ -38,6 +39,7 @@ void send(shm::MessageSocket& socket, const Message& message, shm::RingFiles rin
       [&](const auto& body) {
         std::vector<std::uint8_t> bytes(1 + sizeof body, message.index());
         store(&bytes[1], body);
+        mark_initialised(bytes.data(), bytes.size());
         socket.send({std::move(bytes), std::move(ring)});
       },
       message);

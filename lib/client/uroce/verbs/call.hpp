@@ -85,6 +85,16 @@ auto create(Session& session, Make&& make, const char* call = __builtin_FUNCTION
   return made;
 }
 
+/// The same, for an object that is made from a context alone.
+template <typename Make>
+auto create_on(ibv_context* context, Make&& make, const char* call = __builtin_FUNCTION()) {
+  const auto make_if_open = [&](Session& session) {
+    if (own(context).is_closed) refuse_destroyed(EINVAL);
+    return make(session);
+  };
+  return create(session_of(context), make_if_open, call);
+}
+
 /// For the calls that return -1 and not the error.
 inline int minus_one_for(int error) { return error == 0 ? 0 : -1; }
 

@@ -1,5 +1,6 @@
 // Completion queues, plain and extended, and their channels.
 #include "call.hpp"
+#include "capacities.hpp"
 
 namespace uroce::verbs {
 namespace {
@@ -52,6 +53,18 @@ bool keeps_completion_back(Session& session, Cq& cq) {
                                session.progress().now(shard));
 }
 
+[[gnu::noinline]] int take_strictly(Session& session, Cq& cq, int most, ibv_wc* into) {
+  const int count = cq.strict->on_poll(cq, most);
+  for (ibv_wc& wc : std::span(into, count)) {
+    Completion next;
+    cq.queue.poll({&next, 1});
+    cq.strict->on_polled(next);
+    free_slots(session, cq, next);
+    wc = work_completion_of(next);
+  }
+  return count;
+}
+
 [[gnu::flatten]] int poll_cq(ibv_cq* plain, int most, ibv_wc* into) {
   Cq& cq = own(plain);
   int count = 0;
@@ -60,7 +73,9 @@ bool keeps_completion_back(Session& session, Cq& cq) {
     ProgressThread& progress = session.progress();
     const ShardIndex shard = cq.placement.shard.load(std::memory_order_relaxed);
     if (cq.queue.empty() || cq.reply_wait.is_waiting()) progress.poll(shard);
-    if (!cq.reply_wait.is_waiting() || !keeps_completion_back(session, cq))
+    if (cq.strict != nullptr) [[unlikely]]
+      count = take_strictly(session, cq, most, into);
+    else if (!cq.reply_wait.is_waiting() || !keeps_completion_back(session, cq))
       for (Completion next; count < most && cq.queue.poll({&next, 1}) == 1;) {
         free_slots(session, cq, next);
         into[count++] = work_completion_of(next);
@@ -79,6 +94,7 @@ int req_notify_cq(ibv_cq* plain, int solicited_only) {
   Cq& cq = own(plain);
   return on_shard(session_of(cq.context), cq.placement.shard, [&](Session& session) {
     cq.queue.arm(solicited_only != 0);
+    cq.delay.end();
     if (cq.channel != nullptr && !std::exchange(cq.is_awaited, true)) session.progress().begin_wait(cq.placement.shard);
     // A ConnectX does so too, and programs that poll, arm and then sleep rely on it.
     cq.queue.notify_of_unpolled();
@@ -121,24 +137,25 @@ void add_reading_calls(Cq& cq) {
   cq.read_dlid_path_bits = [](ibv_cq_ex* of) { return own(of).current.dlid_path_bits; };
 }
 
-/// Rounded up as drivers do, because programs count on the slack.
-std::uint32_t cq_depth_for(std::uint32_t entries) {
-  return std::bit_ceil(check_range("cqe", entries, 1, max_cq_entries) + 1) - 1;
-}
-
 ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* asked) {
-  return create(session_of(context), [&](Session& session) -> ibv_cq_ex* {
+  return create_on(context, [&](Session& session) -> ibv_cq_ex* {
     const std::uint32_t flags = (asked->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 ? asked->flags : 0;
-    require(
-        (asked->comp_mask & ~IBV_CQ_INIT_ATTR_MASK_FLAGS) == 0 && (flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED) == 0,
-        "parent domains and ignoring overruns are not supported", EOPNOTSUPP);
+    require((asked->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD)) == 0,
+            "a bit of comp_mask is unknown");
+    require((flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED) == 0, "ignoring overruns is not supported", EOPNOTSUPP);
     require((asked->wc_flags & ~std::uint64_t{IBV_WC_STANDARD_FLAGS}) == 0,
             "timestamps, VLANs and tags in completions are not supported", EOPNOTSUPP);
     check_range("comp_vector", asked->comp_vector, 0, context->num_comp_vectors - 1);
     require(asked->channel == nullptr || &own(asked->channel).session == &session, "the channel is of another device");
     session.objects().cqs.require_room(max_objects);
 
-    auto cq = std::make_unique<Cq>(session.device(), cq_depth_for(asked->cqe));
+    auto cq = std::make_unique<Cq>(session.device(), granted_cq_depth(asked->cqe));
+    if ((asked->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) != 0) {
+      const Pd& parent = session.objects().pds.live(asked->parent_domain);
+      require(parent.is_parent() && parent.context == context, "parent_domain is no parent domain of this context");
+      cq->parent_hold = parent.users.hold();
+    }
+    cq->strict = session.strict();
     cq->context = context;
     cq->channel = asked->channel;
     cq->cq_context = asked->cq_context;
@@ -171,6 +188,7 @@ void discard_work(Qp& qp, bool held_receive) {
   }
   if (shown.srq != nullptr) own(shown.srq).slots.used -= receives;
   qp.send_slots.used = qp.receive_slots.used = 0;
+  if (qp.strict != nullptr) qp.strict->forget(qp);
 }
 
 void add_cq_calls(Context& context) {
@@ -191,15 +209,15 @@ ibv_cq* ibv_create_cq(ibv_context* context, int cqe, void* cq_context, ibv_comp_
 }
 
 int ibv_resize_cq(ibv_cq* cq, int cqe) {
-  return locked(session_of(cq->context), [&](Session&) {
-    own(cq).queue.resize(cq_depth_for(cqe));
+  return locked(session_of(cq->context), [&](Session& session) {
+    session.objects().cqs.live(cq).queue.resize(granted_cq_depth(cqe));
     cq->cqe = own(cq).queue.depth();
   });
 }
 
 int ibv_destroy_cq(ibv_cq* cq) {
   return locked(session_of(cq->context), [&](Session& session) {
-    Cq& ending = own(cq);
+    Cq& ending = session.objects().cqs.to_destroy(cq);
     ending.users.require_none("a QP still uses the CQ");
     leave_channel(ending);
     session.wait_until([&] { return ending.channel_events.unacknowledged == 0; });
@@ -209,7 +227,7 @@ int ibv_destroy_cq(ibv_cq* cq) {
 }
 
 ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
-  return create(session_of(context), [&](Session& session) -> ibv_comp_channel* {
+  return create_on(context, [&](Session& session) -> ibv_comp_channel* {
     auto* channel = new CompletionChannel{{context, -1, 0}, session};
     channel->fd = channel->events.descriptor();
     session.objects().channel_writers.insert(channel->events.writer());
@@ -226,6 +244,8 @@ int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
 }
 
 int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
+  if (Session& session = own(channel).session; session.strict() != nullptr)
+    locked(session, [](Session& waiting) { waiting.strict()->start_held(); });
   for (const int descriptor = channel->fd;;) {
     Cq* notified = nullptr;
     const auto take = [&] {
@@ -247,6 +267,10 @@ int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) 
 
 void ibv_ack_cq_events(ibv_cq* cq, unsigned nevents) {
   Session& session = session_of(cq->context);
+  if (own(cq->context).is_closed) {
+    guarded([] { refuse_destroyed(EINVAL); });
+    return;
+  }
   // Another thread may destroy the CQ as soon as it is owed nothing.
   own(cq).channel_events.on_acknowledged(nevents);
   if (session.has_waiters()) locked(session, [](Session& own) { own.announce_change(); });

@@ -32,8 +32,10 @@ void free_objects_of(Session& session, const ibv_context* context) {
   Objects& objects = session.objects();
   const auto belongs = [&](const auto& object) { return object.context == context; };
   objects.qps.remove_if([&](const Qp& qp) {
-    if (belongs(qp.qp_base)) objects.memberships -= qp.groups.size();
-    return belongs(qp.qp_base);
+    if (!belongs(qp.qp_base)) return false;
+    objects.memberships -= qp.groups.size();
+    if (qp.strict != nullptr) qp.strict->forget(qp);
+    return true;
   });
   objects.cqs.remove_if([&](Cq& cq) {
     if (belongs(cq)) leave_channel(cq);
@@ -43,25 +45,28 @@ void free_objects_of(Session& session, const ibv_context* context) {
   objects.ahs.remove_if(belongs);
   objects.mws.remove_if(belongs);
   objects.mrs.remove_if(belongs);
+  objects.dms.remove_if(belongs);
   objects.pds.remove_if(belongs);
+  objects.tds.remove_if(belongs);
 }
 
 }  // namespace
 
-ibv_context* open_context(Session& session) {
-  auto made = std::make_unique<Context>(session);
-  made->command_file = FileDescriptor(open("/dev/null", O_RDWR | O_CLOEXEC));
-  if (!made->command_file) throw_errno("cannot open /dev/null");
-  made->sz = sizeof(verbs_context);
-  ibv_context& context = made->context;
+Context::Context(Session& of) : verbs_context{}, session(of), command_file(open("/dev/null", O_RDWR | O_CLOEXEC)) {
+  if (!command_file) throw_errno("cannot open /dev/null");
+  sz = sizeof(verbs_context);
   context.device = the_device();
-  context.cmd_fd = made->command_file.get();
-  context.async_fd = made->events.descriptor();
+  context.cmd_fd = command_file.get();
+  context.async_fd = events.descriptor();
   context.num_comp_vectors = static_cast<int>(sysconf(_SC_NPROCESSORS_CONF));
   context.abi_compat = __VERBS_ABI_IS_EXTENDED;  // NOLINT(performance-no-int-to-ptr)
-  for (const auto add : {add_query_calls, add_memory_calls, add_cq_calls, add_qp_calls, add_post_calls}) add(*made);
-  session.objects().contexts.push_back(std::move(made));
-  return &context;
+  for (const auto add : {add_query_calls, add_domain_calls, add_memory_calls, add_device_memory_calls, add_cq_calls,
+                         add_qp_calls, add_qp_state_calls, add_post_calls})
+    add(*this);
+}
+
+ibv_context* open_context(Session& session) {
+  return &session.objects().contexts.emplace_back(std::make_unique<Context>(session))->context;
 }
 
 extern "C" {
@@ -91,8 +96,15 @@ ibv_context* ibv_open_device(ibv_device* device) {
 
 int ibv_close_device(ibv_context* context) {
   return minus_one_for(attempt(session_of(context), [&](Session& session) {
+    constexpr std::size_t most_closed = 64;
+    Objects& objects = session.objects();
+    const auto open = std::ranges::find(objects.contexts, &own(context), &std::unique_ptr<Context>::get);
+    if (open == objects.contexts.end()) refuse_destroyed(EBADF);
     free_objects_of(session, context);
-    std::erase_if(session.objects().contexts, [&](const auto& open) { return &open->context == context; });
+    own(context).close();
+    if (objects.closed_contexts.size() == most_closed) objects.closed_contexts.pop_front();
+    objects.closed_contexts.push_back(std::move(*open));
+    objects.contexts.erase(open);
   }));
 }
 
@@ -110,7 +122,9 @@ void ibv_ack_async_event(ibv_async_event* event) {
   EventCounts* counts = counts_named_by(*event);
   if (counts == nullptr) return;
   // A CQ, an SRQ and a QP all begin with their context.
-  locked(session_of(event->element.qp->context), [&](Session& session) {
+  ibv_context* const context = event->element.qp->context;
+  locked(session_of(context), [&](Session& session) {
+    if (own(context).is_closed) refuse_destroyed(EINVAL);
     counts->on_acknowledged(1);
     session.announce_change();
   });

@@ -8,9 +8,11 @@
 
 #include <uroce/api/uroce.hpp>
 
+#include "completion_delay.hpp"
 #include "device_lock.hpp"
 #include "event_queue.hpp"
 #include "limits.hpp"
+#include "pool.hpp"
 #include "registered_pages.hpp"
 #include "reply_wait.hpp"
 #include "send_batch.hpp"
@@ -19,13 +21,7 @@
 namespace uroce::verbs {
 
 class Session;
-
-[[noreturn, gnu::noinline]] inline void refuse(int error, const char* cause) {
-  throw std::system_error(error, std::generic_category(), cause);
-}
-inline void require(bool condition, const char* cause, int error = EINVAL) {
-  if (!condition) refuse(error, cause);
-}
+class StrictMode;
 
 /// An object that others depend on has one of these, and they hold copies.
 class Users {
@@ -77,15 +73,33 @@ struct Slots {
 };
 
 struct Context : verbs_context {
-  explicit Context(Session& of) : verbs_context{}, session(of) {}
+  explicit Context(Session& of);
+
+  /// From now on, the calls that verbs.h makes through it fail.
+  void close();
 
   Session& session;
   EventQueue<ibv_async_event> events;
   FileDescriptor command_file;
+  bool is_closed = false;
 };
 
 struct Pd : ibv_pd {
+  bool is_parent() const { return !holds.empty(); }
+
   ProtectionDomain domain;
+  Users users{};
+  /// A parent domain's, on its protection domain and thread domain.
+  std::vector<Users::Hold> holds{};
+};
+
+struct Td : ibv_td {
+  std::uint32_t handle;
+  Users users{};
+};
+
+struct Dm : ibv_dm {
+  std::vector<std::uint8_t> bytes;
   Users users{};
 };
 
@@ -93,7 +107,15 @@ struct Mr : ibv_mr {
   MemoryRegion region;
   unsigned access;
   Users::Hold pd_hold;
+  /// Null for device memory.
   RegisteredPages::Hold pages;
+  Users::Hold dm_hold{};
+};
+
+/// Memory that is about to be registered.
+struct RegionMemory {
+  MutableBytes bytes{};
+  RegisteredPages::Hold pages{};
 };
 
 struct Mw : ibv_mw {
@@ -122,6 +144,10 @@ struct Cq : ibv_cq_ex {
   CompletionQueue queue;
   Placement placement;
   ReplyWait reply_wait;
+  /// Only under `--strict`.
+  StrictMode* strict = nullptr;
+  CompletionDelay delay;
+  Users::Hold parent_hold;
   Users users;
   EventCounts async_events;
   EventCounts channel_events;
@@ -150,6 +176,8 @@ struct Qp : ibv_qp_ex {
 
   QueuePair pair;
   const std::atomic<ShardIndex> shard;
+  /// Only under `--strict`.
+  StrictMode* strict = nullptr;
   Slots send_slots;
   /// Unused with an SRQ.
   Slots receive_slots;
@@ -177,46 +205,23 @@ inline Qp& own(ibv_qp* qp) { return own(reinterpret_cast<ibv_qp_ex*>(qp)); }
 
 inline Session& session_of(ibv_context* context) { return own(context).session; }
 
-/// Owns the objects of one kind, by their handle.
-template <typename T>
-class Pool {
- public:
-  void require_room(std::size_t limit) const {
-    require(objects_.size() < limit, "the limit that ibv_query_device gives is reached; destroy some", ENOMEM);
-  }
-  T& add(std::uint32_t handle, std::unique_ptr<T> object) { return *(objects_[handle] = std::move(object)); }
-  T* find(std::uint32_t handle) const {
-    const auto found = objects_.find(handle);
-    return found != objects_.end() ? found->second.get() : nullptr;
-  }
-  void for_each(auto&& visit) const {
-    for (const auto& [handle, object] : objects_) visit(*object);
-  }
-  std::size_t size() const { return objects_.size(); }
-  void remove(std::uint32_t handle) { objects_.erase(handle); }
-  void remove_if(auto&& is_chosen) {
-    std::erase_if(objects_, [&](const auto& entry) { return is_chosen(*entry.second); });
-  }
-  /// For kinds that have no number of their own.
-  std::uint32_t fresh_handle() {
-    while (objects_.contains(++last_handle_)) continue;
-    return last_handle_;
-  }
-
- private:
-  std::unordered_map<std::uint32_t, std::unique_ptr<T>> objects_;
-  std::uint32_t last_handle_ = 0;
-};
-
 struct Objects {
+  explicit Objects(Session& session) : closed(session) { closed.close(); }
+
+  /// Destroyed objects point to it.
+  Context closed;
   std::vector<std::unique_ptr<Context>> contexts;
-  Pool<Pd> pds;
-  Pool<Mr> mrs;
-  Pool<Mw> mws;
-  Pool<Ah> ahs;
-  Pool<Cq> cqs;
-  Pool<Srq> srqs;
-  Pool<Qp> qps;
+  /// The last few, so that a call on one fails and does not crash.
+  std::deque<std::unique_ptr<Context>> closed_contexts;
+  Pool<Pd, ibv_pd> pds{closed.context};
+  Pool<Td, ibv_td> tds{closed.context};
+  Pool<Dm, ibv_dm> dms{closed.context};
+  Pool<Mr, ibv_mr> mrs{closed.context};
+  Pool<Mw, ibv_mw> mws{closed.context};
+  Pool<Ah, ibv_ah> ahs{closed.context};
+  Pool<Cq, ibv_cq_ex> cqs{closed.context};
+  Pool<Srq, ibv_srq> srqs{closed.context};
+  Pool<Qp, ibv_qp_ex> qps{closed.context};
   /// When each QP number was last given up.
   std::unordered_map<std::uint32_t, Time> qps_freed_at;
   std::size_t memberships = 0;
@@ -227,6 +232,8 @@ struct Objects {
 // These need the session's lock.
 ibv_context* open_context(Session& session);
 ibv_pd* new_domain(ibv_context* context);
+/// Its `addr` and `length` are left for the caller.
+Mr& add_region(Session& session, ibv_pd* pd, RegionMemory memory, std::uint64_t iova, unsigned access);
 /// Chooses the number, and so the shard, of a QP that is about to be made, and brings its queues there.
 std::uint32_t place_qp(Session& session, Cq& send_cq, Cq& receive_cq, Srq* srq);
 void leave_channel(Cq& cq);
@@ -234,9 +241,12 @@ void leave_channel(Cq& cq);
 void discard_work(Qp& qp, bool held_receive);
 
 // The calls that verbs.h makes through a context's or a QP's pointers.
+void add_domain_calls(Context& context);
 void add_memory_calls(Context& context);
+void add_device_memory_calls(Context& context);
 void add_cq_calls(Context& context);
 void add_qp_calls(Context& context);
+void add_qp_state_calls(Context& context);
 void add_post_calls(Context& context);
 void add_batch_calls(Qp& qp);
 

@@ -2,14 +2,16 @@
 
 #include <sys/mman.h>
 
+#include <uroce/base/valgrind.hpp>
+
 #include "call.hpp"
 
 namespace uroce::verbs {
 namespace {
 
 bool is_mapped(std::uintptr_t start, std::size_t size) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  return msync(reinterpret_cast<void*>(start), size, MS_ASYNC) == 0 || errno != ENOMEM;
+  void* const first = reinterpret_cast<void*>(start);  // NOLINT(performance-no-int-to-ptr)
+  return unseen_by_valgrind([&] { return msync(first, size, MS_ASYNC); }) == 0 || errno != ENOMEM;
 }
 
 }  // namespace
@@ -26,10 +28,17 @@ void PageWatch::lock() { taken_locks_ = mutex_.lock_missing(); }
 
 void PageWatch::unlock() { mutex_.unlock(std::exchange(taken_locks_, 0)); }
 
+void PageWatch::on_changed(const memory::ChangedPages& change) {
+  OnDemandPages::all().drop({change.start, change.end});
+  if (RegisteredPages::all().overlaps({change.start, change.end})) keys_.on_pages_changed(change);
+}
+
 void PageWatch::find_unmapped_pages() {
   const NoCancellation uninterrupted;
+  OnDemandPages::all().drop({0, UINTPTR_MAX});
   const std::size_t page = getpagesize();
   objects_.mrs.for_each([&](const Mr& mr) {
+    if (!mr.pages || (mr.access & IBV_ACCESS_ON_DEMAND) != 0) return;
     const auto [first, end] = *mr.pages;
     if (is_mapped(first, end - first)) return;
     for (std::uintptr_t at = first; at < end; at += page) {

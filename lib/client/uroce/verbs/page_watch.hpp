@@ -2,6 +2,7 @@
 
 #include "device_lock.hpp"
 #include "objects.hpp"
+#include "on_demand_pages.hpp"
 #include "page_observer.hpp"
 
 namespace uroce::verbs {
@@ -17,10 +18,12 @@ class PageWatch final : public PageObserver, Pinned {
   /// For a forked child, where the mutex stays locked.
   static void stop();
 
-  bool is_registered(PageRange range) const override { return RegisteredPages::all().overlaps(range); }
+  bool is_registered(PageRange range) const override {
+    return RegisteredPages::all().overlaps(range) || OnDemandPages::all().overlaps(range);
+  }
   void lock() override;
   void unlock() override;
-  void on_changed(const memory::ChangedPages& change) override { keys_.on_pages_changed(change); }
+  void on_changed(const memory::ChangedPages& change) override;
   void find_unmapped_pages() override;
 
  private:

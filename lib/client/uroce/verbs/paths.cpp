@@ -84,16 +84,18 @@ extern "C" {
 
 ibv_ah* ibv_create_ah(ibv_pd* pd, ibv_ah_attr* attr) {
   return create(session_of(pd->context), [&](Session& session) -> ibv_ah* {
+    const Users::Hold domain = session.objects().pds.live(pd).users.hold();
     const AddressHandle address(path_for(session, *attr));
-    Pool<Ah>& pool = session.objects().ahs;
+    auto& pool = session.objects().ahs;
     pool.require_room(max_objects);
     const ibv_ah shown{pd->context, pd, pool.fresh_handle()};
-    return &pool.add(shown.handle, std::make_unique<Ah>(shown, address, own(pd).users.hold()));
+    return &pool.add(shown.handle, std::make_unique<Ah>(shown, address, domain));
   });
 }
 
 int ibv_destroy_ah(ibv_ah* ah) {
-  return locked(session_of(ah->context), [&](Session& session) { session.objects().ahs.remove(ah->handle); });
+  return locked(session_of(ah->context),
+                [&](Session& session) { session.objects().ahs.remove(session.objects().ahs.to_destroy(ah).handle); });
 }
 
 int ibv_init_ah_from_wc(ibv_context* context, std::uint8_t port_num, ibv_wc* wc, ibv_grh* grh, ibv_ah_attr* ah_attr) {

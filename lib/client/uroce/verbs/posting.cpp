@@ -25,10 +25,8 @@ class Translation {
         Opcode::write,       Opcode::write_with_immediate, Opcode::send,      Opcode::send_with_immediate,
         Opcode::read,        Opcode::compare_swap,         Opcode::fetch_add, Opcode::local_invalidate,
         Opcode::bind_window, Opcode::send_with_invalidate};
-    constexpr unsigned known_flags = IBV_SEND_FENCE | IBV_SEND_SIGNALED | IBV_SEND_SOLICITED | IBV_SEND_INLINE;
     const auto code = static_cast<unsigned>(wr.opcode);
-    if ((code >= opcodes.size() && code != IBV_WR_ATOMIC_WRITE) || (wr.send_flags & ~known_flags) != 0)
-      return PostResult::unsupported;
+    if (code >= opcodes.size() && code != IBV_WR_ATOMIC_WRITE) return PostResult::unsupported;
     if (sges_of(wr).size() > limits::max_sges) return PostResult::too_many_sges;
     request_ = {.id = wr.wr_id,
                 .opcode = code < opcodes.size() ? opcodes[code] : Opcode::atomic_write,
@@ -39,7 +37,7 @@ class Translation {
                 .immediate = be32toh(wr.imm_data),
                 .invalidate = wr.invalidate_rkey};
     if (qp.qp_base.qp_type == IBV_QPT_UD && request_.opcode <= Opcode::send_with_immediate) {
-      if (wr.wr.ud.ah == nullptr || wr.wr.ud.ah->pd != qp.qp_base.pd) return PostResult::bad_target;
+      if (wr.wr.ud.ah == nullptr || own(wr.wr.ud.ah->context).is_closed) return PostResult::bad_target;
       request_.target = {&own(wr.wr.ud.ah).address, wr.wr.ud.remote_qpn, wr.wr.ud.remote_qkey};
     }
     if (request_.opcode > Opcode::read) return read_special(wr);
@@ -90,14 +88,24 @@ class Translation {
   std::array<std::uint8_t, limits::max_inline_bytes> inline_bytes_;
 };
 
+/// A ConnectX says of a send that is too large for its WQE that there is no room, but not of such a receive.
+int errno_for(PostResult result, bool is_send) {
+  const bool is_too_large = result == PostResult::too_many_sges || result == PostResult::inline_too_long;
+  return result == PostResult::queue_full || (is_send && is_too_large) ? ENOMEM : EINVAL;
+}
+
 /// No exception, because some programs post until a queue is full.
-int error_for(PostResult result, int earlier, const char* call) {
+int error_for(PostResult result, bool is_send, int earlier, const char* call) {
   if (earlier != 0 || result == PostResult::ok) return earlier;
-  return fail_with(result == PostResult::queue_full ? ENOMEM : EINVAL, describe(result), call);
+  return fail_with(errno_for(result, is_send), describe(result), call);
 }
 
 PostResult post_in_slot(Qp& qp, const SendRequest& request) {
-  return qp.send_slots.take_for([&] { return qp.pair.try_post_send(request); });
+  return qp.send_slots.take_for([&] {
+    if (qp.strict != nullptr) [[unlikely]]
+      return qp.strict->hold(qp, request);
+    return qp.pair.try_post_send(request);
+  });
 }
 
 /// Runs `post`, which returns the last request that it posted or null, and sends what it can.
@@ -131,7 +139,7 @@ int post_and_transmit(Qp& qp, auto&& post, const char* call) {
   };
   const int error = post_and_transmit(own(qp), post, "ibv_post_send");
   if (wr != nullptr && bad_wr != nullptr) *bad_wr = wr;
-  return error_for(result, error, "ibv_post_send");
+  return error_for(result, true, error, "ibv_post_send");
 }
 
 int post_receives(ibv_context* context, const std::atomic<ShardIndex>& shard, ibv_recv_wr* wr, ibv_recv_wr** bad_wr,
@@ -142,12 +150,11 @@ int post_receives(ibv_context* context, const std::atomic<ShardIndex>& shard, ib
     session.deliver(shard);
   });
   if (wr != nullptr && bad_wr != nullptr) *bad_wr = wr;
-  return error_for(result, error, call);
+  return error_for(result, false, error, call);
 }
 
 [[gnu::flatten]] int post_recv(ibv_qp* qp, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
   const auto post = [&](const ReceiveRequest& request) {
-    if (qp->srq != nullptr) return PostResult::unsupported;
     return own(qp).receive_slots.take_for([&] { return own(qp).pair.try_post_receive(request); });
   };
   return post_receives(qp->context, own(qp).shard, wr, bad_wr, post, "ibv_post_recv");
@@ -191,7 +198,7 @@ int bind_mw(ibv_qp* qp, ibv_mw* mw, ibv_mw_bind* asked) {
     return result == PostResult::ok && !requests.empty() ? &requests.back() : nullptr;
   };
   const int error = post_and_transmit(qp, post, "posting");
-  return error_for(result, error, "posting");
+  return error_for(result, true, error, "posting");
 }
 
 void add_post_calls(Context& context) {

@@ -38,6 +38,18 @@ void ask_for_short_slice() {
   syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
+/// glibc keeps only a pointer into the middle of a thread's table of TLS blocks, so valgrind calls the table of a
+/// thread that outlives `main` possibly lost. This is where that table starts.
+const void* start_of_tls_table() {
+#if defined(__x86_64__)
+  return static_cast<const char* const*>(__builtin_thread_pointer())[1] - 2 * sizeof(void*);
+#elif defined(__aarch64__)
+  return static_cast<const char* const*>(__builtin_thread_pointer())[0] - 2 * sizeof(void*);
+#else
+  return nullptr;
+#endif
+}
+
 Duration tick_for(const YieldPolicy& policy) { return policy.is_crowded() ? crowded_tick : usual_tick; }
 
 }  // namespace
@@ -175,6 +187,7 @@ void ProgressThread::run() {
     AnnotateIgnoreWritesBegin(__FILE_NAME__, __LINE__);
   }
   for (Time due{};;) {
+    tls_table_ = start_of_tls_table();
     const bool was_woken = attachment_.sleep(due - Attachment::clock());
     // Judged first, because taking a lock would stop the program.
     unsigned polling = 0;

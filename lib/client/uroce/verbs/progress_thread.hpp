@@ -94,6 +94,8 @@ class ProgressThread : Pinned {
   Attachment& attachment_;
   DeviceLock& lock_;
   Client& client_;
+  /// Only for valgrind to find.
+  const void* tls_table_ = nullptr;
   std::multimap<Time, std::function<void()>> timers_;
   std::atomic<Time> timers_due_ = never;
   /// By leader.

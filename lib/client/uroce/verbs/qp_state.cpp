@@ -11,9 +11,9 @@ constexpr std::uint8_t shortest_timeout = 16;
 
 void check_port_attributes(const Qp& qp, const ibv_qp_attr& attr, int mask) {
   const auto has = [&](int bits) { return (mask & bits) != 0; };
-  require(!has(IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE | IBV_QP_CAP | IBV_QP_RATE_LIMIT),
-          "alternate paths, resizing and rate limits are not supported", EOPNOTSUPP);
-  require(!has(~((IBV_QP_DEST_QPN << 1) - 1)), "a bit of the mask is unknown");
+  require(!has(IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE | IBV_QP_CAP), "alternate paths and resizing are not supported",
+          EOPNOTSUPP);
+  require(!has(~(((IBV_QP_DEST_QPN << 1) - 1) | IBV_QP_RATE_LIMIT)), "a bit of the mask is unknown");
   const auto from = static_cast<unsigned>(qp.pair.state());
   const unsigned to = has(IBV_QP_STATE) ? load<unsigned>(reinterpret_cast<const std::uint8_t*>(&attr.qp_state)) : from;
   check_range("qp_state", to, IBV_QPS_RESET, IBV_QPS_ERR);
@@ -51,6 +51,8 @@ QpChange change_for(Session& session, const ibv_qp_attr& attr, int mask) {
     change.timeout = attr.timeout == 0 ? 0 : std::max(attr.timeout, shortest_timeout);
     change.adaptive_retransmit = true;
   }
+  if (has(IBV_QP_RATE_LIMIT))
+    change.rate_limit = 1000.0 * check_range("rate_limit", attr.rate_limit, 0, port_kilobits_per_second);
   if (has(IBV_QP_AV)) change.path = path_for(session, attr.ah_attr);
   return change;
 }
@@ -60,6 +62,7 @@ void remember(ibv_qp_attr& shown, const ibv_qp_attr& attr, int mask) {
     if ((mask & bit) != 0) shown.*field = attr.*field;
   };
   keep(IBV_QP_ACCESS_FLAGS, &ibv_qp_attr::qp_access_flags);
+  keep(IBV_QP_RATE_LIMIT, &ibv_qp_attr::rate_limit);
   keep(IBV_QP_PORT, &ibv_qp_attr::port_num);
   keep(IBV_QP_AV, &ibv_qp_attr::ah_attr);
   keep(IBV_QP_TIMEOUT, &ibv_qp_attr::timeout);
@@ -69,13 +72,22 @@ void remember(ibv_qp_attr& shown, const ibv_qp_attr& attr, int mask) {
   keep(IBV_QP_EN_SQD_ASYNC_NOTIFY, &ibv_qp_attr::en_sqd_async_notify);
 }
 
+int modify_qp_rate_limit(ibv_qp* qp, ibv_qp_rate_limit_attr* asked) {
+  if (asked->comp_mask != 0) return fail_with(EINVAL, "a bit of comp_mask is unknown", __func__);
+  ibv_qp_attr attr{};
+  attr.rate_limit = asked->rate_limit;
+  return ibv_modify_qp(qp, &attr, IBV_QP_RATE_LIMIT);
+}
+
 }  // namespace
+
+void add_qp_state_calls(Context& context) { context.modify_qp_rate_limit = modify_qp_rate_limit; }
 
 extern "C" {
 
 int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   return attempt(session_of(qp->context), [&](Session& session) {
-    Qp& changed = own(qp);
+    Qp& changed = session.objects().qps.live(qp);
     check_port_attributes(changed, *attr, attr_mask);
     const QpChange change = change_for(session, *attr, attr_mask);
     if (change.state != QpState::error && change.state != QpState::reset) session.require_daemon();
@@ -87,6 +99,7 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
       session.join(changed.shard, attach::shard_of(peer));
     remember(changed.shown, *attr, attr_mask);
     qp->state = static_cast<ibv_qp_state>(changed.pair.state());
+    if (changed.strict != nullptr && change.state == QpState::error) changed.strict->flush(changed);
     if (change.state != QpState::reset) return;
     const ibv_qp_cap cap = changed.shown.cap;
     changed.shown = {};
@@ -96,8 +109,8 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
 }
 
 int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/, ibv_qp_init_attr* init_attr) {
-  return locked(session_of(qp->context), [&](Session&) {
-    const QueuePair& pair = own(qp).pair;
+  return locked(session_of(qp->context), [&](Session& session) {
+    const QueuePair& pair = session.objects().qps.live(qp).pair;
     const QpAttributes& in_force = pair.attributes();
     *attr = own(qp).shown;
     attr->qp_state = attr->cur_qp_state = qp->state = static_cast<ibv_qp_state>(pair.state());

@@ -1,4 +1,4 @@
-// What the device says of itself. None of it changes, so it needs no lock.
+// What the device says of itself.
 #include "query.hpp"
 
 #include "call.hpp"
@@ -6,8 +6,8 @@
 namespace uroce::verbs {
 namespace {
 
-/// Not assigned to anybody.
-constexpr std::uint32_t no_vendor = 0xFFFFFF;
+/// perftest chooses by this alone, so it is no vendor's part that perftest knows.
+constexpr std::uint32_t part_id = 4791;
 
 void require_port(std::uint32_t port) { require(port == only_port, "the device has only port 1"); }
 
@@ -17,9 +17,12 @@ ibv_device_attr device_attributes(const Session& session) {
   device.node_guid = device.sys_image_guid = htobe64(session.port().mac.eui64());
   device.max_mr_size = UINT64_MAX;
   device.page_size_cap = ~std::uint64_t{0xFFF};
-  device.vendor_id = no_vendor;
+  device.vendor_id = vendor_id;
+  device.vendor_part_id = part_id;
+  device.hw_ver = 1;
   device.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
-                            IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B;
+                            IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B |
+                            IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR;
   device.max_qp = session.max_qps();
   device.max_qp_wr = device.max_srq_wr = max_work_requests;
   device.max_sge = device.max_sge_rd = device.max_srq_sge = limits::max_sges;
@@ -53,6 +56,11 @@ ibv_port_attr port_attributes(Session& session) {
   port.active_speed = 32;
   port.link_layer = IBV_LINK_LAYER_ETHERNET;
   port.flags = IBV_QPF_GRH_REQUIRED;
+  for_each_shard_in(session.attachment().shards(), [&](ShardIndex shard) {
+    const Counters& counters = session.attachment().shard(shard).device().counters();
+    port.bad_pkey_cntr += counters.dropped(Drop::wrong_pkey);
+    port.qkey_viol_cntr += counters.dropped(Drop::wrong_qkey);
+  });
   return port;
 }
 
@@ -76,6 +84,14 @@ int query_device_ex(ibv_context* context, const ibv_query_device_ex_input* /*inp
   extended.orig_attr = device_attributes(session_of(context));
   extended.device_cap_flags_ex = extended.orig_attr.device_cap_flags;
   extended.phys_port_cnt_ex = 1;
+  extended.max_dm_size = max_device_memory;
+  extended.packet_pacing_caps = {1, port_kilobits_per_second, 1 << IBV_QPT_RC | 1 << IBV_QPT_UC | 1 << IBV_QPT_UD};
+  if (can_populate_pages()) {
+    constexpr std::uint32_t messages = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV;
+    constexpr std::uint32_t unreliable = messages | IBV_ODP_SUPPORT_WRITE;
+    constexpr std::uint32_t reliable = unreliable | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC;
+    extended.odp_caps = {IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT, {reliable, unreliable, messages}};
+  }
   copy_out(extended, attributes, size);
   return 0;
 }

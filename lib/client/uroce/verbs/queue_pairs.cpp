@@ -1,5 +1,6 @@
 // Making and destroying QPs, and their multicast groups.
 #include "call.hpp"
+#include "capacities.hpp"
 #include "query.hpp"
 
 namespace uroce::verbs {
@@ -20,18 +21,6 @@ std::pair<QpType, std::uint64_t> type_and_operations(ibv_qp_type type) {
   return {QpType::ud, datagram_operations};
 }
 
-ibv_qp_cap granted_capacity(ibv_qp_cap cap, bool has_srq) {
-  if (has_srq) cap.max_recv_wr = cap.max_recv_sge = 0;
-  check_range("max_send_wr", cap.max_send_wr, 0, max_work_requests);
-  check_range("max_recv_wr", cap.max_recv_wr, 0, max_work_requests);
-  check_range("max_send_sge", cap.max_send_sge, 0, limits::max_sges);
-  check_range("max_recv_sge", cap.max_recv_sge, 0, limits::max_sges);
-  check_range("max_inline_data", cap.max_inline_data, 0, limits::max_inline_bytes);
-  cap.max_send_sge = std::max(cap.max_send_sge, 1U);
-  if (!has_srq) cap.max_recv_sge = std::max(cap.max_recv_sge, 1U);
-  return cap;
-}
-
 void check_extensions(const ibv_qp_init_attr_ex& asked, std::uint64_t operations) {
   constexpr std::uint32_t known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS | IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
   require((asked.comp_mask & ~known) == 0, "XRC, TSO and receive hashing are not supported", EOPNOTSUPP);
@@ -43,11 +32,15 @@ void check_extensions(const ibv_qp_init_attr_ex& asked, std::uint64_t operations
 }
 
 ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* asked) {
-  return create(session_of(context), [&](Session& session) -> ibv_qp* {
-    const ibv_qp_cap cap = granted_capacity(asked->cap, asked->srq != nullptr);
+  return create_on(context, [&](Session& session) -> ibv_qp* {
     const auto [type, operations] = type_and_operations(asked->qp_type);
     check_extensions(*asked, operations);
+    const bool has_batches = (asked->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0;
+    const ibv_qp_cap cap = granted_capacity(*asked, has_batches ? asked->send_ops_flags : operations);
     require(asked->send_cq != nullptr && asked->recv_cq != nullptr, "a QP needs a CQ for sends and one for receives");
+    session.objects().pds.live(asked->pd);
+    for (const ibv_cq* cq : {asked->send_cq, asked->recv_cq}) session.objects().cqs.live(cq);
+    if (asked->srq != nullptr) session.objects().srqs.live(asked->srq);
     require(asked->pd->context == context && asked->send_cq->context == context && asked->recv_cq->context == context &&
                 (asked->srq == nullptr || asked->srq->context == context),
             "a QP's domain, CQs and SRQ must all be of one context");
@@ -73,7 +66,8 @@ ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* asked) {
     qp->signals_all = asked->sq_sig_all != 0;
     qp->holds = {own(asked->pd).users.hold(), own(asked->send_cq).users.hold(), own(asked->recv_cq).users.hold()};
     if (asked->srq != nullptr) qp->holds.push_back(own(asked->srq).users.hold());
-    if ((asked->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS) != 0) {
+    qp->strict = session.strict();
+    if (has_batches) {
       qp->batch = std::make_unique<SendBatch>(asked->send_ops_flags);
       add_batch_calls(*qp);
     }
@@ -110,11 +104,12 @@ ibv_qp* ibv_create_qp(ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
   return qp;
 }
 
-ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* qp) { return own(qp).batch ? &own(qp) : nullptr; }
+ibv_qp_ex* ibv_qp_to_qp_ex(ibv_qp* qp) { return !own(qp->context).is_closed && own(qp).batch ? &own(qp) : nullptr; }
 
 int ibv_destroy_qp(ibv_qp* qp) {
   return attempt(session_of(qp->context), [&](Session& session) {
-    require(own(qp).groups.empty(), "the QP is still attached to a multicast group", EBUSY);
+    require(session.objects().qps.to_destroy(qp).groups.empty(), "the QP is still attached to a multicast group",
+            EBUSY);
     session.retire(qp->context, qp, own(qp).async_events);
     discard_work(own(qp), own(qp).pair.holds_receive());
     session.objects().qps_freed_at[qp->qp_num] = Attachment::clock();
@@ -126,7 +121,7 @@ int ibv_attach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t /*lid*/) {
   return attempt(session_of(qp->context), [&](Session& session) {
     std::size_t& memberships = session.objects().memberships;
     require(memberships < max_memberships, "max_total_mcast_qp_attach is reached", ENOMEM);
-    own(qp).pair.attach(address_of(*gid));
+    session.objects().qps.live(qp).pair.attach(address_of(*gid));
     if (own(qp).groups.insert(address_of(*gid)).second) ++memberships;
     session.wait_for_daemon();
   });
@@ -134,8 +129,26 @@ int ibv_attach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t /*lid*/) {
 
 int ibv_detach_mcast(ibv_qp* qp, const ibv_gid* gid, std::uint16_t /*lid*/) {
   return locked(session_of(qp->context), [&](Session& session) {
-    own(qp).pair.detach(address_of(*gid));
+    session.objects().qps.live(qp).pair.detach(address_of(*gid));
     session.objects().memberships -= own(qp).groups.erase(address_of(*gid));
+  });
+}
+
+/// The device has no options to negotiate.
+int ibv_query_ece(ibv_qp* qp, ibv_ece* ece) {
+  return locked(session_of(qp->context), [&](Session& session) {
+    session.objects().qps.live(qp);
+    *ece = {vendor_id, 0, 0};
+  });
+}
+
+/// It answers with the options that it accepts.
+int ibv_set_ece(ibv_qp* qp, ibv_ece* ece) {
+  return locked(session_of(qp->context), [&](Session& session) {
+    session.objects().qps.live(qp);
+    require(ece->vendor_id != 0, "the peer sent no options", EOPNOTSUPP);
+    require(ece->vendor_id == vendor_id && ece->comp_mask == 0, "the options are another vendor's");
+    ece->options = 0;
   });
 }
 

@@ -7,16 +7,26 @@
 
 namespace uroce::verbs {
 
+PageRange pages_of(Bytes bytes) {
+  const auto start = reinterpret_cast<std::uintptr_t>(bytes.data());
+  const std::uintptr_t mask = getpagesize() - 1;
+  return bytes.empty() ? PageRange{} : PageRange{start & ~mask, (start + bytes.size() + mask) & ~mask};
+}
+
+bool populate_pages(PageRange range, bool writes) {
+  void* const start = reinterpret_cast<void*>(range.start);  // NOLINT(performance-no-int-to-ptr)
+  return madvise(start, range.end - range.start, writes ? MADV_POPULATE_WRITE : MADV_POPULATE_READ) == 0;
+}
+
+bool can_populate_pages() { return populate_pages({}, false); }
+
 RegisteredPages& RegisteredPages::all() {
   static constinit RegisteredPages pages;
   return pages;
 }
 
 RegisteredPages::Hold RegisteredPages::add(Bytes region) {
-  const auto start = reinterpret_cast<std::uintptr_t>(region.data());
-  const std::uintptr_t mask = getpagesize() - 1;
-  const PageRange range =
-      region.empty() ? PageRange{} : PageRange{start & ~mask, (start + region.size() + mask) & ~mask};
+  const PageRange range = pages_of(region);
   make_tables(range);
   auto* const held = new PageRange(range);
   count(range, 1);

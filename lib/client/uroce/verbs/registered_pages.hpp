@@ -11,6 +11,13 @@
 
 namespace uroce::verbs {
 
+/// The pages that hold any of the bytes.
+PageRange pages_of(Bytes bytes);
+/// Faults the pages in. False unless they are all mapped, with the right that is needed.
+bool populate_pages(PageRange range, bool writes);
+/// Linux before 5.14 cannot.
+bool can_populate_pages();
+
 /// Counts the regions on each page, so that `free` and `munmap` can tell with no lock that they need none.
 class RegisteredPages : Pinned {
  public:

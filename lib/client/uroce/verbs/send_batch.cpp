@@ -35,7 +35,7 @@ ibv_send_wr* request_without_data(SendBatch& batch) {
 void set_sge_list(ibv_qp_ex* qp, std::size_t count, const ibv_sge* list) {
   SendBatch& batch = batch_of(qp);
   ibv_send_wr* wr = request_without_data(batch);
-  if (count > limits::max_sges) batch.error = fail_with(EINVAL, describe(PostResult::too_many_sges), "ibv_wr_complete");
+  if (count > limits::max_sges) batch.error = fail_with(ENOMEM, describe(PostResult::too_many_sges), "ibv_wr_complete");
   if (wr == nullptr || count > limits::max_sges) return;
   wr->num_sge = static_cast<int>(count);
   batch.sges.insert(batch.sges.end(), list, list + count);
@@ -48,7 +48,7 @@ void set_inline_data_list(ibv_qp_ex* qp, std::size_t count, const ibv_data_buf* 
   ibv_sge staged{batch.inline_bytes.size(), 0, 0};
   for (const ibv_data_buf& buffer : std::span(list, count)) {
     if (buffer.length > limits::max_inline_bytes - staged.length) {
-      batch.error = fail_with(EINVAL, describe(PostResult::inline_too_long), "ibv_wr_complete");
+      batch.error = fail_with(ENOMEM, describe(PostResult::inline_too_long), "ibv_wr_complete");
       return;
     }
     const auto* bytes = static_cast<const std::uint8_t*>(buffer.addr);

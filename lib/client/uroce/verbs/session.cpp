@@ -25,6 +25,11 @@ bool is_verbose() {
   return verbose;
 }
 
+bool is_strict() {
+  static const bool strict = std::getenv(attach::variable::strict) != nullptr;
+  return strict;
+}
+
 EventCounts* counts_named_by(const ibv_async_event& event) {
   if (event.event_type == IBV_EVENT_DEVICE_FATAL) return nullptr;
   if (event.event_type == IBV_EVENT_CQ_ERR) return &own(event.element.cq).async_events;
@@ -34,6 +39,10 @@ EventCounts* counts_named_by(const ibv_async_event& event) {
 
 Session::Session() : predecessor_(newest_session) {
   attachment_.take_over([this](const control::Notice& notice) { on_notice(notice); });
+  if (is_strict()) {
+    strict_ = std::make_unique<StrictMode>(*this);
+    join_all_shards();
+  }
   progress_.start();
 }
 
@@ -81,6 +90,10 @@ void Session::join(ShardIndex one, ShardIndex other) {
   const bool were_apart = !mutex_.are_joined(one, other);
   mutex_.join(one, other);
   if (were_apart) progress_.look_again();
+}
+
+void Session::join_all_shards() {
+  for (ShardIndex shard = 1; shard < attach::shard_count; ++shard) join(0, shard);
 }
 
 void Session::split() {

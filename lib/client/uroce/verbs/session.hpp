@@ -8,6 +8,7 @@
 #include "objects.hpp"
 #include "page_watch.hpp"
 #include "progress_thread.hpp"
+#include "strict_mode.hpp"
 
 namespace uroce::verbs {
 
@@ -25,6 +26,8 @@ class Session final : ProgressThread::Client, Pinned {
   DeviceLock& mutex() { return mutex_; }
   ProgressThread& progress() { return progress_; }
   PageWatch& page_watch() { return page_watch_; }
+  /// Null unless `is_strict()`.
+  StrictMode* strict() { return strict_.get(); }
   Objects& objects() { return objects_; }
   Attachment& attachment() { return attachment_; }
   Device& device() { return attachment_.device(); }
@@ -45,6 +48,7 @@ class Session final : ProgressThread::Client, Pinned {
 
   /// The two shards share a lock from now on.
   void join(ShardIndex one, ShardIndex other);
+  void join_all_shards();
   /// Lets threads use different groups of shards at once. It takes the locks itself.
   [[gnu::noinline]] void split();
 
@@ -76,7 +80,7 @@ class Session final : ProgressThread::Client, Pinned {
   std::atomic<unsigned> waiters_ = 0;
   std::condition_variable_any changed_;
   Attachment attachment_;
-  Objects objects_;
+  Objects objects_{*this};
   std::map<control::Handle, OnNotice> handlers_;
   std::uint32_t last_handle_ = 0;
   bool is_inherited_ = false;
@@ -84,10 +88,12 @@ class Session final : ProgressThread::Client, Pinned {
   [[maybe_unused]] Session* predecessor_;
   PageWatch page_watch_{mutex_, objects_, device().engine().environment().keys};
   ProgressThread progress_{attachment_, mutex_, *this};
+  std::unique_ptr<StrictMode> strict_;
 };
 
 /// Whether `uroce run --verbose` asked for the causes of failures and drops.
 bool is_verbose();
+bool is_strict();
 /// Of the object that an event names, or null.
 EventCounts* counts_named_by(const ibv_async_event& event);
 

@@ -1,28 +1,28 @@
 #include "call.hpp"
+#include "capacities.hpp"
 
 namespace uroce::verbs {
 extern "C" {
 
 ibv_srq* ibv_create_srq(ibv_pd* pd, ibv_srq_init_attr* srq_init_attr) {
   return create(session_of(pd->context), [&](Session& session) -> ibv_srq* {
-    ibv_srq_attr& asked = srq_init_attr->attr;
+    const Pd& domain = session.objects().pds.live(pd);
     session.objects().srqs.require_room(max_objects);
-    const std::uint32_t sges = std::max(asked.max_sge, 1U);
-    SharedReceiveQueue queue(own(pd).domain, check_range("max_wr", asked.max_wr, 1, max_work_requests), sges);
-    asked.max_sge = sges;
+    const ibv_srq_attr granted = srq_init_attr->attr = granted_capacity(srq_init_attr->attr);
+    SharedReceiveQueue queue(domain.domain, granted.max_wr, granted.max_sge);
     ibv_srq shown{};
     shown.context = pd->context;
     shown.srq_context = srq_init_attr->srq_context;
     shown.pd = pd;
     shown.handle = queue.id();
-    return &session.objects().srqs.add(shown.handle,
-                                       std::make_unique<Srq>(shown, std::move(queue), sges, own(pd).users.hold()));
+    return &session.objects().srqs.add(
+        shown.handle, std::make_unique<Srq>(shown, std::move(queue), granted.max_sge, domain.users.hold()));
   });
 }
 
 int ibv_modify_srq(ibv_srq* srq, ibv_srq_attr* srq_attr, int srq_attr_mask) {
-  return locked(session_of(srq->context), [&](Session&) {
-    SharedReceiveQueue& queue = own(srq).queue;
+  return locked(session_of(srq->context), [&](Session& session) {
+    SharedReceiveQueue& queue = session.objects().srqs.live(srq).queue;
     require((srq_attr_mask & ~(IBV_SRQ_MAX_WR | IBV_SRQ_LIMIT)) == 0, "a bit of the mask is unknown");
     const std::uint32_t depth = (srq_attr_mask & IBV_SRQ_MAX_WR) != 0 ? srq_attr->max_wr : queue.depth();
     const std::uint32_t limit = (srq_attr_mask & IBV_SRQ_LIMIT) != 0 ? srq_attr->srq_limit : queue.limit();
@@ -35,13 +35,15 @@ int ibv_modify_srq(ibv_srq* srq, ibv_srq_attr* srq_attr, int srq_attr_mask) {
 }
 
 int ibv_query_srq(ibv_srq* srq, ibv_srq_attr* srq_attr) {
-  return locked(session_of(srq->context),
-                [&](Session&) { *srq_attr = {own(srq).queue.depth(), own(srq).max_sges, own(srq).queue.limit()}; });
+  return locked(session_of(srq->context), [&](Session& session) {
+    const Srq& shared = session.objects().srqs.live(srq);
+    *srq_attr = {shared.queue.depth(), shared.max_sges, shared.queue.limit()};
+  });
 }
 
 int ibv_destroy_srq(ibv_srq* srq) {
   return locked(session_of(srq->context), [&](Session& session) {
-    own(srq).users.require_none("a QP still uses the SRQ");
+    session.objects().srqs.to_destroy(srq).users.require_none("a QP still uses the SRQ");
     session.retire(srq->context, srq, own(srq).async_events);
     session.objects().srqs.remove(srq->handle);
   });

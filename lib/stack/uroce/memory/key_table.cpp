@@ -30,8 +30,8 @@ bool overlaps(const ChangedPages& pages, Bytes range) {
 }
 
 void set_changed_pages(KeyEntry& entry, std::vector<ChangedPages> pages) {
-  entry.changed_pages = std::move(pages);
-  entry.has_changed_pages = !entry.changed_pages.empty();
+  if (entry.page_in == nullptr) entry.changed_pages = std::move(pages);
+  entry.has_changed_pages = entry.page_in != nullptr || !entry.changed_pages.empty();
 }
 
 /// A change replaces earlier ones where they overlap, except that nothing undoes an unmapping.
@@ -75,6 +75,7 @@ void KeyTable::change_region(KeyEntry& region, DomainId domain, MutableBytes byt
   link(std::move(moved));
   region.access = access;
   region.bytes = bytes;
+  region.page_in = options.page_in;
   set_changed_pages(region, {});
   region.persist = options.persist;
 }
@@ -119,6 +120,7 @@ bool KeyTable::bind(const WindowBinding& binding, Accessor accessor) {
   window->qp = type2 ? accessor.qp : 0;
   window->address = zero_based ? 0 : binding.address;
   window->bytes = region->bytes.subspan(binding.address - region->address, binding.length);
+  window->page_in = region->page_in;
   set_changed_pages(*window, region->changed_pages);
   return true;
 }
@@ -142,6 +144,7 @@ void KeyTable::on_pages_changed(const ChangedPages& change) {
 
 bool KeyTable::pages_allow(const KeyEntry& entry, Bytes range, Access needed) {
   const bool writes = (needed & (remote_changes | Access::local_write)) != Access::none;
+  if (entry.page_in != nullptr) return entry.page_in(range, writes);
   return std::ranges::none_of(entry.changed_pages, [&](const ChangedPages& pages) {
     return overlaps(pages, range) && (writes || pages.state != PageState::read_only);
   });

@@ -28,6 +28,8 @@ struct RegionOptions {
   std::optional<std::uint32_t> key{};
   /// Starts making a range durable, and must not block. The reply to a persistent FLUSH waits for its ticket.
   std::function<void(MutableBytes, FlushTicket)> persist{};
+  /// For memory whose pages come and go. It is asked before each access, and refuses one by returning false.
+  bool (*page_in)(Bytes range, bool writes) = nullptr;
 };
 
 enum class WindowType : std::uint8_t { type1 = 1, type2 = 2 };
@@ -57,7 +59,7 @@ struct KeyEntry {
   Access access = Access::none;
   /// False for a window that is not bound.
   bool valid = true;
-  /// Whether `changed_pages` has any. It lies here because every access reads it.
+  /// Whether `changed_pages` has any, or `page_in` is set. It lies here because every access reads it.
   bool has_changed_pages = false;
   std::optional<WindowType> window{};
   /// The only QP that may use a window of type 2.
@@ -71,6 +73,7 @@ struct KeyEntry {
   /// Set while a NIC may read the region by itself.
   std::shared_ptr<void> dma_mapping{};
   std::vector<ChangedPages> changed_pages{};
+  bool (*page_in)(Bytes range, bool writes) = nullptr;
 
   bool covers(std::uint64_t start, std::uint64_t length) const {
     return start >= address && start - address <= bytes.size() && length <= bytes.size() - (start - address);
