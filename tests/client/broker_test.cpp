@@ -325,6 +325,65 @@ TEST_F(Programs, CannotMakeTheDaemonHoldTheirConnectionOpen) {
   EXPECT_FALSE(broker->has_clients());
 }
 
+TEST_F(Programs, GetNoMoreRequestsThanTheirBacklog) {
+  using enum control::Request::Kind;
+  const auto listener = attach_one();
+  const auto caller = attach_one();
+  const auto new_requests = [&] {
+    settle();
+    std::vector<control::Handle> handles;
+    while (const std::optional<Message> message = listener->next())
+      if (const auto& notice = std::get<control::Notice>(*message); notice.kind == control::Notice::Kind::requested)
+        handles.push_back(notice.handle);
+    return handles;
+  };
+  send(listener->socket, control::Request{.kind = bind, .port = 7000});
+  settle();
+  for (std::uint32_t index = 0; index < 4; ++index)
+    send(caller->socket,
+         control::Request{.kind = connect,
+                          .handle = control::Handle{index},
+                          .path = {.destination_mac = port.mac, .source = own_ip, .destination = own_ip},
+                          .port = 7000,
+                          .offer = {.qp = caller->qp() + index, .path_mtu = 1024}});
+  EXPECT_EQ(new_requests().size(), 0U);
+  send(listener->socket, control::Request{.kind = listen_on_bound, .backlog = 2});
+  const std::vector<control::Handle> first = new_requests();
+  ASSERT_EQ(first.size(), 2U);
+  // Seeing a request and refusing it free one place between them.
+  for (const auto kind : {request_seen, request_seen, reject})
+    send(listener->socket, control::Request{.kind = kind, .handle = first[0]});
+  EXPECT_EQ(new_requests().size(), 1U);
+}
+
+TEST(AddressList, KeepsEachAddressInItsSlot) {
+  const auto list_of = [](std::initializer_list<const char*> addresses) {
+    AddressList list;
+    for (const char* address : addresses) list.add(IpAddress::parse(address), IpAddress::parse(address) == own_ip);
+    return list;
+  };
+  AddressList table = list_of({"192.0.2.7", "127.0.0.1", "192.0.2.1"});
+  table.follow(list_of({"192.0.2.1", "127.0.0.1"}));
+  EXPECT_EQ(table.at(0), std::nullopt);
+  EXPECT_EQ(table.at(2), own_ip);
+  table.follow(list_of({"192.0.2.1", "192.0.2.8", "192.0.2.9", "127.0.0.1"}));
+  EXPECT_EQ(table, list_of({"192.0.2.8", "127.0.0.1", "192.0.2.1", "192.0.2.9"}));
+  EXPECT_EQ(table.source_for(far_qp.address), own_ip);
+}
+
+TEST(AddressKeeper, GivesAPortAllOfTheHostsAddressesOnlyIfItAsks) {
+  control::Interface own{.subnets = {{own_ip, 24}}};
+  control::Interface shared{.has_host_addresses = true};
+  const broker::AddressKeeper for_own(own);
+  const broker::AddressKeeper for_shared(shared);
+  EXPECT_EQ(for_own.table().at(0), own_ip);
+  for (const IpAddress& address : host_address_list().all()) {
+    EXPECT_EQ(for_own.table().is_wired(address), address == own_ip);
+    EXPECT_EQ(for_shared.table().is_wired(address), !address.is_loopback());
+    EXPECT_EQ(shared.holds(address), !address.is_loopback());
+  }
+}
+
 TEST_F(Programs, CannotFloodAStoppedListenerOut) {
   using enum control::Request::Kind;
   const auto stopped = attach_one();

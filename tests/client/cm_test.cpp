@@ -55,9 +55,28 @@ class RdmaCm : public testing::Test {
     return id;
   }
 
-  rdma_cm_id* call(in_port_t port) {
+  /// 0, or the error.
+  int bind_to(rdma_cm_id* id, const char* address, in_port_t port) {
+    sockaddr_in6 six{AF_INET6, port, 0, {}, 0};
+    const bool is_six = inet_pton(AF_INET6, address, &six.sin6_addr) == 1;
+    return rdma_bind_addr(id, is_six ? reinterpret_cast<sockaddr*>(&six) : at(address, port)) == 0 ? 0 : errno;
+  }
+
+  rdma_cm_id* id_with(int option) {
+    rdma_cm_id* id = new_id(server);
+    int on = 1;
+    EXPECT_EQ(rdma_set_option(id, RDMA_OPTION_ID, option, &on, sizeof on), 0);
+    return id;
+  }
+
+  static bool has_event(const rdma_event_channel* channel) {
+    pollfd readable{channel->fd, POLLIN, 0};
+    return poll(&readable, 1, 0) == 1;
+  }
+
+  rdma_cm_id* call(in_port_t port, const char* address = "127.0.0.1") {
     rdma_cm_id* id = new_id(client);
-    EXPECT_EQ(rdma_resolve_addr(id, nullptr, at("127.0.0.1", port), 1000), 0);
+    EXPECT_EQ(rdma_resolve_addr(id, nullptr, at(address, port), 1000), 0);
     expect(client, RDMA_CM_EVENT_ADDR_RESOLVED);
     EXPECT_EQ(rdma_resolve_route(id, 1000), 0);
     expect(client, RDMA_CM_EVENT_ROUTE_RESOLVED);
@@ -76,10 +95,10 @@ class RdmaCm : public testing::Test {
   std::array<char, 64> filler{};
 };
 
-TEST_F(RdmaCm, HoldsARequestUntilThePortListens) {
+TEST_F(RdmaCm, ACallerWaitsUntilABoundPortListens) {
   rdma_cm_id* listener = bound();
   rdma_cm_id* caller = call(rdma_get_src_port(listener));
-  bound();  // the daemon answers this after it has passed the request on
+  bound();  // the daemon answers this after it has seen the request
   ASSERT_EQ(rdma_listen(listener, 1), 0);
   const Seen request = expect(server, RDMA_CM_EVENT_CONNECT_REQUEST);
   ids.push_back(request.id);
@@ -114,8 +133,7 @@ TEST_F(RdmaCm, AnIdThatIsDestroyedInTimeWaitHearsNoMore) {
   rdma_destroy_ep(accepted);
   expect(client, RDMA_CM_EVENT_DISCONNECTED);
   expect(client, RDMA_CM_EVENT_TIMEWAIT_EXIT);
-  pollfd readable{server->fd, POLLIN, 0};
-  EXPECT_EQ(poll(&readable, 1, 0), 0);
+  EXPECT_FALSE(has_event(server));
 }
 
 TEST_F(RdmaCm, GivesTheReasonForARefusal) {
@@ -143,11 +161,73 @@ TEST_F(RdmaCm, ALocalCallerWaitsAMomentForTheNextListener) {
   ids.push_back(expect(server, RDMA_CM_EVENT_CONNECT_REQUEST).id);
 }
 
+TEST_F(RdmaCm, EachAddressHasPortsOfItsOwn) {
+  const in_port_t port = htons(7001);
+  const std::array addresses{"127.0.0.1", "127.0.0.2"};
+  for (const char* address : addresses) {
+    ASSERT_EQ(bind_to(new_id(server), address, port), 0);
+    ids.back()->context = const_cast<char*>(address);
+    ASSERT_EQ(rdma_listen(ids.back(), 1), 0);
+  }
+  EXPECT_EQ(bind_to(new_id(server), "127.0.0.2", port), EADDRINUSE);
+  EXPECT_EQ(bind_to(new_id(server), "0.0.0.0", port), EADDRNOTAVAIL);
+  EXPECT_EQ(bind_to(new_id(server), "::1", port), 0);
+
+  for (const char* address : addresses) {
+    call(port, address);
+    rdma_cm_id* callee = ids.emplace_back(expect(server, RDMA_CM_EVENT_CONNECT_REQUEST).id);
+    EXPECT_EQ(callee->context, address);
+    EXPECT_EQ(callee->route.addr.src_sin.sin_addr.s_addr, inet_addr(address));
+    give_qp(callee);
+    ASSERT_EQ(rdma_accept(callee, nullptr), 0);
+    expect(client, RDMA_CM_EVENT_ESTABLISHED);
+    expect(server, RDMA_CM_EVENT_ESTABLISHED);
+  }
+  call(port, "127.0.0.3");
+  EXPECT_EQ(expect(client, RDMA_CM_EVENT_REJECTED).status, 8);
+}
+
+TEST_F(RdmaCm, AnIpv6WildcardTakesIpv4UnlessItIsToldNotTo) {
+  const in_port_t port = rdma_get_src_port(bound());
+  EXPECT_EQ(bind_to(new_id(server), "::", port), EADDRNOTAVAIL);
+  EXPECT_EQ(bind_to(id_with(RDMA_OPTION_ID_AFONLY), "::", port), 0);
+
+  rdma_cm_id* both = new_id(server);
+  ASSERT_EQ(bind_to(both, "::", 0), 0);
+  ASSERT_EQ(rdma_listen(both, 1), 0);
+  call(rdma_get_src_port(both));
+  ids.push_back(expect(server, RDMA_CM_EVENT_CONNECT_REQUEST).id);
+  EXPECT_TRUE(IN6_IS_ADDR_V4MAPPED(&ids.back()->route.addr.dst_sin6.sin6_addr));
+}
+
+TEST_F(RdmaCm, IdsShareAnAddressOnlyUntilOneListens) {
+  const in_port_t port = htons(7002);
+  rdma_cm_id* first = id_with(RDMA_OPTION_ID_REUSEADDR);
+  ASSERT_EQ(bind_to(first, "127.0.0.1", port), 0);
+  EXPECT_EQ(bind_to(new_id(server), "127.0.0.1", port), EADDRINUSE);
+  ASSERT_EQ(bind_to(id_with(RDMA_OPTION_ID_REUSEADDR), "127.0.0.1", port), 0);
+  EXPECT_EQ(rdma_listen(first, 1), -1);
+  EXPECT_EQ(errno, EADDRINUSE);
+  rdma_destroy_id(ids.back());
+  ids.pop_back();
+  EXPECT_EQ(rdma_listen(first, 1), 0);
+  EXPECT_EQ(bind_to(id_with(RDMA_OPTION_ID_REUSEADDR), "127.0.0.1", port), EADDRINUSE);
+}
+
+TEST_F(RdmaCm, TheBacklogCountsRequestsThatAreNotYetRead) {
+  rdma_cm_id* listener = bound();
+  ASSERT_EQ(rdma_listen(listener, 2), 0);
+  for (int callers = 0; callers < 3; ++callers) call(rdma_get_src_port(listener));
+  // None is accepted, and yet the third arrives.
+  for (int callers = 0; callers < 3; ++callers) ids.push_back(expect(server, RDMA_CM_EVENT_CONNECT_REQUEST).id);
+  EXPECT_FALSE(has_event(client));
+}
+
 TEST_F(RdmaCm, BindsOnlyFreePortsOfThisHost) {
   const in_port_t taken = rdma_get_src_port(bound());
   rdma_cm_id* id = new_id(server);
   EXPECT_EQ(rdma_bind_addr(id, at("127.0.0.1", taken)), -1);
-  EXPECT_EQ(errno, EADDRINUSE);
+  EXPECT_EQ(errno, EADDRNOTAVAIL);  // as Linux says where one of the two is a wildcard
   EXPECT_EQ(rdma_bind_addr(id, at("198.51.100.77", 0)), -1);
   EXPECT_EQ(errno, EADDRNOTAVAIL);
   rdma_destroy_id(ids.front());

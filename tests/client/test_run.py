@@ -107,8 +107,8 @@ def test_the_daemon_ends_after_its_last_client_and_leaves_nothing(jobs, link_fol
         with jobs.start(SERVER) as killed:
             await_device(child_of(killed))
             killed.kill()
-        # The streams, the epoll set and the holder's socket.
-        wait_until(lambda: len(list(descriptors.iterdir())) == 5, "all that the programs held to be freed")
+        # The streams, the epoll set, the netlink socket and the holder's socket.
+        wait_until(lambda: len(list(descriptors.iterdir())) == 6, "all that the programs held to be freed")
         jobs.pair(SERVER, CLIENT)
     wait_until(lambda: daemon_in(link_folder) is None, "the daemon's end")
     assert [path.name for path in link_folder.iterdir() if path.suffix != ".json"] == []

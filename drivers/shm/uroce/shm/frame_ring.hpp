@@ -57,6 +57,8 @@ class FrameRing : Pinned {
     /// See `RingReader::wish`.
     std::atomic<std::uint8_t> looks_again;
     std::array<Descriptor, slots> descriptors;
+    /// The writer's own, for what the reader may want to know at any time.
+    std::array<std::uint8_t, 1024> memo;
   };
 
   /// An odd number of cache lines, so that the slots' first lines spread over the cache.
@@ -69,6 +71,7 @@ class FrameRing : Pinned {
   static_assert(frame_offset + packed_size(max_frame_bytes) <= slot_bytes);
 
   int doorbell() const { return doorbell_.get(); }
+  std::uint8_t* memo() const { return header().memo.data(); }
 
  protected:
   static constexpr int length_bits = 8;

@@ -24,6 +24,7 @@ class ShmLink : public Link {
   void close_writer() { writer_.reset(); }
   void close_reader() { reader_.reset(); }
   bool has_writer() const { return writer_.has_value(); }
+  RingWriter* writer() { return writer_ ? &*writer_ : nullptr; }
   const RingReader* reader() const { return reader_ ? &*reader_ : nullptr; }
   RingReader* reader() { return reader_ ? &*reader_ : nullptr; }
 

@@ -17,6 +17,7 @@ namespace {
 // The poller's tags, above those of the links.
 constexpr std::uint64_t daemon_tag = attach::shard_count * attach::PeerLinks::tags_per_shard;
 constexpr std::uint64_t wake_event_tag = daemon_tag + 1;
+constexpr std::uint64_t address_watch_tag = daemon_tag + 2;
 
 constexpr Duration socket_poll_interval = std::chrono::microseconds(200);
 constexpr unsigned polls_to_drain = shm::FrameRing::slots / Link::max_burst;
@@ -42,6 +43,8 @@ Attachment::Attachment(const AttachOptions& options)
   if (!shared_.poller.watch(shared_.daemon.unlocked().descriptor(), daemon_tag) ||
       !shared_.poller.watch(wake_event_.get(), wake_event_tag))
     throw_errno("cannot wait for the daemon");
+  if (port().wants_addresses) shared_.poller.watch(address_watch_.emplace().descriptor(), address_watch_tag);
+  report_addresses();
   keep_spare_descriptors();
   std::ranges::generate(qp_serials_, system_entropy());
   device().set_progress([this](Time deadline) { make_progress(deadline); });
@@ -142,7 +145,7 @@ bool Attachment::attend(const std::function<void(attach::ShardIndex, std::uint16
   for (const epoll_event& event : shared_.poller.ready()) {
     const std::uint64_t tag = event.data.u64;
     eventfd_t count = 0;
-    if (tag == daemon_tag)
+    if (tag == daemon_tag || tag == address_watch_tag)
       has_messages = true;
     else if (tag == wake_event_tag)
       eventfd_read(wake_event_.get(), &count);
@@ -155,6 +158,7 @@ bool Attachment::attend(const std::function<void(attach::ShardIndex, std::uint16
 void Attachment::read_messages() {
   using Next = shm::MessageSocket::Next;
   shm::MessageSocket& daemon = shared_.daemon.unlocked();
+  report_addresses();
   for (Next next{}; (next = daemon.peek()) != Next::nothing;) {
     // No sooner, because another thread of the program may take a descriptor as soon as it is free.
     if (next == Next::message_with_files) spare_descriptors_ = {};
@@ -172,10 +176,23 @@ void Attachment::on_message(const attach::Message& message, shm::MessageSocket::
   if (const auto* notice = std::get_if<control::Notice>(&message)) notices_.push_back(*notice);
   if (std::holds_alternative<DirectRing>(message) || std::holds_alternative<UplinkRing>(message))
     open_ring(message, received);
+  if (const auto* changed = std::get_if<AddressesChanged>(&message)) change_addresses(changed->addresses);
   if (const auto* gone = std::get_if<ProgramGone>(&message))
     for_each_shard([&](Shard& each) { each.links().on_gone(gone->block, clock()); });
   if (const auto* refused = std::get_if<ClaimRefused>(&message))
     for_each_shard([&](Shard& each) { each.break_qps(each.links().qps_with(refused->claim)); });
+}
+
+void Attachment::report_addresses() {
+  if (const auto current = address_watch_ ? address_watch_->take_news() : std::nullopt)
+    shared_.daemon.send(attach::AddressesChanged{*current});
+}
+
+void Attachment::change_addresses(const attach::AddressList& addresses) {
+  const attach::AddressList earlier = std::exchange(shared_.port.addresses, addresses);
+  for_each_shard([&](attach::Shard& each) { each.device().engine().set_subnets(0, addresses.wired_subnets()); });
+  for (std::size_t slot = 0; slot < attach::AddressList::capacity; ++slot)
+    if (earlier.at(slot) != addresses.at(slot)) on_gid_change();
 }
 
 void Attachment::open_ring(const attach::Message& message, shm::MessageSocket::Message& received) {
@@ -219,7 +236,7 @@ void Attachment::disown() {
   is_disowned_ = true;
   shared_.poller.abandon();
   shared_.daemon.unlocked() = shm::MessageSocket({});
-  for_each_shard([](attach::Shard& each) { each.links().close_all(); });
+  for_each_shard(&attach::Shard::close_links);
 }
 
 }  // namespace uroce

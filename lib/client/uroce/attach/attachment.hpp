@@ -1,6 +1,7 @@
 #pragma once
 
 #include <uroce/api/uroce.hpp>
+#include <uroce/attach/host_addresses.hpp>
 #include <uroce/attach/shard.hpp>
 
 namespace uroce {
@@ -28,6 +29,8 @@ class Attachment final : control::Channel {
   /// Notices go to `on_notice` and not to the device, only `read_messages` reads the socket, and each shard of the QP
   /// numbers has an engine of its own.
   void take_over(std::function<void(const control::Notice&)> on_notice) { on_notice_ = std::move(on_notice); }
+  /// `read_messages` calls it for each slot of the GID table that changes.
+  std::function<void()> on_gid_change = [] {};
   void submit(const control::Request& request) override { shared_.daemon.send(request); }
   /// It must exist. Any thread may call it.
   attach::Shard& shard(attach::ShardIndex index) { return *shards_[index]; }
@@ -46,6 +49,8 @@ class Attachment final : control::Channel {
   /// may be in use.
   bool attend(const std::function<void(attach::ShardIndex, std::uint16_t)>& on_doorbell);
   void read_messages();
+  /// Tells the daemon of new addresses, if it cannot see them for itself.
+  void report_addresses();
   /// For a forked child, which must leave its parent's socket and rings alone.
   void disown();
 
@@ -61,6 +66,7 @@ class Attachment final : control::Channel {
   void make_progress(Time deadline);
   void on_message(const attach::Message& message, shm::MessageSocket::Message& received);
   void open_ring(const attach::Message& message, shm::MessageSocket::Message& received);
+  void change_addresses(const attach::AddressList& addresses);
   void deliver_notices();
   bool keep_spare_descriptors();
   void lose_daemon();
@@ -69,6 +75,8 @@ class Attachment final : control::Channel {
   FileDescriptor wake_event_;
   /// Closed while a peer's ring is received, so that it arrives even when the program has used all the others.
   std::array<FileDescriptor, 2> spare_descriptors_;
+  /// Only where the daemon is in another network namespace.
+  std::optional<attach::AddressWatch> address_watch_;
   std::optional<attach::CounterFile> counter_file_;
   PageAllocator allocator_;
   std::array<std::unique_ptr<attach::Shard>, attach::shard_count> shards_;

@@ -1,8 +1,10 @@
 #include "host_addresses.hpp"
 
 #include <ifaddrs.h>
+#include <linux/rtnetlink.h>
 #include <net/if.h>
 #include <netinet/in.h>
+#include <sys/stat.h>
 
 namespace uroce::attach {
 namespace {
@@ -52,6 +54,28 @@ std::string interface_with(const IpAddress& address) {
   const std::vector<NamedAddress> all = named_addresses();
   const auto found = std::ranges::find(all, address, &NamedAddress::first);
   return found != all.end() ? found->second : "lo";
+}
+
+std::uint64_t network_namespace() {
+  struct stat status{};
+  return stat("/proc/self/ns/net", &status) == 0 ? status.st_ino : 0;
+}
+
+AddressWatch::AddressWatch() : socket_(socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_ROUTE)) {
+  // Links too, because an address counts only while its interface is up.
+  const sockaddr_nl groups{AF_NETLINK, 0, 0, RTMGRP_LINK | RTMGRP_IPV4_IFADDR | RTMGRP_IPV6_IFADDR};
+  if (bind(socket_.get(), reinterpret_cast<const sockaddr*>(&groups), sizeof groups) != 0) socket_ = {};
+}
+
+std::optional<AddressList> AddressWatch::take_news() try {
+  // What the messages say does not matter, and so neither does the loss of some.
+  for (char first = 0; recv(socket_.get(), &first, 1, 0) >= 0 || errno == ENOBUFS;) has_news_ = true;
+  if (!has_news_ && socket_) return std::nullopt;
+  const AddressList current = host_address_list();
+  has_news_ = false;
+  return current;
+} catch (const std::system_error&) {
+  return std::nullopt;  // the next call tries again
 }
 
 }  // namespace uroce::attach

@@ -24,5 +24,22 @@ inline IpAddress canonical(const IpAddress& address) {
 AddressList host_address_list();
 /// The interface that has the address, or else "lo".
 std::string interface_with(const IpAddress& address);
+/// A number that tells this network namespace from others, or 0 if /proc does not say.
+std::uint64_t network_namespace();
+
+/// Hears of changes to this network namespace's addresses, through a netlink socket.
+class AddressWatch {
+ public:
+  AddressWatch();
+
+  /// Readable when there is news. -1 where netlink is forbidden.
+  int descriptor() const { return socket_.get(); }
+  /// `host_address_list()` on the first call, and whenever that may have changed. It neither blocks nor throws.
+  std::optional<AddressList> take_news();
+
+ private:
+  FileDescriptor socket_;
+  bool has_news_ = true;
+};
 
 }  // namespace uroce::attach

@@ -37,10 +37,7 @@ PeerLinks::PeerLinks(Device& device, SharedByShards& shared, ShardIndex shard)
     shared.daemon.send(UplinkRing{shard}, uplink->open_writer());
   }
 
-  LinkAddresses addresses{.vlan = shared.port.vlan};
-  for (const IpAddress& address : shared.port.addresses.all().first(shared.port.wired_addresses))
-    addresses.subnets.push_back({address, 0});
-  add(std::move(uplink), std::move(addresses));
+  add(std::move(uplink), {.subnets = shared.port.addresses.wired_subnets(), .vlan = shared.port.vlan});
   if (shard == 0) on_uplink_ring(std::move(greeting.ring));
   device_.engine().steer_by(*this);
 }

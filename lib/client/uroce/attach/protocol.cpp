@@ -52,7 +52,7 @@ std::optional<Message> decode(Bytes bytes) {
 Greeting greet(shm::MessageSocket& daemon, shm::RingFiles ring) {
   constexpr int retry_ms = 10;
   const auto give_up_at = std::chrono::steady_clock::now() + std::chrono::seconds(10);
-  send(daemon, Hello{.addresses = host_address_list()}, std::move(ring));
+  send(daemon, Hello{.network = network_namespace(), .addresses = host_address_list()}, std::move(ring));
   std::optional<shm::MessageSocket::Message> answer;
   while (!answer) {
     pollfd readable{daemon.descriptor(), POLLIN, 0};

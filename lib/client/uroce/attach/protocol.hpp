@@ -2,14 +2,16 @@
 
 #include <variant>
 
+#include <uroce/attach/address_list.hpp>
 #include <uroce/control/channel.hpp>
 #include <uroce/engine/settings.hpp>
 #include <uroce/shm/message_socket.hpp>
+#include <uroce/transport/counters.hpp>
 
 // The messages between a program and its daemon. A message is its index in `Message`, and then its bytes.
 namespace uroce::attach {
 
-inline constexpr std::uint32_t protocol_version = 4;
+inline constexpr std::uint32_t protocol_version = 5;
 
 /// A program's share of the QP numbers, so that a number tells which program has the QP.
 using Block = std::uint16_t;
@@ -36,31 +38,14 @@ constexpr ShardIndex shard_of(std::uint32_t qp) {
 }
 static_assert(control::first_attached_qp % block_qps == 0);
 
-class AddressList {
- public:
-  static constexpr std::size_t capacity = 63;
-
-  /// Ignores an address that is there, or for which there is no room.
-  void add(const IpAddress& address) {
-    if (count_ < capacity && !holds(address)) addresses_[count_++] = address;
-  }
-  std::span<const IpAddress> all() const {
-    return std::span(addresses_).first(std::min<std::size_t>(count_, capacity));
-  }
-  bool holds(const IpAddress& address) const { return std::ranges::find(all(), address) != all().end(); }
-
- private:
-  std::array<IpAddress, capacity> addresses_{};
-  std::uint8_t count_ = 0;
-};
-
 /// The same in every version.
 enum class Denial : std::uint8_t { other_version, forbidden, full };
 
 /// A program's first message, with its ring to the daemon. With no ring, it only keeps a private daemon running.
 struct Hello {
   std::uint32_t version = protocol_version;
-  /// Those of its network namespace.
+  /// Its network namespace, and the addresses there.
+  std::uint64_t network = 0;
   AddressList addresses{};
 };
 
@@ -72,8 +57,8 @@ struct Welcome {
   Block block = 0;
   /// The program's QP numbers must be multiples of this, for their frames to reach the lcore that serves programs.
   std::uint8_t qp_stride = 1;
-  /// How many of the first addresses reach other hosts.
-  std::uint8_t wired_addresses = 0;
+  /// The daemon cannot see the program's addresses, so the program must report their changes.
+  bool wants_addresses = false;
   /// The GID table.
   AddressList addresses{};
   CongestionProfile congestion{};
@@ -125,8 +110,21 @@ struct JoinGroup {
   ShardIndex shard = 0;
 };
 
+/// To the daemon: the addresses that the program now sees. From the daemon: the new GID table.
+struct AddressesChanged {
+  AddressList addresses{};
+};
+
+/// A client with no ring may send this too. The daemon answers with `AddressesChanged`, and then `PortCounters`.
+struct QueryPort {};
+/// The sum over all programs that the daemon has served. Each shard keeps its own in the memo of its uplink's ring.
+struct PortCounters {
+  Counters counters{};
+};
+static_assert(sizeof(Counters) <= sizeof shm::FrameRing::Header::memo);
+
 using Message = std::variant<Denial, Hello, Welcome, DirectRing, ProgramGone, Claim, Release, ClaimRefused, JoinGroup,
-                             control::Request, control::Notice, UplinkRing>;
+                             control::Request, control::Notice, UplinkRing, AddressesChanged, QueryPort, PortCounters>;
 
 void send(shm::MessageSocket& socket, const Message& message, shm::RingFiles ring = {});
 /// It checks only the kind and the size.

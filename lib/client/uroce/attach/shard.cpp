@@ -8,6 +8,7 @@ namespace {
 constexpr Duration backlog_interval = std::chrono::microseconds(200);
 /// How often a ring with no doorbell is read.
 constexpr Duration silent_ring_interval = std::chrono::milliseconds(1);
+constexpr Duration full_save_interval = std::chrono::milliseconds(1);
 
 }  // namespace
 
@@ -37,8 +38,18 @@ Time Shard::poll(Time now) {
 
 Time Shard::transmit(Time now) { return finish_poll(std::min(due_, device_.engine().transmit(now)), now); }
 
+void Shard::save_counters() const {
+  if (counters_ != nullptr) counters_->save(device_.counters(), index_);
+  if (daemons_copy_ != nullptr) store(daemons_copy_, device_.counters());
+}
+
 Time Shard::finish_poll(Time due, Time now) {
-  save_counters();
+  if (now < next_full_save_) [[likely]] {
+    std::memcpy(daemons_copy_, &device_.counters(), offsetof(Counters, tx_bytes) + sizeof Counters::tx_bytes);
+  } else {
+    save_counters();
+    if (counters_ == nullptr && daemons_copy_ != nullptr) next_full_save_ = now + full_save_interval;
+  }
   return due_ = shared_.daemon.flush() ? due : std::min(due, now + backlog_interval);
 }
 
@@ -56,6 +67,12 @@ void Shard::fail_qp(std::uint32_t number) {
 
 void Shard::lose_daemon() {
   device_.engine().for_each_qp([this](const transport::Qp& qp) { fail_qp(qp.number()); });
+  close_links();
+}
+
+void Shard::close_links() {
+  daemons_copy_ = nullptr;
+  next_full_save_ = Time::min();
   links_.close_all();
 }
 

@@ -23,13 +23,13 @@ class alignas(128) Shard : Pinned {
   Time due() const { return due_; }
   /// False if `poll` would do nothing, unless work was posted since.
   bool needs_polling(Time now) const { return now >= due_ || links_.needs_polling(); }
-  void save_counters() const {
-    if (counters_ != nullptr) counters_->save(device_.counters(), index_);
-  }
+  /// For the daemon, and for the job if that asked. Every poll saves the frames and bytes, but may leave the rest.
+  void save_counters() const;
 
   /// Raises qp_fatal for each, and moves it to ERR.
   void break_qps(std::span<const std::uint32_t> numbers);
   void lose_daemon();
+  void close_links();
 
  private:
   void fail_qp(std::uint32_t number);
@@ -41,6 +41,9 @@ class alignas(128) Shard : Pinned {
   Time due_{};
   Device device_;
   PeerLinks links_;
+  /// Null once the daemon has gone.
+  std::uint8_t* daemons_copy_ = links_.uplink_memo();
+  Time next_full_save_{};
 };
 
 }  // namespace uroce::attach

@@ -1,4 +1,6 @@
 // Binding, listening and resolving.
+#include <fstream>
+
 #include <uroce/attach/host_addresses.hpp>
 
 #include "cm_state.hpp"
@@ -10,13 +12,13 @@ namespace {
 
 using IdState = CmId::State;
 
-/// Fixed, because the daemon starts listening at `rdma_bind_addr`, before `rdma_listen` gives the program's backlog.
-constexpr std::uint32_t daemon_backlog = 1024;
+/// Linux's net.rdma_ucm.max_backlog, which is also its default.
+constexpr int longest_backlog = 1024;
 
 IpAddress ip_in(const sockaddr& address) {
   const std::optional<IpAddress> ip = attach::address_in(&address);
   if (!ip) refuse(EAFNOSUPPORT, "the address must be IPv4 or IPv6");
-  return attach::canonical(*ip);
+  return *ip;
 }
 
 sockaddr_storage copy_of(const sockaddr& address) {
@@ -37,105 +39,92 @@ sockaddr_storage socket_address(const IpAddress& address, std::uint16_t port, sa
   return made;
 }
 
-bool covers(const CmId& id, const IpAddress& address) {
-  const IpAddress bound = ip_in(id.route.addr.src_addr);
-  if (!bound.is_zero()) return bound == address;
-  return bound.is_v4() == address.is_v4() || (!bound.is_v4() && !id.only_own_family);
+bool keeps_to_own_family(const CmId& id) {
+  if (id.only_own_family) return *id.only_own_family;
+  return ip_in(id.route.addr.src_addr).is_v4() || std::ifstream("/proc/sys/net/ipv6/bindv6only").get() == '1';
 }
 
-bool overlap(const CmId& one, const CmId& other) {
-  return covers(one, ip_in(other.route.addr.src_addr)) || covers(other, ip_in(one.route.addr.src_addr));
+bool is_own_address(Session& session, const IpAddress& address) {
+  if (address.is_zero() || address.is_loopback() || session.port().addresses.holds(address)) return true;
+  // The host may have gained it a moment ago.
+  session.attachment().report_addresses();
+  session.wait_for_daemon();
+  return session.port().addresses.holds(address);
 }
 
-BoundPort& port_of(CmId& id) { return cm_of(id.session).ports.at({id.ps, id.bound_port.value_or(0)}); }
-
-void offer_request(Session& session, BoundPort& port, const control::Notice& request) {
-  const auto is_for = [&](const CmId* id, IdState state) {
-    return id->state == state && covers(*id, request.path.source);
-  };
-  const auto listener = std::ranges::find_if(port.ids, [&](const CmId* id) { return is_for(id, IdState::listening); });
+void on_peers_request(CmId& listener, const control::Notice& request) {
   // The daemon's backlog leaves out requests whose callers have given up.
-  if (listener != port.ids.end() && (*listener)->unread_requests < 2 * std::size_t{daemon_backlog}) {
-    ++(*listener)->unread_requests;
-    take_request(**listener, request);
-  } else if (port.awaits_first_id ||
-             std::ranges::any_of(port.ids, [&](const CmId* id) { return is_for(id, IdState::bound); })) {
-    // Some programs tell their peer the port before they listen on it.
-    port.held.push_back(request);
-    session.expect(request.handle, [&session, &port](const control::Notice& closed) {
-      session.forget(closed.handle);
-      std::erase_if(port.held, [&](const control::Notice& held) { return held.handle == closed.handle; });
-    });
-  } else {
-    session.submit({.kind = control::Request::Kind::close, .handle = request.handle});
+  if (listener.unread_requests == 2 * std::size_t{longest_backlog}) {
+    listener.session.submit({.kind = control::Request::Kind::close, .handle = request.handle});
+    return;
   }
+  ++listener.unread_requests;
+  take_request(listener, request);
 }
 
-void offer_held_requests(Session& session, BoundPort& port) {
-  for (const control::Notice& request : std::exchange(port.held, {})) {
-    session.forget(request.handle);
-    offer_request(session, port, request);
-  }
-}
-
-std::uint16_t reserve_port(Session& session, rdma_port_space space, std::uint16_t wanted) {
+/// Asks the daemon to bind or to listen, and returns the port.
+std::uint16_t ask_for_port(CmId& id, control::Request request) {
+  Session& session = id.session;
+  request.path.source = ip_in(id.route.addr.src_addr);
+  request.only_own_family = keeps_to_own_family(id);
   // The program may be held up between the daemon's answer and a first request, so one handler takes both.
-  const control::Handle handle = session.fresh_handle();
   const auto answer = std::make_shared<std::optional<control::Notice>>();
-  session.expect(handle, [&session, space, answer](const control::Notice& notice) {
-    if (!*answer) *answer = notice;
-    if (notice.kind == control::Notice::Kind::listening)
-      cm_of(session).ports[{space, notice.port}].handle = notice.handle;
+  session.expect(request.handle, [&id, answer](const control::Notice& notice) {
     if (notice.kind == control::Notice::Kind::requested)
-      offer_request(session, cm_of(session).ports.at({space, (*answer)->port}), notice);
+      on_peers_request(id, notice);
+    else
+      *answer = notice;
   });
-  session.submit({.kind = control::Request::Kind::listen,
-                  .handle = handle,
-                  .space = static_cast<PortSpace>(space),
-                  .port = wanted,
-                  .backlog = daemon_backlog});
+  session.submit(request);
   session.wait_until([&] { return *answer || !session.has_daemon(); });
-  const control::Notice notice = answer->value_or(control::Notice{});
-  if (notice.kind == control::Notice::Kind::listening) return notice.port;
-  session.forget(handle);
   session.require_daemon();
-  refuse(EADDRINUSE, "another program has the port");
+  const control::Notice notice = answer->value_or(control::Notice{});
+  if (notice.failure == control::Failure::none) return notice.port;
+  if (notice.kind == control::Notice::Kind::closed) session.forget(request.handle);
+  require(notice.failure == control::Failure::port_in_use, "the program has too many IDs", ENOMEM);
+  // Linux tells these two apart.
+  require(!request.path.source.is_zero() && !notice.path.source.is_zero(),
+          "another ID has the port, and one of the two wants it on all addresses", EADDRNOTAVAIL);
+  refuse(EADDRINUSE, "another ID has the port on that address");
 }
 
 void bind_id(CmId& id, const sockaddr& address) {
   require(id.state == IdState::idle, "the ID is bound already");
   const IpAddress ip = ip_in(address);
-  require(ip.is_zero() || id.session.port().addresses.holds(ip), "the address is not this host's", EADDRNOTAVAIL);
-  id.route.addr.src_storage = copy_of(address);
-  std::uint16_t number = be16toh(port_in(id.route.addr.src_storage));
-  auto& ports = cm_of(id.session).ports;
-  if (!ports.contains({id.ps, number})) number = reserve_port(id.session, id.ps, number);
-
-  BoundPort& port = ports.at({id.ps, number});
-  for (const CmId* other : port.ids)
-    require(!overlap(id, *other) || (id.reuses_address && other->reuses_address && other->state != IdState::listening),
-            "another ID has the port", EADDRINUSE);
-  port.ids.push_back(&id);
-  port.awaits_first_id = false;
-  id.bound_port = number;
-  port_in(id.route.addr.src_storage) = htobe16(number);
+  require(is_own_address(id.session, ip), "the address is not this host's", EADDRNOTAVAIL);
+  sockaddr_storage& source = id.route.addr.src_storage = copy_of(address);
+  const control::Handle handle = id.session.fresh_handle();
+  id.bound_port = ask_for_port(id, {.kind = control::Request::Kind::bind,
+                                    .handle = handle,
+                                    .space = static_cast<PortSpace>(id.ps),
+                                    .port = be16toh(port_in(source)),
+                                    .reuses_address = id.reuses_address});
+  id.binding = handle;
+  port_in(source) = htobe16(id.bound_port);
   id.state = IdState::bound;
   if (!ip.is_zero()) put_on_device(id);
 }
 
+void listen_on(CmId& id, int backlog) {
+  if (id.state == IdState::idle) bind_id(id, {AF_INET, {}});
+  if (id.state != IdState::bound || !id.binding) refuse(EINVAL, "only a bound ID can listen");
+  const std::uint32_t room = backlog > 0 ? std::min(backlog, longest_backlog) : longest_backlog;
+  ask_for_port(id, {.kind = control::Request::Kind::listen_on_bound, .handle = *id.binding, .backlog = room});
+  id.state = IdState::listening;
+}
+
 void on_path(CmId& id, Path path) {
-  sockaddr_storage& source = id.route.addr.src_storage;
-  const bool has_source = source.ss_family != AF_UNSPEC && !ip_in(id.route.addr.src_addr).is_zero();
-  if (has_source) path.source = ip_in(id.route.addr.src_addr);
+  if (id.binding && !ip_in(id.route.addr.src_addr).is_zero()) path.source = ip_in(id.route.addr.src_addr);
   if (!can_send_from(id.session, path, path.source)) {
-    id.state = id.bound_port ? IdState::bound : IdState::idle;
+    id.state = id.binding ? IdState::bound : IdState::idle;
     raise_event(id, RDMA_CM_EVENT_ADDR_ERROR, -ENETUNREACH);
     return;
   }
   id.path = path;
   id.state = IdState::resolved;
   // The daemon tells connections apart by their IDs, so a port that nobody asked for needs no reserving.
-  set_addresses(id, id.bound_port.value_or(0x8000 | system_entropy()()), be16toh(port_in(id.route.addr.dst_storage)));
+  set_addresses(id, id.binding ? id.bound_port : 0x8000 | system_entropy()(),
+                be16toh(port_in(id.route.addr.dst_storage)));
   raise_event(id, RDMA_CM_EVENT_ADDR_RESOLVED);
 }
 
@@ -144,10 +133,11 @@ void resolve_id(CmId& id, const sockaddr* source, const sockaddr& destination) {
   IpAddress peer = ip_in(destination);
   if (peer.is_zero()) peer = attach::loopback_address(peer.is_v4());
   if (source != nullptr && source->sa_family != AF_UNSPEC && id.state == IdState::idle) bind_id(id, *source);
-  require(!id.bound_port || id.route.addr.src_addr.sa_family == destination.sa_family,
+  require(!id.binding || id.route.addr.src_addr.sa_family == destination.sa_family,
           "the addresses are of two families");
   id.route.addr.dst_storage = copy_of(destination);
-  if (const std::optional<Path> known = known_path(id.session, peer)) {
+  if (std::optional<Path> known = known_path(id.session, peer)) {
+    known->destination = peer;  // the addresses of 127.0.0.0/8 share a GID, but not their ports
     on_path(id, *known);
     return;
   }
@@ -156,7 +146,7 @@ void resolve_id(CmId& id, const sockaddr* source, const sockaddr& destination) {
   id.session.expect(handle, [&id](const control::Notice& answer) {
     id.session.forget(answer.handle);
     id.handle.reset();
-    id.state = id.bound_port ? IdState::bound : IdState::idle;
+    id.state = id.binding ? IdState::bound : IdState::idle;
     if (answer.kind == control::Notice::Kind::resolved)
       on_path(id, answer.path);
     else
@@ -172,7 +162,7 @@ void put_on_device(CmId& id) {
   id.verbs = cm_of(id.session).context;
   if (id.pd == nullptr) id.pd = cm_of(id.session).default_pd;
   id.port_num = only_port;
-  id.route.addr.addr.ibaddr.sgid = gid_of(ip_in(id.route.addr.src_addr));
+  id.route.addr.addr.ibaddr.sgid = gid_of(attach::canonical(ip_in(id.route.addr.src_addr)));
   id.route.addr.addr.ibaddr.pkey = htobe16(wire::default_pkey);
 }
 
@@ -181,15 +171,15 @@ void set_addresses(CmId& id, std::uint16_t source_port, std::uint16_t destinatio
   const sa_family_t family = addresses.dst_addr.sa_family;
   addresses.src_storage = socket_address(id.path.source, source_port, family);
   addresses.dst_storage = socket_address(id.path.destination, destination_port, family);
-  addresses.addr.ibaddr.dgid = gid_of(id.path.destination);
+  addresses.addr.ibaddr.dgid = gid_of(attach::canonical(id.path.destination));
   put_on_device(id);
 }
 
 void set_route(CmId& id) {
   constexpr std::uint8_t exactly = 2;
   ibv_sa_path_rec& record = id.path_record;
-  record.dgid = gid_of(id.path.destination);
-  record.sgid = gid_of(id.path.source);
+  record.dgid = id.route.addr.addr.ibaddr.dgid;
+  record.sgid = id.route.addr.addr.ibaddr.sgid;
   record.flow_label = htobe32(id.path.flow_label);
   record.hop_limit = id.path.hop_limit;
   record.traffic_class = id.path.traffic_class;
@@ -204,15 +194,9 @@ void set_route(CmId& id) {
 }
 
 void unbind_port(CmId& id) {
-  if (!id.bound_port) return;
-  BoundPort& port = port_of(id);
-  std::erase(port.ids, &id);
-  // This comes first, so that the daemon does not treat the held requests as refused.
-  if (port.ids.empty()) id.session.submit({.kind = control::Request::Kind::close, .handle = port.handle});
-  offer_held_requests(id.session, port);
-  if (!port.ids.empty()) return;
-  id.session.forget(port.handle);
-  cm_of(id.session).ports.erase({id.ps, *id.bound_port});
+  if (!id.binding) return;
+  id.session.submit({.kind = control::Request::Kind::close, .handle = *id.binding});
+  id.session.forget(*id.binding);
 }
 
 extern "C" {
@@ -224,16 +208,8 @@ int rdma_bind_addr(rdma_cm_id* id, sockaddr* addr) {
   });
 }
 
-int rdma_listen(rdma_cm_id* id, int /*backlog*/) {
-  return on_id(id, [](CmId& listener) {
-    if (listener.state == IdState::idle) bind_id(listener, {AF_INET, {}});
-    require(listener.state == IdState::bound, "only a bound ID can listen");
-    BoundPort& port = port_of(listener);
-    for (const CmId* other : port.ids)
-      require(other->state != IdState::listening || !overlap(listener, *other), "another ID listens there", EADDRINUSE);
-    listener.state = IdState::listening;
-    offer_held_requests(listener.session, port);
-  });
+int rdma_listen(rdma_cm_id* id, int backlog) {
+  return on_id(id, [&](CmId& listener) { listen_on(listener, backlog); });
 }
 
 int rdma_resolve_addr(rdma_cm_id* id, sockaddr* src_addr, sockaddr* dst_addr, int /*timeout_ms*/) {

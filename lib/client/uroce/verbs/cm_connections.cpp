@@ -186,7 +186,7 @@ void take_request(CmId& listener, const Notice& request) {
   id.own_offer.psn = Psn(system_entropy()());
   record_peer_offer(id, request);
   id.route.addr.dst_addr.sa_family = listener.route.addr.src_addr.sa_family;
-  set_addresses(id, listener.bound_port.value_or(0), request.port);
+  set_addresses(id, listener.bound_port, request.port);
   set_route(id);
   watch_connection(id, request.handle);
   raise_with_offer(id, RDMA_CM_EVENT_CONNECT_REQUEST, request.offer).listen_id = &listener;

@@ -33,6 +33,13 @@ void close_channel(CmChannel& channel) {
   if (closed.size() > closed_channels_kept) closed.pop_front();
 }
 
+/// As in Linux, the backlog counts the requests that the program has not read.
+void leave_backlog(const CmEvent& request) {
+  const CmId& callee = own(request.id);
+  --own(request.listen_id).unread_requests;
+  if (callee.handle) callee.session.submit({.kind = control::Request::Kind::request_seen, .handle = *callee.handle});
+}
+
 void acknowledge_own_event(rdma_cm_id* id) {
   if (id->event != nullptr) rdma_ack_cm_event(std::exchange(id->event, nullptr));
 }
@@ -153,7 +160,7 @@ int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
   const auto take = [&](Session& session) {
     taken = own(channel).events.pop().value_or(nullptr).release();
     if (taken != nullptr) ++owner_of(*taken).unacknowledged;
-    if (taken != nullptr && taken->listen_id != nullptr) --own(taken->listen_id).unread_requests;
+    if (taken != nullptr && taken->listen_id != nullptr) leave_backlog(*taken);
     if (taken != nullptr && owner_of(*taken).is_synchronous && taken->listen_id != nullptr)
       change_channel(own(taken->id), nullptr);
     require(taken != nullptr || session.has_daemon(), "the daemon has ended", ENODEV);
@@ -193,8 +200,16 @@ int rdma_set_option(rdma_cm_id* id, int level, int optname, void* optval, std::s
     const bool is_switch = optname == RDMA_OPTION_ID_REUSEADDR || optname == RDMA_OPTION_ID_AFONLY;
     require(optval != nullptr && optlen == (is_switch ? sizeof(int) : 1), "the option's value has the wrong size");
     const auto* bytes = static_cast<const std::uint8_t*>(optval);
-    if (is_switch)
-      (optname == RDMA_OPTION_ID_AFONLY ? changed.only_own_family : changed.reuses_address) = load<int>(bytes) != 0;
+    if (optname == RDMA_OPTION_ID_AFONLY) {
+      require(changed.state <= CmId::State::bound, "AFONLY must be set before listening or resolving");
+      changed.only_own_family = load<int>(bytes) != 0;
+    }
+    if (optname == RDMA_OPTION_ID_REUSEADDR) {
+      const bool wanted = load<int>(bytes) != 0;
+      require(wanted ? changed.state != CmId::State::listening : changed.state == CmId::State::idle,
+              "REUSEADDR must be set before listening, and cleared before binding");
+      changed.reuses_address = wanted;
+    }
     if (optname == RDMA_OPTION_ID_TOS) changed.type_of_service = *bytes;
     if (optname == RDMA_OPTION_ID_ACK_TIMEOUT) changed.ack_timeout = check_range("the ACK timeout", *bytes, 0, 31);
   });

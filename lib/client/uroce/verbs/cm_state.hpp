@@ -20,16 +20,6 @@ struct CmChannel : rdma_event_channel {
   EventQueue<std::unique_ptr<CmEvent>> events{};
 };
 
-/// A port that the daemon keeps for this process. IDs with different addresses share it.
-struct BoundPort {
-  control::Handle handle{};
-  std::vector<CmId*> ids{};
-  /// Requests that came before `rdma_listen`.
-  std::vector<control::Notice> held{};
-  /// The daemon has answered, and the ID that asked has yet to wake.
-  bool awaits_first_id = true;
-};
-
 struct GroupMembership {
   IpAddress group{};
   bool receives = true;
@@ -65,7 +55,9 @@ struct CmId : rdma_cm_id {
   bool is_synchronous = false;
   /// Of the lookup or connection that the daemon has for it.
   std::optional<control::Handle> handle{};
-  std::optional<std::uint16_t> bound_port{};
+  /// Of the port that the daemon keeps for it.
+  std::optional<control::Handle> binding{};
+  std::uint16_t bound_port = 0;
   Path path{};
   ibv_sa_path_rec path_record{};
   control::Offer own_offer{};
@@ -74,7 +66,8 @@ struct CmId : rdma_cm_id {
   std::uint8_t type_of_service = 0;
   std::optional<std::uint8_t> ack_timeout{};
   bool reuses_address = false;
-  bool only_own_family = false;
+  /// Unless the program has said, it depends on the family.
+  std::optional<bool> only_own_family{};
   /// Expires with the ID, for a timer that may outlive it.
   std::shared_ptr<void> lifetime{};
   std::size_t unacknowledged = 0;
@@ -90,7 +83,6 @@ struct CmState {
   rdma_event_channel* unread = nullptr;
   ibv_pd* default_pd = nullptr;
   std::map<const CmId*, std::unique_ptr<CmId>> ids{};
-  std::map<std::pair<rdma_port_space, std::uint16_t>, BoundPort> ports{};
   /// Programs such as rping destroy a channel while another thread is about to wait on it.
   std::deque<std::unique_ptr<CmChannel>> closed_channels{};
 };

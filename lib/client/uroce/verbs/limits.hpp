@@ -1,13 +1,11 @@
 #pragma once
 
-#include <uroce/attach/protocol.hpp>
+#include <uroce/attach/device_files.hpp>
 
 // What the device reports, and enforces, beyond `uroce::limits`.
 namespace uroce::verbs {
 
-/// From the locally administered range, so that no program takes the device for a vendor's own. Its last bytes are
-/// "ur".
-inline constexpr std::uint32_t vendor_id = 0x027572;
+using attach::vendor_id;
 inline constexpr std::uint32_t port_kilobits_per_second = 100'000'000;
 
 inline constexpr std::uint8_t only_port = 1;

@@ -82,7 +82,7 @@ own_rdmacm = shared_library(
 )
 verbs_redirect = shared_library(
   'uroce-redirect',
-  files('heap_hooks.cpp', 'page_hooks.cpp', 'redirect.cpp'),
+  files('heap_hooks.cpp', 'live_files.cpp', 'page_hooks.cpp', 'redirect.cpp'),
   dependencies: [uroce['attach'].partial_dependency(compile_args: true), dependency('dl')],
   # Every free passes through it.
   override_options: ['b_sanitize=none', 'optimization=2'],

@@ -8,13 +8,6 @@
 namespace uroce::verbs {
 namespace {
 
-/// The table has a loopback address of each family, so there is always one.
-IpAddress own_address_like(const Session& session, const IpAddress& other) {
-  const std::span<const IpAddress> table = session.port().addresses.all();
-  const auto alike = std::ranges::find(table, other.is_v4(), &IpAddress::is_v4);
-  return alike == table.end() || session.port().addresses.holds(other) ? other : *alike;
-}
-
 Path look_up(Session& session, const IpAddress& destination) {
   if (const std::optional<Path> known = known_path(session, destination)) return *known;
   const control::Notice answer = session.ask({.handle = session.fresh_handle(), .path = {.destination = destination}});
@@ -34,24 +27,22 @@ std::optional<Path> known_path(const Session& session, const IpAddress& destinat
   return Path{.source_mac = port.mac,
               .destination_mac = target.is_multicast() ? target.multicast_mac() : port.mac,
               .vlan = port.vlan,
-              .source = own_address_like(session, target),
+              .source = port.addresses.source_for(target),
               .destination = target};
 }
 
 bool can_send_from(const Session& session, const Path& path, const IpAddress& source) {
-  const std::span<const IpAddress> wired = session.port().addresses.all().first(session.port().wired_addresses);
   return source.is_v4() == path.destination.is_v4() &&
-         (path.is_local() || path.destination.is_multicast() || std::ranges::find(wired, source) != wired.end());
+         (path.is_local() || path.destination.is_multicast() || session.port().addresses.is_wired(source));
 }
 
 Path path_for(Session& session, const ibv_ah_attr& vector) {
-  const std::span<const IpAddress> table = session.port().addresses.all();
+  const IpAddress source = session.port().addresses.at(vector.grh.sgid_index).value_or(IpAddress{});
   const IpAddress destination = address_of(vector.grh.dgid);
   require(vector.port_num == only_port, "the device has only port 1");
   require(vector.is_global != 0, "RoCE needs is_global and a GID; with ibv_rc_pingpong and its kin, add -g 0");
-  require(vector.grh.sgid_index < table.size(), "sgid_index names an empty slot; `ibv_devinfo -v` lists the GIDs");
+  require(!source.is_zero(), "sgid_index names an empty slot; `ibv_devinfo -v` lists the GIDs");
   require(!destination.is_zero(), "the destination GID is zero");
-  const IpAddress source = table[vector.grh.sgid_index];
   require(source.is_v4() == destination.is_v4(), "one GID is IPv4 and the other IPv6");
 
   Path path = look_up(session, destination);
@@ -68,12 +59,10 @@ Path path_for(Session& session, const ibv_ah_attr& vector) {
 }
 
 ibv_ah_attr vector_for(const Session& session, const Path& path) {
-  const std::span<const IpAddress> table = session.port().addresses.all();
+  const attach::AddressList& table = session.port().addresses;
   ibv_ah_attr vector{};
-  vector.grh = {
-      gid_of(path.destination), path.flow_label,
-      static_cast<std::uint8_t>(std::ranges::find(table, own_address_like(session, path.source)) - table.begin()),
-      path.hop_limit, path.traffic_class};
+  vector.grh = {gid_of(attach::canonical(path.destination)), path.flow_label,
+                table.slot_of(table.source_for(path.source)).value_or(0), path.hop_limit, path.traffic_class};
   vector.sl = path.vlan.priority;
   vector.is_global = 1;
   vector.port_num = only_port;
@@ -99,7 +88,7 @@ int ibv_destroy_ah(ibv_ah* ah) {
 }
 
 int ibv_init_ah_from_wc(ibv_context* context, std::uint8_t port_num, ibv_wc* wc, ibv_grh* grh, ibv_ah_attr* ah_attr) {
-  return minus_one_for(guarded([&] {
+  return minus_one_for(locked(session_of(context), [&](const Session& session) {
     require(port_num == only_port && (wc->wc_flags & IBV_WC_GRH) != 0, "this is no UD receive of port 1");
     const auto* header = reinterpret_cast<const std::uint8_t*>(grh);
     const std::uint32_t first_word = load_be32(header);
@@ -114,7 +103,7 @@ int ibv_init_ah_from_wc(ibv_context* context, std::uint8_t port_num, ibv_wc* wc,
               .traffic_class = ipv4[1]};
     }
     back.traffic_class &= ~wire::ecn_mask;
-    *ah_attr = vector_for(session_of(context), back);
+    *ah_attr = vector_for(session, back);
   }));
 }
 

@@ -124,6 +124,7 @@ void ProgressThread::push() {
     transmit(shard);
     // What was on its way to a QP that has just been reset must be dropped now, and not reach its next connection.
     for (int polls = 0; polls < 16 && attachment_.shard(shard).links().has_frames(); ++polls) poll(shard);
+    attachment_.shard(shard).save_counters();
   });
 }
 
@@ -261,6 +262,8 @@ void ProgressThread::poll_for_idle_program(ShardIndex leader, bool was_rung, boo
   const Duration spin = group.is_ticking || lock_.is_split() ? 0us : longest_spin;
   while ((due <= now || now - group.active_at < spin) && !mutex.is_wanted() && now - started < usual_tick)
     due = step(leader, now = group.clock.now());
+
+  for_each_shard_in(members_of(leader), [this](ShardIndex shard) { attachment_.shard(shard).save_counters(); });
 
   group.only_ticks = group.is_ticking && !may_be_asleep(leader);
   if (group.only_ticks) due = due <= now && !mutex.is_wanted() ? now : now + tick;

@@ -1,13 +1,12 @@
 // What the device says of itself.
 #include "query.hpp"
 
+#include <uroce/attach/device_files.hpp>
+
 #include "call.hpp"
 
 namespace uroce::verbs {
 namespace {
-
-/// perftest chooses by this alone, so it is no vendor's part that perftest knows.
-constexpr std::uint32_t part_id = 4791;
 
 void require_port(std::uint32_t port) { require(port == only_port, "the device has only port 1"); }
 
@@ -17,9 +16,9 @@ ibv_device_attr device_attributes(const Session& session) {
   device.node_guid = device.sys_image_guid = htobe64(session.port().mac.eui64());
   device.max_mr_size = UINT64_MAX;
   device.page_size_cap = ~std::uint64_t{0xFFF};
-  device.vendor_id = vendor_id;
-  device.vendor_part_id = part_id;
-  device.hw_ver = 1;
+  device.vendor_id = attach::vendor_id;
+  device.vendor_part_id = attach::part_id;
+  device.hw_ver = attach::hardware_version;
   device.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
                             IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B |
                             IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR;

@@ -83,7 +83,7 @@ ibv_qp* create_qp_ex(ibv_context* context, ibv_qp_init_attr_ex* asked) {
     shown.qp_type = asked->qp_type;
     session.objects().qps.add(shown.handle, std::move(qp));
     // Until the daemon has the shard's rings, it cannot pass on what other hosts send to the QP.
-    if (is_on_new_shard && session.port().wired_addresses != 0) session.wait_for_daemon();
+    if (is_on_new_shard && session.port().addresses.has_wired()) session.wait_for_daemon();
     return &shown;
   });
 }

@@ -10,6 +10,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include <uroce/attach/live_files.hpp>
 #include <uroce/attach/variables.hpp>
 
 namespace {
@@ -17,6 +18,7 @@ namespace {
 class Redirected {
  public:
   explicit Redirected(const char* path) : path_(path) {
+    uroce::attach::refresh_if_live(path);
     const std::string_view asked = path != nullptr ? path : "";
     if (!asked.starts_with("/sys/class/infiniband") && !asked.starts_with("/dev/infiniband")) return;
     const char* folder = std::getenv(uroce::attach::variable::device_files);
@@ -69,6 +71,7 @@ UROCE_REDIRECT_OPEN(openat, (int at, const char* path, int flags, ...), (at, pat
 UROCE_REDIRECT_OPEN(openat64, (int at, const char* path, int flags, ...), (at, path, flags, mode))
 UROCE_REDIRECT(void*, fopen, (const char* path, const char* mode), (path, mode))
 UROCE_REDIRECT(void*, fopen64, (const char* path, const char* mode), (path, mode))
+UROCE_REDIRECT(int, chdir, (const char* path), (path))
 UROCE_REDIRECT(void*, opendir, (const char* path), (path))
 UROCE_REDIRECT(int, scandir, (const char* path, void* list, void* filter, void* order), (path, list, filter, order))
 UROCE_REDIRECT(int, scandir64, (const char* path, void* list, void* filter, void* order), (path, list, filter, order))

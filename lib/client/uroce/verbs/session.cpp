@@ -31,7 +31,7 @@ bool is_strict() {
 }
 
 EventCounts* counts_named_by(const ibv_async_event& event) {
-  if (event.event_type == IBV_EVENT_DEVICE_FATAL) return nullptr;
+  if (event.event_type == IBV_EVENT_DEVICE_FATAL || event.event_type == IBV_EVENT_GID_CHANGE) return nullptr;
   if (event.event_type == IBV_EVENT_CQ_ERR) return &own(event.element.cq).async_events;
   if (event.event_type == IBV_EVENT_SRQ_LIMIT_REACHED) return &own(event.element.srq).async_events;
   return &own(event.element.qp).async_events;
@@ -43,6 +43,11 @@ Session::Session() : predecessor_(newest_session) {
     strict_ = std::make_unique<StrictMode>(*this);
     join_all_shards();
   }
+  attachment_.on_gid_change = [this] {
+    ibv_async_event event{.element = {}, .event_type = IBV_EVENT_GID_CHANGE};
+    event.element.port_num = only_port;
+    for (const auto& open : objects_.contexts) open->events.push(event);
+  };
   progress_.start();
 }
 
@@ -83,7 +88,7 @@ void Session::wait_until(const std::function<bool()>& done) {
 
 void Session::wait_for_daemon() {
   // It takes requests in order.
-  ask({.handle = fresh_handle(), .path = {.destination = port().addresses.all().back()}});
+  ask({.handle = fresh_handle(), .path = {.destination = attach::loopback_address(true)}});
 }
 
 void Session::join(ShardIndex one, ShardIndex other) {

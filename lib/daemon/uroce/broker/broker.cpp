@@ -17,6 +17,7 @@ namespace {
 constexpr std::uint64_t doorbell_bit = 1 << 16;
 constexpr int shard_shift = 18;
 constexpr std::uint64_t listener_tag = 1 << 17;
+constexpr std::uint64_t addresses_tag = listener_tag + 1;
 
 bool may_attach(int socket, std::optional<gid_t> group) {
   ucred client{};
@@ -30,11 +31,19 @@ bool may_attach(int socket, std::optional<gid_t> group) {
   return std::ranges::find(groups, *group) != groups.end();
 }
 
+/// As the program reports them.
+Counters counters_of(const Program& program) {
+  Counters total;
+  for (const auto& [shard, uplink] : program.uplinks) total += load<Counters>(uplink.link.reader()->memo());
+  return total;
+}
+
 }  // namespace
 
 Broker::Broker(FileDescriptor listener, BrokerSetup setup, control::Channel& channel)
     : listener_(std::move(listener)), setup_(std::move(setup)), channel_(channel) {
   if (!poller_.watch(listener_.get(), listener_tag)) throw_errno("cannot wait for programs");
+  poller_.watch(addresses_.descriptor(), addresses_tag);
   // Each program takes three descriptors, and its rings more while they pass through.
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);
@@ -98,11 +107,13 @@ void Broker::sleep(Duration timeout) {
 void Broker::poll_sockets() {
   if (now_ >= accept_again_at_ && poller_.watch(listener_.get(), listener_tag)) accept_again_at_ = never;
   bool has_new_clients = false;
-  for (const epoll_event& event : poller_.ready()) {
-    if (event.data.u64 == listener_tag) {
-      has_new_clients = true;
-      continue;
-    }
+  const std::span<const epoll_event> events = poller_.ready();
+  // First, because a program may be asking about an address that has just come.
+  if (std::ranges::any_of(events, [](const epoll_event& event) { return event.data.u64 == addresses_tag; }))
+    refresh_addresses();
+  for (const epoll_event& event : events) {
+    has_new_clients |= event.data.u64 == listener_tag;
+    if (event.data.u64 == listener_tag || event.data.u64 == addresses_tag) continue;
     Program& program = clients_.at(static_cast<std::uint16_t>(event.data.u64));
     if ((event.data.u64 & doorbell_bit) == 0)
       read_messages(program);
@@ -127,6 +138,29 @@ void Broker::poll_sockets() {
     forwarder_.release(program, due);
     if (has_ended) remove(program);
   }
+}
+
+void Broker::refresh_addresses() {
+  if (!addresses_.refresh()) return;
+  for (auto& [serial, program] : clients_) {
+    if (program.brings_addresses) continue;
+    program.addresses = addresses_.table();
+    if (program.block != block_count) program.send(AddressesChanged{program.addresses});
+  }
+}
+
+void Broker::take_addresses(Program& program, const AddressList& seen) {
+  AddressList unwired;
+  for (const IpAddress& address : seen.all()) unwired.add(address);
+  program.addresses.follow(unwired);
+}
+
+void Broker::describe_port(Program& program) {
+  refresh_addresses();
+  Counters total = past_counters_;
+  for (const Program* each : attached_) total += counters_of(*each);
+  program.send(AddressesChanged{program.addresses});
+  program.send(PortCounters{total});
 }
 
 void Broker::accept_clients() {
@@ -186,14 +220,11 @@ std::optional<Denial> Broker::handle_hello(Program& program, const Message& mess
   if (hello == nullptr || hello->version != protocol_version) return Denial::other_version;
   if (raw.lost_ring) return raw.lost_ring == shm::RingLoss::no_descriptor ? Denial::full : Denial::other_version;
   const control::Interface& port = setup_.port;
-  for (const bool v4 : {true, false})
-    for (const Subnet& subnet : port.subnets)
-      if (subnet.address.is_v4() == v4) program.addresses.add(subnet.address);
-  const auto wired = static_cast<std::uint8_t>(program.addresses.all().size());
+  refresh_addresses();
   // With a wire, a program that chose its own addresses could receive traffic that is meant for another host.
-  const AddressList local = port.subnets.empty() ? hello->addresses : host_address_list();
-  for (const IpAddress& address : local.all())
-    if (!address.is_zero() && !address.is_multicast()) program.addresses.add(address);
+  program.brings_addresses = !port.has_wire() && hello->network != network_;
+  program.addresses = program.brings_addresses ? AddressList() : addresses_.table();
+  if (program.brings_addresses) take_addresses(program, hello->addresses);
 
   shm::RingFiles to_program;
   if (raw.ring.memory) {
@@ -205,7 +236,7 @@ std::optional<Denial> Broker::handle_hello(Program& program, const Message& mess
     ++counters_.attached;
   }
   program.send(Welcome{port.mac, port.vlan, std::min(port.mtu, shm::ShmLink::largest_mtu), program.block,
-                       setup_.qp_stride, wired, program.addresses, setup_.congestion},
+                       setup_.qp_stride, program.brings_addresses, program.addresses, setup_.congestion},
                std::move(to_program));
   return std::nullopt;
 } catch (const std::system_error&) {
@@ -239,6 +270,15 @@ bool Broker::open_further_uplink(Program& program, ShardIndex shard, shm::RingFi
 
 /// False for a message that breaks the protocol.
 bool Broker::handle_message(Program& program, const Message& message, shm::RingFiles& ring) {
+  if (std::holds_alternative<QueryPort>(message)) {
+    describe_port(program);
+    return true;
+  }
+  if (const auto* changed = std::get_if<AddressesChanged>(&message); changed != nullptr && program.brings_addresses) {
+    take_addresses(program, changed->addresses);
+    if (program.block != block_count) program.send(AddressesChanged{program.addresses});
+    return true;
+  }
   if (program.block == block_count) return false;
   if (const auto* request = std::get_if<control::Request>(&message)) return cm_proxy_.on_request(program, *request);
   if (const auto* to = std::get_if<DirectRing>(&message)) return pass_ring(program, *to, ring);
@@ -269,6 +309,7 @@ void Broker::remove(Program& program) {
   program.socket.hang_up();
   std::erase(pending_, &program);
   if (program.block != block_count) {
+    past_counters_ += counters_of(program);
     for (auto& [shard, uplink] : program.uplinks) {
       poller_.forget(uplink.link.reader()->doorbell());
       shm::close_in_background(uplink.link.reader()->take_doorbell());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <uroce/broker/address_keeper.hpp>
 #include <uroce/broker/cm_proxy.hpp>
 #include <uroce/broker/daemon_peers.hpp>
 #include <uroce/broker/forwarder.hpp>
@@ -8,7 +9,7 @@
 namespace uroce::broker {
 
 struct BrokerSetup {
-  /// With no subnets there is no wire, and each program brings its own addresses.
+  /// With no wire, a program in another network namespace brings its own addresses.
   control::Interface port{};
   Link* wire = nullptr;
   std::uint8_t qp_stride = 1;
@@ -53,6 +54,9 @@ class Broker final : control::Channel::Receiver, Pinned {
 
   void poll_sockets();
   void disconnect_pending_clients(std::size_t kept);
+  void refresh_addresses();
+  static void take_addresses(Program& program, const attach::AddressList& seen);
+  void describe_port(Program& program);
   void revoke_claims();
   bool is_daemons(const attach::RemoteQp& peer) const;
   void read_messages(Program& program);
@@ -68,6 +72,8 @@ class Broker final : control::Channel::Receiver, Pinned {
   BrokerSetup setup_;
   control::Channel& channel_;
   shm::Poller poller_;
+  AddressKeeper addresses_{setup_.port};
+  std::uint64_t network_ = attach::network_namespace();
   /// By serial.
   std::map<std::uint16_t, Program> clients_;
   /// The clients that have sent no `Hello`, oldest first.
@@ -77,6 +83,8 @@ class Broker final : control::Channel::Receiver, Pinned {
   std::size_t next_turn_ = 0;
   ProgramsByBlock by_block_{};
   BrokerCounters counters_;
+  /// Those of the programs that have ended.
+  Counters past_counters_;
   CmProxy cm_proxy_{setup_.port, channel_, by_block_};
   Forwarder forwarder_{setup_.port, setup_.wire, by_block_, counters_,
                        [this](Program& program) { read_messages(program); }};

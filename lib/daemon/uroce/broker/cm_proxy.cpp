@@ -20,9 +20,11 @@ Handle shared_name(const Program& program, Handle own) {
   return came_from_peer(own) ? own : Handle{(std::uint64_t{program.serial} << serial_shift) | bits_in(own)};
 }
 
-/// The offer is raw bytes from a program, so its bool and its PSN may hold invalid values.
+/// A request is raw bytes from a program, so its bools and its PSN may hold invalid values.
+bool sanitized(const bool& flag) { return *reinterpret_cast<const std::uint8_t*>(&flag) != 0; }
+
 control::Offer sanitized(control::Offer offer) {
-  offer.srq = *reinterpret_cast<const std::uint8_t*>(&offer.srq) != 0;
+  offer.srq = sanitized(offer.srq);
   offer.psn = Psn(offer.psn.value());
   return offer;
 }
@@ -44,20 +46,22 @@ bool CmProxy::on_request(Program& program, const Request& asked) {
   using enum Program::Use;
   Request request{.kind = asked.kind,
                   .handle = asked.handle,
-                  .path = {.destination = asked.path.destination},
+                  .path = {.source = asked.path.source, .destination = asked.path.destination},
                   .space = asked.space,
                   .port = asked.port,
                   .backlog = asked.backlog,
                   .offer = sanitized(asked.offer),
                   .source_port = asked.source_port,
-                  .local = true};
+                  .local = true,
+                  .only_own_family = sanitized(asked.only_own_family),
+                  .reuses_address = sanitized(asked.reuses_address)};
   const control::Offer& offer = request.offer;
   if (request.kind == resolve && is_on_this_host(request.path.destination)) {
     resolve_locally(program, request);
     return true;
   }
   if (request.kind == resolve) return open(program, request, lookup);
-  if (request.kind == listen) return open(program, request, listener);
+  if (request.kind == listen || request.kind == bind) return open(program, request, listener);
   if (request.kind == connect)
     return can_connect(offer) && (offer.type == QpType::ud || program.owns(offer.qp)) &&
            take_path(program, asked.path, request.path) &&
@@ -97,17 +101,14 @@ bool CmProxy::is_on_this_host(const IpAddress& address) const {
 }
 
 void CmProxy::resolve_locally(Program& program, const Request& request) const {
-  const IpAddress destination = attach::canonical(request.path.destination);
-  const std::span<const IpAddress> own = program.addresses.all();
-  const auto alike = std::ranges::find(own, destination.is_v4(), &IpAddress::is_v4);
-  program.send(
-      Notice{.kind = Notice::Kind::resolved,
-             .handle = request.handle,
-             .path = {.source_mac = port_.mac,
-                      .destination_mac = port_.mac,
-                      .vlan = port_.vlan,
-                      .source = alike == own.end() || program.addresses.holds(destination) ? destination : *alike,
-                      .destination = destination}});
+  const IpAddress& destination = request.path.destination;
+  program.send(Notice{.kind = Notice::Kind::resolved,
+                      .handle = request.handle,
+                      .path = {.source_mac = port_.mac,
+                               .destination_mac = port_.mac,
+                               .vlan = port_.vlan,
+                               .source = program.addresses.source_for(destination),
+                               .destination = destination}});
 }
 
 bool CmProxy::take_path(const Program& program, const Path& asked, Path& path) const {
@@ -121,7 +122,8 @@ bool CmProxy::take_path(const Program& program, const Path& asked, Path& path) c
     return false;
   if (!path.is_local()) return port_.holds(path.source) && !path.destination_mac.is_multicast();
   // With no wire there is no other host to pose as, and the destination's program may just have ended.
-  return program.addresses.holds(path.source) && (port_.subnets.empty() || program.addresses.holds(path.destination));
+  return program.addresses.holds(attach::canonical(path.source)) &&
+         (!port_.has_wire() || program.addresses.holds(attach::canonical(path.destination)));
 }
 
 void CmProxy::on_notice(Notice notice) {

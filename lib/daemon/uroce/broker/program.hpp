@@ -42,6 +42,8 @@ struct Program : Pinned {
   /// `block_count` for one that has no device.
   attach::Block block = attach::block_count;
   attach::AddressList addresses;
+  /// It is in another network namespace, whose addresses are its GID table.
+  bool brings_addresses = false;
 
   std::map<attach::ShardIndex, Uplink> uplinks;
   attach::ShardIndex last_forwarded = 0;

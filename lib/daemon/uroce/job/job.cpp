@@ -5,7 +5,7 @@
 #include <fstream>
 #include <sstream>
 
-#include <uroce/attach/device_files.hpp>
+#include <uroce/attach/device_file_server.hpp>
 #include <uroce/attach/job.hpp>
 #include <uroce/base/output_file.hpp>
 #include <uroce/base/resolved_path.hpp>
@@ -102,7 +102,7 @@ JobResult run_job(const JobOptions& options) {
   add_libraries(variables, job);
   std::filesystem::path socket;
   shm::MessageSocket daemon = join_daemon(options, job, socket);
-  attach::write_device_files(job.path(), attach::greet(daemon).welcome);
+  const attach::DeviceFileServer device_files(job.path(), daemon);
   variables[attach::variable::socket] = socket;
   variables[attach::variable::job] = variables[attach::variable::device_files] = job.path();
 

@@ -7,18 +7,49 @@ namespace uroce::control {
 using wire::CmKind;
 using wire::CmMessage;
 
-void ConnectionManager::listen(const Request& request) {
-  const auto is_taken = [&](std::uint16_t port) { return listeners_.contains(wire::service_id(request.space, port)); };
+void ConnectionManager::bind(const Request& request) {
+  const auto is_free = [&](std::uint16_t port) { return ports_.is_free(wire::service_id(request.space, port)); };
   std::uint16_t port = request.port;
-  for (int tries = 0; request.port == 0 && (port == 0 || is_taken(port)) && tries < 100; ++tries)
+  for (int tries = 0; request.port == 0 && (port == 0 || !is_free(port)) && tries < 100; ++tries)
     port = ephemeral_port(entropy_());
-  if (is_taken(port)) {
-    outbox_.notices.push_back({.handle = request.handle, .port = port, .failure = Failure::port_in_use});
+  const bool listens = request.kind == Request::Kind::listen;
+  const PortTable::Binding binding{.handle = request.handle,
+                                   .service_id = wire::service_id(request.space, port),
+                                   .address = request.path.source,
+                                   .only_own_family = request.only_own_family,
+                                   .reuses_address = request.reuses_address && !listens,
+                                   .local = request.local,
+                                   .is_listening = listens,
+                                   .room = std::clamp(request.backlog, 1U, max_backlog)};
+  const PortTable::Binding* rival = ports_.find(request.handle);
+  if (rival == nullptr) rival = ports_.rival_of(binding);
+  if (rival != nullptr) {
+    outbox_.notices.push_back(
+        {.handle = request.handle, .path = {.source = rival->address}, .port = port, .failure = Failure::port_in_use});
     return;
   }
-  listeners_[wire::service_id(request.space, port)] = {request.handle, std::clamp(request.backlog, 1U, max_backlog),
-                                                       request.local};
-  outbox_.notices.push_back({.kind = Notice::Kind::listening, .handle = request.handle, .port = port});
+  ports_.add(binding);
+  outbox_.notices.push_back(
+      {.kind = listens ? Notice::Kind::listening : Notice::Kind::bound, .handle = request.handle, .port = port});
+}
+
+void ConnectionManager::listen_on_bound(const Request& request) {
+  PortTable::Binding* binding = ports_.find(request.handle);
+  if (binding == nullptr || binding->is_listening) return;
+  PortTable::Binding listener = *binding;
+  listener.only_own_family = request.only_own_family;
+  listener.reuses_address = false;
+  listener.is_listening = true;
+  listener.room = std::clamp(request.backlog, 1U, max_backlog);
+  if (const PortTable::Binding* rival = ports_.rival_of(listener)) {
+    outbox_.notices.push_back({.kind = Notice::Kind::bound,
+                               .handle = request.handle,
+                               .path = {.source = rival->address},
+                               .failure = Failure::port_in_use});
+    return;
+  }
+  *binding = listener;
+  outbox_.notices.push_back({.kind = Notice::Kind::listening, .handle = request.handle});
 }
 
 void ConnectionManager::on_req(const CmMessage& req, const Path& from, Time now) {
@@ -34,15 +65,19 @@ void ConnectionManager::on_req(const CmMessage& req, const Path& from, Time now)
     refuse(req, from, reason);
     return;
   }
-  // A request that finds the backlog full gets no answer, as in TCP, so the peer asks again.
-  Listener& listener = listeners_.at(req.service_id);
-  if (listener.room == 0) return;
+  // A request that finds the backlog full gets no answer, as in Linux, so the peer asks again. Nor does one to a port
+  // that is only bound, because some programs tell their peer the port before they listen on it.
+  PortTable::Binding& listener = *ports_.find(req.service_id, from.source);
+  if (!listener.is_listening || listener.room == 0) {
+    if (from.is_local()) asks_again_soon(req.local_id, now, application_timeout);
+    return;
+  }
   --listener.room;
 
   Connection& connection = add(Handle{next_incoming_handle_++}, from, now);
   connection.state = State::req_received;
   connection.listener = listener.handle;
-  connection.service_id = req.service_id;
+  connection.is_in_backlog = true;
   connection.peer_id = req.local_id;
   connection.is_lookup = req.kind == CmKind::sidr_req;
   connection.last = {
@@ -69,13 +104,15 @@ void ConnectionManager::on_req(const CmMessage& req, const Path& from, Time now)
 }
 
 /// Programs such as perftest count on a caller being slower than their peer's `listen`, as it is on a NIC.
-bool ConnectionManager::asks_again_soon(std::uint32_t caller_id, Time now) {
+bool ConnectionManager::asks_again_soon(std::uint32_t caller_id, Time now, Duration patience) {
   using namespace std::chrono_literals;
   const auto found = connections_.find(caller_id);
-  if (found == connections_.end() || found->second.state != State::req_sent || now - found->second.created > 500ms)
-    return false;
-  ++found->second.retries_left;
-  set_deadline(found->second, now + 2ms);
+  if (found == connections_.end() || found->second.state != State::req_sent) return false;
+  Connection& caller = found->second;
+  if (now - caller.created > patience) return false;
+  ++caller.retries_left;
+  // At random, so that callers who find a short backlog full do not all come back together.
+  set_deadline(caller, now + 2ms + (now - caller.created > listener_patience ? entropy_() % 256 * 1ms : 0ms));
   return true;
 }
 
@@ -96,8 +133,8 @@ std::uint16_t ConnectionManager::reason_to_refuse(const CmMessage& req, const Pa
   using namespace wire::reject_reason;
   const bool connects = req.kind == CmKind::req;
   if (connects && closed_as_stale({from.destination, req.qp}, now)) return stale_connection;
-  const auto listener = listeners_.find(req.service_id);
-  if (listener == listeners_.end() || (from.is_local() && !listener->second.local)) return no_listener;
+  const PortTable::Binding* listener = ports_.find(req.service_id, from.source);
+  if (listener == nullptr || (from.is_local() && !listener->local)) return no_listener;
   if ((req.pkey | 0x8000) != wire::default_pkey) return invalid_gid;
   if (by_handle_.size() >= max_connections) return no_resources;
 

@@ -14,10 +14,10 @@ void ConnectionManager::on_request(const Request& request, Time now) {
   using enum Request::Kind;
   const auto found = by_handle_.find(request.handle);
   if (found == by_handle_.end()) {
-    if (request.kind == listen) this->listen(request);
+    if (request.kind == listen || request.kind == bind) this->bind(request);
+    if (request.kind == listen_on_bound) this->listen_on_bound(request);
     if (request.kind == connect) this->connect(request, now);
-    if (request.kind == close)
-      std::erase_if(listeners_, [&](const auto& listener) { return listener.second.handle == request.handle; });
+    if (request.kind == close) ports_.remove(request.handle);
     return;
   }
   Connection& connection = *found->second;
@@ -25,6 +25,7 @@ void ConnectionManager::on_request(const Request& request, Time now) {
   if (request.kind == accept && state == State::req_received) this->accept(connection, request.offer, now);
   if (request.kind == confirm && state == State::rep_received) this->confirm(connection);
   if (request.kind == data_arrived && state == State::rep_sent) establish(connection);
+  if (request.kind == request_seen) leave_backlog(connection);
   if (request.kind == close) this->close(connection, now);
   if (request.kind == reject && state == State::req_received) {
     this->reject(connection, wire::reject_reason::consumer, request.offer.private_data);
@@ -125,8 +126,8 @@ void ConnectionManager::on_dreq(const CmMessage& dreq, const Path& from, Time no
 
 void ConnectionManager::close(Connection& connection, Time now) {
   if (connection.state == State::dreq_sent) return;
-  if (connection.state == State::req_received && connection.path.is_local() && listener_of(connection) == nullptr &&
-      asks_again_soon(connection.peer_id, now)) {
+  if (connection.state == State::req_received && connection.path.is_local() &&
+      ports_.find(connection.listener) == nullptr && asks_again_soon(connection.peer_id, now)) {
     // The listener closed while this REQ was waiting. Another may be about to take the port, so forget the REQ and let
     // the sender retry.
     finish(connection, now);
@@ -184,14 +185,13 @@ ConnectionManager::Connection* ConnectionManager::find(std::uint32_t id, const P
   return found != connections_.end() && found->second.path.destination == from.destination ? &found->second : nullptr;
 }
 
-ConnectionManager::Listener* ConnectionManager::listener_of(const Connection& connection) {
-  const auto found = listeners_.find(connection.service_id);
-  return found != listeners_.end() && found->second.handle == connection.listener ? &found->second : nullptr;
+void ConnectionManager::leave_backlog(Connection& connection) {
+  if (!std::exchange(connection.is_in_backlog, false)) return;
+  if (PortTable::Binding* listener = ports_.find(connection.listener)) ++listener->room;
 }
 
 void ConnectionManager::move_to(Connection& connection, State state) {
-  if (Listener* listener = connection.state == State::req_received ? listener_of(connection) : nullptr)
-    ++listener->room;
+  leave_backlog(connection);
   connection.state = state;
   connection.retries_left = 0;
   set_deadline(connection, never);

@@ -8,6 +8,7 @@
 #include <uroce/base/entropy.hpp>
 #include <uroce/control/cm_transport.hpp>
 #include <uroce/control/outbox.hpp>
+#include <uroce/control/port_table.hpp>
 #include <uroce/control/router.hpp>
 
 namespace uroce::control {
@@ -28,6 +29,8 @@ class ConnectionManager : Pinned {
   static constexpr Duration time_wait = std::chrono::seconds(1);
   /// How long an application, here or behind an MRA, may take to answer.
   static constexpr Duration application_timeout = std::chrono::seconds(60);
+  /// How long a caller on this host waits for somebody to take the port that it calls.
+  static constexpr Duration listener_patience = std::chrono::milliseconds(500);
 
   ConnectionManager(const std::vector<Interface>& interfaces, Entropy entropy, Outbox& outbox)
       : interfaces_(interfaces), entropy_(std::move(entropy)), outbox_(outbox) {}
@@ -48,25 +51,20 @@ class ConnectionManager : Pinned {
     State state = State::req_sent;
     Handle handle{};
     Handle listener{};
-    std::uint64_t service_id = 0;
     std::uint32_t id = 0;
     std::uint32_t peer_id = 0;
     std::uint32_t qp = 0;
     std::uint32_t peer_qp = 0;
     /// A SIDR exchange, which ends with its answer.
     bool is_lookup = false;
+    /// It takes a place in its listener's backlog.
+    bool is_in_backlog = false;
     std::uint8_t retries_left = 0;
     Path path{};
     Time created{};
     Time deadline = never;
     /// What a retry or a duplicate sends again. Before the first answer to a REQ, it holds that answer's addressing.
     wire::CmMessage last{};
-  };
-
-  struct Listener {
-    Handle handle{};
-    std::uint32_t room = 0;
-    bool local = false;
   };
 
   /// A peer's address with one of its communication IDs or QP numbers.
@@ -80,9 +78,10 @@ class ConnectionManager : Pinned {
   bool retry_with_smaller_mtu(Connection& connection, const wire::CmMessage& rej, Time now);
   void confirm(Connection& connection);
 
-  void listen(const Request& request);
+  void bind(const Request& request);
+  void listen_on_bound(const Request& request);
   void on_req(const wire::CmMessage& req, const Path& from, Time now);
-  bool asks_again_soon(std::uint32_t caller_id, Time now);
+  bool asks_again_soon(std::uint32_t caller_id, Time now, Duration patience = listener_patience);
   void on_repeated_req(Connection& connection, const wire::CmMessage& req);
   std::uint16_t reason_to_refuse(const wire::CmMessage& req, const Path& from, Time now);
   void refuse(const wire::CmMessage& req, const Path& from, std::uint16_t reason);
@@ -99,7 +98,7 @@ class ConnectionManager : Pinned {
 
   Connection& add(Handle handle, const Path& path, Time now);
   Connection* find(std::uint32_t id, const Path& from);
-  Listener* listener_of(const Connection& connection);
+  void leave_backlog(Connection& connection);
   void move_to(Connection& connection, State state);
   /// Gives the device the connection's last notice, and starts its time-wait.
   void finish(Connection& connection, Time now, Notice notice = {});
@@ -125,8 +124,7 @@ class ConnectionManager : Pinned {
   std::set<std::pair<Time, std::uint32_t>> deadlines_;
   /// In the order in which they are forgotten.
   std::deque<std::pair<Time, Connection*>> in_time_wait_;
-  /// By service ID.
-  std::map<std::uint64_t, Listener> listeners_;
+  PortTable ports_;
   /// Messages from this port to itself, each with the way back.
   std::deque<std::pair<wire::CmMessage, Path>> looped_;
   std::uint64_t next_incoming_handle_ = first_incoming_handle;

@@ -21,12 +21,13 @@ void ControlMultiplexer::on_request(std::size_t client, Request request, Time no
   if (is_incoming(request.handle)) {
     const auto found = incoming_.find(request.handle);
     if (found != incoming_.end() && found->second.listener.client == client) plane_.on_request(request, now);
-  } else if (request.kind == Request::Kind::listen) {
+  } else if (request.kind == Request::Kind::listen || request.kind == Request::Kind::bind) {
     listen(owner, request, now);
   } else if (request.kind != Request::Kind::close || !stop_listening(owner, now)) {
     request.handle = plane_handle(client, request.handle);
     // A shared listener outlives its first member, and keeps that one's handle.
-    if (!listeners_.contains(request.handle)) plane_.on_request(request, now);
+    if (request.kind == Request::Kind::listen_on_bound || !listeners_.contains(request.handle))
+      plane_.on_request(request, now);
   }
   distribute_outbox();
 }
@@ -61,7 +62,7 @@ void ControlMultiplexer::listen(const Owner& owner, Request request, Time now) {
   plane_.on_request(request, now);
   // The plane answers a listener at once.
   const Notice& answer = plane_.outbox().notices.back();
-  if (answer.kind != Notice::Kind::listening) return;
+  if (answer.failure != Failure::none) return;
   listeners_[request.handle] = {request.space, answer.port, request.shared, {{owner}}};
   memberships_[owner] = request.handle;
 }

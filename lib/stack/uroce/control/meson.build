@@ -7,4 +7,5 @@ sources = files(
   'control_multiplexer.cpp',
   'control_plane.cpp',
   'neighbours.cpp',
+  'port_table.cpp',
 )

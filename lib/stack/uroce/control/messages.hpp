@@ -49,10 +49,17 @@ struct Request {
     data_arrived,
     /// Ends whatever the handle names. A connection answers with `closed`.
     close,
+    /// Takes a port as `listen` does, but takes no requests yet.
+    bind,
+    /// After `bound`. If another has the port too, the answer is `bound` again, with a failure.
+    listen_on_bound,
+    /// The application has seen the request, which frees its place in the backlog.
+    request_seen,
   };
 
   Kind kind = Kind::resolve;
   Handle handle{};
+  /// A listener's address is the source. Zero stands for all.
   Path path{};
   PortSpace space = PortSpace::tcp;
   /// A listener with 0 gets a free one.
@@ -65,6 +72,10 @@ struct Request {
   std::uint16_t source_port = 0;
   /// A listener takes requests from its own port too.
   bool local = false;
+  /// As IPV6_V6ONLY, for either family.
+  bool only_own_family = false;
+  /// As SO_REUSEADDR: those that ask for it may share a port until one listens.
+  bool reuses_address = false;
 };
 
 enum class Failure : std::uint8_t {
@@ -91,11 +102,13 @@ struct Notice {
     established,
     /// The handle's last notice. `failure` says why, unless one end simply closed.
     closed,
+    bound,
   };
 
   Kind kind = Kind::closed;
   Handle handle{};
   Handle listener{};
+  /// With `port_in_use`, the source is the address on which the port is taken.
   Path path{};
   /// The listener's port, or the requesting peer's.
   std::uint16_t port = 0;

@@ -17,7 +17,11 @@ struct Interface {
   std::vector<Subnet> subnets{};
   /// At most one of each family is used.
   std::vector<IpAddress> gateways{};
+  /// The link carries every address of the host. `subnets` has those of the moment, and a daemon follows the changes.
+  bool has_host_addresses = false;
 
+  /// Whether it leads to other hosts.
+  bool has_wire() const { return has_host_addresses || !subnets.empty(); }
   bool holds(const IpAddress& address) const {
     return std::ranges::any_of(subnets, [&](const Subnet& subnet) { return subnet.address == address; });
   }

@@ -28,6 +28,9 @@ class Engine : Pinned {
 
   /// Returns the link's index, for `Path::link`. The link must outlive the engine.
   std::uint16_t add_link(Link& link, LinkAddresses addresses);
+  void set_subnets(std::uint16_t link, std::vector<Subnet> subnets) {
+    ports_.at(link)->addresses.subnets = std::move(subnets);
+  }
   /// Puts a `Wrapper` around a link that is in use, unless one is there already. The engine owns it.
   template <std::derived_from<LinkWrapper> Wrapper>
   Wrapper& wrap_link(std::uint16_t index) {
