@@ -99,7 +99,12 @@ def test_the_analyser_follows_an_xrc_run(uroce, tmp_path):
     lines = uroce("decode", capture).stdout.splitlines()
     requests = [line for line in lines if "XRC WRITE" in line]
     assert len(requests) == 60 and all(", SRQ 0x" in line for line in requests)
-    assert not any("QP 0x0," in line for line in lines if "CM REP" in line)
+    # Wireshark knows no XRC opcode, but it reads the REP, where the target's number is in the EECN field.
+    frames = tshark.fields(capture, "infiniband.cm.rep.localeecn", "infiniband.bth.opcode", "infiniband.bth.destqp")
+    *_, target = (int(frame["infiniband.cm.rep.localeecn"], 0) for frame in frames if len(frame) == 3)
+    assert {int(frame["infiniband.bth.destqp"], 0) for frame in frames
+            if frame.get("infiniband.bth.opcode") == str(0xA6)} == {target}
+    assert any(f"CM REP, QP {target:#x}," in line for line in lines)
 
 
 @pytest.fixture

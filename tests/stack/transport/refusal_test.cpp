@@ -160,6 +160,10 @@ TEST_F(Refusal, AMisalignedAtomic) {
   receive(fetch_add(0, here(4)));
   expect_invalid_request(Drop::misaligned_atomic);
 
+  start();
+  receive(fetch_add(0, {here(4).address, here().rkey + 1}));  // it wins over a bad key
+  expect_invalid_request(Drop::misaligned_atomic);
+
   region_options.address = 0x10004;  // aligned as the peer names it, but not in memory
   start();
   receive(fetch_add(0, here(4)));

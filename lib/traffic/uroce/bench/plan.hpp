@@ -13,7 +13,7 @@ enum class Role : std::uint8_t { client, server };
 /// What a benchmark does: one flow, which the client sends to the server.
 struct BenchPlan {
   static constexpr std::uint32_t max_qps = 1 << 17;
-  /// Their numbers travel in one message.
+  /// Their numbers travel in one message. It is XRC's limit too, where each of them is two QPs and an SRQ.
   static constexpr std::uint32_t max_unreliable_qps = 4096;
   static constexpr std::uint32_t max_total_depth = 1 << 20;
   static constexpr std::uint64_t max_count = std::uint64_t{1} << 48;
