@@ -35,7 +35,7 @@ foreach name, program : programs
   install_data('completion.bash', rename: name, install_dir: data / 'bash-completion/completions')
 endforeach
 
-alias_target('installed', installed, own_ibverbs, own_rdmacm, verbs_redirect, mpi_module)
+alias_target('installed', installed, own_ibverbs, verbs_redirect, mpi_module)
 
 install_data(root / 'config/uroced.service', install_dir: 'lib/systemd/system')
 install_subdir(root / 'config', install_dir: data / 'uroce', exclude_files: 'uroced.service')

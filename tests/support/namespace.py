@@ -1,4 +1,5 @@
 """A network namespace of a test's own."""
+import contextlib
 import os
 import socket
 import subprocess
@@ -54,3 +55,17 @@ class Namespace:
             made = socket.socket(fileno=socket.recv_fds(ours, 1, 1)[1][0])
         made.settimeout(30)
         return made
+
+
+@contextlib.contextmanager
+def one_host_namespace():
+    """A namespace with loopback and the addresses 192.0.2.1 and 2001:db8::1, which lead nowhere."""
+    with Namespace() as namespace:
+        namespace.ip("link add veth0 type veth peer veth1")
+        namespace.ip("address add 192.0.2.1/24 dev veth0")
+        namespace.ip("address add 2001:db8::1/64 dev veth0 nodad")
+        for name in "veth0", "veth1":
+            namespace.ip(f"link set {name} addrgenmode none")
+        for name in "lo", "veth0", "veth1":
+            namespace.ip(f"link set {name} up")
+        yield namespace

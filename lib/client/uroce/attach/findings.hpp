@@ -18,7 +18,7 @@ inline void report_finding(std::string_view text) {
   const auto part = [](std::string_view piece) { return iovec{const_cast<char*>(piece.data()), piece.size()}; };
   const std::array line{part("uroce: "), part(text), part("\n")};
   [[maybe_unused]] const auto printed = writev(STDERR_FILENO, line.data(), line.size());
-  const char* path = std::getenv(variable::findings);
+  const char* path = variable::value_of(variable::findings);
   const int file = path != nullptr ? open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, S_IRUSR | S_IWUSR) : -1;
   if (file < 0) return;
   [[maybe_unused]] const auto recorded = writev(file, &line[1], line.size() - 1);

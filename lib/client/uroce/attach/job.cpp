@@ -15,7 +15,7 @@ namespace uroce {
 namespace {
 
 std::string environment_text(const char* name) {
-  const char* text = std::getenv(name);
+  const char* text = attach::variable::value_of(name);
   return text != nullptr ? text : "";
 }
 

@@ -1,5 +1,10 @@
 #pragma once
 
+#include <cstdlib>
+
+/// Defined by the preloaded hooks: the value that a variable of uroce's had when the process began.
+extern "C" [[gnu::weak, gnu::visibility("default")]] const char* uroce_saved_variable(const char* name);
+
 // The environment through which `uroce run` tells the processes of its job what to do.
 namespace uroce::attach::variable {
 
@@ -13,5 +18,12 @@ inline constexpr const char* verbose = "UROCE_VERBOSE";
 inline constexpr const char* strict = "UROCE_STRICT";
 inline constexpr const char* findings = "UROCE_FINDINGS";
 inline constexpr const char* device_files = "UROCE_DEVICE_FILES";
+
+/// Like getenv, but it also works in a program that has cleared its environment.
+inline const char* value_of(const char* name) {
+  const char* value = std::getenv(name);
+  const bool was_cleared = value == nullptr && uroce_saved_variable != nullptr && std::getenv(job) == nullptr;
+  return was_cleared ? uroce_saved_variable(name) : value;
+}
 
 }  // namespace uroce::attach::variable

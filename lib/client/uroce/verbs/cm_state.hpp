@@ -75,6 +75,8 @@ struct CmId : rdma_cm_id {
   std::vector<GroupMembership> groups{};
   /// For the QPs of a listener that `rdma_create_ep` made.
   std::optional<ibv_qp_init_attr> qp_template{};
+  /// What `rdma_resolve_addrinfo` found, until `rdma_query_addrinfo` takes it.
+  std::unique_ptr<rdma_addrinfo, void (*)(rdma_addrinfo*)> address_info{nullptr, rdma_freeaddrinfo};
 };
 
 struct CmState {

@@ -5,6 +5,7 @@
 
 #include "call.hpp"
 #include "query.hpp"
+#include "unknown_calls.hpp"
 
 namespace uroce::verbs {
 namespace {
@@ -55,6 +56,7 @@ void free_objects_of(Session& session, const ibv_context* context) {
 Context::Context(Session& of) : verbs_context{}, session(of), command_file(open("/dev/null", O_RDWR | O_CLOEXEC)) {
   if (!command_file) throw_errno("cannot open /dev/null");
   sz = sizeof(verbs_context);
+  refuse_unknown_calls(*this);
   context.device = the_device();
   context.cmd_fd = command_file.get();
   context.async_fd = events.descriptor();

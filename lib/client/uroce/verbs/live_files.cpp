@@ -34,7 +34,7 @@ bool may_be_live(std::string_view path) {
 
 void refresh_if_live(const char* path) {
   constexpr int patience_ms = 2000;
-  const char* folder = path != nullptr && may_be_live(path) ? std::getenv(variable::device_files) : nullptr;
+  const char* folder = path != nullptr && may_be_live(path) ? variable::value_of(variable::device_files) : nullptr;
   if (folder == nullptr) return;
   const int earlier_error = errno;
   sockaddr_un address{.sun_family = AF_UNIX, .sun_path = {}};

@@ -1,4 +1,6 @@
-# The replacements for libibverbs and librdmacm, which `uroce run` finds in the build folder. The first has all the code.
+# The two libraries that `uroce run` preloads. liburoce-verbs has the public functions of libibverbs and librdmacm. It does
+# not take their names, so a program's own copies load behind it. Vendors' libraries need the private functions of exactly
+# their own release, and find them there.
 system_verbs = dependency('libibverbs')
 verbs_headers = [
   system_verbs.partial_dependency(compile_args: true),
@@ -24,6 +26,7 @@ verbs_code = static_library(
     'fair_mutex.cpp',
     'gid_table.cpp',
     'helpers.cpp',
+    'newer_calls.cpp',
     'on_demand_pages.cpp',
     'page_watch.cpp',
     'paths.cpp',
@@ -39,56 +42,38 @@ verbs_code = static_library(
     'session.cpp',
     'shared_receives.cpp',
     'strict_mode.cpp',
+    'unknown_calls.cpp',
   ),
   dependencies: [uroce['attach'], verbs_headers, fmt, threads],
   cpp_args: ['-DUROCE_VERSION="@0@"'.format(meson.project_version())] + hot_arguments,
 )
 
 verbs_exports = custom_target(
-  input: meson.project_source_root() / 'scripts/support/verbs_exports.py',
-  output: ['libibverbs.map', 'librdmacm.map', 'fallbacks.cpp'],
-  command: [
-    find_program('python3'),
-    '@INPUT@',
-    system_verbs.get_variable('libdir'),
-    system_verbs.get_variable('includedir'),
-    '@OUTPUT@',
-  ],
+  input: [meson.project_source_root() / 'scripts/support/verbs_exports.py', 'exports.txt'],
+  output: ['exports.map', 'fallbacks.cpp'],
+  command: [find_program('python3'), '@INPUT@', '@OUTPUT@'],
 )
 # Where the loader never looks by itself.
 private_install = {'install': true, 'install_dir': 'lib/uroce/verbs'}
 own_ibverbs = shared_library(
-  'ibverbs',
-  verbs_exports[2],
-  soversion: 1,
+  'uroce-verbs',
+  verbs_exports[1],
   link_whole: verbs_code,
   # Its thread outlives dlclose, and its calls to itself must not reach another libibverbs.
   link_args: ['-Wl,-z,nodelete,-Bsymbolic,--version-script=' + verbs_exports[0].full_path()],
-  override_options: ['unity=off'],
-  kwargs: private_install,
-)
-own_rdmacm = shared_library(
-  'rdmacm',
-  verbs_exports[2],
-  soversion: 1,
-  # It calls nothing there, but dlsym must find its names through it.
-  link_args: [
-    '-Wl,--version-script=' + verbs_exports[1].full_path(),
-    '-Wl,--push-state,--no-as-needed,@0@,--pop-state'.format(own_ibverbs.full_path()),
-  ],
-  link_with: own_ibverbs,
+  link_depends: verbs_exports[0],
   override_options: ['unity=off'],
   kwargs: private_install,
 )
 verbs_redirect = shared_library(
   'uroce-redirect',
-  files('heap_hooks.cpp', 'live_files.cpp', 'page_hooks.cpp', 'redirect.cpp'),
+  files('dlopen_hooks.cpp', 'exec_hooks.cpp', 'heap_hooks.cpp', 'live_files.cpp', 'page_hooks.cpp', 'redirect.cpp'),
   dependencies: [uroce['attach'].partial_dependency(compile_args: true), dependency('dl')],
-  # Every free passes through it.
+  # Every free passes through it, and its dlopen must end in a tail call.
   override_options: ['b_sanitize=none', 'optimization=2'],
   kwargs: private_install,
 )
-alias_target('verbs', own_ibverbs, own_rdmacm, verbs_redirect)
+alias_target('verbs', own_ibverbs, verbs_redirect)
 
 uses = ['attach']
 public = [declare_dependency(link_with: own_ibverbs, dependencies: verbs_headers)]

@@ -1,8 +1,7 @@
-// A preload that shows the files of `write_device_files` where programs look for the kernel's. It includes no header
-// that declares these functions, so that each can be defined with plain pointers.
+// A preload that shows the files of `write_device_files` where programs look for the kernel's. Each function has
+// a C++ name of its own, so that it can be defined with plain pointers.
 #include <dlfcn.h>
-#include <linux/fcntl.h>
-#include <linux/limits.h>
+#include <fcntl.h>
 
 #include <algorithm>
 #include <array>
@@ -21,7 +20,7 @@ class Redirected {
     uroce::attach::refresh_if_live(path);
     const std::string_view asked = path != nullptr ? path : "";
     if (!asked.starts_with("/sys/class/infiniband") && !asked.starts_with("/dev/infiniband")) return;
-    const char* folder = std::getenv(uroce::attach::variable::device_files);
+    const char* folder = uroce::attach::variable::value_of(uroce::attach::variable::device_files);
     if (folder == nullptr || std::string_view(folder).size() + asked.size() >= room_.size()) return;
     *std::ranges::copy(asked, std::ranges::copy(std::string_view(folder), room_.data()).out).out = '\0';
     path_ = room_.data();

@@ -21,12 +21,12 @@ ibv_event_type verbs_type_of(EventKind kind) {
 }  // namespace
 
 bool is_verbose() {
-  static const bool verbose = std::getenv(attach::variable::verbose) != nullptr;
+  static const bool verbose = attach::variable::value_of(attach::variable::verbose) != nullptr;
   return verbose;
 }
 
 bool is_strict() {
-  static const bool strict = std::getenv(attach::variable::strict) != nullptr;
+  static const bool strict = attach::variable::value_of(attach::variable::strict) != nullptr;
   return strict;
 }
 

@@ -115,6 +115,7 @@ JobResult run_job(const JobOptions& options) {
   if (capture) prepare_capture(*capture, job, variables);
 
   const int status = run_in_foreground(options.command, variables, {daemon.descriptor(), job.lock()}, options.on_note);
+  note_lost_devices(options.command.front(), job, options.on_note);
   const attach::JobCounters totals = attach::add_up_counter_files(counters);
   if (const char* outer = std::getenv(attach::variable::counters); outer != nullptr && totals.processes > 0)
     attach::CounterFile(outer).save(totals.total);
