@@ -22,7 +22,7 @@ optimised = get_option('optimization') in ['2', '3']
 # On the data path GCC would otherwise copy payloads with `rep movsb`, wherever it guesses that a branch is rare.
 # Its vectoriser would load header fields together just after they were stored one by one, which stalls the processor.
 hot_arguments = optimised ? cpp.get_supported_arguments('-mstringop-strategy=libcall', '-fno-tree-slp-vectorize') : []
-hot_modules = ['wire', 'transport', 'engine', 'shm', 'fabric', 'inspect', 'analysis']
+hot_modules = ['wire', 'transport', 'engine', 'shm', 'udp', 'fabric', 'inspect', 'analysis']
 # For code that no packet waits for, where optimising fully would only lengthen the build.
 cold = ['optimization=' + (optimised ? '1' : '0')]
 cold_modules = ['control', 'broker', 'mlx5', 'settings', 'options', 'doctor', 'daemon', 'scenario', 'results', 'runners']
@@ -57,6 +57,10 @@ parts = {
     'uses': ['lib/stack'],
     'modules': ['shm'],
   },
+  'drivers/udp': {
+    'uses': ['lib/stack'],
+    'modules': ['udp'],
+  },
   'drivers/mlx5': {
     'uses': ['lib/stack'],
     'modules': ['mlx5'],
@@ -70,7 +74,7 @@ parts = {
     'modules': ['ibverbs'],
   },
   'lib/host': {
-    'uses': ['drivers/shm', 'drivers/dpdk', 'drivers/ibverbs'],
+    'uses': ['drivers/shm', 'drivers/udp', 'drivers/dpdk', 'drivers/ibverbs'],
     'modules': ['host', 'doctor'],
   },
   'lib/client': {

@@ -16,6 +16,7 @@ foreach folder : [
   'capture',
   'fabric',
   'drivers/shm',
+  'drivers/udp',
   'drivers/dpdk',
   'drivers/mlx5',
   'host',

@@ -10,31 +10,30 @@
 #include "output.hpp"
 
 namespace uroce::cli {
-namespace {
 
 HostOptions port_as_given(const Arguments& arguments) {
   settings::OptionTable table;
   for (const std::string_view key : port_setting_keys) {
     std::string option = fmt::format("--{}", key);
     std::ranges::replace(option, '_', '-');
-    // Repeating one of these options adds to its list. For any other, the last value counts.
-    const bool is_list = key == "address" || key == "gateway" || key == "lcores" || key == "eal";
-    const std::string text =
-        is_list ? fmt::to_string(fmt::join(arguments.all(option), key == "eal" ? " " : ",")) : arguments.text(option);
-    table.add(key, option, arguments.has(option) ? std::optional(text) : std::nullopt);
+    table.add(key, option,
+              arguments.has(option) ? std::optional(port_setting_text(key, arguments.all(option))) : std::nullopt);
   }
   return read_port(table.reader());
 }
 
-}  // namespace
+Option allow_option() {
+  return {"--allow", "SUBNET", "On udp, where peers may be (the subnets that this host is directly on)", true};
+}
 
 std::vector<Option> port_options() {
   return {
       {"--link", "LINK",
-       "memif[:NAME] (the default), shm[:NAME], iface:NAME for a kernel interface, pci:BDF for a NIC, or vdev:ARGS"},
-      {"--address", "A/LEN",
-       "This end's address. On memif and shm 192.0.2.2, and .1 to serve; on an interface, the kernel's", true},
+       "memif[:NAME] (the default), shm[:NAME], udp[:NAME] for a socket, iface:NAME, pci:BDF for a NIC, or vdev:ARGS"},
+      {"--address", "A/LEN", "This end's address. On memif and shm 192.0.2.2, and .1 to serve; elsewhere, the kernel's",
+       true},
       {"--gateway", "ADDRESS", "The router to other subnets", true},
+      allow_option(),
       {"--vlan", "ID", "Tag every frame with this VLAN"},
       {"--priority", "0-7", "The VLAN tag's priority"},
       file_option("--capture", FileUse::output(), "Write this end's frames to a pcap file"),
@@ -54,6 +53,8 @@ std::vector<Option> port_options() {
 HostOptions host_options(const Arguments& arguments, Role role) {
   HostOptions options = port_as_given(arguments);
   options.on_note = print_note;
+  if (options.link.is_udp() && arguments.has("--source-port"))
+    throw std::invalid_argument("leave out --source-port: a udp link sends from its socket's port, 4791");
   if (options.addresses.empty() && options.link.is_memory())
     options.addresses = memif_addresses(role == Role::server ? 1 : 2);
 
@@ -88,6 +89,7 @@ void check_verbs_options(const Arguments& arguments, Role role) {
       {"--link", "the device is the link"},
       {"--address", "the device has its kernel interface's addresses"},
       {"--gateway", "the kernel's routes apply"},
+      {"--allow", "the frames do not pass through uroce"},
       {"--vlan", "give a PEER that the kernel reaches through the VLAN's interface"},
       {"--priority", "the kernel derives it from --dscp"},
       {"--capture", "the frames do not pass through uroce; capture at the other end"},

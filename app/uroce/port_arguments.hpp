@@ -11,6 +11,9 @@ using bench::Role;
 
 /// The options of every command that owns a port.
 std::vector<Option> port_options();
+Option allow_option();
+/// What those options say, with no defaults added.
+HostOptions port_as_given(const Arguments& arguments);
 
 /// A memif link's client is 192.0.2.2 and 2001:db8::2, and its server .1 and ::1, unless --address says otherwise. They
 /// run on the first and the second CPU, unless --lcores does.

@@ -1,16 +1,31 @@
 #include <uroce/base/text.hpp>
-#include <uroce/broker/private_daemon.hpp>
 #include <uroce/job/job.hpp>
 #include <uroce/link/impairment.hpp>
 
 #include "commands.hpp"
 #include "output.hpp"
+#include "port_arguments.hpp"
 
 namespace uroce::cli {
 namespace {
 
 std::uint64_t parse_minimum(const std::string& text) {
   return text.empty() ? 1 : check_range("the minimum", parse_size(text), 1, UINT64_MAX);
+}
+
+Option link_option() {
+  return {"--link", "LINK", "udp, or udp:NAME for one interface: reach other hosts through UDP port 4791"};
+}
+
+job::DaemonLink link_in(const Arguments& arguments) {
+  if (!arguments.has("--link") && !arguments.has("--allow")) return std::nullopt;
+  const HostOptions port = port_as_given(arguments);
+  if (!arguments.has("--link")) throw std::invalid_argument("--allow is for a udp link; add --link udp");
+  if (!port.link.is_udp())
+    throw std::invalid_argument("--link: give udp or udp:NAME; for any other link, start uroced and leave --link out");
+  if (arguments.has("--socket"))
+    throw std::invalid_argument("--link starts a daemon, and --socket names a running one; give only one");
+  return udp::Settings{.interface = port.link.name, .allow = port.allow};
 }
 
 int run(const Arguments& arguments) {
@@ -23,6 +38,7 @@ int run(const Arguments& arguments) {
   };
   job::JobResult result = job::run_job({.command = arguments.all("PROGRAM"),
                                         .is_private = arguments.has("--private"),
+                                        .link = link_in(arguments),
                                         .socket = text("--socket"),
                                         .statistics_file = text("--stats"),
                                         .capture_file = text("--capture"),
@@ -42,11 +58,12 @@ int run(const Arguments& arguments) {
 
 Command private_daemon_command() {
   const auto serve = [](const Arguments& arguments) {
-    broker::run_private_daemon(arguments.text("SOCKET"));
+    job::run_private_daemon(arguments.text("SOCKET"), link_in(arguments));
     return 0;
   };
-  return {.name = broker::private_daemon_subcommand,
+  return {.name = job::private_daemon_subcommand,
           .help = "Join the programs of `uroce run` to each other",
+          .options = {link_option(), allow_option()},
           .positionals = {{"SOCKET", "Where the socket on standard input listens"}},
           .run = serve,
           .hidden = true};
@@ -57,6 +74,8 @@ Command run_command() {
       .name = "run",
       .help = "Run an unmodified RDMA program on uroce: uroce run [OPTIONS] -- PROGRAM [ARGS]",
       .options = {{"--private", "", "Use a daemon of this job's own, which no other job sees"},
+                  link_option(),
+                  allow_option(),
                   {"--socket", "PATH", "Join the uroced that has this control socket"},
                   file_option("--stats", FileUse::output_or_stdout(), "Save the job's counters as JSON"),
                   {"--require-rdma", "[BYTES]", "Print the bytes that moved; fail if none did, or fewer than BYTES"},

@@ -87,6 +87,13 @@ class Programs : public testing::Test {
     return !wire.sent.empty();
   }
 
+  void arrive(std::uint32_t qp, Psn psn = {}) {
+    auto bytes = wire::make_frame({.destination_mac = port.mac, .source = far_qp.address, .destination = own_ip},
+                                  {.opcode = wire::op::send_only, .dest_qp = qp, .psn = psn});
+    Frame frame{bytes.data(), static_cast<std::uint32_t>(bytes.size())};
+    EXPECT_EQ(broker->forwarder().deliver({&frame, 1}, nullptr, now), 0U);
+  }
+
   static wire::Headers send_to(std::uint32_t qp, wire::Service service = wire::Service::rc, std::uint32_t from = 0) {
     return {.opcode = wire::opcode_in(service, wire::op::send_only), .dest_qp = qp, .source_qp = from};
   }
@@ -131,13 +138,13 @@ TEST_F(Programs, SendOnlyRoceFromOurAddressToTheirOwnPeers) {
 TEST_F(Programs, WaitWhileTheirPriorityIsPaused) {
   const auto caller = attach_one();
   send(caller->socket, Claim{caller->qp(), far_qp});
-  broker->pauses().paused = 1 << 3;
+  broker->forwarder().pauses.paused = 1 << 3;
   Path lossless = way_out();
   lossless.traffic_class = 26 << 2;
   EXPECT_TRUE(passes(*caller, way_out(), send_to(far_qp.number)));
   EXPECT_FALSE(passes(*caller, lossless, send_to(far_qp.number)));
-  EXPECT_EQ(broker->pauses().waiting, 1U << 3);
-  broker->pauses().paused = 0;
+  EXPECT_EQ(broker->forwarder().pauses.waiting, 1U << 3);
+  broker->forwarder().pauses.paused = 0;
   settle();
   EXPECT_EQ(wire.sent.size(), 1U);
 }
@@ -247,20 +254,46 @@ TEST_F(Programs, CannotMakeTheDaemonBlockInClose) {
   EXPECT_FALSE(broker->has_clients());
 }
 
+TEST_F(Programs, OneThatIsSlowGetsItsFramesLaterAndInOrder) {
+  const auto slow = attach_one();
+  constexpr std::uint32_t count = 3 * shm::FrameRing::capacity;
+  for (std::uint32_t psn = 0; psn < count; ++psn) arrive(slow->qp(), Psn(psn));
+  wire::Packet packet;
+  for (std::uint32_t psn = 0; psn < count; settle())
+    for (const Frame& frame : slow->link.receive(now)) {
+      ASSERT_FALSE(wire::parse_frame(frame.bytes(), packet));
+      ASSERT_EQ(packet.headers.psn, Psn(psn++));
+    }
+  EXPECT_EQ(broker->counters().overruns, 0U);
+}
+
 TEST_F(Programs, OneThatStallsLosesOnlyItsOwnFrames) {
-  const auto stalled = attach_one();
+  auto stalled = attach_one();
   const auto other = attach_one();
-  const auto arrive = [&](const Caller& caller) {
-    const auto frame = wire::make_frame({.destination_mac = port.mac, .source = far_qp.address, .destination = own_ip},
-                                        send_to(caller.qp()));
-    wire::Packet packet;
-    ASSERT_FALSE(wire::parse_frame(frame, packet));
-    EXPECT_TRUE(broker->deliver(packet, frame, now));
-  };
-  for (std::uint32_t count = 0; count < shm::FrameRing::capacity + 10; ++count) arrive(*stalled);
-  arrive(*other);
+  for (std::uint32_t count = 0; count < shm::FrameRing::capacity + broker::Deliverer::max_backlog + 10; ++count)
+    arrive(stalled->qp());
+  arrive(other->qp());
   EXPECT_EQ(broker->counters().overruns, 10U);
   EXPECT_EQ(other->link.receive(now).size(), 1U);
+  stalled.reset();
+  settle();
+  EXPECT_EQ(broker->program_count(), 1U);
+}
+
+TEST_F(Programs, HearOfAnIcmpErrorOnlyFromTheirOwnPeers) {
+  const auto connected = attach_one();
+  const auto other = attach_one();
+  send(connected->socket, Claim{connected->qp(), far_qp});
+  settle();
+  // "Port unreachable" quotes the packet behind 8 bytes of its own.
+  std::vector<std::uint8_t> error = wire::make_frame(way_out(), send_to(far_qp.number));
+  error.insert(error.begin() + wire::ethernet_bytes, wire::ipv4_bytes + 8, 3);
+  wire::write_ipv4(&error[wire::ethernet_bytes],
+                   {.source = far_qp.address, .destination = own_ip, .protocol = wire::ip_protocol::icmp});
+  Frame frame{error.data(), static_cast<std::uint32_t>(error.size())};
+  EXPECT_EQ(broker->forwarder().deliver({&frame, 1}, nullptr, now), 1U);
+  EXPECT_EQ(std::get<HostUnreachable>(connected->next().value_or(Denial::full)).address, far_qp.address);
+  EXPECT_FALSE(other->next());
 }
 
 TEST_F(Programs, AShardWithRingsOfItsOwnGetsItsOwnFrames) {
@@ -270,11 +303,7 @@ TEST_F(Programs, AShardWithRingsOfItsOwnGetsItsOwnFrames) {
   settle();
   second.open_reader(caller->socket.receive().value_or(shm::MessageSocket::Message{}).ring);
   for (const std::uint32_t shard : {0, 1, 2}) {
-    const auto frame = wire::make_frame({.destination_mac = port.mac, .source = far_qp.address, .destination = own_ip},
-                                        send_to(caller->qp() + shard_start(shard)));
-    wire::Packet packet;
-    ASSERT_FALSE(wire::parse_frame(frame, packet));
-    EXPECT_TRUE(broker->deliver(packet, frame, now));
+    arrive(caller->qp() + shard_start(shard));
     EXPECT_EQ(second.receive(now).size(), shard == 1 ? 1U : 0U);
     EXPECT_EQ(caller->link.receive(now).size(), shard == 1 ? 0U : 1U);
   }

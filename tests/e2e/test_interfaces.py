@@ -4,17 +4,13 @@ import json
 import pytest
 
 from support.namespace import Namespace
-from support.waiting import wait_until
+from support.two_hosts import two_hosts
 
 
 @pytest.fixture
 def hosts():
-    with Namespace() as left, Namespace(beside=left) as right:
-        left.ip(f"link add wire type veth peer wire netns {right.pid}")
-        for host in left, right:
-            host.ip("link set wire up")
-        wait_until(lambda: all("state UP" in host.ip("link show wire") for host in (left, right)), "the carrier")
-        yield left, right
+    with two_hosts() as both:
+        yield both
 
 
 def serve(uroce, host, *arguments):

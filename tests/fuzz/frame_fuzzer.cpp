@@ -1,11 +1,13 @@
-// Any bytes, as an Ethernet frame and as a connection-manager message.
+// Any bytes, as an Ethernet frame, as a UDP datagram and as a connection-manager message.
 #include <algorithm>
 
 #include <uroce/base/text.hpp>
 #include <uroce/inspect/dissection.hpp>
 #include <uroce/inspect/summary.hpp>
+#include <uroce/udp/receiver.hpp>
 #include <uroce/wire/cm_message.hpp>
 #include <uroce/wire/frame_builder.hpp>
+#include <uroce/wire/icmp_error.hpp>
 
 #include "fuzzer.hpp"
 
@@ -37,12 +39,23 @@ void check_parsing(Bytes frame) {
   wire::Packet packet;
   if (const Fault fault = wire::parse_frame(frame, packet)) {
     require(!fault.to_string().empty(), "a fault has a sentence");
+    if (fault.reason == Drop::not_roce && wire::unreachable_roce_host(packet.ethernet))
+      require(frame.size() > 2 * wire::ipv4_bytes, "an ICMP error quotes a packet");
     return;
   }
   require(packet.covered.end() + wire::icrc_bytes <= frame.end(), "the ICRC lies inside the frame");
   require(packet.payload.end() <= packet.covered.end(), "the ICRC covers the payload");
   check_rebuilding(packet);
   check_cm(packet.payload);
+}
+
+void check_datagram(Bytes datagram) {
+  const IpAddress address = IpAddress::parse(datagram.size() % 8 < 4 ? "192.0.2.1" : "2001:db8::1");
+  std::vector<std::uint8_t> frame(max_frame_bytes);
+  const std::size_t size = udp::rebuild_frame(frame.data(), {}, {address, address}, 0xC000, datagram);
+  require(size <= frame.size(), "a datagram's frame fits its buffer");
+  require(!address.is_v4() || wire::ipv4_checksum_ok(&frame[wire::ethernet_bytes]), "its IP checksum is right");
+  check_parsing(Bytes(frame).first(size));
 }
 
 void check_dissecting(Bytes frame, std::size_t captured) {
@@ -61,6 +74,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const uroce::Bytes input(data, size);
   uroce::fuzz::check_parsing(input);
   uroce::fuzz::check_cm(input);
+  uroce::fuzz::check_datagram(input);
   uroce::fuzz::check_dissecting(input, size);
   // The first byte is part of a MAC address, which nothing judges, so it can choose the snap length.
   if (size > 0) uroce::fuzz::check_dissecting(input, std::min<std::size_t>(size, data[0]));

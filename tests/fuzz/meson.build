@@ -6,7 +6,7 @@ fuzzers = {
   'config': [uroce['daemon']],
   'craft': [uroce['craft']],
   'fabric': [uroce['fabric']],
-  'frame': [uroce['inspect']],
+  'frame': [uroce['inspect'], uroce['udp']],
   'lesson': [uroce['lessons']],
   'qp': [uroce['engine']],
   'report': [uroce['views']],

@@ -23,6 +23,11 @@ TEST(LinkSpec, IgnoresLetterCaseInTheKindOnly) {
   EXPECT_EQ(spec.name, "Veth0.100");
 }
 
+TEST(LinkSpec, TakesUdpWithOrWithoutAnInterface) {
+  EXPECT_EQ(LinkSpec::parse(" UDP ").to_string(), "udp");
+  EXPECT_EQ(LinkSpec::parse("udp:eth1").name, "eth1");
+}
+
 TEST(LinkSpec, KeepsColonsInDeviceArguments) {
   const LinkSpec spec = LinkSpec::parse("vdev:net_tap0,mac=02:00:00:00:00:01");
   EXPECT_EQ(spec.kind, LinkSpec::Kind::vdev);

@@ -1,4 +1,4 @@
-"""Stock programs at both ends: on Soft-RoCE in the guest, and under `uroce run` on uroced outside."""
+"""Stock programs at both ends: on Soft-RoCE in the guest, and under `uroce run` outside, on uroced or a udp link."""
 import contextlib
 import json
 
@@ -27,15 +27,32 @@ def kernel_address(guest):
         guest.namespace.ip(f"address flush dev {guest.tap}")
 
 
-@pytest.fixture
-def jobs(guest, build, uroce, link_folder):
+@contextlib.contextmanager
+def uroced_on_tap(guest, build, uroce, link_folder):
     config = link_folder / "uroced.toml"
     config.write_text(f'[port]\nlink = "iface:{guest.tap}"\n[metrics]\nenabled = false\n')
-    with kernel_address(guest), Program(build / "uroced").inside(guest.namespace).start("--config", config) as daemon:
+    with Program(build / "uroced").inside(guest.namespace).start("--config", config) as daemon:
         daemon.await_line("serving on")
-        yield Jobs(uroce.inside(guest.namespace), link_folder)
+        yield
         services = json.loads(uroce("status", "--json").stdout)["services"]
         assert services["program_tx_packets"] > 0 and services["program_refused_packets"] == 0
+
+
+@pytest.fixture(params=["iface", "udp"])
+def link(request, guest, build, uroce, link_folder):
+    """The options of `uroce run`."""
+    with kernel_address(guest):
+        if request.param == "iface":
+            with uroced_on_tap(guest, build, uroce, link_folder):
+                yield []
+        else:
+            yield ["--link", "udp"]
+            wait_until(lambda: "4791" not in guest.namespace.run("ss", "-uan").stdout, "the daemon to end")
+
+
+@pytest.fixture
+def jobs(guest, uroce, link_folder):
+    return Jobs(uroce.inside(guest.namespace), link_folder)
 
 
 @pytest.fixture(scope="session")
@@ -45,19 +62,19 @@ def guest_gid(guest):
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_uroce_calls(guest, guest_gid, jobs, name):
+def test_uroce_calls(guest, guest_gid, jobs, link, name):
     server, client, frames = PROGRAMS[name]
     with guest.start(server.format(gid=guest_gid)) as serving:
-        job = jobs.call(f"{client.format(gid=0)} {IPV4.guest}", server_is_running=lambda: serving.running)
+        job = jobs.call(f"{client.format(gid=0)} {IPV4.guest}", link, server_is_running=lambda: serving.running)
         assert "invalid data" not in serving.wait().stdout
-    assert job.counters["rx_packets"] >= frames
+    assert job.counters["rx_packets"] >= frames and job.drops["bad_icrc"] == 0
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_uroce_serves(guest, guest_gid, jobs, name):
+def test_uroce_serves(guest, guest_gid, jobs, link, name):
     server, client, frames = PROGRAMS[name]
-    with jobs.start(server.format(gid=0)) as serving:
+    with jobs.start(server.format(gid=0), link) as serving:
         command = f"{client.format(gid=guest_gid)} {IPV4.uroce}"
         wait_until(lambda: guest.run(command, check=False).returncode == 0, "the client to pass", 90)
         job = jobs.finish(serving)
-    assert job.counters["rx_packets"] >= frames and "invalid data" not in job.stdout
+    assert job.counters["rx_packets"] >= frames and job.drops["bad_icrc"] == 0 and "invalid data" not in job.stdout

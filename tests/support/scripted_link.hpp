@@ -12,7 +12,8 @@ class ScriptedLink : public Link {
  public:
   MacAddress mac() const override { return address; }
   std::uint32_t mtu() const override { return ethernet_mtu; }
-  void accept_multicast(const MacAddress& group) override { groups.push_back(group); }
+  std::uint64_t window_bytes() const override { return window; }
+  void accept_multicast(const MulticastGroup& group) override { groups.push_back(group.mac); }
 
   std::span<const Frame> receive(Time /*now*/) override {
     std::size_t count = 0;
@@ -31,6 +32,7 @@ class ScriptedLink : public Link {
 
   MacAddress address{{2, 0, 0, 0, 0, 1}};
   std::uint32_t ethernet_mtu = 4200;
+  std::uint64_t window = 0;
   bool full = false;
   std::deque<std::vector<std::uint8_t>> arriving;
   std::vector<std::vector<std::uint8_t>> sent;

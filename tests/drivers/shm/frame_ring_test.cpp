@@ -132,5 +132,17 @@ TEST_F(FrameRings, AWriterCannotPointOutsideThem) {
   }
 }
 
+TEST_F(FrameRings, TellHowFarTheReaderHasComeEvenWhileNeverEmpty) {
+  send(1, 64);
+  EXPECT_EQ(writer.read_until(Time{1}), Time::min());
+  receive();
+  send(1, 64);
+  EXPECT_EQ(writer.read_until(Time{2}), Time::min());  // the reader still holds the first
+  receive();
+  EXPECT_EQ(writer.read_until(Time{3}), Time{1});
+  reader.give_back();
+  EXPECT_EQ(writer.read_until(Time{4}), Time{4});
+}
+
 }  // namespace
 }  // namespace uroce::shm

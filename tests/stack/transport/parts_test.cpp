@@ -146,7 +146,7 @@ using Scheduler = Story;
 TEST_F(Scheduler, ServesThoseWhoWaitedForBudgetFirstAndOnlyWhenThereIsSome) {
   Qp& other = add_qp(0x12);
   sent();  // takes both off the engine's own lists
-  engine::Scheduler scheduler(10);
+  engine::Scheduler scheduler({.limit = 10});
   scheduler.budget().used = 10;
   scheduler.wait_for_budget(other);
   EXPECT_FALSE(scheduler.has_work());

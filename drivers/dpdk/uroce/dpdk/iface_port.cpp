@@ -3,6 +3,8 @@
 #include <rte_ethdev.h>
 #include <sys/socket.h>
 
+#include <uroce/congestion/flight_budget.hpp>
+
 #include "kernel_interface.hpp"
 #include "port.hpp"
 #include "shared_port.hpp"
@@ -57,6 +59,10 @@ class IfacePort final : public SharedPort {
     return SharedPort::rx_missed() + missed_;
   }
 
+  /// Two thirds of the ring, because a READ that starts within the window may ask for half as much again.
+  std::uint64_t window_bytes() const override {
+    return packet_ring_slots * 2 / 3 * congestion::packet_charge(wire::largest_path_mtu(interface_.mtu()));
+  }
   void accept_multicast(const MacAddress& group) override { interface_.join(group); }
 
   int receive_descriptor() const override { return driver_socket_; }

@@ -1,4 +1,4 @@
-uses = ['link', 'mlx5']
+uses = ['link', 'congestion', 'mlx5']
 # DPDK 22.11 still calls rte_dev_dma_map experimental.
 dma_map = declare_dependency(compile_args: '-DALLOW_EXPERIMENTAL_API')
 private = [threads, dma_map, dependency('libdpdk', version: '>=22.11', include_type: 'system')]

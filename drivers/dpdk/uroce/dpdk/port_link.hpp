@@ -35,7 +35,8 @@ class alignas(64) PortLink final : public Link {
   }
   double bits_per_second() const override { return shared_->bits_per_second(); }
   bool pauses_by_itself() const override { return shared_->pauses_by_itself(); }
-  void accept_multicast(const MacAddress& group) override { shared_->accept_multicast(group); }
+  std::uint64_t window_bytes() const override { return shared_->window_bytes() / shared_->lcores(); }
+  void accept_multicast(const MulticastGroup& group) override { shared_->accept_multicast(group.mac); }
   std::shared_ptr<void> map_for_dma(Bytes memory) override;
   ZeroCopyList* zero_copy_list() override { return zero_copy_ ? &zero_copy_list_ : nullptr; }
 

@@ -69,6 +69,8 @@ class SharedPort : Pinned {
   /// Readable while lcore 0's queue has frames, or -1 if there is none such.
   virtual int receive_descriptor() const { return -1; }
   virtual double bits_per_second() const { return 0; }
+  /// For all lcores together.
+  virtual std::uint64_t window_bytes() const { return 0; }
   virtual bool pauses_by_itself() const { return false; }
   virtual void add_pause_counts(LinkLosses& /*losses*/) const {}
   /// From any lcore.

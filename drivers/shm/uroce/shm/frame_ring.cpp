@@ -72,6 +72,15 @@ void RingWriter::learn_readers_position() {
   read_ = position_ - std::min<std::uint64_t>(position_ - header().read.load(std::memory_order_acquire), capacity);
 }
 
+Time RingWriter::read_until(Time now) {
+  learn_readers_position();
+  if (read_ < marked_position_) return read_until_;
+  read_until_ = read_ == position_ ? now : marked_time_;
+  marked_position_ = position_;
+  marked_time_ = now;
+  return read_until_;
+}
+
 void RingWriter::look_for_room() {
   learn_readers_position();
   if (read_ == position_ && offset_ != 0) move_buffers_to(0);
@@ -180,7 +189,7 @@ void RingReader::read_burst(std::span<Frame> into) {
 }
 
 std::span<const Frame> RingReader::receive(bool is_spinning) {
-  if (given_back_ != position_) header().read.store(given_back_ = position_, std::memory_order_release);
+  give_back();
   std::size_t count = 0;
   while (count < frames_.size() && has_frames()) {
     const std::uint64_t stamp = descriptor_->stamp.load(std::memory_order_relaxed);

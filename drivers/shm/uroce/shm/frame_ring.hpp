@@ -53,6 +53,8 @@ class FrameRing : Pinned {
   struct Header {
     /// The frames that the reader has finished with.
     alignas(128) std::atomic<std::uint64_t> read;
+    /// The reader has made a ring for the other direction, which may still be on its way.
+    std::atomic<std::uint8_t> has_return_ring;
     alignas(128) std::atomic<Wake> wish;
     /// See `RingReader::wish`.
     std::atomic<std::uint8_t> looks_again;
@@ -103,6 +105,10 @@ class RingWriter : public FrameRing {
   }
   void send(std::size_t count);
 
+  /// The time before which the reader has finished with all that was sent. It may lag by one call.
+  Time read_until(Time now);
+  bool awaits_return_ring() const { return header().has_return_ring.load(std::memory_order_relaxed) != 0; }
+
  private:
   void learn_readers_position();
   [[gnu::noinline]] void look_for_room();
@@ -120,6 +126,10 @@ class RingWriter : public FrameRing {
   std::size_t bytes_since_look_ = 0;
   /// It is time to look whether the ring is empty, which costs a cache miss.
   bool may_restart_ = false;
+  /// When the reader reaches the marked position, it has read all that was sent before the marked time.
+  std::uint64_t marked_position_ = 0;
+  Time marked_time_ = Time::min();
+  Time read_until_ = Time::min();
   /// The position at which each descriptor is free again.
   std::array<std::uint64_t, slots> busy_until_{};
 };
@@ -132,6 +142,11 @@ class RingReader : public FrameRing {
   /// Gives the last call's frames back to the writer. A reader that `is_spinning` probably awaits a lone frame, and
   /// gets it without a look at the next descriptor, which would be one more cache miss.
   std::span<const Frame> receive(bool is_spinning = false);
+  /// Gives them back without taking more.
+  void give_back() {
+    if (given_back_ != position_) header().read.store(given_back_ = position_, std::memory_order_release);
+  }
+  void announce_return_ring() { header().has_return_ring.store(1, std::memory_order_relaxed); }
   bool has_frames() const {
     // A frame in the descriptor reaches into its second cache line, which is then fetched alongside the first.
     __builtin_prefetch(&descriptor_->body.back());

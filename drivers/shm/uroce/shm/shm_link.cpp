@@ -6,7 +6,20 @@ RingFiles ShmLink::open_writer() {
   RingFiles for_reader;
   writer_.emplace(for_reader);
   full_since_ = never;
+  if (reader_) reader_->announce_return_ring();
   return for_reader;
+}
+
+void ShmLink::open_reader(RingFiles files) {
+  RingReader& reader = reader_.emplace(std::move(files));
+  if (writer_) reader.announce_return_ring();
+}
+
+Time ShmLink::peer_read_until(Time now) {
+  if (!writer_) return now;
+  const Time read_until = writer_->read_until(now);
+  const bool answer_may_wait = reader_ ? reader_->has_frames() : writer_->awaits_return_ring();
+  return answer_may_wait || full_since_ != never ? Time::min() : read_until;
 }
 
 std::span<const Frame> ShmLink::receive(Time now) {

@@ -20,13 +20,15 @@ class ShmLink : public Link {
   /// Makes the outgoing ring, and returns its other end.
   RingFiles open_writer();
   /// Throws std::runtime_error for files that are no ring.
-  void open_reader(RingFiles files) { reader_.emplace(std::move(files)); }
+  void open_reader(RingFiles files);
   void close_writer() { writer_.reset(); }
   void close_reader() { reader_.reset(); }
   bool has_writer() const { return writer_.has_value(); }
   RingWriter* writer() { return writer_ ? &*writer_ : nullptr; }
   const RingReader* reader() const { return reader_ ? &*reader_ : nullptr; }
   RingReader* reader() { return reader_ ? &*reader_ : nullptr; }
+  /// See `Steering::peer_read_until`.
+  Time peer_read_until(Time now);
 
   MacAddress mac() const override { return mac_; }
   std::uint32_t mtu() const override { return mtu_; }

@@ -24,6 +24,8 @@ constexpr unsigned polls_to_drain = shm::FrameRing::slots / Link::max_burst;
 /// A caller may be waiting for what another thread does.
 constexpr Duration longest_sleep = std::chrono::milliseconds(100);
 
+void print_note(std::string_view text) { std::fputs(fmt::format("uroce: {}\n", printable(text)).c_str(), stderr); }
+
 shm::MessageSocket connect_to_daemon(std::filesystem::path path) {
   if (path.empty()) path = attach::find_program_socket();
   if (path.empty()) throw std::runtime_error("no uroced is running; start one, or start this with `uroce run --`");
@@ -173,12 +175,21 @@ void Attachment::read_messages() {
 
 void Attachment::on_message(const attach::Message& message, shm::MessageSocket::Message& received) {
   using namespace attach;
-  if (const auto* notice = std::get_if<control::Notice>(&message)) notices_.push_back(*notice);
+  if (const auto* notice = std::get_if<control::Notice>(&message)) {
+    notices_.push_back(*notice);
+    // The program would only say that the network is unreachable.
+    if (notice->failure == control::Failure::not_allowed)
+      print_note(notice->path.destination.to_string() + " is on no allowed subnet; --allow can add its own");
+  }
   if (std::holds_alternative<DirectRing>(message) || std::holds_alternative<UplinkRing>(message))
     open_ring(message, received);
   if (const auto* changed = std::get_if<AddressesChanged>(&message)) change_addresses(changed->addresses);
   if (const auto* gone = std::get_if<ProgramGone>(&message))
     for_each_shard([&](Shard& each) { each.links().on_gone(gone->block, clock()); });
+  if (const auto* note = std::get_if<Note>(&message))
+    print_note({note->text.begin(), std::ranges::find(note->text, '\0')});
+  if (const auto* host = std::get_if<HostUnreachable>(&message))
+    for_each_shard([&](Shard& each) { each.links().on_unreachable(host->address, clock()); });
   if (const auto* refused = std::get_if<ClaimRefused>(&message))
     for_each_shard([&](Shard& each) { each.break_qps(each.links().qps_with(refused->claim)); });
 }
@@ -209,9 +220,7 @@ void Attachment::open_ring(const attach::Message& message, shm::MessageSocket::M
                                                  : links.on_uplink_ring(std::move(received.ring));
     if (!keep_spare_descriptors()) links.give_up_doorbell(link);
   } catch (const std::runtime_error& failure) {
-    std::fputs(
-        fmt::format("uroce: cannot receive from a new peer, so QPs connected to it fail: {}\n", failure.what()).c_str(),
-        stderr);
+    print_note(fmt::format("cannot receive from a new peer, so QPs connected to it fail: {}", failure.what()));
     if (reader != nullptr)
       reader->break_qps(reader->links().qps_connected_to(direct != nullptr ? direct->block : attach::block_count));
   }

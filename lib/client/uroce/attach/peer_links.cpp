@@ -8,6 +8,8 @@ namespace {
 
 /// A closed link is reused only after this long, when no datagram can still be queued for it.
 constexpr Duration reuse_delay = std::chrono::seconds(2);
+/// Linux sends a host one ICMP error a second, so each must hold for longer than that.
+constexpr Duration unreachable_for = std::chrono::seconds(2);
 
 /// Its port is known only once the daemon has answered.
 class Uplink : public shm::ShmLink {
@@ -16,7 +18,8 @@ class Uplink : public shm::ShmLink {
 
   MacAddress mac() const override { return shared_.port.mac; }
   std::uint32_t mtu() const override { return shared_.port.mtu; }
-  void accept_multicast(const MacAddress& group) override { shared_.daemon.send(JoinGroup{group, shard_}); }
+  std::uint64_t window_bytes() const override { return shared_.port.congestion.window_bytes; }
+  void accept_multicast(const MulticastGroup& group) override { shared_.daemon.send(JoinGroup{group, shard_}); }
 
  private:
   SharedByShards& shared_;
@@ -106,6 +109,18 @@ std::span<const std::uint16_t> PeerLinks::links_to_read() {
   return std::span(links_to_read_).first(count);
 }
 
+/// Nothing shows how far another host has read, so it may be behind unless the network says that it is gone.
+Time PeerLinks::peer_read_until(const Path& path, Time now) {
+  if (path.link != 0) return peers_[path.link]->rings->peer_read_until(now);
+  const auto found = unreachable_until_.find(path.destination);
+  return found != unreachable_until_.end() && now < found->second ? now : Time::min();
+}
+
+void PeerLinks::on_unreachable(const IpAddress& host, Time now) {
+  std::erase_if(unreachable_until_, [&](const auto& entry) { return entry.second <= now; });
+  unreachable_until_[host] = now + unreachable_for;
+}
+
 void PeerLinks::on_connected(std::uint32_t qp, const Path& path, std::uint32_t peer_qp) {
   const Connection& connection = connections_[qp] = {path.link, {path.destination, peer_qp}};
   ++peers_[path.link]->connected_qps;
@@ -193,7 +208,10 @@ void PeerLinks::on_doorbell(std::uint16_t link) {
 
 void PeerLinks::wish(shm::Wake wake, bool looks_again) {
   wish_ = wake;
-  for (const Reader& reader : readers_) reader.ring->wish(wake, looks_again);
+  for (const Reader& reader : readers_) {
+    reader.ring->give_back();  // or the writer would take this program for one that is not scheduled
+    reader.ring->wish(wake, looks_again);
+  }
 }
 
 void PeerLinks::close_drained_rings() {

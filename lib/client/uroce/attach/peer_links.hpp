@@ -37,6 +37,7 @@ class PeerLinks final : public engine::Steering, Pinned {
   }
   bool have_same_peer(std::uint16_t link, std::uint16_t other) const override;
   std::span<const std::uint16_t> links_to_read() override;
+  Time peer_read_until(const Path& path, Time now) override;
   void on_connected(std::uint32_t qp, const Path& path, std::uint32_t peer_qp) override;
   void on_disconnected(std::uint32_t qp) override;
 
@@ -48,6 +49,7 @@ class PeerLinks final : public engine::Steering, Pinned {
   /// Whether some ring has no doorbell, and so needs polling.
   bool has_silent_ring() const { return silent_rings_ != 0; }
   void on_gone(Block block, Time now);
+  void on_unreachable(const IpAddress& host, Time now);
   void on_doorbell(std::uint16_t link);
   /// The QPs that still rely on a claim.
   std::vector<std::uint32_t> qps_with(const Claim& claim) const;
@@ -114,6 +116,8 @@ class PeerLinks final : public engine::Steering, Pinned {
   std::vector<std::uint16_t> links_to_read_;
   std::map<Route, std::uint16_t> links_;
   std::map<std::uint32_t, Connection> connections_;
+  /// The other hosts that count as gone, each until a time.
+  std::map<IpAddress, Time> unreachable_until_;
   std::vector<Peer*> draining_;
   std::size_t silent_rings_ = 0;
   shm::Wake wish_ = shm::Wake::for_none;

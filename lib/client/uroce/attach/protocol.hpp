@@ -105,8 +105,19 @@ struct ClaimRefused {
   Claim claim{};
 };
 
+/// The network has answered a frame with an error, so no RoCE device is at this address now.
+struct HostUnreachable {
+  IpAddress address{};
+};
+
+/// A sentence for the user, from a daemon that has no log of its own.
+struct Note {
+  /// Zeros fill the rest.
+  std::array<char, 256> text{};
+};
+
 struct JoinGroup {
-  MacAddress group{};
+  MulticastGroup group{};
   ShardIndex shard = 0;
 };
 
@@ -124,7 +135,8 @@ struct PortCounters {
 static_assert(sizeof(Counters) <= sizeof shm::FrameRing::Header::memo);
 
 using Message = std::variant<Denial, Hello, Welcome, DirectRing, ProgramGone, Claim, Release, ClaimRefused, JoinGroup,
-                             control::Request, control::Notice, UplinkRing, AddressesChanged, QueryPort, PortCounters>;
+                             control::Request, control::Notice, UplinkRing, AddressesChanged, QueryPort, PortCounters,
+                             HostUnreachable, Note>;
 
 void send(shm::MessageSocket& socket, const Message& message, shm::RingFiles ring = {});
 /// It checks only the kind and the size.

@@ -14,7 +14,9 @@ Path look_up(Session& session, const IpAddress& destination) {
   require(answer.failure != control::Failure::no_neighbour,
           "the destination does not answer ARP or neighbour discovery", ETIMEDOUT);
   require(answer.kind == control::Notice::Kind::resolved,
-          "the destination is not on this host, and no uroced has a route to it", ENETUNREACH);
+          "the destination is not on this host, and the daemon has no route to it; `uroce run --link udp` reaches "
+          "other hosts",
+          ENETUNREACH);
   return answer.path;
 }
 

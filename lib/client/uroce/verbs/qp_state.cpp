@@ -6,9 +6,6 @@
 namespace uroce::verbs {
 namespace {
 
-/// 268 ms. A peer here is a process, which the scheduler may keep waiting for longer than a NIC ever would.
-constexpr std::uint8_t shortest_timeout = 16;
-
 void check_port_attributes(const Qp& qp, const ibv_qp_attr& attr, int mask) {
   const auto has = [&](int bits) { return (mask & bits) != 0; };
   require(!has(IBV_QP_ALT_PATH | IBV_QP_PATH_MIG_STATE | IBV_QP_CAP), "alternate paths and resizing are not supported",
@@ -48,7 +45,7 @@ QpChange change_for(Session& session, const ibv_qp_attr& attr, int mask) {
   if (has(IBV_QP_RETRY_CNT)) change.retry_count = attr.retry_cnt;
   if (has(IBV_QP_RNR_RETRY)) change.rnr_retry = attr.rnr_retry;
   if (has(IBV_QP_TIMEOUT)) {
-    change.timeout = attr.timeout == 0 ? 0 : std::max(attr.timeout, shortest_timeout);
+    change.timeout = attr.timeout;
     change.adaptive_retransmit = true;
   }
   if (has(IBV_QP_RATE_LIMIT))

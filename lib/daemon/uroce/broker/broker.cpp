@@ -70,7 +70,7 @@ Time Broker::poll(Time now) {
     poll_sockets();
     next_socket_poll_ = now + (clients_.empty() ? 20ms : 200us);
   }
-  Time due = std::min(channel_.poll(now, *this), accept_again_at_);
+  Time due = std::min({channel_.poll(now, *this), accept_again_at_, forwarder_.drain_backlogs(now)});
   if (!pending_.empty()) due = std::min<Time>(due, pending_.front()->connected_at + hello_timeout);
   if (moved) return now;
   return has_backlog_ ? std::min<Time>(due, now + 1ms) : due;
@@ -323,6 +323,12 @@ void Broker::remove(Program& program) {
     forwarder_.on_gone(program);
   }
   clients_.erase(clients_.find(program.serial));
+}
+
+void Broker::tell_user(std::string_view sentence) {
+  Note note;
+  sentence.copy(note.text.data(), note.text.size());
+  if (!attached_.empty()) attached_.back()->send(note);
 }
 
 void Broker::disconnect_all() {

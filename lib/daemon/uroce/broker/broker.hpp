@@ -39,9 +39,10 @@ class Broker final : control::Channel::Receiver, Pinned {
   /// Accepts the clients that are waiting to connect.
   void accept_clients();
   void disconnect_all();
+  /// One of the programs prints it.
+  void tell_user(std::string_view sentence);
 
-  bool deliver(const wire::Packet& packet, Bytes frame, Time now) { return forwarder_.deliver(packet, frame, now); }
-  Forwarder::Pauses& pauses() { return forwarder_.pauses; }
+  Forwarder& forwarder() { return forwarder_; }
 
   bool has_clients() const { return !clients_.empty(); }
   /// The clients that have opened a device.

@@ -14,29 +14,24 @@ class BrokerLink : public LinkWrapper {
     setup.wire = &inner();
     setup.congestion = engine.congestion_profile();
     engine_ = &engine;
-    return broker_.emplace(std::move(listener), std::move(setup), channel);
+    Broker& broker = broker_.emplace(std::move(listener), std::move(setup), channel);
+    inner().observe_unreachable([&broker](const IpAddress& host) { broker.forwarder().on_unreachable(host); });
+    return broker;
   }
 
   std::span<const Frame> receive(Time now) override {
     const std::span<const Frame> frames = inner().receive(now);
     if (!broker_) return frames;
-    broker_->pauses() = {.paused = engine_->paused_priorities(broker_->pauses().waiting)};
+    Forwarder& forwarder = broker_->forwarder();
+    std::ranges::copy(frames, kept_.begin());
+    const std::size_t kept = broker_->program_count() == 0
+                                 ? frames.size()
+                                 : forwarder.deliver(std::span(kept_).first(frames.size()), engine_, now);
+    forwarder.pauses = {.paused = engine_->paused_priorities(forwarder.pauses.waiting)};
     due_ = broker_->poll(now);
-    if (due_ <= now) busy_until_ = now + linger;
+    if (due_ <= now || kept != frames.size()) busy_until_ = now + linger;
     if (now < busy_until_) due_ = now;
-    if (broker_->program_count() == 0) return frames;
-
-    std::size_t count = 0;
-    for (const Frame& frame : frames) {
-      if (!wire::parse_frame(frame.bytes(), packet_) && engine_->find_qp(packet_.headers.dest_qp) == nullptr &&
-          broker_->deliver(packet_, frame.bytes(), now)) {
-        due_ = now;
-        busy_until_ = now + linger;
-      } else {
-        kept_.at(count++) = frame;
-      }
-    }
-    return std::span(kept_).first(count);
+    return std::span(kept_).first(kept);
   }
 
   std::span<Frame> reserve(Time now) override { return inner().reserve(now); }
@@ -54,7 +49,6 @@ class BrokerLink : public LinkWrapper {
 
   std::optional<Broker> broker_;
   engine::Engine* engine_ = nullptr;
-  wire::Packet packet_;
   std::array<Frame, max_burst> kept_;
   Time due_ = never;
   Time busy_until_{};

@@ -1,5 +1,6 @@
 #include "forwarder.hpp"
 
+#include <uroce/wire/icmp_error.hpp>
 #include <uroce/wire/pause.hpp>
 
 namespace uroce::broker {
@@ -42,6 +43,7 @@ bool Forwarder::forward_from(Program& program, Program::Uplink& uplink, Time now
     else if (verdict != Verdict::to_group)
       ++counters_.refused_frames;
   }
+  deliverer_.publish(now);
   counters_.forwarded_frames += burst.used();
   if (burst.used() > 0) wire_->send(burst.used(), now);
   return !buffers.empty();
@@ -68,27 +70,44 @@ Forwarder::Verdict Forwarder::classify(const Program& program, Bytes frame) {
   return is_datagram || program.claims.contains({destination, headers.dest_qp}) ? Verdict::to_wire : Verdict::unclaimed;
 }
 
-bool Forwarder::deliver(const wire::Packet& packet, Bytes frame, Time now) {
+std::size_t Forwarder::deliver(std::span<Frame> frames, const engine::Engine* engine, Time now) {
+  std::size_t kept = 0;
+  for (const Frame frame : frames) {
+    const Fault fault = wire::parse_frame(frame.bytes(), packet_);
+    if (fault.reason == Drop::not_roce)
+      if (const auto host = wire::unreachable_roce_host(packet_.ethernet)) on_unreachable(*host);
+    const bool is_engines = fault || (engine != nullptr && engine->find_qp(packet_.headers.dest_qp) != nullptr);
+    if (is_engines || !deliver_packet(frame.bytes(), now)) frames[kept++] = frame;
+  }
+  deliverer_.publish(now);
+  return kept;
+}
+
+bool Forwarder::deliver_packet(Bytes frame, Time now) {
   if (frame.size() > max_frame_bytes) return false;
-  if (packet.headers.dest_qp == wire::multicast_qp) return deliver_to_group(packet.ethernet.destination, frame, now);
-  const std::uint32_t block = attach::block_of(packet.headers.dest_qp);
-  if (block >= attach::block_count || programs_[block] == nullptr || packet.ethernet.destination != port_.mac)
+  const std::uint32_t qp = packet_.headers.dest_qp;
+  if (qp == wire::multicast_qp) return deliver_to_group(packet_.ethernet.destination, frame, now);
+  const std::uint32_t block = attach::block_of(qp);
+  if (block >= attach::block_count || programs_[block] == nullptr || packet_.ethernet.destination != port_.mac)
     return false;
-  deliver_to(programs_[block]->uplink_of(attach::shard_of(packet.headers.dest_qp)), frame, now);
+  deliverer_.add(programs_[block]->uplink_of(attach::shard_of(qp)), frame, now);
   return true;
 }
 
 bool Forwarder::deliver_to_group(const MacAddress& group, Bytes frame, Time now) {
   const auto found = members_.find(group.to_integer());
   if (found == members_.end()) return false;
-  for (Program::Uplink* member : found->second) deliver_to(*member, frame, now);
+  for (Program::Uplink* member : found->second) deliverer_.add(*member, frame, now);
   return true;
 }
 
-void Forwarder::deliver_to(Program::Uplink& uplink, Bytes frame, Time now) {
-  const std::uint64_t discarded = uplink.link.losses().tx_discarded;
-  const bool arrived = send_copy(uplink.link, frame, now) && uplink.link.losses().tx_discarded == discarded;
-  ++(arrived ? counters_.delivered_frames : counters_.overruns);
+void Forwarder::on_unreachable(const IpAddress& host) {
+  for (Program* program : programs_) {
+    // Remote hosts must not be able to fill the socket of a program that is stopped.
+    if (program == nullptr || program->socket.waiting() != 0) continue;
+    const auto claim = program->claims.lower_bound({host, 0});
+    if (claim != program->claims.end() && claim->first.address == host) program->send(attach::HostUnreachable{host});
+  }
 }
 
 bool Forwarder::send_own(Bytes frame, Time now) { return wire_ == nullptr || send_copy(*wire_, frame, now); }
@@ -119,20 +138,22 @@ void Forwarder::revoke(const attach::RemoteQp& peer) {
 }
 
 bool Forwarder::join(Program& program, const attach::JoinGroup& request) {
-  const MacAddress& group = request.group;
+  const MacAddress& group = request.group.mac;
   Program::Uplink& uplink = program.uplink_of(request.shard);
   if (!group.is_multicast() || uplink.groups.size() == max_groups) return false;
   uplink.groups.insert(group.to_integer());
   members_[group.to_integer()].insert(&uplink);
-  if (wire_ != nullptr) wire_->accept_multicast(group);
+  if (wire_ != nullptr) wire_->accept_multicast(request.group);
   return true;
 }
 
 void Forwarder::on_gone(Program& program) {
   for (const auto& [peer, count] : program.claims) claimed_.erase(peer);
-  for (auto& [shard, uplink] : program.uplinks)
+  for (auto& [shard, uplink] : program.uplinks) {
+    deliverer_.forget(uplink);
     for (const std::uint64_t group : uplink.groups)
       if (members_[group].erase(&uplink); members_[group].empty()) members_.erase(group);
+  }
 }
 
 }  // namespace uroce::broker

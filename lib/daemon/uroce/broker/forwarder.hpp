@@ -1,6 +1,7 @@
 #pragma once
 
-#include <uroce/broker/program.hpp>
+#include <uroce/broker/deliverer.hpp>
+#include <uroce/engine/engine.hpp>
 #include <uroce/wire/packet.hpp>
 
 namespace uroce::broker {
@@ -17,8 +18,12 @@ class Forwarder : Pinned {
 
   /// Sends a burst from each of the program's rings. False if it had no frames, or the wire has no room.
   bool forward(Program& program, Time now);
-  /// Gives a frame from the wire to the programs that it is for. False if it is for none.
-  bool deliver(const wire::Packet& packet, Bytes frame, Time now);
+  /// Gives the programs their frames from the wire, and moves the others to the front. Returns how many those are.
+  /// Frames for a QP of the `engine` are among them, even if a program has a QP with that number.
+  std::size_t deliver(std::span<Frame> frames, const engine::Engine* engine, Time now);
+  Time drain_backlogs(Time now) { return deliverer_.drain_backlogs(now); }
+  /// Tells the programs that have QPs connected to the host.
+  void on_unreachable(const IpAddress& host);
   /// False if the wire has no room.
   bool send_own(Bytes frame, Time now);
 
@@ -42,7 +47,8 @@ class Forwarder : Pinned {
   bool forward_from(Program& program, Program::Uplink& uplink, Time now);
   Verdict classify(const Program& program, Bytes frame);
   bool deliver_to_group(const MacAddress& group, Bytes frame, Time now);
-  void deliver_to(Program::Uplink& uplink, Bytes frame, Time now);
+  /// Gives `packet_` to the programs that it is for. False if it is for none.
+  bool deliver_packet(Bytes frame, Time now);
 
   const control::Interface& port_;
   Link* wire_;
@@ -51,6 +57,7 @@ class Forwarder : Pinned {
   std::function<void(Program&)> catch_up_;
   std::map<attach::RemoteQp, Program*> claimed_;
   std::map<std::uint64_t, std::set<Program::Uplink*>> members_;
+  Deliverer deliverer_{counters_};
   StagingBuffers unwired_;
   wire::Packet packet_;
 };

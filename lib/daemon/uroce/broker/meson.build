@@ -1,8 +1,8 @@
-uses = ['attach', 'process']
+uses = ['attach']
 sources = files(
   'address_keeper.cpp',
   'broker.cpp',
   'cm_proxy.cpp',
+  'deliverer.cpp',
   'forwarder.cpp',
-  'private_daemon.cpp',
 )

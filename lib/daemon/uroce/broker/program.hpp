@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <set>
 
@@ -17,6 +18,8 @@ struct Program : Pinned {
     shm::ShmLink link{{}};
     /// Taken from its ring, and waiting for room on the wire.
     std::span<const Frame> unsent;
+    /// From the wire, and waiting for room in its ring.
+    std::deque<std::vector<std::uint8_t>> backlog;
     std::set<std::uint64_t> groups;
   };
 

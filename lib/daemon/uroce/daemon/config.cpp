@@ -212,8 +212,8 @@ Config Config::read(const std::filesystem::path& file) {
     return table;
   };
   config.port =
-      read_daemon_port(fixed_section("port", {"link", "address", "gateway", "vlan", "priority", "lcores", "busy_poll",
-                                              "eal", "impair", "congestion", "pfc", "ets", "line_rate"}));
+      read_daemon_port(fixed_section("port", {"link", "address", "gateway", "allow", "vlan", "priority", "lcores",
+                                              "busy_poll", "eal", "impair", "congestion", "pfc", "ets", "line_rate"}));
   read_regions(root, config);
   read_qps(root, config);
   read_listeners(root, config);

@@ -10,7 +10,6 @@
 #include <uroce/base/output_file.hpp>
 #include <uroce/base/resolved_path.hpp>
 #include <uroce/base/text.hpp>
-#include <uroce/broker/private_daemon.hpp>
 #include <uroce/pcap/capture_writer.hpp>
 
 #include "job_environment.hpp"
@@ -21,14 +20,15 @@ namespace {
 
 /// Returns the connection that keeps a private daemon running, and sets `socket`.
 shm::MessageSocket join_daemon(const JobOptions& options, const JobFolder& job, std::filesystem::path& socket) {
-  if (options.is_private) return broker::join_private_daemon(socket = job.path() / "daemon.sock");
+  if (options.is_private) return join_private_daemon(socket = job.path() / "daemon.sock", options.link);
+  if (options.link) return join_private_daemon(socket = shared_private_socket(options.link), options.link);
   if (options.socket)
     socket = attach::program_socket_of(std::filesystem::absolute(*options.socket));
   else if (const char* outer = std::getenv(attach::variable::socket))
     socket = outer;
   else
     socket = attach::find_program_socket();
-  if (socket.empty()) return broker::join_private_daemon(socket = broker::shared_private_socket());
+  if (socket.empty()) return join_private_daemon(socket = shared_private_socket({}), {});
   std::optional<shm::MessageSocket> daemon = shm::MessageSocket::connect(socket);
   if (!daemon)
     throw_errno(fmt::format("cannot reach a daemon at {} (start it, or use --private)", printable(socket.native())));

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include <uroce/job/foreground_program.hpp>
+#include <uroce/job/private_daemon.hpp>
 #include <uroce/json/json.hpp>
 
 // `uroce run`: an unmodified RDMA program and its children, on uroce's libibverbs and a daemon's port.
@@ -13,6 +14,8 @@ struct JobOptions {
   std::vector<std::string> command{};
   /// Starts a daemon that no other job sees.
   bool is_private = false;
+  /// With one, the job joins or starts a private daemon on that link, whatever other daemons there are.
+  DaemonLink link{};
   /// The control socket of the uroced to join. By default it is looked for, and a private daemon is the last resort.
   std::optional<std::filesystem::path> socket{};
   std::optional<std::filesystem::path> statistics_file{};

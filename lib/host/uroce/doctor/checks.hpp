@@ -30,6 +30,8 @@ std::string grant_command(const System& system, std::string_view capabilities);
 Findings check_interface(const System& system, const std::string& name);
 /// Everything for `iface:NAME`.
 Findings check_iface_link(const System& system, const std::string& name);
+/// Everything for `udp`, or for `udp:NAME`.
+Findings check_udp_link(const System& system, const std::string& name);
 Finding check_pfc(const System& system, const std::string& name);
 std::optional<mlx5::PciDevice> connectx_behind(const System& system, const std::string& interface_name);
 

@@ -6,6 +6,7 @@
 
 #include <uroce/base/text.hpp>
 #include <uroce/mlx5/system_files.hpp>
+#include <uroce/udp/socket.hpp>
 #include <uroce/wire/ip.hpp>
 #include <uroce/wire/path.hpp>
 
@@ -87,6 +88,22 @@ Findings check_iface_link(const System& system, const std::string& name) {
   if (const auto device = connectx_behind(system, name))
     if (const auto obstacle = mlx5::find_obstacle(*device, mlx5::Use::dpdk); obstacle && device->roce_enabled == true)
       findings.push_back({obstacle->subject, Severity::error, obstacle->cause, obstacle->remedy});
+  return findings;
+}
+
+Findings check_udp_link(const System& system, const std::string& name) {
+  if (!name.empty() && !attribute(system, name, "type"))
+    return {{"link", Severity::error, "there is no interface " + name + "; `ip link` lists them"}};
+  Findings findings = name.empty() ? Findings() : check_interface(system, name);
+  findings.push_back(is_roce_port_bound(system)
+                         ? Finding{"udp_port", Severity::error, "another program or Soft-RoCE holds UDP port 4791"}
+                         : Finding{"udp_port", Severity::ok, "UDP port 4791 is free; the firewall must let it in"});
+  const std::size_t buffer = udp::largest_receive_buffer();
+  if (buffer < udp::wanted_receive_buffer)
+    findings.push_back(
+        {"socket_buffer", Severity::note,
+         fmt::format("a socket may buffer only {}, so senders keep no more than that in flight", format_size(buffer)),
+         fmt::format("sudo sysctl net.core.rmem_max={0} net.core.wmem_max={0}", udp::wanted_receive_buffer)});
   return findings;
 }
 

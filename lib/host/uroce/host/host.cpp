@@ -20,7 +20,20 @@ namespace {
 
 constexpr Duration close_timeout = std::chrono::milliseconds(600);
 
+void check_udp_options(const HostOptions& options) {
+  const auto refuse = [&](bool is_given, std::string_view setting, std::string_view reason) {
+    if (is_given) throw std::invalid_argument(fmt::format("leave out {}: {}", setting, reason));
+  };
+  const bool is_udp = options.link.is_udp();
+  refuse(!is_udp && !options.allow.empty(), "allow", "only a udp link has a list of allowed subnets");
+  refuse(is_udp && !options.gateways.empty(), "gateway", "a udp link has the kernel's routes");
+  refuse(is_udp && options.vlan.tagged(), "vlan and priority",
+         "a udp link cannot tag frames, but it can use the kernel's interface on the VLAN, as in udp:eth0.100");
+  refuse(is_udp && options.engine.pfc.priorities != 0, "pfc", "a udp link cannot send or receive pause frames");
+}
+
 control::Interface checked_interface(const HostOptions& options, bool kernel_has_port) {
+  check_udp_options(options);
   check_range("the VLAN", options.vlan.id, 0, 4094);
   check_range("the VLAN priority", options.vlan.priority, 0, 7);
   for (const Subnet& subnet : options.addresses)
@@ -32,7 +45,7 @@ control::Interface checked_interface(const HostOptions& options, bool kernel_has
       throw std::invalid_argument(
           fmt::format("the gateway {} is on none of this port's subnets; give an address such as 192.0.2.2/24",
                       gateway.to_string()));
-  if (options.addresses.empty() && (!kernel_has_port || options.vlan.id != 0))
+  if (options.addresses.empty() && !options.link.is_udp() && (!kernel_has_port || options.vlan.id != 0))
     throw std::invalid_argument(fmt::format("{} needs an address{}; give one such as 192.0.2.2/24",
                                             printable(options.link.to_string()),
                                             options.vlan.id != 0 ? " on a VLAN" : ""));
@@ -132,7 +145,15 @@ struct Host::Resources {
         runtime({cpus, options.eal_arguments, survey.pci_device}),
         allocator(options.on_note) {}
 
+  dpdk::PortLinks open_udp_port(const HostOptions& options) {
+    const udp::Settings settings{options.link.name, options.addresses, options.allow};
+    interface = udp::describe_port(settings);
+    control_thread.add_interface(interface, udp::make_router(settings, interface));
+    return host::open_udp({.settings = settings, .port = interface, .lcores = cpus.size(), .on_note = options.on_note});
+  }
+
   dpdk::PortLinks open_port(const HostOptions& options) {
+    if (options.link.is_udp()) return open_udp_port(options);
     dpdk::PortLinks links =
         host::open_link(options.link, {cpus.size(), mac_for(options.addresses), own_addresses(options, survey),
                                        options.on_note, options.engine.pfc.priorities != 0});
@@ -178,7 +199,7 @@ Host::Host(const HostOptions& options) : resources_(std::make_unique<Resources>(
                        .cpu = resources_->cpus[index],
                        .busy_poll = options.busy_poll,
                        .engine = options.engine,
-                       .addresses = {interface().subnets, interface().vlan},
+                       .addresses = {interface().subnets, interface().vlan, interface().has_host_addresses},
                        .link = std::move(links[index]),
                        .wake_event = resources_->control_thread.wake_event(index)};
     // The frames of all lcores go into one receive ring at the peer, so they share one window.

@@ -12,7 +12,7 @@ struct Interface;
 
 struct HostOptions {
   LinkSpec link{};
-  /// With none, a kernel interface or ConnectX uses the kernel's addresses, routes and neighbours.
+  /// With none, a udp link, a kernel interface or a ConnectX uses the kernel's addresses, routes and neighbours.
   std::vector<Subnet> addresses{};
   std::vector<IpAddress> gateways{};
   Vlan vlan{};
@@ -32,6 +32,8 @@ struct HostOptions {
   std::function<void(std::string_view)> on_note = [](std::string_view) {};
   /// The lcores divide `link_window_bytes` among them.
   EngineSettings engine{};
+  /// The subnets with which a udp link exchanges frames. With none, those that the host is directly on.
+  std::vector<Subnet> allow{};
 
   /// Throws std::invalid_argument for what is wrong whatever the machine.
   void validate() const;

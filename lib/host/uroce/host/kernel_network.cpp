@@ -13,6 +13,7 @@
 #include <map>
 
 #include <uroce/base/file_descriptor.hpp>
+#include <uroce/udp/socket.hpp>
 #include <uroce/wire/ip.hpp>
 
 namespace uroce::host {
@@ -46,25 +47,7 @@ IpAddress address_in(const nl_addr* address) {
   return nl_addr_get_family(address) == AF_INET ? IpAddress::load_v4(bytes) : IpAddress::load_v6(bytes);
 }
 
-struct SocketAddress {
-  SocketAddress(const IpAddress& address, std::uint16_t port) : size(address.is_v4() ? sizeof v4 : sizeof v6) {
-    // Family and port lie at the same place in both.
-    v6 = {.sin6_family = static_cast<sa_family_t>(family_of(address)),
-          .sin6_port = htons(port),
-          .sin6_flowinfo = 0,
-          .sin6_addr = {},
-          .sin6_scope_id = 0};
-    std::memcpy(address.is_v4() ? static_cast<void*>(&v4.sin_addr) : &v6.sin6_addr, address.on_wire().data(),
-                address.on_wire().size());
-  }
-
-  union {
-    sockaddr any;
-    sockaddr_in v4;
-    sockaddr_in6 v6;
-  };
-  socklen_t size;
-};
+using udp::SocketAddress;
 
 class KernelRouter : public control::Router {
  public:
@@ -101,7 +84,7 @@ class KernelRouter : public control::Router {
     set(SOL_SOCKET, SO_BINDTOIFINDEX, index_);
     if (!v4) set(IPPROTO_IPV6, IPV6_V6ONLY, 1);
     if (!v4) set(IPPROTO_UDP, UDP_NO_CHECK6_RX, 1);
-    if (bind(held.get(), &any.any, any.size) != 0)
+    if (bind(held.get(), &any.any, sizeof any) != 0)
       throw_errno(fmt::format(
           "cannot take UDP port 4791 on {}; stop the RoCE stack that has it, or give uroce an --address of its own",
           interface));
@@ -125,7 +108,7 @@ class KernelRouter : public control::Router {
     if (now >= search.next_probe) {
       // An empty datagram to the discard port makes the kernel ask, and needs no privilege.
       const SocketAddress discard(neighbour, 9);
-      sendto(sockets_.at(family_of(neighbour)).get(), "", 0, 0, &discard.any, discard.size);
+      sendto(sockets_.at(family_of(neighbour)).get(), "", 0, 0, &discard.any, sizeof discard);
       search.next_probe = now + std::chrono::milliseconds(500);
     }
     search.next_look = now + std::chrono::milliseconds(10);

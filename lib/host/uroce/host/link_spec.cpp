@@ -14,7 +14,7 @@
 namespace uroce {
 namespace {
 
-constexpr std::array<std::string_view, 5> kind_names{"memif", "iface", "vdev", "pci", "shm"};
+constexpr std::array<std::string_view, 6> kind_names{"memif", "iface", "vdev", "pci", "shm", "udp"};
 constexpr std::size_t max_memif_name = 48;
 
 bool is_memif_name(std::string_view name) {
@@ -41,7 +41,7 @@ LinkSpec LinkSpec::parse(std::string_view text) {
   const auto* const found = std::ranges::find(kind_names, to_lower(text.substr(0, colon)));
   if (found == kind_names.end())
     throw std::invalid_argument(
-        fmt::format(R"(unknown link "{}"; use memif, memif:NAME, shm, shm:NAME, iface:NAME, pci:BDF or vdev:ARGS)",
+        fmt::format(R"(unknown link "{}"; use memif[:NAME], shm[:NAME], udp[:NAME], iface:NAME, pci:BDF or vdev:ARGS)",
                     printable(text)));
 
   LinkSpec spec{.kind = static_cast<Kind>(found - kind_names.begin())};
@@ -69,6 +69,10 @@ void LinkSpec::validate() const {
     case Kind::iface:
       require(is_interface_name(name), "name a network interface that `ip link` lists, as in iface:veth0");
       break;
+    case Kind::udp:
+      require(name.empty() || is_interface_name(name),
+              "give udp for all interfaces, or name one that `ip link` lists, as in udp:eth1");
+      break;
     case Kind::pci:
       require(is_pci_address(name), "give an address that `lspci -D` lists, as in pci:0000:03:00.0");
       break;
@@ -79,6 +83,7 @@ void LinkSpec::validate() const {
 }
 
 std::string LinkSpec::to_string() const {
+  if (is_udp() && name.empty()) return "udp";
   return fmt::format("{}:{}", kind_names.at(static_cast<std::size_t>(kind)), name);
 }
 

@@ -27,9 +27,18 @@ dpdk::PortLinks open_link(const LinkSpec& link, const dpdk::PortSettings& settin
       return dpdk::open_vdev(link.name, settings);
     case LinkSpec::Kind::pci:
       return dpdk::open_pci(link.name, settings);
+    case LinkSpec::Kind::udp:
+      throw std::logic_error("a udp link is opened by open_udp");
     case LinkSpec::Kind::shm:
       links.push_back(open_shm(link.name, settings.mac));
   }
+  return links;
+}
+
+dpdk::PortLinks open_udp(udp::UdpLink::Setup setup) {
+  setup.socket = std::make_shared<FileDescriptor>(udp::open_port(setup.settings));
+  dpdk::PortLinks links;
+  for (; setup.lcore < setup.lcores; ++setup.lcore) links.push_back(std::make_unique<udp::UdpLink>(setup));
   return links;
 }
 

@@ -13,7 +13,11 @@ class TableReader;
 HostOptions read_port(const settings::TableReader& table);
 
 inline constexpr auto port_setting_keys =
-    std::to_array<std::string_view>({"link", "address", "gateway", "vlan", "priority", "lcores", "busy_poll", "eal",
-                                     "capture", "impair", "congestion", "pfc", "ets", "line_rate", "window"});
+    std::to_array<std::string_view>({"link", "address", "gateway", "allow", "vlan", "priority", "lcores", "busy_poll",
+                                     "eal", "capture", "impair", "congestion", "pfc", "ets", "line_rate", "window"});
+
+/// A key's text, from an option that may have been repeated. The values of a list add up, and otherwise the last
+/// counts.
+std::string port_setting_text(std::string_view key, const std::vector<std::string>& values);
 
 }  // namespace uroce

@@ -44,6 +44,10 @@ std::string describe_failure(const CmId& cm_id, const control::Notice& notice) {
     case Failure::no_route:
       return fmt::format("no route to {}: it is on none of this port's subnets; check the address, or give a gateway",
                          peer);
+    case Failure::no_kernel_route:
+      return fmt::format("no route to {} from this port; check the address, and `ip route`", peer);
+    case Failure::not_allowed:
+      return fmt::format("{} is on no allowed subnet; name its subnet with --allow, or with `allow` in a file", peer);
     case Failure::own_address:
       return fmt::format("{} is this port's own address; give the peer's", peer);
     case Failure::no_neighbour:

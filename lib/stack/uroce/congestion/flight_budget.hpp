@@ -13,6 +13,8 @@ constexpr std::uint32_t packet_charge(std::uint32_t path_mtu) { return std::max<
 struct FlightBudget {
   std::uint64_t limit = 0;
   std::uint64_t used = 0;
+  /// The limit is a guess at the receiver's buffer, so each QP also keeps a `CongestionWindow`.
+  bool adapts = false;
 
   bool spent() const { return used >= limit; }
 };

@@ -81,6 +81,9 @@ struct Request {
 enum class Failure : std::uint8_t {
   none,
   no_route,
+  no_kernel_route,
+  /// A udp link's list of subnets leaves the peer out.
+  not_allowed,
   own_address,
   no_neighbour,
   port_in_use,

@@ -74,8 +74,8 @@ unsigned Engine::paused_priorities(unsigned waiting) {
 }
 
 CongestionProfile Engine::congestion_profile() const {
-  return {settings_.congestion, settings_.cnp_interval, settings_.cnp_dscp, settings_.cnp_priority,
-          ports_.at(0)->line_rate};
+  return {settings_.congestion,   settings_.cnp_interval,  settings_.cnp_dscp,
+          settings_.cnp_priority, ports_.at(0)->line_rate, link(0).window_bytes()};
 }
 
 void Engine::adopt(const CongestionProfile& profile) {

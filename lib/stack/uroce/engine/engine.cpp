@@ -18,6 +18,14 @@ void uroce::EngineSettings::validate() const {
 }
 
 namespace uroce::engine {
+namespace {
+
+congestion::FlightBudget budget_for(const Link& link, const EngineSettings& settings) {
+  if (settings.has_fixed_windows || link.window_bytes() == 0) return {.limit = settings.link_window_bytes};
+  return {.limit = std::min(settings.link_window_bytes, link.window_bytes()), .adapts = true};
+}
+
+}  // namespace
 
 Engine::Port::Port(Link& of, std::uint16_t at, LinkAddresses own, const EngineSettings& settings)
     : link(&of),
@@ -25,7 +33,7 @@ Engine::Port::Port(Link& of, std::uint16_t at, LinkAddresses own, const EngineSe
       mac(of.mac()),
       addresses(std::move(own)),
       line_rate(settings.line_rate > 0 ? settings.line_rate : of.bits_per_second()),
-      scheduler(settings.link_window_bytes, settings.ets, settings.pfc.priorities) {
+      scheduler(budget_for(of, settings), settings.ets, settings.pfc.priorities) {
   if (line_rate <= 0) line_rate = EngineSettings::assumed_line_rate;
 }
 
@@ -175,7 +183,7 @@ void Engine::attach(ScheduledQp& qp, const IpAddress& group) {
   if (!group.is_multicast())
     throw std::invalid_argument(
         fmt::format("{} is not a multicast address; use one in 224.0.0.0/4 or ff00::/8", group.to_string()));
-  for (const auto& port : ports_) port->link->accept_multicast(group.multicast_mac());
+  for (const auto& port : ports_) port->link->accept_multicast(group);
   std::vector<ScheduledQp*>& members = groups_[group];
   if (std::ranges::find(members, &qp) == members.end()) members.push_back(&qp);
 }

@@ -13,9 +13,9 @@ namespace uroce::engine {
 /// turns. QPs that had to wait for the link's flight budget go first once there is some.
 class Scheduler {
  public:
-  explicit Scheduler(std::uint64_t budget_bytes, const EtsSettings& ets = {}, std::uint8_t lossless = 0)
+  explicit Scheduler(const congestion::FlightBudget& budget, const EtsSettings& ets = {}, std::uint8_t lossless = 0)
       : lossless_(lossless), is_weighted_(!ets.classes.empty()), arbiter_(ets) {
-    budgets_.fill({budget_bytes});
+    budgets_.fill(budget);
   }
 
   /// A lossless priority has a budget of its own, so that what a pause holds up takes nothing from the others.

@@ -13,7 +13,7 @@ namespace uroce {
 struct LinkAddresses {
   std::vector<Subnet> subnets{};
   Vlan vlan{};
-  /// For a link within one host, where any address may stand for either end.
+  /// For a link within one host, where any address may stand for either end, or one that has all of the host's.
   bool any_address = false;
 };
 
@@ -25,6 +25,9 @@ struct EngineSettings {
   /// A packet counts as its QP's path MTU, and at least as 2 KiB.
   std::uint32_t qp_window_bytes = 1 << 20;
   std::uint64_t link_window_bytes = 2 << 20;
+  /// Otherwise, on a link that loses what a slow receiver has no room for, they fit the receiver's buffer and shrink
+  /// after a loss.
+  bool has_fixed_windows = false;
   /// A QP sends at most one CNP in this time.
   Duration cnp_interval = std::chrono::microseconds(50);
   std::uint8_t cnp_dscp = 48;
@@ -49,6 +52,8 @@ struct CongestionProfile {
   std::uint8_t cnp_dscp = EngineSettings{}.cnp_dscp;
   std::uint8_t cnp_priority = EngineSettings{}.cnp_priority;
   double line_rate = EngineSettings::assumed_line_rate;
+  /// See `Link::window_bytes`.
+  std::uint64_t window_bytes = 0;
 };
 
 }  // namespace uroce

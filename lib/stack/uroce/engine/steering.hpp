@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <span>
 
+#include <uroce/base/time.hpp>
 #include <uroce/wire/path.hpp>
 
 namespace uroce::engine {
@@ -19,6 +20,9 @@ class Steering {
   virtual bool have_same_peer(std::uint16_t link, std::uint16_t other) const = 0;
   /// The links on which there is something to receive. The engine reads no other, unless it has work for it.
   virtual std::span<const std::uint16_t> links_to_read() = 0;
+  /// The time before which all frames on this path have been read, and any answers to them have been received. For a
+  /// peer that is gone, it is `now`.
+  virtual Time peer_read_until(const Path& path, Time now) = 0;
 
   /// An RC or UC QP uses `path` and its link from now on.
   virtual void on_connected(std::uint32_t qp, const Path& path, std::uint32_t peer_qp) = 0;

@@ -106,8 +106,8 @@ LinkLosses HandOffLink::losses() const {
   return losses;
 }
 
-void HandOffLink::accept_multicast(const MacAddress& group) {
-  rings_->members_of(group) |= 1U << lcore_;
+void HandOffLink::accept_multicast(const MulticastGroup& group) {
+  rings_->members_of(group.mac) |= 1U << lcore_;
   LinkWrapper::accept_multicast(group);
 }
 

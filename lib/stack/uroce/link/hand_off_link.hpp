@@ -60,7 +60,7 @@ class HandOffLink : public LinkWrapper {
     plan.wake_within(SleepPlan::unannounced);
   }
   LinkLosses losses() const override;
-  void accept_multicast(const MacAddress& group) override;
+  void accept_multicast(const MulticastGroup& group) override;
 
   const std::uint64_t& handed_off() const { return handed_off_; }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -19,6 +20,8 @@ struct LinkLosses {
   std::uint64_t rx_missed = 0;
   /// Could not be sent, because the link was down or stuck.
   std::uint64_t tx_discarded = 0;
+  /// Came from an address that is on no allowed subnet. Only a udp link has such a list.
+  std::optional<std::uint64_t> rx_not_allowed{};
   /// Not lost: arrived on this lcore's queue, and were passed to the lcore that owns their QP.
   std::uint64_t handed_off = 0;
   /// Not lost either: what a NIC that does PFC itself has counted, if it tells.
@@ -30,6 +33,7 @@ struct LinkLosses {
     rx_missed += other.rx_missed;
     tx_discarded += other.tx_discarded;
     handed_off += other.handed_off;
+    if (other.rx_not_allowed) rx_not_allowed = rx_not_allowed.value_or(0) + *other.rx_not_allowed;
     if (other.nic_rx_pause_frames) nic_rx_pause_frames = nic_rx_pause_frames.value_or(0) + *other.nic_rx_pause_frames;
     if (other.nic_tx_pause_frames) nic_tx_pause_frames = nic_tx_pause_frames.value_or(0) + *other.nic_tx_pause_frames;
     return *this;
@@ -39,6 +43,7 @@ struct LinkLosses {
     visit("rx_missed", "Frames that arrived while the receive ring was full", rx_missed);
     visit("tx_discarded", "Frames not sent because the link was down or stuck", tx_discarded);
     visit("handed_off", "Frames passed to the lcore that owns their QP", handed_off);
+    if (rx_not_allowed) visit("rx_not_allowed", "Frames from outside the allowed subnets", *rx_not_allowed);
     if (nic_rx_pause_frames) visit("nic_rx_pause_frames", "Pause frames that the NIC obeyed", *nic_rx_pause_frames);
     if (nic_tx_pause_frames) visit("nic_tx_pause_frames", "Pause frames that the NIC sent", *nic_tx_pause_frames);
   }
@@ -56,6 +61,18 @@ struct SleepPlan {
   /// One of the first `count` becoming readable.
   std::array<int, 8> descriptors{};
   std::size_t count = 0;
+};
+
+/// A NIC filters by a group's MAC address, and a socket by its IP address, which is zero for a group that has none.
+struct MulticastGroup {
+  MulticastGroup() = default;
+  // NOLINTBEGIN(google-explicit-constructor)
+  MulticastGroup(const MacAddress& of_frames) : mac(of_frames) {}
+  MulticastGroup(const IpAddress& of_packets) : mac(of_packets.multicast_mac()), address(of_packets) {}
+  // NOLINTEND(google-explicit-constructor)
+
+  MacAddress mac{};
+  IpAddress address{};
 };
 
 /// Carries bursts of Ethernet frames for one engine. No call blocks.
@@ -90,9 +107,15 @@ class Link : Pinned {
   virtual double bits_per_second() const { return 0; }
   /// A NIC that sends and obeys PFC frames in hardware.
   virtual bool pauses_by_itself() const { return false; }
+  /// Where a receiver that is slow loses frames: how much may be unacknowledged, as `congestion::packet_charge` counts
+  /// it, for a receiver like this one to have room. 0 for any other link.
+  virtual std::uint64_t window_bytes() const { return 0; }
   virtual LinkLosses losses() const { return {}; }
   /// Opens the link's address filter.
-  virtual void accept_multicast(const MacAddress& /*group*/) {}
+  virtual void accept_multicast(const MulticastGroup& /*group*/) {}
+  /// For a link on which the kernel says that nothing takes RoCE at an address, and no ICMP frame arrives to say so.
+  using OnUnreachable = std::function<void(const IpAddress&)>;
+  virtual void observe_unreachable(const OnUnreachable& /*observer*/) {}
 
   /// Lets the device read this memory until the result is released, which must happen on the link's thread and before
   /// the link ends. Null if it cannot.
@@ -127,7 +150,9 @@ class LinkWrapper : public Link {
   double bits_per_second() const override { return inner_->bits_per_second(); }
   bool pauses_by_itself() const override { return inner_->pauses_by_itself(); }
   LinkLosses losses() const override { return inner_->losses(); }
-  void accept_multicast(const MacAddress& group) override { inner_->accept_multicast(group); }
+  std::uint64_t window_bytes() const override { return inner_->window_bytes(); }
+  void accept_multicast(const MulticastGroup& group) override { inner_->accept_multicast(group); }
+  void observe_unreachable(const OnUnreachable& observer) override { inner_->observe_unreachable(observer); }
   std::shared_ptr<void> map_for_dma(Bytes memory) override { return inner_->map_for_dma(memory); }
 
  protected:

@@ -25,12 +25,14 @@ std::uint8_t operation_of(Opcode opcode) {
 
 void Requester::start() {
   unacked_ = first_unsent_ = answer_due_before_ = probe_end_ = queue_.next();
-  window_ = std::max(2U, qp_.environment.qp_window_bytes / charge());
+  std::uint64_t bytes = qp_.environment.qp_window_bytes;
+  if (budget_ != nullptr && budget_->adapts) bytes = std::min(bytes, budget_->limit);
+  window_ = congestion::CongestionWindow(std::max<std::uint32_t>(2, bytes / charge()));
   credits_limited_ = recovering_ = false;
   replies_due_ = retries_used_ = rnr_retries_used_ = 0;
   timer_ = {};
   if (qp_.attributes.recovery == Recovery::selective)
-    selective_ = std::make_unique<Selective>(qp_.environment.early_packets, window_);
+    selective_ = std::make_unique<Selective>(qp_.environment.early_packets, window_.most());
 }
 
 void Requester::stop() {
@@ -56,7 +58,7 @@ void Requester::settle_budget() {
 }
 
 Sequence Requester::piece_end(const SendEntry& entry, Sequence sequence) const {
-  const std::uint32_t piece = window_ / 2;
+  const std::uint32_t piece = window_.most() / 2;
   if (entry.packets <= piece) return entry.end();
   return std::min(entry.end(), sequence + piece - (sequence - entry.first) % piece);
 }
@@ -75,9 +77,11 @@ Demand Requester::demand() const {
     return queue_.current_is_oldest() ? Demand::ready : Demand::none;
   if (probe_end_ > unacked_ || (entry.fenced() && next == entry.first && replies_due_ != 0)) return Demand::none;
   if (entry.needs_reply()) {
-    if (replies_due_ >= qp_.attributes.max_rd_atomic || piece_end(entry, next) - unacked_ > window_ + arrived_early_)
+    // A piece may be longer than a window that has shrunk, and is then asked for alone.
+    if (replies_due_ >= qp_.attributes.max_rd_atomic ||
+        (next != unacked_ && piece_end(entry, next) - unacked_ > window_.packets() + arrived_early_))
       return Demand::none;
-  } else if (in_flight() >= window_ || (in_flight() != 0 && lacks_credit(entry))) {
+  } else if (in_flight() >= window_.packets() || (in_flight() != 0 && lacks_credit(entry))) {
     return Demand::none;
   }
   // Packets that asked for no ACK would hold their share of the budget for ever, so one more may follow them.
@@ -89,7 +93,7 @@ std::uint32_t Requester::unhindered_packets() const {
   if (qp_.failed || qp_.pacer.limited() || queue_.next() != first_unsent_ || rnr_until_ != never ||
       probe_end_ > unacked_)
     return 0;
-  std::int64_t most = window_;
+  std::int64_t most = window_.packets();
   if (budget_ != nullptr)
     most = std::min(most,
                     static_cast<std::int64_t>(budget_->limit + charged_ - budget_->used) >> std::countr_zero(charge()));
@@ -161,7 +165,8 @@ void Requester::send_data(FrameBurst& burst, Time now) {
   const SendEntry& entry = queue_.current();
   const Sequence sequence = queue_.next();
   const bool probe = lacks_credit(entry);
-  const bool ack_request = sequence + 1 == entry.end() || probe || in_flight() + 1 >= window_ || budget_spent(1) ||
+  const bool ack_request = sequence + 1 == entry.end() || probe || in_flight() + 1 >= window_.packets() ||
+                           budget_spent(1) ||
                            sequence + 1 - std::max(answer_due_before_, unacked_) >= ack_request_interval;
   // Copy a retransmission: the ACK of the original may complete the request, and free its memory, while this packet is
   // still in the NIC's ring.

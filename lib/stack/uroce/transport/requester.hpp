@@ -1,5 +1,6 @@
 #pragma once
 
+#include <uroce/congestion/congestion_window.hpp>
 #include <uroce/transport/retry_timer.hpp>
 #include <uroce/transport/scoreboard.hpp>
 #include <uroce/transport/send_queue.hpp>
@@ -37,7 +38,8 @@ class Requester : Pinned {
   bool looks_for_losses() const { return looks_for_losses_; }
   [[gnu::noinline]] void repair(FrameBurst& burst, std::size_t spare, Time now);
   [[gnu::noinline, gnu::flatten]] void on_response(const wire::Packet& packet, Time now);
-  void on_timer(Time now);
+  /// See `RetryTimer::waits_for_peer`.
+  void on_timer(Time now, Time peer_read_until);
 
   Time deadline() const { return std::min(timer_.deadline(), rnr_until_); }
   Sequence first_unsent() const { return first_unsent_; }
@@ -122,7 +124,7 @@ class Requester : Pinned {
   Sequence probe_end_ = 0;
   congestion::FlightBudget* budget_ = nullptr;
   std::uint64_t charged_ = 0;
-  std::uint32_t window_ = 0;
+  congestion::CongestionWindow window_;
   /// Unacknowledged PSNs that are known to have arrived, and so no longer count as in flight.
   std::uint32_t arrived_early_ = 0;
   std::uint32_t credit_limit_ = 0;

@@ -59,6 +59,7 @@ bool Requester::acknowledge_before(Sequence end, Time now) {
 }
 
 void Requester::advance_unacked(Sequence to, Time now) {
+  window_.on_acknowledged(to - unacked_);
   unacked_ = to;
   if (queue_.next() < to) queue_.seek(to);  // the first transmission got through after all
   recovering_ = false;
@@ -143,9 +144,9 @@ void Requester::on_credits(std::uint8_t code) {
   if (credits_limited_) credit_limit_ = queue_.receives_completed() + wire::credits_of(code);
 }
 
-void Requester::on_timer(Time now) {
+void Requester::on_timer(Time now, Time peer_read_until) {
   if (now >= rnr_until_) rnr_until_ = never;
-  if (timer_.timed_out(now)) {
+  if (timer_.timed_out(now) && !timer_.waits_for_peer(qp_.attributes, peer_read_until, now)) {
     ++qp_.environment.counters.local_ack_timeout_err;
     ++qp_.counters.timeouts;
     retry(now);
@@ -166,6 +167,7 @@ void Requester::retry(Time now) {
     return;
   }
   timer_.on_loss(now);
+  if (budget_ != nullptr && budget_->adapts) window_.on_loss(in_flight());
   rewind();
 }
 

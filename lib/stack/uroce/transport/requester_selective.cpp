@@ -44,7 +44,7 @@ void Requester::on_selective_response(const wire::Packet& packet, Sequence seque
   // What has arrived ahead of a gap leaves room in the window, for as far as gaps can be kept track of.
   const std::uint32_t unacknowledged = queue_.next() - unacked_;
   arrived_early_ = std::min({board.held_count() + selective_->early.size(), std::max(unacknowledged, 1U) - 1,
-                             std::max(board.reach(), window_) - window_});
+                             std::max(board.reach(), window_.most()) - window_.most()});
   looks_for_losses_ |= !selective_->early.empty() || std::max(board.known_end(), board.executed_end()) > unacked_;
 }
 

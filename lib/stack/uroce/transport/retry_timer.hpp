@@ -27,6 +27,16 @@ class RetryTimer {
       adaptive_at_ = now + std::max(shortest_wait, 3 * longest_rtt_) * (1 << backoff_);
   }
 
+  /// Call it when the timeout has passed. A peer that is a process may only be waiting for a CPU, which a NIC never
+  /// does. So until it has read what was sent before `peer_read_until`, the timeout is put off, up to `patience`.
+  bool waits_for_peer(const QpAttributes& attributes, Time peer_read_until, Time now) {
+    if (timeout_at_ != put_off_to_) started_at_ = timeout_at_ - wire::timeout_of(attributes.timeout);
+    const Duration waited = now - started_at_;
+    if (peer_read_until >= started_at_ || waited >= patience) return false;
+    timeout_at_ = put_off_to_ = std::min(now + std::max(shortest_wait, waited / 8), started_at_ + patience);
+    return true;
+  }
+
   void on_progress(Time now) {
     // After a timeout we cannot tell which copy was acknowledged, so take no RTT sample (Karn's rule).
     if (waiting_since_ != never && !resent_by_timer_) {
@@ -53,6 +63,8 @@ class RetryTimer {
   void stop() { waiting_since_ = timeout_at_ = adaptive_at_ = never; }
 
  private:
+  /// 268 ms, which is the timeout 16.
+  static constexpr Duration patience{std::int64_t{4096} << 16};
   static constexpr Duration shortest_wait = std::chrono::microseconds(100);
   /// Shorter, because a needless probe is one small packet, while a needless retransmission is a whole window.
   static constexpr Duration shortest_wait_to_probe = std::chrono::microseconds(20);
@@ -61,6 +73,9 @@ class RetryTimer {
   Time adaptive_at_ = never;
   Time waiting_since_ = never;
   Time lossy_until_ = Time::min();
+  /// These two describe a timeout that was put off.
+  Time put_off_to_ = never;
+  Time started_at_{};
   Duration longest_rtt_{};
   int backoff_ = 0;
   bool resent_by_timer_ = false;

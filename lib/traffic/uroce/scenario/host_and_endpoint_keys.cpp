@@ -22,6 +22,7 @@ void read_engine(const TableReader& table, EngineSettings& engine) {
   engine.qp_window_bytes = table.get("qp_window", settings::size(4096, 1 << 30)).value_or(engine.qp_window_bytes);
   engine.link_window_bytes =
       table.get("link_window", settings::size(4096, 1ULL << 40)).value_or(engine.link_window_bytes);
+  engine.has_fixed_windows |= table.has("qp_window") || table.has("link_window");
 }
 
 fabric::Topology star_of(const std::vector<TableReader>& hosts) {

@@ -15,7 +15,7 @@ inline constexpr std::size_t max_flows = 100'000;
 
 /// The device of a real host. Only its own machine can judge these settings, so they stay text.
 struct Port {
-  static constexpr std::array<std::string_view, 8> keys{"link", "address", "gateway", "lcores",
+  static constexpr std::array<std::string_view, 9> keys{"link", "address", "gateway", "allow", "lcores",
                                                         "eal",  "capture", "impair",  "verbs"};
 
   struct Setting {

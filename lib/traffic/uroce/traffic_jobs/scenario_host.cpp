@@ -23,9 +23,7 @@ HostOptions read_host_port(const Port& port) {
   settings::OptionTable table;
   for (const auto& [key, setting] : port.settings) {
     if (setting.values.empty()) throw std::invalid_argument(setting.origin + ": give a value, or leave the key out");
-    const bool is_list = key == "address" || key == "gateway" || key == "lcores" || key == "eal";
-    table.add(key, setting.origin,
-              is_list ? fmt::to_string(fmt::join(setting.values, key == "eal" ? " " : ",")) : setting.values.back());
+    table.add(key, setting.origin, port_setting_text(key, setting.values));
   }
   return read_port(table.reader());
 }

@@ -1,0 +1,9 @@
+uses = ['link', 'control']
+sources = files(
+  'icrc_patch.cpp',
+  'port.cpp',
+  'receiver.cpp',
+  'sender.cpp',
+  'socket.cpp',
+  'udp_link.cpp',
+)

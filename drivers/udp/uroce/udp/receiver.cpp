@@ -1,0 +1,112 @@
+#include "receiver.hpp"
+
+#include <netinet/udp.h>
+
+#include <uroce/wire/ethernet.hpp>
+#include <uroce/wire/headers.hpp>
+
+#include "icrc_patch.hpp"
+
+namespace uroce::udp {
+namespace {
+
+/// `packet` has the ID 0. Each bit of the ID that is taken from the ICRC is lost to its check, so a peer that sends
+/// from a socket too may have only the IDs that Linux gives there.
+void recover_id(MutableBytes packet, std::uint16_t source_port) {
+  if (packet.size() % 4 != 0 || packet.size() < wire::ipv4_bytes + wire::udp_bytes + wire::bth_bytes + wire::icrc_bytes)
+    return;
+  const Bytes covered = packet.first(packet.size() - wire::icrc_bytes);
+  const std::uint32_t change =
+      wire::compute_icrc(covered, wire::Encapsulation::ipv4) ^ wire::load_icrc(&*covered.end());
+  const std::uint16_t id = field_change_for(change, covered.size() - 4).value_or(0);
+  if (id == 0 || (source_port == wire::roce_udp_port && id >= max_segments)) return;
+  store_be16(&packet[4], id);
+  store_be16(&packet[10], wire::finish_checksum(static_cast<std::uint16_t>(~load_be16(&packet[10])) + id));
+}
+
+}  // namespace
+
+std::uint32_t rebuild_frame(std::uint8_t* buffer, const MacAddress& port, wire::IpHeader ip, std::uint16_t source_port,
+                            Bytes payload) {
+  const bool is_v4 = ip.source.is_v4();
+  ip.protocol = wire::ip_protocol::udp;
+  ip.payload_length = wire::udp_bytes + payload.size();
+  std::uint8_t* const network =
+      buffer + wire::write_ethernet(buffer, {ip.destination.is_multicast() ? ip.destination.multicast_mac() : port,
+                                             peer_mac,
+                                             {},
+                                             is_v4 ? wire::ether_type::ipv4 : wire::ether_type::ipv6});
+  (is_v4 ? wire::write_ipv4 : wire::write_ipv6)(network, ip);
+  std::uint8_t* const udp = network + (is_v4 ? wire::ipv4_bytes : wire::ipv6_bytes);
+  store_be32(udp, (std::uint32_t{source_port} << 16) | wire::roce_udp_port);
+  store_be32(udp + 4, ip.payload_length << 16);
+
+  // What is too long for RoCE is cut short, and the engine then drops it as truncated.
+  std::uint8_t* const transport = udp + wire::udp_bytes;
+  const std::size_t kept = std::min<std::size_t>(payload.size(), buffer + max_frame_bytes - transport);
+  std::memset(transport, 0, wire::min_frame_bytes);
+  std::memcpy(transport, payload.data(), kept);
+  if (is_v4) recover_id({network, transport + kept}, source_port);
+  return std::max<std::size_t>(transport + kept - buffer, wire::min_frame_bytes);
+}
+
+Receiver::Receiver(int socket, const MacAddress& mac, AllowList& allowed, OnStranger on_stranger)
+    : socket_(socket), mac_(mac), allowed_(allowed), on_stranger_(std::move(on_stranger)) {
+  for (std::size_t index = 0; index < batch; ++index) prepare(index);
+}
+
+void Receiver::prepare(std::size_t index) {
+  Slot& slot = slots_[index];
+  slot.part = {slot.bytes.data(), slot.bytes.size()};
+  messages_[index].msg_hdr = {&slot.from, sizeof slot.from, &slot.part, 1, slot.control.data(), slot.control.size(), 0};
+}
+
+void Receiver::read_datagrams() {
+  const int count = recvmmsg(socket_, messages_.data(), batch, 0, nullptr);
+  has_failed_ |= count < 0 && errno != EAGAIN;
+  count_ = std::max(count, 0);
+  next_ = 0;
+}
+
+void Receiver::open_datagram(Time now) {
+  const Slot& slot = slots_[next_];
+  msghdr& message = messages_[next_].msg_hdr;
+  rest_ = Bytes(slot.bytes).first(messages_[next_].msg_len);
+  segment_bytes_ = rest_.size();
+  source_port_ = slot.from.port();
+  ip_ = {.source = slot.from.address()};
+  for (cmsghdr* header = CMSG_FIRSTHDR(&message); header != nullptr; header = CMSG_NXTHDR(&message, header)) {
+    const auto is = [&](int level, int type) { return header->cmsg_level == level && header->cmsg_type == type; };
+    const std::uint8_t* const value = CMSG_DATA(header);
+    if (is(IPPROTO_UDP, UDP_GRO)) segment_bytes_ = load<int>(value);
+    if (is(IPPROTO_IP, IP_PKTINFO)) ip_.destination = IpAddress::load_v4(value + offsetof(in_pktinfo, ipi_addr));
+    if (is(IPPROTO_IPV6, IPV6_PKTINFO)) ip_.destination = IpAddress::load_v6(value);
+    if (is(IPPROTO_IP, IP_TOS)) ip_.traffic_class = *value;
+    if (is(IPPROTO_IPV6, IPV6_TCLASS)) ip_.traffic_class = load<int>(value);
+    if (is(IPPROTO_IP, IP_TTL) || is(IPPROTO_IPV6, IPV6_HOPLIMIT)) ip_.hop_limit = load<int>(value);
+  }
+  prepare(next_++);
+  if (rest_.empty() || allowed_.allows(ip_.source, now)) return;
+  refused_ += (rest_.size() + segment_bytes_ - 1) / segment_bytes_;
+  rest_ = {};
+  on_stranger_(ip_.source);
+}
+
+std::span<const Frame> Receiver::receive(Time now) {
+  if (!has_more()) read_datagrams();
+  const std::span<Frame> frames = frames_.first(Link::max_burst);
+  std::size_t count = 0;
+  while (count < frames.size() && has_more()) {
+    if (rest_.empty()) {
+      open_datagram(now);
+      continue;
+    }
+    const Bytes segment = rest_.first(std::min(segment_bytes_, rest_.size()));
+    rest_ = rest_.subspan(segment.size());
+    Frame& frame = frames[count++];
+    frame.size = rebuild_frame(frame.data, mac_, ip_, source_port_, segment);
+  }
+  return frames.first(count);
+}
+
+}  // namespace uroce::udp

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <functional>
+
+#include <uroce/link/link.hpp>
+#include <uroce/udp/port.hpp>
+#include <uroce/udp/socket.hpp>
+
+namespace uroce::udp {
+
+/// Turns frames into datagrams, and sends them. Frames that follow each other with the same IP header become one
+/// datagram, which the kernel or the NIC cuts up again (GSO).
+class Sender : Pinned {
+ public:
+  /// Told of each datagram that the kernel refuses for good.
+  using OnRefusal = std::function<void(const IpAddress& destination, int error)>;
+
+  Sender(int socket, AllowList& allowed, OnRefusal on_refusal);
+
+  /// Takes at most a burst. `flush` must have returned true since the last.
+  void add(std::span<const Frame> frames, Time now);
+  /// False if the socket has no room for all that was added.
+  bool flush(Time now);
+  bool has_unsent() const { return sent_ != count_; }
+  /// Whether a send has failed since the last call. The socket may then have a report in its error queue.
+  bool take_failure() { return std::exchange(has_failed_, false); }
+  std::uint64_t discarded() const { return discarded_; }
+
+ private:
+  /// Room for a source address, a traffic class, a hop limit and a segment size.
+  static constexpr std::size_t control_bytes = CMSG_SPACE(sizeof(in6_pktinfo)) + 3 * CMSG_SPACE(sizeof(int));
+
+  struct Datagram {
+    wire::IpHeader ip{};
+    std::uint16_t segments = 0;
+    SocketAddress to{};
+    iovec bytes{};
+    alignas(cmsghdr) std::array<std::uint8_t, control_bytes> control{};
+  };
+
+  /// Whether the last datagram can take one more segment with this header.
+  bool continues(const wire::IpHeader& ip) const;
+  static msghdr describe(Datagram& datagram);
+  void give_up(int error);
+
+  int socket_;
+  AllowList& allowed_;
+  OnRefusal on_refusal_;
+  std::vector<std::uint8_t> buffer_;
+  std::array<Datagram, Link::max_burst> datagrams_;
+  std::array<mmsghdr, Link::max_burst> messages_{};
+  std::size_t count_ = 0;
+  std::size_t sent_ = 0;
+  std::uint16_t most_segments_ = max_segments;
+  Time blocked_since_ = never;
+  bool has_failed_ = false;
+  std::uint64_t discarded_ = 0;
+};
+
+}  // namespace uroce::udp

@@ -1,0 +1,109 @@
+#include "udp_link.hpp"
+
+#include <fmt/format.h>
+#include <linux/errqueue.h>
+#include <linux/sock_diag.h>
+
+namespace uroce::udp {
+namespace {
+
+/// Nothing announces room in a full queue of the kernel's.
+constexpr Duration retry_interval = std::chrono::microseconds(50);
+/// Stands for a peer that is not allowed, among the error numbers.
+constexpr int stranger = -1;
+
+}  // namespace
+
+UdpLink::UdpLink(Setup setup)
+    : setup_(std::move(setup)),
+      socket_(setup_.socket->get()),
+      window_bytes_(largest_receive_buffer() / setup_.lcores),
+      allowed_(setup_.settings),
+      sender_(socket_, allowed_, [this](const IpAddress& destination, int error) { on_error(destination, error); }),
+      receiver_(socket_, setup_.port.mac, allowed_, [this](const IpAddress& source) {
+        if (is_news(stranger))
+          setup_.on_note(fmt::format("dropped a frame from {}, which is on no allowed subnet; --allow can add its own",
+                                     source.to_string()));
+      }) {}
+
+std::span<const Frame> UdpLink::receive(Time now) {
+  if (sender_.has_unsent()) flush(now);
+  if (setup_.lcore != 0) return {};
+  const std::span<const Frame> frames = receiver_.receive(now);
+  const bool has_failed = receiver_.take_failure() || sender_.take_failure();
+  // What woke the lcore is answered first.
+  if (has_failed || (may_have_errors_ && frames.empty())) read_error_queue();
+  return frames;
+}
+
+void UdpLink::send(std::size_t count, Time now) {
+  sender_.add(buffers_.first(count), now);
+  flush(now);
+}
+
+bool UdpLink::flush(Time now) {
+  const bool is_done = sender_.flush(now);
+  retry_at_ = is_done ? never : now + retry_interval;
+  return is_done;
+}
+
+void UdpLink::prepare_to_sleep(SleepPlan& plan) {
+  if (setup_.lcore != 0) return;
+  if (receiver_.has_more()) plan.wake_within({});
+  plan.wake_on(socket_);
+  may_have_errors_ = true;  // they end a sleep too, until they are read
+}
+
+/// It holds the ICMP errors that answered our datagrams.
+void UdpLink::read_error_queue() {
+  may_have_errors_ = false;
+  for (std::size_t count = 0; count < max_burst; ++count) {
+    SocketAddress destination;
+    alignas(cmsghdr) std::array<std::uint8_t, 512> control;
+    msghdr message{&destination, sizeof destination, nullptr, 0, control.data(), control.size(), 0};
+    if (recvmsg(socket_, &message, MSG_ERRQUEUE) < 0) return;
+    for (cmsghdr* header = CMSG_FIRSTHDR(&message); header != nullptr; header = CMSG_NXTHDR(&message, header))
+      if ((header->cmsg_level == IPPROTO_IP && header->cmsg_type == IP_RECVERR) ||
+          (header->cmsg_level == IPPROTO_IPV6 && header->cmsg_type == IPV6_RECVERR))
+        on_error(destination.address(), static_cast<int>(load<sock_extended_err>(CMSG_DATA(header)).ee_errno));
+  }
+}
+
+void UdpLink::on_error(const IpAddress& destination, int error) {
+  if (error == EPROTONOSUPPORT) {
+    if (is_news(error)) setup_.on_note("a udp link discards RoCE v1, which has no UDP header; use RoCE v2");
+    return;
+  }
+  if (error != EMSGSIZE) on_unreachable_(destination);
+  // A peer that has ended, or has yet to start, is no fault of this host's.
+  if (error == ECONNREFUSED || !is_news(error)) return;
+  const char* remedy =
+      error == EMSGSIZE ? "use a smaller path MTU" : "check the routes, and the firewalls' UDP port 4791";
+  setup_.on_note(fmt::format("frames cannot reach {}: {}; {}", destination.to_string(),
+                             std::generic_category().message(error), remedy));
+}
+
+LinkLosses UdpLink::losses() const {
+  std::array<std::uint32_t, SK_MEMINFO_VARS> memory{};
+  socklen_t size = sizeof memory;
+  if (setup_.lcore == 0) getsockopt(socket_, SOL_SOCKET, SO_MEMINFO, memory.data(), &size);
+  return {.rx_missed = memory[SK_MEMINFO_DROPS],
+          .tx_discarded = sender_.discarded(),
+          .rx_not_allowed = receiver_.refused()};
+}
+
+/// On the interface that frames to the group leave from. The kernel answers neighbour discovery itself.
+void UdpLink::accept_multicast(const MulticastGroup& group) {
+  const bool is_v4 = group.address.is_v4();
+  const auto own = std::ranges::find(setup_.port.subnets, is_v4, [](auto& subnet) { return subnet.address.is_v4(); });
+  if (!group.address.is_multicast() || own == setup_.port.subnets.end()) return;
+  group_req request{static_cast<std::uint32_t>(interface_index_of(own->address)), {}};
+  store(reinterpret_cast<std::uint8_t*>(&request.gr_group), SocketAddress(group.address, 0));
+  if (!is_v4) setsockopt(socket_, IPPROTO_IPV6, IPV6_MULTICAST_IF, &request.gr_interface, sizeof request.gr_interface);
+  if (setsockopt(socket_, is_v4 ? IPPROTO_IP : IPPROTO_IPV6, MCAST_JOIN_GROUP, &request, sizeof request) != 0 &&
+      errno != EADDRINUSE && is_news(errno))
+    setup_.on_note(fmt::format("cannot join {}, so only this host reaches it; raise net.ipv4.igmp_max_memberships",
+                               group.address.to_string()));
+}
+
+}  // namespace uroce::udp

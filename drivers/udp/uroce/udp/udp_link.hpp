@@ -1,0 +1,61 @@
+#pragma once
+
+#include <set>
+
+#include <uroce/udp/receiver.hpp>
+#include <uroce/udp/sender.hpp>
+
+namespace uroce::udp {
+
+/// Carries RoCEv2 frames through an ordinary UDP socket, so it needs no privilege, and the kernel's routes and firewall
+/// apply. Any other frame is discarded.
+class UdpLink final : public Link {
+ public:
+  struct Setup {
+    /// From `open_port`.
+    std::shared_ptr<const FileDescriptor> socket{};
+    Settings settings{};
+    /// From `describe_port`.
+    control::Interface port{};
+    /// Each of a port's lcores has a link. All send, and only the first receives.
+    std::size_t lcore = 0;
+    std::size_t lcores = 1;
+    /// Takes sentences for the user.
+    std::function<void(std::string_view)> on_note = [](std::string_view) {};
+  };
+
+  explicit UdpLink(Setup setup);
+
+  MacAddress mac() const override { return setup_.port.mac; }
+  std::uint32_t mtu() const override { return setup_.port.mtu; }
+  std::span<const Frame> receive(Time now) override;
+  std::span<Frame> reserve(Time now) override { return buffers_.first(flush(now) ? max_burst : 0); }
+  void send(std::size_t count, Time now) override;
+  Time deadline() const override { return receiver_.has_more() ? Time{} : retry_at_; }
+  void prepare_to_sleep(SleepPlan& plan) override;
+  std::uint64_t window_bytes() const override { return window_bytes_; }
+  LinkLosses losses() const override;
+  void accept_multicast(const MulticastGroup& group) override;
+  void observe_unreachable(const OnUnreachable& observer) override { on_unreachable_ = observer; }
+
+ private:
+  bool flush(Time now);
+  void read_error_queue();
+  void on_error(const IpAddress& destination, int error);
+  /// Whether this is the first time that it goes wrong in this way. The user hears of each way once.
+  bool is_news(int error) { return reported_.insert(error).second; }
+
+  Setup setup_;
+  int socket_;
+  std::uint64_t window_bytes_;
+  AllowList allowed_;
+  Sender sender_;
+  Receiver receiver_;
+  StagingBuffers buffers_;
+  Time retry_at_ = never;
+  bool may_have_errors_ = false;
+  std::set<int> reported_;
+  OnUnreachable on_unreachable_ = [](const IpAddress&) {};
+};
+
+}  // namespace uroce::udp

@@ -1,0 +1,96 @@
+"""Stock programs under `uroce run --link udp`, in two namespaces and with no privilege."""
+import os
+import shlex
+import sys
+from pathlib import Path
+
+import pytest
+
+from support.jobs import Jobs
+from support.two_hosts import NO_PRIVILEGE, two_hosts, unprivileged
+from support.waiting import wait_until
+
+UDP = ["--link", "udp"]
+SERVER = "192.0.2.1"
+
+
+@pytest.fixture
+def hosts():
+    with two_hosts(with_addresses=True) as both:
+        yield both
+
+
+@pytest.fixture
+def ends(build, hosts, link_folder):
+    for name in "left", "right":
+        (link_folder / name).mkdir()
+    return [Jobs(unprivileged(build / "uroce", host), link_folder / name) for host, name in zip(hosts, ("left", "right"))]
+
+
+def sockets_of(host):
+    return host.run("ss", "--udp", "--all", "--numeric", "--no-header").stdout
+
+
+@pytest.mark.parametrize("server, client, frames", [
+    ("ib_write_bw -F -n 500", f"ib_write_bw -F -n 500 {SERVER}", 500 * 64),
+    ("ib_read_bw -F -n 200 -x 1", f"ib_read_bw -F -n 200 -x 1 {SERVER}", 200),
+    ("ib_send_bw -F -n 200 -R -q 4", f"ib_send_bw -F -n 200 -R -q 4 {SERVER}", 800 * 64),
+    ("ibv_ud_pingpong -g 0 -n 50 -s 1000 -c", f"ibv_ud_pingpong -g 0 -n 50 -s 1000 -c {SERVER}", 50),
+    ("rping -s -a :: -C 5 -S 5000", "rping -c -a 2001:db8::1 -C 5 -S 5000 -V", 20),
+], ids=["write", "read_ipv6", "send_cm", "datagrams", "rping_ipv6"])
+def test_programs_reach_each_other(ends, server, client, frames):
+    with ends[0].start(server, UDP) as serving:
+        called = ends[1].call(client, UDP, lambda: serving.poll() is None)
+        served = ends[0].finish(serving)
+    assert served.counters["rx_packets"] >= frames
+    assert served.counters["out_of_sequence"] == called.counters["implied_nak_seq_err"] == 0
+
+
+def test_a_multicast_group_spans_the_hosts(ends):
+    mckey = "mckey -m 239.1.2.3 -C 20 -b"
+    with ends[0].start(f"{mckey} {SERVER}", UDP) as receiving:
+        ends[1].run(f"{mckey} 192.0.2.2 -s", UDP)
+        assert ends[0].finish(receiving).counters["rx_packets"] == 20
+
+
+def test_mpirun_spans_the_hosts(build, hosts, ends, link_folder):
+    """The command is the manual's, with a script in the place of ssh."""
+    ssh = link_folder / "shell-of-the-other-host"
+    ssh.write_text(f'#!/bin/sh\nshift\nexec {shlex.join([*hosts[1].prefix, *NO_PRIVILEGE])} sh -c "$*"\n')
+    ssh.chmod(0o700)
+    ranks = hosts[0].run(
+        "mpirun", "--allow-run-as-root", "--mca", "plm_rsh_agent", ssh, "--bind-to", "none",
+        "-H", f"{SERVER}:2,192.0.2.2:2", "-x", "UROCE_RUNTIME_DIR", "-x", "UCX_TLS=rc_verbs,ud_verbs,self",
+        *"--mca pml ucx --mca pml_ucx_tls any --mca pml_ucx_devices any --mca btl self".split(),
+        build / "uroce", "run", *UDP, "--require-rdma=512KiB", "--",
+        sys.executable, "-B", Path(__file__).parent / "collectives.py", timeout=120)
+    assert ranks.stdout.count("is right") == 4 and ranks.stderr.count("RDMA: sent") == 4
+
+
+def test_it_listens_only_when_asked_and_for_as_long_as_a_job_runs(hosts, ends):
+    assert "4791" not in ends[0].run("ss -uan").stdout
+    assert "4791" in ends[0].run("ss -uan", UDP).stdout
+    wait_until(lambda: "4791" not in sockets_of(hosts[0]), "the daemon to end")
+
+
+def test_jobs_share_the_port_only_if_they_allow_the_same(hosts, ends):
+    with ends[0].start("sleep 60", UDP):
+        wait_until(lambda: "4791" in sockets_of(hosts[0]), "the daemon")
+        ends[0].run("true", UDP)
+        refusal = ends[0].uroce("run", *UDP, "--allow", "198.51.100.0/24", "--", "true", status=1)
+    assert "another --link or --allow" in refusal.stderr
+
+
+def test_a_peer_that_is_not_allowed_is_named_with_the_way_out(ends):
+    job = ends[1].run(f"rping -c -a {SERVER} -C 1", [*UDP, "--allow", "198.51.100.0/24"], status=None)
+    assert job.returncode != 0 and "192.0.2.1 is on no allowed subnet" in job.stderr and "--allow" in job.stderr
+
+
+@pytest.mark.parametrize("options, words", [
+    (["--allow", "192.0.2.0/24"], "add --link udp"),
+    (["--link", "iface:wire"], "start uroced"),
+    ([*UDP, "--socket", os.devnull], "give only one"),
+    (["--link", "udp:nothing"], "there is no interface nothing"),
+])
+def test_bad_options_are_refused(ends, options, words):
+    assert words in ends[0].uroce("run", *options, "--", "true", status=2).stderr

@@ -1,0 +1,2 @@
+uses = [uroce['udp']]
+sources = files('frames_test.cpp')
