@@ -40,7 +40,7 @@ class Hosts:
             try:
                 while f":{port:04X} 00000000:0000 0A" not in Path(f"/proc/{self.holder}/net/tcp").read_text():
                     if running.poll() is not None:
-                        raise subprocess.CalledProcessError(running.returncode, running.args, stderr="it did not listen")
+                        raise subprocess.CalledProcessError(running.returncode, running.args, stderr="it ended")
                     time.sleep(0.01)
                 return output_of(*self.client, *NO_PRIVILEGE, *client, port)
             finally:

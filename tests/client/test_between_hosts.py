@@ -22,9 +22,10 @@ def hosts():
 
 @pytest.fixture
 def ends(build, hosts, link_folder):
-    for name in "left", "right":
-        (link_folder / name).mkdir()
-    return [Jobs(unprivileged(build / "uroce", host), link_folder / name) for host, name in zip(hosts, ("left", "right"))]
+    folders = link_folder / "left", link_folder / "right"
+    for folder in folders:
+        folder.mkdir()
+    return [Jobs(unprivileged(build / "uroce", host), folder) for host, folder in zip(hosts, folders)]
 
 
 def sockets_of(host):

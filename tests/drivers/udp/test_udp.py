@@ -156,7 +156,7 @@ def test_a_scenario_runs_on_it(ends, link_folder):
     with ends[1].start("traffic", scenario, "--host", "b", "--meet", SERVER) as follower:
         report = json.loads(ends[0]("traffic", scenario, "--host", "a", "--meet", SERVER, "--json").stdout)
         follower.finish()
-    assert report["runs"][0]["flows"][0]["messages"] == 50
+    assert report["flows"][0]["messages"] == 50
 
 
 @pytest.mark.parametrize("link", ["udp", "iface:wire"])
