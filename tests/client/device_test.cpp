@@ -1,5 +1,5 @@
 // Sizes, handles and the optional objects, as on a ConnectX.
-#include <tuple>
+#include <ctime>
 #include <utility>
 
 #include "verbs_rig.hpp"
@@ -46,6 +46,44 @@ TEST_F(Device, TooManyElementsAreNoRoomForASendAndInvalidForAReceive) {
   ibv_recv_wr receive{0, nullptr, elements.data(), 3};
   ibv_recv_wr* bad = nullptr;
   EXPECT_EQ(ibv_post_recv(qp, &receive, &bad), EINVAL);
+}
+
+TEST_F(Device, AQpThatIsNotReadyRefusesRequests) {
+  ibv_qp* qp = make_qp(usual_qp());
+  EXPECT_EQ(post_receive(qp), EINVAL);
+  for (const ibv_qp_state state : {IBV_QPS_INIT, IBV_QPS_RTR, IBV_QPS_RTS}) {
+    EXPECT_EQ(post(qp, request(IBV_WR_RDMA_WRITE)), ENOMEM);
+    ASSERT_EQ(move(qp, state, qp->qp_num), 0);
+    EXPECT_EQ(post_receive(qp), 0);
+  }
+  EXPECT_EQ(post(qp, request(IBV_WR_RDMA_WRITE)), 0);
+}
+
+TEST_F(Device, ATimestampIsWhenTheRequestCompletedAndNotWhenItWasPolled) {
+  const auto device_clock = [&] {
+    ibv_values_ex values{IBV_VALUES_MASK_RAW_CLOCK, {}};
+    EXPECT_EQ(ibv_query_rt_values_ex(context, &values), 0);
+    return static_cast<std::uint64_t>(values.raw_clock.tv_nsec);
+  };
+  ibv_cq_init_attr_ex stamping{};
+  stamping.cqe = 4;
+  stamping.wc_flags = IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK;
+  ibv_cq_ex* stamped = ibv_create_cq_ex(context, &stamping);
+  ibv_qp_init_attr asked = usual_qp();
+  asked.recv_cq = ibv_cq_ex_to_cq(stamped);
+  ibv_qp* qp = looped_qp(asked);
+  ASSERT_EQ(post_receive(qp), 0);
+  const std::uint64_t before = device_clock();
+  ASSERT_EQ(post(qp, request(IBV_WR_SEND)), 0);
+  next_completion(cq);
+  const std::uint64_t after = device_clock();
+
+  ibv_poll_cq_attr none{};
+  ASSERT_EQ(ibv_start_poll(stamped, &none), 0);
+  EXPECT_GE(ibv_wc_read_completion_ts(stamped), before);
+  EXPECT_LE(ibv_wc_read_completion_ts(stamped), after);
+  EXPECT_NEAR(ibv_wc_read_completion_wallclock_ns(stamped) / 1e9, time(nullptr), 600);
+  ibv_end_poll(stamped);
 }
 
 TEST_F(Device, AHandleThatIsNotTheObjectsOwnNamesNothing) {

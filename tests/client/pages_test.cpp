@@ -274,6 +274,27 @@ TEST_F(Pages, AnImplicitRegionReachesAllThatIsMappedAndNoMore) {
     EXPECT_FALSE(reaches({address, key})) << address;
 }
 
+TEST_F(Pages, APeerMayWriteToOnDemandPagesWhileTheyComeAndGo) {
+  const std::uint32_t key = ibv_reg_mr(pd, nullptr, SIZE_MAX, every_right | IBV_ACCESS_ON_DEMAND)->rkey;
+  char* start = map(page);
+  const Target target{reinterpret_cast<std::uintptr_t>(start), key};
+  {
+    const std::jthread changer([&](const std::stop_token& stop) {
+      while (!stop.stop_requested()) {
+        mprotect(start, page, PROT_NONE);
+        std::jthread([] { const std::vector<char> trimmed_when_freed(1 << 20); }).join();
+        map(page, start, MAP_PRIVATE | MAP_FIXED);
+        std::this_thread::yield();
+      }
+    });
+    for (std::array<int, 2> outcomes{}; std::min(outcomes[0], outcomes[1]) < 20; std::this_thread::yield())
+      ++outcomes[reaches(target) ? 1 : 0];
+  }
+  EXPECT_TRUE(reaches(target));
+  EXPECT_STREQ(start, "payload");
+  munmap(start, page);
+}
+
 TEST_F(Pages, AdviceFaultsInOnlyOnDemandPages) {
   char* start = map(2 * page);
   const auto is_resident = [&] {

@@ -16,13 +16,20 @@ def test_devinfo(jobs):
         assert words in output
 
 
-@pytest.mark.parametrize("program", ["rc", "uc", "ud", "srq", "rc -e", "rc -N", "ud -e", "srq -e"])
+@pytest.mark.parametrize("program", [
+    "rc", "uc", "ud", "srq", "rc -e", "rc -N", "ud -e", "srq -e", "rc -t", "rc -o -O", "rc -j"])
 def test_pingpong(jobs, program):
     kind, *flags = program.split()
     command = [f"ibv_{kind}_pingpong", "-g", 0, "-n", 200, "-s", 1024, "-c", *flags]
     for end in jobs.pair(command, [*command, "127.0.0.1"]):
         assert "200 iters" in end.stdout and "invalid data" not in end.stdout
         assert end.counters["rx_bytes"] > 200 * 1024
+
+
+def test_xrc_pingpong(jobs):
+    command = "ibv_xsrq_pingpong -g 0 -n 100 -s 4096"
+    for end in jobs.pair(command, command + " 127.0.0.1"):
+        assert "success" in end.stdout and end.counters["rx_bytes"] > 100 * 4096
 
 
 @pytest.mark.parametrize("cm", ["", "-R"])
@@ -36,7 +43,8 @@ def test_perftest(jobs, operation, measure, cm):
 
 
 @pytest.mark.parametrize("command", [
-    "ib_send_bw -c UD -e", "ib_write_bw -c UC", "ib_write_bw -b -q 4", "ib_send_bw --use-srq"])
+    "ib_send_bw -c UD -e", "ib_write_bw -c UC", "ib_write_bw -b -q 4", "ib_send_bw --use-srq",
+    "ib_write_bw -c XRC", "ib_send_bw -c XRC", "ib_read_lat -c XRC", "ib_write_bw --odp"])
 def test_perftest_variants(jobs, command):
     server, _ = jobs.pair(f"{command} {PERFTEST}", f"{command} {PERFTEST} 192.0.2.1")
     assert server.counters["rx_packets"] >= 200
@@ -48,6 +56,7 @@ def test_perftest_variants(jobs, command):
     ("ucmatose -c 4 -m", "ucmatose -s 192.0.2.1 -c 4 -m", "return status 0", 40),
     ("udaddy", "udaddy -s 192.0.2.1", "return status 0", 10),
     ("rdma_server", "rdma_client -s 127.0.0.1", "rdma_client: end 0", 1),
+    ("rdma_xserver", "rdma_xclient", "rdma_xclient: end 0", 1),
     ("ucx_perftest", "ucx_perftest 127.0.0.1 -t put_bw -x rc_verbs -d uroce0:1 -D zcopy -s 4096 -n 200 -w 10",
      "Final:", 200),
     ("ucx_perftest", "ucx_perftest 127.0.0.1 -t tag_lat -n 200 -w 10", "Final:", 200),

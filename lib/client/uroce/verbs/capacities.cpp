@@ -56,7 +56,6 @@ std::uint32_t all_but_one_of_ring(std::uint32_t least, std::uint32_t most) {
 
 ibv_qp_cap granted_capacity(const ibv_qp_init_attr_ex& asked, std::uint64_t operations) {
   ibv_qp_cap cap = asked.cap;
-  if (asked.qp_type == IBV_QPT_XRC_RECV) return {};
   round_up_sends(cap, wqe_header_bytes(asked.qp_type, operations));
   if (asked.srq != nullptr || asked.qp_type == IBV_QPT_XRC_SEND)
     cap.max_recv_wr = cap.max_recv_sge = 0;

@@ -17,6 +17,8 @@ class CoarseClock {
 #endif
     return now_ = Attachment::clock();
   }
+  /// It never gives an earlier time than this again.
+  void catch_up(Time exact) { now_ = exact; }
   /// What `now` last returned.
   Time last() const { return now_; }
 

@@ -5,6 +5,9 @@
 namespace uroce::verbs {
 namespace {
 
+constexpr std::uint64_t timestamp_flags =
+    IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK;
+
 ibv_wc work_completion_of(const Completion& completion) {
   // By `Opcode`. Verbs cannot post a FLUSH.
   static constexpr std::array opcodes{
@@ -33,9 +36,21 @@ ibv_wc work_completion_of(const Completion& completion) {
   return wc;
 }
 
-void free_slots(Session& session, Cq& cq, const Completion& polled) {
-  if (cq.last_qp == nullptr || cq.last_qp->qp_base.qp_num != polled.qp)
-    cq.last_qp = session.objects().qps.find(polled.qp);
+/// Such a completion outlives its QP, and may outlive its SRQ.
+[[gnu::noinline]] void free_xrc_slot(Objects& objects, Completion& polled) {
+  const auto found = objects.xrc_srqs.find(std::exchange(polled.source_qp, 0));
+  if (found != objects.xrc_srqs.end()) --found->second->slots.used;
+}
+
+void free_slots(Session& session, Cq& cq, Completion& polled) {
+  if (cq.last_qp == nullptr || cq.last_qp->qp_base.qp_num != polled.qp) {
+    Qp* const found = session.objects().qps.find(polled.qp);
+    if (found == nullptr || found->qp_base.qp_type == IBV_QPT_XRC_RECV) [[unlikely]] {
+      free_xrc_slot(session.objects(), polled);
+      return;
+    }
+    cq.last_qp = found;
+  }
   Qp& qp = *cq.last_qp;
   if (!polled.is_receive())
     qp.send_slots.used -= polled.requests;
@@ -53,16 +68,20 @@ bool keeps_completion_back(Session& session, Cq& cq) {
                                session.progress().now(shard));
 }
 
-[[gnu::noinline]] int take_strictly(Session& session, Cq& cq, int most, ibv_wc* into) {
-  const int count = cq.strict->on_poll(cq, most);
+[[gnu::noinline]] int take_with_extras(Session& session, Cq& cq, int most, ibv_wc* into) {
+  cq.reply_wait.end();
+  if (most <= 0) return 0;
+  StrictMode* const strict = session.strict();
+  const std::size_t count = std::min<std::size_t>(most, strict != nullptr ? strict->on_poll(cq) : cq.queue.size());
   for (ibv_wc& wc : std::span(into, count)) {
+    if (cq.has_timestamps) cq.current_timestamp = cq.queue.oldest_timestamp();
     Completion next;
     cq.queue.poll({&next, 1});
-    cq.strict->on_polled(next);
+    if (strict != nullptr) strict->on_polled(next);
     free_slots(session, cq, next);
     wc = work_completion_of(next);
   }
-  return count;
+  return static_cast<int>(count);
 }
 
 [[gnu::flatten]] int poll_cq(ibv_cq* plain, int most, ibv_wc* into) {
@@ -73,8 +92,8 @@ bool keeps_completion_back(Session& session, Cq& cq) {
     ProgressThread& progress = session.progress();
     const ShardIndex shard = cq.placement.shard.load(std::memory_order_relaxed);
     if (cq.queue.empty() || cq.reply_wait.is_waiting()) progress.poll(shard);
-    if (cq.strict != nullptr) [[unlikely]]
-      count = take_strictly(session, cq, most, into);
+    if (cq.has_extras) [[unlikely]]
+      count = take_with_extras(session, cq, most, into);
     else if (!cq.reply_wait.is_waiting() || !keeps_completion_back(session, cq))
       for (Completion next; count < most && cq.queue.poll({&next, 1}) == 1;) {
         free_slots(session, cq, next);
@@ -121,10 +140,31 @@ int start_poll(ibv_cq_ex* cq, ibv_poll_cq_attr* attributes) {
   return error;
 }
 
+/// The device's clock is CLOCK_MONOTONIC, in nanoseconds.
+std::uint64_t read_timestamp(ibv_cq_ex* cq) {
+  return (own(cq).current_timestamp - Time{}) / std::chrono::nanoseconds(1);
+}
+
+std::uint64_t read_wall_clock(ibv_cq_ex* cq) {
+  const Duration age = Attachment::clock() - own(cq).current_timestamp;
+  return (std::chrono::system_clock::now().time_since_epoch() - age) / std::chrono::nanoseconds(1);
+}
+
+int query_rt_values(ibv_context* context, ibv_values_ex* values) {
+  return locked(session_of(context), [&](Session& session) {
+    require((values->comp_mask & ~IBV_VALUES_MASK_RAW_CLOCK) == 0, "a bit of comp_mask is unknown");
+    // A ConnectX puts its whole count in tv_nsec, and programs compare that with timestamps.
+    if (values->comp_mask != 0)
+      values->raw_clock = {0, (session.progress().read_clock() - Time{}) / std::chrono::nanoseconds(1)};
+  });
+}
+
 void add_reading_calls(Cq& cq) {
   cq.start_poll = start_poll;
   cq.next_poll = next_poll;
   cq.end_poll = end_poll;
+  cq.read_completion_ts = read_timestamp;
+  cq.read_completion_wallclock_ns = read_wall_clock;
   cq.read_opcode = [](ibv_cq_ex* of) { return own(of).current.opcode; };
   cq.read_vendor_err = [](ibv_cq_ex* of) { return own(of).current.vendor_err; };
   cq.read_byte_len = [](ibv_cq_ex* of) { return own(of).current.byte_len; };
@@ -143,8 +183,8 @@ ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* asked) {
     require((asked->comp_mask & ~(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD)) == 0,
             "a bit of comp_mask is unknown");
     require((flags & ~IBV_CREATE_CQ_ATTR_SINGLE_THREADED) == 0, "ignoring overruns is not supported", EOPNOTSUPP);
-    require((asked->wc_flags & ~std::uint64_t{IBV_WC_STANDARD_FLAGS}) == 0,
-            "timestamps, VLANs and tags in completions are not supported", EOPNOTSUPP);
+    require((asked->wc_flags & ~(IBV_WC_STANDARD_FLAGS | timestamp_flags)) == 0,
+            "VLANs and tags in completions are not supported", EOPNOTSUPP);
     check_range("comp_vector", asked->comp_vector, 0, context->num_comp_vectors - 1);
     require(asked->channel == nullptr || &own(asked->channel).session == &session, "the channel is of another device");
     session.objects().cqs.require_room(max_objects);
@@ -155,7 +195,9 @@ ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* asked) {
       require(parent.is_parent() && parent.context == context, "parent_domain is no parent domain of this context");
       cq->parent_hold = parent.users.hold();
     }
-    cq->strict = session.strict();
+    cq->has_timestamps = (asked->wc_flags & timestamp_flags) != 0;
+    cq->has_extras = cq->has_timestamps || is_strict();
+    if (cq->has_timestamps) cq->queue.record_timestamps();
     cq->context = context;
     cq->channel = asked->channel;
     cq->cq_context = asked->cq_context;
@@ -182,6 +224,7 @@ void discard_work(Qp& qp, bool held_receive) {
   const ibv_qp& shown = qp.qp_base;
   std::size_t receives = held_receive ? 1 : 0;
   for (ibv_cq* cq : {shown.send_cq, shown.recv_cq}) {
+    if (cq == nullptr) continue;
     receives += own(cq).queue.purge(shown.qp_num);
     own(cq).last_qp = nullptr;
     own(cq).reply_wait.end();
@@ -195,6 +238,7 @@ void add_cq_calls(Context& context) {
   context.context.ops.poll_cq = poll_cq;
   context.context.ops.req_notify_cq = req_notify_cq;
   context.create_cq_ex = create_cq_ex;
+  context.query_rt_values = query_rt_values;
 }
 
 extern "C" {

@@ -6,6 +6,7 @@
 #include "call.hpp"
 #include "query.hpp"
 #include "unknown_calls.hpp"
+#include "xrc.hpp"
 
 namespace uroce::verbs {
 namespace {
@@ -32,6 +33,11 @@ ibv_device* the_device() {
 void free_objects_of(Session& session, const ibv_context* context) {
   Objects& objects = session.objects();
   const auto belongs = [&](const auto& object) { return object.context == context; };
+  std::vector<XrcTarget*> handles;
+  objects.xrc_targets.for_each([&](XrcTarget& handle) {
+    if (belongs(handle)) handles.push_back(&handle);
+  });
+  for (XrcTarget* handle : handles) close_xrc_target(session, *handle);
   objects.qps.remove_if([&](const Qp& qp) {
     if (!belongs(qp.qp_base)) return false;
     objects.memberships -= qp.groups.size();
@@ -42,7 +48,9 @@ void free_objects_of(Session& session, const ibv_context* context) {
     if (belongs(cq)) leave_channel(cq);
     return belongs(cq);
   });
+  std::erase_if(objects.xrc_srqs, [&](const auto& entry) { return belongs(*entry.second); });
   objects.srqs.remove_if(belongs);
+  objects.xrcds.remove_if(belongs);
   objects.ahs.remove_if(belongs);
   objects.mws.remove_if(belongs);
   objects.mrs.remove_if(belongs);
@@ -63,7 +71,7 @@ Context::Context(Session& of) : verbs_context{}, session(of), command_file(open(
   context.num_comp_vectors = static_cast<int>(sysconf(_SC_NPROCESSORS_CONF));
   context.abi_compat = __VERBS_ABI_IS_EXTENDED;  // NOLINT(performance-no-int-to-ptr)
   for (const auto add : {add_query_calls, add_domain_calls, add_memory_calls, add_device_memory_calls, add_cq_calls,
-                         add_qp_calls, add_qp_state_calls, add_post_calls})
+                         add_qp_calls, add_qp_state_calls, add_srq_calls, add_xrc_calls, add_post_calls})
     add(*this);
 }
 

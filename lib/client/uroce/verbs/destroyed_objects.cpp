@@ -16,9 +16,10 @@ int post_to_destroyed(Queue* /*queue*/, Request* wr, Request** bad_wr) {
   return fail_as_destroyed("posting");
 }
 
-void make_harmless(auto&... calls) {
-  ((calls = [](auto...) {}), ...);
-}
+template <typename... Arguments>
+void do_nothing(Arguments... /*arguments*/) {}
+
+void make_harmless(auto&... calls) { ((calls = do_nothing), ...); }
 
 }  // namespace
 

@@ -43,6 +43,7 @@ verbs_code = static_library(
     'shared_receives.cpp',
     'strict_mode.cpp',
     'unknown_calls.cpp',
+    'xrc.cpp',
   ),
   dependencies: [uroce['attach'], verbs_headers, fmt, threads],
   cpp_args: ['-DUROCE_VERSION="@0@"'.format(meson.project_version())] + hot_arguments,

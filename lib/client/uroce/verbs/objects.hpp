@@ -1,6 +1,7 @@
 #pragma once
 
 #include <infiniband/verbs.h>
+#include <sys/types.h>
 
 #include <mutex>
 #include <set>
@@ -128,6 +129,20 @@ struct Ah : ibv_ah {
   Users::Hold pd_hold;
 };
 
+/// What all openings of one file's XRC domain share.
+struct SharedXrcDomain {
+  XrcDomain domain;
+  std::optional<std::pair<dev_t, ino_t>> inode{};
+  /// Keeps the inode's number from going to another file.
+  FileDescriptor file{};
+};
+
+struct Xrcd : ibv_xrcd {
+  std::uint32_t handle;
+  std::shared_ptr<SharedXrcDomain> shared;
+  Users users{};
+};
+
 struct Cq;
 struct Qp;
 
@@ -144,8 +159,9 @@ struct Cq : ibv_cq_ex {
   CompletionQueue queue;
   Placement placement;
   ReplyWait reply_wait;
-  /// Only under `--strict`.
-  StrictMode* strict = nullptr;
+  /// Under `--strict`, or with timestamps.
+  bool has_extras = false;
+  bool has_timestamps = false;
   CompletionDelay delay;
   Users::Hold parent_hold;
   Users users;
@@ -158,9 +174,12 @@ struct Cq : ibv_cq_ex {
   /// Held from `ibv_start_poll` to `ibv_end_poll`.
   std::mutex reading;
   ibv_wc current{};
+  Time current_timestamp{};
 };
 
 struct Srq : ibv_srq {
+  bool is_xrc() const { return !xrc_holds.empty(); }
+
   SharedReceiveQueue queue;
   std::uint32_t max_sges;
   Users::Hold pd_hold;
@@ -168,11 +187,19 @@ struct Srq : ibv_srq {
   Placement placement{};
   Users users{};
   EventCounts async_events{};
+  /// On its XRC domain and its CQ.
+  std::vector<Users::Hold> xrc_holds{};
+};
+
+/// What a program has of an XRC_RECV QP: one from making it, and one more from each `ibv_open_qp`.
+struct XrcTarget : ibv_qp {
+  Qp& qp;
+  Users::Hold xrcd_hold;
+  EventCounts async_events{};
 };
 
 struct Qp : ibv_qp_ex {
-  Qp(const ProtectionDomain& domain, const CompletionQueue& cq, const QpOptions& options)
-      : ibv_qp_ex{}, pair(domain, cq, options), shard(attach::shard_of(pair.number())) {}
+  explicit Qp(QueuePair made) : ibv_qp_ex{}, pair(std::move(made)), shard(attach::shard_of(pair.number())) {}
 
   QueuePair pair;
   const std::atomic<ShardIndex> shard;
@@ -189,6 +216,9 @@ struct Qp : ibv_qp_ex {
   EventCounts async_events;
   /// Only for a QP that was made for `ibv_wr_*`.
   std::unique_ptr<SendBatch> batch;
+  // Only for XRC_RECV.
+  std::shared_ptr<SharedXrcDomain> xrc_domain;
+  std::vector<XrcTarget*> handles;
 };
 
 inline Context& own(ibv_context* context) { return *static_cast<Context*>(verbs_get_ctx(context)); }
@@ -222,6 +252,11 @@ struct Objects {
   Pool<Cq, ibv_cq_ex> cqs{closed.context};
   Pool<Srq, ibv_srq> srqs{closed.context};
   Pool<Qp, ibv_qp_ex> qps{closed.context};
+  Pool<Xrcd, ibv_xrcd> xrcds{closed.context};
+  Pool<XrcTarget, ibv_qp> xrc_targets{closed.context};
+  /// By their numbers.
+  std::unordered_map<std::uint32_t, Srq*> xrc_srqs;
+  std::uint32_t xrc_srq_serial = 0;
   /// When each QP number was last given up.
   std::unordered_map<std::uint32_t, Time> qps_freed_at;
   std::size_t memberships = 0;
@@ -236,6 +271,8 @@ ibv_pd* new_domain(ibv_context* context);
 Mr& add_region(Session& session, ibv_pd* pd, RegionMemory memory, std::uint64_t iova, unsigned access);
 /// Chooses the number, and so the shard, of a QP that is about to be made, and brings its queues there.
 std::uint32_t place_qp(Session& session, Cq& send_cq, Cq& receive_cq, Srq* srq);
+std::uint32_t place_xrc_target(Session& session);
+void place_xrc_srq(Session& session, Srq& srq, Cq& cq);
 void leave_channel(Cq& cq);
 /// For a QP that is reset or destroyed: removes its completions, and frees the slots of its requests.
 void discard_work(Qp& qp, bool held_receive);
@@ -247,6 +284,8 @@ void add_device_memory_calls(Context& context);
 void add_cq_calls(Context& context);
 void add_qp_calls(Context& context);
 void add_qp_state_calls(Context& context);
+void add_srq_calls(Context& context);
+void add_xrc_calls(Context& context);
 void add_post_calls(Context& context);
 void add_batch_calls(Qp& qp);
 

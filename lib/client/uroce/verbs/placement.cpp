@@ -54,7 +54,34 @@ std::uint32_t choose_number(Session& session, ShardIndex wanted) {
   return *number;
 }
 
+/// The first shard that a queue is used with becomes its own, and later ones share its lock.
+template <typename Queue>
+void bring_to(Session& session, Queue& queue, ShardIndex shard) {
+  if (!std::exchange(queue.placement.is_decided, true)) {
+    if constexpr (std::is_same_v<Queue, Cq>) {
+      if (queue.is_awaited) {
+        session.progress().end_wait(queue.placement.shard);
+        session.progress().begin_wait(shard);
+      }
+    }
+    queue.placement.shard = shard;
+    queue.queue.move_to(session.attachment().shard(shard).device());
+  }
+  session.join(queue.placement.shard, shard);
+}
+
 }  // namespace
+
+std::uint32_t place_xrc_target(Session& session) {
+  const std::uint32_t number = choose_number(session, 0);
+  session.join(0, attach::shard_of(number));
+  return number;
+}
+
+void place_xrc_srq(Session& session, Srq& srq, Cq& cq) {
+  bring_to(session, srq, 0);
+  bring_to(session, cq, 0);
+}
 
 std::uint32_t place_qp(Session& session, Cq& send_cq, Cq& receive_cq, Srq* srq) {
   Attachment& attachment = session.attachment();
@@ -70,19 +97,7 @@ std::uint32_t place_qp(Session& session, Cq& send_cq, Cq& receive_cq, Srq* srq) 
 
   const std::uint32_t number = choose_number(session, wanted);
   const ShardIndex shard = attach::shard_of(number);
-  for (Cq* cq : {&send_cq, &receive_cq})
-    if (!cq->placement.is_decided && cq->is_awaited) {
-      session.progress().end_wait(cq->placement.shard);
-      session.progress().begin_wait(shard);
-      cq->placement.shard = shard;
-    }
-  for_each_queue([&](auto& queue) {
-    if (!std::exchange(queue.placement.is_decided, true)) {
-      queue.placement.shard = shard;
-      queue.queue.move_to(attachment.shard(shard).device());
-    }
-    session.join(queue.placement.shard, shard);
-  });
+  for_each_queue([&](auto& queue) { bring_to(session, queue, shard); });
   return number;
 }
 

@@ -40,6 +40,7 @@ class Translation {
       if (wr.wr.ud.ah == nullptr || own(wr.wr.ud.ah->context).is_closed) return PostResult::bad_target;
       request_.target = {&own(wr.wr.ud.ah).address, wr.wr.ud.remote_qpn, wr.wr.ud.remote_qkey};
     }
+    request_.remote_srq = wr.qp_type.xrc.remote_srqn;
     if (request_.opcode > Opcode::read) return read_special(wr);
     if ((wr.send_flags & IBV_SEND_INLINE) != 0 && request_.opcode != Opcode::read) return gather(sges_of(wr));
     request_.local = sges_of(wr);
@@ -88,16 +89,20 @@ class Translation {
   std::array<std::uint8_t, limits::max_inline_bytes> inline_bytes_;
 };
 
-/// A ConnectX says of a send that is too large for its WQE that there is no room, but not of such a receive.
-int errno_for(PostResult result, bool is_send) {
-  const bool is_too_large = result == PostResult::too_many_sges || result == PostResult::inline_too_long;
-  return result == PostResult::queue_full || (is_send && is_too_large) ? ENOMEM : EINVAL;
+enum class Posting : std::uint8_t { send, batch, receive };
+
+/// As rdma-core's provider for the ConnectX chooses it.
+int errno_for(PostResult result, Posting posting) {
+  if (result == PostResult::wrong_state) return posting == Posting::send ? ENOMEM : EINVAL;
+  if (result == PostResult::too_many_sges || result == PostResult::inline_too_long)
+    return posting == Posting::receive ? EINVAL : ENOMEM;
+  return result == PostResult::queue_full ? ENOMEM : EINVAL;
 }
 
 /// No exception, because some programs post until a queue is full.
-int error_for(PostResult result, bool is_send, int earlier, const char* call) {
+int error_for(PostResult result, Posting posting, int earlier, const char* call) {
   if (earlier != 0 || result == PostResult::ok) return earlier;
-  return fail_with(errno_for(result, is_send), describe(result), call);
+  return fail_with(errno_for(result, posting), describe(result), call);
 }
 
 PostResult post_in_slot(Qp& qp, const SendRequest& request) {
@@ -123,7 +128,15 @@ int post_and_transmit(Qp& qp, auto&& post, const char* call) {
   return on_shard(session_of(qp.qp_base.context), qp.shard, work, call);
 }
 
+template <typename Request>
+[[gnu::noinline]] int post_to_xrc_target(Request* wr, Request** bad_wr) {
+  if (bad_wr != nullptr) *bad_wr = wr;
+  return fail_with(ENOMEM, "an XRC_RECV QP has no queues", "posting");
+}
+
 [[gnu::flatten]] int post_send(ibv_qp* qp, ibv_send_wr* wr, ibv_send_wr** bad_wr) {
+  if (qp->qp_type == IBV_QPT_XRC_RECV) [[unlikely]]
+    return post_to_xrc_target(wr, bad_wr);
   PostResult result = PostResult::ok;
   const auto post = [&] {
     const ibv_send_wr* last = nullptr;
@@ -139,7 +152,7 @@ int post_and_transmit(Qp& qp, auto&& post, const char* call) {
   };
   const int error = post_and_transmit(own(qp), post, "ibv_post_send");
   if (wr != nullptr && bad_wr != nullptr) *bad_wr = wr;
-  return error_for(result, true, error, "ibv_post_send");
+  return error_for(result, Posting::send, error, "ibv_post_send");
 }
 
 int post_receives(ibv_context* context, const std::atomic<ShardIndex>& shard, ibv_recv_wr* wr, ibv_recv_wr** bad_wr,
@@ -150,10 +163,12 @@ int post_receives(ibv_context* context, const std::atomic<ShardIndex>& shard, ib
     session.deliver(shard);
   });
   if (wr != nullptr && bad_wr != nullptr) *bad_wr = wr;
-  return error_for(result, false, error, call);
+  return error_for(result, Posting::receive, error, call);
 }
 
 [[gnu::flatten]] int post_recv(ibv_qp* qp, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
+  if (qp->qp_type == IBV_QPT_XRC_RECV) [[unlikely]]
+    return post_to_xrc_target(wr, bad_wr);
   const auto post = [&](const ReceiveRequest& request) {
     return own(qp).receive_slots.take_for([&] { return own(qp).pair.try_post_receive(request); });
   };
@@ -168,6 +183,7 @@ int post_srq_recv(ibv_srq* srq, ibv_recv_wr* wr, ibv_recv_wr** bad_wr) {
 }
 
 int bind_mw(ibv_qp* qp, ibv_mw* mw, ibv_mw_bind* asked) {
+  if (qp->qp_type == IBV_QPT_XRC_RECV) return post_to_xrc_target<ibv_send_wr>(nullptr, nullptr);
   ibv_send_wr wr{};
   wr.wr_id = asked->wr_id;
   wr.opcode = IBV_WR_BIND_MW;
@@ -198,7 +214,7 @@ int bind_mw(ibv_qp* qp, ibv_mw* mw, ibv_mw_bind* asked) {
     return result == PostResult::ok && !requests.empty() ? &requests.back() : nullptr;
   };
   const int error = post_and_transmit(qp, post, "posting");
-  return error_for(result, true, error, "posting");
+  return error_for(result, Posting::batch, error, "posting");
 }
 
 void add_post_calls(Context& context) {

@@ -71,6 +71,12 @@ void ProgressThread::after(Duration delay, std::function<void()> action) {
   if (timers_due_.exchange(timers_.begin()->first) != timers_.begin()->first) attachment_.wake();
 }
 
+Time ProgressThread::read_clock() {
+  const Time now = Attachment::clock();
+  for (Group& group : groups_) group.clock.catch_up(now);
+  return now;
+}
+
 void ProgressThread::look_again() {
   for (Group& group : groups_) group.wakes_at = Time{};
   attachment_.wake();

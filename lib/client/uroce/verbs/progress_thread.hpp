@@ -45,6 +45,8 @@ class ProgressThread : Pinned {
 
   /// Polls until all that is waiting has left, or has to wait.
   void push();
+  /// The exact time. No later poll has an earlier one.
+  Time read_clock();
   /// After shards have been added, joined or split.
   void look_again();
   /// Runs `action`, with all locks, after `delay`.

@@ -2,6 +2,7 @@
 #include "call.hpp"
 #include "paths.hpp"
 #include "query.hpp"
+#include "xrc.hpp"
 
 namespace uroce::verbs {
 namespace {
@@ -84,10 +85,11 @@ extern "C" {
 
 int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
   return attempt(session_of(qp->context), [&](Session& session) {
-    Qp& changed = session.objects().qps.live(qp);
+    Qp& changed = live_qp(session, qp);
     check_port_attributes(changed, *attr, attr_mask);
     const QpChange change = change_for(session, *attr, attr_mask);
     if (change.state != QpState::error && change.state != QpState::reset) session.require_daemon();
+    if (changed.xrc_domain && change.state == QpState::reset) give_up_receive(changed);
     const bool held_receive = changed.pair.holds_receive();
     changed.pair.modify(change);
     // A thread that waits for one end of a connection within the process must poll the other end too.
@@ -107,9 +109,10 @@ int ibv_modify_qp(ibv_qp* qp, ibv_qp_attr* attr, int attr_mask) {
 
 int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/, ibv_qp_init_attr* init_attr) {
   return locked(session_of(qp->context), [&](Session& session) {
-    const QueuePair& pair = session.objects().qps.live(qp).pair;
+    const Qp& asked = live_qp(session, qp);
+    const QueuePair& pair = asked.pair;
     const QpAttributes& in_force = pair.attributes();
-    *attr = own(qp).shown;
+    *attr = asked.shown;
     attr->qp_state = attr->cur_qp_state = qp->state = static_cast<ibv_qp_state>(pair.state());
     attr->path_mtu = verbs_mtu_of(in_force.path_mtu);
     attr->qkey = in_force.qkey;
@@ -120,8 +123,7 @@ int ibv_query_qp(ibv_qp* qp, ibv_qp_attr* attr, int /*attr_mask*/, ibv_qp_init_a
     attr->min_rnr_timer = in_force.min_rnr_timer;
     attr->retry_cnt = in_force.retry_count;
     attr->rnr_retry = in_force.rnr_retry;
-    *init_attr = {
-        qp->qp_context, qp->send_cq, qp->recv_cq, qp->srq, attr->cap, qp->qp_type, own(qp).signals_all ? 1 : 0};
+    *init_attr = {qp->qp_context, qp->send_cq, qp->recv_cq, qp->srq, attr->cap, qp->qp_type, asked.signals_all ? 1 : 0};
   });
 }
 

@@ -21,7 +21,8 @@ ibv_device_attr device_attributes(const Session& session) {
   device.hw_ver = attach::hardware_version;
   device.device_cap_flags = IBV_DEVICE_CURR_QP_STATE_MOD | IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
                             IBV_DEVICE_SRQ_RESIZE | IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B |
-                            IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_BAD_PKEY_CNTR | IBV_DEVICE_BAD_QKEY_CNTR;
+                            IBV_DEVICE_MEM_MGT_EXTENSIONS | IBV_DEVICE_XRC | IBV_DEVICE_BAD_PKEY_CNTR |
+                            IBV_DEVICE_BAD_QKEY_CNTR;
   device.max_qp = session.max_qps();
   device.max_qp_wr = device.max_srq_wr = max_work_requests;
   device.max_sge = device.max_sge_rd = device.max_srq_sge = limits::max_sges;
@@ -83,13 +84,17 @@ int query_device_ex(ibv_context* context, const ibv_query_device_ex_input* /*inp
   extended.orig_attr = device_attributes(session_of(context));
   extended.device_cap_flags_ex = extended.orig_attr.device_cap_flags;
   extended.phys_port_cnt_ex = 1;
+  extended.completion_timestamp_mask = INT64_MAX;
+  extended.hca_core_clock = 1'000'000;  // kHz
   extended.max_dm_size = max_device_memory;
-  extended.packet_pacing_caps = {1, port_kilobits_per_second, 1 << IBV_QPT_RC | 1 << IBV_QPT_UC | 1 << IBV_QPT_UD};
+  extended.packet_pacing_caps = {1, port_kilobits_per_second,
+                                 1 << IBV_QPT_RC | 1 << IBV_QPT_UC | 1 << IBV_QPT_UD | 1 << IBV_QPT_XRC_SEND};
   if (can_populate_pages()) {
     constexpr std::uint32_t messages = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV;
     constexpr std::uint32_t unreliable = messages | IBV_ODP_SUPPORT_WRITE;
     constexpr std::uint32_t reliable = unreliable | IBV_ODP_SUPPORT_READ | IBV_ODP_SUPPORT_ATOMIC;
     extended.odp_caps = {IBV_ODP_SUPPORT | IBV_ODP_SUPPORT_IMPLICIT, {reliable, unreliable, messages}};
+    extended.xrc_odp_caps = reliable & ~IBV_ODP_SUPPORT_RECV;
   }
   copy_out(extended, attributes, size);
   return 0;

@@ -122,6 +122,9 @@ void add_batch_calls(Qp& qp) {
   qp.wr_set_ud_addr = [](ibv_qp_ex* on, ibv_ah* ah, uint32_t peer, uint32_t qkey) {
     if (!batch_of(on).requests.empty()) batch_of(on).requests.back().wr.ud = {ah, peer, qkey};
   };
+  qp.wr_set_xrc_srqn = [](ibv_qp_ex* on, uint32_t number) {
+    if (!batch_of(on).requests.empty()) batch_of(on).requests.back().qp_type.xrc.remote_srqn = number;
+  };
   qp.wr_set_sge = [](ibv_qp_ex* on, uint32_t key, uint64_t at, uint32_t length) {
     const ibv_sge only{at, length, key};
     set_sge_list(on, 1, &only);

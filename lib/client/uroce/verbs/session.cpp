@@ -34,6 +34,7 @@ EventCounts* counts_named_by(const ibv_async_event& event) {
   if (event.event_type == IBV_EVENT_DEVICE_FATAL || event.event_type == IBV_EVENT_GID_CHANGE) return nullptr;
   if (event.event_type == IBV_EVENT_CQ_ERR) return &own(event.element.cq).async_events;
   if (event.event_type == IBV_EVENT_SRQ_LIMIT_REACHED) return &own(event.element.srq).async_events;
+  if (event.element.qp->qp_type == IBV_QPT_XRC_RECV) return &static_cast<XrcTarget*>(event.element.qp)->async_events;
   return &own(event.element.qp).async_events;
 }
 
@@ -159,7 +160,11 @@ void Session::deliver_from(Device& device) {
 
 void Session::report(const Event& event) {
   ibv_async_event shown{.element = {}, .event_type = verbs_type_of(event.kind)};
-  ibv_context* context = nullptr;
+  const auto queue_for = [&](auto*& element, auto* object) {
+    element = object;
+    ++counts_named_by(shown)->queued;
+    own(object->context).events.push(shown);
+  };
   if (event.kind == EventKind::device_fatal) {
     std::fputs("uroce: the daemon has ended, so the RDMA device is gone\n", stderr);
     for (const auto& open : objects_.contexts) open->events.push(shown);
@@ -167,16 +172,14 @@ void Session::report(const Event& event) {
     for (const int writer : objects_.channel_writers) send(writer, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
     announce_change();
   } else if (event.kind == EventKind::cq_error) {
-    if (Cq* cq = objects_.cqs.find(event.source)) context = (shown.element.cq = cq->plain())->context;
+    if (Cq* cq = objects_.cqs.find(event.source)) queue_for(shown.element.cq, cq->plain());
   } else if (event.kind == EventKind::srq_limit_reached) {
-    if (Srq* srq = objects_.srqs.find(event.source)) context = (shown.element.srq = srq)->context;
+    if (Srq* srq = objects_.srqs.find(event.source)) queue_for(shown.element.srq, srq);
   } else if (Qp* qp = objects_.qps.find(event.source)) {
-    if (event.kind != EventKind::send_queue_drained || qp->shown.en_sqd_async_notify != 0)
-      context = (shown.element.qp = &qp->qp_base)->context;
+    if (event.kind == EventKind::send_queue_drained && qp->shown.en_sqd_async_notify == 0) return;
+    if (!qp->xrc_domain) queue_for(shown.element.qp, &qp->qp_base);
+    for (XrcTarget* handle : qp->handles) queue_for(shown.element.qp, handle);
   }
-  if (context == nullptr) return;
-  ++counts_named_by(shown)->queued;
-  own(context).events.push(shown);
 }
 
 void Session::retire(ibv_context* context, const void* object, const EventCounts& counts) {

@@ -104,12 +104,10 @@ void StrictMode::start_held() {
   for_each_shard_in(shards, [this](ShardIndex shard) { session_.progress().transmit(shard); });
 }
 
-int StrictMode::on_poll(Cq& cq, int most) {
-  cq.reply_wait.end();
-  if (most <= 0) return 0;
-  const std::size_t allowed = std::min<std::size_t>(most, cq.delay.on_poll(cq.queue.size()));
+std::size_t StrictMode::on_poll(Cq& cq) {
+  const std::size_t allowed = cq.delay.on_poll(cq.queue.size());
   if (allowed == 0 && ++vain_polls_ >= polls_that_show_waiting) start_held();
-  return static_cast<int>(allowed);
+  return allowed;
 }
 
 void StrictMode::on_polled(const Completion& completion) {

@@ -20,7 +20,7 @@ class StrictMode : Pinned {
   /// In place of posting the request.
   [[gnu::noinline]] PostResult hold(Qp& qp, const SendRequest& request);
   /// Before completions are taken from a CQ. Returns how many may be.
-  [[gnu::noinline]] int on_poll(Cq& cq, int most);
+  [[gnu::noinline]] std::size_t on_poll(Cq& cq);
   [[gnu::noinline]] void on_polled(const Completion& completion);
   /// For a program that is about to sleep.
   void start_held();
