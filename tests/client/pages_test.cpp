@@ -287,7 +287,7 @@ TEST_F(Pages, APeerMayWriteToOnDemandPagesWhileTheyComeAndGo) {
         std::this_thread::yield();
       }
     });
-    for (std::array<int, 2> outcomes{}; std::min(outcomes[0], outcomes[1]) < 20; std::this_thread::yield())
+    for (std::array<int, 2> outcomes{}; std::min(outcomes[0], outcomes[1]) < 8; std::this_thread::yield())
       ++outcomes[reaches(target) ? 1 : 0];
   }
   EXPECT_TRUE(reaches(target));

@@ -47,9 +47,11 @@ def test_finds_nothing_in_a_correct_program(jobs, built):
     *((command, f"{command} 127.0.0.1") for command in (
         *(f"ibv_{kind}_pingpong -g 0 -n 100 -s 1024 -c" for kind in ("rc", "uc", "ud", "srq")),
         "ibv_rc_pingpong -g 0 -n 100 -e",
-        *(f"ib_{tool} -F -n 100" for tool in (
-            "write_lat", "send_lat", "read_bw", "atomic_bw", "write_bw -b -q 4 -s 4096", "send_bw -b -R -s 4096")))),
+        "ib_write_lat -F -n 100")),
+    *(pytest.param(f"ib_{tool} -F -n 100", f"ib_{tool} -F -n 100 127.0.0.1", marks=full) for tool in (
+        "send_lat", "read_bw", "atomic_bw", "write_bw -b -q 4 -s 4096", "send_bw -b -R -s 4096", "send_bw -c XRC")),
     ("rping -s -C 50", "rping -c -a 127.0.0.1 -C 50 -V"),
+    ("udaddy", "udaddy -s 192.0.2.1"),
     ("rdma_server", "rdma_client -s 127.0.0.1"),
 ], ids=lambda command: command.replace(" ", ""))
 def test_stock_programs_finish(jobs, server, client):

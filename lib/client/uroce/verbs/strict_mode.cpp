@@ -35,8 +35,11 @@ std::optional<std::size_t> hash_of(const Qp& qp, std::span<const Sge> sges) {
   return hash;
 }
 
-/// Changes when a message, or the answer to a READ or an atomic, reaches the QP.
-std::uint64_t arrivals_at(const Qp& qp) { return (qp.pair.arrived_bytes() << 24) + qp.pair.expected_psn().value(); }
+/// Changes when a message, or the answer to a READ or an atomic, reaches the QP. A UD QP has no count of its own.
+std::uint64_t arrivals_at(const Qp& qp) {
+  if (qp.pair.type() == QpType::ud) return qp.pair.device().counters().rx_packets;
+  return (qp.pair.arrived_bytes() << 24) + qp.pair.expected_psn().value();
+}
 
 }  // namespace
 
