@@ -67,7 +67,8 @@ def test_each_way_to_start_a_program_keeps_the_device_or_says_why_not(jobs, laun
 
 
 @pytest.mark.parametrize("prefix", ["env -i", "env -i sh -c", "env -u LD_PRELOAD", "env LD_PRELOAD=libm.so.6",
-                                    f"env LD_LIBRARY_PATH={SYSTEM_LIBRARIES}", "env CLEAR=1"])
+                                    f"env LD_LIBRARY_PATH={SYSTEM_LIBRARIES}", "env CLEAR=1",
+                                    "env UROCE_JOB=/other/host UROCE_SOCKET=/other/socket UROCE_CAPTURE=/other/file"])
 def test_survives_a_changed_environment(jobs, opener, prefix):
     words = [f"{opener} word"] if prefix.endswith("-c") else [opener, "word"]
     assert_has_device(jobs.run([*prefix.split(), *words]))
@@ -127,6 +128,18 @@ def test_a_release_that_uroce_has_never_seen_loads(jobs, tmp_path):
     assert (job.stdout, job.stderr) == ("7 7 0 1", "")
 
 
+def test_a_program_of_2006_finds_the_device(jobs, tmp_path):
+    """rdma-core's own IBVERBS_1.0 functions translate to the current ones, which are uroce's."""
+    names = "ibv_get_device_list", "ibv_get_device_name", "ibv_open_device"
+    source = "".join(f'void **{name}(void *); __asm__(".symver {name},{name}@IBVERBS_1.0");' for name in names) + """
+        int printf(const char *, ...);
+        int main() {
+          void *device = ibv_get_device_list(0)[0];
+          return !ibv_open_device(device) || printf("%s word\\n", ibv_get_device_name(device)) < 0;
+        }"""
+    assert_has_device(jobs.run([compile_c(tmp_path / "program", source, "-libverbs")]))
+
+
 def test_vendors_find_no_device_of_theirs_and_unknown_calls_fail(jobs):
     job = jobs.run(["/usr/bin/python3", Path(__file__).with_name("vendor_calls.py"), SYSTEM_LIBRARIES])
     assert json.loads(job.stdout) == {"mlx5": False, "efa": errno.EOPNOTSUPP, "number": errno.EOPNOTSUPP,
@@ -151,6 +164,8 @@ def test_says_that_a_library_was_bound_past_it(jobs, tmp_path):
     plugin = compile_c(tmp_path / "plugin.so", OPENER, "-shared -fPIC -libverbs")
     assert "plugin.so was opened with RTLD_DEEPBIND" in jobs.run(python(f"CDLL('{plugin}', os.RTLD_DEEPBIND)")).stderr
     assert jobs.run(python("CDLL('libz.so.1', os.RTLD_DEEPBIND)")).stderr == ""
+    call = f"CDLL('{plugin}', os.RTLD_DEEPBIND).main(1, byref(c_char_p(b'word')))"
+    assert_has_device(jobs.run(["env", f"LD_PRELOAD={plugin}", *python(call)]))
 
 
 @pytest.mark.parametrize("mode", [0o4755, 0o2755])

@@ -10,6 +10,8 @@ namespace uroce::attach::variable {
 
 inline constexpr const char* socket = "UROCE_SOCKET";
 inline constexpr const char* job = "UROCE_JOB";
+/// The process ID of the `uroce run`.
+inline constexpr const char* launcher = "UROCE_LAUNCHER";
 inline constexpr const char* capture = "UROCE_CAPTURE";
 inline constexpr const char* capture_header = "UROCE_CAPTURE_HEADER";
 inline constexpr const char* impairment = "UROCE_IMPAIR";

@@ -43,12 +43,14 @@ void* open_own_library(Lmid_t space, const char* name, int flags) {
 
 /// For a library whose own dependencies come before the preloads.
 [[gnu::noinline]] void* open_isolated(Lmid_t space, const char* name, int flags) {
+  // One that is loaded already keeps the bindings that it has.
+  if (void* loaded = space == LM_ID_BASE ? UROCE_ORIGINAL(dlopen)(name, flags | RTLD_NOLOAD) : nullptr) return loaded;
   void* const library = UROCE_ORIGINAL(dlmopen)(space, name, flags);
   if (library == nullptr) return nullptr;
   if (dlsym(library, "ibv_cmd_get_context") != nullptr)
     attach::record_lost_device(name,
                                "was opened with RTLD_DEEPBIND or dlmopen, so it calls rdma-core's own libibverbs; "
-                               "open it without, or add it to LD_PRELOAD");
+                               "use a plain dlopen, or for RTLD_DEEPBIND add it to LD_PRELOAD");
   dlerror();
   return library;
 }

@@ -33,6 +33,7 @@ UROCE_HOOK(FILE*, popen, const char* command, const char* mode);
 
 namespace {
 
+constexpr std::string_view own_prefix = "UROCE_";
 constexpr std::string_view preload_name = "LD_PRELOAD";
 constexpr std::string_view asan_name = "ASAN_OPTIONS";
 
@@ -82,11 +83,15 @@ std::string_view list_in(Words variables, std::string_view name) {
   return value != nullptr ? value : "";
 }
 
-/// An inner `uroce run` sets another UROCE_JOB, and a user who wants no device sets an empty one.
+std::string_view own_job() { return list_in(saved_job.variables, attach::variable::job); }
+
+/// False for the program of an inner `uroce run`, and for a user who wants no device and sets an empty UROCE_JOB.
 bool stays_in_job(Words variables) {
-  const char* own = value_in(saved_job.variables, attach::variable::job);
   const char* next = value_in(variables, attach::variable::job);
-  return own != nullptr && *own != '\0' && (next == nullptr || std::strcmp(next, own) == 0);
+  const char* launcher = value_in(variables, attach::variable::launcher);
+  const bool starts_inner_job = launcher != nullptr && std::strtol(launcher, nullptr, 10) == getppid() &&
+                                launcher != list_in(saved_job.variables, attach::variable::launcher);
+  return !own_job().empty() && (next == nullptr || *next != '\0') && !starts_inner_job;
 }
 
 /// Calls `start` with these variables, and those of the job's that they lack.
@@ -94,7 +99,9 @@ auto with_job_variables(Words given, auto&& start) {
   if (!stays_in_job(given)) return start(given);
   const ListVariable preload{preload_name, list_in(given, preload_name), saved_job.preloads};
   const ListVariable asan{asan_name, attach::asan_option, list_in(given, asan_name)};
-  const bool lacks_job = value_in(given, attach::variable::job) == nullptr;
+  const bool lacks_job = list_in(given, attach::variable::job) != own_job();
+  // A launcher such as MPICH's copies the first host's variables to the others, where they name nothing.
+  const bool has_foreign_job = lacks_job && value_in(given, attach::variable::job) != nullptr;
   const bool lacks_preload = preload.first.find(attach::hooks_library) == std::string_view::npos;
   const bool lacks_asan = asan.second.find(name_in(attach::asan_option)) == std::string_view::npos;
   if (!lacks_job && !lacks_preload && !lacks_asan) return start(given);
@@ -108,10 +115,12 @@ auto with_job_variables(Words given, auto&& start) {
   const std::size_t count = count_of(given);
   auto** const all = static_cast<char**>(alloca((count + count_of(saved_job.variables) + 3) * sizeof(char*)));
   char** end = std::copy_if(given, given + count, all, [&](const char* variable) {
-    return !(lacks_preload && name_in(variable) == preload_name) && !(lacks_asan && name_in(variable) == asan_name);
+    const std::string_view name = name_in(variable);
+    if (name.starts_with(own_prefix)) return !has_foreign_job;
+    return name == preload_name ? !lacks_preload : name != asan_name || !lacks_asan;
   });
   for (Words own = saved_job.variables; lacks_job && *own != nullptr; ++own)
-    if (value_in(given, name_in(*own)) == nullptr) *end++ = *own;
+    if (has_foreign_job || value_in(given, name_in(*own)) == nullptr) *end++ = *own;
   void* const preload_room = alloca(preload.size());
   void* const asan_room = alloca(asan.size());
   if (lacks_preload) *end++ = preload.write(preload_room);
@@ -186,7 +195,7 @@ void restore_own_environment() {
   const std::size_t count = count_of(environ);
   char** end = saved_job.variables = static_cast<char**>(std::calloc(count + 1, sizeof(char*)));
   for (std::size_t index = 0; end != nullptr && index < count; ++index)
-    if (std::string_view(environ[index]).starts_with("UROCE_") && (*end = strdup(environ[index])) != nullptr) ++end;
+    if (std::string_view(environ[index]).starts_with(own_prefix) && (*end = strdup(environ[index])) != nullptr) ++end;
 }
 
 }  // namespace

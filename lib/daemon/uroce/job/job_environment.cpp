@@ -35,6 +35,7 @@ void add_libraries(Variables& variables, const JobFolder& job) {
   std::string& preload = variables["LD_PRELOAD"] = earlier != nullptr ? earlier : "";
   for (const char* name : names) preload += (preload.empty() ? "" : ":") + (folder / name).native();
   put_in_front(variables, "ASAN_OPTIONS", attach::asan_option);
+  variables[attach::variable::launcher] = std::to_string(getpid());
 }
 
 void note_lost_devices(const std::string& program, const JobFolder& job, const OnNote& on_note) {
