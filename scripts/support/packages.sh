@@ -14,6 +14,10 @@ test_packages=(
   ucx-utils libfabric-bin fio openmpi-bin python3-mpi4py python3-pyverbs procps chromium groff-base tcpdump xxd time
   zstd lz4 bzip2
 )
+application_packages=(hpcc lammps gromacs openfoam openmpi-bin)
+full_test_packages=("${application_packages[@]}" mpich libmpich-dev libfabric-dev libgloo-dev)
+# From conda-forge, because Debian 12's are older.
+conda_packages=(rdma-core=65 mpich=5.0 ucx=1.22 libfabric=2.6)
 perf_packages=(
   "${run_packages[@]}" python3-matplotlib iperf3 sockperf valgrind iproute2 perftest ibverbs-utils ucx-utils procps tshark
   time qemu-system-x86 busybox-static kmod xz-utils libopenmpi-dev openmpi-bin
@@ -52,4 +56,32 @@ install_packages() {
     'apt-get -qq update; apt-get -qq -o DPkg::Lock::Timeout=120 install --no-install-recommends "$@"' \
     sh "${missing[@]}" </dev/null >&2 ||
     fail "could not install the missing packages, whose names are Debian 12's; $by_hand"
+}
+
+# Prints where `install_conda_packages` puts them. All clones share it, and root's is one that other users can read.
+conda_folder() {
+  local cache=${XDG_CACHE_HOME:-$HOME/.cache} IFS=_
+  ((EUID != 0)) || cache=/var/cache
+  echo "$cache/uroce/conda/${conda_packages[*]//=/-}"
+}
+
+# Without micromamba it only warns, and the tests that need these packages are skipped.
+install_conda_packages() {
+  local folder
+  folder=$(conda_folder)
+  [[ ! -e $folder/complete ]] || return 0
+  if ! command -v micromamba >/dev/null; then
+    echo "$0: micromamba is not on the PATH, so conda-forge's ${conda_packages[*]} will not be tested;" \
+      "install micromamba, and run this again" >&2
+    return
+  fi
+  echo "Installing conda-forge's ${conda_packages[*]} in $folder" >&2
+  (
+    umask 022
+    mkdir -p "${folder%/*}" && exec 9>"$folder.lock" && flock 9 || exit
+    [[ ! -e $folder/complete ]] || exit 0
+    rm -rf "$folder"
+    micromamba create --quiet --yes --root-prefix "${folder%/*}/root" --prefix "$folder" --override-channels \
+      --channel conda-forge "${conda_packages[@]}" </dev/null >&2 && touch "$folder/complete"
+  ) || fail "micromamba could not install ${conda_packages[*]}"
 }

@@ -1,0 +1,75 @@
+"""Debian's and conda-forge's builds of the libraries that applications are made of."""
+import errno
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+CONNECTED = "reject connect send rma atomic shutdown close"
+FABRIC_STEPS = {"msg": CONNECTED, "shared": CONNECTED, "rdm": "send tagged rma atomic close", "dgram": "send close"}
+
+
+@pytest.fixture(params=["debian", "conda"])
+def prefix(request):
+    return Path("/usr") if request.param == "debian" else request.getfixturevalue("conda")
+
+
+@pytest.mark.parametrize("waiting", ["spin", "sleep"])
+@pytest.mark.parametrize("kind", FABRIC_STEPS)
+def test_libfabric(jobs, compiled, prefix, kind, waiting):
+    program = compiled("gcc", "fabric.c", "-lfabric")
+    library_path = [] if prefix == Path("/usr") else [f"LD_LIBRARY_PATH={prefix}/lib"]
+    least = "2KiB" if kind == "dgram" else "8MiB"
+    job = jobs.run(["env", *library_path, program, kind, waiting, "192.0.2.1"], [f"--require-rdma={least}"])
+    steps = FABRIC_STEPS[kind].split()
+    if prefix == Path("/usr") and "connect" in steps:
+        steps.remove("atomic")
+    assert job.stdout.split() == steps
+
+
+@pytest.mark.parametrize("test, size", [("tag_lat", 8), ("tag_bw", 65536), ("ucp_am_lat", 4096), ("stream_lat", 1024)])
+def test_ucx_sleeps(jobs, prefix, monkeypatch, test, size):
+    monkeypatch.setenv("UCX_TLS", "rc_verbs,ud_verbs,self")
+    program = prefix / "bin/ucx_perftest"
+    server, client = jobs.pair([program], [program, *f"127.0.0.1 -t {test} -s {size} -n 500 -w 10 -E sleep".split()])
+    assert re.search(r"Final: +500 ", client.stdout)
+    assert server.counters["rx_bytes"] >= 500 * size
+
+
+def test_gloo(jobs, compiled, home):
+    job = jobs.run([compiled("g++", "gloo_allreduce.cc", "-lgloo"), home], ["--require-rdma=30MiB"])
+    assert job.stdout.count("is right") == 4
+
+
+def test_rdma_core_65s_programs(jobs, conda):
+    assert "::ffff:192.0.2.1, RoCE v2" in jobs.run([conda / "bin/ibv_devinfo", "-v"]).stdout
+    rping = conda / "bin/rping"
+    server, client = jobs.pair([rping, "-s", "-C", 20], [rping, "-c", "-a", "192.0.2.1", "-C", 20, "-V", "-v"])
+    assert "rdma-ping-19" in client.stdout and server.counters["rx_packets"] >= 80
+
+
+def test_rdma_core_65s_calls(jobs, compiled, conda):
+    program = compiled("gcc", "newer_calls.c", f"-I{conda}/include", f"-L{conda}/lib", "-libverbs", "-lrdmacm",
+                       f"-Wl,-z,now,-rpath,{conda}/lib")
+    rate = jobs.run("cat /sys/class/infiniband/uroce0/ports/1/rate").stdout.split()[0]
+    assert jobs.run([program]).stdout.splitlines() == [
+        f"{rate} Gb/s", "it arrived", "RDMA_CM_EVENT_ADDRINFO_ERROR", "RDMA_CM_EVENT_ADDRINFO_RESOLVED",
+        "192.0.2.1:7471", "RDMA_CM_EVENT_USER"]
+
+
+def test_rdma_core_65s_vendors(jobs, conda, project, home):
+    job = jobs.run(["/usr/bin/python3", shutil.copy(project / "tests/client/vendor_calls.py", home), conda / "lib"])
+    assert json.loads(job.stdout) == {"mlx5": False, "efa": errno.EOPNOTSUPP, "number": errno.EOPNOTSUPP,
+                                      "pointer": [None, errno.EOPNOTSUPP]}
+
+
+def test_exports_each_public_function_of_rdma_core_65(build, conda):
+    def exports_of(*libraries):
+        listing = subprocess.check_output(["nm", "-D", "--defined-only", *libraries], text=True)
+        return set(re.findall(r"\w+@@(?:IBVERBS|RDMACM)_\d\S+", listing))
+
+    theirs = exports_of(conda / "lib/libibverbs.so", conda / "lib/librdmacm.so")
+    assert len(theirs) > 150 and exports_of(build / "lib/client/uroce/verbs/liburoce-verbs.so") == theirs
