@@ -52,10 +52,11 @@ PostResult StrictMode::hold(Qp& qp, const SendRequest& request) {
   if (sends.held.empty()) holding_.push_back(number);
 
   const std::span<const Sge> sges = request.local.elements();
-  Held& held =
-      sends.held.emplace_back(Held{request,
-                                   {.id = request.id, .sges{sges.begin(), sges.end()}, .serial = sends.posted++},
-                                   {request.inline_data.begin(), request.inline_data.end()}});
+  Held& held = sends.held.emplace_back(Held{request});
+  held.watch.id = request.id;
+  held.watch.sges.assign(sges.begin(), sges.end());
+  held.watch.serial = sends.posted++;
+  held.inline_bytes.assign(request.inline_data.begin(), request.inline_data.end());
   if (request.binding != nullptr) held.binding = *request.binding;
   if (request.target.address != nullptr) held.address = *request.target.address;
   // A fenced request may send what an earlier READ has yet to fetch.

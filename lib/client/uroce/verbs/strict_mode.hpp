@@ -43,8 +43,8 @@ class StrictMode : Pinned {
   /// A request, with copies of all that it points to.
   struct Held {
     SendRequest request;
-    Watch watch;
-    std::vector<std::uint8_t> inline_bytes;
+    Watch watch{};
+    std::vector<std::uint8_t> inline_bytes{};
     std::optional<WindowBinding> binding{};
     std::optional<AddressHandle> address{};
   };
