@@ -10,6 +10,10 @@ fuzzers = {
   'lesson': [uroce['lessons']],
   'qp': [uroce['engine']],
   'report': [uroce['views']],
+  'rsocket': [
+    uroce['attach'].partial_dependency(compile_args: true),
+    declare_dependency(sources: files('../../lib/client/uroce/verbs/rsocket_protocol.cpp')),
+  ],
   'scenario': [uroce['runners']],
   'text': [uroce['options']],
 }

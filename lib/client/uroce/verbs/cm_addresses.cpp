@@ -27,18 +27,6 @@ sockaddr_storage copy_of(const sockaddr& address) {
   return copy;
 }
 
-/// An ID with an IPv6 address sees IPv4 peers as mapped addresses.
-sockaddr_storage socket_address(const IpAddress& address, std::uint16_t port, sa_family_t family) {
-  sockaddr_storage made{};
-  made.ss_family = address.is_v4() && family != AF_INET6 ? AF_INET : AF_INET6;
-  if (made.ss_family == AF_INET)
-    std::memcpy(&reinterpret_cast<sockaddr_in&>(made).sin_addr, address.on_wire().data(), sizeof(in_addr));
-  else
-    std::memcpy(&reinterpret_cast<sockaddr_in6&>(made).sin6_addr, address.bytes.data(), sizeof(in6_addr));
-  port_in(made) = htobe16(port);
-  return made;
-}
-
 bool keeps_to_own_family(const CmId& id) {
   if (id.only_own_family) return *id.only_own_family;
   return ip_in(id.route.addr.src_addr).is_v4() || std::ifstream("/proc/sys/net/ipv6/bindv6only").get() == '1';
@@ -157,6 +145,17 @@ void resolve_id(CmId& id, const sockaddr* source, const sockaddr& destination) {
 }
 
 }  // namespace
+
+sockaddr_storage socket_address(const IpAddress& address, std::uint16_t port, sa_family_t family) {
+  sockaddr_storage made{};
+  made.ss_family = address.is_v4() && family != AF_INET6 ? AF_INET : AF_INET6;
+  if (made.ss_family == AF_INET)
+    std::memcpy(&reinterpret_cast<sockaddr_in&>(made).sin_addr, address.on_wire().data(), sizeof(in_addr));
+  else
+    std::memcpy(&reinterpret_cast<sockaddr_in6&>(made).sin6_addr, address.bytes.data(), sizeof(in6_addr));
+  port_in(made) = htobe16(port);
+  return made;
+}
 
 void put_on_device(CmId& id) {
   id.verbs = cm_of(id.session).context;

@@ -123,6 +123,8 @@ int on_id(rdma_cm_id* id, auto&& work, const char* call = __builtin_FUNCTION()) 
   return minus_one_for(attempt(own(id).session, with_daemon, call));
 }
 
+/// With AF_INET6, an IPv4 address is given as a mapped one.
+sockaddr_storage socket_address(const IpAddress& address, std::uint16_t port, sa_family_t family);
 /// Of an IPv4 or IPv6 address, in network order.
 inline in_port_t& port_in(sockaddr_storage& address) { return reinterpret_cast<sockaddr_in&>(address).sin_port; }
 

@@ -1,6 +1,5 @@
 // The calls that need no device. Programs match on these names, so they are the usual ones.
 #include <fcntl.h>
-#include <poll.h>
 #include <rdma/rdma_cma.h>
 
 #include <algorithm>
@@ -140,9 +139,6 @@ int ibv_read_sysfs_file(const char* dir, const char* file, char* buf, std::size_
   buf[length] = '\0';
   return static_cast<int>(length);
 }
-
-/// There are no rsockets, so every descriptor is the kernel's.
-int rpoll(pollfd* fds, nfds_t nfds, int timeout) { return poll(fds, nfds, timeout); }
 
 }  // extern "C"
 }  // namespace uroce::verbs
