@@ -223,6 +223,16 @@ TEST_F(RdmaCm, TheBacklogCountsRequestsThatAreNotYetRead) {
   EXPECT_FALSE(has_event(client));
 }
 
+TEST_F(RdmaCm, NegotiatesNoOptionsThroughEce) {
+  rdma_cm_id* id = new_id(client);
+  ibv_ece options{};
+  EXPECT_EQ(rdma_set_local_ece(id, &options), -1);
+  options = {0x15B3, 1, 0};
+  EXPECT_EQ(rdma_set_local_ece(id, &options), 0);
+  EXPECT_EQ(rdma_get_remote_ece(id, &options), 0);
+  EXPECT_EQ(std::pair(options.vendor_id, options.options), std::pair(0U, 0U));
+}
+
 TEST_F(RdmaCm, BindsOnlyFreePortsOfThisHost) {
   const in_port_t taken = rdma_get_src_port(bound());
   rdma_cm_id* id = new_id(server);

@@ -6,6 +6,7 @@ import pytest
 
 from support.jobs import Jobs
 from support.namespace import Namespace
+from support.two_hosts import two_hosts, unprivileged
 
 DEVICE = "/sys/class/infiniband/uroce0"
 PORT = f"{DEVICE}/ports/1"
@@ -57,6 +58,12 @@ def test_two_programs_have_one_port_on_different_addresses(uroce, host, link_fol
         assert [jobs.finish(server).counters["tx_packets"] > 200 for server in (first, second)] == [False, True]
 
 
+@pytest.mark.parametrize("transport", ["r", "x"])
+def test_rdma_xclient(jobs, transport):
+    server, client = jobs.pair(f"rdma_xserver -c {transport}", f"rdma_xclient -c {transport} -s 192.0.2.1")
+    assert "end 0" in server.stdout and "end 0" in client.stdout and server.counters["rx_packets"] >= 1
+
+
 @pytest.mark.parametrize("daemon_is", ["beside it", "in another namespace"])
 def test_the_gid_table_follows_the_host(uroce, host, link_folder, daemon_is):
     with Namespace(beside=host) as elsewhere, Jobs(
@@ -71,6 +78,28 @@ def test_the_gid_table_follows_the_host(uroce, host, link_folder, daemon_is):
         "::ffff:192.0.2.2 ::ffff:127.0.0.1 ::1 ::ffff:198.51.100.1 ::"]
     if daemon_is == "beside it":
         assert "GID[  3]:\t\t::ffff:198.51.100.1" in output  # a later program has the same indexes
+
+
+@pytest.mark.parametrize("subnet", ["192.0.2", "198.51.100"])
+def test_a_udp_link_carries_an_address_that_came_later(build, link_folder, subnet):
+    def gaining(number, command):
+        """The job's daemon is running before the address comes."""
+        (folder := link_folder / str(number)).mkdir()
+        jobs = Jobs(unprivileged(build / "uroce", hosts[number]), folder)
+        job = jobs.start(["sh", "-c", f"echo; read _; {command}"], ["--link", "udp"], stdin=subprocess.PIPE)
+        job.stdout.readline()
+        hosts[number].ip(f"address add {subnet}.1{number}/24 dev wire")
+        return job
+
+    ping = f"rping -c -I {subnet}.11 -a {subnet}.10 -C 5 -V"
+    call = f"for _ in $(seq 5); do timeout 2 {ping} && exit; sleep .2; done; false"
+    with two_hosts(with_addresses=True) as hosts, gaining(0, f"exec rping -s -a {subnet}.10 -C 5") as server, \
+            gaining(1, call) as client:
+        for job in server, client:
+            job.stdin.write("\n")
+            job.stdin.flush()
+        for job in client, server:
+            assert Jobs.finish(job).counters["rx_packets"] > 20
 
 
 def test_the_counters_show_all_of_the_daemons_programs(jobs):

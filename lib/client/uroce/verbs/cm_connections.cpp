@@ -16,6 +16,18 @@ using enum CmId::State;
 /// 268 ms.
 constexpr std::uint8_t usual_ack_timeout = 16;
 
+constexpr std::array<std::pair<ibv_qp_type, QpType>, 5> qp_types{{{IBV_QPT_RC, QpType::rc},
+                                                                  {IBV_QPT_UC, QpType::uc},
+                                                                  {IBV_QPT_UD, QpType::ud},
+                                                                  {IBV_QPT_XRC_SEND, QpType::xrc_initiator},
+                                                                  {IBV_QPT_XRC_RECV, QpType::xrc_target}}};
+
+QpType offered_type(const CmId& id) {
+  const auto* found = std::ranges::find(qp_types, id.qp_type, &std::pair<ibv_qp_type, QpType>::first);
+  require(found != qp_types.end(), "the connection manager serves only RC, UC, UD and XRC");
+  return found->second;
+}
+
 void submit_request(CmId& id, RequestKind kind, const Offer& offer = {}) {
   if (id.handle) id.session.submit({.kind = kind, .handle = *id.handle, .offer = offer});
 }
@@ -106,8 +118,11 @@ void make_offer(CmId& id, const rdma_conn_param* given, wire::CmKind message) {
   const rdma_conn_param defaults{nullptr, 0, RDMA_MAX_RESP_RES, RDMA_MAX_INIT_DEPTH, 1, 7, 7, 0, 0};
   const rdma_conn_param& asked = given != nullptr ? *given : defaults;
   Offer offer = id.own_offer;
-  offer.type = id.qp_type == IBV_QPT_UC ? QpType::uc : QpType::rc;
-  if (id.is_datagram()) offer.type = QpType::ud;
+  offer.type = offered_type(id);
+  if (message == wire::CmKind::req)
+    require(offer.type != QpType::xrc_target, "an XRC_RECV QP accepts, and the XRC_SEND QP connects");
+  else if (id.peer_offer)
+    require(offer.type == peer_type_of(id.peer_offer->type), "the QP's type does not fit that of the peer's");
   offer.qp = id.qp != nullptr ? id.qp->qp_num : asked.qp_num;
   require(message == wire::CmKind::sidr_req || id.session.objects().qps.find(offer.qp) != nullptr,
           "the ID has no QP, and qp_num is none of this program's");
@@ -128,7 +143,7 @@ void make_offer(CmId& id, const rdma_conn_param* given, wire::CmKind message) {
 /// Returns the mask.
 int qp_attributes_for(const CmId& id, ibv_qp_attr& attr) {
   const Offer& offer = id.own_offer;
-  const bool is_reliable = id.qp_type == IBV_QPT_RC;
+  const bool is_reliable = uroce::is_reliable(offered_type(id));
   if (attr.qp_state == IBV_QPS_INIT) {
     attr.port_num = only_port;
     attr.qkey = wire::rdma_cm_qkey;
@@ -179,8 +194,8 @@ ibv_ah_attr datagram_vector(const CmId& id, Path path) {
 
 void take_request(CmId& listener, const Notice& request) {
   CmId& id = add_id(listener.session, listener.channel, listener.context, listener.ps);
-  id.qp_type = request.offer.type == QpType::uc ? IBV_QPT_UC : IBV_QPT_RC;
-  if (request.offer.type == QpType::ud) id.qp_type = IBV_QPT_UD;
+  id.qp_type =
+      std::ranges::find(qp_types, peer_type_of(request.offer.type), &std::pair<ibv_qp_type, QpType>::second)->first;
   id.state = requested;
   id.type_of_service = listener.type_of_service;
   id.own_offer.psn = Psn(system_entropy()());
@@ -287,6 +302,25 @@ int rdma_reject(rdma_cm_id* id, const void* private_data, std::uint8_t private_d
                    {.private_data = private_data_for(message, private_data, private_data_len)});
     callee.state = closed;
     release_handle(callee);
+  });
+}
+
+int rdma_reject_ece(rdma_cm_id* id, const void* private_data, std::uint8_t private_data_len) {
+  return rdma_reject(id, private_data, private_data_len);
+}
+
+/// The device has no options to negotiate, so the messages carry none.
+int rdma_set_local_ece(rdma_cm_id* id, ibv_ece* ece) {
+  return on_id(id, [&](const CmId& offering) {
+    require(offering.qp == nullptr, "only an ID with no QP of its own takes ECE");
+    require(ece != nullptr && ece->vendor_id != 0 && ece->comp_mask == 0, "it needs what ibv_query_ece gives");
+  });
+}
+
+int rdma_get_remote_ece(rdma_cm_id* id, ibv_ece* ece) {
+  return on_id(id, [&](const CmId& asking) {
+    require(asking.qp == nullptr && ece != nullptr, "it needs an ID with no QP of its own, and room for the answer");
+    *ece = {};
   });
 }
 

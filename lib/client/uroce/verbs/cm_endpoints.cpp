@@ -1,4 +1,6 @@
 // librdmacm's conveniences, made of the public calls: an ID's own queues, and endpoints.
+#include <fcntl.h>
+
 #include "cm_state.hpp"
 
 namespace uroce::verbs {
@@ -22,6 +24,23 @@ ibv_pd* domain_for(rdma_cm_id* id, ibv_pd* pd, const void* existing) {
   return pd != nullptr ? pd : id->pd;
 }
 
+/// Gives an XRC queue the domain that all IDs share, unless it has one.
+bool supply_xrcd(rdma_cm_id* id, ibv_xrcd*& xrcd, std::uint32_t& comp_mask, std::uint32_t bit) {
+  if ((comp_mask & bit) != 0 && xrcd != nullptr) return true;
+  comp_mask |= bit;
+  ibv_xrcd_init_attr asked{IBV_XRCD_INIT_ATTR_FD | IBV_XRCD_INIT_ATTR_OFLAGS, -1, O_CREAT};
+  // It cannot be opened under the lock, so one is opened in case this is the first use.
+  ibv_xrcd* spare = ibv_open_xrcd(id->verbs, &asked);
+  const auto take_default = [&](Session& session) {
+    ibv_xrcd*& shared = cm_of(session).default_xrcd;
+    if (shared == nullptr) std::swap(shared, spare);
+    xrcd = shared;
+  };
+  if (spare == nullptr || locked(own(id).session, take_default) != 0) return false;
+  if (spare != nullptr) ibv_close_xrcd(spare);
+  return true;
+}
+
 bool supply_cq(rdma_cm_id* id, ibv_cq*& wanted, std::uint32_t depth, ibv_cq*& cq, ibv_comp_channel*& channel) {
   if (wanted != nullptr || depth == 0) return true;
   if (channel == nullptr) channel = ibv_create_comp_channel(id->verbs);
@@ -30,6 +49,7 @@ bool supply_cq(rdma_cm_id* id, ibv_cq*& wanted, std::uint32_t depth, ibv_cq*& cq
 }
 
 void destroy_own_cqs(rdma_cm_id* id) {
+  if (id->qp != nullptr || (id->qp_type == IBV_QPT_XRC_RECV && id->srq != nullptr)) return;  // they are in use
   for (ibv_cq** cq : {&id->send_cq, &id->recv_cq})
     if (*cq != nullptr) ibv_destroy_cq(std::exchange(*cq, nullptr));
   for (ibv_comp_channel** channel : {&id->send_cq_channel, &id->recv_cq_channel})
@@ -67,6 +87,7 @@ int rdma_create_qp_ex(rdma_cm_id* id, ibv_qp_init_attr_ex* qp_init_attr) {
   if (full.qp_type != id->qp_type)
     return minus_one_for(fail_with(EINVAL, "the QP's type does not fit the ID's port space", __func__));
 
+  if (full.qp_type == IBV_QPT_XRC_RECV && !supply_xrcd(id, full.xrcd, full.comp_mask, IBV_QP_INIT_ATTR_XRCD)) return -1;
   if (supply_cq(id, full.send_cq, full.cap.max_send_wr, id->send_cq, id->send_cq_channel) &&
       supply_cq(id, full.recv_cq, full.cap.max_recv_wr, id->recv_cq, id->recv_cq_channel))
     id->qp = ibv_create_qp_ex(id->verbs, &full);
@@ -97,23 +118,36 @@ int rdma_create_srq_ex(rdma_cm_id* id, ibv_srq_init_attr_ex* attr) {
   attr->pd = domain_for(id, (attr->comp_mask & IBV_SRQ_INIT_ATTR_PD) != 0 ? attr->pd : nullptr, id->srq);
   if (attr->pd == nullptr) return -1;
   attr->comp_mask |= IBV_SRQ_INIT_ATTR_PD;
+  const auto give_up = [&] { return fail_after([&] { destroy_own_cqs(id); }); };
+  if ((attr->comp_mask & IBV_SRQ_INIT_ATTR_TYPE) != 0 && attr->srq_type == IBV_SRQT_XRC) {
+    if ((attr->comp_mask & IBV_SRQ_INIT_ATTR_CQ) == 0) attr->cq = nullptr;
+    attr->comp_mask |= IBV_SRQ_INIT_ATTR_CQ;
+    if (!supply_xrcd(id, attr->xrcd, attr->comp_mask, IBV_SRQ_INIT_ATTR_XRCD) ||
+        !supply_cq(id, attr->cq, attr->attr.max_wr, id->recv_cq, id->recv_cq_channel))
+      return give_up();
+  }
   id->srq = ibv_create_srq_ex(id->verbs, attr);
-  if (id->srq != nullptr) id->pd = attr->pd;
-  return id->srq != nullptr ? 0 : -1;
+  if (id->srq == nullptr) return give_up();
+  id->pd = attr->pd;
+  return 0;
 }
 
 int rdma_create_srq(rdma_cm_id* id, ibv_pd* pd, ibv_srq_init_attr* attr) {
   ibv_srq_init_attr_ex asked{};
   asked.srq_context = attr->srq_context;
   asked.attr = attr->attr;
-  asked.comp_mask = IBV_SRQ_INIT_ATTR_PD;
+  asked.comp_mask = IBV_SRQ_INIT_ATTR_PD | IBV_SRQ_INIT_ATTR_TYPE;
+  asked.srq_type = id->qp_type == IBV_QPT_XRC_RECV ? IBV_SRQT_XRC : IBV_SRQT_BASIC;
   asked.pd = pd;
   const int result = rdma_create_srq_ex(id, &asked);
   attr->attr = asked.attr;
   return result;
 }
 
-void rdma_destroy_srq(rdma_cm_id* id) { ibv_destroy_srq(std::exchange(id->srq, nullptr)); }
+void rdma_destroy_srq(rdma_cm_id* id) {
+  ibv_destroy_srq(std::exchange(id->srq, nullptr));
+  destroy_own_cqs(id);
+}
 
 int rdma_create_ep(rdma_cm_id** id, rdma_addrinfo* res, ibv_pd* pd, ibv_qp_init_attr* qp_init_attr) {
   rdma_cm_id* made = nullptr;

@@ -84,6 +84,8 @@ struct CmState {
   /// For IDs that outlive their channel.
   rdma_event_channel* unread = nullptr;
   ibv_pd* default_pd = nullptr;
+  /// From its first use.
+  ibv_xrcd* default_xrcd = nullptr;
   std::map<const CmId*, std::unique_ptr<CmId>> ids{};
   /// Programs such as rping destroy a channel while another thread is about to wait on it.
   std::deque<std::unique_ptr<CmChannel>> closed_channels{};

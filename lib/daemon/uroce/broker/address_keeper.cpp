@@ -10,7 +10,9 @@ bool AddressKeeper::refresh() {
     for (const Subnet& subnet : first_subnets_)
       if (subnet.address.is_v4() == v4 && (!port_.has_host_addresses || host->holds(subnet.address)))
         current.add(subnet.address, true);
-  for (const IpAddress& address : host->all()) current.add(address, port_.has_host_addresses && !address.is_loopback());
+  // A link-local address would need a scope, which a frame does not carry.
+  for (const IpAddress& address : host->all())
+    current.add(address, port_.has_host_addresses && !address.is_loopback() && !address.is_link_local());
 
   const attach::AddressList earlier = table_;
   table_.follow(current);
