@@ -195,7 +195,7 @@ void restore_own_environment() {
   const std::size_t count = count_of(environ);
   char** end = saved_job.variables = static_cast<char**>(std::calloc(count + 1, sizeof(char*)));
   for (std::size_t index = 0; end != nullptr && index < count; ++index)
-    if (std::string_view(environ[index]).starts_with(own_prefix) && (*end = strdup(environ[index])) != nullptr) ++end;
+    if (char* copy = name_in(environ[index]).starts_with(own_prefix) ? strdup(environ[index]) : nullptr) *end++ = copy;
 }
 
 }  // namespace
