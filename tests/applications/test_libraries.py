@@ -51,9 +51,17 @@ def test_rdma_core_65s_programs(jobs, conda):
     assert "rdma-ping-19" in client.stdout and server.counters["rx_packets"] >= 80
 
 
+def with_rdma_core_of(conda):
+    return f"-I{conda}/include", f"-L{conda}/lib", "-libverbs", "-lrdmacm", f"-Wl,-z,now,-rpath,{conda}/lib"
+
+
+def test_rdma_core_65s_epoll(jobs, compiled, conda):
+    program = compiled("gcc", "rsocket_epoll.c", *with_rdma_core_of(conda))
+    assert jobs.run([program], ["--require-rdma"]).stdout == "it arrived\n"
+
+
 def test_rdma_core_65s_calls(jobs, compiled, conda):
-    program = compiled("gcc", "newer_calls.c", f"-I{conda}/include", f"-L{conda}/lib", "-libverbs", "-lrdmacm",
-                       f"-Wl,-z,now,-rpath,{conda}/lib")
+    program = compiled("gcc", "newer_calls.c", *with_rdma_core_of(conda))
     rate = jobs.run("cat /sys/class/infiniband/uroce0/ports/1/rate").stdout.split()[0]
     assert jobs.run([program]).stdout.splitlines() == [
         f"{rate} Gb/s", "it arrived", "RDMA_CM_EVENT_ADDRINFO_ERROR", "RDMA_CM_EVENT_ADDRINFO_RESOLVED",

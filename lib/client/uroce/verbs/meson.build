@@ -41,6 +41,7 @@ verbs_code = static_library(
     'rsocket_calls.cpp',
     'rsocket_connections.cpp',
     'rsocket_datagram.cpp',
+    'rsocket_epoll.cpp',
     'rsocket_poll.cpp',
     'rsocket_protocol.cpp',
     'rsocket_service.cpp',

@@ -140,6 +140,7 @@ int rshutdown(int socket, int how) {
 
 int rclose(int socket) {
   return minus_one_for(guarded([&] {
+    if (close_epoll_set(socket)) return;
     const std::shared_ptr<Socket> open = open_socket(socket);
     Service::start().close(open);
   }));

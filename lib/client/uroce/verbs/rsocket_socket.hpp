@@ -144,6 +144,9 @@ int poll_sockets(std::span<pollfd> entries, Duration timeout);
 /// Waits until the socket has one of the events, an error or a hang-up. Returns 0 or an errno. It takes the lock.
 int await_events(const std::shared_ptr<Socket>& socket, Events wanted, Duration timeout = Duration(-1));
 
+/// False unless the descriptor is from `repoll_create`.
+bool close_epoll_set(int descriptor);
+
 std::shared_ptr<Socket> make_datagram_socket(Service& service, int family);
 
 }  // namespace uroce::verbs::rsockets
