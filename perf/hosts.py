@@ -36,7 +36,7 @@ class Hosts:
         """Each command is given a TCP port as its last word. Returns the client's output."""
         port = next(self.ports)
         with subprocess.Popen([*self.server, *NO_PRIVILEGE, *map(str, server), str(port)],
-                              stdout=subprocess.DEVNULL) as running:
+                              stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as running:
             try:
                 while f":{port:04X} 00000000:0000 0A" not in Path(f"/proc/{self.holder}/net/tcp").read_text():
                     if running.poll() is not None:

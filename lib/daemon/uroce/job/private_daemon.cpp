@@ -114,11 +114,12 @@ void serve_udp(const std::filesystem::path& socket, const udp::Settings& setting
   broker = &link.open(FileDescriptor(STDIN_FILENO), {.port = port}, channel, engine);
   host::Idler idler(false, &link);
   idler.set_longest_sleep(900ms);
-  do {
+  for (;;) {
     const Time now = steady_now();
     const Time due = engine.poll(now);
+    if (closes_if_unused(*broker, socket)) return;
     idler.after_poll(now, due, engine.environment().counters.rx_packets);
-  } while (!closes_if_unused(*broker, socket));
+  }
 }
 
 }  // namespace
