@@ -78,7 +78,7 @@ parts = {
     'modules': ['host', 'doctor'],
   },
   'lib/client': {
-    'uses': ['drivers/shm'],
+    'uses': ['drivers/shm', 'drivers/udp'],
     'modules': ['attach', 'verbs'],
   },
   'lib/traffic': {

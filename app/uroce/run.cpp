@@ -1,3 +1,4 @@
+#include <uroce/attach/protocol.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/job/job.hpp>
 #include <uroce/link/impairment.hpp>
@@ -25,6 +26,7 @@ job::DaemonLink link_in(const Arguments& arguments) {
     throw std::invalid_argument("--link: give udp or udp:NAME; for any other link, start uroced and leave --link out");
   if (arguments.has("--socket"))
     throw std::invalid_argument("--link starts a daemon, and --socket names a running one; give only one");
+  check_range("the number of subnets of --allow", port.allow.size(), 0, attach::SocketOffer::max_allowed);
   return udp::Settings{.interface = port.link.name, .allow = port.allow};
 }
 

@@ -15,7 +15,7 @@ from pathlib import Path
 ENTRY_POINTS = "main", "LLVMFuzzerTestOneInput"
 #: Targets that declare the same names as others do.
 APART = {"wire_test.p": "wire", "write_frames.p": "wire", "base_test.p": "wire", "capture_test.p": "wire",
-         "control_test.p": "control", "bench_test.p": "control",
+         "udp_test.p": "wire", "control_test.p": "control", "bench_test.p": "control",
          "simulation_test.p": "simulation", "liburoce-redirect.so.p": "redirect"}
 
 

@@ -1,7 +1,10 @@
 """Stock programs under `uroce run --link udp`, in two namespaces and with no privilege."""
 import os
 import shlex
+import socket
+import struct
 import sys
+import zlib
 from pathlib import Path
 
 import pytest
@@ -12,6 +15,20 @@ from support.waiting import wait_until
 
 UDP = ["--link", "udp"]
 SERVER = "192.0.2.1"
+RECEIVE_A_DATAGRAM = """
+from pyverbs import cq, device, mr, pd, qp, wr
+context = device.Context(name="uroce0")
+domain, queue = pd.PD(context), cq.CQ(context, 1)
+attributes = qp.QPAttr()
+attributes.qkey = 7
+pair = qp.QP(domain, qp.QPInitAttr(qp_type=4, scq=queue, rcq=queue, cap=qp.QPCap()), attributes)
+region = mr.MR(domain, 64, 1)
+pair.post_recv(wr.RecvWR(num_sge=1, sg=[wr.SGE(region.buf, 64, region.lkey)]))
+print(pair.qp_num, flush=True)
+while queue.poll()[0] == 0:
+    pass
+print(region.read(4, 40).decode())
+"""
 
 
 @pytest.fixture
@@ -45,6 +62,26 @@ def test_programs_reach_each_other(ends, server, client, frames):
         served = ends[0].finish(serving)
     assert served.counters["rx_packets"] >= frames
     assert served.counters["out_of_sequence"] == called.counters["implied_nak_seq_err"] == 0
+
+
+def test_frames_that_a_nic_has_joined_reach_each_its_own_program(hosts, ends):
+    def datagram_for(qp, text):
+        transport = struct.pack(">BBHII II", 0x64, 0, 0xFFFF, qp, 0, 7, 0x11) + text
+        length = 8 + len(transport) + 4
+        addresses = b"".join(socket.inet_pton(socket.AF_INET6, f"2001:db8::{host}") for host in (2, 1))
+        masked = (struct.pack(">IHBB", 0x6FFFFFFF, length, 17, 0xFF) + addresses
+                  + struct.pack(">HHHH", 50000, 4791, length, 0xFFFF) + transport[:4] + b"\xff" + transport[5:])
+        return transport + struct.pack("<I", zlib.crc32(b"\xff" * 8 + masked))
+
+    program = ["/usr/bin/python3", "-c", RECEIVE_A_DATAGRAM]
+    with (ends[0].start(program, UDP) as first, ends[0].start(program, UDP) as second,
+          hosts[1].socket(socket.AF_INET6, socket.SOCK_DGRAM) as sender):
+        frames = [datagram_for(int(job.stdout.readline()), text) for job, text in ((first, b"one!"), (second, b"two!"))]
+        wait_until(lambda: sockets_of(hosts[0]).count(":4791") == 3, "a socket for each program, beside the daemon's")
+        sender.bind(("::", 50000))
+        sender.setsockopt(socket.IPPROTO_UDP, 103, len(frames[0]))  # UDP_SEGMENT
+        sender.sendto(b"".join(frames), ("2001:db8::1", 4791))
+        assert [ends[0].finish(job).stdout for job in (first, second)] == ["one!\n", "two!\n"]
 
 
 def test_a_multicast_group_spans_the_hosts(ends):

@@ -49,7 +49,7 @@ void check_parsing(Bytes frame) {
   check_cm(packet.payload);
 }
 
-void check_datagram(Bytes datagram) {
+void check_udp_payload(Bytes datagram) {
   const IpAddress address = IpAddress::parse(datagram.size() % 8 < 4 ? "192.0.2.1" : "2001:db8::1");
   std::vector<std::uint8_t> frame(max_frame_bytes);
   const std::size_t size = udp::rebuild_frame(frame.data(), {}, {address, address}, 0xC000, datagram);
@@ -74,7 +74,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   const uroce::Bytes input(data, size);
   uroce::fuzz::check_parsing(input);
   uroce::fuzz::check_cm(input);
-  uroce::fuzz::check_datagram(input);
+  uroce::fuzz::check_udp_payload(input);
   uroce::fuzz::check_dissecting(input, size);
   // The first byte is part of a MAC address, which nothing judges, so it can choose the snap length.
   if (size > 0) uroce::fuzz::check_dissecting(input, std::min<std::size_t>(size, data[0]));

@@ -82,6 +82,7 @@ TEST(RebuiltFrames, AreThoseThatWereSentWhateverTheirId) {
 
 TEST(RebuiltFrames, FromASocketHaveNoIdThatLinuxWouldNotGive) {
   EXPECT_FALSE(has_right_icrc(through_socket(sent_as(send_with(64), max_segments, wire::roce_udp_port))));
+  EXPECT_FALSE(has_right_icrc(through_socket(sent_as(send_with(64), max_segments, first_source_port))));
 }
 
 TEST(RebuiltFrames, FromASocketFailTheirCheckAfterAnyFlippedPayloadBit) {

@@ -70,13 +70,17 @@ class PeerProcess : public Story, engine::Steering {
   }
 
   bool is_running = true;
+  bool is_on_another_host = false;
 
  private:
   std::uint16_t link_to(const Path& /*path*/, std::uint32_t /*peer_qp*/) override { return 0; }
   bool leads_to(std::uint16_t /*link*/, std::uint32_t /*peer_qp*/) const override { return true; }
   bool have_same_peer(std::uint16_t /*link*/, std::uint16_t /*other*/) const override { return true; }
   std::span<const std::uint16_t> links_to_read() override { return links_; }
-  Time peer_read_until(const Path& /*path*/, Time at) override { return is_running ? at : Time::min(); }
+  std::optional<Time> peer_read_until(const Path& /*path*/, Time at) override {
+    if (is_on_another_host) return std::nullopt;
+    return is_running ? at : Time::min();
+  }
   void on_connected(std::uint32_t /*qp*/, const Path& /*path*/, std::uint32_t /*peer_qp*/) override {}
   void on_disconnected(std::uint32_t /*qp*/) override {}
 
@@ -104,6 +108,16 @@ TEST_F(PeerProcess, ThatNeverRunsAgainGets268MillisecondsForEachTry) {
   wait(530ms);
   EXPECT_THAT(completions(), IsEmpty());
   wait(10ms);
+  EXPECT_THAT(completions(), ElementsAre(Completes(1, Status::retry_exceeded)));
+}
+
+TEST_F(PeerProcess, OnAnotherHostIsSentOneCopyOnTimeAndThenWaitedFor) {
+  is_on_another_host = true;
+  wait(ack_timeout + 100us);
+  EXPECT_THAT(sent(), ElementsAre(Is(op::write_only, 0)));
+  wait(260ms - ack_timeout);
+  EXPECT_THAT(sent(), IsEmpty());
+  wait(280ms);
   EXPECT_THAT(completions(), ElementsAre(Completes(1, Status::retry_exceeded)));
 }
 

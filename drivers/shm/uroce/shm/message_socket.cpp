@@ -1,5 +1,6 @@
 #include "message_socket.hpp"
 
+#include <netinet/in.h>
 #include <sys/stat.h>
 
 #include <uroce/base/text.hpp>
@@ -25,6 +26,10 @@ int option_of(const FileDescriptor& socket, int name) {
 
 bool is_doorbell(const FileDescriptor& file) {
   return option_of(file, SO_DOMAIN) == AF_UNIX && option_of(file, SO_TYPE) == SOCK_STREAM;
+}
+
+bool is_udp_socket(const FileDescriptor& file) {
+  return option_of(file, SO_TYPE) == SOCK_DGRAM && option_of(file, SO_PROTOCOL) == IPPROTO_UDP;
 }
 
 /// What sendmsg takes: the bytes, and room for a ring's descriptors.
@@ -78,6 +83,10 @@ bool MessageSocket::flush() {
       cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
       *rights = {.cmsg_len = CMSG_LEN(sizeof(RingNumbers)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
       store(CMSG_DATA(rights), RingNumbers{ring.memory.get(), ring.doorbell.get()});
+    } else if (const FileDescriptor& udp_socket = waiting_.front().udp_socket) {
+      cmsghdr* rights = CMSG_FIRSTHDR(&envelope.header);
+      *rights = {.cmsg_len = CMSG_LEN(sizeof(int)), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+      store(CMSG_DATA(rights), udp_socket.get());
     } else {
       envelope.header.msg_controllen = 0;
     }
@@ -109,6 +118,8 @@ std::optional<MessageSocket::Message> MessageSocket::receive() {
     message.lost_ring = RingLoss::no_descriptor;
   else if (received.size > 0 && files.size() == 2 && is_ring_memory(files[0]) && is_doorbell(files[1]))
     message.ring = {std::move(files[0]), std::move(files[1])};
+  else if (files.size() == 1 && is_udp_socket(files[0]))
+    message.udp_socket = std::move(files[0]);
   else if (!files.empty())
     message.lost_ring = RingLoss::not_a_ring;
   for (FileDescriptor& unwanted : files) close_in_background(std::move(unwanted));

@@ -23,6 +23,8 @@ class MessageSocket {
     std::vector<std::uint8_t> bytes{};
     RingFiles ring{};
     std::optional<RingLoss> lost_ring{};
+    /// In place of a ring.
+    FileDescriptor udp_socket{};
   };
 
   enum class Next : std::uint8_t { nothing, message, message_with_files };

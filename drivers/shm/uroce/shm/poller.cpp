@@ -15,6 +15,12 @@ bool Poller::watch(int descriptor, std::uint64_t tag) {
   return epoll_ctl(set_.get(), EPOLL_CTL_ADD, descriptor, &event) == 0;
 }
 
+bool Poller::watch_once(int descriptor, std::uint64_t tag) {
+  epoll_event event{.events = EPOLLIN | EPOLLONESHOT, .data = {.u64 = tag}};
+  return epoll_ctl(set_.get(), EPOLL_CTL_MOD, descriptor, &event) == 0 ||
+         epoll_ctl(set_.get(), EPOLL_CTL_ADD, descriptor, &event) == 0;
+}
+
 void Poller::forget(int descriptor) { epoll_ctl(set_.get(), EPOLL_CTL_DEL, descriptor, nullptr); }
 
 std::span<const epoll_event> Poller::ready() {

@@ -17,6 +17,8 @@ class Poller {
 
   /// `ready` gives `tag` while the descriptor can be read. False if it cannot be watched.
   bool watch(int descriptor, std::uint64_t tag);
+  /// The same, but only once. Call it again for the next time.
+  bool watch_once(int descriptor, std::uint64_t tag);
   /// Needed before closing a descriptor, because another process may hold a copy.
   void forget(int descriptor);
 

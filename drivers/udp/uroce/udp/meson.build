@@ -5,5 +5,6 @@ sources = files(
   'receiver.cpp',
   'sender.cpp',
   'socket.cpp',
+  'socket_group.cpp',
   'udp_link.cpp',
 )

@@ -19,7 +19,7 @@ void recover_id(MutableBytes packet, std::uint16_t source_port) {
   const std::uint32_t change =
       wire::compute_icrc(covered, wire::Encapsulation::ipv4) ^ wire::load_icrc(&*covered.end());
   const std::uint16_t id = field_change_for(change, covered.size() - 4).value_or(0);
-  if (id == 0 || (source_port == wire::roce_udp_port && id >= max_segments)) return;
+  if (id == 0 || (is_port_of_socket(source_port) && id >= max_segments)) return;
   store_be16(&packet[4], id);
   store_be16(&packet[10], wire::finish_checksum(static_cast<std::uint16_t>(~load_be16(&packet[10])) + id));
 }

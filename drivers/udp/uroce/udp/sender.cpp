@@ -2,6 +2,7 @@
 
 #include <netinet/udp.h>
 
+#include <uroce/base/valgrind.hpp>
 #include <uroce/wire/ethernet.hpp>
 #include <uroce/wire/headers.hpp>
 
@@ -12,6 +13,8 @@ namespace {
 
 /// What an IP packet's length field leaves, in either family.
 constexpr std::size_t max_datagram_bytes = 0xFFFF - wire::ipv6_bytes - wire::udp_bytes;
+/// A datagram goes to one process of the peer, and a daemon divides QP numbers among them in runs of this many.
+constexpr std::uint32_t qps_of_one_process = 512;
 /// After the socket has had no room for this long, datagrams are discarded so that the sender can go on.
 constexpr Duration stall_timeout = std::chrono::milliseconds(100);
 
@@ -34,24 +37,23 @@ Bytes roce_packet_in(Bytes frame, wire::IpHeader& ip) {
   return is_roce ? packet.first(udp + ip.payload_length) : Bytes();
 }
 
-/// The ICRC of the packet as the kernel will send it: from port 4791, and with the segment's index as its ID.
-std::uint32_t icrc_on_wire(Bytes packet, bool is_v4, std::uint16_t segment) {
+/// The ICRC of the packet as the kernel will send it: from the socket's port, and with the segment's index as its ID.
+std::uint32_t icrc_on_wire(Bytes packet, bool is_v4, std::uint16_t port, std::uint16_t segment) {
   const std::size_t end = packet.size() - wire::icrc_bytes;
   const std::size_t udp = is_v4 ? wire::ipv4_bytes : wire::ipv6_bytes;
-  const std::uint32_t icrc =
-      wire::load_icrc(&packet[end]) ^ icrc_change_for(load_be16(&packet[udp]) ^ wire::roce_udp_port, end - udp);
+  const std::uint32_t icrc = wire::load_icrc(&packet[end]) ^ icrc_change_for(load_be16(&packet[udp]) ^ port, end - udp);
   return is_v4 ? icrc ^ icrc_change_for(load_be16(&packet[4]) ^ segment, end - 4) : icrc;
 }
 
 }  // namespace
 
-Sender::Sender(int socket, AllowList& allowed, OnRefusal on_refusal)
-    : socket_(socket),
+Sender::Sender(Sources& sources, AllowList& allowed, OnRefusal on_refusal)
+    : sources_(sources),
       allowed_(allowed),
       on_refusal_(std::move(on_refusal)),
       buffer_(Link::max_burst * max_frame_bytes) {}
 
-bool Sender::continues(const wire::IpHeader& ip) const {
+bool Sender::continues(const wire::IpHeader& ip, std::uint32_t qp) const {
   if (count_ == 0) return false;
   const Datagram& last = datagrams_[count_ - 1];
   const std::size_t segment_bytes = last.ip.payload_length - wire::udp_bytes;
@@ -59,7 +61,8 @@ bool Sender::continues(const wire::IpHeader& ip) const {
   return last.segments < most_segments_ && last.bytes.iov_len == last.segments * segment_bytes &&
          ip.payload_length <= last.ip.payload_length && last.bytes.iov_len + segment_bytes <= max_datagram_bytes &&
          ip.destination == last.ip.destination && ip.source == last.ip.source &&
-         ip.traffic_class == last.ip.traffic_class && ip.hop_limit == last.ip.hop_limit;
+         ip.traffic_class == last.ip.traffic_class && ip.hop_limit == last.ip.hop_limit &&
+         qp / qps_of_one_process == last.qp / qps_of_one_process;
 }
 
 void Sender::add(std::span<const Frame> frames, Time now) {
@@ -68,21 +71,24 @@ void Sender::add(std::span<const Frame> frames, Time now) {
   for (const Frame& frame : frames) {
     wire::IpHeader ip;
     const Bytes packet = roce_packet_in(frame.bytes(), ip);
-    if (packet.empty() || !continues(ip)) {
+    const Bytes payload = packet.empty() ? packet : packet.last(ip.payload_length - wire::udp_bytes);
+    const std::uint32_t qp = packet.empty() ? 0 : wire::BthView(payload).dest_qp();
+    if (packet.empty() || !continues(ip, qp)) {
       if (packet.empty() || !(ip.destination.is_multicast() || allowed_.allows(ip.destination, now))) {
         ++discarded_;
         if (load_be16(frame.data + 12) == wire::ether_type::roce_v1) on_refusal_({}, EPROTONOSUPPORT);
         continue;
       }
-      datagrams_[count_++] = {.ip = ip, .bytes = {end, 0}};
+      datagrams_[count_++] = {.ip = ip, .qp = qp, .from = sources_.for_qp(qp), .bytes = {end, 0}};
     }
     Datagram& datagram = datagrams_[count_ - 1];
-    const Bytes payload = packet.last(ip.payload_length - wire::udp_bytes);
     std::memcpy(end, payload.data(), payload.size());
     end += payload.size();
-    wire::store_icrc(end - wire::icrc_bytes, icrc_on_wire(packet, ip.destination.is_v4(), datagram.segments++));
+    wire::store_icrc(end - wire::icrc_bytes,
+                     icrc_on_wire(packet, ip.destination.is_v4(), datagram.from.port, datagram.segments++));
     datagram.bytes.iov_len += payload.size();
   }
+  mark_initialised(buffer_.data(), end - buffer_.data());  // a program may send bytes that it never set
   for (std::size_t index = 0; index < count_; ++index) messages_[index].msg_hdr = describe(datagrams_[index]);
 }
 
@@ -115,10 +121,13 @@ msghdr Sender::describe(Datagram& datagram) {
 
 bool Sender::flush(Time now) {
   for (bool is_retry = false; has_unsent();) {
-    const int sent = sendmmsg(socket_, &messages_[sent_], count_ - sent_, 0);
+    const int socket = datagrams_[sent_].from.socket;
+    std::size_t end = sent_ + 1;
+    while (end < count_ && datagrams_[end].from.socket == socket) ++end;
+    const int sent = sendmmsg(socket, &messages_[sent_], end - sent_, 0);
     const int error = errno;
     sent_ += std::max(sent, 0);
-    has_failed_ |= has_unsent();
+    has_failed_ |= sent_ != end;
     if (sent > 0) {
       blocked_since_ = never;
       is_retry = false;
@@ -126,9 +135,10 @@ bool Sender::flush(Time now) {
       blocked_since_ = std::min(blocked_since_, now);
       if (now - blocked_since_ < stall_timeout) return false;
       discarded_ += datagrams_[sent_++].segments;
-    } else if (!(is_retry = !is_retry)) {
+    } else {
       // The first failure may have been the answer to an earlier datagram, which a socket reports once.
-      give_up(error);
+      if (is_retry) give_up(error);
+      is_retry = !is_retry;
     }
   }
   return true;

@@ -4,7 +4,7 @@
 
 #include <uroce/link/link.hpp>
 #include <uroce/udp/port.hpp>
-#include <uroce/udp/socket.hpp>
+#include <uroce/udp/sources.hpp>
 
 namespace uroce::udp {
 
@@ -15,7 +15,7 @@ class Sender : Pinned {
   /// Told of each datagram that the kernel refuses for good.
   using OnRefusal = std::function<void(const IpAddress& destination, int error)>;
 
-  Sender(int socket, AllowList& allowed, OnRefusal on_refusal);
+  Sender(Sources& sources, AllowList& allowed, OnRefusal on_refusal);
 
   /// Takes at most a burst. `flush` must have returned true since the last.
   void add(std::span<const Frame> frames, Time now);
@@ -32,6 +32,9 @@ class Sender : Pinned {
 
   struct Datagram {
     wire::IpHeader ip{};
+    /// That of its first frame.
+    std::uint32_t qp = 0;
+    Sources::Source from{};
     std::uint16_t segments = 0;
     SocketAddress to{};
     iovec bytes{};
@@ -39,11 +42,11 @@ class Sender : Pinned {
   };
 
   /// Whether the last datagram can take one more segment with this header.
-  bool continues(const wire::IpHeader& ip) const;
+  bool continues(const wire::IpHeader& ip, std::uint32_t qp) const;
   static msghdr describe(Datagram& datagram);
   void give_up(int error);
 
-  int socket_;
+  Sources& sources_;
   AllowList& allowed_;
   OnRefusal on_refusal_;
   std::vector<std::uint8_t> buffer_;

@@ -19,7 +19,8 @@ UdpLink::UdpLink(Setup setup)
       socket_(setup_.socket->get()),
       window_bytes_(largest_receive_buffer() / setup_.lcores),
       allowed_(setup_.settings),
-      sender_(socket_, allowed_, [this](const IpAddress& destination, int error) { on_error(destination, error); }),
+      sources_(socket_, setup_.settings.interface, setup_.process_of),
+      sender_(sources_, allowed_, [this](const IpAddress& destination, int error) { on_error(destination, error); }),
       receiver_(socket_, setup_.port.mac, allowed_, [this](const IpAddress& source) {
         if (is_news(stranger))
           setup_.on_note(fmt::format("dropped a frame from {}, which is on no allowed subnet; --allow can add its own",
@@ -32,7 +33,7 @@ std::span<const Frame> UdpLink::receive(Time now) {
   const std::span<const Frame> frames = receiver_.receive(now);
   const bool has_failed = receiver_.take_failure() || sender_.take_failure();
   // What woke the lcore is answered first.
-  if (has_failed || (may_have_errors_ && frames.empty())) read_error_queue();
+  if (has_failed || (may_have_errors_ && frames.empty())) read_errors();
   return frames;
 }
 
@@ -54,14 +55,17 @@ void UdpLink::prepare_to_sleep(SleepPlan& plan) {
   may_have_errors_ = true;  // they end a sleep too, until they are read
 }
 
-/// It holds the ICMP errors that answered our datagrams.
-void UdpLink::read_error_queue() {
+void UdpLink::read_errors() {
   may_have_errors_ = false;
+  sources_.for_each([this](int socket) { read_errors_of(socket); });
+}
+
+void UdpLink::read_errors_of(int socket) {
   for (std::size_t count = 0; count < max_burst; ++count) {
     SocketAddress destination;
     alignas(cmsghdr) std::array<std::uint8_t, 512> control;
     msghdr message{&destination, sizeof destination, nullptr, 0, control.data(), control.size(), 0};
-    if (recvmsg(socket_, &message, MSG_ERRQUEUE) < 0) return;
+    if (recvmsg(socket, &message, MSG_ERRQUEUE) < 0) return;
     for (cmsghdr* header = CMSG_FIRSTHDR(&message); header != nullptr; header = CMSG_NXTHDR(&message, header))
       if ((header->cmsg_level == IPPROTO_IP && header->cmsg_type == IP_RECVERR) ||
           (header->cmsg_level == IPPROTO_IPV6 && header->cmsg_type == IPV6_RECVERR))

@@ -22,6 +22,8 @@ class UdpLink final : public Link {
     std::size_t lcores = 1;
     /// Takes sentences for the user.
     std::function<void(std::string_view)> on_note = [](std::string_view) {};
+    /// See `Sources`. Nothing then announces an ICMP error, so call `read_errors` when one would matter.
+    Sources::ProcessOf process_of{};
   };
 
   explicit UdpLink(Setup setup);
@@ -37,10 +39,12 @@ class UdpLink final : public Link {
   LinkLosses losses() const override;
   void accept_multicast(const MulticastGroup& group) override;
   void observe_unreachable(const OnUnreachable& observer) override { on_unreachable_ = observer; }
+  /// Reads the ICMP errors that have answered our datagrams.
+  void read_errors();
 
  private:
   bool flush(Time now);
-  void read_error_queue();
+  void read_errors_of(int socket);
   void on_error(const IpAddress& destination, int error);
   /// Whether this is the first time that it goes wrong in this way. The user hears of each way once.
   bool is_news(int error) { return reported_.insert(error).second; }
@@ -49,6 +53,7 @@ class UdpLink final : public Link {
   int socket_;
   std::uint64_t window_bytes_;
   AllowList allowed_;
+  Sources sources_;
   Sender sender_;
   Receiver receiver_;
   StagingBuffers buffers_;

@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 #include <sys/eventfd.h>
 
-#include <cstdio>
 #include <stdexcept>
 
 #include <uroce/base/no_cancellation.hpp>
@@ -23,8 +22,6 @@ constexpr Duration socket_poll_interval = std::chrono::microseconds(200);
 constexpr unsigned polls_to_drain = shm::FrameRing::slots / Link::max_burst;
 /// A caller may be waiting for what another thread does.
 constexpr Duration longest_sleep = std::chrono::milliseconds(100);
-
-void print_note(std::string_view text) { std::fputs(fmt::format("uroce: {}\n", printable(text)).c_str(), stderr); }
 
 shm::MessageSocket connect_to_daemon(std::filesystem::path path) {
   if (path.empty()) path = attach::find_program_socket();
@@ -113,6 +110,7 @@ Time Attachment::poll(Time now, Receiver& receiver) {
 void Attachment::deliver_notices() {
   if (notices_.empty()) return;
   for_each_shard([](attach::Shard& each) {
+    if (each.links().uplink().has_socket()) each.poll(clock());
     for (unsigned polls = 0; polls < polls_to_drain && each.links().has_frames(); ++polls) each.poll(clock());
   });
   for (; !notices_.empty(); notices_.pop_front()) on_notice_(notices_.front());
@@ -186,10 +184,14 @@ void Attachment::on_message(const attach::Message& message, shm::MessageSocket::
   if (const auto* changed = std::get_if<AddressesChanged>(&message)) change_addresses(changed->addresses);
   if (const auto* gone = std::get_if<ProgramGone>(&message))
     for_each_shard([&](Shard& each) { each.links().on_gone(gone->block, clock()); });
+  // A program that is short of descriptors does without.
+  if (const auto* offer = std::get_if<SocketOffer>(&message);
+      offer != nullptr && received.udp_socket && keep_spare_descriptors())
+    owner_of(offer->shard).links().on_socket(*offer, std::move(received.udp_socket));
   if (const auto* note = std::get_if<Note>(&message))
     print_note({note->text.begin(), std::ranges::find(note->text, '\0')});
   if (const auto* host = std::get_if<HostUnreachable>(&message))
-    for_each_shard([&](Shard& each) { each.links().on_unreachable(host->address, clock()); });
+    for_each_shard([&](Shard& each) { each.links().uplink().on_unreachable(host->address, clock()); });
   if (const auto* refused = std::get_if<ClaimRefused>(&message))
     for_each_shard([&](Shard& each) { each.break_qps(each.links().qps_with(refused->claim)); });
 }
@@ -220,7 +222,7 @@ void Attachment::open_ring(const attach::Message& message, shm::MessageSocket::M
                                                  : links.on_uplink_ring(std::move(received.ring));
     if (!keep_spare_descriptors()) links.give_up_doorbell(link);
   } catch (const std::runtime_error& failure) {
-    print_note(fmt::format("cannot receive from a new peer, so QPs connected to it fail: {}", failure.what()));
+    attach::print_note(fmt::format("cannot receive from a new peer, so QPs connected to it fail: {}", failure.what()));
     if (reader != nullptr)
       reader->break_qps(reader->links().qps_connected_to(direct != nullptr ? direct->block : attach::block_count));
   }

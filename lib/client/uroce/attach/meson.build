@@ -1,4 +1,4 @@
-uses = ['api', 'shm']
+uses = ['api', 'shm', 'udp']
 private = [threads, declare_dependency(compile_args: '-DUROCE_VERSION="@0@"'.format(meson.project_version()))]
 sources = files(
   'address_list.cpp',
@@ -10,4 +10,5 @@ sources = files(
   'peer_links.cpp',
   'protocol.cpp',
   'shard.cpp',
+  'uplink.cpp',
 )

@@ -8,30 +8,15 @@ namespace {
 
 /// A closed link is reused only after this long, when no datagram can still be queued for it.
 constexpr Duration reuse_delay = std::chrono::seconds(2);
-/// Linux sends a host one ICMP error a second, so each must hold for longer than that.
-constexpr Duration unreachable_for = std::chrono::seconds(2);
-
-/// Its port is known only once the daemon has answered.
-class Uplink : public shm::ShmLink {
- public:
-  Uplink(SharedByShards& shared, ShardIndex shard) : ShmLink({}), shared_(shared), shard_(shard) {}
-
-  MacAddress mac() const override { return shared_.port.mac; }
-  std::uint32_t mtu() const override { return shared_.port.mtu; }
-  std::uint64_t window_bytes() const override { return shared_.port.congestion.window_bytes; }
-  void accept_multicast(const MulticastGroup& group) override { shared_.daemon.send(JoinGroup{group, shard_}); }
-
- private:
-  SharedByShards& shared_;
-  ShardIndex shard_;
-};
 
 }  // namespace
 
 PeerLinks::PeerLinks(Device& device, SharedByShards& shared, ShardIndex shard)
     : device_(device), shared_(shared), shard_(shard) {
   if (!shared.options.capture.empty()) capture_.emplace(shared.options);
-  auto uplink = std::make_unique<Uplink>(shared, shard);
+  auto uplink = std::make_unique<Uplink>(
+      shared, shard, [&device](std::uint32_t qp) { return device.engine().find_qp(qp) != nullptr; });
+  uplink_ = uplink.get();
   Greeting greeting;
   if (shard == 0) {
     greeting = greet(shared.daemon.unlocked(), uplink->open_writer());
@@ -61,7 +46,7 @@ void PeerLinks::add(std::unique_ptr<shm::ShmLink> rings, LinkAddresses addresses
         });
   device_.engine().add_link(*peer->link, std::move(addresses));
   peers_.push_back(std::move(peer));
-  links_to_read_.resize(peers_.size());
+  links_to_read_.resize(peers_.size() + 1);  // the uplink may be listed twice
 }
 
 std::uint16_t PeerLinks::direct_link(const Route& route) {
@@ -104,21 +89,16 @@ bool PeerLinks::have_same_peer(std::uint16_t link, std::uint16_t other) const {
 
 std::span<const std::uint16_t> PeerLinks::links_to_read() {
   std::size_t count = 0;
+  if (uplink_->has_socket()) links_to_read_[count++] = 0;
   for (const Reader& reader : readers_)
     if (reader.ring->needs_polling()) links_to_read_[count++] = reader.link;
   return std::span(links_to_read_).first(count);
 }
 
 /// Nothing shows how far another host has read, so it may be behind unless the network says that it is gone.
-Time PeerLinks::peer_read_until(const Path& path, Time now) {
+std::optional<Time> PeerLinks::peer_read_until(const Path& path, Time now) {
   if (path.link != 0) return peers_[path.link]->rings->peer_read_until(now);
-  const auto found = unreachable_until_.find(path.destination);
-  return found != unreachable_until_.end() && now < found->second ? now : Time::min();
-}
-
-void PeerLinks::on_unreachable(const IpAddress& host, Time now) {
-  std::erase_if(unreachable_until_, [&](const auto& entry) { return entry.second <= now; });
-  unreachable_until_[host] = now + unreachable_for;
+  return uplink_->is_unreachable(path.destination, now) ? std::optional(now) : std::nullopt;
 }
 
 void PeerLinks::on_connected(std::uint32_t qp, const Path& path, std::uint32_t peer_qp) {
@@ -162,6 +142,12 @@ std::uint16_t PeerLinks::on_uplink_ring(shm::RingFiles ring) {
   return 0;
 }
 
+void PeerLinks::on_socket(const SocketOffer& offer, FileDescriptor socket) {
+  uplink_->open_socket(offer, std::move(socket));
+  if (wish_ != shm::Wake::for_none) uplink_->watch_socket(shard_ * tags_per_shard + socket_link);
+  shared_.daemon.send(SocketTaken{shard_});
+}
+
 void PeerLinks::give_up_doorbell(std::uint16_t link) {
   shm::RingReader& reader = *peers_[link]->rings->reader();
   shared_.poller.forget(reader.doorbell());
@@ -202,12 +188,18 @@ void PeerLinks::on_gone(Block block, Time now) {
 }
 
 void PeerLinks::on_doorbell(std::uint16_t link) {
+  if (link == socket_link) {
+    uplink_->on_socket_ready();
+    return;
+  }
   shm::RingReader* reader = peers_[link]->rings->reader();
   if (reader != nullptr && !reader->silence_doorbell()) shared_.poller.forget(reader->doorbell());
 }
 
 void PeerLinks::wish(shm::Wake wake, bool looks_again) {
   wish_ = wake;
+  // A socket cannot tell one kind of frame from another.
+  if (wake != shm::Wake::for_none) uplink_->watch_socket(shard_ * tags_per_shard + socket_link);
   for (const Reader& reader : readers_) {
     reader.ring->give_back();  // or the writer would take this program for one that is not scheduled
     reader.ring->wish(wake, looks_again);
@@ -225,6 +217,7 @@ void PeerLinks::close_drained_rings() {
 }
 
 void PeerLinks::close_all() {
+  uplink_->close_socket();
   for (const auto& peer : peers_) {
     peer->rings->close_writer();
     close_reader(*peer);

@@ -3,30 +3,21 @@
 #include <map>
 
 #include <uroce/api/device.hpp>
-#include <uroce/attach/daemon_socket.hpp>
-#include <uroce/attach/job.hpp>
+#include <uroce/attach/uplink.hpp>
 #include <uroce/engine/steering.hpp>
 #include <uroce/link/impaired_link.hpp>
-#include <uroce/shm/poller.hpp>
-#include <uroce/shm/shm_link.hpp>
 
 namespace uroce::attach {
 
-/// What all shards of a program have in common.
-struct SharedByShards {
-  DaemonSocket daemon;
-  AttachOptions options;
-  shm::Poller poller{};
-  Welcome port{};
-};
-
-/// One shard's links: link 0, the uplink, which leads through the daemon to other hosts and to multicast groups; and
+/// One shard's links: link 0, the uplink, which leads to other hosts and to multicast groups; and
 /// one straight to each shard of a program that it talks to, its own included. Each end makes the ring that it writes
 /// to when it first needs it.
 class PeerLinks final : public engine::Steering, Pinned {
  public:
   /// A doorbell's tag in the poller is its shard times this, plus its link's index.
   static constexpr std::uint64_t tags_per_shard = 1 << 16;
+  /// Stands for the uplink's socket in the place of a link's index.
+  static constexpr std::uint16_t socket_link = tags_per_shard - 1;
 
   /// The first shard greets the daemon, and fills in `shared.port`.
   PeerLinks(Device& device, SharedByShards& shared, ShardIndex shard);
@@ -37,7 +28,7 @@ class PeerLinks final : public engine::Steering, Pinned {
   }
   bool have_same_peer(std::uint16_t link, std::uint16_t other) const override;
   std::span<const std::uint16_t> links_to_read() override;
-  Time peer_read_until(const Path& path, Time now) override;
+  std::optional<Time> peer_read_until(const Path& path, Time now) override;
   void on_connected(std::uint32_t qp, const Path& path, std::uint32_t peer_qp) override;
   void on_disconnected(std::uint32_t qp) override;
 
@@ -49,7 +40,8 @@ class PeerLinks final : public engine::Steering, Pinned {
   /// Whether some ring has no doorbell, and so needs polling.
   bool has_silent_ring() const { return silent_rings_ != 0; }
   void on_gone(Block block, Time now);
-  void on_unreachable(const IpAddress& host, Time now);
+  void on_socket(const SocketOffer& offer, FileDescriptor socket);
+  Uplink& uplink() { return *uplink_; }
   void on_doorbell(std::uint16_t link);
   /// The QPs that still rely on a claim.
   std::vector<std::uint32_t> qps_with(const Claim& claim) const;
@@ -60,10 +52,12 @@ class PeerLinks final : public engine::Steering, Pinned {
   std::uint8_t* uplink_memo() { return peers_[0]->rings->writer()->memo(); }
 
   bool has_frames() const {
-    return std::ranges::any_of(readers_, [](const Reader& reader) { return reader.ring->has_frames(); });
+    return uplink_->socket_had_frames() ||
+           std::ranges::any_of(readers_, [](const Reader& reader) { return reader.ring->has_frames(); });
   }
   bool needs_polling() const {
-    return std::ranges::any_of(readers_, [](const Reader& reader) { return reader.ring->needs_polling(); });
+    return uplink_->has_socket() ||
+           std::ranges::any_of(readers_, [](const Reader& reader) { return reader.ring->needs_polling(); });
   }
   /// See `RingReader::wish`.
   void wish(shm::Wake wake, bool looks_again = false);
@@ -111,13 +105,13 @@ class PeerLinks final : public engine::Steering, Pinned {
   ShardIndex shard_;
   std::optional<SharedCapture> capture_;
   std::vector<std::unique_ptr<Peer>> peers_;
+  /// The first peer's.
+  Uplink* uplink_ = nullptr;
   /// Side by side, because every poll looks at each.
   std::vector<Reader> readers_;
   std::vector<std::uint16_t> links_to_read_;
   std::map<Route, std::uint16_t> links_;
   std::map<std::uint32_t, Connection> connections_;
-  /// The other hosts that count as gone, each until a time.
-  std::map<IpAddress, Time> unreachable_until_;
   std::vector<Peer*> draining_;
   std::size_t silent_rings_ = 0;
   shm::Wake wish_ = shm::Wake::for_none;

@@ -34,13 +34,13 @@ const char* explain(Denial denial) {
 
 }  // namespace
 
-void send(shm::MessageSocket& socket, const Message& message, shm::RingFiles ring) {
+void send(shm::MessageSocket& socket, const Message& message, shm::RingFiles ring, FileDescriptor udp_socket) {
   std::visit(
       [&](const auto& body) {
         std::vector<std::uint8_t> bytes(1 + sizeof body, message.index());
         store(&bytes[1], body);
         mark_initialised(bytes.data(), bytes.size());
-        socket.send({std::move(bytes), std::move(ring)});
+        socket.send({.bytes = std::move(bytes), .ring = std::move(ring), .udp_socket = std::move(udp_socket)});
       },
       message);
 }

@@ -110,6 +110,22 @@ struct HostUnreachable {
   IpAddress address{};
 };
 
+/// A private daemon on a udp link gives each shard a socket on its port, so that unicast frames need not pass through
+/// the daemon. The program answers with `SocketTaken`, and only from then on does the kernel give it the shard's
+/// frames.
+struct SocketOffer {
+  static constexpr std::size_t max_allowed = 64;
+
+  ShardIndex shard = 0;
+  /// As in `udp::Settings`. Zeros fill the rest of the name.
+  std::array<char, 16> interface{};
+  std::array<Subnet, max_allowed> allow{};
+  std::uint8_t allowed_count = 0;
+};
+struct SocketTaken {
+  ShardIndex shard = 0;
+};
+
 /// A sentence for the user, from a daemon that has no log of its own.
 struct Note {
   /// Zeros fill the rest.
@@ -136,9 +152,9 @@ static_assert(sizeof(Counters) <= sizeof shm::FrameRing::Header::memo);
 
 using Message = std::variant<Denial, Hello, Welcome, DirectRing, ProgramGone, Claim, Release, ClaimRefused, JoinGroup,
                              control::Request, control::Notice, UplinkRing, AddressesChanged, QueryPort, PortCounters,
-                             HostUnreachable, Note>;
+                             HostUnreachable, Note, SocketOffer, SocketTaken>;
 
-void send(shm::MessageSocket& socket, const Message& message, shm::RingFiles ring = {});
+void send(shm::MessageSocket& socket, const Message& message, shm::RingFiles ring = {}, FileDescriptor udp_socket = {});
 /// It checks only the kind and the size.
 std::optional<Message> decode(Bytes bytes);
 

@@ -238,6 +238,8 @@ std::optional<Denial> Broker::handle_hello(Program& program, const Message& mess
   program.send(Welcome{port.mac, port.vlan, std::min(port.mtu, shm::ShmLink::largest_mtu), program.block,
                        setup_.qp_stride, program.brings_addresses, program.addresses, setup_.congestion},
                std::move(to_program));
+  program.reads_wire = setup_.program_sockets != nullptr && program.block != block_count && hello->network == network_;
+  if (program.reads_wire) setup_.program_sockets->offer(program, 0);
   return std::nullopt;
 } catch (const std::system_error&) {
   return Denial::full;
@@ -262,6 +264,7 @@ bool Broker::open_further_uplink(Program& program, ShardIndex shard, shm::RingFi
   if (shard >= shard_count || program.uplinks.contains(shard)) return false;
   try {
     program.send(UplinkRing{shard}, add_uplink(program, shard, ring));
+    if (program.reads_wire) setup_.program_sockets->offer(program, shard);
   } catch (const std::runtime_error&) {
     program.send(UplinkRing{shard});
   }
@@ -286,6 +289,10 @@ bool Broker::handle_message(Program& program, const Message& message, shm::RingF
   if (const auto* claim = std::get_if<Claim>(&message)) {
     if (!is_daemons(claim->peer)) return forwarder_.claim(program, *claim);
     program.send(ClaimRefused{*claim});
+    return true;
+  }
+  if (const auto* taken = std::get_if<SocketTaken>(&message); taken != nullptr && program.reads_wire) {
+    setup_.program_sockets->on_taken(program, taken->shard);
     return true;
   }
   if (const auto* join = std::get_if<JoinGroup>(&message)) return forwarder_.join(program, *join);
@@ -321,6 +328,7 @@ void Broker::remove(Program& program) {
         other->send(ProgramGone{program.block});
     cm_proxy_.on_gone(program);
     forwarder_.on_gone(program);
+    if (program.reads_wire) setup_.program_sockets->on_gone(program);
   }
   clients_.erase(clients_.find(program.serial));
 }

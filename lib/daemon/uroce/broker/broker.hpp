@@ -4,6 +4,7 @@
 #include <uroce/broker/cm_proxy.hpp>
 #include <uroce/broker/daemon_peers.hpp>
 #include <uroce/broker/forwarder.hpp>
+#include <uroce/broker/program_sockets.hpp>
 #include <uroce/shm/poller.hpp>
 
 namespace uroce::broker {
@@ -17,6 +18,7 @@ struct BrokerSetup {
   std::optional<gid_t> group{};
   CongestionProfile congestion{};
   DaemonPeers* daemon_peers = nullptr;
+  ProgramSockets* program_sockets = nullptr;
 };
 
 /// The daemon's side of attached programs: it accepts them, allocates their QP numbers, and passes rings between them.

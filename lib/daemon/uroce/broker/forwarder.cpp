@@ -1,5 +1,6 @@
 #include "forwarder.hpp"
 
+#include <uroce/udp/port.hpp>
 #include <uroce/wire/icmp_error.hpp>
 #include <uroce/wire/pause.hpp>
 
@@ -40,6 +41,8 @@ bool Forwarder::forward_from(Program& program, Program::Uplink& uplink, Time now
     if (verdict == Verdict::to_group) deliver_to_group(packet_.ethernet.destination, copy, now);
     if (verdict >= Verdict::to_wire && port_.holds(packet_.ip.source))
       burst.commit(copy.size());
+    else if (verdict == Verdict::from_wire)
+      deliver_packet(copy, now);
     else if (verdict != Verdict::to_group)
       ++counters_.refused_frames;
   }
@@ -54,6 +57,7 @@ Forwarder::Verdict Forwarder::classify(const Program& program, Bytes frame) {
   const wire::Ethernet& ethernet = packet_.ethernet;
   const wire::Headers& headers = packet_.headers;
   const IpAddress& destination = packet_.ip.destination;
+  if (program.reads_wire && ethernet.source == udp::peer_mac) return Verdict::from_wire;
   if (ethernet.source != port_.mac || ethernet.vlan.id != port_.vlan.id || ethernet.payload.size() > port_.mtu ||
       headers.dest_qp <= wire::cm_qp)
     return Verdict::refuse;

@@ -42,7 +42,7 @@ class Forwarder : Pinned {
   } pauses;
 
  private:
-  enum class Verdict : std::uint8_t { refuse, unclaimed, to_wire, to_group };
+  enum class Verdict : std::uint8_t { refuse, unclaimed, from_wire, to_wire, to_group };
 
   bool forward_from(Program& program, Program::Uplink& uplink, Time now);
   Verdict classify(const Program& program, Bytes frame);

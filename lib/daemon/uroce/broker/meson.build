@@ -5,4 +5,5 @@ sources = files(
   'cm_proxy.cpp',
   'deliverer.cpp',
   'forwarder.cpp',
+  'program_sockets.cpp',
 )

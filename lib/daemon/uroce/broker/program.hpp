@@ -47,6 +47,8 @@ struct Program : Pinned {
   attach::AddressList addresses;
   /// It is in another network namespace, whose addresses are its GID table.
   bool brings_addresses = false;
+  /// It is offered sockets on the wire, and may hand back frames that it read there for other programs.
+  bool reads_wire = false;
 
   std::map<attach::ShardIndex, Uplink> uplinks;
   attach::ShardIndex last_forwarded = 0;

@@ -65,13 +65,14 @@ void check_bytes_moved(const JobOptions& options, const attach::JobCounters& job
                               counted(total.rx_packets, "frame")));
   // A frame between two of the job's processes counts in both.
   const std::uint64_t moved = std::max(total.tx_bytes, total.rx_bytes);
-  if (!has_succeeded || moved >= options.required_bytes) return;
+  const std::uint64_t required = options.required_bytes.value_or(0);
+  if (!has_succeeded || moved >= required) return;
   if (job.processes == 0)
     throw std::runtime_error(
         "no RDMA frame moved: the program never opened the device; check that it is set to use verbs");
   const std::string what = moved == 0 ? "no RDMA frame moved, although the program opened the device"
                                       : fmt::format("only {} moved over RDMA, and --require-rdma asks for {}",
-                                                    counted(moved, "byte"), format_size(*options.required_bytes));
+                                                    counted(moved, "byte"), format_size(required));
   throw std::runtime_error(what + "; the program may have fallen back to TCP or shared memory");
 }
 

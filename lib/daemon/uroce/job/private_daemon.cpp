@@ -102,16 +102,18 @@ void serve_udp(const std::filesystem::path& socket, const udp::Settings& setting
   control::ControlPlane plane(system_entropy());
   plane.add_interface(port, udp::make_router(settings, port));
   control::InlineChannel channel(plane);
+  const auto udp_socket = std::make_shared<FileDescriptor>(link_descriptor);
+  broker::ProgramSockets program_sockets(udp_socket, settings);
   broker::Broker* broker = nullptr;
-  broker::BrokerLink link(std::make_unique<udp::UdpLink>(
-      udp::UdpLink::Setup{.socket = std::make_shared<FileDescriptor>(link_descriptor),
-                          .settings = settings,
-                          .port = port,
-                          .on_note = [&](std::string_view note) { broker->tell_user(note); }}));
+  broker::BrokerLink link(std::make_unique<udp::UdpLink>(udp::UdpLink::Setup{
+      .socket = udp_socket, .settings = settings, .port = port, .on_note = [&](std::string_view note) {
+        broker->tell_user(note);
+      }}));
   engine::Engine engine({}, system_entropy(),
                         [&](std::uint16_t index, Bytes frame) { return channel.pass_frame(index, frame); });
   engine.add_link(link, {.subnets = port.subnets, .any_address = port.has_host_addresses});
-  broker = &link.open(FileDescriptor(STDIN_FILENO), {.port = port}, channel, engine);
+  broker =
+      &link.open(FileDescriptor(STDIN_FILENO), {.port = port, .program_sockets = &program_sockets}, channel, engine);
   host::Idler idler(false, &link);
   idler.set_longest_sleep(900ms);
   for (;;) {

@@ -43,7 +43,8 @@ void Engine::receive(Time now) {
 
 void Engine::expire_timers(Time now) {
   timers_.expire(now, [&](ScheduledQp& qp) {
-    qp.on_timer(now, steering_ != nullptr ? steering_->peer_read_until(qp.attributes().path, now) : never);
+    qp.on_timer(now,
+                steering_ != nullptr ? steering_->peer_read_until(qp.attributes().path, now) : std::optional(never));
     wake(qp);
   });
 }

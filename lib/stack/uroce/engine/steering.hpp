@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 
 #include <uroce/base/time.hpp>
@@ -21,8 +22,8 @@ class Steering {
   /// The links on which there is something to receive. The engine reads no other, unless it has work for it.
   virtual std::span<const std::uint16_t> links_to_read() = 0;
   /// The time before which all frames on this path have been read, and any answers to them have been received. For a
-  /// peer that is gone, it is `now`.
-  virtual Time peer_read_until(const Path& path, Time now) = 0;
+  /// peer that is gone, it is `now`. Nothing if there is no telling.
+  virtual std::optional<Time> peer_read_until(const Path& path, Time now) = 0;
 
   /// An RC or UC QP uses `path` and its link from now on.
   virtual void on_connected(std::uint32_t qp, const Path& path, std::uint32_t peer_qp) = 0;

@@ -143,7 +143,7 @@ void Qp::receive_run(wire::FrameRun& run, wire::Packet& packet, Time now) {
   }
 }
 
-void Qp::on_timer(Time now, Time peer_read_until) {
+void Qp::on_timer(Time now, std::optional<Time> peer_read_until) {
   if (!is_reliable(type()) || !may_send()) return;
   requester_.on_timer(now, peer_read_until);
   enter_error_if_failed();

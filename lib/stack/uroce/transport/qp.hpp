@@ -58,7 +58,7 @@ class Qp : Pinned {
   /// For the frames after the one that `receive` has just been given as `packet`. It takes those that it can.
   void receive_run(wire::FrameRun& run, wire::Packet& packet, Time now);
   void on_probe(const wire::Packet& packet) { responder_.on_probe(packet); }
-  void on_timer(Time now, Time peer_read_until = never);
+  void on_timer(Time now, std::optional<Time> peer_read_until = never);
   void finish_flush(std::uint64_t serial, bool durable) { responder_.finish_flush(serial, durable); }
 
   Demand demand(Time now) const;

@@ -38,8 +38,8 @@ class Requester : Pinned {
   bool looks_for_losses() const { return looks_for_losses_; }
   [[gnu::noinline]] void repair(FrameBurst& burst, std::size_t spare, Time now);
   [[gnu::noinline, gnu::flatten]] void on_response(const wire::Packet& packet, Time now);
-  /// See `RetryTimer::waits_for_peer`.
-  void on_timer(Time now, Time peer_read_until);
+  /// See `RetryTimer::judge_timeout`.
+  void on_timer(Time now, std::optional<Time> peer_read_until);
 
   Time deadline() const { return std::min(timer_.deadline(), rnr_until_); }
   Sequence first_unsent() const { return first_unsent_; }

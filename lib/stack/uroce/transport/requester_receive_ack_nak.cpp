@@ -144,16 +144,19 @@ void Requester::on_credits(std::uint8_t code) {
   if (credits_limited_) credit_limit_ = queue_.receives_completed() + wire::credits_of(code);
 }
 
-void Requester::on_timer(Time now, Time peer_read_until) {
+void Requester::on_timer(Time now, std::optional<Time> peer_read_until) {
   if (now >= rnr_until_) rnr_until_ = never;
-  if (timer_.timed_out(now) && !timer_.waits_for_peer(qp_.attributes, peer_read_until, now)) {
+  using Verdict = RetryTimer::Verdict;
+  const Verdict verdict =
+      timer_.timed_out(now) ? timer_.judge_timeout(qp_.attributes, peer_read_until, now) : Verdict::wait;
+  if (verdict == Verdict::timed_out) {
     ++qp_.environment.counters.local_ack_timeout_err;
     ++qp_.counters.timeouts;
     retry(now);
   } else if (now >= timer_.deadline() && selective_) {
     timer_.on_adaptive_retransmit();
     selective_->probe_due = looks_for_losses_ = true;
-  } else if (now >= timer_.deadline()) {
+  } else if (now >= timer_.deadline() || verdict == Verdict::resend_and_wait) {
     ++qp_.environment.counters.roce_adp_retrans;
     timer_.on_adaptive_retransmit();
     rewind();

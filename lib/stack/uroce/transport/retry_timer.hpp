@@ -20,21 +20,25 @@ class RetryTimer {
   void on_request(const QpAttributes& attributes, Time now) {
     if (waiting_since_ != never || attributes.timeout == 0) return;
     waiting_since_ = now;
-    timeout_at_ = std::min(timeout_at_, now + wire::timeout_of(attributes.timeout));
+    if (timeout_at_ == never) timeout_at_ = now + wire::timeout_of(attributes.timeout);
     if (attributes.recovery == Recovery::selective)
       adaptive_at_ = now + std::max(shortest_wait_to_probe, 3 * longest_rtt_) * (1 << backoff_);
     else if (attributes.adaptive_retransmit && now < lossy_until_)
       adaptive_at_ = now + std::max(shortest_wait, 3 * longest_rtt_) * (1 << backoff_);
   }
 
+  enum class Verdict : std::uint8_t { timed_out, wait, resend_and_wait };
+
   /// Call it when the timeout has passed. A peer that is a process may only be waiting for a CPU, which a NIC never
-  /// does. So until it has read what was sent before `peer_read_until`, the timeout is put off, up to `patience`.
-  bool waits_for_peer(const QpAttributes& attributes, Time peer_read_until, Time now) {
-    if (timeout_at_ != put_off_to_) started_at_ = timeout_at_ - wire::timeout_of(attributes.timeout);
+  /// does. So unless it has read all that was sent before the timer started, the timeout is put off, up to `patience`.
+  /// If nothing tells how far it has read, the packets may also be lost, and are sent again once.
+  Verdict judge_timeout(const QpAttributes& attributes, std::optional<Time> peer_read_until, Time now) {
+    const bool is_first = timeout_at_ != put_off_to_;
+    if (is_first) started_at_ = timeout_at_ - wire::timeout_of(attributes.timeout);
     const Duration waited = now - started_at_;
-    if (peer_read_until >= started_at_ || waited >= patience) return false;
+    if (peer_read_until >= started_at_ || waited >= patience) return Verdict::timed_out;
     timeout_at_ = put_off_to_ = std::min(now + std::max(shortest_wait, waited / 8), started_at_ + patience);
-    return true;
+    return is_first && !peer_read_until ? Verdict::resend_and_wait : Verdict::wait;
   }
 
   void on_progress(Time now) {
