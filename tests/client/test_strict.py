@@ -7,7 +7,13 @@ import pytest
 
 HERE = Path(__file__).parent
 STRICT = ["--strict"]
-full = pytest.mark.skipif(not os.environ.get("UROCE_FULL_TESTS"), reason="it is slow; set UROCE_FULL_TESTS=1")
+SLOW_TOOLS = "send_lat", "read_bw", "atomic_bw", "write_bw -b -q 4 -s 4096", "send_bw -b -R -s 4096", "send_bw -c XRC"
+FULL = os.environ.get("UROCE_FULL_TESTS") == "1"
+
+
+def full(test):
+    """Left out of the quick run, and not skipped, because a skip means that something is missing."""
+    return test if FULL else None
 
 
 @pytest.fixture(scope="module")
@@ -48,8 +54,7 @@ def test_finds_nothing_in_a_correct_program(jobs, built):
         *(f"ibv_{kind}_pingpong -g 0 -n 100 -s 1024 -c" for kind in ("rc", "uc", "ud", "srq")),
         "ibv_rc_pingpong -g 0 -n 100 -e",
         "ib_write_lat -F -n 100")),
-    *(pytest.param(f"ib_{tool} -F -n 100", f"ib_{tool} -F -n 100 127.0.0.1", marks=full) for tool in (
-        "send_lat", "read_bw", "atomic_bw", "write_bw -b -q 4 -s 4096", "send_bw -b -R -s 4096", "send_bw -c XRC")),
+    *((f"ib_{tool} -F -n 100", f"ib_{tool} -F -n 100 127.0.0.1") for tool in SLOW_TOOLS if FULL),
     ("rping -s -C 50", "rping -c -a 127.0.0.1 -C 50 -V"),
     ("udaddy", "udaddy -s 192.0.2.1"),
     ("rdma_server", "rdma_client -s 127.0.0.1"),

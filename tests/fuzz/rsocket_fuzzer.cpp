@@ -8,6 +8,7 @@ namespace uroce::fuzz {
 namespace {
 
 using namespace verbs::rsockets;
+using verbs::rsockets::Stream;
 
 void check_datagram(Bytes datagram) {
   std::array<std::uint8_t, DatagramHeader::max_bytes> again{};
