@@ -52,10 +52,11 @@ void check_parsing(Bytes frame) {
 void check_udp_payload(Bytes datagram) {
   const IpAddress address = IpAddress::parse(datagram.size() % 8 < 4 ? "192.0.2.1" : "2001:db8::1");
   std::vector<std::uint8_t> frame(max_frame_bytes);
-  const std::size_t size = udp::rebuild_frame(frame.data(), {}, {address, address}, 0xC000, datagram);
-  require(size <= frame.size(), "a datagram's frame fits its buffer");
+  const Frame rebuilt = udp::rebuild_frame(frame.data(), {}, {address, address}, 0xC000, datagram, datagram.size());
+  udp::recover_id(rebuilt);
+  require(rebuilt.size <= frame.size(), "a datagram's frame fits its buffer");
   require(!address.is_v4() || wire::ipv4_checksum_ok(&frame[wire::ethernet_bytes]), "its IP checksum is right");
-  check_parsing(Bytes(frame).first(size));
+  check_parsing(rebuilt.bytes());
 }
 
 void check_dissecting(Bytes frame, std::size_t captured) {

@@ -42,8 +42,10 @@ Buffer through_socket(Bytes frame) {
   const Bytes datagram(&packet.covered[wire::bth_offset(packet.encapsulation)],
                        packet.ip.payload_length - wire::udp_bytes);
   Buffer rebuilt(max_frame_bytes);
-  rebuilt.resize(
-      rebuild_frame(rebuilt.data(), packet.ethernet.destination, packet.ip, packet.udp_source_port, datagram));
+  const Frame whole =
+      rebuild_frame(rebuilt.data(), packet.ethernet.destination, packet.ip, packet.udp_source_port, datagram, 3);
+  recover_id(whole);
+  rebuilt.resize(whole.size);
   return rebuilt;
 }
 
@@ -56,7 +58,7 @@ TEST(IcrcPatch, EqualsComputingTheIcrcAgain) {
   test::Random random(1);
   for (std::size_t size = 0; size <= wire::max_path_mtu; size += random.between(1, 16)) {
     const Buffer before = sent_as(send_with(size), 0, 0);
-    const auto id = static_cast<std::uint16_t>(random.any());
+    const auto id = static_cast<std::uint16_t>(random.any() >> random.pick({16, 26}));
     const auto port = static_cast<std::uint16_t>(random.any());
     const std::size_t covered = parsed(before).covered.size();
     const std::uint32_t for_id = icrc_change_for(id, covered - 4);
@@ -99,7 +101,9 @@ TEST(RebuiltFrames, OfAnySizeFitTheirBufferAndAreDroppedAsTruncated) {
   for (const std::size_t size : {1, 15, 9000, 65507}) {
     Buffer frame(max_frame_bytes);
     const Path path = test::ipv4_path();
-    frame.resize(rebuild_frame(frame.data(), {}, {path.source, path.destination}, 1, Buffer(size)));
+    const Frame whole = rebuild_frame(frame.data(), {}, {path.source, path.destination}, 1, Buffer(size), 0);
+    recover_id(whole);
+    frame.resize(whole.size);
     wire::Packet packet;
     EXPECT_EQ(wire::parse_frame(frame, packet).reason, Drop::truncated);
     EXPECT_LE(frame.size(), max_frame_bytes);

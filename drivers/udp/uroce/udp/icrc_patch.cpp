@@ -39,11 +39,12 @@ constexpr auto inverse_powers = powers_by(over_x);
 }  // namespace
 
 std::uint32_t icrc_change_for(std::uint16_t change, std::size_t distance) {
-  return change == 0 ? 0 : multiply(__builtin_bswap16(change), 16, powers[distance / 4]);
+  const std::uint32_t power = powers[distance / 4];
+  return change <= 0xFF ? multiply(change, 8, power) : multiply(__builtin_bswap16(change), 16, power);
 }
 
 std::optional<std::uint16_t> field_change_for(std::uint32_t icrc_change, std::size_t distance) {
-  const std::uint32_t change = icrc_change == 0 ? 0 : multiply(icrc_change, 32, inverse_powers[distance / 4]);
+  const std::uint32_t change = multiply(icrc_change, 32, inverse_powers[distance / 4]);
   if ((change & 0xFFFF) != 0) return std::nullopt;
   return __builtin_bswap16(change >> 16);
 }

@@ -10,24 +10,33 @@
 namespace uroce::udp {
 namespace {
 
-/// `packet` has the ID 0. Each bit of the ID that is taken from the ICRC is lost to its check, so a peer that sends
-/// from a socket too may have only the IDs that Linux gives there.
-void recover_id(MutableBytes packet, std::uint16_t source_port) {
-  if (packet.size() % 4 != 0 || packet.size() < wire::ipv4_bytes + wire::udp_bytes + wire::bth_bytes + wire::icrc_bytes)
-    return;
-  const Bytes covered = packet.first(packet.size() - wire::icrc_bytes);
-  const std::uint32_t change =
-      wire::compute_icrc(covered, wire::Encapsulation::ipv4) ^ wire::load_icrc(&*covered.end());
-  const std::uint16_t id = field_change_for(change, covered.size() - 4).value_or(0);
-  if (id == 0 || (is_port_of_socket(source_port) && id >= max_segments)) return;
-  store_be16(&packet[4], id);
-  store_be16(&packet[10], wire::finish_checksum(static_cast<std::uint16_t>(~load_be16(&packet[10])) + id));
+/// The checksum is updated, and not computed again.
+void change_id(std::uint8_t* header, std::uint16_t id) {
+  const auto inverse = [&](std::size_t at) { return static_cast<std::uint16_t>(~load_be16(header + at)); };
+  store_be16(header + 10, wire::finish_checksum(inverse(10) + inverse(4) + id));
+  store_be16(header + 4, id);
 }
 
 }  // namespace
 
-std::uint32_t rebuild_frame(std::uint8_t* buffer, const MacAddress& port, wire::IpHeader ip, std::uint16_t source_port,
-                            Bytes payload) {
+/// Each bit of the ID that is taken from the ICRC is lost to its check, so a peer that sends from a socket too may have
+/// only the IDs that Linux gives there.
+void recover_id(const Frame& frame) {
+  std::uint8_t* const header = frame.data + wire::ethernet_bytes;
+  const std::size_t size = load_be16(header + 2);
+  if (load_be16(header - 2) != wire::ether_type::ipv4 || size % 4 != 0 || size > frame.size - wire::ethernet_bytes ||
+      size < wire::ipv4_bytes + wire::udp_bytes + wire::bth_bytes + wire::icrc_bytes)
+    return;
+  const Bytes covered(header, size - wire::icrc_bytes);
+  const std::uint32_t change =
+      wire::compute_icrc(covered, wire::Encapsulation::ipv4) ^ wire::load_icrc(header + covered.size());
+  if (change == 0) return;
+  const std::uint16_t id = load_be16(header + 4) ^ field_change_for(change, covered.size() - 4).value_or(0);
+  if (id < max_segments || !is_port_of_socket(load_be16(header + wire::ipv4_bytes))) change_id(header, id);
+}
+
+Frame rebuild_frame(std::uint8_t* buffer, const MacAddress& port, wire::IpHeader ip, std::uint16_t source_port,
+                    Bytes payload, std::uint16_t guessed_id) {
   const bool is_v4 = ip.source.is_v4();
   ip.protocol = wire::ip_protocol::udp;
   ip.payload_length = wire::udp_bytes + payload.size();
@@ -46,8 +55,8 @@ std::uint32_t rebuild_frame(std::uint8_t* buffer, const MacAddress& port, wire::
   const std::size_t kept = std::min<std::size_t>(payload.size(), buffer + max_frame_bytes - transport);
   std::memset(transport, 0, wire::min_frame_bytes);
   std::memcpy(transport, payload.data(), kept);
-  if (is_v4) recover_id({network, transport + kept}, source_port);
-  return std::max<std::size_t>(transport + kept - buffer, wire::min_frame_bytes);
+  if (is_v4) change_id(network, guessed_id);
+  return {buffer, std::max<std::uint32_t>(transport + kept - buffer, wire::min_frame_bytes)};
 }
 
 Receiver::Receiver(int socket, const MacAddress& mac, AllowList& allowed, OnStranger on_stranger)
@@ -73,6 +82,7 @@ void Receiver::open_datagram(Time now) {
   msghdr& message = messages_[next_].msg_hdr;
   rest_ = Bytes(slot.bytes).first(messages_[next_].msg_len);
   segment_bytes_ = rest_.size();
+  segment_ = 0;
   source_port_ = slot.from.port();
   ip_ = {.source = slot.from.address()};
   for (cmsghdr* header = CMSG_FIRSTHDR(&message); header != nullptr; header = CMSG_NXTHDR(&message, header)) {
@@ -104,8 +114,10 @@ std::span<const Frame> Receiver::receive(Time now) {
     const Bytes segment = rest_.first(std::min(segment_bytes_, rest_.size()));
     rest_ = rest_.subspan(segment.size());
     Frame& frame = frames[count++];
-    frame.size = rebuild_frame(frame.data, mac_, ip_, source_port_, segment);
+    frame = rebuild_frame(frame.data, mac_, ip_, source_port_, segment, segment_++ % max_segments);
   }
+  // Only now, because the CRC would have to wait for bytes that were stored a moment ago.
+  std::ranges::for_each(frames.first(count), recover_id);
   return frames.first(count);
 }
 

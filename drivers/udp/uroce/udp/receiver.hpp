@@ -9,11 +9,12 @@
 namespace uroce::udp {
 
 /// Writes the frame that `payload` came in, of which a socket shows only `ip` and the source port. The buffer must hold
-/// `max_frame_bytes`. Returns the frame's size.
-///
-/// The IPv4 ID is the one with which the ICRC is right. A frame that has no such ID gets 0, and so fails its check.
-std::uint32_t rebuild_frame(std::uint8_t* buffer, const MacAddress& port, wire::IpHeader ip, std::uint16_t source_port,
-                            Bytes payload);
+/// `max_frame_bytes`. An IPv4 frame gets `guessed_id`.
+Frame rebuild_frame(std::uint8_t* buffer, const MacAddress& port, wire::IpHeader ip, std::uint16_t source_port,
+                    Bytes payload, std::uint16_t guessed_id);
+/// Gives a rebuilt IPv4 frame the ID with which its ICRC is right. A frame that has no such ID keeps the guess, and so
+/// fails its check.
+void recover_id(const Frame& frame);
 
 /// Reads datagrams, each of which may hold many frames (GRO), and turns them into frames again.
 class Receiver : Pinned {
@@ -61,6 +62,7 @@ class Receiver : Pinned {
   wire::IpHeader ip_;
   std::uint16_t source_port_ = 0;
   std::size_t segment_bytes_ = 0;
+  std::uint16_t segment_ = 0;
   Bytes rest_;
   StagingBuffers frames_;
   bool has_failed_ = false;
