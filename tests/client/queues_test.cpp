@@ -129,7 +129,18 @@ TEST_F(Queues, ArmingForSolicitedCompletionsIgnoresOthersThatWait) {
   EXPECT_FALSE(arming_notifies(1));
   send_one(qp, IBV_SEND_SOLICITED);
   EXPECT_TRUE(takes_event());
+  send_one(qp, IBV_SEND_SOLICITED);
   EXPECT_TRUE(arming_notifies(1));
+}
+
+TEST_F(Queues, ArmingDoesNotNotifyOfACompletionTwice) {
+  ibv_qp* qp = receiving_qp();
+  fill_with_receives(qp);
+  send_one(qp);
+  EXPECT_TRUE(arming_notifies(0));
+  EXPECT_FALSE(arming_notifies(0));
+  send_one(qp);
+  EXPECT_TRUE(takes_event());
 }
 
 }  // namespace

@@ -43,7 +43,7 @@ def test_perftest(jobs, operation, measure, cm):
 
 
 @pytest.mark.parametrize("command", [
-    "ib_send_bw -c UD -e", "ib_write_bw -c UC", "ib_write_bw -b -q 4", "ib_send_bw --use-srq",
+    "ib_send_bw -c UD -e", "ib_send_lat -e", "ib_write_bw -c UC", "ib_write_bw -b -q 4", "ib_send_bw --use-srq",
     "ib_write_bw -c XRC", "ib_send_bw -c XRC", "ib_read_lat -c XRC", "ib_write_bw --odp"])
 def test_perftest_variants(jobs, command):
     server, _ = jobs.pair(f"{command} {PERFTEST}", f"{command} {PERFTEST} 192.0.2.1")

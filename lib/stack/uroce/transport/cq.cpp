@@ -14,6 +14,7 @@ Cq::Cq(Environment& environment, std::uint32_t id, std::uint32_t depth)
 void Cq::resize(std::uint32_t depth) {
   Ring<Completion> resized(
       check_range("the CQ's new depth", depth, std::max<std::size_t>(1, entries_.size()), limits::max_cq_depth));
+  notified_end_ -= std::min(notified_end_, entries_.begin_index());
   std::vector<Time> timestamps(timestamps_.empty() ? 0 : resized.slot_count());
   for (; !entries_.empty(); entries_.pop()) {
     if (!timestamps.empty()) timestamps[resized.size()] = oldest_timestamp();
@@ -29,7 +30,8 @@ void Cq::record_timestamps() {
 }
 
 void Cq::notify_of_unpolled() {
-  for (std::uint64_t index = entries_.begin_index(); index < entries_.end_index() && is_armed(); ++index)
+  for (std::uint64_t index = std::max(entries_.begin_index(), notified_end_);
+       index < entries_.end_index() && is_armed(); ++index)
     notify_if_armed_for(entries_[index]);
 }
 
@@ -62,6 +64,7 @@ void Cq::notify_if_armed_for(const Completion& completion) {
   const std::uint8_t needed = completion.solicited || !completion.ok() ? armed_for_solicited : armed_for_any;
   if ((extras_ & needed) != needed) return;
   extras_ &= timestamped;
+  notified_end_ = entries_.end_index();
   if (environment_->notified_cqs.size() == Environment::max_events) {
     environment_->notified_cqs.pop_front();
     ++environment_->counters.events_lost;

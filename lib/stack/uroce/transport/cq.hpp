@@ -45,7 +45,8 @@ class Cq : Pinned {
   /// Asks for one notification: of the next completion, or of the next solicited or failed one.
   void arm(bool solicited_only) { extras_ |= solicited_only ? armed_for_solicited : armed_for_any; }
   void record_timestamps();
-  /// Notifies at once if it is armed for a completion that it already holds.
+  /// Notifies at once if it is armed for a completion that it holds, and that came after the last notification. That is
+  /// a ConnectX's rule. Programs that arm again before they poll, as perftest does, would otherwise wake twice for one.
   void notify_of_unpolled();
   /// Throws std::invalid_argument if the completions held would not fit.
   void resize(std::uint32_t depth);
@@ -69,6 +70,8 @@ class Cq : Pinned {
   bool overrun_ = false;
   std::uint32_t id_;
   Environment* environment_;
+  /// Where `entries_` ended at the last notification.
+  std::uint64_t notified_end_ = 0;
   /// One for each slot of `entries_`, or none.
   std::vector<Time> timestamps_;
 };
