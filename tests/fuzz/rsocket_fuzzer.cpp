@@ -24,6 +24,13 @@ void check_datagram(Bytes datagram) {
   }
 }
 
+/// False if the stream refuses it.
+bool deliver_message(Stream& stream, Choices& choices, std::uint8_t size) {
+  const std::uint32_t type = choices.below(8) << 29;
+  const std::uint32_t length = choices.flag() ? choices.near(16) : size;
+  return stream.on_message(type | (choices.rarely() ? length : size), length);
+}
+
 void check_stream(Choices choices) {
   constexpr StreamSizes sizes{256, 256, 16, 16, 2};
   std::deque<std::uint32_t> posted;
@@ -47,11 +54,7 @@ void check_stream(Choices choices) {
     const std::array<iovec, 3> pieces{{{data.data(), size}, {nullptr, 0}, {&data[300], size}}};
     IoCursor cursor(pieces);
     const std::uint32_t action = choices.below(8);
-    if (action == 0) {
-      const std::uint32_t type = choices.below(8) << 29;
-      const std::uint32_t length = choices.flag() ? choices.near(16) : size;
-      if (!stream.on_message(type | (choices.rarely() ? length : size), length)) return;
-    }
+    if (action == 0 && !deliver_message(stream, choices, size)) return;
     if (action == 1) stream.exposed()[sizes.receive_bytes + choices.below(80)] = size;
     if (action == 2) stream.send(cursor);
     if (action == 3) stream.receive(cursor, choices.rarely());

@@ -119,9 +119,10 @@ void Uplink::on_unreachable(const IpAddress& host, Time now) {
 }
 
 bool Uplink::is_unreachable(const IpAddress& host, Time now) {
-  if (udp_ && std::exchange(errors_read_at_, now) != now) {
+  // Each timer of a QP asks, the pacer's too.
+  if (udp_ && now >= errors_read_at_ + std::chrono::microseconds(100)) {
     const NoCancellation uninterrupted;
-    now_ = now;
+    now_ = errors_read_at_ = now;
     udp_->read_errors();
   }
   const auto found = unreachable_until_.find(host);
