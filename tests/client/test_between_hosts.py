@@ -64,31 +64,48 @@ def test_programs_reach_each_other(ends, server, client, frames):
     assert served.counters["out_of_sequence"] == called.counters["implied_nak_seq_err"] == 0
 
 
-def test_frames_that_a_nic_has_joined_reach_each_its_own_program(hosts, ends):
-    def datagram_for(qp, text):
-        transport = struct.pack(">BBHII II", 0x64, 0, 0xFFFF, qp, 0, 7, 0x11) + text
-        length = 8 + len(transport) + 4
-        addresses = b"".join(socket.inet_pton(socket.AF_INET6, f"2001:db8::{host}") for host in (2, 1))
-        masked = (struct.pack(">IHBB", 0x6FFFFFFF, length, 17, 0xFF) + addresses
-                  + struct.pack(">HHHH", 50000, 4791, length, 0xFFFF) + transport[:4] + b"\xff" + transport[5:])
-        return transport + struct.pack("<I", zlib.crc32(b"\xff" * 8 + masked))
+def datagram_for(qp, text):
+    """A UD SEND through `peers_socket`."""
+    transport = struct.pack(">BBHII II", 0x64, 0, 0xFFFF, qp, 0, 7, 0x11) + text
+    length = 8 + len(transport) + 4
+    addresses = b"".join(socket.inet_pton(socket.AF_INET6, f"2001:db8::{host}") for host in (2, 1))
+    masked = (struct.pack(">IHBB", 0x6FFFFFFF, length, 17, 0xFF) + addresses
+              + struct.pack(">HHHH", 50000, 4791, length, 0xFFFF) + transport[:4] + b"\xff" + transport[5:])
+    return transport + struct.pack("<I", zlib.crc32(b"\xff" * 8 + masked))
 
+
+def peers_socket(host):
+    made = host.socket(socket.AF_INET6, socket.SOCK_DGRAM)
+    made.bind(("::", 50000))
+    made.connect(("2001:db8::1", 4791))
+    return made
+
+
+def test_frames_that_a_nic_has_joined_reach_each_its_own_program(hosts, ends):
     program = ["/usr/bin/python3", "-c", RECEIVE_A_DATAGRAM]
-    with (ends[0].start(program, UDP) as first, ends[0].start(program, UDP) as second,
-          hosts[1].socket(socket.AF_INET6, socket.SOCK_DGRAM) as sender):
+    with ends[0].start(program, UDP) as first, ends[0].start(program, UDP) as second, peers_socket(hosts[1]) as sender:
         frames = [datagram_for(int(job.stdout.readline()), text) for job, text in ((first, b"one!"), (second, b"two!"))]
         wait_until(lambda: sockets_of(hosts[0]).count(":4791") == 3, "a socket for each program, beside the daemon's")
-        sender.bind(("::", 50000))
         sender.setsockopt(socket.IPPROTO_UDP, 103, len(frames[0]))  # UDP_SEGMENT
-        sender.sendto(b"".join(frames), ("2001:db8::1", 4791))
+        sender.send(b"".join(frames))
         assert [ends[0].finish(job).stdout for job in (first, second)] == ["one!\n", "two!\n"]
 
 
-def test_a_multicast_group_spans_the_hosts(ends):
+def test_a_multicast_group_spans_the_hosts(hosts, ends):
     mckey = "mckey -m 239.1.2.3 -C 20 -b"
-    with ends[0].start(f"{mckey} {SERVER}", UDP) as receiving:
+    with ends[0].start("sleep 60", UDP), ends[0].start(f"{mckey} {SERVER}", UDP) as receiving:
+        wait_until(lambda: "239.1.2.3" in hosts[0].ip("maddress show wire"), "the host to join")
         ends[1].run(f"{mckey} 192.0.2.2 -s", UDP)
         assert ends[0].finish(receiving).counters["rx_packets"] == 20
+        wait_until(lambda: "239.1.2.3" not in hosts[0].ip("maddress show wire"), "the daemon to leave the group")
+
+
+def test_a_program_that_has_no_descriptor_left_still_receives(hosts, ends):
+    use_all = "resource.setrlimit(resource.RLIMIT_NOFILE, (12, 12))\nprint(pair"
+    program = "import resource" + RECEIVE_A_DATAGRAM.replace("print(pair", use_all)
+    with ends[0].start(["/usr/bin/python3", "-c", program], UDP) as job, peers_socket(hosts[1]) as sender:
+        sender.send(datagram_for(int(job.stdout.readline()), b"one!"))
+        assert ends[0].finish(job).stdout == "one!\n"
 
 
 def test_mpirun_spans_the_hosts(build, hosts, ends, link_folder):

@@ -141,13 +141,24 @@ int interface_index_of(const IpAddress& address) {
   return 0;
 }
 
+AllowList::AllowList(const Settings& settings)
+    : interface_(settings.interface), subnets_(settings.allow), next_look_(subnets_.empty() ? Time::min() : never) {
+  if (subnets_.empty()) read_hosts_subnets();
+}
+
+/// Asking takes a descriptor, and a process that has none to spare keeps the subnets that it knows.
+void AllowList::read_hosts_subnets() {
+  const std::vector<HostAddress> all = host_addresses(interface_);
+  if (!all.empty()) subnets_.clear();
+  for (const HostAddress& own : all) subnets_.push_back(own.subnet);
+}
+
 bool AllowList::allows(const IpAddress& address, Time now) {
   const auto holds_it = [&](const Subnet& subnet) { return subnet.contains(address); };
   if (std::ranges::any_of(subnets_, holds_it)) return true;
   if (now < next_look_) return false;
   next_look_ = now + std::chrono::seconds(1);
-  subnets_.clear();
-  for (const HostAddress& own : host_addresses(interface_)) subnets_.push_back(own.subnet);
+  read_hosts_subnets();
   return std::ranges::any_of(subnets_, holds_it);
 }
 

@@ -33,12 +33,13 @@ int interface_index_of(const IpAddress& address);
 /// Says whether frames may come from an address, or go to it.
 class AllowList {
  public:
-  explicit AllowList(const Settings& settings)
-      : interface_(settings.interface), subnets_(settings.allow), next_look_(subnets_.empty() ? Time::min() : never) {}
+  explicit AllowList(const Settings& settings);
 
   bool allows(const IpAddress& address, Time now);
 
  private:
+  void read_hosts_subnets();
+
   std::string interface_;
   std::vector<Subnet> subnets_;
   /// The host's own subnets are read again at most once a second, when a peer is on none of them.

@@ -103,14 +103,14 @@ SourceSocket open_source_socket(const std::string& interface) {
   throw_errno("cannot find a UDP port to send from");
 }
 
-std::size_t largest_receive_buffer() {
-  const FileDescriptor probe = new_socket(AF_INET);
-  set_option(probe, SOL_SOCKET, SO_RCVBUF, wanted_receive_buffer);
+std::size_t receive_buffer_of(const FileDescriptor& socket) {
   int doubled = 0;  // Linux adds as much again for its own records
   socklen_t size = sizeof doubled;
-  getsockopt(probe.get(), SOL_SOCKET, SO_RCVBUF, &doubled, &size);
+  getsockopt(socket.get(), SOL_SOCKET, SO_RCVBUF, &doubled, &size);
   return doubled / 2;
 }
+
+std::size_t largest_receive_buffer() { return receive_buffer_of(new_link_socket(true, "")); }
 
 std::optional<IpAddress> source_for(const IpAddress& destination, const std::string& interface) {
   SocketAddress address(destination, wire::roce_udp_port);

@@ -49,6 +49,7 @@ constexpr bool is_port_of_socket(std::uint16_t port) {
   return port == wire::roce_udp_port || (port >= first_source_port && port < first_source_port + source_port_count);
 }
 
+std::size_t receive_buffer_of(const FileDescriptor& socket);
 /// How much the kernel lets this process ask for as a socket's receive buffer.
 std::size_t largest_receive_buffer();
 /// A receive buffer of this size takes a whole default window.

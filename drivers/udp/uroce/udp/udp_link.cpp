@@ -17,7 +17,7 @@ constexpr int stranger = -1;
 UdpLink::UdpLink(Setup setup)
     : setup_(std::move(setup)),
       socket_(setup_.socket->get()),
-      window_bytes_(largest_receive_buffer() / setup_.lcores),
+      window_bytes_(receive_buffer_of(*setup_.socket) / setup_.lcores),
       allowed_(setup_.settings),
       sources_(socket_, setup_.settings.interface, setup_.process_of),
       sender_(sources_, allowed_, [this](const IpAddress& destination, int error) { on_error(destination, error); }),
@@ -101,13 +101,23 @@ void UdpLink::accept_multicast(const MulticastGroup& group) {
   const bool is_v4 = group.address.is_v4();
   const auto own = std::ranges::find(setup_.port.subnets, is_v4, [](auto& subnet) { return subnet.address.is_v4(); });
   if (!group.address.is_multicast() || own == setup_.port.subnets.end()) return;
-  group_req request{static_cast<std::uint32_t>(interface_index_of(own->address)), {}};
+  auto& [request, users] = groups_[group.address];
+  if (users++ != 0) return;
+  request.gr_interface = interface_index_of(own->address);
   store(reinterpret_cast<std::uint8_t*>(&request.gr_group), SocketAddress(group.address, 0));
   if (!is_v4) setsockopt(socket_, IPPROTO_IPV6, IPV6_MULTICAST_IF, &request.gr_interface, sizeof request.gr_interface);
   if (setsockopt(socket_, is_v4 ? IPPROTO_IP : IPPROTO_IPV6, MCAST_JOIN_GROUP, &request, sizeof request) != 0 &&
       errno != EADDRINUSE && is_news(errno))
     setup_.on_note(fmt::format("cannot join {}, so only this host reaches it; raise net.ipv4.igmp_max_memberships",
                                group.address.to_string()));
+}
+
+void UdpLink::leave_multicast(const MulticastGroup& group) {
+  const auto found = groups_.find(group.address);
+  if (found == groups_.end() || --found->second.users != 0) return;
+  setsockopt(socket_, group.address.is_v4() ? IPPROTO_IP : IPPROTO_IPV6, MCAST_LEAVE_GROUP, &found->second.request,
+             sizeof(group_req));
+  groups_.erase(found);
 }
 
 }  // namespace uroce::udp

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <set>
 
 #include <uroce/udp/receiver.hpp>
@@ -38,6 +39,7 @@ class UdpLink final : public Link {
   std::uint64_t window_bytes() const override { return window_bytes_; }
   LinkLosses losses() const override;
   void accept_multicast(const MulticastGroup& group) override;
+  void leave_multicast(const MulticastGroup& group) override;
   void observe_unreachable(const OnUnreachable& observer) override { on_unreachable_ = observer; }
   /// Reads the ICMP errors that have answered our datagrams.
   void read_errors();
@@ -59,6 +61,11 @@ class UdpLink final : public Link {
   StagingBuffers buffers_;
   Time retry_at_ = never;
   bool may_have_errors_ = false;
+  struct Membership {
+    group_req request{};
+    std::size_t users = 0;
+  };
+  std::map<IpAddress, Membership> groups_;
   std::set<int> reported_;
   OnUnreachable on_unreachable_ = [](const IpAddress&) {};
 };

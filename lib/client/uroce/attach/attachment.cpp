@@ -184,10 +184,12 @@ void Attachment::on_message(const attach::Message& message, shm::MessageSocket::
   if (const auto* changed = std::get_if<AddressesChanged>(&message)) change_addresses(changed->addresses);
   if (const auto* gone = std::get_if<ProgramGone>(&message))
     for_each_shard([&](Shard& each) { each.links().on_gone(gone->block, clock()); });
-  // A program that is short of descriptors does without.
-  if (const auto* offer = std::get_if<SocketOffer>(&message);
-      offer != nullptr && received.udp_socket && keep_spare_descriptors())
-    owner_of(offer->shard).links().on_socket(*offer, std::move(received.udp_socket));
+  if (const auto* offer = std::get_if<SocketOffer>(&message); offer != nullptr && received.udp_socket) {
+    PeerLinks& links = owner_of(offer->shard).links();
+    links.uplink().open_socket(*offer, std::move(received.udp_socket));
+    // A program that is short of descriptors does without.
+    keep_spare_descriptors() ? links.take_socket() : links.uplink().close_socket();
+  }
   if (const auto* note = std::get_if<Note>(&message))
     print_note({note->text.begin(), std::ranges::find(note->text, '\0')});
   if (const auto* host = std::get_if<HostUnreachable>(&message))

@@ -104,7 +104,9 @@ std::optional<Time> PeerLinks::peer_read_until(const Path& path, Time now) {
 void PeerLinks::on_connected(std::uint32_t qp, const Path& path, std::uint32_t peer_qp) {
   const Connection& connection = connections_[qp] = {path.link, {path.destination, peer_qp}};
   ++peers_[path.link]->connected_qps;
-  if (path.link == 0) shared_.daemon.send(Claim{qp, connection.peer});
+  if (path.link != 0) return;
+  shared_.daemon.send(Claim{qp, connection.peer});
+  uplink_->forget_errors_from(path.destination, std::chrono::steady_clock::now().time_since_epoch());
 }
 
 void PeerLinks::on_disconnected(std::uint32_t qp) {
@@ -142,8 +144,7 @@ std::uint16_t PeerLinks::on_uplink_ring(shm::RingFiles ring) {
   return 0;
 }
 
-void PeerLinks::on_socket(const SocketOffer& offer, FileDescriptor socket) {
-  uplink_->open_socket(offer, std::move(socket));
+void PeerLinks::take_socket() {
   if (wish_ != shm::Wake::for_none) uplink_->watch_socket(shard_ * tags_per_shard + socket_link);
   shared_.daemon.send(SocketTaken{shard_});
 }

@@ -40,7 +40,8 @@ class PeerLinks final : public engine::Steering, Pinned {
   /// Whether some ring has no doorbell, and so needs polling.
   bool has_silent_ring() const { return silent_rings_ != 0; }
   void on_gone(Block block, Time now);
-  void on_socket(const SocketOffer& offer, FileDescriptor socket);
+  /// Tells the daemon that the uplink reads the socket which it was offered.
+  void take_socket();
   Uplink& uplink() { return *uplink_; }
   void on_doorbell(std::uint16_t link);
   /// The QPs that still rely on a claim.

@@ -118,6 +118,10 @@ void Uplink::on_unreachable(const IpAddress& host, Time now) {
   unreachable_until_[host] = now + unreachable_for;
 }
 
+void Uplink::forget_errors_from(const IpAddress& host, Time now) {
+  if (is_unreachable(host, now)) unreachable_until_.erase(host);
+}
+
 bool Uplink::is_unreachable(const IpAddress& host, Time now) {
   // Each timer of a QP asks, the pacer's too.
   if (udp_ && now >= errors_read_at_ + std::chrono::microseconds(100)) {

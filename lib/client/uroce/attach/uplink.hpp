@@ -48,6 +48,8 @@ class Uplink final : public shm::ShmLink {
   void on_socket_ready() { is_watched_ = false; }
 
   void on_unreachable(const IpAddress& host, Time now);
+  /// For a new connection, of which errors that answered earlier ones say nothing.
+  void forget_errors_from(const IpAddress& host, Time now);
   /// Whether the network has lately said that no RoCE device is at this address.
   bool is_unreachable(const IpAddress& host, Time now);
 

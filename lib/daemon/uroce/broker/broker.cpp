@@ -44,6 +44,7 @@ Broker::Broker(FileDescriptor listener, BrokerSetup setup, control::Channel& cha
     : listener_(std::move(listener)), setup_(std::move(setup)), channel_(channel) {
   if (!poller_.watch(listener_.get(), listener_tag)) throw_errno("cannot wait for programs");
   poller_.watch(addresses_.descriptor(), addresses_tag);
+  forwarder_.on_cm_frame = [this](Bytes frame) { channel_.pass_frame(0, frame); };
   // Each program takes three descriptors, and its rings more while they pass through.
   rlimit files{};
   getrlimit(RLIMIT_NOFILE, &files);

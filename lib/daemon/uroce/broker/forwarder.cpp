@@ -42,7 +42,7 @@ bool Forwarder::forward_from(Program& program, Program::Uplink& uplink, Time now
     if (verdict >= Verdict::to_wire && port_.holds(packet_.ip.source))
       burst.commit(copy.size());
     else if (verdict == Verdict::from_wire)
-      deliver_packet(copy, now);
+      take_back(copy, now);
     else if (verdict != Verdict::to_group)
       ++counters_.refused_frames;
   }
@@ -98,6 +98,14 @@ bool Forwarder::deliver_packet(Bytes frame, Time now) {
   return true;
 }
 
+/// For `packet_`, which a program has read from the wire and which is not its own.
+void Forwarder::take_back(Bytes frame, Time now) {
+  if (packet_.headers.dest_qp == wire::cm_qp && packet_.icrc == packet_.expected_icrc())
+    on_cm_frame(frame);
+  else if (!deliver_packet(frame, now))
+    ++counters_.refused_frames;
+}
+
 bool Forwarder::deliver_to_group(const MacAddress& group, Bytes frame, Time now) {
   const auto found = members_.find(group.to_integer());
   if (found == members_.end()) return false;
@@ -145,7 +153,7 @@ bool Forwarder::join(Program& program, const attach::JoinGroup& request) {
   const MacAddress& group = request.group.mac;
   Program::Uplink& uplink = program.uplink_of(request.shard);
   if (!group.is_multicast() || uplink.groups.size() == max_groups) return false;
-  uplink.groups.insert(group.to_integer());
+  if (!uplink.groups.try_emplace({group.to_integer(), request.group.address}, request.group).second) return true;
   members_[group.to_integer()].insert(&uplink);
   if (wire_ != nullptr) wire_->accept_multicast(request.group);
   return true;
@@ -155,8 +163,10 @@ void Forwarder::on_gone(Program& program) {
   for (const auto& [peer, count] : program.claims) claimed_.erase(peer);
   for (auto& [shard, uplink] : program.uplinks) {
     deliverer_.forget(uplink);
-    for (const std::uint64_t group : uplink.groups)
-      if (members_[group].erase(&uplink); members_[group].empty()) members_.erase(group);
+    for (const auto& [key, group] : uplink.groups) {
+      if (members_[key.first].erase(&uplink); members_[key.first].empty()) members_.erase(key.first);
+      if (wire_ != nullptr) wire_->leave_multicast(group);
+    }
   }
 }
 

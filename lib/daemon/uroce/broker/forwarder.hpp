@@ -35,6 +35,9 @@ class Forwarder : Pinned {
   void revoke(const attach::RemoteQp& peer);
   void on_gone(Program& program);
 
+  /// Takes the connection manager's frames that a program has read from the wire.
+  std::function<void(Bytes frame)> on_cm_frame = [](Bytes) {};
+
   /// A bit for each priority. A frame of a paused one waits in its ring, and so do those behind it.
   struct Pauses {
     unsigned paused = 0;
@@ -46,6 +49,7 @@ class Forwarder : Pinned {
 
   bool forward_from(Program& program, Program::Uplink& uplink, Time now);
   Verdict classify(const Program& program, Bytes frame);
+  void take_back(Bytes frame, Time now);
   bool deliver_to_group(const MacAddress& group, Bytes frame, Time now);
   /// Gives `packet_` to the programs that it is for. False if it is for none.
   bool deliver_packet(Bytes frame, Time now);

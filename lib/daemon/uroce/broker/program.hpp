@@ -20,7 +20,8 @@ struct Program : Pinned {
     std::span<const Frame> unsent;
     /// From the wire, and waiting for room in its ring.
     std::deque<std::vector<std::uint8_t>> backlog;
-    std::set<std::uint64_t> groups;
+    /// By MAC and IP address.
+    std::map<std::pair<std::uint64_t, IpAddress>, MulticastGroup> groups;
   };
 
   explicit Program(shm::MessageSocket from) : socket(std::move(from)) {}

@@ -113,6 +113,8 @@ class Link : Pinned {
   virtual LinkLosses losses() const { return {}; }
   /// Opens the link's address filter.
   virtual void accept_multicast(const MulticastGroup& /*group*/) {}
+  /// Undoes one call of that, on a link that has room for only a few groups.
+  virtual void leave_multicast(const MulticastGroup& /*group*/) {}
   /// For a link on which the kernel says that nothing takes RoCE at an address, and no ICMP frame arrives to say so.
   using OnUnreachable = std::function<void(const IpAddress&)>;
   virtual void observe_unreachable(const OnUnreachable& /*observer*/) {}
@@ -152,6 +154,7 @@ class LinkWrapper : public Link {
   LinkLosses losses() const override { return inner_->losses(); }
   std::uint64_t window_bytes() const override { return inner_->window_bytes(); }
   void accept_multicast(const MulticastGroup& group) override { inner_->accept_multicast(group); }
+  void leave_multicast(const MulticastGroup& group) override { inner_->leave_multicast(group); }
   void observe_unreachable(const OnUnreachable& observer) override { inner_->observe_unreachable(observer); }
   std::shared_ptr<void> map_for_dma(Bytes memory) override { return inner_->map_for_dma(memory); }
 
