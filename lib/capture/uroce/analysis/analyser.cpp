@@ -55,6 +55,11 @@ void follow_for_acks(AckChecker& acks, const wire::Headers& headers, Place place
     acks.on_request(headers);
 }
 
+/// A pairing by PSNs is sure only while the requester has no rival, and the capture may have missed one at first.
+bool is_surely_paired(const Stream& requester) {
+  return requester.is_peer_sure && (requester.pairing == Pairing::cm || requester.route->streams == 1);
+}
+
 /// READs and atomics need a response of their own: a later ACK does not complete them.
 bool needs_own_answer(Operation operation) { return operation >= Operation::read; }
 
@@ -297,17 +302,17 @@ void Analyser::check_ack(Stream& stream, const wire::Headers& headers) {
   if (const auto unmatched = std::exchange(stream.unmatched_ack, std::nullopt); unmatched && !requester.has_seen_loss)
     requester.acks.suspect(*unmatched, ack.psn - unmatched->psn > longest_unanswered);
 
+  const bool is_sure = is_surely_paired(requester);
   const std::int32_t lead = ack.psn - requester.last_request_psn;
   if (lead > 0 || lead < -longest_unanswered) {
-    if (requester.acks.suspect(ack, lead < 0) && requester.is_peer_sure)
+    if (requester.acks.suspect(ack, lead < 0) && is_sure)
       add_finding(Kind::psn_gap,
                   fmt::format("{}: acknowledges PSN {}, but requests were seen only up to {}: the others were "
                               "not captured, or never sent",
                               stream_name(stream), ack.psn.value(), requester.last_request_psn.value()));
   } else if (is_nak) {
     requester.acks.break_run();
-  } else if (std::optional<Violation> violation =
-                 requester.acks.check(ack, requester.last_request_psn, requester.is_peer_sure)) {
+  } else if (std::optional<Violation> violation = requester.acks.check(ack, requester.last_request_psn, is_sure)) {
     add_finding(violation->kind, stream_name(stream) + ": " + violation->message);
   }
 }
@@ -316,7 +321,7 @@ std::optional<std::uint32_t> Analyser::match_answer(Stream& requester, const wir
   std::vector<PendingRequest>& pending = requester.pending;
   const auto rest =
       std::ranges::find_if(pending, [&](const PendingRequest& request) { return request.psn - answer.psn > 0; });
-  const bool is_sure = requester.is_peer_sure && (requester.pairing == Pairing::cm || requester.route->streams == 1);
+  const bool is_sure = is_surely_paired(requester);
   const bool opens = answer.info().first;
   std::optional<std::uint32_t> asked;
   for (const PendingRequest& request : std::span(pending.begin(), rest)) {
