@@ -77,7 +77,8 @@ std::optional<Violation> AckChecker::check_msn(const Ack& ack, Psn newest_reques
   const bool was_wrong = was_msn_wrong_;
   if (is_wrong || completed != 0) was_msn_wrong_ = is_wrong;
   // Where the pairing is a guess, an MSN that rises in the middle of a message is probably another connection's.
-  if (!is_wrong || !(is_sure || (was_wrong && completed != 0))) return std::nullopt;
+  const bool is_proven = is_sure || (was_wrong && completed != 0);
+  if (!is_wrong || !is_proven) return std::nullopt;
   return Violation{
       Kind::bad_ack,
       fmt::format("this ACK of PSN {} has MSN {}, and should have {}: frame {} had MSN {}, and {} ended since",
