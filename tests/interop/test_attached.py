@@ -67,6 +67,10 @@ def guest_gid(guest):
 def test_uroce_calls(guest, guest_gid, jobs, link, name):
     server, client, frames = PROGRAMS[name]
     with guest.start(server.format(gid=guest_gid)) as serving:
+        if name == "riostream":
+            # It listens before it sets RDMA_IOMAPSIZE, and librdmacm's thread would accept a caller in between.
+            asleep = "p=$(pidof riostream) && grep -q 'State:.S' /proc/$p/status && [ $(ls /proc/$p/task | wc -l) = 2 ]"
+            wait_until(lambda: guest.run(f"{asleep} && sleep 0.2 && {asleep}", check=False).returncode == 0, "raccept")
         job = jobs.call(f"{client.format(gid=0)} {IPV4.guest}", link, server_is_running=lambda: serving.running)
         assert "invalid data" not in serving.wait().stdout
     assert job.counters["rx_packets"] >= frames and job.drops["bad_icrc"] == 0
