@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from support.jobs import Jobs
-from support.namespace import Namespace
+from support.namespace import Namespace, one_host_namespace
 from support.two_hosts import two_hosts, unprivileged
 
 DEVICE = "/sys/class/infiniband/uroce0"
@@ -38,14 +38,9 @@ change("add 192.0.2.2/24")
 
 @pytest.fixture
 def host():
-    """Its addresses may change."""
-    with Namespace() as namespace:
-        namespace.ip("link add veth0 type veth peer veth1")
-        namespace.ip("address add 192.0.2.1/24 dev veth0")
-        for name in "veth0", "veth1":
-            namespace.ip(f"link set {name} addrgenmode none")
-        for name in "lo", "veth0", "veth1":
-            namespace.ip(f"link set {name} up")
+    """It has only 192.0.2.1 and loopback, and its addresses may change."""
+    with one_host_namespace() as namespace:
+        namespace.ip("address del 2001:db8::1/64 dev veth0")
         yield namespace
 
 
