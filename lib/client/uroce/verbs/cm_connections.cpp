@@ -254,8 +254,8 @@ int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
     require(caller.state == routed, "the route must be resolved first, and an ID connects only once");
     require(!caller.path.destination.is_multicast(), "a multicast group takes no connection");
     caller.own_offer = {.psn = Psn(system_entropy()()),
-                        .responder_resources = limits::max_rd_atomic,
-                        .initiator_depth = limits::max_rd_atomic};
+                        .responder_resources = ConnectOptions{}.responder_resources,
+                        .initiator_depth = ConnectOptions{}.initiator_depth};
     make_offer(caller, conn_param, caller.is_datagram() ? wire::CmKind::sidr_req : wire::CmKind::req);
     const control::Handle handle = caller.session.fresh_handle();
     watch_connection(caller, handle);

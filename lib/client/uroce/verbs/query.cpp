@@ -29,7 +29,9 @@ ibv_device_attr device_attributes(const Session& session) {
   device.max_cq = device.max_pd = device.max_ah = device.max_srq = max_objects;
   device.max_cqe = max_cq_entries;
   device.max_mr = device.max_mw = max_keyed_objects;
-  device.max_qp_rd_atom = device.max_qp_init_rd_atom = limits::max_rd_atomic;
+  // A QP may be given more, but programs such as perftest make their peer use these, and a ConnectX has no more.
+  device.max_qp_rd_atom = ConnectOptions{}.responder_resources;
+  device.max_qp_init_rd_atom = ConnectOptions{}.initiator_depth;
   device.max_res_rd_atom = device.max_qp * device.max_qp_rd_atom;
   device.atomic_cap = IBV_ATOMIC_HCA;
   device.max_mcast_grp = device.max_mcast_qp_attach = device.max_total_mcast_qp_attach = max_memberships;
