@@ -45,6 +45,8 @@ allow = ["192.0.2.0/25"]
 allow = ["192.0.2.0/25"]
 """
 
+TWO_PORTS = NAMED.replace('[port]\nlink = "memif"', '[[port]]\nlink = "memif:a"\n\n[[port]]\nlink = "memif:b"')
+
 
 class Daemon:
     def __init__(self, program, uroce, folder, config):

@@ -27,10 +27,8 @@ PortLink::PortLink(std::shared_ptr<SharedPort> port, std::size_t lcore)
       transmit_queue_(lcore % shared_->device().queues().transmit),
       up_(shared_->up_),
       ring_frames_(shared_->traits_.ring_frames) {
-  std::mutex* const guard = &shared_->guards_.at(transmit_queue_).mutex;
-  if (shared_->traits_.checks_alone && shared_->lcores() > 1) receive_guard_ = transmit_guard_ = guard;
   if (shared_->device().queues().transmit < shared_->lcores() || shared_->traits_.transmits_by_itself)
-    transmit_guard_ = guard;
+    transmit_guard_ = &shared_->guards_.at(transmit_queue_).mutex;
   if (DmaTable* table = shared_->dma_table())
     zero_copy_ =
         std::make_unique<ZeroCopySender>(shared_->device(), transmit_queue_, *table, [this] { clear_backlog(); });
@@ -52,7 +50,12 @@ void PortLink::use_rings(std::span<const SlotPrefetcher> receive, std::span<cons
   for (std::size_t queue = lcore_; queue < receive.size(); queue += shared_->lcores())
     receive_queues_.at(receive_queue_count_++) = {.number = static_cast<std::uint16_t>(queue), .slots = receive[queue]};
   transmit_slots_ = transmit_queue_ < transmit.size() ? transmit[transmit_queue_] : SlotPrefetcher{};
-  if (shared_->lcores() == 1) plain_ = receive.size() == 1;
+  if (shared_->lcores() == 1 && receive_guard_ == nullptr) plain_ = receive.size() == 1;
+}
+
+void PortLink::guard_bursts() {
+  receive_guard_ = transmit_guard_ = &shared_->guards_.at(transmit_queue_).mutex;
+  plain_ = false;
 }
 
 std::span<const Frame> PortLink::receive(Time now) {

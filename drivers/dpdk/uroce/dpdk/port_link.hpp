@@ -44,6 +44,8 @@ class alignas(64) PortLink final : public Link {
   void set_up(bool up) { up_.store(up, std::memory_order_relaxed); }
   Time quiet_from() const { return next_check_.load(std::memory_order_relaxed); }
   void use_rings(std::span<const SlotPrefetcher> receive, std::span<const SlotPrefetcher> transmit);
+  /// From now on, another lcore can wait until this one is between bursts.
+  void guard_bursts();
 
  private:
   using Mbufs = std::array<rte_mbuf*, max_burst>;

@@ -89,10 +89,11 @@ void start_eal(const RuntimeSettings& settings) {
   for (std::size_t lcore = 0; lcore < settings.cpus.size(); ++lcore)
     lcores += fmt::format("{}{}@{}", lcore == 0 ? "" : ",", lcore, settings.cpus[lcore]);
   arguments = {"uroce", "--no-telemetry", lcores};
-  if (settings.pci_device.empty())
+  if (settings.pci_devices.empty())
     arguments.insert(arguments.end(), {"--no-huge", "--no-pci", "--no-shconf", "--iova-mode=va"});
   else
-    arguments.insert(arguments.end(), {"--in-memory", "--allow=" + settings.pci_device});
+    arguments.emplace_back("--in-memory");
+  for (const std::string& device : settings.pci_devices) arguments.push_back("--allow=" + device);
   const bool wants_log = std::ranges::any_of(
       settings.eal_arguments, [](const std::string& argument) { return argument.starts_with("--log-level"); });
   if (!wants_log) arguments.emplace_back("--log-level=error");
@@ -105,7 +106,7 @@ void start_eal(const RuntimeSettings& settings) {
   const int used = rte_eal_init(static_cast<int>(arguments.size()), pointers.data());
   if (used < 0 && rte_errno != EINVAL)
     throw std::runtime_error("DPDK did not start: " + explain_failure(rte_errno) +
-                             (settings.pci_device.empty() ? "" : "; see `uroce doctor`"));
+                             (settings.pci_devices.empty() ? "" : "; see `uroce doctor`"));
   if (used < 0) throw std::invalid_argument("DPDK refused its arguments; check --eal: " + explain_failure(EINVAL));
   if (static_cast<std::size_t>(used) + 1 < arguments.size())
     throw std::invalid_argument("DPDK was given an argument that is not an option; check --eal");

@@ -15,8 +15,8 @@ struct RuntimeSettings {
   std::vector<unsigned> cpus{0};
   /// Added to uroce's own. With a `--log-level` among them, DPDK prints its log to standard error.
   std::vector<std::string> eal_arguments{};
-  /// The one NIC that EAL may use, with its device arguments. Only with one does it take hugepages.
-  std::string pci_device{};
+  /// The NICs that EAL may use, with their device arguments. Only with one does it take hugepages.
+  std::vector<std::string> pci_devices{};
 };
 
 /// DPDK's EAL, which starts once per process and lasts until it exits. The thread that starts it becomes lcore 0,

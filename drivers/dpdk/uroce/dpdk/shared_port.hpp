@@ -31,13 +31,13 @@ class SharedPort : Pinned {
     std::size_t lcores = 1;
     /// How many frames a queue takes from a sender whose peer is dead.
     std::size_t ring_frames = SIZE_MAX;
-    /// No lcore may be in a burst during a check.
+    /// No lcore of any such port may be in a burst during a check, because they share EAL's interrupt thread.
     bool checks_alone = false;
     /// Frames leave through `transmit`, and not through the device's queue.
     bool transmits_by_itself = false;
   };
 
-  virtual ~SharedPort() = default;
+  virtual ~SharedPort();
 
   /// A link for each lcore. The port lasts as long as any of them.
   static std::vector<std::unique_ptr<Link>> make_links(const std::shared_ptr<SharedPort>& port);

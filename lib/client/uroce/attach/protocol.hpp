@@ -167,8 +167,8 @@ struct Greeting {
 Greeting greet(shm::MessageSocket& daemon, shm::RingFiles ring = {});
 
 /// Where programs attach to the uroced that has this control socket.
-inline std::filesystem::path program_socket_of(const std::filesystem::path& control_socket) {
-  return control_socket.native() + ".programs";
+inline std::filesystem::path program_socket_of(const std::filesystem::path& control_socket, std::size_t port = 0) {
+  return control_socket.native() + ".programs" + (port == 0 ? "" : "." + std::to_string(port));
 }
 /// Of this user's uroced, or else the system's. Empty if neither takes a connection.
 std::filesystem::path find_program_socket();

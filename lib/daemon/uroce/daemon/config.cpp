@@ -39,15 +39,27 @@ std::filesystem::path path_in(const TableReader& table, std::string_view key, co
   return table.get(key, parse).value_or("");
 }
 
-HostOptions read_daemon_port(const TableReader& table) {
-  HostOptions port = read_port(table);
-  if (port.addresses.empty() && port.link.is_memory()) port.addresses = memif_addresses(1);
-  try {
-    port.validate();
-  } catch (const std::invalid_argument& error) {
-    throw std::invalid_argument(fmt::format("{}: [port]: {}", table.origin(), error.what()));
+void read_ports(const TableReader& root, Config& config) {
+  const TableReader::Keys keys{"link",      "address", "gateway", "allow",      "vlan", "priority", "lcores",
+                               "busy_poll", "eal",     "impair",  "congestion", "pfc",  "ets",      "line_rate"};
+  const bool is_list = root.has_list("port");
+  const std::vector<TableReader> tables =
+      is_list ? root.tables("port", keys, max_ports) : std::vector{root.table("port", keys)};
+  if (!root.has("port") || tables.empty()) root.fail("port", "there is none; add [port], with a link");
+  Config::Section& section = config.fixed_sections["port"] = {tables.front().origin(), ""};
+  for (const TableReader& table : tables) {
+    section.text += table.canonical_text();
+    HostOptions port = read_port(table);
+    if (port.addresses.empty() && port.link.is_memory()) port.addresses = memif_addresses(1, config.ports.size());
+    try {
+      port.validate();
+      check_further_port(port, config.ports);
+    } catch (const std::invalid_argument& error) {
+      throw std::invalid_argument(
+          fmt::format("{}: {}: {}", table.origin(), is_list ? "[[port]]" : "[port]", error.what()));
+    }
+    config.ports.push_back(std::move(port));
   }
-  return port;
 }
 
 RegionConfig read_region(const TableReader& table, const Config& config) {
@@ -120,13 +132,17 @@ void read_qps(const TableReader& root, Config& config) {
   for (const TableReader& table :
        root.tables("qp",
                    {"number", "type", "peer", "peer_qp", "peer_mac", "receive_psn", "mtu", "regions", "qkey",
-                    "receive_size", "dscp", "roce_version", "lenient_icrc", "resync"},
+                    "receive_size", "dscp", "roce_version", "lenient_icrc", "resync", "port"},
                    Config::max_qps)) {
     const QpSettings qp = read_qp(table);
     const IpAddress& peer = qp.peer.address;
     if (!numbers.insert(qp.number).second) table.fail("number", "an earlier QP has this number; choose another");
-    const auto& own = config.port.addresses;
-    if (!own.empty() && std::ranges::none_of(own, [&](auto& subnet) { return subnet.address.is_v4() == peer.is_v4(); }))
+    const std::optional<std::size_t> port = table.get("port", integer(0, config.ports.size() - 1));
+    const auto lacks_family = [&](const HostOptions& options) {
+      const auto is_of_family = [&](const Subnet& subnet) { return subnet.address.is_v4() == peer.is_v4(); };
+      return !options.addresses.empty() && std::ranges::none_of(options.addresses, is_of_family);
+    };
+    if (port ? lacks_family(config.ports[*port]) : std::ranges::all_of(config.ports, lacks_family))
       table.fail("peer", fmt::format("the port has no IPv{} address; add one to [port]", peer.is_v4() ? 4 : 6));
 
     const auto reachable_region = [&](std::string_view name) {
@@ -138,7 +154,7 @@ void read_qps(const TableReader& root, Config& config) {
             fmt::format("region \"{}\" does not allow {}; add it there", name, peer.to_string()));
       return std::string(name);
     };
-    config.qps.push_back({table.origin(), qp, table.comma_list("regions", reachable_region)});
+    config.qps.push_back({table.origin(), qp, table.comma_list("regions", reachable_region), port});
   }
 }
 
@@ -204,16 +220,13 @@ Config Config::read(const std::filesystem::path& file) {
   const toml::table document = read_toml(file);
   const TableReader root(document, file, "the file",
                          {"port", "region", "qp", "listener", "bench", "limits", "control", "metrics", "events"});
-  if (!root.has("port")) root.fail("port", "there is none; add [port], with a link");
   Config config{.file = file};
   const auto fixed_section = [&](const std::string& name, const TableReader::Keys& keys) {
     TableReader table = root.table(name, keys);
     config.fixed_sections[name] = {table.origin(), table.canonical_text()};
     return table;
   };
-  config.port =
-      read_daemon_port(fixed_section("port", {"link", "address", "gateway", "allow", "vlan", "priority", "lcores",
-                                              "busy_poll", "eal", "impair", "congestion", "pfc", "ets", "line_rate"}));
+  read_ports(root, config);
   read_regions(root, config);
   read_qps(root, config);
   read_listeners(root, config);
@@ -243,9 +256,11 @@ void Config::check_files_differ() const {
   const auto add_key = [&](const std::filesystem::path& path, const std::string& key, std::string_view table) {
     add(path, fmt::format("`{}`", key), fmt::format("{}: \"{}\" in [{}]: that file", file_origins.at(key), key, table));
   };
-  if (const std::filesystem::path& socket = control.socket; !socket.empty())
-    for (const auto& path : {socket, LockFile::path_for(socket), attach::program_socket_of(socket)})
-      add_key(path, "socket", "control");
+  if (const std::filesystem::path& socket = control.socket; !socket.empty()) {
+    for (const auto& path : {socket, LockFile::path_for(socket)}) add_key(path, "socket", "control");
+    for (std::size_t port = 0; port < ports.size(); ++port)
+      add_key(attach::program_socket_of(socket, port), "socket", "control");
+  }
   if (const std::filesystem::path ring = ring_path(); !ring.empty())
     for (const auto& path : {ring, LockFile::path_for(ring)}) add_key(path, "ring", "events");
   for (const RegionConfig& region : regions)

@@ -53,6 +53,8 @@ struct QpConfig {
   std::string origin{};
   QpSettings settings{};
   std::vector<std::string> regions{};
+  /// By default, the first that is on the peer's subnet, or else the first.
+  std::optional<std::size_t> port{};
 };
 
 struct ListenerConfig {
@@ -110,7 +112,8 @@ struct Config {
   std::filesystem::path ring_path() const;
 
   std::filesystem::path file{};
-  HostOptions port{};
+  /// At least one.
+  std::vector<HostOptions> ports{};
   std::vector<RegionConfig> regions{};
   std::vector<QpConfig> qps{};
   std::optional<ListenerConfig> listener{};

@@ -27,6 +27,8 @@ struct Context {
   Syncer& syncer;
   /// Every QP whose completions are published copies its WRITEs here, and each completion's copy must be released.
   std::shared_ptr<WriteCopies> write_copies;
+  /// Of this run of the daemon. See `RegionOffer::daemon`.
+  std::uint64_t identity = 0;
   /// The Unix time at which the lcore's clock read 0.
   Duration epoch{};
   std::uint64_t published_events = 0;

@@ -5,6 +5,7 @@
 
 #include <uroce/attach/protocol.hpp>
 #include <uroce/base/unix_address.hpp>
+#include <uroce/host/host_options.hpp>
 
 namespace uroce::daemon {
 
@@ -13,6 +14,7 @@ ControlSocket::ControlSocket(std::filesystem::path path, std::optional<gid_t> gr
       group_(group),
       lock_(path_, "the control socket", "stop it, or give this one a `socket` in [control]") {
   if (std::filesystem::is_socket(path_) && !call_with_path(connect, unix_stream_socket(), path_)) unlink(path_.c_str());
+  remove_program_sockets();
 
   socket_ = unix_stream_socket();
   // Nobody can connect until `listen`, by when the mode is right.
@@ -23,14 +25,17 @@ ControlSocket::ControlSocket(std::filesystem::path path, std::optional<gid_t> gr
 
 ControlSocket::~ControlSocket() {
   unlink(path_.c_str());
-  if (std::error_code ignored; std::filesystem::is_socket(attach::program_socket_of(path_), ignored))
-    unlink(attach::program_socket_of(path_).c_str());
+  remove_program_sockets();
 }
 
-FileDescriptor ControlSocket::listen_for_programs() const {
-  const std::filesystem::path path = attach::program_socket_of(path_);
-  if (std::filesystem::is_socket(path)) unlink(path.c_str());
-  return shm::MessageSocket::listen(path, group_ ? 0660 : 0600, group_);
+void ControlSocket::remove_program_sockets() const {
+  for (std::size_t port = 0; port < max_ports; ++port)
+    if (std::error_code ignored; std::filesystem::is_socket(attach::program_socket_of(path_, port), ignored))
+      unlink(attach::program_socket_of(path_, port).c_str());
+}
+
+FileDescriptor ControlSocket::listen_for_programs(std::size_t port) const {
+  return shm::MessageSocket::listen(attach::program_socket_of(path_, port), group_ ? 0660 : 0600, group_);
 }
 
 }  // namespace uroce::daemon

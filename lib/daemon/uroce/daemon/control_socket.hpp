@@ -24,10 +24,12 @@ class ControlSocket : Pinned {
 
   /// A new descriptor for the listening socket.
   int duplicate() const { return dup(socket_.get()); }
-  /// Listens beside it, for programs that attach.
-  FileDescriptor listen_for_programs() const;
+  /// Listens beside it, for programs that attach to a port.
+  FileDescriptor listen_for_programs(std::size_t port) const;
 
  private:
+  void remove_program_sockets() const;
+
   std::filesystem::path path_;
   std::optional<gid_t> group_;
   LockFile lock_;

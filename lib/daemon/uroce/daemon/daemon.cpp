@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <deque>
 #include <future>
 
 #include <uroce/broker/broker_link.hpp>
@@ -22,7 +23,19 @@ Config with_default_paths(Config config) {
   return config;
 }
 
-std::uint32_t lcore_count(const Config& config) { return std::max<std::size_t>(1, config.port.cpus.size()); }
+std::uint32_t lcore_count(const Config& config) {
+  std::uint32_t count = 0;
+  for (const HostOptions& port : config.ports) count += port.lcore_count();
+  return count;
+}
+
+/// The port's first lcore serves all programs that attach to it.
+struct PortPrograms {
+  broker::DaemonPeers own_peers{};
+  broker::BrokerLink* link = nullptr;
+  broker::Broker* broker = nullptr;
+  FileDescriptor socket{};
+};
 
 std::vector<FileWatch> watch_files(const Regions& regions, std::size_t lcores) {
   std::vector<std::shared_ptr<MappedFile>> files;
@@ -42,11 +55,16 @@ class Daemon final : Operations, Pinned {
  public:
   explicit Daemon(const Config& config)
       : task_queues_(lcore_count(config)),
+        programs_(config.ports.size()),
         socket_(config.control.socket, config.control.group),
         service_(config.metrics),
         publisher_(config.events, lcore_count(config)),
-        host_(host_options(config)),
-        program_socket_(socket_.listen_for_programs()) {
+        host_(host_options(config)) {
+    for (std::size_t port = 0; port < host_.port_count(); ++port) {
+      programs_[port].socket = socket_.listen_for_programs(port);
+      const Link& link = host_.first_lcore_on(port).link();
+      ports_.push_back({.mac = link.mac(), .mtu = link.mtu(), .addresses = host_.addresses(port)});
+    }
     quotas_.set_limits(config.limits);
     FileChanges changes;
     settings_ = prepare(config, {}, changes);
@@ -76,26 +94,35 @@ class Daemon final : Operations, Pinned {
   }
 
  private:
-  HostOptions host_options(const Config& config) {
-    HostOptions options = config.port;
-    options.on_note = log::info;
-    options.wrap_link = [this](std::unique_ptr<Link> link) -> std::unique_ptr<Link> {
-      auto tap = std::make_unique<WorkerLink>(std::move(link));
-      taps_.push_back(tap.get());
-      if (taps_.size() > 1) return tap;
-      auto shared = std::make_unique<broker::BrokerLink>(std::move(tap));
-      broker_link_ = shared.get();
-      return shared;
-    };
-    return options;
+  std::vector<HostOptions> host_options(const Config& config) {
+    std::vector<HostOptions> ports = config.ports;
+    for (std::size_t port = 0; port < ports.size(); ++port) {
+      ports[port].on_note = log::info;
+      ports[port].wrap_link = [this, port](std::unique_ptr<Link> link) -> std::unique_ptr<Link> {
+        auto tap = std::make_unique<WorkerLink>(std::move(link));
+        taps_.push_back(tap.get());
+        if (programs_[port].link != nullptr) return tap;
+        auto shared = std::make_unique<broker::BrokerLink>(std::move(tap));
+        programs_[port].link = shared.get();
+        return shared;
+      };
+    }
+    return ports;
+  }
+
+  std::size_t port_of(const QpConfig& qp) const {
+    const auto holds_peer = [&](const Subnet& subnet) { return subnet.contains(qp.settings.peer.address); };
+    const auto found = std::ranges::find_if(
+        ports_, [&](const PortStatus& port) { return std::ranges::any_of(port.addresses, holds_peer); });
+    return qp.port.value_or(found != ports_.end() ? found - ports_.begin() : 0);
   }
 
   /// Does all that can fail, and changes nothing that is running.
   std::shared_ptr<const Settings> prepare(const Config& config, const Regions& running, FileChanges& changes) {
     for (const QpConfig& qp : config.qps) {
       try {
-        wire::check_path_mtu(qp.settings.connection.path_mtu, mtu_);
-        host_.device().path_to(qp.settings.peer.address, {});
+        wire::check_path_mtu(qp.settings.connection.path_mtu, ports_[port_of(qp)].mtu);
+        host_.first_lcore_on(port_of(qp)).device().path_to(qp.settings.peer.address, {});
       } catch (const std::invalid_argument& failure) {
         throw std::invalid_argument(fmt::format("{}: QP {:#x}: {}", qp.origin, qp.settings.number, failure.what()));
       }
@@ -110,13 +137,15 @@ class Daemon final : Operations, Pinned {
     // Every QP may be in the middle of a WRITE.
     const auto copies =
         std::make_shared<WriteCopies>(publisher_.wanted_bytes(), Config::max_qps + PeerLimits::most_qps);
-    Worker worker({index, lcore.device(), task_queues_[index], quotas_, publisher_, syncer_, copies}, *taps_[index],
-                  [this](std::uint32_t qp) { return host_.lcore_of(qp); });
-    own_peers_.follow(lcore.device().engine());
+    Worker worker({index, lcore.device(), task_queues_[index], quotas_, publisher_, syncer_, copies, identity_},
+                  *taps_[index],
+                  [this](const QpConfig& qp) { return host_.lcore_of(qp.settings.number, port_of(qp)); });
+    PortPrograms& programs = programs_[lcore.port()];
+    programs.own_peers.follow(lcore.device().engine());
     worker.apply(settings_);
     const auto step = [&](Time now) { return worker.step(now); };
     lcore.run(step, [&] { return worker.is_ready() || stopping_; });
-    if (index == 0) admit_programs(lcore.device());
+    if (lcore.index_in_port() == 0) admit_programs(lcore);
     if (++ready_lcores_ == task_queues_.size()) announce();
     // The threads that post tasks outlive the lcores.
     const auto stop_waking = [](TaskQueue* tasks) { tasks->on_post({}); };
@@ -124,25 +153,30 @@ class Daemon final : Operations, Pinned {
     waking->on_post([&lcore] { lcore.wake(); });
     lcore.allow_long_sleeps();
     lcore.run(step, [&] { return stopping_.load(std::memory_order_relaxed); });
-    if (index == 0) broker_->disconnect_all();
+    if (lcore.index_in_port() == 0) programs.broker->disconnect_all();
   }
 
-  /// Lcore 0 serves all attached programs.
-  void admit_programs(Device& device) {
-    const auto stride = static_cast<std::uint8_t>(std::bit_ceil(task_queues_.size()));
-    broker_ = &broker_link_->open(std::move(program_socket_),
-                                  {.port = host_.interface(),
-                                   .qp_stride = stride,
-                                   .group = settings_->config.control.group,
-                                   .daemon_peers = &own_peers_},
-                                  host_.guest_channel(), device.engine());
+  void admit_programs(Lcore& lcore) {
+    const std::size_t port = lcore.port();
+    PortPrograms& programs = programs_[port];
+    const auto stride = static_cast<std::uint8_t>(std::bit_ceil(host_.lcores_on(port)));
+    programs.broker = &programs.link->open(std::move(programs.socket),
+                                           {.port = host_.interface(port),
+                                            .qp_stride = stride,
+                                            .group = settings_->config.control.group,
+                                            .daemon_peers = &programs.own_peers},
+                                           host_.guest_channel(port), lcore.device().engine());
   }
 
   LcoreStatus status_of(Worker& worker, bool in_detail) {
+    const Lcore& lcore = host_.lcore(worker.lcore());
     LcoreStatus status = worker.status(in_detail);
-    if (&worker.device() != &host_.device()) return status;
-    const broker::BrokerCounters& counters = broker_->counters();
-    status.programs = broker_->program_count();
+    status.cpu = lcore.cpu();
+    status.port = lcore.port();
+    if (lcore.index_in_port() != 0) return status;
+    const broker::Broker& broker = *programs_[lcore.port()].broker;
+    const broker::BrokerCounters& counters = broker.counters();
+    status.programs = broker.program_count();
     status.services += {.programs_attached = counters.attached,
                         .program_tx_packets = counters.forwarded_frames,
                         .program_rx_packets = counters.delivered_frames,
@@ -152,11 +186,15 @@ class Daemon final : Operations, Pinned {
   }
 
   void announce() {
-    std::vector<std::string> addresses;
-    for (const Subnet& subnet : host_.addresses()) addresses.push_back(subnet.to_string());
     const Config& config = settings_->config;
-    log::info(fmt::format("serving on {} as {}; the control socket is {}", config.port.link.to_string(),
-                          fmt::join(addresses, ", "), config.control.socket.native()));
+    std::vector<std::string> ports;
+    for (std::size_t port = 0; port < ports_.size(); ++port) {
+      std::vector<std::string> addresses;
+      for (const Subnet& subnet : ports_[port].addresses) addresses.push_back(subnet.to_string());
+      ports.push_back(fmt::format("{} as {}", config.ports[port].link.to_string(), fmt::join(addresses, ", ")));
+    }
+    log::info(fmt::format("serving on {}; the control socket is {}", fmt::join(ports, ", and on "),
+                          config.control.socket.native()));
     service_.start(socket_, *this);
   }
 
@@ -181,9 +219,7 @@ class Daemon final : Operations, Pinned {
     const EventPublisher::Losses losses = publisher_.losses();
     Status status{.settings = settings_,
                   .uptime = std::chrono::steady_clock::now() - started_,
-                  .mac = mac_,
-                  .mtu = mtu_,
-                  .addresses = host_.addresses(),
+                  .ports = ports_,
                   .metrics_url = service_.metrics_url(),
                   .reload_error = reload_error_,
                   .event_ring_error = publisher_.ring_error(),
@@ -192,10 +228,8 @@ class Daemon final : Operations, Pinned {
                                .write_errors = losses.write_errors,
                                .reloads = reloads_,
                                .failed_reloads = failed_reloads_}};
-    for (auto& answer : ask_workers([this, in_detail](Worker& worker) { return status_of(worker, in_detail); })) {
-      const unsigned cpu = host_.lcore(status.lcores.size()).cpu();
-      status.lcores.emplace_back(answer.get()).cpu = cpu;
-    }
+    for (auto& answer : ask_workers([this, in_detail](Worker& worker) { return status_of(worker, in_detail); }))
+      status.lcores.push_back(answer.get());
     status.peers = quotas_.usage_by_peer();
     return status;
   }
@@ -258,6 +292,7 @@ class Daemon final : Operations, Pinned {
   }
 
   std::chrono::steady_clock::time_point started_ = std::chrono::steady_clock::now();
+  std::uint64_t identity_ = (std::uint64_t{system_entropy()()} << 32) | system_entropy()() | 1;
   std::atomic<bool> stopping_ = false;
   std::atomic<std::size_t> ready_lcores_ = 0;
   std::uint64_t reloads_ = 0;
@@ -268,17 +303,13 @@ class Daemon final : Operations, Pinned {
   PeerQuotas quotas_;
   std::vector<TaskQueue> task_queues_;
   std::vector<WorkerLink*> taps_;
-  broker::DaemonPeers own_peers_;
-  broker::BrokerLink* broker_link_ = nullptr;
-  broker::Broker* broker_ = nullptr;
+  std::deque<PortPrograms> programs_;
   ControlSocket socket_;
   ServiceThread service_;
   EventPublisher publisher_;
   Syncer syncer_;
   Host host_;
-  FileDescriptor program_socket_;
-  MacAddress mac_ = host_.link().mac();
-  std::uint32_t mtu_ = host_.link().mtu();
+  std::vector<PortStatus> ports_;
   std::shared_ptr<const Settings> settings_;
 };
 

@@ -36,7 +36,7 @@ std::string Status::to_metrics() const {
   sum.counters.for_each(counter);
   sum.services.for_each(counter);
   sum.link.for_each(counter);
-  gauge("link_up", "Whether the link is up", sum.link_up ? 1 : 0);
+  gauge("link_up", "Whether the links of all ports are up", sum.link_up ? 1 : 0);
   gauge("uptime_seconds", "Time since the daemon started", to_seconds(uptime));
   gauge("qps", "QPs that exist", sum.qp_count);
   gauge("keys", "Memory keys that exist", sum.key_count);
@@ -51,6 +51,16 @@ std::string Status::to_metrics() const {
   families.push_back(family_of(MetricType::Counter, "lcore_rx_packets", "Frames received, by lcore"));
   for (std::size_t lcore = 0; lcore < lcores.size(); ++lcore)
     add_sample(families.back(), lcores[lcore].counters.rx_packets, {{"lcore", std::to_string(lcore)}});
+  const auto by_port = [&](MetricType type, std::string_view name, std::string_view meaning, const auto& value_of) {
+    families.push_back(family_of(type, name, meaning));
+    for (std::size_t port = 0; port < ports.size(); ++port)
+      add_sample(families.back(), value_of(total_of(port)), {{"port", std::to_string(port)}});
+  };
+  by_port(MetricType::Gauge, "port_up", "Whether a port's link is up", [](auto port) { return port.link_up ? 1 : 0; });
+  by_port(MetricType::Counter, "port_rx_bytes", "Bytes received, by port",
+          [](auto port) { return port.counters.rx_bytes; });
+  by_port(MetricType::Counter, "port_tx_bytes", "Bytes sent, by port",
+          [](auto port) { return port.counters.tx_bytes; });
   families.push_back(family_of(MetricType::Gauge, "region_bytes", "A region's size, or 0 if its file has failed"));
   for (const auto& [name, region] : settings->regions)
     add_sample(families.back(), region.broken() ? 0 : region.bytes().size(), {{"region", name}});

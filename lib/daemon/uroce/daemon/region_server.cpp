@@ -74,7 +74,7 @@ void RegionServer::answer(ConnectionRequest request) {
     QueuePair qp(exports_.at(name).domain(), cq_, {.capacity = {.send_depth = 1}, .srq = &receives_});
     qp.copy_writes_to(context_.write_copies);
     const flows::RegionOffer offer{
-        {region->config.address, region->rkey}, region->remote_access(), region->bytes().size()};
+        {region->config.address, region->rkey}, region->remote_access(), region->bytes().size(), context_.identity};
     Connection connection = std::move(request).accept(qp, {.private_data = offer.encode()});
     const std::uint32_t number = qp.number();
     clients_.emplace(number, Client{peer, name, std::move(lease), std::move(qp), std::move(connection)});

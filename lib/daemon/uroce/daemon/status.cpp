@@ -37,7 +37,7 @@ Json json_of(const Region& region) {
           {"error", text_or_null(region.error())}};
 }
 
-Json json_of(const QpStatus& qp, std::size_t lcore) {
+Json json_of(const QpStatus& qp, std::size_t lcore, std::size_t port) {
   const QpAttributes& attributes = qp.attributes;
   const bool has_peer = !attributes.path.destination.is_zero();
   return {{"number", qp.number},
@@ -46,6 +46,7 @@ Json json_of(const QpStatus& qp, std::size_t lcore) {
           {"service", qp.service},
           {"region", text_or_null(qp.region)},
           {"lcore", lcore},
+          {"port", port},
           {"peer", null_unless(has_peer, attributes.path.destination.to_string())},
           {"peer_qp", null_unless(has_peer, attributes.dest_qp)},
           {"mtu", attributes.path_mtu},
@@ -92,19 +93,47 @@ void add_counts(Json& json, const LcoreStatus& total) {
     into("drops")(name_of(static_cast<Drop>(reason)), "", total.counters.drops[reason]);
 }
 
+/// All but the counters.
+void add_share(LcoreStatus& sum, const LcoreStatus& share) {
+  sum.link_up = sum.link_up && share.link_up;
+  sum.link += share.link;
+  sum.services += share.services;
+  sum.qp_count += share.qp_count;
+  sum.key_count += share.key_count;
+  sum.region_connections += share.region_connections;
+  sum.bench_clients += share.bench_clients;
+  sum.programs += share.programs;
+}
+
+Json json_of(const PortStatus& port, const HostOptions& options, const LcoreStatus& total) {
+  return {{"link", options.link.to_string()},
+          {"up", total.link_up},
+          {"mac", port.mac.to_string()},
+          {"mtu", port.mtu},
+          {"vlan", options.vlan.id},
+          {"addresses", json_of(port.addresses)},
+          {"rx_bytes", total.counters.rx_bytes},
+          {"tx_bytes", total.counters.tx_bytes}};
+}
+
 }  // namespace
 
-LcoreStatus Status::total() const {
-  LcoreStatus sum{.link_up = lcores.front().link_up, .services = services};
+LcoreStatus Status::total_of(std::size_t port) const {
+  LcoreStatus sum{.link_up = true};
   for (const LcoreStatus& lcore : lcores) {
+    if (lcore.port != port) continue;
     sum.counters.add_lcore(lcore.counters);
-    sum.link += lcore.link;
-    sum.services += lcore.services;
-    sum.qp_count += lcore.qp_count;
-    sum.key_count += lcore.key_count;
-    sum.region_connections += lcore.region_connections;
-    sum.bench_clients += lcore.bench_clients;
-    sum.programs += lcore.programs;
+    add_share(sum, lcore);
+  }
+  return sum;
+}
+
+LcoreStatus Status::total() const {
+  LcoreStatus sum{.link_up = true, .services = services};
+  for (std::size_t port = 0; port < ports.size(); ++port) {
+    const LcoreStatus share = total_of(port);
+    sum.counters += share.counters;
+    add_share(sum, share);
   }
   return sum;
 }
@@ -112,18 +141,16 @@ LcoreStatus Status::total() const {
 Json Status::to_json() const {
   const Config& config = settings->config;
   const LcoreStatus sum = total();
+  Json all_ports = Json::array();
+  for (std::size_t port = 0; port < ports.size(); ++port)
+    all_ports.push_back(json_of(ports[port], config.ports[port], total_of(port)));
   Json json{{"ok", true},
             {"pid", getpid()},
             {"uptime_seconds", to_seconds(uptime)},
             {"config", config.file.native()},
             {"reload_error", text_or_null(reload_error)},
-            {"port",
-             {{"link", config.port.link.to_string()},
-              {"up", sum.link_up},
-              {"mac", mac.to_string()},
-              {"mtu", mtu},
-              {"vlan", config.port.vlan.id},
-              {"addresses", json_of(addresses)}}},
+            {"port", all_ports.front()},
+            {"ports", all_ports},
             {"listener", json_of(config.listener)},
             {"bench", json_of(config.bench)},
             {"metrics_url", text_or_null(metrics_url)},
@@ -133,10 +160,11 @@ Json Status::to_json() const {
   for (const auto& [name, region] : settings->regions) json["regions"].push_back(json_of(region));
   for (std::size_t index = 0; const LcoreStatus& lcore : lcores) {
     json["lcores"].push_back({{"cpu", lcore.cpu},
+                              {"port", lcore.port},
                               {"qps", lcore.qp_count},
                               {"rx_packets", lcore.counters.rx_packets},
                               {"tx_packets", lcore.counters.tx_packets}});
-    for (const QpStatus& qp : lcore.qps) json["qps"].push_back(json_of(qp, index));
+    for (const QpStatus& qp : lcore.qps) json["qps"].push_back(json_of(qp, index, lcore.port));
     ++index;
   }
   for (const auto& [address, held] : peers)

@@ -56,6 +56,7 @@ struct ServiceCounters {
 
 struct LcoreStatus {
   unsigned cpu = 0;
+  std::size_t port = 0;
   bool link_up = false;
   Counters counters{};
   LinkLosses link{};
@@ -70,13 +71,17 @@ struct LcoreStatus {
   std::vector<TimedDrop> recent_drops{};
 };
 
+struct PortStatus {
+  MacAddress mac{};
+  std::uint32_t mtu = 0;
+  std::vector<Subnet> addresses{};
+};
+
 /// The whole daemon at one moment.
 struct Status {
   std::shared_ptr<const Settings> settings{};
   Duration uptime{};
-  MacAddress mac{};
-  std::uint32_t mtu = 0;
-  std::vector<Subnet> addresses{};
+  std::vector<PortStatus> ports{};
   std::string metrics_url{};
   std::string reload_error{};
   std::string event_ring_error{};
@@ -85,7 +90,9 @@ struct Status {
   std::map<IpAddress, PeerQuotas::Usage> peers{};
   std::vector<LcoreStatus> lcores{};
 
-  /// The counts of all lcores, and `services`.
+  /// The counts of one port's lcores.
+  LcoreStatus total_of(std::size_t port) const;
+  /// The counts of all lcores, and `services`. Its link is up if every port's is.
   LcoreStatus total() const;
   nlohmann::ordered_json to_json() const;
   /// In Prometheus's text format.

@@ -37,7 +37,7 @@ std::string Worker::apply(std::shared_ptr<const Settings> settings) {
   const Config& config = settings_->config;
   std::vector<const QpConfig*> own;
   for (const QpConfig& qp : config.qps)
-    if (owner_(qp.settings.number) == context_.lcore) own.push_back(&qp);
+    if (owner_(qp) == context_.lcore) own.push_back(&qp);
   std::string failure = fixed_.apply(own, settings_->regions);
   // The bench listener closes first, in case the regions' listener takes over its port.
   if (!config.bench || config.bench->port != bench_.port()) bench_.listen(std::nullopt);

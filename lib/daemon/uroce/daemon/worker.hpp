@@ -14,7 +14,7 @@ namespace uroce::daemon {
 class Worker : Pinned {
  public:
   /// Which lcore owns a fixed QP.
-  using QpOwner = std::function<std::size_t(std::uint32_t qp)>;
+  using QpOwner = std::function<std::size_t(const QpConfig& qp)>;
 
   Worker(Context context, WorkerLink& link, QpOwner owner);
   ~Worker() { link_.set_observer({}); }
@@ -26,6 +26,7 @@ class Worker : Pinned {
 
   /// False until its listeners are open.
   bool is_ready() const { return !regions_.is_starting() && !bench_.is_starting(); }
+  std::size_t lcore() const { return context_.lcore; }
   Device& device() const { return context_.device; }
   LcoreStatus status(bool in_detail) const;
   void add_capture(std::shared_ptr<LiveCapture> capture);

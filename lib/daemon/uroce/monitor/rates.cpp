@@ -14,11 +14,12 @@ Json rates_between(const Json& earlier, const Json& later) {
       rates[group][name] =
           static_cast<double>(value.get<std::uint64_t>() - number_at(earlier.at(group), name)) / seconds;
 
-  std::map<std::uint64_t, const Json*> before;
-  for (const Json& qp : earlier.at("qps")) before[number_at(qp, "number")] = &qp;
+  const auto key_of = [](const Json& qp) { return std::pair(number_at(qp, "port"), number_at(qp, "number")); };
+  std::map<std::pair<std::uint64_t, std::uint64_t>, const Json*> before;
+  for (const Json& qp : earlier.at("qps")) before[key_of(qp)] = &qp;
   std::multimap<double, Json, std::greater<>> busiest;
   for (const Json& qp : later.at("qps")) {
-    const auto found = before.find(number_at(qp, "number"));
+    const auto found = before.find(key_of(qp));
     if (found == before.end() || found->second->at("state") != qp.at("state")) continue;
     const auto rate = [&](const char* psn) {
       return Psn(number_at(qp, psn) - number_at(*found->second, psn)).value() / seconds;
@@ -34,10 +35,11 @@ Json rates_between(const Json& earlier, const Json& later) {
 std::vector<std::string> top_lines(const Json& status, const Json& rates) {
   constexpr std::size_t busiest_shown = 10;
   const Json& counters = rates.at("counters");
+  std::vector<std::string> ports;
+  for (const Json& port : status.at("ports"))
+    ports.push_back(fmt::format("{} ({})", text_at(port, "link"), port.at("up") == true ? "up" : "down"));
   std::vector<std::string> lines{
-      fmt::format("uroced on {} ({}), {} QPs", text_at(status.at("port"), "link"),
-                  status.at("port").at("up") == true ? "up" : "down", number_at(status.at("counts"), "qps")),
-      ""};
+      fmt::format("uroced on {}, {} QPs", fmt::join(ports, ", "), number_at(status.at("counts"), "qps")), ""};
   for (const std::string way : {"rx", "tx"})
     lines.push_back(fmt::format("{}  {:>9.3f} Gb/s  {:>12} frames/s", way,
                                 counters.at(way + "_bytes").get<double>() * 8 / 1e9,

@@ -18,18 +18,25 @@ std::string words_of(const Json& list) {
   return list.empty() ? "nobody" : joined(list.get<std::vector<std::string>>());
 }
 
-void add_port(Lines& lines, const Json& status) {
-  const Json& port = status.at("port");
+void add_ports(Lines& lines, const Json& status) {
+  for (std::size_t index = 0; const Json& port : status.at("ports")) {
+    lines.push_back(fmt::format("  port      {} is {}: {}, MAC {}, MTU {}", text_at(port, "link"),
+                                port.at("up") == true ? "up" : "down", words_of(port.at("addresses")),
+                                text_at(port, "mac"), number_at(port, "mtu")));
+    for (const Json& lcore : status.at("lcores"))
+      if (lcore.at("port") == index)
+        lines.push_back(fmt::format("  lcore     CPU {}: {} QPs, {} frames in, {} out", number_at(lcore, "cpu"),
+                                    number_at(lcore, "qps"), number_at(lcore, "rx_packets"),
+                                    number_at(lcore, "tx_packets")));
+    ++index;
+  }
+}
+
+void add_summary(Lines& lines, const Json& status) {
   lines.push_back(fmt::format("uroced {}, running for {} s with {}", number_at(status, "pid"),
                               number_at(status, "uptime_seconds"), text_at(status, "config")));
   if (!status.at("reload_error").is_null()) lines.push_back("  the last reload: " + text_at(status, "reload_error"));
-  lines.push_back(fmt::format("  port      {} is {}: {}, MAC {}, MTU {}", text_at(port, "link"),
-                              port.at("up") == true ? "up" : "down", words_of(port.at("addresses")),
-                              text_at(port, "mac"), number_at(port, "mtu")));
-  for (const Json& lcore : status.at("lcores"))
-    lines.push_back(fmt::format("  lcore     CPU {}: {} QPs, {} frames in, {} out", number_at(lcore, "cpu"),
-                                number_at(lcore, "qps"), number_at(lcore, "rx_packets"),
-                                number_at(lcore, "tx_packets")));
+  add_ports(lines, status);
   for (const char* name : {"listener", "bench"})
     if (const Json& listener = status.at(name); !listener.is_null())
       lines.push_back(
@@ -93,7 +100,7 @@ void add_recent_drops(Lines& lines, const Json& drops) {
 
 std::vector<std::string> status_lines(const Json& status) {
   Lines lines;
-  add_port(lines, status);
+  add_summary(lines, status);
   add_regions(lines, status.at("regions"));
   add_qps(lines, status.at("qps"));
   add_counts(lines, status, "Counters", {"counters", "link", "services"});

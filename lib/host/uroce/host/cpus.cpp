@@ -2,6 +2,8 @@
 
 #include <sched.h>
 
+#include <algorithm>
+
 #include <uroce/base/file_descriptor.hpp>
 
 namespace uroce::host {
@@ -19,6 +21,13 @@ unsigned cpu_beside(unsigned taken) {
   for (const unsigned cpu : allowed_cpus())
     if (cpu != taken) return cpu;
   return taken;
+}
+
+unsigned choose_cpu(std::span<const unsigned> allowed, std::span<const unsigned> local,
+                    std::span<const unsigned> taken) {
+  return std::ranges::min(allowed, {}, [&](unsigned cpu) {
+    return std::pair(std::ranges::count(local, cpu) == 0, std::ranges::count(taken, cpu));
+  });
 }
 
 }  // namespace uroce::host

@@ -12,6 +12,8 @@ constexpr std::uint64_t no_frames = 0;
 Lcore::Lcore(Setup setup, const host::LcoreGroup& group, const dpdk::Runtime& runtime, Allocator& allocator,
              control::Channel& channel)
     : index_(setup.index),
+      port_(setup.port),
+      index_in_port_(setup.index_in_port),
       cpu_(setup.cpu),
       group_(group),
       runtime_(runtime),

@@ -14,7 +14,7 @@ namespace uroce {
 class Lcore;
 
 namespace host {
-/// The lcores of one port, and which threads poll them.
+/// The lcores of all ports, and which threads poll them.
 struct LcoreGroup {
   enum class State : std::uint8_t {
     /// Each lcore is polled by its own thread.
@@ -34,6 +34,8 @@ class alignas(64) Lcore : Pinned {
  public:
   struct Setup {
     std::size_t index = 0;
+    std::size_t port = 0;
+    std::size_t index_in_port = 0;
     unsigned cpu = 0;
     bool busy_poll = false;
     EngineSettings engine{};
@@ -49,6 +51,8 @@ class alignas(64) Lcore : Pinned {
         control::Channel& channel);
 
   std::size_t index() const { return index_; }
+  std::size_t port() const { return port_; }
+  std::size_t index_in_port() const { return index_in_port_; }
   unsigned cpu() const { return cpu_; }
   Device& device() { return device_; }
   const Link& link() const { return *link_; }
@@ -79,6 +83,8 @@ class alignas(64) Lcore : Pinned {
   void poll_other_lcores(Time now, Time due);
 
   std::size_t index_;
+  std::size_t port_;
+  std::size_t index_in_port_;
   unsigned cpu_;
   const host::LcoreGroup& group_;
   const dpdk::Runtime& runtime_;

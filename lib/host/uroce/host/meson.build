@@ -4,6 +4,8 @@ sources = files(
   'control_thread.cpp',
   'cpus.cpp',
   'host.cpp',
+  'host_options.cpp',
+  'host_port.cpp',
   'idler.cpp',
   'kernel_network.cpp',
   'lcore.cpp',

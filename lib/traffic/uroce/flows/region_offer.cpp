@@ -10,7 +10,7 @@ namespace {
 constexpr std::size_t max_name_bytes = 56;
 /// "URG1".
 constexpr std::uint32_t offer_magic = 0x55524731;
-constexpr std::size_t offer_bytes = 28;
+constexpr std::size_t offer_bytes = 36;
 
 }  // namespace
 
@@ -31,14 +31,17 @@ PrivateData RegionOffer::encode() const {
   store_be64(&bytes[8], start.address);
   store_be64(&bytes[16], size);
   store_be32(&bytes[24], bits_of(access));
+  store_be64(&bytes[28], daemon);
   return Bytes(bytes);
 }
 
 RegionOffer RegionOffer::decode(Bytes bytes) {
   if (bytes.size() < offer_bytes || load_be32(bytes.data()) != offer_magic)
     throw std::runtime_error("the peer offers no region on that port; check that it is uroced's [listener]");
-  return {
-      {load_be64(&bytes[8]), load_be32(&bytes[4])}, static_cast<Access>(load_be32(&bytes[24])), load_be64(&bytes[16])};
+  return {{load_be64(&bytes[8]), load_be32(&bytes[4])},
+          static_cast<Access>(load_be32(&bytes[24])),
+          load_be64(&bytes[16]),
+          load_be64(&bytes[28])};
 }
 
 }  // namespace uroce::flows

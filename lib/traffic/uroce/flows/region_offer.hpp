@@ -18,6 +18,8 @@ struct RegionOffer {
   RemoteAddress start{};
   Access access = Access::none;
   std::uint64_t size = 0;
+  /// A random number that is the same on all ports of one daemon, and never 0. A daemon that does not tell leaves it 0.
+  std::uint64_t daemon = 0;
 
   PrivateData encode() const;
   /// Throws std::runtime_error if the peer is some other service.
