@@ -61,6 +61,10 @@ parts = {
     'uses': ['lib/stack'],
     'modules': ['udp'],
   },
+  'drivers/dmabuf': {
+    'uses': ['lib/stack'],
+    'modules': ['dmabuf'],
+  },
   'drivers/mlx5': {
     'uses': ['lib/stack'],
     'modules': ['mlx5'],
@@ -74,11 +78,11 @@ parts = {
     'modules': ['ibverbs'],
   },
   'lib/host': {
-    'uses': ['drivers/shm', 'drivers/udp', 'drivers/dpdk', 'drivers/ibverbs'],
+    'uses': ['drivers/shm', 'drivers/udp', 'drivers/dmabuf', 'drivers/dpdk', 'drivers/ibverbs'],
     'modules': ['host', 'doctor'],
   },
   'lib/client': {
-    'uses': ['drivers/shm', 'drivers/udp'],
+    'uses': ['drivers/shm', 'drivers/udp', 'drivers/dmabuf'],
     'modules': ['attach', 'verbs'],
   },
   'lib/traffic': {

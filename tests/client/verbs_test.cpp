@@ -66,9 +66,14 @@ TEST_F(Verbs, EnforcesTheLimitsThatItReports) {
   EXPECT_EQ(qps, device.max_qp);
 }
 
-TEST_F(Verbs, SaysWhatIsUnsupported) {
-  EXPECT_EQ(refusal(make_qp(usual_qp(IBV_QPT_RAW_PACKET))), EOPNOTSUPP);
-  EXPECT_EQ(refusal(ibv_reg_dmabuf_mr(pd, 0, 8, 0, 0, 0)), EOPNOTSUPP);
+TEST_F(Verbs, SaysWhatIsUnsupported) { EXPECT_EQ(refusal(make_qp(usual_qp(IBV_QPT_RAW_PACKET))), EOPNOTSUPP); }
+
+TEST_F(Verbs, RegistersNoOtherDescriptorAsADmaBuf) {
+  EXPECT_EQ(refusal(ibv_reg_dmabuf_mr(pd, 0, 0, 0, -1, 0)), EBADF);
+  const int file = memfd_create("plain", MFD_CLOEXEC);
+  ASSERT_EQ(ftruncate(file, 4096), 0);
+  EXPECT_EQ(refusal(ibv_reg_dmabuf_mr(pd, 0, 8, 0, file, 0)), EINVAL);
+  close(file);
 }
 
 TEST_F(Verbs, RegistersOnlyMemoryThatIsThere) {

@@ -6,3 +6,10 @@ executable(
   dependencies: [uroce['ibverbs'].partial_dependency(compile_args: true), fmt, dependency('libibverbs'), dependency('librdmacm')],
   override_options: 'optimization=0',
 )
+executable(
+  'dma_buf_verbs',
+  'dma_buf_test.cpp',
+  dependencies: [uroce['verbs'], support, gtest],
+  export_dynamic: true,
+  override_options: 'optimization=0',
+)

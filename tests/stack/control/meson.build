@@ -7,6 +7,7 @@ sources = files(
   'cm_loss_test.cpp',
   'cm_stranger_test.cpp',
   'cm_test.cpp',
+  'device_memory_test.cpp',
   'lifetime_test.cpp',
   'network_test.cpp',
   'xrc_connection_test.cpp',

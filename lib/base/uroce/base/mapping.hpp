@@ -9,11 +9,11 @@
 
 namespace uroce {
 
-/// The start of a file, shared and writable.
+/// The start of a file, shared with whoever else maps it.
 class Mapping {
  public:
-  Mapping(const FileDescriptor& file, std::size_t size) : data_(nullptr, {size}) {
-    void* mapped = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file.get(), 0);
+  Mapping(const FileDescriptor& file, std::size_t size, bool writable = true) : data_(nullptr, {size}) {
+    void* mapped = mmap(nullptr, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, file.get(), 0);
     if (mapped == MAP_FAILED) throw_errno("cannot map shared memory");
     data_.reset(static_cast<std::uint8_t*>(mapped));
   }

@@ -1,4 +1,4 @@
-uses = ['api', 'shm', 'udp']
+uses = ['api', 'dmabuf', 'shm', 'udp']
 private = [threads, declare_dependency(compile_args: '-DUROCE_VERSION="@0@"'.format(meson.project_version()))]
 sources = files(
   'address_list.cpp',

@@ -108,15 +108,18 @@ struct Mr : ibv_mr {
   MemoryRegion region;
   unsigned access;
   Users::Hold pd_hold;
-  /// Null for device memory.
+  /// Null for device memory and for a dma-buf.
   RegisteredPages::Hold pages;
   Users::Hold dm_hold{};
+  bool is_dma_buf = false;
 };
 
 /// Memory that is about to be registered.
 struct RegionMemory {
   MutableBytes bytes{};
   RegisteredPages::Hold pages{};
+  /// Set if the bytes are part of a dma-buf.
+  std::shared_ptr<DeviceMemory> dma_buf{};
 };
 
 struct Mw : ibv_mw {

@@ -1,4 +1,6 @@
 // Regions and windows.
+#include <uroce/dmabuf/dma_buf.hpp>
+
 #include "call.hpp"
 
 #undef ibv_reg_mr
@@ -31,6 +33,19 @@ RegionMemory prepare_memory(void* start, std::size_t length, unsigned access) {
   require(populate_pages(pages_of(bytes), (access & IBV_ACCESS_LOCAL_WRITE) != 0) || !can_populate_pages(),
           "the range is not all mapped, or not writable", EFAULT);
   return {bytes, RegisteredPages::all().add(bytes)};
+}
+
+/// The checks and their order are Linux's. Programs pass descriptor -1, and take EBADF to mean that dma-bufs work.
+RegionMemory import_dma_buf(int descriptor, std::uint64_t offset, std::size_t length, std::uint64_t iova,
+                            unsigned access) {
+  require((iova - offset) % sysconf(_SC_PAGESIZE) == 0, "iova and offset must have the same offset in a page");
+  require((access & ~((region_rights & ~IBV_ACCESS_MW_BIND) | IBV_ACCESS_RELAXED_ORDERING)) == 0,
+          "a dma-buf takes only the flags for local and remote writes, reads, atomics and relaxed ordering");
+  const auto buffer = std::make_shared<DmaBuf>(descriptor);
+  const MutableBytes whole = buffer->bytes();
+  require(length != 0 && offset <= whole.size() && length <= whole.size() - offset,
+          "the range is empty, or not all in the dma-buf");
+  return {.bytes = whole.subspan(offset, length), .dma_buf = buffer};
 }
 
 Access rights_in(unsigned access) {
@@ -100,7 +115,9 @@ Mr& add_region(Session& session, ibv_pd* pd, RegionMemory memory, std::uint64_t 
   pool.require_room(max_keyed_objects);
   session.page_watch().start();
   if (is_on_demand(access)) memory.pages = OnDemandPages::all().watch(memory.bytes);
-  MemoryRegion region(domain.domain, memory.bytes, rights_in(access), options_for(iova, access));
+  RegionOptions options = options_for(iova, access);
+  options.device_memory = memory.dma_buf;
+  MemoryRegion region(domain.domain, memory.bytes, rights_in(access), options);
   const ibv_mr shown{pd->context, pd, nullptr, 0, pool.fresh_handle(), region.lkey(), region.rkey()};
   return pool.add(shown.handle,
                   std::make_unique<Mr>(shown, std::move(region), access, domain.users.hold(), std::move(memory.pages)));
@@ -134,10 +151,24 @@ ibv_mr* ibv_reg_mr(ibv_pd* pd, void* addr, std::size_t length, int access) {
   return ibv_reg_mr_iova2(pd, addr, length, reinterpret_cast<std::uintptr_t>(addr), access);
 }
 
+ibv_mr* ibv_reg_dmabuf_mr(ibv_pd* pd, std::uint64_t offset, std::size_t length, std::uint64_t iova, int fd,
+                          int access) {
+  RegionMemory memory;
+  // Outside the lock, because it may wait for the exporter's device.
+  if (guarded([&] { memory = import_dma_buf(fd, offset, length, iova, access); }) != 0) return nullptr;
+  return create(session_of(pd->context), [&](Session& session) -> ibv_mr* {
+    Mr& mr = add_region(session, pd, std::move(memory), iova, access);
+    mr.addr = reinterpret_cast<void*>(offset);  // NOLINT(performance-no-int-to-ptr)
+    mr.length = length;
+    mr.is_dma_buf = true;
+    return &mr;
+  });
+}
+
 int ibv_rereg_mr(ibv_mr* mr, int flags, ibv_pd* pd, void* addr, std::size_t length, int access) {
   const int error = locked(session_of(mr->context), [&](Session& session) {
     Mr& changed = session.objects().mrs.live(mr);
-    require(!changed.dm_hold, "a region of device memory cannot be changed");
+    require(!changed.dm_hold && !changed.is_dma_buf, "a region of device memory or of a dma-buf cannot be changed");
     const bool moves = (flags & IBV_REREG_MR_CHANGE_TRANSLATION) != 0;
     require((flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) == 0, "a flag is unknown");
     require(!moves || (addr != nullptr && length != 0), "the new range is empty");

@@ -29,6 +29,7 @@ std::optional<std::size_t> hash_of(const Qp& qp, std::span<const Sge> sges) {
         keys.local(sge.lkey, sge.address, sge.length, Access::none, own(qp.qp_base.pd).domain.id());
     if (start == nullptr) return std::nullopt;
     hash = 31 * hash + std::hash<std::string_view>{}({reinterpret_cast<const char*>(start), sge.length});
+    keys.end_cpu_access();
   }
   // A program may send bytes that it never set.
   mark_initialised(&hash, sizeof hash);

@@ -14,6 +14,17 @@ api::Key register_region(const ProtectionDomain& domain, MutableBytes bytes, Acc
   return key;
 }
 
+api::Key register_part(const ProtectionDomain& domain, const std::shared_ptr<DeviceMemory>& memory, std::size_t offset,
+                       std::size_t length, Access access, RegionOptions options) {
+  if (!memory) throw std::invalid_argument("the device memory is null");
+  const MutableBytes whole = memory->bytes();
+  check_range("the offset in the device memory", offset, 0, whole.size() - 1);
+  check_range("the length in the device memory", length, 1, whole.size() - offset);
+  if (!options.address && !allows(access, Access::zero_based)) options.address = offset;
+  options.device_memory = memory;
+  return register_region(domain, whole.subspan(offset, length), access, options);
+}
+
 }  // namespace
 
 ProtectionDomain::ProtectionDomain(Device& device)
@@ -34,6 +45,10 @@ MemoryRegion::MemoryRegion(const ProtectionDomain& domain, std::size_t size, Acc
 MemoryRegion::MemoryRegion(const ProtectionDomain& domain, MutableBytes bytes, Access access,
                            const RegionOptions& options)
     : key_(register_region(domain, bytes, access, options)) {}
+
+MemoryRegion::MemoryRegion(const ProtectionDomain& domain, const std::shared_ptr<DeviceMemory>& memory,
+                           std::size_t offset, std::size_t length, Access access, const RegionOptions& options)
+    : key_(register_part(domain, memory, offset, length, access, options)) {}
 
 void MemoryRegion::reregister(const ProtectionDomain& domain, MutableBytes bytes, Access access,
                               const RegionOptions& options) {

@@ -38,6 +38,9 @@ class MemoryRegion {
   /// Registers the caller's memory, which must outlive the region.
   MemoryRegion(const ProtectionDomain& domain, MutableBytes bytes, Access access = Access::local_write,
                const RegionOptions& options = {});
+  /// Registers part of another device's memory, such as a `DmaBuf`. The region's address is `offset` by default.
+  MemoryRegion(const ProtectionDomain& domain, const std::shared_ptr<DeviceMemory>& memory, std::size_t offset,
+               std::size_t length, Access access = Access::local_write, const RegionOptions& options = {});
 
   /// Changes the region and keeps its key.
   void reregister(const ProtectionDomain& domain, MutableBytes bytes, Access access, const RegionOptions& options = {});

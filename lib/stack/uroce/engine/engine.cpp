@@ -148,7 +148,8 @@ PostResult Engine::post_datagram(ScheduledQp& qp, const SendRequest& request) {
 
 void Engine::map_for_dma(memory::KeyEntry& region) {
   if (ports_.empty()) return;
-  region.dma_mapping = ports_.front()->link->map_for_dma(region.bytes);
+  // A NIC would read device memory after the CPU's access to it has ended.
+  region.dma_mapping = region.device_memory ? nullptr : ports_.front()->link->map_for_dma(region.bytes);
   if (region.dma_mapping) ports_.front()->has_dma_mappings = true;
 }
 
@@ -172,6 +173,7 @@ void Engine::acknowledge_before_closing(ScheduledQp& qp) {
   Frame for_later{bytes.data()};
   FrameBurst burst(buffers.empty() ? std::span(&for_later, 1) : buffers);
   qp.transmit(burst, 1, last_poll_);
+  environment_.keys.end_cpu_access();
   if (buffers.empty())
     send_control_frame(port.index, for_later.bytes());
   else

@@ -47,6 +47,7 @@ void Engine::expire_timers(Time now) {
                 steering_ != nullptr ? steering_->peer_read_until(qp.attributes().path, now) : std::optional(never));
     wake(qp);
   });
+  environment_.keys.end_cpu_access();
 }
 
 void Engine::prefetch_qp_of(Bytes frame) const {
@@ -75,6 +76,7 @@ void Engine::on_frames(Port& port, std::span<const Frame> frames, Time now) {
     }
     if (is_reliable(qp->type())) wake(*qp);
   }
+  environment_.keys.end_cpu_access();
 }
 
 ScheduledQp* Engine::find_expected(const Port& port, Bytes frame) {

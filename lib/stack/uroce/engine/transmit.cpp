@@ -81,6 +81,7 @@ void Engine::send_urgent(Port& port, FrameBurst& burst) {
 }
 
 void Engine::send(Port& port, const FrameBurst& burst, Time now) {
+  environment_.keys.end_cpu_access();
   if (burst.used() == 0) return;
   pending_icrcs_.store_all();
   environment_.counters.tx_packets += burst.used();

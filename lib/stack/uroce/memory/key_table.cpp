@@ -11,9 +11,19 @@ namespace {
 
 constexpr Access remote_changes = Access::remote_write | Access::remote_atomic;
 
+void check_device_memory(const DeviceMemory& memory, Bytes bytes, Access access) {
+  const Bytes whole = memory.bytes();
+  const auto offset = reinterpret_cast<std::uintptr_t>(bytes.data()) - reinterpret_cast<std::uintptr_t>(whole.data());
+  if (offset > whole.size() || bytes.size() > whole.size() - offset)
+    throw std::invalid_argument("the region does not lie within its device memory");
+  if (allows(access, Access::local_write) && !memory.is_writable())
+    throw std::invalid_argument("the device memory is read-only; export it for writing, or ask only for reading");
+}
+
 std::uint64_t checked_address(MutableBytes bytes, Access access, const RegionOptions& options) {
   if ((access & remote_changes) != Access::none && !allows(access, Access::local_write))
     throw std::invalid_argument("remote write and atomic access need local write access too; add Access::local_write");
+  if (options.device_memory) check_device_memory(*options.device_memory, bytes, access);
   const bool zero_based = allows(access, Access::zero_based);
   const auto address = options.address.value_or(zero_based ? 0 : reinterpret_cast<std::uintptr_t>(bytes.data()));
   if (zero_based && address != 0)
@@ -31,7 +41,7 @@ bool overlaps(const ChangedPages& pages, Bytes range) {
 
 void set_changed_pages(KeyEntry& entry, std::vector<ChangedPages> pages) {
   if (entry.page_in == nullptr) entry.changed_pages = std::move(pages);
-  entry.has_changed_pages = entry.page_in != nullptr || !entry.changed_pages.empty();
+  entry.needs_page_check = entry.page_in != nullptr || entry.device_memory || !entry.changed_pages.empty();
 }
 
 /// A change replaces earlier ones where they overlap, except that nothing undoes an unmapping.
@@ -76,6 +86,9 @@ void KeyTable::change_region(KeyEntry& region, DomainId domain, MutableBytes byt
   region.access = access;
   region.bytes = bytes;
   region.page_in = options.page_in;
+  end_cpu_access();
+  region.device_memory = options.device_memory;
+  has_had_device_memory_ |= options.device_memory != nullptr;
   set_changed_pages(region, {});
   region.persist = options.persist;
 }
@@ -88,6 +101,7 @@ KeyEntry& KeyTable::add_window(DomainId domain, WindowType type) {
 }
 
 void KeyTable::remove(KeyEntry& entry) {
+  end_cpu_access();
   unbind(entry);
   if (entry.bound_windows != 0) unbind_windows_if([&](const KeyEntry& window) { return window.region == &entry; });
   unlink(entry);
@@ -121,6 +135,7 @@ bool KeyTable::bind(const WindowBinding& binding, Accessor accessor) {
   window->address = zero_based ? 0 : binding.address;
   window->bytes = region->bytes.subspan(binding.address - region->address, binding.length);
   window->page_in = region->page_in;
+  window->device_memory = region->device_memory;
   set_changed_pages(*window, region->changed_pages);
   return true;
 }
@@ -144,6 +159,7 @@ void KeyTable::on_pages_changed(const ChangedPages& change) {
 
 bool KeyTable::pages_allow(const KeyEntry& entry, Bytes range, Access needed) {
   const bool writes = (needed & (remote_changes | Access::local_write)) != Access::none;
+  if (entry.device_memory) return join_cpu_access(*entry.device_memory, writes);
   if (entry.page_in != nullptr) return entry.page_in(range, writes);
   return std::ranges::none_of(entry.changed_pages, [&](const ChangedPages& pages) {
     return overlaps(pages, range) && (writes || pages.state != PageState::read_only);
@@ -156,7 +172,7 @@ Fault KeyTable::explain(std::uint32_t key, std::uint64_t address, std::uint64_t 
   if (entry == nullptr) return {Drop::bad_rkey, key};
   if (!allows(entry->access, needed)) return {Drop::region_access, bits_of(needed), bits_of(entry->access)};
   if (!entry->covers(address, 1)) return {Drop::bad_address, address, entry->address};
-  // Pages that were unmapped or protected grant no access.
+  // Pages that were unmapped or protected grant no access, nor does device memory that has failed.
   if (entry->covers(address, length)) return {Drop::region_access, bits_of(needed), bits_of(Access::none)};
   return {Drop::past_region_end, length, entry->bytes.size() - (address - entry->address)};
 }
@@ -217,6 +233,7 @@ void KeyTable::unbind(KeyEntry& window) {
   --std::exchange(window.region, nullptr)->bound_windows;
   window.valid = false;
   window.bytes = {};
+  window.device_memory.reset();
 }
 
 }  // namespace uroce::memory

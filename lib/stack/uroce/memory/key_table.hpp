@@ -11,6 +11,7 @@
 #include <uroce/base/pinned.hpp>
 #include <uroce/memory/access.hpp>
 #include <uroce/memory/changed_pages.hpp>
+#include <uroce/memory/device_memory.hpp>
 #include <uroce/wire/drop.hpp>
 
 namespace uroce {
@@ -30,6 +31,8 @@ struct RegionOptions {
   std::function<void(MutableBytes, FlushTicket)> persist{};
   /// For memory whose pages come and go. It is asked before each access, and refuses one by returning false.
   bool (*page_in)(Bytes range, bool writes) = nullptr;
+  /// Set if the region is part of another device's memory, which it then keeps alive.
+  std::shared_ptr<DeviceMemory> device_memory{};
 };
 
 enum class WindowType : std::uint8_t { type1 = 1, type2 = 2 };
@@ -59,8 +62,8 @@ struct KeyEntry {
   Access access = Access::none;
   /// False for a window that is not bound.
   bool valid = true;
-  /// Whether `changed_pages` has any, or `page_in` is set. It lies here because every access reads it.
-  bool has_changed_pages = false;
+  /// Whether `changed_pages`, `page_in` or `device_memory` is set. It lies here because every access reads it.
+  bool needs_page_check = false;
   std::optional<WindowType> window{};
   /// The only QP that may use a window of type 2.
   std::uint32_t qp = 0;
@@ -74,6 +77,7 @@ struct KeyEntry {
   std::shared_ptr<void> dma_mapping{};
   std::vector<ChangedPages> changed_pages{};
   bool (*page_in)(Bytes range, bool writes) = nullptr;
+  std::shared_ptr<DeviceMemory> device_memory{};
 
   bool covers(std::uint64_t start, std::uint64_t length) const {
     return start >= address && start - address <= bytes.size() && length <= bytes.size() - (start - address);
@@ -116,6 +120,13 @@ class KeyTable : Pinned {
   /// for the keys that exist now, whatever is mapped there later. It visits every key.
   void on_pages_changed(const ChangedPages& change);
 
+  /// Looking a range of device memory up begins the CPU's access to it, and this ends it. It must be called before
+  /// anyone learns that data was placed. A pointer into device memory lasts until then, or until the next lookup.
+  void end_cpu_access() const {
+    if (has_had_device_memory_) [[unlikely]]
+      finish_cpu_access();
+  }
+
   /// Null unless a region grants all of the range.
   std::uint8_t* local(std::uint32_t key, std::uint64_t address, std::uint64_t length, Access needed,
                       DomainId domain) const {
@@ -149,12 +160,12 @@ class KeyTable : Pinned {
     Cursor(const KeyTable& keys, Side side, std::uint32_t length, Access needed, Accessor accessor)
         : keys_(keys), side_(side), length_(length), needed_(needed), accessor_(accessor) {}
 
-    /// Null unless `local` or `remote` would grant the range, and sometimes where the key's pages have changed.
+    /// Null unless `local` or `remote` would grant the range, and always for a key with `needs_page_check`.
     [[gnu::always_inline]] std::uint8_t* reach(std::uint32_t key, std::uint64_t address) {
       if (key != key_ || address - address_ >= starts_) [[unlikely]] {
         const KeyEntry* entry =
             side_ == Side::local ? keys_.find(key, accessor_.domain) : keys_.find_remote(key, accessor_);
-        if (entry == nullptr || (side_ == Side::local && entry->window) || entry->has_changed_pages ||
+        if (entry == nullptr || (side_ == Side::local && entry->window) || entry->needs_page_check ||
             KeyTable::reach(*entry, address, length_, needed_) == nullptr)
           return nullptr;
         key_ = key;
@@ -185,10 +196,11 @@ class KeyTable : Pinned {
   static std::uint8_t* reach(const KeyEntry& entry, std::uint64_t address, std::uint64_t length, Access needed) {
     if (!allows(entry.access, needed) || !entry.covers(address, length)) return nullptr;
     std::uint8_t* const start = entry.bytes.data() + (address - entry.address);
-    if (entry.has_changed_pages) [[unlikely]]
+    if (entry.needs_page_check) [[unlikely]]
       return pages_allow(entry, {start, length}, needed) ? start : nullptr;
     return start;
   }
+  /// Its side effects touch nothing that a caller reads, and repeating them changes nothing.
   [[gnu::noinline, gnu::pure]] static bool pages_allow(const KeyEntry& entry, Bytes range, Access needed);
 
   /// The low byte is left out, so that a window stays in its bucket when it is rebound.
@@ -215,6 +227,7 @@ class KeyTable : Pinned {
   std::vector<std::unique_ptr<KeyEntry>> buckets_;
   std::size_t size_ = 0;
   std::uint32_t domains_ = 0;
+  bool has_had_device_memory_ = false;
 };
 
 }  // namespace uroce::memory

@@ -1,0 +1,2 @@
+uses = ['memory']
+sources = files('dma_buf.cpp')
