@@ -101,6 +101,22 @@ TEST_F(Sysfs, RefusesAnInfinibandPort) {
   EXPECT_THAT(refusal(), HasSubstr("LINK_TYPE_P1=ETH"));
 }
 
+TEST_F(Sysfs, RefusesAnInterfaceThatIsDownOrElsewhere) {
+  turn_roce_off();
+  put("net/enp3s0np0/flags", "0x1003");
+  EXPECT_EQ(refusal(), "");
+  put("net/enp3s0np0/flags", "0x1002");
+  EXPECT_THAT(refusal(), HasSubstr("enp3s0np0 is down; run `sudo ip link set enp3s0np0 up`"));
+  fs::remove_all(folder / "net");
+  EXPECT_THAT(refusal(), HasSubstr("no interface in this network namespace"));
+}
+
+TEST_F(Sysfs, ReadsTheWidthOfAnIntelIommu) {
+  EXPECT_EQ(described().iommu_address_bits, std::nullopt);
+  put("iommu/intel-iommu/cap", "d2008c22260206");
+  EXPECT_EQ(described().iommu_address_bits, 39);
+}
+
 TEST_F(Sysfs, PassesOverRepresentors) {
   put("net/enp3s0f0r0/phys_port_name", "pf0vf0");
   EXPECT_EQ(described().interface_name, "enp3s0np0");
@@ -136,6 +152,21 @@ TEST(Mlx5Policy, KnowsItsDevices) {
   EXPECT_TRUE(is_mlx5({.vendor = 0x15B3, .device = 0x1099, .driver = "mlx5_core"}));
   EXPECT_FALSE(is_mlx5({.vendor = 0x15B3, .device = 0x1003, .driver = "mlx4_core"}));
   EXPECT_FALSE(is_mlx5({.vendor = 0x8086, .device = 0x1021, .driver = "vfio-pci"}));
+}
+
+TEST(ZeroCopyPolicy, AConnectXNeedsNoIommu) {
+  EXPECT_EQ(zero_copy_obstacle({.driver = "mlx5_core"}), "");
+  EXPECT_EQ(zero_copy_obstacle({.driver = "mlx5_core", .iommu_group = 1, .iommu_address_bits = 39}), "");
+}
+
+TEST(ZeroCopyPolicy, OtherNicsNeedAnIommuThatCoversAProgramsAddresses) {
+  EXPECT_EQ(zero_copy_obstacle({.driver = "vfio-pci", .iommu_group = 1}), "");
+  EXPECT_EQ(zero_copy_obstacle({.driver = "vfio-pci", .iommu_group = 1, .iommu_address_bits = 48}), "");
+  EXPECT_THAT(zero_copy_obstacle({.driver = "vfio-pci", .iommu_group = 1, .iommu_address_bits = 39}),
+              HasSubstr("39 bits"));
+  EXPECT_THAT(zero_copy_obstacle({.driver = "vfio-pci", .iommu_group = 1, .iommu_is_fake = true}),
+              HasSubstr("no IOMMU"));
+  EXPECT_THAT(zero_copy_obstacle({.driver = "igb_uio", .iommu_group = 1}), HasSubstr("bind it to vfio-pci"));
 }
 
 TEST(Mlx5Policy, InlinesSmallFramesWhereTheDriverWouldNot) {

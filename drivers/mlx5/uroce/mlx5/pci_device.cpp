@@ -1,6 +1,7 @@
 #include "pci_device.hpp"
 
 #include <fmt/format.h>
+#include <net/if.h>
 
 #include <algorithm>
 #include <cctype>
@@ -54,6 +55,15 @@ void describe_rdma(PciDevice& found, const Path& folder) {
   }
 }
 
+void describe_iommu(PciDevice& found, const Path& folder) {
+  if (const std::string group = read_link_name(folder / "iommu_group"); !group.empty())
+    found.iommu_group = std::strtoul(group.c_str(), nullptr, 10);
+  found.iommu_is_fake = read_text(folder / "iommu_group/name") == "vfio-noiommu";
+  // Bits 16 to 21 of VT-d's capability register hold the width, less one.
+  if (const std::string capabilities = read_text(folder / "iommu/intel-iommu/cap"); !capabilities.empty())
+    found.iommu_address_bits = ((std::strtoull(capabilities.c_str(), nullptr, 16) >> 16) & 0x3F) + 1;
+}
+
 PciDevice describe_folder(const Path& folder) {
   PciDevice found{.address = folder.filename(),
                   .vendor = static_cast<std::uint16_t>(read_number(folder / "vendor").value_or(0)),
@@ -61,8 +71,9 @@ PciDevice describe_folder(const Path& folder) {
                   .driver = read_link_name(folder / "driver"),
                   .numa_node = read_number(folder / "numa_node"),
                   .interface_name = port_interface(folder / "net")};
-  if (const std::string group = read_link_name(folder / "iommu_group"); !group.empty())
-    found.iommu_group = std::strtoul(group.c_str(), nullptr, 10);
+  found.interface_is_down =
+      (read_number(folder / "net" / found.interface_name / "flags").value_or(IFF_UP) & IFF_UP) == 0;
+  describe_iommu(found, folder);
   describe_rdma(found, folder);
   return found;
 }

@@ -21,8 +21,14 @@ struct PciDevice {
   std::string driver{};
   std::optional<unsigned> numa_node{};
   std::optional<unsigned> iommu_group{};
+  /// The group is one that vfio has made up, and no IOMMU translates its addresses.
+  bool iommu_is_fake = false;
+  /// How wide an address the IOMMU translates. Only Intel's tells.
+  std::optional<unsigned> iommu_address_bits{};
   /// The kernel's network interface: "enp3s0f0np0".
   std::string interface_name{};
+  /// It has been set down, whatever its carrier.
+  bool interface_is_down = false;
   /// The kernel's RDMA device: "mlx5_0". It and the rest are there only while mlx5_ib is loaded.
   std::string rdma_device{};
   /// The name in /dev/infiniband: "uverbs0".

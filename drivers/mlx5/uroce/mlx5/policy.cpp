@@ -65,11 +65,27 @@ std::string model_name(const PciDevice& device) {
 
 std::string device_arguments(unsigned queues) {
   // The rules need Direct Verbs. Multi-packet receive queues suit frames far smaller than a path MTU.
-  std::string arguments = "dv_flow_en=1,mprq_en=0";
+  // With delay_drop a full ring fills the port's buffer, which pauses the link. A NIC without it ignores the argument.
+  std::string arguments = "dv_flow_en=1,mprq_en=0,delay_drop=1";
   // An ACK or a small request inside its descriptor saves the NIC a read over PCIe. Larger frames are not worth the
   // copy while there are few cores.
   if (queues < default_inlining_queues) arguments += ",txqs_min_inline=0,txq_inline_max=128,txq_inline_mpw=128";
   return arguments;
+}
+
+std::string zero_copy_obstacle(const PciDevice& device) {
+  // Linux puts a program's mappings just below 2^47.
+  constexpr unsigned program_address_bits = 47;
+  // A ConnectX translates addresses by itself, through its memory keys.
+  if (is_mlx5(device)) return "";
+  if (device.driver == "uio_pci_generic" || device.driver == "igb_uio")
+    return fmt::format("{} gives the NIC physical addresses; bind it to vfio-pci", device.driver);
+  if (!device.iommu_group || device.iommu_is_fake)
+    return "with no IOMMU the NIC needs physical addresses; turn on VT-d or AMD-Vi";
+  if (const unsigned bits = device.iommu_address_bits.value_or(program_address_bits); bits < program_address_bits)
+    return fmt::format("the IOMMU translates addresses of {} bits, and a program's have {}", bits,
+                       program_address_bits);
+  return "";
 }
 
 std::string bind_command(const PciDevice& device, std::string_view driver) {
@@ -96,7 +112,13 @@ std::optional<Obstacle> find_obstacle(const PciDevice& device, Use use) {
 }
 
 void require_usable(const PciDevice& device) {
-  if (const auto obstacle = find_obstacle(device, Use::dpdk))
+  std::optional<Obstacle> obstacle = find_obstacle(device, Use::dpdk);
+  if (!obstacle && device.interface_name.empty())
+    obstacle = {"link", "it has no interface in this network namespace", "ip netns exec NAMESPACE uroce ..."};
+  if (!obstacle && device.interface_is_down)
+    obstacle = {"link", device.interface_name + " is down",
+                fmt::format("sudo ip link set {} up", device.interface_name)};
+  if (obstacle)
     throw std::runtime_error(fmt::format("cannot use the {} at {}: {}; run `{}`", model_name(device), device.address,
                                          obstacle->cause, obstacle->remedy));
 }

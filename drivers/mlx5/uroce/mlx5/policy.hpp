@@ -5,12 +5,7 @@
 
 #include "pci_device.hpp"
 
-// Opening a ConnectX port, where `is_mlx5(device)`:
-//   require_usable(device);
-//   probe device.address + "," + device_arguments(queues);
-//   isolate_flows(port);
-//   configure the port, set up its queues and start it, leaving its MTU, MAC and promiscuity as the kernel has them;
-//   PortFlows flows(port, {...}), to be destroyed before the port stops.
+// What a NIC needs of the machine, and how DPDK's mlx5 driver is set up.
 namespace uroce::mlx5 {
 
 /// A ConnectX-4 or later, whichever driver is bound. It stays with its kernel driver and needs no vfio.
@@ -34,8 +29,13 @@ enum class Use : std::uint8_t { dpdk, verbs };
 
 /// The first thing in the way.
 std::optional<Obstacle> find_obstacle(const PciDevice& device, Use use);
-/// Throws std::runtime_error, with cause and remedy, if there is an obstacle to DPDK.
+/// Throws std::runtime_error, with cause and remedy, if there is an obstacle to DPDK. That includes an interface that
+/// is down, because DPDK would bring it up.
 void require_usable(const PciDevice& device);
+
+/// Why a NIC of any make cannot send straight from registered memory, as far as the machine decides it. Empty if it
+/// can, in which case DPDK must be told to give the NIC virtual addresses.
+std::string zero_copy_obstacle(const PciDevice& device);
 
 /// The shell command that moves a device of any make to another kernel driver.
 std::string bind_command(const PciDevice& device, std::string_view driver);
