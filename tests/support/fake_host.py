@@ -75,7 +75,8 @@ class FakeHost:
         self.put(folder / "infiniband_verbs/uverbs0/ibdev", "mlx5_0")
         self.link("sys/class/infiniband/mlx5_0", folder / "infiniband/mlx5_0")
         self.add_verbs_node("mlx5_0", "uverbs0")
-        self.set_port(enable_roce="true", pfc=[], dscp={}, pause=["on", "on"], addresses=[], broken="")
+        self.set_port(enable_roce="true", pfc=[], dscp={}, pause=["on", "on"], addresses=[], broken="",
+                      dropless_rq="off")
         for tool in ("devlink", "ip", "dcb", "ethtool", "udevadm"):
             self.put(f"usr/sbin/{tool}", f'#!/bin/sh\nexec {sys.executable} -IS {__file__} "{self.root}" {tool} "$@"')
             (self.root / "usr/sbin" / tool).chmod(0o755)
@@ -142,6 +143,13 @@ def act_as_tool(host, words):
                 interface.name, *port["pause"]))
         case ["ethtool", "-A", "NAME", "rx", rx, "tx", tx]:
             host.set_port(pause=[rx, tx], pfc=[])
+        case ["ethtool", "--show-priv-flags", "NAME"]:
+            print(f"Private flags for {interface.name}:\nrx_no_csum_complete: off")
+            if port["dropless_rq"]:
+                print(f"dropless_rq        : {port['dropless_rq']}")
+            print("per_channel_stats  : on")
+        case ["ethtool", "--set-priv-flags", "NAME", "dropless_rq", value] if port["dropless_rq"]:
+            host.set_port(dropless_rq=value)
         case _:
             sys.exit(f"unknown command: {words}")
 

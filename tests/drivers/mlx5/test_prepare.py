@@ -40,7 +40,8 @@ def test_a_dry_run_prints_the_commands_and_changes_nothing(prepare, host):
         "ip link set dev enp3s0 mtu 4200",
         "dcb app add dev enp3s0 dscp-prio 26:3",
         "ethtool -A enp3s0 rx off tx off",
-        "dcb pfc set dev enp3s0 prio-pfc 0:off 1:off 2:off 3:on 4:off 5:off 6:off 7:off"]
+        "dcb pfc set dev enp3s0 prio-pfc 0:off 1:off 2:off 3:on 4:off 5:off 6:off 7:off",
+        "ethtool --set-priv-flags enp3s0 dropless_rq on"]
     assert host.snapshot() == before
 
 
@@ -106,6 +107,12 @@ def test_a_port_without_dcb_needs_no_pfc(prepare, host):
     assert "dcb is missing" in prepare(status=1).stderr
     prepare("--no-pfc")
     prepare("--undo")
+
+
+def test_a_driver_without_dropless_rq_is_prepared_all_the_same(prepare, host, uroce):
+    host.set_port(dropless_rq="")
+    assert "dropless_rq" not in prepare().stdout
+    assert "shows no dropless_rq" in uroce("doctor", "--root", host.root).stdout
 
 
 def test_older_ofed_and_a_host_without_numa(prepare, host):
