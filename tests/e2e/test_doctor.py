@@ -65,6 +65,7 @@ def test_a_ready_connectx_has_no_fault(doctor, ready):
         "message": "ConnectX-7 on mlx5_core of Linux 6.1.0-18-amd64, as mlx5_0"}
     assert findings["pfc"]["message"] == "on for priority 3; choose it with --dscp 26"
     assert findings["link"]["message"] == "enp3s0 is up at 400 Gb/s"
+    assert findings["zero_copy"]["severity"] == "ok", "it needs no IOMMU"
     assert findings["hugepages"]["message"] == "1 GiB free on the NIC's NUMA node, 1"
 
 
@@ -83,11 +84,11 @@ def test_a_fresh_connectx_blocks_only_its_own_link_and_nothing_is_changed(doctor
 def test_the_printed_commands_mend_the_faults(doctor, host):
     host.add_connectx(interface="a;b'$(c)")
     host.set_hugepages(0, 512)
-    for check in ("enable_roce", "link", "mtu", "pfc"):
+    for check in ("enable_roce", "link", "mtu", "pfc", "delay_drop"):
         remedy = doctor("--link", LINK, status=int(check in ("enable_roce", "link")))[check]["remedy"]
         subprocess.run(["/bin/sh", "-c", remedy.replace("sudo ", "")], env={"PATH": host.root / "usr/sbin"}, check=True)
     findings = doctor("--link", LINK)
-    assert faults(findings) == {} and findings["pfc"]["severity"] == "ok"
+    assert faults(findings) == {} and findings["pfc"]["severity"] == findings["delay_drop"]["severity"] == "ok"
 
 
 @pytest.mark.parametrize("harm, check, severity, words", [
@@ -183,9 +184,13 @@ def test_other_nics_need_vfio_and_an_iommu_group_of_their_own(doctor, host):
     host.put("dev/vfio/7")
     assert faults(doctor("--link", f"pci:{OTHER}")) == {}
 
+    assert doctor("--link", f"pci:{OTHER}")["zero_copy"]["severity"] == "ok"
+
     host.put("sys/kernel/iommu_groups/7/name", "vfio-noiommu")
     host.put("dev/vfio/noiommu-7")
-    assert faults(doctor("--link", f"pci:{OTHER}")) == {"iommu": "warning"}
+    findings = doctor("--link", f"pci:{OTHER}")
+    assert faults(findings) == {"iommu": "warning"}
+    assert findings["zero_copy"]["message"].startswith("off: with no IOMMU")
 
 
 def test_a_kernel_interface(doctor, host):

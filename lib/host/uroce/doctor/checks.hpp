@@ -36,6 +36,7 @@ Finding check_pfc(const System& system, const std::string& name);
 std::optional<mlx5::PciDevice> connectx_behind(const System& system, const std::string& interface_name);
 
 Findings check_connectx(const System& system, const mlx5::PciDevice& device, mlx5::Use use);
+Finding check_zero_copy(const mlx5::PciDevice& device);
 Findings check_vfio(const System& system, const mlx5::PciDevice& device);
 
 }  // namespace uroce::doctor

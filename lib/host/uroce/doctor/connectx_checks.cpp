@@ -74,6 +74,21 @@ Finding check_connectx_capabilities(const System& system) {
   return {"permissions", Severity::ok, "CAP_NET_RAW, CAP_NET_ADMIN and CAP_SYS_RAWIO are held"};
 }
 
+/// When a ring has stayed full for too long, the NIC stops pausing for it. Only with this flag is that turned on again.
+Finding check_delay_drop(const System& system, const std::string& name) {
+  const auto words = system.ask("ethtool", {"--show-priv-flags", name}).value_or(std::vector<std::string>{});
+  // ethtool pads the names to one width, so only the longest has its colon attached.
+  const auto flag =
+      std::ranges::find_if(words, [](const std::string& word) { return word.starts_with("dropless_rq"); });
+  const auto value = std::find_if(flag, words.end(), [](const auto& word) { return word == "on" || word == "off"; });
+  if (value == words.end())
+    return {"delay_drop", Severity::note,
+            "ethtool shows no dropless_rq, which came with MLNX_OFED 5.5, so a full ring may drop frames"};
+  if (*value == "on") return {"delay_drop", Severity::ok, "dropless_rq is on, so a full ring can pause the link"};
+  return {"delay_drop", Severity::note, "dropless_rq is off, so after one long stall a full ring drops frames",
+          fmt::format("sudo ethtool --set-priv-flags {} dropless_rq on", shell_word(name))};
+}
+
 Finding check_steering() {
   if (mlx5::dpdk_matches_qp()) return {"steering", Severity::ok, "DPDK can steer frames to lcores by QP"};
   return {"steering", Severity::note, "by RSS and hand-off between lcores; steering by QP needs DPDK 23.07"};
@@ -97,6 +112,7 @@ Findings check_connectx(const System& system, const mlx5::PciDevice& device, mlx
   if (!device.interface_name.empty() && !device.infiniband) {
     append(findings, check_interface(system, device.interface_name));
     findings.push_back(check_pfc(system, device.interface_name));
+    if (dpdk) findings.push_back(check_delay_drop(system, device.interface_name));
   } else if (!obstacle) {
     findings.push_back({"link", Severity::error, "it has no interface in this network namespace"});
   }
@@ -106,6 +122,7 @@ Findings check_connectx(const System& system, const mlx5::PciDevice& device, mlx
     append(findings, {check_connectx_capabilities(system),
                       check_nic_hugepages(system, device),
                       {"iommu", Severity::ok, device.iommu_group ? "on; mlx5 needs no vfio" : "off; mlx5 needs none"},
+                      check_zero_copy(device),
                       check_steering()});
   return findings;
 }

@@ -24,7 +24,7 @@ Finding check_binding(const mlx5::PciDevice& device) {
 
 Findings check_iommu_group(const System& system, const mlx5::PciDevice& device, unsigned group) {
   const std::filesystem::path folder = system.path(fmt::format("sys/kernel/iommu_groups/{}", group));
-  const bool unsafe = mlx5::read_text(folder / "name") == "vfio-noiommu";
+  const bool unsafe = device.iommu_is_fake;
   Findings findings;
   for (const std::string& address : mlx5::list_names(folder / "devices")) {
     const std::string driver = mlx5::read_link_name(system.path("sys/bus/pci/devices/" + address) / "driver");
@@ -44,11 +44,18 @@ Findings check_iommu_group(const System& system, const mlx5::PciDevice& device, 
 
 }  // namespace
 
+Finding check_zero_copy(const mlx5::PciDevice& device) {
+  const std::string obstacle = mlx5::zero_copy_obstacle(device);
+  if (obstacle.empty()) return {"zero_copy", Severity::ok, "the NIC can send straight from registered hugepages"};
+  return {"zero_copy", Severity::note, "off: " + obstacle};
+}
+
 Findings check_vfio(const System& system, const mlx5::PciDevice& device) {
   if (device.driver == "uio_pci_generic" || device.driver == "igb_uio")
     return {{"driver", Severity::warning, device.driver + " needs root, and lets the NIC write to any memory",
              mlx5::bind_command(device, "vfio-pci")},
-            check_nic_hugepages(system, device)};
+            check_nic_hugepages(system, device),
+            check_zero_copy(device)};
   Findings findings{check_binding(device)};
   if (device.iommu_group)
     append(findings, check_iommu_group(system, device, *device.iommu_group));
@@ -57,7 +64,7 @@ Findings check_vfio(const System& system, const mlx5::PciDevice& device) {
                         "off, and vfio needs it; enable VT-d or AMD-Vi in the firmware, run this, and reboot",
                         R"(echo 'GRUB_CMDLINE_LINUX="$GRUB_CMDLINE_LINUX intel_iommu=on iommu=pt"' | )"
                         "sudo tee /etc/default/grub.d/iommu.cfg && sudo update-grub"});
-  append(findings, {check_lock_limit(system), check_nic_hugepages(system, device)});
+  append(findings, {check_lock_limit(system), check_nic_hugepages(system, device), check_zero_copy(device)});
   return findings;
 }
 
