@@ -39,6 +39,13 @@ std::filesystem::path path_in(const TableReader& table, std::string_view key, co
   return table.get(key, parse).value_or("");
 }
 
+std::filesystem::path socket_path_in(const TableReader& table, std::string_view key, const Config& config) {
+  std::filesystem::path path = path_in(table, key, config);
+  if (path.native().size() >= sizeof(sockaddr_un::sun_path))
+    table.fail(key, fmt::format("a socket's path must be shorter than {} bytes", sizeof(sockaddr_un::sun_path)));
+  return path;
+}
+
 void read_ports(const TableReader& root, Config& config) {
   const TableReader::Keys keys{"link",      "address", "gateway", "allow",      "vlan", "priority", "lcores",
                                "busy_poll", "eal",     "impair",  "congestion", "pfc",  "ets",      "line_rate"};
@@ -67,10 +74,13 @@ RegionConfig read_region(const TableReader& table, const Config& config) {
                       .name = table.require("name", flows::parse_region_name, "\"frames\""),
                       .size = table.get("size", size(1, largest_size)).value_or(0),
                       .file = path_in(table, "file", config),
+                      .dma_buf = socket_path_in(table, "dmabuf", config),
                       .address = table.get("address", parse_integer).value_or(0),
                       .rkey = table.get("rkey", integer(0, UINT32_MAX)),
                       .allow = {table.comma_list("allow", Subnet::parse)}};
-  if (region.file.empty()) table.require_key("size", "\"64KiB\"");
+  if (!region.file.empty() && !region.dma_buf.empty())
+    table.fail("dmabuf", "the region has a `file` too; give only one");
+  if (region.has_own_memory()) table.require_key("size", "\"64KiB\"");
   table.require_key("access", R"(["read", "write"])");
   for (const std::size_t right : table.comma_list("access", choice({"read", "write", "atomic"})))
     region.access = region.access | std::array{Access::remote_read, Access::remote_write, Access::remote_atomic}[right];
@@ -85,8 +95,8 @@ RegionConfig read_region(const TableReader& table, const Config& config) {
 void read_regions(const TableReader& root, Config& config) {
   std::set<std::string> names;
   std::set<std::uint32_t> keys;
-  for (const TableReader& table :
-       root.tables("region", {"name", "size", "file", "address", "rkey", "access", "allow"}, Config::max_regions)) {
+  for (const TableReader& table : root.tables(
+           "region", {"name", "size", "file", "dmabuf", "address", "rkey", "access", "allow"}, Config::max_regions)) {
     const RegionConfig& region = config.regions.emplace_back(read_region(table, config));
     if (!names.insert(region.name).second) table.fail("name", "an earlier region has this name; choose another");
     if (region.rkey && !keys.insert(*region.rkey).second)
@@ -193,9 +203,7 @@ ControlConfig read_control(const TableReader& table, const Config& config) {
     if (found == nullptr) throw std::invalid_argument(fmt::format("there is no group \"{}\"; see /etc/group", name));
     return found->gr_gid;
   };
-  ControlConfig control{path_in(table, "socket", config), table.get("group", parse_group)};
-  if (control.socket.native().size() >= sizeof(sockaddr_un::sun_path))
-    table.fail("socket", fmt::format("a socket's path must be shorter than {} bytes", sizeof(sockaddr_un::sun_path)));
+  ControlConfig control{socket_path_in(table, "socket", config), table.get("group", parse_group)};
   if (control.group && control.socket.empty())
     table.fail("group", "the default folder is its owner's alone; give a `socket` where the group can reach it");
   return control;

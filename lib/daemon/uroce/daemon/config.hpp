@@ -20,9 +20,11 @@ struct RegionConfig {
   /// "FILE:LINE", for errors that show only later.
   std::string origin{};
   std::string name{};
-  /// 0 takes the size of the file.
+  /// 0 takes the size of the file or of the dma-buf.
   std::uint64_t size = 0;
   std::filesystem::path file{};
+  /// The socket that hands over the region's dma-buf.
+  std::filesystem::path dma_buf{};
   std::uint64_t address = 0;
   std::optional<std::uint32_t> rkey{};
   /// What peers may do.
@@ -30,6 +32,7 @@ struct RegionConfig {
   /// Who may ask for it through the connection manager.
   AllowedPeers allow{};
 
+  bool has_own_memory() const { return file.empty() && dma_buf.empty(); }
   bool is_writable() const { return (access & (Access::remote_write | Access::remote_atomic)) != Access::none; }
 };
 

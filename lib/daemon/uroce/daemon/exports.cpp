@@ -22,7 +22,7 @@ void Exports::offer(const Regions& regions, std::span<const std::string> names) 
   for (const std::string& name : names) {
     const Region& region = regions.at(name);
     if (region.broken()) continue;
-    RegionOptions options{.address = region.config.address, .key = region.rkey};
+    RegionOptions options{.address = region.config.address, .key = region.rkey, .device_memory = region.dma_buf};
     if (region.file) options.persist = persist_through(context_, files_.emplace_back(region.file));
     const Access local = region.config.is_writable() ? Access::local_write : Access::none;
     by_key_.try_emplace(region.rkey, domain_, region.bytes(), region.remote_access() | local, options);

@@ -1,4 +1,4 @@
-uses = ['broker', 'host', 'json', 'options', 'bench']
+uses = ['broker', 'dmabuf', 'host', 'json', 'options', 'bench']
 private = [
   threads,
   dependency('boost', include_type: 'system'),
@@ -11,6 +11,7 @@ sources = files(
   'context.cpp',
   'control_socket.cpp',
   'daemon.cpp',
+  'dma_buf_socket.cpp',
   'drop_log.cpp',
   'event_publisher.cpp',
   'event_ring.cpp',

@@ -3,6 +3,7 @@
 #include <uroce/daemon/config.hpp>
 #include <uroce/daemon/file_changes.hpp>
 #include <uroce/daemon/mapped_file.hpp>
+#include <uroce/dmabuf/dma_buf.hpp>
 
 namespace uroce::daemon {
 
@@ -10,12 +11,13 @@ namespace uroce::daemon {
 struct Region {
   RegionConfig config{};
   std::uint32_t rkey = 0;
-  // One of these two.
+  // One of these three.
   std::shared_ptr<MappedFile> file{};
   std::shared_ptr<Buffer> memory{};
+  std::shared_ptr<DmaBuf> dma_buf{};
 
-  MutableBytes bytes() const { return file ? file->bytes() : memory->bytes(); }
-  bool broken() const { return file && file->broken(); }
+  MutableBytes bytes() const;
+  bool broken() const { return (file && file->broken()) || (dma_buf && dma_buf->failure() != 0); }
   /// Why it is broken, and the way out; or nothing.
   std::string error() const;
   /// With FLUSH, which goes with writing.

@@ -32,6 +32,7 @@ Json json_of(const Region& region) {
           {"access", access},
           {"allow", json_of(region.config.allow.subnets)},
           {"file", text_or_null(region.config.file)},
+          {"dmabuf", text_or_null(region.config.dma_buf)},
           {"hugepages", region.memory && region.memory->on_hugepages()},
           {"broken", region.broken()},
           {"error", text_or_null(region.error())}};

@@ -53,7 +53,8 @@ void add_regions(Lines& lines, const Json& regions) {
   lines.push_back(
       fmt::format("{:<18} {:>10}  {:<18} {:<10}  {:<20} {}", "Region", "size", "address", "rkey", "access", "in"));
   for (const Json& region : regions) {
-    const std::string memory = region.at("hugepages") == true ? "hugepages" : "ordinary pages";
+    std::string memory = region.at("hugepages") == true ? "hugepages" : "ordinary pages";
+    if (region.value("dmabuf", Json()).is_string()) memory = "the dma-buf from " + text_at(region, "dmabuf");
     lines.push_back(fmt::format("{:<18} {:>10}  {:<#18x} {:<#10x}  {:<20} {}{}", text_at(region, "name"),
                                 format_size(number_at(region, "size")), number_at(region, "address"),
                                 number_at(region, "rkey"), words_of(region.at("access")),
