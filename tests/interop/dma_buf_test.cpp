@@ -60,6 +60,7 @@ constexpr std::uint64_t iova = 0x7000000008;
 class DmaBufVerbs : public Verbs {
  protected:
   void SetUp() override {
+    join(qp, make_qp(usual_qp()));
     ASSERT_EQ(ftruncate(pages, buffer_bytes), 0);
     ASSERT_EQ(fcntl(pages, F_ADD_SEALS, F_SEAL_SHRINK), 0);
     udmabuf_create request{static_cast<std::uint32_t>(pages), UDMABUF_FLAGS_CLOEXEC, 0, buffer_bytes};
@@ -88,7 +89,7 @@ class DmaBufVerbs : public Verbs {
   int pages = memfd_create("pages", MFD_CLOEXEC | MFD_ALLOW_SEALING);
   int buffer = -1;
   ibv_mr* region = nullptr;
-  ibv_qp* qp = looped_qp(usual_qp());
+  ibv_qp* qp = make_qp(usual_qp());
 };
 
 TEST_F(DmaBufVerbs, AWriteIsSyncedBeforeItCompletes) {
