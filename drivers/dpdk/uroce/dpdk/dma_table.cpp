@@ -2,7 +2,6 @@
 
 #include <rte_dev.h>
 #include <rte_eal.h>
-#include <rte_ethdev.h>
 #include <rte_memory.h>
 
 #include <cstdio>
@@ -10,8 +9,6 @@
 
 namespace uroce::dpdk {
 namespace {
-
-constexpr std::size_t smallest_hugepage = 2 << 20;
 
 /// Reads a list such as /proc/self/maps as far as the mapping that holds `memory`. Empty if none holds all of it.
 Bytes skip_to_mapping(std::istream& list, Bytes memory) {
@@ -40,11 +37,7 @@ std::uint64_t bus_address_of(Bytes mapping) { return reinterpret_cast<std::uintp
 
 }  // namespace
 
-bool DmaTable::suits(const Device& device) {
-  // Starting a queue that is running does nothing, but tells whether the driver can.
-  return rte_eal_iova_mode() == RTE_IOVA_VA && device.queues().chains &&
-         (device.queues().report_each_frame || rte_eth_dev_tx_queue_start(device.port(), 0) == 0);
-}
+bool DmaTable::suits(const Device& device) { return rte_eal_iova_mode() == RTE_IOVA_VA && device.queues().chains; }
 
 DmaTable::~DmaTable() {
   if (!entries_.empty()) device_.stop();
@@ -55,28 +48,33 @@ std::optional<Bytes> DmaTable::acquire(Bytes memory) {
   // The short list rules most memory out. The long one makes the kernel walk page tables.
   std::ifstream list("/proc/self/maps");
   const Bytes mapping = skip_to_mapping(list, memory);
-  if (mapping.empty() || (bus_address_of(mapping) | mapping.size()) % smallest_hugepage != 0) return std::nullopt;
+  if (mapping.empty() || (bus_address_of(mapping) | mapping.size()) % smallest_page_ != 0) return std::nullopt;
 
   const std::scoped_lock lock(mutex_);
   const std::uint8_t* const end = mapping.data() + mapping.size();
   if (const auto next = entries_.upper_bound(mapping.data());
       next != entries_.end() && next->second.mapping.data() < end) {
     Entry& entry = next->second;
-    if (entry.abandoned || !lies_within(memory, entry.mapping)) return std::nullopt;
+    if (entry.senders == 0 || !lies_within(memory, entry.mapping)) return std::nullopt;
+    ++entry.senders;
     ++entry.users;
     return entry.mapping;
   }
   const std::size_t page_bytes = page_size_at(memory);
-  if (page_bytes < smallest_hugepage || !map(mapping, page_bytes)) return std::nullopt;
-  entries_[end] = {.mapping = mapping, .users = 1};
+  if (page_bytes < smallest_page_ || !map(mapping, page_bytes)) return std::nullopt;
+  entries_[end] = {.mapping = mapping};
   return mapping;
 }
 
-void DmaTable::release(Bytes mapping, bool in_use) {
+void DmaTable::retire(Bytes mapping) {
+  const std::scoped_lock lock(mutex_);
+  --entries_.at(mapping.data() + mapping.size()).senders;
+}
+
+void DmaTable::release(Bytes mapping) {
   const std::scoped_lock lock(mutex_);
   const auto found = entries_.find(mapping.data() + mapping.size());
-  found->second.abandoned |= in_use;
-  if (--found->second.users != 0 || found->second.abandoned) return;
+  if (--found->second.users != 0) return;
   unmap(mapping);
   entries_.erase(found);
 }

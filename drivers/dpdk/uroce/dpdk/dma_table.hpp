@@ -14,28 +14,36 @@ namespace uroce::dpdk {
 /// each. Any thread may call it.
 class DmaTable : Pinned {
  public:
-  /// Whether a started device can send from such memory, and can be brought to let go of it.
+  static constexpr std::size_t smallest_hugepage = 2 << 20;
+
+  /// Whether a configured device can send from such memory.
   static bool suits(const Device& device);
 
-  explicit DmaTable(Device& device) : device_(device) {}
+  explicit DmaTable(Device& device, std::size_t smallest_page = smallest_hugepage)
+      : device_(device), smallest_page_(smallest_page) {}
   ~DmaTable();
 
   /// The mapping that holds `memory`. Nothing if that is not on hugepages, or the device refuses it.
   std::optional<Bytes> acquire(Bytes memory);
-  /// With `in_use`, the device may still read it. It then stays mapped until the port closes, and is not used again.
-  void release(Bytes mapping, bool in_use);
+  /// The caller will send no more from it. Once nobody will, the process may put other pages at its address, so it
+  /// cannot be acquired again until it has been unmapped.
+  void retire(Bytes mapping);
+  /// After `retire`, when the device has read all that the caller sent from it. The last call unmaps it.
+  void release(Bytes mapping);
 
  private:
   struct Entry {
     Bytes mapping;
-    std::size_t users = 0;
-    bool abandoned = false;
+    /// How many have not retired it, and how many have not released it.
+    std::size_t senders = 1;
+    std::size_t users = 1;
   };
 
   bool map(Bytes mapping, std::size_t page_bytes);
   void unmap(Bytes mapping);
 
   Device& device_;
+  std::size_t smallest_page_;
   std::mutex mutex_;
   /// By where they end.
   std::map<const std::uint8_t*, Entry> entries_;

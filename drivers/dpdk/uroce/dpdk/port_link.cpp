@@ -30,8 +30,8 @@ PortLink::PortLink(std::shared_ptr<SharedPort> port, std::size_t lcore)
   if (shared_->device().queues().transmit < shared_->lcores() || shared_->traits_.transmits_by_itself)
     transmit_guard_ = &shared_->guards_.at(transmit_queue_).mutex;
   if (DmaTable* table = shared_->dma_table())
-    zero_copy_ =
-        std::make_unique<ZeroCopySender>(shared_->device(), transmit_queue_, *table, [this] { clear_backlog(); });
+    zero_copy_ = std::make_unique<ZeroCopySender>(shared_->device(), transmit_queue_, *table,
+                                                  [this] { return std::span(backlog_).first(backlog_count_); });
   replace_sent_mbufs();
   shared_->links_.at(lcore_) = this;
 }
@@ -61,6 +61,8 @@ void PortLink::guard_bursts() {
 std::span<const Frame> PortLink::receive(Time now) {
   if (received_count_ != 0) free_received_mbufs();
   if (backlog_count_ != 0) flush_backlog(now);
+  if (zero_copy_ && now >= zero_copy_->deadline()) [[unlikely]]
+    zero_copy_->finish_unmapping(now);
 
   // A port that is down may not have been started.
   received_count_ = 0;
@@ -107,7 +109,7 @@ void PortLink::send(std::size_t count, Time now) {
 }
 
 Time PortLink::deadline() const {
-  const Time check = lcore_ == 0 ? quiet_from() : never;
+  const Time check = std::min(lcore_ == 0 ? quiet_from() : never, zero_copy_ ? zero_copy_->deadline() : never);
   return backlog_count_ == 0 ? check : std::min(check, last_attempt_ + backlog_retry);
 }
 
@@ -213,12 +215,6 @@ void PortLink::flush_backlog(Time now) {
 void PortLink::discard_backlog() {
   rte_pktmbuf_free_bulk(backlog_.data(), backlog_count_);
   discarded_ += std::exchange(backlog_count_, 0);
-}
-
-void PortLink::clear_backlog() {
-  const auto give_up = std::chrono::steady_clock::now() + std::chrono::milliseconds(1);
-  while (backlog_count_ != 0 && std::chrono::steady_clock::now() < give_up) flush_backlog(last_attempt_);
-  discard_backlog();
 }
 
 void PortLink::replace_sent_mbufs() {

@@ -67,7 +67,6 @@ class alignas(64) PortLink final : public Link {
   std::size_t transmit(rte_mbuf** mbufs, std::size_t count, Time now);
   void flush_backlog(Time now);
   void discard_backlog();
-  void clear_backlog();
   void replace_sent_mbufs();
 
   std::shared_ptr<SharedPort> shared_;
