@@ -5,14 +5,15 @@
 // result is one line of JSON. With `fail`, the last lcore makes a mistake while the others wait for ever.
 #include <fmt/format.h>
 
-#include <fstream>
-
 #include <uroce/host/host.hpp>
+
+#include "locked_memory.hpp"
 
 namespace uroce {
 namespace {
 
 using namespace std::chrono_literals;
+using test::locked_kib;
 
 constexpr std::uint16_t first_port = 7000;
 constexpr std::size_t rounds = 3;
@@ -26,15 +27,6 @@ std::vector<std::uint8_t> message(std::size_t round, std::size_t to_lcore) {
   std::vector<std::uint8_t> bytes(message_bytes);
   for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = (i + 7 * round + 31 * to_lcore) % 251;
   return bytes;
-}
-
-/// What is mapped for a device behind an IOMMU counts as locked.
-std::uint64_t locked_kib() {
-  std::ifstream status("/proc/self/status");
-  for (std::string word; status >> word && word != "VmLck:";) continue;
-  std::uint64_t kib = 0;
-  status >> kib;
-  return kib;
 }
 
 class End {

@@ -11,12 +11,15 @@ from programs import NativeBench, VerbsBench
 from puppets import UrocePuppet, VerbsPuppet
 from support.namespace import Namespace, skip_unless_in_ci
 
+collect_ignore = [] if FULL else ["test_nic_queues.py"]
+
 
 @pytest.fixture(scope="session")
 def guest(project, build, tmp_path_factory):
     """Soft-RoCE at the far end of `guest.tap`, which has no address and lies in `guest.namespace`.
 
-    `guest.nic_tap` there leads to a PCI NIC that the guest's kernel leaves alone.
+    `guest.nic_tap` there leads to a PCI NIC that the guest's kernel leaves alone, and in a full run
+    `guest.queues_tap` to one with four queues.
     """
     if os.geteuid() != 0:
         skip_unless_in_ci("the Soft-RoCE guest needs root, for its tap interface")
@@ -28,11 +31,13 @@ def guest(project, build, tmp_path_factory):
         namespace.ip("tuntap add tap0 mode tap")
         namespace.ip(f"link set tap0 address 02:00:00:00:00:02 mtu {Guest.mtu} addrgenmode none")
         namespace.ip("link set tap0 txqueuelen 4096 up")
-        namespace.ip("tuntap add tap1 mode tap")
-        namespace.ip(f"link set tap1 mtu {Guest.mtu} addrgenmode none")
-        namespace.ip("link set tap1 txqueuelen 4096 up")
+        for tap, kind in ("tap1", ""), ("tap2", "multi_queue"):
+            namespace.ip(f"tuntap add {tap} mode tap {kind}")
+            namespace.ip(f"link set {tap} mtu {Guest.mtu} addrgenmode none")
+            namespace.ip(f"link set {tap} txqueuelen 4096 up")
         folder = tmp_path_factory.mktemp("guest")
-        with Guest(script, namespace, "tap0", folder, shares=[build], nic_tap="tap1") as booted:
+        with Guest(script, namespace, "tap0", folder, shares=[build], nic_tap="tap1",
+                   queues_tap="tap2" if FULL else "") as booted:
             yield booted
 
 

@@ -5,6 +5,7 @@ import os
 import queue
 import shlex
 import signal
+import socket
 import subprocess
 import threading
 from collections import defaultdict
@@ -87,14 +88,15 @@ class Guest:
     vlan = 100
     vlan_ipv4 = "198.51.100.1"
 
-    def __init__(self, script, namespace, tap, folder, shares=(), timeout=300, nic_tap=""):
-        self.namespace, self.tap, self.folder, self.nic_tap = namespace, tap, folder, nic_tap
+    def __init__(self, script, namespace, tap, folder, shares=(), timeout=300, nic_tap="", queues_tap=""):
+        self.namespace, self.tap, self.folder = namespace, tap, folder
+        self.nic_tap, self.queues_tap = nic_tap, queues_tap
         self._names = (f"job{number}" for number in itertools.count(1))
         self._answers = defaultdict(queue.SimpleQueue)
         self._answers_lock = threading.Lock()
         with open(folder / "qemu.log", "w") as log:
             self._qemu = subprocess.Popen([*namespace.prefix, script, "boot", tap, folder, *shares],
-                                          env=os.environ | {"GUEST_PCI_TAP": nic_tap},
+                                          env=os.environ | {"GUEST_PCI_TAP": nic_tap, "GUEST_QUEUES_TAP": queues_tap},
                                           stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log, text=True)
         threading.Thread(target=self._sort_answers, daemon=True).start()
         try:
@@ -132,6 +134,30 @@ class Guest:
             yield
         finally:
             change(self.mtu)
+
+    def monitor(self, command):
+        """Gives QEMU's monitor a command, and waits until it has run."""
+        with socket.socket(socket.AF_UNIX) as monitor:
+            monitor.settimeout(60)
+            monitor.connect(str(self.folder / "monitor"))
+            monitor.sendall(f"{command}\n".encode())
+            said = b""
+            while said.count(b"(qemu) ") < 2:
+                said += (more := monitor.recv(4096))
+                assert more, f"the monitor closed after {said!r}"
+
+    @contextlib.contextmanager
+    def hugepages(self, count):
+        self.run(f"echo {count} >/proc/sys/vm/nr_hugepages")
+        try:
+            yield
+        finally:
+            self.run("echo 0 >/proc/sys/vm/nr_hugepages")
+
+    def bind(self, device, driver):
+        """Moves a PCI device to `driver`."""
+        self.run(f"cd /sys/bus/pci/devices/{device}; [ ! -e driver ] || echo {device} >driver/unbind; "
+                 f"echo {driver} >driver_override; echo {device} >/sys/bus/pci/drivers_probe")
 
     def logs(self):
         files = (self.folder / name for name in ("qemu.log", "console.log"))

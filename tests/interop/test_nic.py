@@ -12,15 +12,15 @@ LINK = "pci:0000:00:08.0"
 @pytest.fixture(scope="module")
 def nic(guest, build):
     """Prepares the guest as an operator would, and keeps what uroce said before each step."""
-    device = LINK.removeprefix("pci:")
-    advice = []
-    bind = f"cd /sys/bus/pci; echo vfio-pci >devices/{device}/driver_override; echo {device} >drivers_probe"
-    for step in bind, "echo 96 >/proc/sys/vm/nr_hugepages":
+    def ask():
         refused = guest.run([build / "uroce", "bench", "serve", "--link", LINK, "-D", 1], check=False)
-        advice.append((refused.returncode, refused.stderr))
-        guest.run(step)
-    yield advice
-    guest.run("echo 0 >/proc/sys/vm/nr_hugepages")
+        return refused.returncode, refused.stderr
+
+    advice = [ask()]
+    guest.bind(LINK.removeprefix("pci:"), "vfio-pci")
+    advice.append(ask())
+    with guest.hugepages(96):
+        yield advice
 
 
 def test_says_what_the_machine_lacks(nic):
