@@ -1,4 +1,5 @@
 // A C++ program on a daemon's port. With no argument it receives one message; given a peer's address, it sends one.
+// The variable PORT chooses among the daemon's ports.
 #include <cstdio>
 
 #include <uroce/attach/attachment.hpp>
@@ -6,7 +7,9 @@
 int main(int argc, char** argv) try {
   using namespace uroce;
   constexpr std::uint16_t port = 7000;
-  Attachment attachment;
+  AttachOptions options = AttachOptions::from_environment();
+  if (const char* chosen = std::getenv("PORT")) options.port = std::stoi(chosen);
+  Attachment attachment(options);
   const ProtectionDomain domain(attachment.device());
   CompletionQueue cq(attachment.device());
   QueuePair qp(domain, cq);

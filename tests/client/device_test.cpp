@@ -131,7 +131,7 @@ TEST_F(Device, EveryCallOnADestroyedObjectFails) {
   EXPECT_EQ(refusal(make_qp(usual_qp())), EINVAL);
   EXPECT_EQ(ibv_destroy_cq(cq), ENOENT);
 
-  ibv_context* const closed = std::exchange(context, open_first_device());
+  ibv_context* const closed = std::exchange(context, open_device());
   ASSERT_EQ(ibv_close_device(closed), 0);
   EXPECT_EQ(ibv_dereg_mr(mr), ENOENT);
   EXPECT_EQ(ibv_dealloc_pd(pd), ENOENT);

@@ -52,7 +52,7 @@ std::atomic<bool> may_go_on = false;
 /// Runs in a process of its own, because windows and shared CQs of earlier tests join shards for good.
 TEST_F(Shards, AThreadThatIsStuckInAPostStopsNoOther) {
   const auto run = [this] {
-    pd = ibv_alloc_pd(context = open_first_device());
+    pd = ibv_alloc_pd(context = open_device());
     mr = ibv_reg_mr(pd, memory.data(), memory.size(), every_right);
     first_word.lkey = mr->lkey;
     ibv_qp* stuck = looped_qp(with_own_cq());

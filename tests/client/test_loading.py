@@ -96,7 +96,9 @@ def test_survives_dlopen(jobs, name):
     assert_has_device(jobs.run(python(f"""
 lib = CDLL("{name}")
 lib.ibv_get_device_list.restype, lib.ibv_get_device_name.restype = POINTER(POINTER(c_char)), c_char_p
-print(lib.ibv_get_device_name(lib.ibv_get_device_list(None)[0]).decode(), "word")""")))
+lib.ibv_open_device.restype, device = c_void_p, lib.ibv_get_device_list(None)[0]
+assert lib.ibv_open_device(device)
+print(lib.ibv_get_device_name(device).decode(), "word")""")))
 
 
 def test_dlopen_still_searches_the_callers_own_path(jobs, tmp_path):

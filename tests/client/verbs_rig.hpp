@@ -15,9 +15,9 @@ namespace uroce::verbs_test {
 inline constexpr int every_right = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ |
                                    IBV_ACCESS_REMOTE_ATOMIC | IBV_ACCESS_MW_BIND;
 
-inline ibv_context* open_first_device() {
+inline ibv_context* open_device(int index = 0) {
   ibv_device** devices = ibv_get_device_list(nullptr);
-  ibv_context* context = ibv_open_device(devices[0]);
+  ibv_context* context = ibv_open_device(devices[index]);
   ibv_free_device_list(devices);
   return context;
 }
@@ -31,10 +31,9 @@ inline ibv_wc next_completion(ibv_cq* cq) {
   return wc;
 }
 
-/// Closing its device frees whatever a test leaves.
-class Verbs : public testing::Test {
- protected:
-  void TearDown() override { EXPECT_EQ(ibv_close_device(context), 0); }
+/// An open device, with a domain, a CQ and a region.
+struct OpenDevice {
+  explicit OpenDevice(int index = 0) : context(open_device(index)) {}
 
   ibv_qp_init_attr usual_qp(ibv_qp_type type = IBV_QPT_RC) const {
     return {nullptr, cq, cq, nullptr, {4, 4, 2, 2, 16}, type, 1};
@@ -117,12 +116,18 @@ class Verbs : public testing::Test {
     return event.event_type;
   }
 
-  ibv_context* context = open_first_device();
+  ibv_context* context;
   ibv_pd* pd = ibv_alloc_pd(context);
   ibv_cq* cq = ibv_create_cq(context, 64, nullptr, nullptr, 0);
   alignas(8) std::array<char, 256> memory{"payload"};
   ibv_mr* mr = ibv_reg_mr(pd, memory.data(), memory.size(), every_right);
   ibv_sge first_word{address(0), 8, mr->lkey};
+};
+
+/// Closing its device frees whatever a test leaves.
+class Verbs : public testing::Test, protected OpenDevice {
+ protected:
+  void TearDown() override { EXPECT_EQ(ibv_close_device(context), 0); }
 };
 
 }  // namespace uroce::verbs_test

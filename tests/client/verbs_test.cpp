@@ -217,7 +217,7 @@ TEST_F(Verbs, ClosingTheDeviceTakesItsCqsOffTheirChannel) {
   ASSERT_EQ(post(looped_qp(asked), request(IBV_WR_RDMA_WRITE)), 0);
   pollfd readable{channel->fd, POLLIN, 0};
   ASSERT_EQ(poll(&readable, 1, -1), 1);
-  ASSERT_EQ(ibv_close_device(std::exchange(context, open_first_device())), 0);
+  ASSERT_EQ(ibv_close_device(std::exchange(context, open_device())), 0);
   EXPECT_EQ(poll(&readable, 1, 0), 0);
   EXPECT_EQ(ibv_destroy_comp_channel(channel), 0);
 }
@@ -275,7 +275,7 @@ TEST_F(Verbs, AForkedChildOpensItsOwnDevice) {
   ibv_qp* qp = looped_qp(usual_qp());
   const pid_t child = fork();
   if (child == 0)
-    _exit(post(qp, request(IBV_WR_RDMA_WRITE)) == EACCES && ibv_alloc_pd(open_first_device()) != nullptr ? 0 : 1);
+    _exit(post(qp, request(IBV_WR_RDMA_WRITE)) == EACCES && ibv_alloc_pd(open_device()) != nullptr ? 0 : 1);
   int status = -1;
   waitpid(child, &status, 0);
   EXPECT_EQ(status, 0);
@@ -297,7 +297,7 @@ TEST_F(Verbs, AProgramWithNoSpareDescriptorHearsNewPeers) {
   };
   const auto write_when_told = [&](int socket) {
     const ibv_send_wr wr = request(IBV_WR_RDMA_WRITE);
-    pd = ibv_alloc_pd(context = open_first_device());
+    pd = ibv_alloc_pd(context = open_device());
     cq = ibv_create_cq(context, 1, nullptr, nullptr, 0);
     first_word.lkey = ibv_reg_mr(pd, memory.data(), 8, 0)->lkey;
     ibv_qp* qp = make_qp(usual_qp());

@@ -7,7 +7,6 @@
 #include <stdexcept>
 
 #include <uroce/base/no_cancellation.hpp>
-#include <uroce/base/text.hpp>
 #include <uroce/engine/engine.hpp>
 
 namespace uroce {
@@ -23,18 +22,10 @@ constexpr unsigned polls_to_drain = shm::FrameRing::slots / Link::max_burst;
 /// A caller may be waiting for what another thread does.
 constexpr Duration longest_sleep = std::chrono::milliseconds(100);
 
-shm::MessageSocket connect_to_daemon(std::filesystem::path path) {
-  if (path.empty()) path = attach::find_program_socket();
-  if (path.empty()) throw std::runtime_error("no uroced is running; start one, or start this with `uroce run --`");
-  std::optional<shm::MessageSocket> socket = shm::MessageSocket::connect(path);
-  if (!socket) throw_errno("cannot reach the daemon at " + printable(path.native()));
-  return std::move(*socket);
-}
-
 }  // namespace
 
 Attachment::Attachment(const AttachOptions& options)
-    : shared_{attach::DaemonSocket(connect_to_daemon(options.socket)), options},
+    : shared_{attach::DaemonSocket(attach::connect_to_port(options.socket, options.port)), options},
       wake_event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (!options.counters_folder.empty()) counter_file_.emplace(options.counters_folder);
   shards_[0] = std::make_unique<attach::Shard>(shared_, static_cast<Channel&>(*this), allocator_,
@@ -182,6 +173,10 @@ void Attachment::on_message(const attach::Message& message, shm::MessageSocket::
   if (std::holds_alternative<DirectRing>(message) || std::holds_alternative<UplinkRing>(message))
     open_ring(message, received);
   if (const auto* changed = std::get_if<AddressesChanged>(&message)) change_addresses(changed->addresses);
+  if (const auto* link = std::get_if<LinkState>(&message)) {
+    shared_.port.link = *link;
+    on_link_change();
+  }
   if (const auto* gone = std::get_if<ProgramGone>(&message))
     for_each_shard([&](Shard& each) { each.links().on_gone(gone->block, clock()); });
   if (const auto* offer = std::get_if<SocketOffer>(&message); offer != nullptr && received.udp_socket) {
@@ -238,7 +233,7 @@ bool Attachment::keep_spare_descriptors() {
 }
 
 void Attachment::lose_daemon() {
-  lost_ = true;
+  if (lost_.exchange(true)) return;
   shared_.poller.forget(shared_.daemon.unlocked().descriptor());
   device().engine().environment().raise(EventKind::device_fatal, 0);
   for_each_shard(&attach::Shard::lose_daemon);

@@ -31,6 +31,8 @@ class Attachment final : control::Channel {
   void take_over(std::function<void(const control::Notice&)> on_notice) { on_notice_ = std::move(on_notice); }
   /// `read_messages` calls it for each slot of the GID table that changes.
   std::function<void()> on_gid_change = [] {};
+  /// The same, when the port's link has gone down or come up.
+  std::function<void()> on_link_change = [] {};
   void submit(const control::Request& request) override { shared_.daemon.send(request); }
   /// It must exist. Any thread may call it.
   attach::Shard& shard(attach::ShardIndex index) { return *shards_[index]; }
@@ -51,6 +53,8 @@ class Attachment final : control::Channel {
   void read_messages();
   /// Tells the daemon of new addresses, if it cannot see them for itself.
   void report_addresses();
+  /// As if the daemon had ended.
+  void lose_daemon();
   /// For a forked child, which must leave its parent's socket and rings alone.
   void disown();
 
@@ -69,7 +73,6 @@ class Attachment final : control::Channel {
   void change_addresses(const attach::AddressList& addresses);
   void deliver_notices();
   bool keep_spare_descriptors();
-  void lose_daemon();
 
   attach::SharedByShards shared_;
   FileDescriptor wake_event_;

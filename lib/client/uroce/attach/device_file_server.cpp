@@ -4,7 +4,7 @@
 #include <sys/eventfd.h>
 #include <sys/stat.h>
 
-#include <csignal>
+#include <uroce/base/blocked_signals.hpp>
 
 #include "device_files.hpp"
 #include "host_addresses.hpp"
@@ -24,23 +24,26 @@ bool await_readable(int descriptor, const FileDescriptor& stop, int timeout_ms) 
 
 }  // namespace
 
-DeviceFileServer::DeviceFileServer(std::filesystem::path root, shm::MessageSocket& daemon)
+DeviceFileServer::DeviceFileServer(std::filesystem::path root, const std::filesystem::path& socket,
+                                   shm::MessageSocket& daemon)
     : root_(std::move(root)),
-      daemon_(daemon),
-      port_(greet(daemon).welcome),
       listener_(shm::MessageSocket::listen(root_ / refresh_socket_name, S_IRUSR | S_IWUSR)),
       stop_event_(eventfd(0, EFD_CLOEXEC)) {
   if (!stop_event_) throw_errno("cannot create an eventfd");
-  write_device_files(root_, port_);
-  write_gid_files(root_, port_.addresses);
-  write_counter_files(root_, {});
+  add_port(daemon);
+  for (PortIndex port = 1; port < ports_.front().welcome.port_count; ++port)
+    add_port(connections_.emplace_back(connect_to_port(socket, port)));
   // Signals are for the thread that passes them on to the program.
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
+  const BlockedSignals blocked;
   thread_ = std::thread([this] { run(); });
-  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+}
+
+void DeviceFileServer::add_port(shm::MessageSocket& daemon) {
+  const Welcome& port = ports_.emplace_back(Port{&daemon, greet(daemon).welcome}).welcome;
+  write_device_files(root_, port);
+  write_link_files(root_, port.index, port.link);
+  write_gid_files(root_, port.index, port.addresses);
+  write_counter_files(root_, port.index, {});
 }
 
 DeviceFileServer::~DeviceFileServer() {
@@ -63,23 +66,30 @@ void DeviceFileServer::run() {
 }
 
 void DeviceFileServer::refresh() {
-  if (!std::exchange(awaits_answer_, true)) {
-    if (port_.wants_addresses) send(daemon_, AddressesChanged{host_address_list()});
-    send(daemon_, QueryPort{});
+  for (Port& port : ports_) {
+    if (std::exchange(port.awaits_answer, true)) continue;
+    if (port.welcome.wants_addresses) send(*port.daemon, AddressesChanged{host_address_list()});
+    send(*port.daemon, QueryPort{});
   }
-  while (awaits_answer_ && !daemon_.ended()) {
-    await_readable(daemon_.descriptor(), stop_event_, refresh_interval_ms);
-    const std::optional<shm::MessageSocket::Message> received = daemon_.receive();
+  for (Port& port : ports_) take_answer(port);
+}
+
+void DeviceFileServer::take_answer(Port& port) {
+  const PortIndex index = port.welcome.index;
+  while (port.awaits_answer && !port.daemon->ended()) {
+    await_readable(port.daemon->descriptor(), stop_event_, refresh_interval_ms);
+    const std::optional<shm::MessageSocket::Message> received = port.daemon->receive();
     if (!received) break;
     const Message message = decode(received->bytes).value_or(Denial::other_version);
     if (const auto* table = std::get_if<AddressesChanged>(&message);
-        table != nullptr && table->addresses != port_.addresses) {
-      write_gid_files(root_, table->addresses);
-      port_.addresses = table->addresses;
+        table != nullptr && table->addresses != port.welcome.addresses) {
+      write_gid_files(root_, index, table->addresses);
+      port.welcome.addresses = table->addresses;
     }
-    if (const auto* port = std::get_if<PortCounters>(&message)) {
-      awaits_answer_ = false;
-      write_counter_files(root_, port->counters);
+    if (const auto* link = std::get_if<LinkState>(&message)) write_link_files(root_, index, *link);
+    if (const auto* totals = std::get_if<PortCounters>(&message)) {
+      port.awaits_answer = false;
+      write_counter_files(root_, index, totals->counters);
     }
   }
 }

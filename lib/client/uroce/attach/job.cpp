@@ -1,12 +1,14 @@
 #include "job.hpp"
 
 #include <fcntl.h>
+#include <fmt/format.h>
 #include <sys/file.h>
 #include <sys/uio.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
+#include <set>
 
 #include <uroce/base/no_cancellation.hpp>
 #include <uroce/base/text.hpp>
@@ -21,8 +23,10 @@ std::string environment_text(const char* name) {
 
 using ShardCounters = std::array<Counters, attach::shard_count>;
 
+/// The files of one process have one stem. A process ID alone may be used again, or in another container.
 FileDescriptor new_counter_file(const std::filesystem::path& folder) {
-  std::string path = folder / "XXXXXX";
+  static const auto first_use = std::chrono::steady_clock::now().time_since_epoch().count();
+  std::string path = folder / fmt::format("{}-{}.XXXXXX", getpid(), first_use);
   FileDescriptor file(mkostemp(path.data(), O_CLOEXEC));
   // Written, and not only sized, so that a full disk shows here.
   const ShardCounters zero;
@@ -53,12 +57,14 @@ CounterFile::CounterFile(const std::filesystem::path& folder)
 
 JobCounters add_up_counter_files(const std::filesystem::path& folder) {
   JobCounters job;
+  std::set<std::filesystem::path> processes;
   for (const auto& entry : std::filesystem::directory_iterator(folder)) {
     ShardCounters shards;
     if (!std::ifstream(entry.path()).read(reinterpret_cast<char*>(&shards), sizeof shards)) continue;
     for (const Counters& counters : shards) job.total += counters;
-    ++job.processes;
+    processes.insert(entry.path().stem());
   }
+  job.processes = processes.size();
   return job;
 }
 

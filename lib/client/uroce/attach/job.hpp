@@ -18,6 +18,8 @@ struct AttachOptions {
 
   /// By default, that of this user's uroced, or else the system's.
   std::filesystem::path socket{};
+  /// Which of the daemon's ports, in the order of its configuration.
+  attach::PortIndex port = 0;
   /// A frame between two processes of one job is captured and impaired once, by its sender. 0 is no job.
   std::uint64_t job = 0;
   /// An existing pcap file with nanosecond stamps, to which frames are added.
@@ -33,7 +35,7 @@ struct AttachOptions {
 
 namespace uroce::attach {
 
-/// One process's counters, where they outlast it. Each shard has its own.
+/// The counters of one process on one port, where they outlast it. Each shard has its own.
 class CounterFile {
  public:
   explicit CounterFile(const std::filesystem::path& folder);

@@ -1,10 +1,12 @@
 #include "protocol.hpp"
 
+#include <fmt/format.h>
 #include <poll.h>
 
 #include <stdexcept>
 
 #include <uroce/base/runtime_folder.hpp>
+#include <uroce/base/text.hpp>
 #include <uroce/base/valgrind.hpp>
 
 #include "host_addresses.hpp"
@@ -74,6 +76,16 @@ std::filesystem::path find_program_socket() {
   for (const std::filesystem::path& control : {default_control_socket(), {system_control_socket}})
     if (shm::MessageSocket::connect(program_socket_of(control))) return program_socket_of(control);
   return {};
+}
+
+shm::MessageSocket connect_to_port(std::filesystem::path first, PortIndex port) {
+  if (first.empty()) first = find_program_socket();
+  if (first.empty()) throw std::runtime_error("no uroced is running; start one, or start this with `uroce run --`");
+  const std::filesystem::path path = socket_of_port(first, port);
+  if (std::optional<shm::MessageSocket> socket = shm::MessageSocket::connect(path)) return std::move(*socket);
+  if (port != 0 && (errno == ENOENT || errno == ECONNREFUSED) && shm::MessageSocket::connect(first))
+    throw std::runtime_error(fmt::format("the daemon has no port {}; its ports count from 0", port));
+  throw_errno("cannot reach the daemon at " + printable(path.native()));
 }
 
 }  // namespace uroce::attach

@@ -11,7 +11,11 @@
 // The messages between a program and its daemon. A message is its index in `Message`, and then its bytes.
 namespace uroce::attach {
 
-inline constexpr std::uint32_t protocol_version = 5;
+inline constexpr std::uint32_t protocol_version = 6;
+
+/// Each of a daemon's ports has a socket of its own, and is a device of its own to programs.
+using PortIndex = std::uint8_t;
+inline constexpr PortIndex max_ports = 4;
 
 /// A program's share of the QP numbers, so that a number tells which program has the QP.
 using Block = std::uint16_t;
@@ -41,7 +45,8 @@ static_assert(control::first_attached_qp % block_qps == 0);
 /// The same in every version.
 enum class Denial : std::uint8_t { other_version, forbidden, full };
 
-/// A program's first message, with its ring to the daemon. With no ring, it only keeps a private daemon running.
+/// A program's first message, with its ring to the daemon. With no ring, it only learns about the port, and keeps a
+/// private daemon running.
 struct Hello {
   std::uint32_t version = protocol_version;
   /// Its network namespace, and the addresses there.
@@ -49,8 +54,19 @@ struct Hello {
   AddressList addresses{};
 };
 
+/// In the `Welcome`, and again whenever it changes.
+struct LinkState {
+  bool is_up = true;
+  /// 0 for a link that has no rate of its own.
+  std::uint32_t megabits_per_second = 0;
+};
+
 /// The answer, with the ring from the daemon.
 struct Welcome {
+  PortIndex index = 0;
+  PortIndex port_count = 1;
+  std::uint64_t guid = 0;
+  LinkState link{};
   MacAddress mac{};
   Vlan vlan{};
   std::uint32_t mtu = 0;
@@ -61,6 +77,8 @@ struct Welcome {
   bool wants_addresses = false;
   /// The GID table.
   AddressList addresses{};
+  /// The first of the subnets that the port is on, by which a program chooses among the ports. Zeros fill the rest.
+  std::array<Subnet, 16> subnets{};
   CongestionProfile congestion{};
 };
 
@@ -142,7 +160,8 @@ struct AddressesChanged {
   AddressList addresses{};
 };
 
-/// A client with no ring may send this too. The daemon answers with `AddressesChanged`, and then `PortCounters`.
+/// A client with no ring may send this too. The daemon answers with `AddressesChanged`, `LinkState` and then
+/// `PortCounters`.
 struct QueryPort {};
 /// The sum over all programs that the daemon has served. Each shard keeps its own in the memo of its uplink's ring.
 struct PortCounters {
@@ -152,7 +171,7 @@ static_assert(sizeof(Counters) <= sizeof shm::FrameRing::Header::memo);
 
 using Message = std::variant<Denial, Hello, Welcome, DirectRing, ProgramGone, Claim, Release, ClaimRefused, JoinGroup,
                              control::Request, control::Notice, UplinkRing, AddressesChanged, QueryPort, PortCounters,
-                             HostUnreachable, Note, SocketOffer, SocketTaken>;
+                             HostUnreachable, Note, SocketOffer, SocketTaken, LinkState>;
 
 void send(shm::MessageSocket& socket, const Message& message, shm::RingFiles ring = {}, FileDescriptor udp_socket = {});
 /// It checks only the kind and the size.
@@ -166,11 +185,17 @@ struct Greeting {
 /// Blocks until the daemon answers. Throws std::runtime_error if it refuses, or does not.
 Greeting greet(shm::MessageSocket& daemon, shm::RingFiles ring = {});
 
-/// Where programs attach to the uroced that has this control socket.
+/// From the socket of the first port.
+inline std::filesystem::path socket_of_port(const std::filesystem::path& first, std::size_t port) {
+  return port == 0 ? first.native() : first.native() + '.' + std::to_string(port);
+}
+/// Where programs attach to a port of the uroced that has this control socket.
 inline std::filesystem::path program_socket_of(const std::filesystem::path& control_socket, std::size_t port = 0) {
-  return control_socket.native() + ".programs" + (port == 0 ? "" : "." + std::to_string(port));
+  return socket_of_port(control_socket.native() + ".programs", port);
 }
 /// Of this user's uroced, or else the system's. Empty if neither takes a connection.
 std::filesystem::path find_program_socket();
+/// If `first` is empty, it looks for a uroced. Throws std::runtime_error.
+shm::MessageSocket connect_to_port(std::filesystem::path first, PortIndex port);
 
 }  // namespace uroce::attach

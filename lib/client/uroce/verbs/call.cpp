@@ -18,10 +18,13 @@ int fail_with(const std::exception& failure, const char* call) {
   return fail_with(error, failure.what(), call);
 }
 
-Session* find_session() {
+DeviceSet* with_devices(const std::function<void(DeviceSet&)>& work) {
   const NoCancellation uninterrupted;
   try {
-    return &Session::current();
+    DeviceSet& devices = DeviceSet::current();
+    const std::lock_guard lock(devices.mutex());
+    work(devices);
+    return &devices;
   } catch (const std::exception& failure) {
     static std::atomic_flag was_said;
     if (!was_said.test_and_set())

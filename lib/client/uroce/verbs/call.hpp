@@ -2,9 +2,9 @@
 
 #include <uroce/base/no_cancellation.hpp>
 
-#include "session.hpp"
+#include "device_set.hpp"
 
-// How a C entry point runs its work: under the session's locks, with exceptions turned into errno.
+// How a C entry point runs its work: under the devices' locks, with exceptions turned into errno.
 namespace uroce::verbs {
 
 /// Sets errno, and returns it.
@@ -27,8 +27,9 @@ int guarded(auto&& work, const char* call = __builtin_FUNCTION()) {
   return catching(work, call);
 }
 
-inline void require_own(const Session& session) {
-  require(!session.is_inherited(), "this was made before a fork; open the device anew", EACCES);
+/// For a `Session` or a `DeviceSet`.
+void require_own(const auto& owner) {
+  require(!owner.is_inherited(), "this was made before a fork; open the device anew", EACCES);
 }
 
 /// For the data path: runs `work` under the lock of one shard's group.
@@ -49,18 +50,30 @@ int on_shard(Session& session, const std::atomic<ShardIndex>& shard, auto&& work
       call);
 }
 
-/// Runs `work` under all locks.
-int locked(Session& session, auto&& work, const char* call = __builtin_FUNCTION()) {
+/// Runs `work` under all locks of all devices.
+int locked(DeviceSet& devices, auto&& work, const char* call = __builtin_FUNCTION()) {
   return guarded(
       [&] {
-        require_own(session);
-        const std::lock_guard lock(session.mutex());
-        work(session);
+        require_own(devices);
+        const std::lock_guard lock(devices.mutex());
+        work(devices);
       },
       call);
 }
+int locked(Session& session, auto&& work, const char* call = __builtin_FUNCTION()) {
+  return locked(session.devices(), [&](DeviceSet&) { work(session); }, call);
+}
 
-/// The same, and then polls the engine, because `work` may have given it something to send.
+/// The same, and then polls the engines, because `work` may have given them something to send.
+int attempt(DeviceSet& devices, auto&& work, const char* call = __builtin_FUNCTION()) {
+  return locked(
+      devices,
+      [&](DeviceSet&) {
+        work(devices);
+        devices.push();
+      },
+      call);
+}
 int attempt(Session& session, auto&& work, const char* call = __builtin_FUNCTION()) {
   return locked(
       session,
@@ -71,15 +84,15 @@ int attempt(Session& session, auto&& work, const char* call = __builtin_FUNCTION
       call);
 }
 
-/// What `make` returns, or null.
-template <typename Make>
-auto create(Session& session, Make&& make, const char* call = __builtin_FUNCTION()) {
-  std::invoke_result_t<Make, Session&> made = nullptr;
+/// What `make` returns, or null. `owner` is a `Session` or a `DeviceSet`.
+template <typename Owner, typename Make>
+auto create(Owner& owner, Make&& make, const char* call = __builtin_FUNCTION()) {
+  std::invoke_result_t<Make, Owner&> made = nullptr;
   locked(
-      session,
-      [&](Session&) {
-        session.require_daemon();
-        made = make(session);
+      owner,
+      [&](Owner&) {
+        owner.require_daemon();
+        made = make(owner);
       },
       call);
   return made;
@@ -98,19 +111,22 @@ auto create_on(ibv_context* context, Make&& make, const char* call = __builtin_F
 /// For the calls that return -1 and not the error.
 inline int minus_one_for(int error) { return error == 0 ? 0 : -1; }
 
-/// Null, with errno set and the cause printed once, if there is no daemon.
-Session* find_session();
+/// Runs `work`, which asks the daemon for a device, under the locks of the process's current set. Returns that set. If
+/// `work` throws, it returns null with ENODEV, and prints the cause once.
+DeviceSet* with_devices(const std::function<void(DeviceSet&)>& work);
+/// The same, only to see that there is a daemon.
+inline DeviceSet* find_devices() { return with_devices(&DeviceSet::count_ports); }
 
-/// Blocks until `take(session)` has an event, or fails with -1.
-int next_event(Session& session, const int& descriptor, auto&& take, const char* call = __builtin_FUNCTION()) {
+/// Blocks until `take()` has an event, or fails with -1.
+int next_event(DeviceSet& devices, const int& descriptor, auto&& take, const char* call = __builtin_FUNCTION()) {
   for (;;) {
     bool taken = false;
     int watched = -1;
-    const auto look = [&](Session&) {
+    const auto look = [&](DeviceSet&) {
       watched = descriptor;
-      taken = take(session);
+      taken = take();
     };
-    if (locked(session, look, call) != 0) return -1;
+    if (locked(devices, look, call) != 0) return -1;
     if (taken) return 0;
     if (!wait_for_event(watched)) return -1;
   }

@@ -29,7 +29,7 @@ QpType offered_type(const CmId& id) {
 }
 
 void submit_request(CmId& id, RequestKind kind, const Offer& offer = {}) {
-  if (id.handle) id.session.submit({.kind = kind, .handle = *id.handle, .offer = offer});
+  if (id.handle) id.session->submit({.kind = kind, .handle = *id.handle, .offer = offer});
 }
 
 CmEvent& raise_with_offer(CmId& id, rdma_cm_event_type type, const Offer& peer, int status = 0) {
@@ -61,7 +61,7 @@ void record_peer_offer(CmId& id, const Notice& notice) {
 }
 
 void release_handle(CmId& id) {
-  if (id.handle) id.session.forget(*id.handle);
+  if (id.handle) id.session->forget(*id.handle);
   id.handle.reset();
 }
 
@@ -69,7 +69,7 @@ void release_handle(CmId& id) {
 void report_disconnection(CmId& id) {
   raise_event(id, RDMA_CM_EVENT_DISCONNECTED);
   id.lifetime = std::make_shared<char>();
-  id.session.progress().after(control::ConnectionManager::time_wait, [&id, lifetime = std::weak_ptr(id.lifetime)] {
+  id.session->progress().after(control::ConnectionManager::time_wait, [&id, lifetime = std::weak_ptr(id.lifetime)] {
     if (!lifetime.expired()) raise_event(id, RDMA_CM_EVENT_TIMEWAIT_EXIT);
   });
 }
@@ -103,7 +103,7 @@ void on_connection_notice(CmId& id, const Notice& notice) {
 
 void watch_connection(CmId& id, control::Handle handle) {
   id.handle = handle;
-  id.session.expect(handle, [&id](const Notice& notice) { on_connection_notice(id, notice); });
+  id.session->expect(handle, [&id](const Notice& notice) { on_connection_notice(id, notice); });
 }
 
 PrivateData private_data_for(wire::CmKind message, const void* data, std::size_t size) {
@@ -124,10 +124,10 @@ void make_offer(CmId& id, const rdma_conn_param* given, wire::CmKind message) {
   else if (id.peer_offer)
     require(offer.type == peer_type_of(id.peer_offer->type), "the QP's type does not fit that of the peer's");
   offer.qp = id.qp != nullptr ? id.qp->qp_num : asked.qp_num;
-  require(message == wire::CmKind::sidr_req || id.session.objects().qps.find(offer.qp) != nullptr,
-          "the ID has no QP, and qp_num is none of this program's");
+  require(message == wire::CmKind::sidr_req || id.session->objects().qps.find(offer.qp) != nullptr,
+          "the ID has no QP, and qp_num is none of this program's on the ID's device");
   offer.qkey = wire::rdma_cm_qkey;
-  offer.path_mtu = active_mtu(id.session);
+  offer.path_mtu = active_mtu(*id.session);
   if (asked.responder_resources != RDMA_MAX_RESP_RES)
     offer.responder_resources = check_range("responder_resources", asked.responder_resources, 0, limits::max_rd_atomic);
   if (asked.initiator_depth != RDMA_MAX_INIT_DEPTH)
@@ -157,7 +157,7 @@ int qp_attributes_for(const CmId& id, ibv_qp_attr& attr) {
   if (!id.peer_offer) refuse(EINVAL, "the peer's request or reply has not arrived yet");
   const Offer& peer = *id.peer_offer;
   if (attr.qp_state == IBV_QPS_RTR) {
-    attr.ah_attr = vector_for(id.session, id.path);
+    attr.ah_attr = vector_for(*id.session, id.path);
     attr.path_mtu = verbs_mtu_of(peer.path_mtu);
     attr.dest_qp_num = peer.qp;
     attr.rq_psn = offer.psn.value();
@@ -189,11 +189,12 @@ int confirm_connection(rdma_cm_id* id) {
 
 ibv_ah_attr datagram_vector(const CmId& id, Path path) {
   path.traffic_class = id.type_of_service;
-  return vector_for(id.session, path);
+  return vector_for(*id.session, path);
 }
 
-void take_request(CmId& listener, const Notice& request) {
-  CmId& id = add_id(listener.session, listener.channel, listener.context, listener.ps);
+void take_request(CmId& listener, Session& session, const Notice& request) {
+  CmId& id = add_id(listener.devices, listener.channel, listener.context, listener.ps);
+  id.session = &session;
   id.qp_type =
       std::ranges::find(qp_types, peer_type_of(request.offer.type), &std::pair<ibv_qp_type, QpType>::second)->first;
   id.state = requested;
@@ -257,16 +258,16 @@ int rdma_connect(rdma_cm_id* id, rdma_conn_param* conn_param) {
                         .responder_resources = ConnectOptions{}.responder_resources,
                         .initiator_depth = ConnectOptions{}.initiator_depth};
     make_offer(caller, conn_param, caller.is_datagram() ? wire::CmKind::sidr_req : wire::CmKind::req);
-    const control::Handle handle = caller.session.fresh_handle();
+    const control::Handle handle = caller.session->fresh_handle();
     watch_connection(caller, handle);
     caller.state = connecting;
-    caller.session.submit({.kind = RequestKind::connect,
-                           .handle = handle,
-                           .path = caller.path,
-                           .space = static_cast<PortSpace>(caller.ps),
-                           .port = be16toh(rdma_get_dst_port(id)),
-                           .offer = caller.own_offer,
-                           .source_port = be16toh(rdma_get_src_port(id))});
+    caller.session->submit({.kind = RequestKind::connect,
+                            .handle = handle,
+                            .path = caller.path,
+                            .space = static_cast<PortSpace>(caller.ps),
+                            .port = be16toh(rdma_get_dst_port(id)),
+                            .offer = caller.own_offer,
+                            .source_port = be16toh(rdma_get_src_port(id))});
   });
   return result != 0 ? result : await_event(id);
 }

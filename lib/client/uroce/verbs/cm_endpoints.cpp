@@ -24,7 +24,7 @@ ibv_pd* domain_for(rdma_cm_id* id, ibv_pd* pd, const void* existing) {
   return pd != nullptr ? pd : id->pd;
 }
 
-/// Gives an XRC queue the domain that all IDs share, unless it has one.
+/// Gives an XRC queue the domain that the device's IDs share, unless it has one.
 bool supply_xrcd(rdma_cm_id* id, ibv_xrcd*& xrcd, std::uint32_t& comp_mask, std::uint32_t bit) {
   if ((comp_mask & bit) != 0 && xrcd != nullptr) return true;
   comp_mask |= bit;
@@ -36,7 +36,7 @@ bool supply_xrcd(rdma_cm_id* id, ibv_xrcd*& xrcd, std::uint32_t& comp_mask, std:
     if (shared == nullptr) std::swap(shared, spare);
     xrcd = shared;
   };
-  if (spare == nullptr || locked(own(id).session, take_default) != 0) return false;
+  if (spare == nullptr || locked(session_of(id->verbs), take_default) != 0) return false;
   if (spare != nullptr) ibv_close_xrcd(spare);
   return true;
 }
@@ -172,7 +172,7 @@ int rdma_get_request(rdma_cm_id* listen, rdma_cm_id** id) {
   std::optional<ibv_qp_init_attr> qp = own(listen).qp_template;
   if (qp && rdma_create_qp(callee, listen->pd, &*qp) != 0) return fail_after([&] { rdma_destroy_id(callee); });
   // The event goes with the new ID, so that the listener can be destroyed first.
-  locked(own(listen).session, [&](Session&) {
+  locked(own(listen).devices, [&](DeviceSet&) {
     callee->event = std::exchange(listen->event, nullptr);
     static_cast<CmEvent*>(callee->event)->is_handed_over = true;
     --own(listen).unacknowledged;

@@ -17,18 +17,18 @@ auto extract_events_of(CmId& id) {
   });
 }
 
-rdma_event_channel* new_channel(Session& session) {
-  auto* channel = new CmChannel{{-1}, session};
+rdma_event_channel* new_channel(DeviceSet& devices) {
+  auto* channel = new CmChannel{{-1}, devices};
   channel->fd = channel->events.descriptor();
-  session.objects().channel_writers.insert(channel->events.writer());
+  devices.channel_writers.insert(channel->events.writer());
   return channel;
 }
 
 void close_channel(CmChannel& channel) {
-  channel.session.objects().channel_writers.erase(channel.events.writer());
+  channel.devices.channel_writers.erase(channel.events.writer());
   channel.events.close();
   channel.fd = -1;
-  auto& closed = cm_of(channel.session).closed_channels;
+  auto& closed = cm_of(channel.devices).closed_channels;
   closed.emplace_back(&channel);
   if (closed.size() > closed_channels_kept) closed.pop_front();
 }
@@ -37,7 +37,7 @@ void close_channel(CmChannel& channel) {
 void leave_backlog(const CmEvent& request) {
   const CmId& callee = own(request.id);
   --own(request.listen_id).unread_requests;
-  if (callee.handle) callee.session.submit({.kind = control::Request::Kind::request_seen, .handle = *callee.handle});
+  if (callee.handle) callee.session->submit({.kind = control::Request::Kind::request_seen, .handle = *callee.handle});
 }
 
 void acknowledge_own_event(rdma_cm_id* id) {
@@ -47,7 +47,7 @@ void acknowledge_own_event(rdma_cm_id* id) {
 /// With no `channel`, the ID gets one of its own.
 void change_channel(CmId& id, rdma_event_channel* channel) {
   CmChannel& earlier = own(id.channel);
-  CmChannel& next = own(channel != nullptr ? channel : new_channel(id.session));
+  CmChannel& next = own(channel != nullptr ? channel : new_channel(id.devices));
   for (auto& event : extract_events_of(id)) {
     // An unread request takes its new ID along.
     if (event->listen_id == &id) change_channel(own(event->id), &next);
@@ -59,22 +59,28 @@ void change_channel(CmId& id, rdma_event_channel* channel) {
 
 }  // namespace
 
-CmState& cm_of(Session& session) {
-  if (session.cm) return *session.cm;
-  ibv_context* context = open_context(session);
-  session.cm = std::make_shared<CmState>(CmState{context, new_channel(session), new_domain(context)});
-  session.on_daemon_lost = [&session] {
-    for (const auto& [key, id] : session.cm->ids)
+CmState& cm_of(DeviceSet& devices) {
+  if (devices.cm) return *devices.cm;
+  devices.cm = std::make_shared<CmState>(CmState{new_channel(devices)});
+  devices.on_daemon_lost = [&devices] {
+    for (const auto& [key, id] : devices.cm->ids)
       raise_event(*id, RDMA_CM_EVENT_DEVICE_REMOVAL, id->is_synchronous ? -ENODEV : 0);
   };
-  return *session.cm;
+  return *devices.cm;
 }
 
-CmId& add_id(Session& session, rdma_event_channel* channel, void* context, rdma_port_space space) {
-  CmState& cm = cm_of(session);
-  auto id = std::make_unique<CmId>(session);
+CmDevice& cm_of(Session& session) {
+  CmDevice& device = cm_of(session.devices()).devices.at(session.port().index);
+  if (device.context == nullptr) device.context = open_context(session);
+  if (device.default_pd == nullptr) device.default_pd = new_domain(device.context);
+  return device;
+}
+
+CmId& add_id(DeviceSet& devices, rdma_event_channel* channel, void* context, rdma_port_space space) {
+  CmState& cm = cm_of(devices);
+  auto id = std::make_unique<CmId>(devices);
   id->is_synchronous = channel == nullptr;
-  id->channel = channel != nullptr ? channel : new_channel(session);
+  id->channel = channel != nullptr ? channel : new_channel(devices);
   id->context = context;
   id->ps = space;
   id->qp_type = space == RDMA_PS_UDP ? IBV_QPT_UD : IBV_QPT_RC;
@@ -84,12 +90,12 @@ CmId& add_id(Session& session, rdma_event_channel* channel, void* context, rdma_
 
 void remove_id(CmId& id) {
   close_exchange(id);
-  if (id.handle) id.session.forget(*id.handle);
+  if (id.handle) id.session->forget(*id.handle);
   unbind_port(id);
   for (const auto& event : extract_events_of(id))
     if (event->listen_id == &id) remove_id(own(event->id));
   if (id.is_synchronous) close_channel(own(id.channel));
-  cm_of(id.session).ids.erase(&id);
+  cm_of(id.devices).ids.erase(&id);
 }
 
 CmEvent& raise_event(CmId& id, rdma_cm_event_type type, int status) {
@@ -114,33 +120,33 @@ int await_event(rdma_cm_id* id) {
 extern "C" {
 
 rdma_event_channel* rdma_create_event_channel() {
-  Session* session = find_session();
-  return session != nullptr ? create(*session, new_channel) : nullptr;
+  DeviceSet* devices = find_devices();
+  return devices != nullptr ? create(*devices, new_channel) : nullptr;
 }
 
 void rdma_destroy_event_channel(rdma_event_channel* channel) {
-  locked(own(channel).session, [&](Session& session) {
-    for (auto& [key, id] : cm_of(session).ids)
-      if (id->channel == channel) id->channel = session.cm->unread;
+  locked(own(channel).devices, [&](DeviceSet& devices) {
+    for (auto& [key, id] : cm_of(devices).ids)
+      if (id->channel == channel) id->channel = devices.cm->unread;
     close_channel(own(channel));
   });
 }
 
 int rdma_create_id(rdma_event_channel* channel, rdma_cm_id** id, void* context, rdma_port_space ps) {
-  Session* session = channel != nullptr ? &own(channel).session : find_session();
-  if (session == nullptr) return -1;
-  *id = create(*session, [&](Session&) -> rdma_cm_id* {
+  DeviceSet* devices = channel != nullptr ? &own(channel).devices : find_devices();
+  if (devices == nullptr) return -1;
+  *id = create(*devices, [&](DeviceSet&) -> rdma_cm_id* {
     require(ps == RDMA_PS_TCP || ps == RDMA_PS_UDP || ps == RDMA_PS_IB, "the port spaces are TCP, UDP and IB",
             EOPNOTSUPP);
-    return &add_id(*session, channel, context, ps);
+    return &add_id(*devices, channel, context, ps);
   });
   return *id != nullptr ? 0 : -1;
 }
 
 int rdma_destroy_id(rdma_cm_id* id) {
   acknowledge_own_event(id);
-  return minus_one_for(attempt(own(id).session, [&](Session& session) {
-    session.wait_until([&] { return own(id).unacknowledged == 0; });
+  return minus_one_for(attempt(own(id).devices, [&](DeviceSet& devices) {
+    devices.wait_until([&] { return own(id).unacknowledged == 0; });
     remove_id(own(id));
   }));
 }
@@ -149,24 +155,25 @@ int rdma_migrate_id(rdma_cm_id* id, rdma_event_channel* channel) {
   if (channel != nullptr && own(id).is_synchronous) acknowledge_own_event(id);
   return on_id(id, [&](CmId& moved) {
     require(channel != nullptr || !moved.is_synchronous, "the ID is synchronous already");
-    require(channel == nullptr || &own(channel).session == &moved.session, "the channel is of another device");
-    moved.session.wait_until([&] { return moved.unacknowledged == 0; });
+    require(channel == nullptr || &own(channel).devices == &moved.devices, "the channel is of an earlier daemon");
+    moved.devices.wait_until([&] { return moved.unacknowledged == 0; });
     change_channel(moved, channel);
   });
 }
 
 int rdma_get_cm_event(rdma_event_channel* channel, rdma_cm_event** event) {
   CmEvent* taken = nullptr;
-  const auto take = [&](Session& session) {
+  DeviceSet& devices = own(channel).devices;
+  const auto take = [&] {
     taken = own(channel).events.pop().value_or(nullptr).release();
     if (taken != nullptr) ++owner_of(*taken).unacknowledged;
     if (taken != nullptr && taken->listen_id != nullptr) leave_backlog(*taken);
     if (taken != nullptr && owner_of(*taken).is_synchronous && taken->listen_id != nullptr)
       change_channel(own(taken->id), nullptr);
-    require(taken != nullptr || session.has_daemon(), "the daemon has ended", ENODEV);
+    require(taken != nullptr || devices.has_daemon(), "the daemon has ended", ENODEV);
     return taken != nullptr;
   };
-  if (next_event(own(channel).session, channel->fd, take) != 0) return -1;
+  if (next_event(devices, channel->fd, take) != 0) return -1;
   finish_connecting(*taken);
   finish_joining(*taken);
   *event = taken;
@@ -177,18 +184,22 @@ int rdma_ack_cm_event(rdma_cm_event* event) {
   if (event == nullptr) return minus_one_for(errno = EINVAL);
   const std::unique_ptr<CmEvent> finished(static_cast<CmEvent*>(event));
   CmId& owner = owner_of(*finished);
-  return minus_one_for(locked(owner.session, [&](Session& session) {
+  return minus_one_for(locked(owner.devices, [&](DeviceSet& devices) {
     --owner.unacknowledged;
-    session.announce_change();
+    devices.announce_change();
   }));
 }
 
 ibv_context** rdma_get_devices(int* num_devices) {
-  Session* session = find_session();
-  const auto list = [](Session& of) { return new ibv_context*[2]{cm_of(of).context, nullptr}; };
-  ibv_context** contexts = session != nullptr ? create(*session, list) : nullptr;
-  if (num_devices != nullptr) *num_devices = contexts != nullptr ? 1 : 0;
-  return contexts;
+  std::vector<ibv_context*> contexts;
+  const DeviceSet* const found = with_devices([&](DeviceSet& devices) {
+    for (PortIndex port = 0, count = devices.count_ports(); port < count; ++port)
+      contexts.push_back(cm_of(devices.attach(port)).context);
+  });
+  auto* const list = found != nullptr ? new (std::nothrow) ibv_context* [contexts.size() + 1] {} : nullptr;
+  if (list != nullptr) std::ranges::copy(contexts, list);
+  if (num_devices != nullptr) *num_devices = list != nullptr ? static_cast<int>(contexts.size()) : 0;
+  return list;
 }
 
 void rdma_free_devices(ibv_context** list) { delete[] list; }

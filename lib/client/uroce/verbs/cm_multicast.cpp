@@ -19,7 +19,7 @@ int join_group(rdma_cm_id* id, const sockaddr* address, bool receives, void* con
     require(member.is_datagram() && member.verbs != nullptr, "only a UD ID that is bound to an address can join");
     require(std::ranges::count(member.groups, group, &GroupMembership::group) == 0, "the ID has joined already",
             EADDRINUSE);
-    Path path = known_path(member.session, group).value_or(Path{});
+    Path path = known_path(*member.session, group).value_or(Path{});
     if (const IpAddress bound = address_of(member.route.addr.addr.ibaddr.sgid); bound.is_v4() == group.is_v4())
       path.source = bound;
     member.groups.push_back({group, receives});

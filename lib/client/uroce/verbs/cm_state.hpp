@@ -16,13 +16,19 @@ struct CmEvent : rdma_cm_event {
 };
 
 struct CmChannel : rdma_event_channel {
-  Session& session;
+  DeviceSet& devices;
   EventQueue<std::unique_ptr<CmEvent>> events{};
 };
 
 struct GroupMembership {
   IpAddress group{};
   bool receives = true;
+};
+
+/// An ID's hold on its port in one device's connection manager.
+struct PortBinding {
+  Session* session = nullptr;
+  control::Handle handle{};
 };
 
 struct CmId : rdma_cm_id {
@@ -45,18 +51,20 @@ struct CmId : rdma_cm_id {
     closed,
   };
 
-  explicit CmId(Session& of) : rdma_cm_id{}, session(of) {}
+  explicit CmId(DeviceSet& of) : rdma_cm_id{}, devices(of) {}
 
   bool is_datagram() const { return qp_type == IBV_QPT_UD; }
 
-  Session& session;
+  DeviceSet& devices;
+  /// The device of its address, lookup or connection. Null until it has one of those.
+  Session* session = nullptr;
   State state = State::idle;
   /// It has a channel of its own, on which its calls wait.
   bool is_synchronous = false;
   /// Of the lookup or connection that the daemon has for it.
   std::optional<control::Handle> handle{};
-  /// Of the port that the daemon keeps for it.
-  std::optional<control::Handle> binding{};
+  /// On the device of its address, or for a wildcard on each.
+  std::vector<PortBinding> bindings{};
   std::uint16_t bound_port = 0;
   Path path{};
   ibv_sa_path_rec path_record{};
@@ -79,13 +87,19 @@ struct CmId : rdma_cm_id {
   std::unique_ptr<rdma_addrinfo, void (*)(rdma_addrinfo*)> address_info{nullptr, rdma_freeaddrinfo};
 };
 
-struct CmState {
+/// What the IDs on one device share.
+struct CmDevice {
   ibv_context* context = nullptr;
-  /// For IDs that outlive their channel.
-  rdma_event_channel* unread = nullptr;
   ibv_pd* default_pd = nullptr;
   /// From its first use.
   ibv_xrcd* default_xrcd = nullptr;
+};
+
+struct CmState {
+  /// For IDs that outlive their channel.
+  rdma_event_channel* unread = nullptr;
+  /// By port, each from its first use.
+  std::array<CmDevice, attach::max_ports> devices{};
   std::map<const CmId*, std::unique_ptr<CmId>> ids{};
   /// Programs such as rping destroy a channel while another thread is about to wait on it.
   std::deque<std::unique_ptr<CmChannel>> closed_channels{};
@@ -94,20 +108,22 @@ struct CmState {
 inline CmId& own(rdma_cm_id* id) { return *static_cast<CmId*>(id); }
 inline CmChannel& own(rdma_event_channel* channel) { return *static_cast<CmChannel*>(channel); }
 
-// These need the session's lock.
-CmState& cm_of(Session& session);
-CmId& add_id(Session& session, rdma_event_channel* channel, void* context, rdma_port_space space);
+// These need all locks.
+CmState& cm_of(DeviceSet& devices);
+CmDevice& cm_of(Session& session);
+CmId& add_id(DeviceSet& devices, rdma_event_channel* channel, void* context, rdma_port_space space);
 void remove_id(CmId& id);
 CmEvent& raise_event(CmId& id, rdma_cm_event_type type, int status = 0);
 void put_on_device(CmId& id);
 void set_addresses(CmId& id, std::uint16_t source_port, std::uint16_t destination_port);
 void set_route(CmId& id);
+void bind_id(CmId& id, const sockaddr& address);
 void unbind_port(CmId& id);
-void take_request(CmId& listener, const control::Notice& request);
+void take_request(CmId& listener, Session& session, const control::Notice& request);
 void close_exchange(CmId& id);
 ibv_ah_attr datagram_vector(const CmId& id, Path path);
 
-// These take it.
+// These take them.
 /// Moves the ID's QP, if it has one, through the states. Returns 0 or -1.
 int move_qp(rdma_cm_id* id, std::initializer_list<ibv_qp_state> states);
 /// What is left to do when the program takes an event.
@@ -118,13 +134,17 @@ int await_event(rdma_cm_id* id);
 
 /// Runs `work(id)` under the lock. Returns 0 or -1.
 int on_id(rdma_cm_id* id, auto&& work, const char* call = __builtin_FUNCTION()) {
-  const auto with_daemon = [&](Session& session) {
-    require(session.has_daemon(), "the daemon has ended; make a new channel and ID", ENODEV);
+  const auto with_daemon = [&](const DeviceSet& devices) {
+    require(devices.has_daemon(), "the daemon has ended; make a new channel and ID", ENODEV);
     work(own(id));
   };
-  return minus_one_for(attempt(own(id).session, with_daemon, call));
+  return minus_one_for(attempt(own(id).devices, with_daemon, call));
 }
 
+/// Throws unless it is IPv4 or IPv6.
+IpAddress ip_in(const sockaddr& address);
+/// It must be one of those.
+sockaddr_storage copy_of(const sockaddr& address);
 /// With AF_INET6, an IPv4 address is given as a mapped one.
 sockaddr_storage socket_address(const IpAddress& address, std::uint16_t port, sa_family_t family);
 /// Of an IPv4 or IPv6 address, in network order.

@@ -102,7 +102,8 @@ bool keeps_completion_back(Session& session, Cq& cq) {
     YieldPolicy& policy = progress.yield_policy(shard);
     if (count != 0)
       policy.on_progress();
-    else if (policy.should_yield(progress.idle_for(shard), session.objects().cqs.size()))
+    else if (policy.should_yield(progress.idle_for(shard), session.objects().cqs.size()) &&
+             !session.devices().is_busy_besides(session, progress.now(shard)))
       yields = &policy;
   });
   if (yields != nullptr) yields->yield();
@@ -177,6 +178,11 @@ void add_reading_calls(Cq& cq) {
   cq.read_dlid_path_bits = [](ibv_cq_ex* of) { return own(of).current.dlid_path_bits; };
 }
 
+void put_on_device(CompletionChannel& channel, ibv_context* context) {
+  if (channel.session == nullptr) std::tie(channel.session, channel.context) = std::pair(&session_of(context), context);
+  require(channel.session == &session_of(context), "the channel is of another device");
+}
+
 ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* asked) {
   return create_on(context, [&](Session& session) -> ibv_cq_ex* {
     const std::uint32_t flags = (asked->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS) != 0 ? asked->flags : 0;
@@ -186,7 +192,7 @@ ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* asked) {
     require((asked->wc_flags & ~(IBV_WC_STANDARD_FLAGS | timestamp_flags)) == 0,
             "VLANs and tags in completions are not supported", EOPNOTSUPP);
     check_range("comp_vector", asked->comp_vector, 0, context->num_comp_vectors - 1);
-    require(asked->channel == nullptr || &own(asked->channel).session == &session, "the channel is of another device");
+    if (asked->channel != nullptr) put_on_device(own(asked->channel), context);
     session.objects().cqs.require_room(max_objects);
 
     auto cq = std::make_unique<Cq>(session.device(), granted_cq_depth(asked->cqe));
@@ -211,10 +217,17 @@ ibv_cq_ex* create_cq_ex(ibv_context* context, ibv_cq_init_attr_ex* asked) {
 
 }  // namespace
 
+ibv_comp_channel* new_completion_channel(DeviceSet& devices) {
+  auto* channel = new CompletionChannel{{nullptr, -1, 0}, devices};
+  channel->fd = channel->events.descriptor();
+  devices.channel_writers.insert(channel->events.writer());
+  return channel;
+}
+
 void leave_channel(Cq& cq) {
   if (cq.channel == nullptr) return;
   CompletionChannel& channel = own(cq.channel);
-  if (std::exchange(cq.is_awaited, false)) channel.session.progress().end_wait(cq.placement.shard);
+  if (std::exchange(cq.is_awaited, false)) channel.session->progress().end_wait(cq.placement.shard);
   if (cq.channel_events.queued != 0) channel.events.extract_if([&](const Cq* named) { return named == &cq; });
   --channel.refcnt;
   cq.channel = nullptr;
@@ -264,7 +277,7 @@ int ibv_destroy_cq(ibv_cq* cq) {
     Cq& ending = session.objects().cqs.to_destroy(cq);
     ending.users.require_none("a QP still uses the CQ");
     leave_channel(ending);
-    session.wait_until([&] { return ending.channel_events.unacknowledged == 0; });
+    session.devices().wait_until([&] { return ending.channel_events.unacknowledged == 0; });
     session.retire(cq->context, cq, ending.async_events);
     session.objects().cqs.remove(cq->handle);
   });
@@ -272,32 +285,31 @@ int ibv_destroy_cq(ibv_cq* cq) {
 
 ibv_comp_channel* ibv_create_comp_channel(ibv_context* context) {
   return create_on(context, [&](Session& session) -> ibv_comp_channel* {
-    auto* channel = new CompletionChannel{{context, -1, 0}, session};
-    channel->fd = channel->events.descriptor();
-    session.objects().channel_writers.insert(channel->events.writer());
+    ibv_comp_channel* channel = new_completion_channel(session.devices());
+    put_on_device(own(channel), context);
     return channel;
   });
 }
 
 int ibv_destroy_comp_channel(ibv_comp_channel* channel) {
-  return locked(own(channel).session, [&](Session& session) {
+  return locked(own(channel).devices, [&](DeviceSet& devices) {
     require(channel->refcnt == 0, "a CQ still uses the channel", EBUSY);
-    session.objects().channel_writers.erase(own(channel).events.writer());
+    devices.channel_writers.erase(own(channel).events.writer());
     delete &own(channel);
   });
 }
 
 int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) {
-  if (Session& session = own(channel).session; session.strict() != nullptr)
-    locked(session, [](Session& waiting) { waiting.strict()->start_held(); });
+  if (Session* session = own(channel).session; session != nullptr && session->strict() != nullptr)
+    locked(*session, [](Session& waiting) { waiting.strict()->start_held(); });
   for (const int descriptor = channel->fd;;) {
     Cq* notified = nullptr;
     const auto take = [&] {
-      require_own(own(channel).session);
+      require_own(own(channel).devices);
       pause_hooks(true);
       notified = own(channel).events.pop([](Cq* named) { named->channel_events.on_read(); }).value_or(nullptr);
       pause_hooks(false);
-      if (notified == nullptr) own(channel).session.require_daemon();
+      if (notified == nullptr) own(channel).devices.require_daemon();
     };
     if (guarded(take) != 0) return -1;
     if (notified != nullptr) {
@@ -310,14 +322,14 @@ int ibv_get_cq_event(ibv_comp_channel* channel, ibv_cq** cq, void** cq_context) 
 }
 
 void ibv_ack_cq_events(ibv_cq* cq, unsigned nevents) {
-  Session& session = session_of(cq->context);
+  DeviceSet& devices = session_of(cq->context).devices();
   if (own(cq->context).is_closed) {
     guarded([] { refuse_destroyed(EINVAL); });
     return;
   }
   // Another thread may destroy the CQ as soon as it is owed nothing.
   own(cq).channel_events.on_acknowledged(nevents);
-  if (session.has_waiters()) locked(session, [](Session& own) { own.announce_change(); });
+  if (devices.has_waiters()) locked(devices, [](DeviceSet& all) { all.announce_change(); });
 }
 
 }  // extern "C"

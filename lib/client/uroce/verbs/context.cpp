@@ -1,4 +1,4 @@
-// Finding and opening the device, and its asynchronous events.
+// Finding and opening devices, and their asynchronous events.
 #include <fcntl.h>
 
 #include <uroce/attach/device_files.hpp>
@@ -11,22 +11,32 @@
 namespace uroce::verbs {
 namespace {
 
-ibv_device* the_device() {
-  static struct {
+ibv_device* device_of(PortIndex port) {
+  struct Padded {
     ibv_device device;
     /// Vendors' libraries look behind a device to see whether it is theirs.
     std::array<void*, 32> private_part;
-  } padded = [] {
-    decltype(padded) made{};
-    made.device.node_type = IBV_NODE_CA;
-    made.device.transport_type = IBV_TRANSPORT_IB;
-    attach::device_name.copy(made.device.name, IBV_SYSFS_NAME_MAX - 1);
-    attach::verbs_file_name.copy(made.device.dev_name, IBV_SYSFS_NAME_MAX - 1);
-    attach::verbs_file_folder.copy(made.device.dev_path, IBV_SYSFS_PATH_MAX - 1);
-    attach::device_folder.copy(made.device.ibdev_path, IBV_SYSFS_PATH_MAX - 1);
+  };
+  static std::array<Padded, attach::max_ports> all = [] {
+    std::array<Padded, attach::max_ports> made{};
+    for (PortIndex index = 0; index < attach::max_ports; ++index) {
+      ibv_device& device = made[index].device;
+      device.node_type = IBV_NODE_CA;
+      device.transport_type = IBV_TRANSPORT_IB;
+      attach::device_name(index).copy(device.name, IBV_SYSFS_NAME_MAX - 1);
+      attach::verbs_file_name(index).copy(device.dev_name, IBV_SYSFS_NAME_MAX - 1);
+      attach::verbs_file_folder(index).copy(device.dev_path, IBV_SYSFS_PATH_MAX - 1);
+      attach::device_folder(index).copy(device.ibdev_path, IBV_SYSFS_PATH_MAX - 1);
+    }
     return made;
   }();
-  return &padded.device;
+  return &all.at(port).device;
+}
+
+PortIndex port_of(const ibv_device* device) {
+  for (PortIndex port = 0; port < attach::max_ports; ++port)
+    if (device == device_of(port)) return port;
+  refuse(ENODEV, "the device is not from ibv_get_device_list");
 }
 
 /// As the kernel does when a context's descriptor is closed.
@@ -65,7 +75,7 @@ Context::Context(Session& of) : verbs_context{}, session(of), command_file(open(
   if (!command_file) throw_errno("cannot open /dev/null");
   sz = sizeof(verbs_context);
   refuse_unknown_calls(*this);
-  context.device = the_device();
+  context.device = device_of(of.port().index);
   context.cmd_fd = command_file.get();
   context.async_fd = events.descriptor();
   context.num_comp_vectors = static_cast<int>(sysconf(_SC_NPROCESSORS_CONF));
@@ -82,9 +92,12 @@ ibv_context* open_context(Session& session) {
 extern "C" {
 
 ibv_device** ibv_get_device_list(int* num_devices) {
-  const bool is_there = find_session() != nullptr;
-  if (num_devices != nullptr) *num_devices = is_there ? 1 : 0;
-  return new (std::nothrow) ibv_device*[2]{is_there ? the_device() : nullptr, nullptr};
+  PortIndex count = 0;
+  with_devices([&](DeviceSet& devices) { count = devices.count_ports(); });
+  if (num_devices != nullptr) *num_devices = count;
+  auto* const list = new (std::nothrow) ibv_device* [count + 1] {};
+  for (PortIndex port = 0; list != nullptr && port < count; ++port) list[port] = device_of(port);
+  return list;
 }
 
 void ibv_free_device_list(ibv_device** list) { delete[] list; }
@@ -93,14 +106,15 @@ const char* ibv_get_device_name(ibv_device* device) { return device->name; }
 
 int ibv_get_device_index(ibv_device* /*device*/) { return -1; }
 
-__be64 ibv_get_device_guid(ibv_device* /*device*/) {
-  const Session* session = find_session();
-  return session != nullptr ? htobe64(session->port().mac.eui64()) : 0;
+__be64 ibv_get_device_guid(ibv_device* device) {
+  std::uint64_t guid = 0;
+  with_devices([&](DeviceSet& devices) { guid = devices.port(port_of(device)).guid; });
+  return htobe64(guid);
 }
 
 ibv_context* ibv_open_device(ibv_device* device) {
-  errno = ENODEV;
-  Session* session = device == the_device() ? find_session() : nullptr;
+  Session* session = nullptr;
+  with_devices([&](DeviceSet& devices) { session = &devices.attach(port_of(device)); });
   return session != nullptr ? create(*session, open_context) : nullptr;
 }
 
@@ -119,7 +133,7 @@ int ibv_close_device(ibv_context* context) {
 }
 
 int ibv_get_async_event(ibv_context* context, ibv_async_event* event) {
-  return next_event(session_of(context), context->async_fd, [&](Session&) {
+  return next_event(session_of(context).devices(), context->async_fd, [&] {
     const std::optional<ibv_async_event> next = own(context).events.pop();
     if (!next) return false;
     *event = *next;
@@ -136,7 +150,7 @@ void ibv_ack_async_event(ibv_async_event* event) {
   locked(session_of(context), [&](Session& session) {
     if (own(context).is_closed) refuse_destroyed(EINVAL);
     counts->on_acknowledged(1);
-    session.announce_change();
+    session.devices().announce_change();
   });
 }
 

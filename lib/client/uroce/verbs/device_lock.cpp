@@ -34,7 +34,7 @@ void DeviceLock::join(ShardIndex one, ShardIndex other) {
 }
 
 void DeviceLock::split() {
-  is_split_ = true;
+  is_split_ = has_several_locks_ = true;
   regroup();
 }
 
@@ -49,6 +49,33 @@ void DeviceLock::regroup() {
     members_[leader] |= 1U << shard;
     leaders_[shard].store(leader, std::memory_order_relaxed);
   }
+}
+
+void ProcessLock::lock() {
+  devices_[0].lock();
+  for (std::size_t index = 1; index < count_; ++index) devices_[index].lock();
+}
+
+void ProcessLock::unlock() {
+  for (std::size_t index = count_; index-- > 0;) devices_[index].unlock();
+}
+
+ProcessLock::Taken ProcessLock::lock_missing() {
+  Taken taken{devices_[0].lock_missing()};
+  for (std::size_t index = 1; index < count_; ++index) taken[index] = devices_[index].lock_missing();
+  return taken;
+}
+
+void ProcessLock::unlock(const Taken& taken) {
+  for (std::size_t index = count_; index-- > 0;) devices_[index].unlock(taken[index]);
+}
+
+DeviceLock& ProcessLock::lock_of_device(std::size_t earlier) {
+  if (earlier == count_) {
+    devices_.at(count_).lock();
+    for (DeviceLock& device : std::span(devices_).first(++count_)) device.note_other_locks();
+  }
+  return devices_[earlier];
 }
 
 }  // namespace uroce::verbs

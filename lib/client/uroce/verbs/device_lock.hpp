@@ -31,7 +31,7 @@ class DeviceLock : Pinned {
         lock.mutex_of(leader_).lock();
         if (lock.leader_of(shard.load(std::memory_order_relaxed)) == leader_) break;
       }
-      pauses_hooks_ = lock.is_split_;
+      pauses_hooks_ = lock.has_several_locks_;
       if (pauses_hooks_) pause_hooks(true);
     }
     ~GroupGuard() {
@@ -70,6 +70,8 @@ class DeviceLock : Pinned {
   void join(ShardIndex one, ShardIndex other);
   void split();
   bool is_split() const { return is_split_; }
+  /// From now on, a thread that holds one group's lock does not hold all of the process's.
+  void note_other_locks() { has_several_locks_ = true; }
 
  private:
   struct alignas(128) Padded {
@@ -81,12 +83,34 @@ class DeviceLock : Pinned {
   std::array<std::atomic<ShardIndex>, attach::shard_count> leaders_{};
   std::array<unsigned, attach::shard_count> members_{};
   bool is_split_ = false;
+  bool has_several_locks_ = false;
   /// Each shard's leader once they are split.
   std::array<ShardIndex, attach::shard_count> joined_{};
   const void* last_caller_ = nullptr;
   unsigned caller_changes_ = 0;
   std::array<Padded, attach::shard_count> mutexes_;
   unsigned held_ = 0;
+};
+
+/// All locks of all of a process's devices, which are taken in the order in which the devices were attached.
+class ProcessLock : Pinned {
+ public:
+  /// For each device, the bits of the leaders that were locked.
+  using Taken = std::array<unsigned, attach::max_ports>;
+
+  void lock();
+  void unlock();
+  /// Locks the groups that this thread does not hold yet.
+  Taken lock_missing();
+  void unlock(const Taken& taken);
+
+  /// The lock for the device that is attached after `earlier` others. It needs this lock, which then includes it.
+  DeviceLock& lock_of_device(std::size_t earlier);
+
+ private:
+  std::array<DeviceLock, attach::max_ports> devices_;
+  /// It changes only while the first is locked.
+  std::size_t count_ = 1;
 };
 
 }  // namespace uroce::verbs

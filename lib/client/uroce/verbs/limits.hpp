@@ -6,7 +6,6 @@
 namespace uroce::verbs {
 
 using attach::vendor_id;
-inline constexpr std::uint32_t port_kilobits_per_second = 100'000'000;
 
 inline constexpr std::uint8_t only_port = 1;
 inline constexpr std::uint32_t gid_table_size = attach::AddressList::capacity + 1;

@@ -1,4 +1,4 @@
-// The preload's half of the device files that change: GIDs and counters.
+// The preload's half of the device files that change: GIDs, link states and counters.
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -19,14 +19,16 @@ namespace {
 /// A relative path says little, but a needless refresh does no harm.
 bool may_be_live(std::string_view path) {
   const auto has = [&](std::string_view part) { return path.find(part) != std::string_view::npos; };
+  const std::string_view name = path.substr(path.rfind('/') + 1);
+  const bool is_of_link = name == "state" || name == "phys_state" || name == "rate";
   if (path.starts_with('/'))
-    return path.starts_with("/sys/class/infiniband/") && (has("counters") || has("/gid") || has("/net"));
+    return path.starts_with("/sys/class/infiniband/") && (has("counters") || has("/gid") || has("/net") || is_of_link);
   if (path.starts_with("./")) path.remove_prefix(2);
 #define UROCE_NAME(name, meaning) std::string_view(#name),
   static constexpr std::array hardware_counters{UROCE_COUNTERS(UROCE_NAME)};
 #undef UROCE_NAME
-  return path.starts_with("port_xmit_") || path.starts_with("port_rcv_") || has("counters/") || has("gids/") ||
-         has("gid_attrs/") || std::ranges::find(hardware_counters, path) != hardware_counters.end();
+  return is_of_link || path.starts_with("port_xmit_") || path.starts_with("port_rcv_") || has("counters/") ||
+         has("gids/") || has("gid_attrs/") || std::ranges::find(hardware_counters, path) != hardware_counters.end();
 }
 
 }  // namespace

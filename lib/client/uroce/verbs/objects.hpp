@@ -21,6 +21,7 @@
 // Each object begins with the struct that the program sees.
 namespace uroce::verbs {
 
+class DeviceSet;
 class Session;
 class StrictMode;
 
@@ -150,7 +151,9 @@ struct Cq;
 struct Qp;
 
 struct CompletionChannel : ibv_comp_channel {
-  Session& session;
+  DeviceSet& devices;
+  /// Null for an rsocket's, until its CQ decides the device.
+  Session* session = nullptr;
   EventQueue<Cq*> events{};
 };
 
@@ -263,12 +266,11 @@ struct Objects {
   /// When each QP number was last given up.
   std::unordered_map<std::uint32_t, Time> qps_freed_at;
   std::size_t memberships = 0;
-  /// Of completion and CM channels, whose waiters must be woken if the daemon ends.
-  std::set<int> channel_writers;
 };
 
 // These need the session's lock.
 ibv_context* open_context(Session& session);
+ibv_comp_channel* new_completion_channel(DeviceSet& devices);
 ibv_pd* new_domain(ibv_context* context);
 /// Its `addr` and `length` are left for the caller.
 Mr& add_region(Session& session, ibv_pd* pd, RegionMemory memory, std::uint64_t iova, unsigned access);

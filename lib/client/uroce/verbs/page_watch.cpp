@@ -24,20 +24,21 @@ void PageWatch::stop() {
   if (uroce_observe_pages != nullptr) uroce_observe_pages(nullptr);
 }
 
-void PageWatch::lock() { taken_locks_ = mutex_.lock_missing(); }
+void PageWatch::lock() { taken_locks_ = devices_.mutex().lock_missing(); }
 
-void PageWatch::unlock() { mutex_.unlock(std::exchange(taken_locks_, 0)); }
+void PageWatch::unlock() { devices_.mutex().unlock(std::exchange(taken_locks_, {})); }
 
 void PageWatch::on_changed(const memory::ChangedPages& change) {
   OnDemandPages::all().drop({change.start, change.end});
-  if (RegisteredPages::all().overlaps({change.start, change.end})) keys_.on_pages_changed(change);
+  if (!RegisteredPages::all().overlaps({change.start, change.end})) return;
+  for (Session* session : devices_.sessions()) session->device().engine().environment().keys.on_pages_changed(change);
 }
 
 void PageWatch::find_unmapped_pages() {
   const NoCancellation uninterrupted;
   OnDemandPages::all().drop({0, UINTPTR_MAX});
   const std::size_t page = getpagesize();
-  objects_.mrs.for_each([&](const Mr& mr) {
+  const auto check_region = [&](const Mr& mr) {
     if (!mr.pages || (mr.access & IBV_ACCESS_ON_DEMAND) != 0) return;
     const auto [first, end] = *mr.pages;
     if (is_mapped(first, end - first)) return;
@@ -46,7 +47,8 @@ void PageWatch::find_unmapped_pages() {
       while (at < end && !is_mapped(at, page)) at += page;
       if (at != start) on_changed({start, at});
     }
-  });
+  };
+  for (Session* session : devices_.sessions()) session->objects().mrs.for_each(check_region);
 }
 
 }  // namespace uroce::verbs

@@ -1,17 +1,19 @@
 #pragma once
 
 #include "device_lock.hpp"
-#include "objects.hpp"
 #include "on_demand_pages.hpp"
 #include "page_observer.hpp"
+#include "registered_pages.hpp"
 
 namespace uroce::verbs {
 
-/// The preloaded hooks report changes to registered pages here. It marks those pages, so that no key reaches them.
+class DeviceSet;
+
+/// The preloaded hooks report changes to registered pages here. It marks those pages, so that no key of any device
+/// reaches them.
 class PageWatch final : public PageObserver, Pinned {
  public:
-  PageWatch(DeviceLock& mutex, const Objects& objects, memory::KeyTable& keys)
-      : mutex_(mutex), objects_(objects), keys_(keys) {}
+  explicit PageWatch(DeviceSet& devices) : devices_(devices) {}
 
   /// Until then, the hooks only pass calls on.
   void start();
@@ -27,11 +29,9 @@ class PageWatch final : public PageObserver, Pinned {
   void find_unmapped_pages() override;
 
  private:
-  DeviceLock& mutex_;
-  const Objects& objects_;
-  memory::KeyTable& keys_;
+  DeviceSet& devices_;
   /// Those that the thread did not hold already, as it may inside a verbs call.
-  unsigned taken_locks_ = 0;
+  ProcessLock::Taken taken_locks_{};
 };
 
 }  // namespace uroce::verbs

@@ -54,7 +54,7 @@ class Pool {
       found = find(shown->handle);
     else
       found = find_if([&](const T& object) { return &object == address; });
-    require(found == address, "the object's handle is not its own", error);
+    require(found == address, "the object is of another device, or its handle is not its own", error);
     return *found;
   }
   /// The same, with the error that Linux gives to a call that destroys.

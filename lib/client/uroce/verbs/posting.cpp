@@ -16,6 +16,11 @@ Bytes bytes_at(const Sge& sge) {
   return {reinterpret_cast<const std::uint8_t*>(sge.address), sge.length};  // NOLINT(performance-no-int-to-ptr)
 }
 
+/// False for a closed context too, which is that of a destroyed object.
+bool is_of_device(const Qp& qp, ibv_context* context) {
+  return !own(context).is_closed && context->device == qp.qp_base.context->device;
+}
+
 /// A verbs request in the transport's terms, with room for what that points to.
 class Translation {
  public:
@@ -37,11 +42,11 @@ class Translation {
                 .immediate = be32toh(wr.imm_data),
                 .invalidate = wr.invalidate_rkey};
     if (qp.qp_base.qp_type == IBV_QPT_UD && request_.opcode <= Opcode::send_with_immediate) {
-      if (wr.wr.ud.ah == nullptr || own(wr.wr.ud.ah->context).is_closed) return PostResult::bad_target;
+      if (wr.wr.ud.ah == nullptr || !is_of_device(qp, wr.wr.ud.ah->context)) return PostResult::bad_target;
       request_.target = {&own(wr.wr.ud.ah).address, wr.wr.ud.remote_qpn, wr.wr.ud.remote_qkey};
     }
     request_.remote_srq = wr.qp_type.xrc.remote_srqn;
-    if (request_.opcode > Opcode::read) return read_special(wr);
+    if (request_.opcode > Opcode::read) return read_special(qp, wr);
     if ((wr.send_flags & IBV_SEND_INLINE) != 0 && request_.opcode != Opcode::read) return gather(sges_of(wr));
     request_.local = sges_of(wr);
     return PostResult::ok;
@@ -50,7 +55,7 @@ class Translation {
   const SendRequest& request() const { return request_; }
 
  private:
-  PostResult read_special(const ibv_send_wr& wr) {
+  PostResult read_special(const Qp& qp, const ibv_send_wr& wr) {
     if (request_.opcode <= Opcode::fetch_add) {
       request_.local = sges_of(wr);
       request_.remote = {wr.wr.atomic.remote_addr, wr.wr.atomic.rkey};
@@ -62,6 +67,8 @@ class Translation {
     } else if (request_.opcode == Opcode::bind_window) {
       const ibv_mw_bind_info& range = wr.bind_mw.bind_info;
       if (wr.bind_mw.mw == nullptr || (range.mr == nullptr && range.length != 0)) return PostResult::bad_target;
+      if (!is_of_device(qp, wr.bind_mw.mw->context) || (range.mr != nullptr && !is_of_device(qp, range.mr->context)))
+        return PostResult::bad_target;
       binding_ = {.window_key = wr.bind_mw.mw->rkey,
                   .new_key = wr.bind_mw.rkey,
                   .region_key = range.mr != nullptr ? range.mr->lkey : 0,

@@ -2,8 +2,9 @@
 
 #include <sys/syscall.h>
 
-#include <csignal>
 #include <thread>
+
+#include <uroce/base/blocked_signals.hpp>
 
 // ThreadSanitizer's, in a program that has it.
 extern "C" {
@@ -55,15 +56,16 @@ Duration tick_for(const YieldPolicy& policy) { return policy.is_crowded() ? crow
 }  // namespace
 
 void ProgressThread::start() {
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
   // A fault in registered memory, such as a file that was cut short, should reach the program's handler.
-  for (const int fault : {SIGSEGV, SIGBUS}) sigdelset(&all, fault);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  const std::unique_ptr<sigset_t, void (*)(sigset_t*)> restore(
-      &before, [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); });
+  const BlockedSignals blocked({SIGSEGV, SIGBUS});
   std::thread([this] { run(); }).detach();
+}
+
+bool ProgressThread::was_active_since(Time since) const {
+  for (ShardIndex leader = 0; leader < attach::shard_count; ++leader)
+    if (lock_.leader_of(leader) == leader && groups_[leader].active_at.load(std::memory_order_relaxed) > since)
+      return true;
+  return false;
 }
 
 void ProgressThread::after(Duration delay, std::function<void()> action) {
@@ -89,7 +91,7 @@ Time ProgressThread::run_shard(ShardIndex index, Group& group, auto&& move) {
   const Time due = move(shard);
   client_.deliver(index);
   if (counters.rx_packets + counters.tx_packets != moved) {
-    group.active_at = group.clock.last();
+    group.active_at.store(group.clock.last(), std::memory_order_relaxed);
     group.yield_policy.on_frames();
   }
   return due;
@@ -119,8 +121,9 @@ void ProgressThread::transmit(ShardIndex shard) {
   group.called_at.store(now, std::memory_order_relaxed);
   group.yield_policy.on_progress();
   Time due = run_shard(shard, group, [&](attach::Shard& own) { return own.transmit(now); });
+  const auto is_active = [&] { return group.active_at.load(std::memory_order_relaxed) == now; };
   // A long message takes several bursts, and a program that only posts must still hear the ACKs.
-  for (int polls = 0; polls < 16 && ((due <= now && group.active_at == now) || now - group.polled_at > 20us); ++polls)
+  for (int polls = 0; polls < 16 && ((due <= now && is_active()) || now - group.polled_at > 20us); ++polls)
     due = step(leader, group.polled_at = now);
   wake_thread_if_needed(leader, due);
 }
@@ -221,7 +224,7 @@ void ProgressThread::run() {
 }
 
 void ProgressThread::run_control_plane(bool has_messages) {
-  const std::lock_guard lock(lock_);
+  const std::lock_guard lock(all_locks_);
   if (has_messages) attachment_.read_messages();
   for (const Time now = Attachment::clock(); !timers_.empty() && timers_.begin()->first <= now;)
     timers_.extract(timers_.begin()).mapped()();
@@ -259,14 +262,14 @@ void ProgressThread::poll_for_idle_program(ShardIndex leader, bool was_rung, boo
   const Time started = group.clock.now();
   Time now = started;
   Time due = step(leader, now);
-  const bool was_needed = group.active_at == now && !program_was_polling;
+  const bool was_needed = group.active_at.load() == now && !program_was_polling;
   group.needless_wakes = was_needed ? 0 : std::min(group.needless_wakes + (was_rung ? 1 : 0), most_needless_wakes);
 
   const bool was_ticking = group.is_ticking;
   group.is_ticking = now - group.polled_at < tick || program_was_polling;
   // A spin for one group would keep the others waiting.
   const Duration spin = group.is_ticking || lock_.is_split() ? 0us : longest_spin;
-  while ((due <= now || now - group.active_at < spin) && !mutex.is_wanted() && now - started < usual_tick)
+  while ((due <= now || now - group.active_at.load() < spin) && !mutex.is_wanted() && now - started < usual_tick)
     due = step(leader, now = group.clock.now());
 
   for_each_shard_in(members_of(leader), [this](ShardIndex shard) { attachment_.shard(shard).save_counters(); });

@@ -22,10 +22,12 @@ class ProgressThread : Pinned {
     ~Client() = default;
   };
 
-  ProgressThread(Attachment& attachment, DeviceLock& lock, Client& client)
-      : attachment_(attachment), lock_(lock), client_(client) {}
+  ProgressThread(Attachment& attachment, DeviceLock& lock, ProcessLock& all_locks, Client& client)
+      : attachment_(attachment), lock_(lock), all_locks_(all_locks), client_(client) {}
 
   void start();
+  /// Whether frames have moved since then. It needs no lock.
+  bool was_active_since(Time since) const;
 
   // These need the lock of the shard's group.
 
@@ -35,7 +37,7 @@ class ProgressThread : Pinned {
   void transmit(ShardIndex shard);
   /// The time of the last of those.
   Time now(ShardIndex shard) { return group_of(shard).clock.last(); }
-  Duration idle_for(ShardIndex shard) { return now(shard) - group_of(shard).active_at; }
+  Duration idle_for(ShardIndex shard) { return now(shard) - group_of(shard).active_at.load(std::memory_order_relaxed); }
   YieldPolicy& yield_policy(ShardIndex shard) { return group_of(shard).yield_policy; }
   /// Between these, the program may be asleep on a completion channel.
   void begin_wait(ShardIndex shard);
@@ -55,7 +57,8 @@ class ProgressThread : Pinned {
  private:
   struct alignas(128) Group {
     CoarseClock clock;
-    Time active_at{};
+    /// When it last moved frames. Those who poll other devices read it without the lock.
+    std::atomic<Time> active_at{};
     /// When the program itself last polled.
     Time polled_at{};
     /// When it last polled or posted. The thread reads it without the lock.
@@ -95,6 +98,7 @@ class ProgressThread : Pinned {
 
   Attachment& attachment_;
   DeviceLock& lock_;
+  ProcessLock& all_locks_;
   Client& client_;
   /// Only for valgrind to find.
   const void* tls_table_ = nullptr;

@@ -50,7 +50,8 @@ QpChange change_for(Session& session, const ibv_qp_attr& attr, int mask) {
     change.adaptive_retransmit = true;
   }
   if (has(IBV_QP_RATE_LIMIT))
-    change.rate_limit = 1000.0 * check_range("rate_limit", attr.rate_limit, 0, port_kilobits_per_second);
+    change.rate_limit =
+        1000.0 * check_range("rate_limit", attr.rate_limit, 0, port_rate(session).kilobits_per_second());
   if (has(IBV_QP_AV)) change.path = path_for(session, attr.ah_attr);
   return change;
 }

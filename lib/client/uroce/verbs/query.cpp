@@ -13,7 +13,7 @@ void require_port(std::uint32_t port) { require(port == only_port, "the device h
 ibv_device_attr device_attributes(const Session& session) {
   ibv_device_attr device{};
   std::string_view(UROCE_VERSION).copy(device.fw_ver, sizeof device.fw_ver - 1);
-  device.node_guid = device.sys_image_guid = htobe64(session.port().mac.eui64());
+  device.node_guid = device.sys_image_guid = htobe64(session.port().guid);
   device.max_mr_size = UINT64_MAX;
   device.page_size_cap = ~std::uint64_t{0xFFF};
   device.vendor_id = attach::vendor_id;
@@ -45,17 +45,17 @@ ibv_port_attr port_attributes(Session& session) {
   constexpr std::uint8_t link_up = 5;
   constexpr std::uint8_t link_disabled = 3;
   ibv_port_attr port{};
-  port.state = session.has_daemon() ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
-  port.phys_state = session.has_daemon() ? link_up : link_disabled;
+  const bool is_up = session.has_daemon() && session.port().link.is_up;
+  port.state = is_up ? IBV_PORT_ACTIVE : IBV_PORT_DOWN;
+  port.phys_state = is_up ? link_up : link_disabled;
   port.max_mtu = IBV_MTU_4096;
   port.active_mtu = verbs_mtu_of(active_mtu(session));
   port.gid_tbl_len = gid_table_size;
   port.port_cap_flags = IBV_PORT_CM_SUP | IBV_PORT_IP_BASED_GIDS;
   port.max_msg_sz = wire::max_message_bytes;
   port.pkey_tbl_len = port.max_vl_num = 1;
-  // Programs need some rate. This is 4 lanes of 25 Gb/s.
-  port.active_width = 2;
-  port.active_speed = 32;
+  port.active_width = port_rate(session).width_code();
+  port.active_speed = port_rate(session).speed_code;
   port.link_layer = IBV_LINK_LAYER_ETHERNET;
   port.flags = IBV_QPF_GRH_REQUIRED;
   for_each_shard_in(session.attachment().shards(), [&](ShardIndex shard) {
@@ -83,13 +83,15 @@ int query_port(ibv_context* context, std::uint8_t port, ibv_port_attr* attribute
 int query_device_ex(ibv_context* context, const ibv_query_device_ex_input* /*input*/, ibv_device_attr_ex* attributes,
                     std::size_t size) {
   ibv_device_attr_ex extended{};
+  std::uint32_t highest_rate = 0;
+  locked(session_of(context), [&](const Session& session) { highest_rate = port_rate(session).kilobits_per_second(); });
   extended.orig_attr = device_attributes(session_of(context));
   extended.device_cap_flags_ex = extended.orig_attr.device_cap_flags;
   extended.phys_port_cnt_ex = 1;
   extended.completion_timestamp_mask = INT64_MAX;
   extended.hca_core_clock = 1'000'000;  // kHz
   extended.max_dm_size = max_device_memory;
-  extended.packet_pacing_caps = {1, port_kilobits_per_second,
+  extended.packet_pacing_caps = {1, highest_rate,
                                  1 << IBV_QPT_RC | 1 << IBV_QPT_UC | 1 << IBV_QPT_UD | 1 << IBV_QPT_XRC_SEND};
   if (can_populate_pages()) {
     constexpr std::uint32_t messages = IBV_ODP_SUPPORT_SEND | IBV_ODP_SUPPORT_RECV | IBV_ODP_SUPPORT_SRQ_RECV;

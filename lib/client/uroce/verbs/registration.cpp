@@ -113,7 +113,7 @@ Mr& add_region(Session& session, ibv_pd* pd, RegionMemory memory, std::uint64_t 
   const Pd& domain = session.objects().pds.live(pd);
   auto& pool = session.objects().mrs;
   pool.require_room(max_keyed_objects);
-  session.page_watch().start();
+  session.devices().page_watch().start();
   if (is_on_demand(access)) memory.pages = OnDemandPages::all().watch(memory.bytes);
   RegionOptions options = options_for(iova, access);
   options.device_memory = memory.dma_buf;

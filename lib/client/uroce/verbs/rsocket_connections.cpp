@@ -46,8 +46,8 @@ sockaddr_storage StreamSocket::name(bool of_peer) {
   require(!of_peer || state_ == State::connected || state_ == State::ended, "the socket is not connected", ENOTCONN);
   sockaddr_storage address{};
   // The library's own thread fills these in.
-  locked(session_of(service_.context()),
-         [&](Session&) { address = of_peer ? id_->route.addr.dst_storage : id_->route.addr.src_storage; });
+  locked(service_.devices(),
+         [&](DeviceSet&) { address = of_peer ? id_->route.addr.dst_storage : id_->route.addr.src_storage; });
   address.ss_family = family_;
   return address;
 }
@@ -175,7 +175,7 @@ void StreamSocket::on_own_event(const CmNews& news) {
 Stream::Greeting StreamSocket::open_stream() {
   const StreamSizes& sizes = options_.sizes;
   stream_ = std::make_unique<Stream>(sizes, [this](const Stream::Write& write) { post_write(write); });
-  create_queues(IBV_QPT_RC, sizes.send_queue, sizes.receive_queue + spare_receives);
+  create_queues(id_->verbs, IBV_QPT_RC, sizes.send_queue, sizes.receive_queue + spare_receives);
   send_region_ = register_memory(stream().send_buffer(), 0);
   exposed_region_ = register_memory(stream().exposed(), IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE);
   move_qp_to(IBV_QPS_INIT);

@@ -1,10 +1,13 @@
-// Datagram sockets: a UDP socket of the kernel's, which holds the port and introduces peers, and a UD QP.
+// Datagram sockets: a UDP socket of the kernel's, which holds the port and introduces peers, and a UD QP. The QP is on
+// one device, and peers that are reached from the addresses of another are served through UDP.
 #include <sys/syscall.h>
 
 #include <uroce/attach/host_addresses.hpp>
+#include <uroce/udp/socket.hpp>
 
 #include "cm_state.hpp"
 #include "paths.hpp"
+#include "port_choice.hpp"
 #include "query.hpp"
 #include "rsocket_service.hpp"
 
@@ -43,13 +46,13 @@ class DatagramSocket final : public Socket {
   ~DatagramSocket() override { DatagramSocket::close(); }
 
   void bind(const sockaddr_storage& address) override {
-    check(::bind(udp_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "cannot bind the socket");
-    open();
+    bind_udp(address);
+    open(endpoint_of(address).first);
   }
   bool connect(const sockaddr_storage& address) override {
     check(::connect(udp_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "cannot connect");
     only_peer_ = endpoint_of(name(true));
-    open();
+    open(endpoint_of(name(false)).first);
     return false;
   }
   sockaddr_storage name(bool of_peer) override { return name_of_udp(udp_, of_peer); }
@@ -62,6 +65,8 @@ class DatagramSocket final : public Socket {
  private:
   struct Peer {
     IpAddress own_address{};
+    /// That address is on the QP's device.
+    bool is_on_device = false;
     /// 0 until it has said.
     std::uint32_t qp = 0;
     Owned<ibv_ah> address_handle{nullptr, nullptr};
@@ -78,7 +83,11 @@ class DatagramSocket final : public Socket {
   Events readiness() override;
   int kernel_socket() const override { return udp_.get(); }
 
-  void open();
+  void bind_udp(const sockaddr_storage& address) {
+    check(::bind(udp_.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "cannot bind the socket");
+  }
+  void open(const IpAddress& source);
+  Session& session() const { return session_of(pd_->context); }
   std::uint8_t* slot(std::uint64_t index) { return &slots_[index * datagram_slot_bytes]; }
   void post_receive(std::uint32_t index);
   void keep(const Endpoint& source, Bytes data);
@@ -106,16 +115,20 @@ class DatagramSocket final : public Socket {
   std::uint64_t taken_ = 0;
 };
 
-/// The UDP socket must have its port.
-void DatagramSocket::open() {
+/// On the device that has `source`. The UDP socket must have its port.
+void DatagramSocket::open(const IpAddress& source) {
   if (port_ != 0) return;
+  ibv_context* const device = create(service_.devices(), [&](DeviceSet& devices) {
+    return cm_of(devices.attach(port_with(devices, source))).context;
+  });
+  if (device == nullptr) throw_errno("cannot open the device");
   const StreamSizes& sizes = options_.sizes;
   receives_ = std::min<std::uint32_t>(sizes.receive_queue, sizes.receive_bytes / datagram_room);
   sends_ = std::min<std::uint32_t>(sizes.send_queue, sizes.send_bytes / datagram_room);
   region_.reset();
   slots_.resize((receives_ + sends_) * datagram_slot_bytes);
   arrivals_.resize(receives_);
-  create_queues(IBV_QPT_UD, sends_, receives_);
+  create_queues(device, IBV_QPT_UD, sends_, receives_);
   region_ = register_memory(slots_, IBV_ACCESS_LOCAL_WRITE);
   ibv_qp_attr attributes{};
   attributes.port_num = only_port;
@@ -201,24 +214,28 @@ void DatagramSocket::on_udp() {
 
 IpAddress DatagramSocket::source_towards(const Endpoint& peer) {
   if (const IpAddress bound = endpoint_of(name(false)).first; !bound.is_zero()) return bound;
-  const FileDescriptor probe = new_udp_socket(family_);
-  const sockaddr_storage address = socket_address(peer.first, peer.second, family_);
-  check(::connect(probe.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address), "there is no route");
-  return endpoint_of(name_of_udp(probe, false)).first;
+  const std::optional<IpAddress> source = udp::source_for(peer.first, "");
+  if (!source) throw_errno("there is no route");
+  return *source;
 }
 
 /// Null if there are too many.
 DatagramSocket::Peer* DatagramSocket::peer_at(const Endpoint& endpoint) {
   if (const auto found = peers_.find(endpoint); found != peers_.end()) return &found->second;
   if (peers_.size() == most_datagram_peers) return nullptr;
-  return &peers_.emplace(endpoint, Peer{source_towards(endpoint)}).first->second;
+  Peer peer{source_towards(endpoint)};
+  locked(service_.devices(), [&](DeviceSet& devices) {
+    peer.is_on_device = port_with(devices, peer.own_address) == session().port().index;
+  });
+  peer.has_no_route = !peer.is_on_device;
+  return &peers_.emplace(endpoint, std::move(peer)).first->second;
 }
 
 bool DatagramSocket::has_route(const Endpoint& endpoint, Peer& peer) {
   if (peer.address_handle || peer.has_no_route) return !peer.has_no_route;
   ibv_ah_attr vector{};
-  locked(session_of(service_.context()), [&](const Session& session) {
-    vector = vector_for(session, {.source = peer.own_address, .destination = endpoint.first});
+  locked(session(), [&](const Session& device) {
+    vector = vector_for(device, {.source = peer.own_address, .destination = endpoint.first});
   });
   peer.address_handle = {ibv_create_ah(pd_.get(), &vector), ibv_destroy_ah};
   peer.has_no_route = !peer.address_handle;
@@ -229,6 +246,7 @@ bool DatagramSocket::has_route(const Endpoint& endpoint, Peer& peer) {
 int DatagramSocket::send_by_udp(const Endpoint& to, const Peer* peer, IoCursor* data) {
   DatagramHeader header = header_from(peer != nullptr ? peer->own_address : source_towards(to));
   header.has_data = data != nullptr;
+  if (peer == nullptr || !peer->is_on_device) header.qp = 0;
   std::array<std::uint8_t, datagram_room> room{};
   header.store_for_udp(room.data());
   if (data != nullptr) data->copy_to(MutableBytes(room).subspan(header.udp_size()));
@@ -263,12 +281,16 @@ int DatagramSocket::send_by_qp(const Peer& peer, IoCursor& data) {
 int DatagramSocket::send(IoCursor& from, const sockaddr_storage* to) {
   if (to == nullptr && !only_peer_) return EDESTADDRREQ;
   if (to != nullptr && to->ss_family != family_) return EAFNOSUPPORT;
-  if (port_ == 0) bind(socket_address(IpAddress::parse(family_ == AF_INET ? "0.0.0.0" : "::"), 0, family_));
+  const Endpoint endpoint = to != nullptr ? endpoint_of(*to) : only_peer_.value_or(Endpoint());
+  if (port_ == 0) {
+    const IpAddress source = source_towards(endpoint);
+    bind_udp(socket_address(IpAddress::parse(family_ == AF_INET ? "0.0.0.0" : "::"), 0, family_));
+    open(source);
+  }
   const DatagramHeader sizes = header_from({});
   if (from.left() > datagram_room - sizes.udp_size()) return EMSGSIZE;
-  const Endpoint endpoint = to != nullptr ? endpoint_of(*to) : only_peer_.value_or(Endpoint());
   Peer* peer = peer_at(endpoint);
-  const bool fits = sizes.qp_size() + from.left() <= active_mtu(session_of(service_.context()));
+  const bool fits = sizes.qp_size() + from.left() <= active_mtu(session());
   if (peer != nullptr && peer->qp > wire::cm_qp && fits && has_route(endpoint, *peer)) return send_by_qp(*peer, from);
   return send_by_udp(endpoint, peer, &from);
 }

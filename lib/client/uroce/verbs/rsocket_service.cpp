@@ -3,10 +3,11 @@
 #include <fcntl.h>
 #include <sys/eventfd.h>
 
-#include <csignal>
 #include <thread>
 
-#include "call.hpp"
+#include <uroce/base/blocked_signals.hpp>
+
+#include "cm_state.hpp"
 
 namespace uroce::verbs::rsockets {
 namespace {
@@ -40,20 +41,15 @@ void call_socket(const std::shared_ptr<Socket>& socket, auto&& work) {
 Service::Service()
     : channel_(owned(rdma_create_event_channel(), destroy_cm_channel)),
       wake_event_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  const std::unique_ptr<ibv_context*, void (*)(ibv_context**)> devices(rdma_get_devices(nullptr), rdma_free_devices);
-  if (!devices || !poller_.watch(channel_->fd, cm_channel_tag) || !poller_.watch(wake_event_.get(), timers_tag))
+  if (!poller_.watch(channel_->fd, cm_channel_tag) || !poller_.watch(wake_event_.get(), timers_tag))
     throw_errno("cannot start rsockets");
-  context_ = *devices;
   fcntl(channel_->fd, F_SETFL, O_NONBLOCK);
 
-  sigset_t all;
-  sigset_t before;
-  sigfillset(&all);
-  pthread_sigmask(SIG_SETMASK, &all, &before);
-  const std::unique_ptr<sigset_t, void (*)(sigset_t*)> restore(
-      &before, [](sigset_t* mask) { pthread_sigmask(SIG_SETMASK, mask, nullptr); });
+  const BlockedSignals blocked;
   std::thread([this] { run(); }).detach();
 }
+
+DeviceSet& Service::devices() const { return own(channel_.get()).devices; }
 
 Service& Service::start() {
   [[maybe_unused]] static const int registered = [] {

@@ -8,6 +8,10 @@
 
 #include "rsocket_socket.hpp"
 
+namespace uroce::verbs {
+class DeviceSet;
+}  // namespace uroce::verbs
+
 namespace uroce::verbs::rsockets {
 
 /// A process's rsockets, and a thread that does for them what a kernel would while the program makes no call: it makes
@@ -20,7 +24,7 @@ class Service : Pinned {
   /// Null unless the descriptor is one of this process's rsockets.
   static std::shared_ptr<Socket> find(int descriptor);
 
-  ibv_context* context() const { return context_; }
+  DeviceSet& devices() const;
   /// Its events go to the socket, which must destroy it before it is destroyed itself.
   Owned<rdma_cm_id> new_id(Socket& socket) const;
 
@@ -47,7 +51,6 @@ class Service : Pinned {
   void finish_sending();
 
   Owned<rdma_event_channel> channel_;
-  ibv_context* context_ = nullptr;
   FileDescriptor wake_event_;
   shm::Poller poller_;
   std::shared_mutex sockets_mutex_;

@@ -5,6 +5,7 @@
 #include <rdma/rsocket.h>
 #include <sys/eventfd.h>
 
+#include "call.hpp"
 #include "query.hpp"
 #include "rsocket_service.hpp"
 
@@ -63,14 +64,13 @@ socklen_t size_of_family(sa_family_t family) { return family == AF_INET6 ? sizeo
 Socket::Socket(Service& service, int family)
     : service_(service),
       family_(family),
-      channel_(owned(ibv_create_comp_channel(service.context()), ibv_destroy_comp_channel)) {
+      channel_(owned(create(service.devices(), new_completion_channel), ibv_destroy_comp_channel)) {
   fcntl(descriptor(), F_SETFL, O_NONBLOCK);
 }
 
-void Socket::create_queues(ibv_qp_type type, std::uint32_t sends, std::uint32_t receives) {
-  pd_ = owned(ibv_alloc_pd(service_.context()), ibv_dealloc_pd);
-  cq_ = owned(ibv_create_cq(service_.context(), static_cast<int>(sends + receives), nullptr, channel_.get(), 0),
-              ibv_destroy_cq);
+void Socket::create_queues(ibv_context* device, ibv_qp_type type, std::uint32_t sends, std::uint32_t receives) {
+  pd_ = owned(ibv_alloc_pd(device), ibv_dealloc_pd);
+  cq_ = owned(ibv_create_cq(device, static_cast<int>(sends + receives), nullptr, channel_.get(), 0), ibv_destroy_cq);
   is_armed_ = false;
   const ibv_qp_cap capacity{sends, receives, 1, 1, std::max(options_.inline_bytes, least_inline)};
   ibv_qp_init_attr asked{nullptr, cq_.get(), cq_.get(), nullptr, capacity, type, 1};
@@ -149,7 +149,10 @@ socklen_t Socket::get_option(int level, int name, MutableBytes value) {
   } else if (level == SOL_SOCKET && name == SO_ERROR) {
     answer[0] = take_error();
   } else if (level == IPPROTO_TCP && name == TCP_MAXSEG) {
-    answer[0] = active_mtu(session_of(service_.context()));
+    const auto ask = [&](DeviceSet& devices) {
+      answer[0] = wire::largest_path_mtu((pd_ ? session_of(pd_->context).port() : devices.port(0)).mtu);
+    };
+    check(locked(service_.devices(), ask), "cannot learn the port's MTU");
   } else {
     refuse(ENOTSUP, "rsockets have no such option");
   }

@@ -107,7 +107,7 @@ class Socket : public std::enable_shared_from_this<Socket>, Pinned {
   /// The wr_id of receives has this bit.
   static constexpr std::uint64_t receive_bit = std::uint64_t{1} << 63;
 
-  void create_queues(ibv_qp_type type, std::uint32_t sends, std::uint32_t receives);
+  void create_queues(ibv_context* device, ibv_qp_type type, std::uint32_t sends, std::uint32_t receives);
   Owned<ibv_mr> register_memory(MutableBytes memory, unsigned access) const;
 
   virtual void on_completion(const ibv_wc& completion) = 0;

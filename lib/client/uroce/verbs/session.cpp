@@ -4,11 +4,10 @@
 
 #include <uroce/base/no_cancellation.hpp>
 
+#include "device_set.hpp"
+
 namespace uroce::verbs {
 namespace {
-
-std::mutex attaching;
-Session* newest_session = nullptr;
 
 ibv_event_type verbs_type_of(EventKind kind) {
   static constexpr std::array types{
@@ -31,61 +30,36 @@ bool is_strict() {
 }
 
 EventCounts* counts_named_by(const ibv_async_event& event) {
-  if (event.event_type == IBV_EVENT_DEVICE_FATAL || event.event_type == IBV_EVENT_GID_CHANGE) return nullptr;
+  for (const ibv_event_type type :
+       {IBV_EVENT_DEVICE_FATAL, IBV_EVENT_GID_CHANGE, IBV_EVENT_PORT_ACTIVE, IBV_EVENT_PORT_ERR})
+    if (event.event_type == type) return nullptr;
   if (event.event_type == IBV_EVENT_CQ_ERR) return &own(event.element.cq).async_events;
   if (event.event_type == IBV_EVENT_SRQ_LIMIT_REACHED) return &own(event.element.srq).async_events;
   if (event.element.qp->qp_type == IBV_QPT_XRC_RECV) return &static_cast<XrcTarget*>(event.element.qp)->async_events;
   return &own(event.element.qp).async_events;
 }
 
-Session::Session() : predecessor_(newest_session) {
+Session::Session(DeviceSet& devices, DeviceLock& mutex, const AttachOptions& options)
+    : devices_(devices), mutex_(mutex), attachment_(options), progress_(attachment_, mutex, devices.mutex(), *this) {
   attachment_.take_over([this](const control::Notice& notice) { on_notice(notice); });
   if (is_strict()) {
     strict_ = std::make_unique<StrictMode>(*this);
     join_all_shards();
   }
-  attachment_.on_gid_change = [this] {
-    ibv_async_event event{.element = {}, .event_type = IBV_EVENT_GID_CHANGE};
-    event.element.port_num = only_port;
-    for (const auto& open : objects_.contexts) open->events.push(event);
+  attachment_.on_gid_change = [this] { raise_port_event(IBV_EVENT_GID_CHANGE); };
+  attachment_.on_link_change = [this] {
+    raise_port_event(port().link.is_up ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
   };
   progress_.start();
 }
 
-Session& Session::current() {
-  static constexpr auto is_ours = [] { return newest_session != nullptr && !newest_session->is_inherited_; };
-  [[maybe_unused]] static const int registered = pthread_atfork(
-      [] {
-        attaching.lock();
-        if (is_ours()) newest_session->mutex_.lock();
-      },
-      [] {
-        if (is_ours()) newest_session->mutex_.unlock();
-        attaching.unlock();
-      },
-      [] {
-        PageWatch::stop();
-        if (is_ours()) newest_session->attachment_.disown();
-        for (Session* session = newest_session; session != nullptr; session = session->predecessor_)
-          session->is_inherited_ = true;
-        attaching.unlock();
-      });
-
-  const std::lock_guard lock(attaching);
-  if (is_ours()) {
-    const std::lock_guard session_lock(newest_session->mutex_);
-    if (newest_session->has_daemon()) return *newest_session;
-  }
-  return *(newest_session = new Session());
+void Session::raise_port_event(ibv_event_type type) {
+  ibv_async_event event{.element = {}, .event_type = type};
+  event.element.port_num = only_port;
+  for (const auto& open : objects_.contexts) open->events.push(event);
 }
 
-void Session::wait_until(const std::function<bool()>& done) {
-  if (done()) return;
-  progress_.push();
-  ++waiters_;
-  changed_.wait(mutex_, done);
-  --waiters_;
-}
+void Session::require_daemon() const { devices_.require_daemon(); }
 
 void Session::wait_for_daemon() {
   // It takes requests in order.
@@ -103,7 +77,7 @@ void Session::join_all_shards() {
 }
 
 void Session::split() {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(devices_.mutex());
   mutex_.split();
   progress_.look_again();
 }
@@ -119,7 +93,7 @@ control::Notice Session::ask(const control::Request& request) {
     if (!answer) answer = notice;
   });
   submit(request);
-  wait_until([&] { return answer || !has_daemon(); });
+  devices_.wait_until([&] { return answer || !has_daemon(); });
   forget(request.handle);
   require_daemon();
   return answer.value_or(control::Notice{});
@@ -131,7 +105,7 @@ void Session::on_notice(const control::Notice& notice) {
     OnNotice(found->second)(notice);  // a copy, because it may forget itself
   else if (is_request)
     submit({.kind = control::Request::Kind::close, .handle = notice.handle});
-  announce_change();
+  devices_.announce_change();
 }
 
 void Session::deliver(ShardIndex shard) {
@@ -166,11 +140,8 @@ void Session::report(const Event& event) {
     own(object->context).events.push(shown);
   };
   if (event.kind == EventKind::device_fatal) {
-    std::fputs("uroce: the daemon has ended, so the RDMA device is gone\n", stderr);
     for (const auto& open : objects_.contexts) open->events.push(shown);
-    on_daemon_lost();
-    for (const int writer : objects_.channel_writers) send(writer, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL);
-    announce_change();
+    devices_.lose_daemon();
   } else if (event.kind == EventKind::cq_error) {
     if (Cq* cq = objects_.cqs.find(event.source)) queue_for(shown.element.cq, cq->plain());
   } else if (event.kind == EventKind::srq_limit_reached) {
@@ -183,7 +154,7 @@ void Session::report(const Event& event) {
 }
 
 void Session::retire(ibv_context* context, const void* object, const EventCounts& counts) {
-  wait_until([&] { return counts.unacknowledged == 0; });
+  devices_.wait_until([&] { return counts.unacknowledged == 0; });
   if (counts.queued != 0)
     own(context).events.extract_if([&](const ibv_async_event& event) { return event.element.qp == object; });
 }

@@ -1,31 +1,29 @@
 #pragma once
 
-#include <condition_variable>
 #include <map>
 
 #include <uroce/engine/engine.hpp>
 
 #include "objects.hpp"
-#include "page_watch.hpp"
 #include "progress_thread.hpp"
 #include "strict_mode.hpp"
 
 namespace uroce::verbs {
 
-struct CmState;
+using attach::PortIndex;
 
-/// A process's device, with all that the program has made on it. It is never destroyed, because other threads may still
-/// be in a call when the program exits. Unless a call says otherwise, it needs all of `mutex()`.
+/// One of a process's devices, with all that the program has made on it. Like its `DeviceSet`, it is never destroyed.
+/// Unless a call says otherwise, it needs all of that set's locks.
 class Session final : ProgressThread::Client, Pinned {
  public:
   using OnNotice = std::function<void(const control::Notice&)>;
 
-  /// Attaches on the first call, and again after a fork or the daemon's end. Throws if it cannot.
-  static Session& current();
+  /// Attaches to the port. Throws if it cannot.
+  Session(DeviceSet& devices, DeviceLock& mutex, const AttachOptions& options);
 
+  DeviceSet& devices() const { return devices_; }
   DeviceLock& mutex() { return mutex_; }
   ProgressThread& progress() { return progress_; }
-  PageWatch& page_watch() { return page_watch_; }
   /// Null unless `is_strict()`.
   StrictMode* strict() { return strict_.get(); }
   Objects& objects() { return objects_; }
@@ -35,14 +33,10 @@ class Session final : ProgressThread::Client, Pinned {
   std::uint32_t max_qps() const { return attachment_.max_qps(); }
   /// A forked child may not use what its parent made.
   bool is_inherited() const { return is_inherited_; }
+  void mark_inherited() { is_inherited_ = true; }
   bool has_daemon() const { return !attachment_.has_lost_daemon(); }
-  void require_daemon() const { require(has_daemon(), "the daemon has ended; open the device anew", EIO); }
+  void require_daemon() const;
 
-  /// Releases the mutex until `done()`, which must follow from a notice, the daemon's end, or `announce_change`.
-  void wait_until(const std::function<bool()>& done);
-  void announce_change() { changed_.notify_all(); }
-  /// Needs no lock.
-  bool has_waiters() const { return waiters_ != 0; }
   /// Returns once the daemon has handled all that was sent to it.
   void wait_for_daemon();
 
@@ -65,29 +59,20 @@ class Session final : ProgressThread::Client, Pinned {
   /// Withdraws the unread events that name an object, and waits until those that were read are acknowledged.
   void retire(ibv_context* context, const void* object, const EventCounts& counts);
 
-  /// The connection manager's side, from its first use.
-  std::shared_ptr<CmState> cm;
-  std::function<void()> on_daemon_lost = [] {};
-
  private:
-  Session();
-
+  void raise_port_event(ibv_event_type type);
   void on_notice(const control::Notice& notice);
   [[gnu::noinline]] void deliver_from(Device& device);
   void report(const Event& event);
 
-  DeviceLock mutex_;
-  std::atomic<unsigned> waiters_ = 0;
-  std::condition_variable_any changed_;
+  DeviceSet& devices_;
+  DeviceLock& mutex_;
   Attachment attachment_;
   Objects objects_{*this};
   std::map<control::Handle, OnNotice> handlers_;
   std::uint32_t last_handle_ = 0;
   bool is_inherited_ = false;
-  /// Keeps it reachable, for leak checkers.
-  [[maybe_unused]] Session* predecessor_;
-  PageWatch page_watch_{mutex_, objects_, device().engine().environment().keys};
-  ProgressThread progress_{attachment_, mutex_, *this};
+  ProgressThread progress_;
   std::unique_ptr<StrictMode> strict_;
 };
 

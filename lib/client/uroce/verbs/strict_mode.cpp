@@ -19,6 +19,8 @@ constexpr Duration longest_hold = std::chrono::milliseconds(2);
 constexpr unsigned polls_that_show_waiting = 4;
 constexpr unsigned most_reports = 10;
 
+std::atomic<std::uint64_t> receives_polled = 0;
+
 /// Nothing if the QP may not read all of the bytes.
 std::optional<std::size_t> hash_of(const Qp& qp, std::span<const Sge> sges) {
   const memory::KeyTable& keys = qp.pair.device().engine().environment().keys;
@@ -93,6 +95,7 @@ void StrictMode::start(Sends& sends) {
       continue;
     }
     held.watch.arrivals = arrivals_at(qp);
+    held.watch.receives = receives_polled;
     sends.started.push_back(std::move(held.watch));
     watching_.insert(qp.qp_base.qp_num);
   }
@@ -119,6 +122,7 @@ void StrictMode::on_polled(const Completion& completion) {
   if (completion.is_receive()) {
     // It may answer any request that has started, and so prove to the program that the buffer has been read.
     for (const std::uint32_t number : std::exchange(watching_, {})) finish_watches(sends_.at(number), UINT64_MAX);
+    ++receives_polled;
   } else if (const auto found = sends_.find(completion.qp); found != sends_.end()) {
     finish_watches(found->second, found->second.completed += completion.requests);
   }
@@ -129,7 +133,8 @@ void StrictMode::finish_watches(Sends& sends, std::uint64_t end) {
   for (; !sends.started.empty() && sends.started.front().serial < end; sends.started.pop_front()) {
     const Watch& watch = sends.started.front();
     // The peer's answer may have shown the program that the request arrived, or have been placed in the same buffer.
-    if (watch.arrivals != arrivals_at(qp)) continue;
+    // It may also have come through another device.
+    if (watch.arrivals != arrivals_at(qp) || watch.receives != receives_polled) continue;
     if (const std::optional<std::size_t> hash = hash_of(qp, watch.sges); hash && hash != watch.hash)
       report(qp, watch, "changed");
   }

@@ -39,6 +39,8 @@ class StrictMode : Pinned {
     std::uint64_t serial = 0;
     /// The QP's `arrivals` when it started.
     std::uint64_t arrivals = 0;
+    /// How many receives the process had polled by then, on any device.
+    std::uint64_t receives = 0;
   };
   /// A request, with copies of all that it points to.
   struct Held {

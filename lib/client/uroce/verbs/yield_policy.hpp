@@ -12,6 +12,8 @@ namespace uroce::verbs {
 /// is probably not running, so it yields at once. Otherwise a yield only adds to the latency, so it spins first.
 class YieldPolicy {
  public:
+  static constexpr Duration longest_spin = std::chrono::microseconds(20);
+
   void on_frames() { polls_since_yield_ = 0; }
   /// A completion was polled, or a request posted.
   void on_progress() {
@@ -21,7 +23,7 @@ class YieldPolicy {
   /// After a poll that found nothing. A program goes round all its CQs, so one empty poll proves little.
   bool should_yield(Duration idle_for, std::size_t cq_count) {
     empty_polls_.store(empty_polls_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
-    if (++polls_since_yield_ <= cq_count || (!is_crowded() && idle_for < std::chrono::microseconds(20))) return false;
+    if (++polls_since_yield_ <= cq_count || (!is_crowded() && idle_for < longest_spin)) return false;
     polls_since_yield_ = 0;
     return true;
   }

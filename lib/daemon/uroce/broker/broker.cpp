@@ -106,6 +106,7 @@ void Broker::sleep(Duration timeout) {
 }
 
 void Broker::poll_sockets() {
+  refresh_link();
   if (now_ >= accept_again_at_ && poller_.watch(listener_.get(), listener_tag)) accept_again_at_ = never;
   bool has_new_clients = false;
   const std::span<const epoll_event> events = poller_.ready();
@@ -150,6 +151,39 @@ void Broker::refresh_addresses() {
   }
 }
 
+void Broker::refresh_link() {
+  if (setup_.wire == nullptr) return;
+  bool is_up = setup_.wire->up();
+  wire_has_been_up_ |= is_up;
+  // Programs need an active port even to reach each other, so a missing peer counts only where they could fail over.
+  is_up |= setup_.is_memory_link && (!wire_has_been_up_ || setup_.other_ports.empty());
+  // Ethernet changes its rate only while it is down.
+  if (is_up == link_.is_up) return;
+  link_ = {is_up, static_cast<std::uint32_t>(setup_.wire->bits_per_second() / 1e6)};
+  for (Program* program : attached_) program->send(link_);
+}
+
+Welcome Broker::welcome_for(const Program& program) const {
+  const control::Interface& port = setup_.port;
+  // Ports on several VLANs of one NIC have one MAC address, but programs tell devices apart by their GUIDs.
+  const std::uint64_t twins =
+      std::ranges::count(std::span(setup_.other_ports).first(setup_.index), port.mac, &control::Interface::mac);
+  Welcome welcome{.index = setup_.index,
+                  .port_count = static_cast<PortIndex>(setup_.other_ports.size() + 1),
+                  .guid = port.mac.eui64() - (twins << 24),
+                  .link = link_,
+                  .mac = port.mac,
+                  .vlan = port.vlan,
+                  .mtu = std::min(port.mtu, shm::ShmLink::largest_mtu),
+                  .block = program.block,
+                  .qp_stride = setup_.qp_stride,
+                  .wants_addresses = program.brings_addresses,
+                  .addresses = program.addresses,
+                  .congestion = setup_.congestion};
+  std::copy_n(port.subnets.begin(), std::min(port.subnets.size(), welcome.subnets.size()), welcome.subnets.begin());
+  return welcome;
+}
+
 void Broker::take_addresses(Program& program, const AddressList& seen) {
   AddressList unwired;
   for (const IpAddress& address : seen.all()) unwired.add(address);
@@ -161,6 +195,7 @@ void Broker::describe_port(Program& program) {
   Counters total = past_counters_;
   for (const Program* each : attached_) total += counters_of(*each);
   program.send(AddressesChanged{program.addresses});
+  program.send(link_);
   program.send(PortCounters{total});
 }
 
@@ -236,9 +271,7 @@ std::optional<Denial> Broker::handle_hello(Program& program, const Message& mess
     by_block_[program.block] = attached_.emplace_back(&program);
     ++counters_.attached;
   }
-  program.send(Welcome{port.mac, port.vlan, std::min(port.mtu, shm::ShmLink::largest_mtu), program.block,
-                       setup_.qp_stride, program.brings_addresses, program.addresses, setup_.congestion},
-               std::move(to_program));
+  program.send(welcome_for(program), std::move(to_program));
   program.reads_wire = setup_.program_sockets != nullptr && program.block != block_count && hello->network == network_;
   if (program.reads_wire) setup_.program_sockets->offer(program, 0);
   return std::nullopt;

@@ -12,7 +12,12 @@ namespace uroce::broker {
 struct BrokerSetup {
   /// With no wire, a program in another network namespace brings its own addresses.
   control::Interface port{};
+  /// Its place among the daemon's ports, and the rest of those in their order.
+  attach::PortIndex index = 0;
+  std::vector<control::Interface> other_ports{};
   Link* wire = nullptr;
+  /// The wire is down whenever it has no peer.
+  bool is_memory_link = false;
   std::uint8_t qp_stride = 1;
   /// Its members may attach, besides the daemon's own user and root.
   std::optional<gid_t> group{};
@@ -58,6 +63,8 @@ class Broker final : control::Channel::Receiver, Pinned {
   void poll_sockets();
   void disconnect_pending_clients(std::size_t kept);
   void refresh_addresses();
+  void refresh_link();
+  attach::Welcome welcome_for(const Program& program) const;
   static void take_addresses(Program& program, const attach::AddressList& seen);
   void describe_port(Program& program);
   void revoke_claims();
@@ -75,7 +82,9 @@ class Broker final : control::Channel::Receiver, Pinned {
   BrokerSetup setup_;
   control::Channel& channel_;
   shm::Poller poller_;
-  AddressKeeper addresses_{setup_.port};
+  AddressKeeper addresses_{setup_.port, setup_.index == 0, setup_.other_ports};
+  bool wire_has_been_up_ = false;
+  attach::LinkState link_{.is_up = setup_.wire == nullptr};
   std::uint64_t network_ = attach::network_namespace();
   /// By serial.
   std::map<std::uint16_t, Program> clients_;

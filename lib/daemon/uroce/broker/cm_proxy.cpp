@@ -102,6 +102,11 @@ bool CmProxy::is_on_this_host(const IpAddress& address) const {
 
 void CmProxy::resolve_locally(Program& program, const Request& request) const {
   const IpAddress& destination = request.path.destination;
+  // Only a daemon's first port has the loopback addresses.
+  if (destination.is_loopback() && !program.addresses.holds(attach::canonical(destination))) {
+    program.send(Notice{.handle = request.handle, .failure = control::Failure::no_route});
+    return;
+  }
   program.send(Notice{.kind = Notice::Kind::resolved,
                       .handle = request.handle,
                       .path = {.source_mac = port_.mac,

@@ -160,8 +160,15 @@ class Daemon final : Operations, Pinned {
     const std::size_t port = lcore.port();
     PortPrograms& programs = programs_[port];
     const auto stride = static_cast<std::uint8_t>(std::bit_ceil(host_.lcores_on(port)));
+    static_assert(max_ports == attach::max_ports);
+    std::vector<control::Interface> others;
+    for (std::size_t other = 0; other < host_.port_count(); ++other)
+      if (other != port) others.push_back(host_.interface(other));
     programs.broker = &programs.link->open(std::move(programs.socket),
                                            {.port = host_.interface(port),
+                                            .index = static_cast<attach::PortIndex>(port),
+                                            .other_ports = std::move(others),
+                                            .is_memory_link = settings_->config.ports[port].link.is_memory(),
                                             .qp_stride = stride,
                                             .group = settings_->config.control.group,
                                             .daemon_peers = &programs.own_peers},

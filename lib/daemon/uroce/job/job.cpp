@@ -103,7 +103,7 @@ JobResult run_job(const JobOptions& options) {
   add_libraries(variables, job);
   std::filesystem::path socket;
   shm::MessageSocket daemon = join_daemon(options, job, socket);
-  const attach::DeviceFileServer device_files(job.path(), daemon);
+  const attach::DeviceFileServer device_files(job.path(), socket, daemon);
   variables[attach::variable::socket] = socket;
   variables[attach::variable::job] = variables[attach::variable::device_files] = job.path();
 
