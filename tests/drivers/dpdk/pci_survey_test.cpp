@@ -3,6 +3,7 @@
 
 #include <fstream>
 
+#include <uroce/dpdk/pci_lock.hpp>
 #include <uroce/dpdk/port.hpp>
 
 namespace uroce::dpdk {
@@ -55,6 +56,25 @@ TEST_F(PciSurvey, RefusesWithoutFreeHugepages) {
   bind("vfio-pci");
   write(free_pages, "0");
   expect_refusal("vm.nr_hugepages");
+}
+
+TEST_F(PciSurvey, ALockKeepsOutAnotherUserAndNamesItsHolder) {
+  const auto lock_as_another_user = [&] {
+    constexpr uid_t nobody = 65534;
+    std::ignore = setuid(nobody);  // only root can
+    try {
+      lock_pci_device("0000:03:00.0", root);
+    } catch (const std::runtime_error& refusal) {
+      std::fputs(refusal.what(), stderr);
+      _exit(1);
+    }
+    _exit(0);
+  };
+  {
+    const FileDescriptor lock = lock_pci_device("0000:03:00.0", root);
+    EXPECT_EXIT(lock_as_another_user(), testing::ExitedWithCode(1), "in use by process " + std::to_string(getpid()));
+  }
+  EXPECT_EXIT(lock_as_another_user(), testing::ExitedWithCode(0), "");
 }
 
 }  // namespace

@@ -87,19 +87,31 @@ TEST_F(Flows, TakeRoceAndLeaveTheRestToTheKernel) {
   EXPECT_EQ(flows.fallback_cause(), "");
 }
 
-TEST_F(Flows, AnOwnIpv4AddressTakesArpAndItsOwnPings) {
+TEST_F(Flows, AnOwnIpv4AddressTakesOnlyItsOwnPings) {
   const PortFlows flows(ModelNic::port, {.own_addresses = {IpAddress::parse("192.0.2.1")}});
-  expect_fate({ethernet(0x0806, false), ethernet(0x0806, true), ip("192.0.2.1", 1), ip("192.0.2.1", 1, true)},
-              "queue 0");
+  expect_fate({ip("192.0.2.1", 1), ip("192.0.2.1", 1, true)}, "queue 0");
+  expect_fate({ethernet(0x0806, false), ethernet(0x0806, true)}, "kernel");
   expect_fate({ip("192.0.2.9", 1), ip("192.0.2.1", 6), ip("2001:db8::1", 58)}, "kernel");
 }
 
-TEST_F(Flows, OwnIpv6AddressesTakeOnlyTheirOwnDiscovery) {
-  // These two share a solicited-node group.
-  const PortFlows flows(ModelNic::port,
-                        {.own_addresses = {IpAddress::parse("2001:db8::1"), IpAddress::parse("2001:db8:1::1")}});
-  expect_fate({ip("2001:db8::1", 58), ip("2001:db8:1::1", 58, true), ip("ff02::1:ff00:1", 58)}, "queue 0");
-  expect_fate({ip("2001:db8::9", 58), ip("ff02::1:ff00:9", 58), ip("ff02::1", 58), ethernet(0x0806, false)}, "kernel");
+TEST_F(Flows, AnOwnIpv6AddressLeavesItsGroupToTheKernelWhichMayShareIt) {
+  const PortFlows flows(ModelNic::port, {.own_addresses = {IpAddress::parse("2001:db8::1")}});
+  expect_fate({ip("2001:db8::1", 58), ip("2001:db8::1", 58, true)}, "queue 0");
+  expect_fate({ip("2001:db8::9", 58), ip("ff02::1:ff00:1", 58), ip("ff02::1", 58)}, "kernel");
+}
+
+TEST_F(Flows, AloneOnAVlanItTakesDiscoveryThereAndNowhereElse) {
+  // The last two share a solicited-node group.
+  const std::vector own{IpAddress::parse("192.0.2.1"), IpAddress::parse("2001:db8::1"),
+                        IpAddress::parse("2001:db8:1::1")};
+  const std::vector tagged_7{ethernet(0x0806, true), ip("ff02::1:ff00:1", 58, true)};
+  {
+    const PortFlows flows(ModelNic::port, {.own_addresses = own, .own_vlan = 7});
+    expect_fate(tagged_7, "queue 0");
+    expect_fate({ethernet(0x0806, false), ip("ff02::1:ff00:1", 58), ip("ff02::1:ff00:9", 58, true)}, "kernel");
+  }
+  const PortFlows flows(ModelNic::port, {.own_addresses = own, .own_vlan = 8});
+  expect_fate(tagged_7, "kernel");
 }
 
 TEST_F(Flows, RssSpreadsOverEveryQueue) {

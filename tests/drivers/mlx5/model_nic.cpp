@@ -1,7 +1,6 @@
 #include "model_nic.hpp"
 
 #include <fmt/format.h>
-#include <gtest/gtest.h>
 #include <rte_errno.h>
 #include <rte_ethdev.h>
 #include <rte_flow.h>
@@ -10,6 +9,8 @@
 #include <algorithm>
 #include <map>
 #include <span>
+#include <stdexcept>
+#include <utility>
 
 #include <uroce/base/bytes.hpp>
 
@@ -27,6 +28,10 @@ constexpr int bth_item = -1;
 const std::map<int, std::size_t> header_bytes{{RTE_FLOW_ITEM_TYPE_ETH, 14},  {RTE_FLOW_ITEM_TYPE_VLAN, 4},
                                               {RTE_FLOW_ITEM_TYPE_IPV4, 20}, {RTE_FLOW_ITEM_TYPE_IPV6, 40},
                                               {RTE_FLOW_ITEM_TYPE_UDP, 8},   {bth_item, 12}};
+
+void expect(bool condition, const char* rule) {
+  if (!condition) throw std::logic_error(rule);
+}
 
 /// Where each header starts.
 std::map<int, std::size_t> find_headers(const ModelNic::Octets& frame) {
@@ -70,10 +75,10 @@ void copy_action(const rte_flow_action& action, ModelNic::Rule& rule) {
   } else if (action.type == RTE_FLOW_ACTION_TYPE_QUEUE) {
     rule.fate = fmt::format("queue {}", static_cast<const rte_flow_action_queue*>(action.conf)->index);
   } else {
-    ASSERT_EQ(action.type, RTE_FLOW_ACTION_TYPE_RSS);
+    expect(action.type == RTE_FLOW_ACTION_TYPE_RSS, "a known action");
     const auto& rss = *static_cast<const rte_flow_action_rss*>(action.conf);
     const bool v4 = rule.items.at(1).type == RTE_FLOW_ITEM_TYPE_IPV4;
-    EXPECT_EQ(rss.types, v4 ? RTE_ETH_RSS_NONFRAG_IPV4_UDP : RTE_ETH_RSS_NONFRAG_IPV6_UDP);
+    expect(rss.types == (v4 ? RTE_ETH_RSS_NONFRAG_IPV4_UDP : RTE_ETH_RSS_NONFRAG_IPV6_UDP), "RSS by what is matched");
     rule.fate = fmt::format("RSS {}", fmt::join(std::span(rss.queue, rss.queue_num), " "));
   }
 }
@@ -89,6 +94,7 @@ ModelNic::ModelNic() { model = this; }
 ModelNic::~ModelNic() { model = nullptr; }
 
 std::string ModelNic::fate_of(const Octets& frame) const {
+  const std::scoped_lock lock(mutex);
   for (unsigned group = 0;;) {
     const Rule* best = nullptr;
     for (const Rule& rule : rules) {
@@ -103,17 +109,28 @@ std::string ModelNic::fate_of(const Octets& frame) const {
 }
 
 extern "C" int rte_flow_isolate(std::uint16_t port_id, int set, rte_flow_error* error) {
-  EXPECT_EQ(port_id, ModelNic::port);
+  expect(port_id == ModelNic::port, "the right port");
   if (!model->can_isolate) return refuse(error, nullptr);
   model->isolated = set != 0;
   return 0;
 }
 
+extern "C" int rte_eth_promiscuous_enable(std::uint16_t port_id) {
+  expect(port_id == ModelNic::port && model->isolated, "isolation first, or the kernel's interface changes");
+  model->promiscuous = true;
+  return 0;
+}
+
+extern "C" int rte_eth_allmulticast_enable(std::uint16_t port_id) {
+  expect(port_id == ModelNic::port && model->isolated, "isolation first, or the kernel's interface changes");
+  model->all_multicast = true;
+  return 0;
+}
+
 extern "C" rte_flow* rte_flow_create(std::uint16_t port_id, const rte_flow_attr* attr, const rte_flow_item* pattern,
                                      const rte_flow_action* actions, rte_flow_error* error) {
-  EXPECT_EQ(port_id, ModelNic::port);
-  EXPECT_TRUE(attr->ingress);
-  EXPECT_EQ(actions[1].type, RTE_FLOW_ACTION_TYPE_END);
+  expect(port_id == ModelNic::port && attr->ingress != 0, "a rule for what the right port receives");
+  expect(actions[1].type == RTE_FLOW_ACTION_TYPE_END, "one action");
   ModelNic::Rule rule{attr->group, attr->priority};
   for (; pattern->type != RTE_FLOW_ITEM_TYPE_END; ++pattern) rule.items.push_back(copy_item(*pattern));
   copy_action(actions[0], rule);
@@ -121,12 +138,14 @@ extern "C" rte_flow* rte_flow_create(std::uint16_t port_id, const rte_flow_attr*
     refuse(error, "not on this NIC");
     return nullptr;
   }
+  const std::scoped_lock lock(model->mutex);
   return reinterpret_cast<rte_flow*>(&model->rules.emplace_back(rule));
 }
 
 extern "C" int rte_flow_destroy(std::uint16_t port_id, rte_flow* flow, rte_flow_error* /*error*/) {
-  EXPECT_EQ(port_id, ModelNic::port);
-  EXPECT_EQ(model->rules.remove_if([&](const auto& rule) { return &rule == static_cast<void*>(flow); }), 1);
+  const std::scoped_lock lock(model->mutex);
+  const auto removed = model->rules.remove_if([&](const auto& rule) { return &rule == static_cast<void*>(flow); });
+  expect(port_id == ModelNic::port && removed == 1, "a rule that exists");
   return 0;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <list>
+#include <mutex>
 #include <string>
 #include <vector>
 
@@ -10,8 +11,8 @@
 
 namespace uroce::mlx5 {
 
-/// Stands behind rte_flow_isolate, rte_flow_create and rte_flow_destroy in this program, and sorts frames by the rules
-/// that it is given, as DPDK's guide says mlx5 does.
+/// Stands behind DPDK's calls for flow rules and receive modes in this program, and sorts frames by the rules
+/// that it is given, as DPDK's guide says mlx5 does. A call that mlx5 would not take throws std::logic_error.
 class ModelNic : Pinned {
  public:
   using Octets = std::vector<std::uint8_t>;
@@ -35,8 +36,13 @@ class ModelNic : Pinned {
   /// "queue 1", "RSS 0 1 2", "kernel" or "dropped".
   std::string fate_of(const Octets& frame) const;
 
+  /// Guards the rules, where another thread sorts frames.
+  mutable std::mutex mutex;
   std::list<Rule> rules;
   bool isolated = false;
+  /// What DPDK has been told. An isolated port only remembers them.
+  bool promiscuous = false;
+  bool all_multicast = false;
   bool can_isolate = true;
   std::function<bool(const Rule&)> refuses = [](const Rule&) { return false; };
 };

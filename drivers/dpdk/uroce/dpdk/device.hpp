@@ -26,7 +26,7 @@ struct DeviceSettings {
   /// "NAME,key=value,...", where the name is a virtual driver's with a number, or a PCI address.
   std::string arguments;
   std::size_t lcores = 1;
-  /// The most that the driver keeps for itself.
+  /// The most that the driver keeps for itself, besides those in a `QueueSettings::receive_ring`.
   unsigned held_mbufs = 0;
   std::uint32_t mbuf_bytes = buffer_bytes;
 };
@@ -42,6 +42,8 @@ struct QueueSettings {
   bool report_each_frame = false;
   /// By default, the most that the device and RoCE allow.
   std::optional<std::uint32_t> mtu{};
+  /// How many frames each receive ring should hold, if not `ring_descriptors`. The device may allow fewer.
+  std::optional<std::uint16_t> receive_ring{};
 };
 
 /// A DPDK Ethernet device, and its mbufs. Its rings and mbufs lie on its NUMA node. Failures are std::runtime_error.
@@ -53,6 +55,14 @@ class Device : Pinned {
     std::uint16_t transmit_queues = 1;
     bool rss = false;
     bool chains = false;
+    /// The fastest that its port can run, or 0.
+    double bits_per_second = 0;
+  };
+
+  struct LinkState {
+    bool up = false;
+    /// 0 if it is not known.
+    double bits_per_second = 0;
   };
 
   explicit Device(const DeviceSettings& settings);
@@ -61,7 +71,7 @@ class Device : Pinned {
   static std::string unique_name(std::string_view driver);
 
   Abilities abilities() const;
-  /// Before it starts, or while it is stopped.
+  /// Before it starts, or while it is stopped. The first call allocates the mbufs.
   void configure(const QueueSettings& queues);
   void start();
   bool try_start() const;
@@ -72,9 +82,11 @@ class Device : Pinned {
   rte_mempool* pool() const { return pool_.get(); }
   const QueueSettings& queues() const { return queues_; }
   std::uint16_t transmit_descriptors() const { return transmit_descriptors_; }
+  std::uint16_t receive_descriptors() const { return receive_descriptors_; }
   MacAddress mac() const;
   std::uint32_t mtu() const;
-  bool link_up() const;
+  LinkState link() const;
+  bool link_up() const { return link().up; }
   /// Frames that found a receive ring full.
   std::uint64_t rx_missed() const;
 
@@ -85,13 +97,16 @@ class Device : Pinned {
   };
 
   rte_eth_dev_info query() const;
+  void allocate_mbufs(unsigned for_rings);
   void check(int result, std::string_view action) const;
 
+  DeviceSettings settings_;
   std::string name_;
   std::unique_ptr<rte_mempool, Release> pool_;
   std::unique_ptr<rte_device, Release> device_;
   std::uint16_t port_ = 0;
   QueueSettings queues_;
+  std::uint16_t receive_descriptors_ = ring_descriptors;
   std::uint16_t transmit_descriptors_ = ring_descriptors;
 };
 

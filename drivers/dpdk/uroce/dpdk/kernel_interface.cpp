@@ -83,7 +83,7 @@ KernelInterface::KernelInterface(std::string name) : name_(std::move(name)) {
   socket_ = FileDescriptor(socket(AF_PACKET, SOCK_RAW | SOCK_CLOEXEC, 0));
   if (!socket_ && errno == EPERM)
     throw std::runtime_error(
-        fmt::format("iface:{} needs CAP_NET_RAW; run as root, or use --link memif, which needs no privilege", name_));
+        fmt::format("sharing {} needs CAP_NET_RAW; run as root, or use --link memif, which needs no privilege", name_));
   if (!socket_) throw_errno("cannot open a packet socket");
 }
 

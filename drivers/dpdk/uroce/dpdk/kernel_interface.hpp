@@ -17,6 +17,7 @@ class KernelInterface {
   explicit KernelInterface(std::string name);
 
   const std::string& name() const { return name_; }
+  int index() const { return index_; }
   MacAddress mac() const { return mac_; }
   std::uint32_t mtu() const { return mtu_; }
   /// Up, and with a carrier.

@@ -1,31 +1,38 @@
 #include <fmt/format.h>
+#include <rte_eal.h>
 #include <rte_ethdev.h>
 
 #include <algorithm>
 
-#include <uroce/base/driver_counters.hpp>
 #include <uroce/mlx5/policy.hpp>
 #include <uroce/mlx5/port_flows.hpp>
 
 #include "dma_table.hpp"
 #include "kernel_interface.hpp"
+#include "neighbour_listener.hpp"
 #include "port.hpp"
-#include "shared_port.hpp"
+#include "port_link.hpp"
+#include "port_monitor.hpp"
+#include "ring_size.hpp"
 
 namespace uroce::dpdk {
 namespace {
 
-/// Many NICs round a receive buffer down to a power of two, and would split a full frame over two shorter ones.
-constexpr std::uint32_t rounded_buffer_bytes = std::bit_ceil(buffer_bytes);
+std::uint32_t mbuf_bytes_for(const std::optional<KernelInterface>& kernel) {
+  // Many NICs round a receive buffer down to a power of two, and would split a full frame over two shorter ones.
+  if (!kernel) return std::bit_ceil(buffer_bytes);
+  // A shared port keeps the kernel's MTU, and the driver insists on buffers that hold a frame of that size.
+  constexpr std::uint32_t overhead = wire::ethernet_bytes + wire::vlan_tag_bytes + wire::fcs_bytes;
+  return std::max(buffer_bytes, kernel->mtu() + overhead);
+}
 
-std::unique_ptr<Device> attach_nic(const mlx5::PciDevice& nic, std::size_t lcores) {
-  const bool connectx = mlx5::is_mlx5(nic);
+std::unique_ptr<Device> attach_nic(const mlx5::PciDevice& nic, std::size_t lcores, std::uint32_t mbuf_bytes) {
   try {
-    return std::make_unique<Device>(
-        DeviceSettings{.arguments = connectx ? nic.address + ',' + mlx5::device_arguments(lcores) : nic.address,
-                       .lcores = lcores,
-                       .held_mbufs = static_cast<unsigned>(2 * ring_descriptors * lcores),
-                       .mbuf_bytes = connectx ? buffer_bytes : rounded_buffer_bytes});
+    return std::make_unique<Device>(DeviceSettings{
+        .arguments = mlx5::is_mlx5(nic) ? nic.address + ',' + mlx5::device_arguments(lcores) : nic.address,
+        .lcores = lcores,
+        .held_mbufs = static_cast<unsigned>(ring_descriptors * lcores) + NeighbourListener::held_mbufs,
+        .mbuf_bytes = mbuf_bytes});
   } catch (const std::runtime_error& failure) {
     throw std::runtime_error(fmt::format("{}; see `uroce doctor`", failure.what()));
   }
@@ -33,31 +40,51 @@ std::unique_ptr<Device> attach_nic(const mlx5::PciDevice& nic, std::size_t lcore
 
 class PciPort final : public SharedPort {
  public:
-  PciPort(const mlx5::PciDevice& nic, const PortSettings& settings, std::size_t lcores)
-      : SharedPort(attach_nic(nic, lcores), {.lcores = lcores}) {
-    if (mlx5::is_mlx5(nic))
-      start_beside_kernel(nic, settings);
+  /// `kernel` is the kernel's interface on a port that it shares.
+  PciPort(const mlx5::PciDevice& nic, std::optional<KernelInterface> kernel, const PortSettings& settings)
+      : SharedPort(attach_nic(nic, settings.lcores, mbuf_bytes_for(kernel)), {.lcores = settings.lcores}),
+        kernel_(std::move(kernel)) {
+    if (kernel_)
+      start_beside_kernel(*kernel_, settings);
     else
       start_alone();
-    if (device().queues().transmit == lcores && DmaTable::suits(device())) dma_table_.emplace(device());
-    if (const QueueSettings& queues = device().queues(); std::min(queues.receive, queues.transmit) < lcores)
+    zero_copy_obstacle_ = find_zero_copy_obstacle(nic);
+    if (zero_copy_obstacle_.empty()) dma_table_.emplace(device());
+    if (const QueueSettings& queues = device().queues(); std::min(queues.receive, queues.transmit) < lcores())
       settings.on_note(fmt::format("{} gives {} lcores only {} to receive and {} to send, so they share queues",
-                                   nic.address, lcores, queues.receive, queues.transmit));
-    identify(device().mac(), device().mtu(), device().link_up());
-    if (!device().link_up()) settings.on_note(fmt::format("{} has no carrier; check its cable", nic.address));
+                                   nic.address, lcores(), queues.receive, queues.transmit));
+
+    monitor_ = std::make_unique<PortMonitor>(device(), kernel_ ? kernel_->name() : "");
+    identify(device().mac(), device().mtu(), monitor_->up());
+    if (!up()) settings.on_note(fmt::format("{} has no carrier; check its cable", nic.address));
+    tasks_.push_back(settings.start_task({.run = [this] { monitor_->refresh(); }, .period = PortMonitor::period}));
+    if (listener_)
+      tasks_.push_back(
+          settings.start_task({.run = [this] { listener_->read(); }, .descriptor = listener_->descriptor()}));
   }
+
+  const std::string& zero_copy_obstacle() const { return zero_copy_obstacle_; }
 
  private:
   QueueSettings usual_queues() const {
     const Device::Abilities can = device().abilities();
     const auto wanted = static_cast<std::uint16_t>(lcores());
     const std::uint16_t receive = can.rss ? std::min(wanted, can.receive_queues) : 1;
+    // DPDK 22.11 knows no ability above 200 Gb/s, but passes on the speed of a link that is up.
+    const RingDemand demand{.bits_per_second = std::max(can.bits_per_second, device().link().bits_per_second),
+                            .mtu = kernel_ ? kernel_->mtu() : max_link_mtu,
+                            .queues = receive,
+                            .mbuf_bytes = mbuf_bytes_for(kernel_),
+                            .free_hugepage_bytes = free_hugepage_bytes()};
     return {.receive = receive,
             .transmit = std::min(wanted, can.transmit_queues),
             .rss = receive > 1,
             .chains = can.chains,
             // It cannot restart a queue, so only its descriptors tell when it is done with registered memory.
-            .report_each_frame = can.driver == "net_e1000_em"};
+            .report_each_frame = can.driver == "net_e1000_em",
+            // mlx5 writes any other MTU to the kernel's interface.
+            .mtu = kernel_ ? std::optional(kernel_->mtu()) : std::nullopt,
+            .receive_ring = receive_ring_size(demand)};
   }
 
   void start_alone() {
@@ -70,55 +97,67 @@ class PciPort final : public SharedPort {
     std::ignore = rte_eth_link_get(device().port(), &link);
   }
 
-  void start_beside_kernel(const mlx5::PciDevice& nic, const PortSettings& settings) {
-    kernel_.emplace(nic.interface_name);
-    if (settings.lossless) {
-      pausing_interface_ = nic.interface_name;
-      settings.on_note(fmt::format("PFC is left to the NIC; `mlnx_qos -i {}` shows and sets it", nic.interface_name));
-    }
+  void start_beside_kernel(const KernelInterface& kernel, const PortSettings& settings) {
+    if (settings.lossless)
+      settings.on_note(fmt::format("PFC is left to the NIC; `mlnx_qos -i {}` shows and sets it", kernel.name()));
     mlx5::isolate_flows(device().port());
-    QueueSettings queues = usual_queues();
-    queues.mtu = std::min(kernel_->mtu(), max_link_mtu);
-    device().configure(queues);
+    device().configure(usual_queues());
     device().start();
-    flows_.emplace(device().port(),
-                   mlx5::FlowSettings{.queues = queues.receive, .own_addresses = settings.own_addresses});
+
+    const bool alone_on_vlan = settings.vlan != 0 && !settings.kernel_is_on_vlan;
+    if (!settings.own_addresses.empty() && !alone_on_vlan)
+      listener_ = std::make_unique<NeighbourListener>(kernel, settings.vlan, device());
+    flows_.emplace(device().port(), mlx5::FlowSettings{.queues = device().queues().receive,
+                                                       .own_addresses = settings.own_addresses,
+                                                       .own_vlan = alone_on_vlan ? settings.vlan : std::uint16_t{0}});
     if (!flows_->fallback_cause().empty())
       settings.on_note(fmt::format("frames reach their lcores by RSS and hand-off: {}", flows_->fallback_cause()));
   }
 
-  Status check(Time /*now*/) override { return {.up = device().link_up()}; }
+  std::string find_zero_copy_obstacle(const mlx5::PciDevice& nic) const {
+    if (std::string obstacle = mlx5::zero_copy_obstacle(nic); !obstacle.empty()) return obstacle;
+    if (rte_eal_iova_mode() != RTE_IOVA_VA) return "DPDK uses physical addresses, because of another port or of --eal";
+    if (device().queues().transmit < lcores()) return "the NIC has fewer transmit queues than the port has lcores";
+    if (!device().queues().chains) return "the NIC's driver cannot send a frame in pieces";
+    if (!DmaTable::suits(device())) return "the NIC's driver cannot tell when it has finished reading memory";
+    return "";
+  }
+
+  Status check(Time /*now*/) override { return {.up = monitor_->up()}; }
   void accept_multicast(const MacAddress& group) override {
     if (kernel_) kernel_->join(group);
   }
-  double bits_per_second() const override {
-    rte_eth_link link{};
-    const bool known =
-        rte_eth_link_get_nowait(device().port(), &link) == 0 && link.link_speed != RTE_ETH_SPEED_NUM_UNKNOWN;
-    return known ? link.link_speed * 1e6 : 0;
-  }
+  double bits_per_second() const override { return monitor_->bits_per_second(); }
+  std::uint64_t rx_missed() const override { return monitor_->rx_missed(); }
   bool pauses_by_itself() const override { return kernel_.has_value(); }
-  /// Asking takes a firmware command, so it is only done for a user who has asked for PFC.
-  void add_pause_counts(LinkLosses& losses) const override {
-    if (pausing_interface_.empty()) return;
-    const auto counters = read_driver_counters(pausing_interface_);
-    if (counters.contains("rx_pause_ctrl_phy")) losses.nic_rx_pause_frames = counters.at("rx_pause_ctrl_phy");
-    if (counters.contains("tx_pause_ctrl_phy")) losses.nic_tx_pause_frames = counters.at("tx_pause_ctrl_phy");
-  }
+  void add_pause_counts(LinkLosses& losses) const override { monitor_->add_pause_counts(losses); }
   DmaTable* dma_table() override { return dma_table_ ? &*dma_table_ : nullptr; }
+  CrossThreadRing<rte_mbuf*>* copies_from_kernel() override { return listener_ ? &listener_->frames() : nullptr; }
 
   std::optional<KernelInterface> kernel_;
-  std::string pausing_interface_;
+  std::string zero_copy_obstacle_;
   /// Destroying this may stop the device, which must not happen before the flow rules are removed.
   std::optional<DmaTable> dma_table_;
   std::optional<mlx5::PortFlows> flows_;
+  std::unique_ptr<PortMonitor> monitor_;
+  std::unique_ptr<NeighbourListener> listener_;
+  /// Last, so that they end before what they use.
+  std::vector<std::shared_ptr<void>> tasks_;
 };
 
 }  // namespace
 
 PortLinks open_pci(const std::string& address, const PortSettings& settings) {
-  return SharedPort::make_links(
-      std::make_shared<PciPort>(mlx5::PciDevice::describe(address), settings, settings.lcores));
+  const auto nic = mlx5::PciDevice::describe(address);
+  std::optional<KernelInterface> kernel;
+  if (mlx5::is_mlx5(nic)) kernel.emplace(nic.interface_name);
+  return SharedPort::make_links(std::make_shared<PciPort>(nic, std::move(kernel), settings));
+}
+
+std::string zero_copy_obstacle(const Link& link) {
+  const auto* const on_port = dynamic_cast<const PortLink*>(&link);
+  const auto* const nic = on_port != nullptr ? dynamic_cast<const PciPort*>(&on_port->shared_port()) : nullptr;
+  return nic != nullptr ? nic->zero_copy_obstacle() : "only a pci link can do it";
 }
 
 }  // namespace uroce::dpdk

@@ -24,11 +24,7 @@ void require_driver_for_dpdk(const mlx5::PciDevice& nic) {
 }
 
 void require_hugepages(const std::filesystem::path& sysfs) {
-  const std::filesystem::path sizes = sysfs / "kernel/mm/hugepages";
-  const auto has_some = [&](const std::string& size) {
-    return mlx5::read_number(sizes / size / "free_hugepages") > 0U;
-  };
-  if (std::ranges::none_of(mlx5::list_names(sizes), has_some))
+  if (free_hugepage_bytes(sysfs) == 0)
     throw std::runtime_error(
         "a NIC needs hugepages, and none are free; reserve some with `sudo sysctl vm.nr_hugepages=512`, and see "
         "`uroce doctor`");
@@ -43,6 +39,15 @@ std::vector<unsigned> cpus_of_node(const std::filesystem::path& sysfs, unsigned 
 }
 
 }  // namespace
+
+std::uint64_t free_hugepage_bytes(const std::filesystem::path& sysfs) {
+  const std::filesystem::path sizes = sysfs / "kernel/mm/hugepages";
+  std::uint64_t bytes = 0;
+  for (const std::string& name : mlx5::list_names(sizes))
+    if (std::size_t kibibytes = 0; std::sscanf(name.c_str(), "hugepages-%zukB", &kibibytes) == 1)
+      bytes += mlx5::read_number(sizes / name / "free_hugepages").value_or(0) * (kibibytes << 10);
+  return bytes;
+}
 
 PortSurvey survey_pci(const std::string& address, std::size_t lcores, const std::filesystem::path& sysfs) {
   const auto nic = mlx5::PciDevice::describe(address, sysfs);

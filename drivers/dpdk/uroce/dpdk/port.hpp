@@ -23,6 +23,16 @@ struct PortSurvey {
 /// Throws std::runtime_error unless the device exists, its kernel driver lets DPDK use it, and hugepages are free.
 PortSurvey survey_pci(const std::string& address, std::size_t lcores, const std::filesystem::path& sysfs = "/sys");
 
+std::uint64_t free_hugepage_bytes(const std::filesystem::path& sysfs = "/sys");
+
+/// Work that makes system calls or waits for firmware, and so is kept off the lcores.
+struct ControlTask {
+  std::function<void()> run{};
+  /// It runs whenever this is readable. Without one, it runs once in each `period`.
+  int descriptor = -1;
+  Duration period{};
+};
+
 struct PortSettings {
   std::size_t lcores = 1;
   /// For links that have no MAC address of their own, such as memif.
@@ -33,6 +43,11 @@ struct PortSettings {
   std::function<void(std::string_view)> on_note = [](std::string_view) {};
   /// The user has asked for PFC.
   bool lossless = false;
+  /// The VLAN of `own_addresses`, and whether the kernel has an interface on it too.
+  std::uint16_t vlan = 0;
+  bool kernel_is_on_vlan = false;
+  /// Runs a task on the control thread until the result is released. A NIC needs it.
+  std::function<std::shared_ptr<void>(ControlTask)> start_task{};
 };
 
 /// A link for each lcore. A frame may arrive on any of them, whichever lcore owns its QP.
@@ -49,5 +64,8 @@ PortLinks open_iface(const std::string& name, const PortSettings& settings);
 PortLinks open_pci(const std::string& address, const PortSettings& settings);
 /// Any other DPDK device, from its device arguments.
 PortLinks open_vdev(const std::string& arguments, const PortSettings& settings);
+
+/// Why a link of any driver, not yet wrapped, copies every payload that it sends. Empty if it need not.
+std::string zero_copy_obstacle(const Link& link);
 
 }  // namespace uroce::dpdk

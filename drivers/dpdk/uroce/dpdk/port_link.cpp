@@ -50,7 +50,7 @@ void PortLink::use_rings(std::span<const SlotPrefetcher> receive, std::span<cons
   for (std::size_t queue = lcore_; queue < receive.size(); queue += shared_->lcores())
     receive_queues_.at(receive_queue_count_++) = {.number = static_cast<std::uint16_t>(queue), .slots = receive[queue]};
   transmit_slots_ = transmit_queue_ < transmit.size() ? transmit[transmit_queue_] : SlotPrefetcher{};
-  if (shared_->lcores() == 1 && receive_guard_ == nullptr) plain_ = receive.size() == 1;
+  if (shared_->lcores() == 1 && receive_guard_ == nullptr) plain_ = receive.size() == 1 && from_kernel_ == nullptr;
 }
 
 void PortLink::guard_bursts() {
@@ -67,9 +67,10 @@ std::span<const Frame> PortLink::receive(Time now) {
   // A port that is down may not have been started.
   received_count_ = 0;
   if (up()) received_count_ = plain_ ? take_from(receive_queues_.front()) : take_from_any_queue();
-  // A chained mbuf is longer than any RoCE frame. Its first segment is passed on, to be dropped as truncated.
+  // A chained or jumbo frame is longer than any RoCE frame. Its start is passed on, to be dropped as truncated.
   for (std::size_t i = 0; i < received_count_; ++i)
-    received_frames_[i] = {rte_pktmbuf_mtod(received_[i], std::uint8_t*), received_[i]->data_len};
+    received_frames_[i] = {rte_pktmbuf_mtod(received_[i], std::uint8_t*),
+                           std::min<std::uint32_t>(received_[i]->data_len, buffer_bytes)};
 
   if (received_count_ != 0)
     postpone_check(now + SharedPort::quiet_period);
@@ -139,7 +140,15 @@ inline std::size_t PortLink::take_from(ReceiveQueue& queue) {
   return count;
 }
 
+std::size_t PortLink::take_from_kernel() {
+  std::size_t count = 0;
+  for (; count < max_burst && from_kernel_->front() != nullptr; from_kernel_->pop())
+    received_[count++] = *from_kernel_->front();
+  return count;
+}
+
 std::size_t PortLink::take_from_any_queue() {
+  if (from_kernel_ != nullptr && from_kernel_->front() != nullptr) return take_from_kernel();
   std::unique_lock<std::mutex> lock;
   if (receive_guard_ != nullptr) lock = std::unique_lock(*receive_guard_);
   std::size_t count = 0;

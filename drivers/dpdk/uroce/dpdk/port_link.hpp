@@ -40,6 +40,8 @@ class alignas(64) PortLink final : public Link {
   std::shared_ptr<void> map_for_dma(Bytes memory) override;
   ZeroCopyList* zero_copy_list() override { return zero_copy_ ? &zero_copy_list_ : nullptr; }
 
+  const SharedPort& shared_port() const { return *shared_; }
+
   // For the shared port, from lcore 0.
   void set_up(bool up) { up_.store(up, std::memory_order_relaxed); }
   Time quiet_from() const { return next_check_.load(std::memory_order_relaxed); }
@@ -59,6 +61,7 @@ class alignas(64) PortLink final : public Link {
 
   [[gnu::always_inline]] std::size_t take_from(ReceiveQueue& queue);
   [[gnu::noinline]] std::size_t take_from_any_queue();
+  [[gnu::noinline]] std::size_t take_from_kernel();
   void free_received_mbufs();
   void postpone_check(Time until) { next_check_.store(until, std::memory_order_relaxed); }
   void run_check(Time now);
@@ -75,7 +78,7 @@ class alignas(64) PortLink final : public Link {
   std::uint16_t port_;
   std::uint16_t transmit_queue_;
   std::atomic<bool> up_;
-  /// Whether this is the only lcore, and has one receive queue.
+  /// Whether this is the only lcore, and its frames all come from one receive queue.
   bool plain_ = false;
   /// Held during bursts, where other lcores may use the queue or check the port.
   std::mutex* transmit_guard_ = nullptr;
@@ -104,6 +107,8 @@ class alignas(64) PortLink final : public Link {
   std::size_t receive_queue_count_ = 0;
   std::size_t next_receive_queue_ = 0;
   std::array<ReceiveQueue, QpOwners::max_lcores> receive_queues_{};
+
+  CrossThreadRing<rte_mbuf*>* from_kernel_ = lcore_ == 0 ? shared_->copies_from_kernel() : nullptr;
 
   std::unique_ptr<ZeroCopySender> zero_copy_;
   ZeroCopyList zero_copy_list_{.smallest = min_zero_copy_bytes};

@@ -18,8 +18,10 @@
 #include <utility>
 
 #include <uroce/base/joined.hpp>
+#include <uroce/mlx5/policy.hpp>
 
 #include "eal_log.hpp"
+#include "pci_lock.hpp"
 
 namespace uroce::dpdk {
 namespace {
@@ -82,6 +84,20 @@ class StartConditions : Pinned {
   FILE* output_ = std::exchange(stdout, stderr);
 };
 
+std::string address_of(const std::string& pci_device) { return pci_device.substr(0, pci_device.find(',')); }
+
+bool has_option(const RuntimeSettings& settings, std::string_view option) {
+  return std::ranges::any_of(settings.eal_arguments,
+                             [&](const std::string& given) { return given.starts_with(option); });
+}
+
+/// Zero-copy send needs them. Left to itself, EAL takes physical ones on a host with no IOMMU, even for a ConnectX.
+bool can_use_virtual_addresses(const RuntimeSettings& settings) {
+  return std::ranges::all_of(settings.pci_devices, [](const std::string& device) {
+    return mlx5::zero_copy_obstacle(mlx5::PciDevice::describe(address_of(device))).empty();
+  });
+}
+
 void start_eal(const RuntimeSettings& settings) {
   // EAL may keep pointers into its arguments.
   static std::vector<std::string> arguments;
@@ -90,12 +106,13 @@ void start_eal(const RuntimeSettings& settings) {
     lcores += fmt::format("{}{}@{}", lcore == 0 ? "" : ",", lcore, settings.cpus[lcore]);
   arguments = {"uroce", "--no-telemetry", lcores};
   if (settings.pci_devices.empty())
-    arguments.insert(arguments.end(), {"--no-huge", "--no-pci", "--no-shconf", "--iova-mode=va"});
+    arguments.insert(arguments.end(), {"--no-huge", "--no-pci", "--no-shconf"});
   else
     arguments.emplace_back("--in-memory");
   for (const std::string& device : settings.pci_devices) arguments.push_back("--allow=" + device);
-  const bool wants_log = std::ranges::any_of(
-      settings.eal_arguments, [](const std::string& argument) { return argument.starts_with("--log-level"); });
+  if (!has_option(settings, "--iova-mode") && can_use_virtual_addresses(settings))
+    arguments.emplace_back("--iova-mode=va");
+  const bool wants_log = has_option(settings, "--log-level");
   if (!wants_log) arguments.emplace_back("--log-level=error");
   arguments.insert(arguments.end(), settings.eal_arguments.begin(), settings.eal_arguments.end());
   std::vector<char*> pointers(arguments.size() + 1);
@@ -117,6 +134,8 @@ void start_eal(const RuntimeSettings& settings) {
 Runtime::Runtime(const RuntimeSettings& settings) : lcore_count_(settings.cpus.size()) {
   static std::atomic_flag started;
   if (started.test()) throw std::runtime_error("DPDK starts only once in a process; share one Runtime");
+  // Starting EAL already probes the NICs.
+  for (const std::string& device : settings.pci_devices) pci_locks_.push_back(lock_pci_device(address_of(device)));
   // EAL aborts on a CPU that it may not use, so each is tried here.
   for (const unsigned cpu : settings.cpus) pin_to(cpu);
   // Pinning first also keeps EAL's interrupt thread on this CPU, which is free whenever the gate lets that thread run.

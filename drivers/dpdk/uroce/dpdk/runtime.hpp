@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include <uroce/base/file_descriptor.hpp>
 #include <uroce/base/pinned.hpp>
 #include <uroce/base/time.hpp>
 
@@ -15,7 +16,8 @@ struct RuntimeSettings {
   std::vector<unsigned> cpus{0};
   /// Added to uroce's own. With a `--log-level` among them, DPDK prints its log to standard error.
   std::vector<std::string> eal_arguments{};
-  /// The NICs that EAL may use, with their device arguments. Only with one does it take hugepages.
+  /// The NICs that EAL may use, with their device arguments. Only with one does it take hugepages. No other
+  /// process can have them while the runtime lasts.
   std::vector<std::string> pci_devices{};
 };
 
@@ -36,6 +38,7 @@ class Runtime : Pinned {
 
  private:
   std::size_t lcore_count_;
+  std::vector<FileDescriptor> pci_locks_;
   std::uint64_t first_cycle_ = 0;
   /// With 32 bits of fraction.
   std::uint64_t nanoseconds_per_cycle_ = 0;

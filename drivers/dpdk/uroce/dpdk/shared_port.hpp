@@ -5,6 +5,7 @@
 #include <mutex>
 #include <vector>
 
+#include <uroce/base/ring.hpp>
 #include <uroce/link/link.hpp>
 #include <uroce/link/qp_owners.hpp>
 
@@ -77,6 +78,8 @@ class SharedPort : Pinned {
   virtual void accept_multicast(const MacAddress& /*group*/) {}
   /// Null unless the device can send from registered memory.
   virtual DmaTable* dma_table() { return nullptr; }
+  /// Frames that lcore 0 receives besides those in its queues, or null if there are never any.
+  virtual CrossThreadRing<rte_mbuf*>* copies_from_kernel() { return nullptr; }
 
   Device& device() const { return *device_; }
   std::size_t lcores() const { return traits_.lcores; }

@@ -48,17 +48,29 @@ void add_ether_type(Rules& rules, std::uint16_t type) {
   for (const bool tagged : {false, true}) rules.push_back({.match = {.ether_type = type, .tagged = tagged}});
 }
 
-void add_icmp(Rules& rules, const IpAddress& destination) {
+void add_icmp(Rules& rules, const IpAddress& destination, std::uint16_t vlan = 0) {
   if (std::ranges::any_of(rules, [&](const FlowRule& rule) { return rule.match.destination == destination; })) return;
   const bool v4 = destination.is_v4();
   rules.push_back({.match = {.ether_type = v4 ? ether_type::ipv4 : ether_type::ipv6,
+                             .tagged = vlan != 0,
+                             .vlan = vlan,
                              .ip_protocol = v4 ? ip_protocol::icmp : ip_protocol::icmpv6,
                              .destination = destination}});
 }
 
+/// The NIC filters out of the kernel's traffic any VLAN that the kernel is not on, so there would be nothing to copy.
+void add_discovery_on_own_vlan(Rules& rules, const FlowSettings& settings) {
+  if (std::ranges::any_of(settings.own_addresses, &IpAddress::is_v4))
+    rules.push_back({.match = {.ether_type = ether_type::arp, .tagged = true, .vlan = settings.own_vlan}});
+  for (const IpAddress& address : settings.own_addresses)
+    if (!address.is_v4()) add_icmp(rules, wire::solicited_node_group(address), settings.own_vlan);
+}
+
 std::string match_text(const FlowMatch& match) {
-  if (match.ip_protocol == 0) return fmt::format("{}type {:#06x}", match.tagged ? "VLAN " : "", match.ether_type);
-  std::string text = match.ether_type == ether_type::ipv4 ? "IPv4" : "IPv6";
+  std::string text = match.tagged ? "VLAN " : "";
+  if (match.vlan != 0) text += fmt::format("{} ", match.vlan);
+  if (match.ip_protocol == 0) return fmt::format("{}type {:#06x}", text, match.ether_type);
+  text += match.ether_type == ether_type::ipv4 ? "IPv4" : "IPv6";
   text += match.ip_protocol == ip_protocol::udp ? " UDP 4791" : " ICMP";
   if (match.destination) text += " to " + match.destination->to_string();
   if (match.dest_qp) text += fmt::format(" QP&{:#x}={:#x}", match.dest_qp->mask, match.dest_qp->value);
@@ -78,12 +90,8 @@ std::vector<FlowRule> plan_flows(const FlowSettings& settings) {
   add_roce_v2(rules, ether_type::ipv4, settings);
   add_roce_v2(rules, ether_type::ipv6, settings);
   add_ether_type(rules, ether_type::roce_v1);
-  // mlx5 cannot match ARP's target, so the kernel loses all of it.
-  if (std::ranges::any_of(settings.own_addresses, &IpAddress::is_v4)) add_ether_type(rules, ether_type::arp);
-  for (const IpAddress& address : settings.own_addresses) {
-    add_icmp(rules, address);
-    if (!address.is_v4()) add_icmp(rules, wire::solicited_node_group(address));
-  }
+  for (const IpAddress& address : settings.own_addresses) add_icmp(rules, address);
+  if (settings.own_vlan != 0) add_discovery_on_own_vlan(rules, settings);
   return rules;
 }
 

@@ -19,6 +19,8 @@ struct FlowSettings {
   Steering steering = Steering::by_qp;
   /// The addresses for which uroce answers ARP, neighbour discovery and ping. Empty when it shares the kernel's.
   std::vector<IpAddress> own_addresses{};
+  /// The VLAN of those addresses, if the kernel has no interface on it. Otherwise 0.
+  std::uint16_t own_vlan = 0;
 };
 
 struct FlowMatch {
@@ -27,9 +29,11 @@ struct FlowMatch {
     std::uint32_t mask = 0;
   };
 
-  /// IPv4 and IPv6 match with or without a VLAN tag. Any other type matches as `tagged` says.
+  /// Unless `tagged`, IPv4 and IPv6 match with or without a VLAN tag, and any other type only without.
   std::uint16_t ether_type = 0;
   bool tagged = false;
+  /// With `tagged`. 0 matches any.
+  std::uint16_t vlan = 0;
   /// UDP stands for destination port 4791 alone.
   std::uint8_t ip_protocol = 0;
   std::optional<IpAddress> destination{};
@@ -53,6 +57,9 @@ struct FlowRule {
 
 /// In the order to install them: a group is complete before anything jumps to it. Frames that no queue is chosen for
 /// (RoCE v1, ARP, ICMP) go to queue 0.
+///
+/// mlx5 cannot match the target of ARP or of a neighbour solicitation, so these stay with the kernel wherever it may
+/// need them, and uroce reads copies.
 std::vector<FlowRule> plan_flows(const FlowSettings& settings);
 
 }  // namespace uroce::mlx5

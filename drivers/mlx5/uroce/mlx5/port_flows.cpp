@@ -25,6 +25,8 @@ class Pattern : Pinned {
  public:
   explicit Pattern(const FlowMatch& match) {
     add(RTE_FLOW_ITEM_TYPE_ETH);
+    if (match.tagged) add(RTE_FLOW_ITEM_TYPE_VLAN);
+    if (match.vlan != 0) require(offsetof(rte_vlan_hdr, vlan_tci), big_endian<2>(match.vlan), big_endian<2>(0xFFF));
     if (match.ip_protocol == 0)
       add_ether_type(match);
     else
@@ -60,7 +62,6 @@ class Pattern : Pinned {
   }
 
   void add_ether_type(const FlowMatch& match) {
-    if (match.tagged) add(RTE_FLOW_ITEM_TYPE_VLAN);
     require(match.tagged ? offsetof(rte_vlan_hdr, eth_proto) : offsetof(rte_ether_hdr, ether_type),
             big_endian<2>(match.ether_type));
   }
@@ -138,6 +139,10 @@ bool dpdk_matches_qp() { return UROCE_DPDK_MATCHES_QP; }
 void isolate_flows(std::uint16_t port) {
   rte_flow_error error{};
   if (rte_flow_isolate(port, 1, &error) != 0) throw_flow_error("to share its port with the kernel", error);
+  // Before DPDK 24.11, starting a port applies these two modes, and on a virtual function "off" clears the kernel
+  // interface's flags. An isolated port ignores "on".
+  rte_eth_promiscuous_enable(port);
+  rte_eth_allmulticast_enable(port);
 }
 
 PortFlows::PortFlows(std::uint16_t port, FlowSettings settings) : steering_(settings.steering) {

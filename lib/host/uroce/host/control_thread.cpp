@@ -4,9 +4,11 @@
 #include <boost/asio/posix/stream_descriptor.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/steady_timer.hpp>
+#include <fcntl.h>
 #include <sys/eventfd.h>
 
 #include <future>
+#include <mutex>
 #include <thread>
 
 #include <uroce/base/file_descriptor.hpp>
@@ -15,6 +17,57 @@
 namespace uroce::host {
 
 namespace asio = boost::asio;
+
+namespace {
+
+/// A task's function, which its owner may withdraw from any thread, even after the control thread has ended.
+class TaskFunction {
+ public:
+  explicit TaskFunction(std::function<void()> function) : function_(std::move(function)) {}
+
+  bool run_unless_withdrawn() {
+    const std::scoped_lock lock(mutex_);
+    if (function_) function_();
+    return function_ != nullptr;
+  }
+  void withdraw() {
+    const std::scoped_lock lock(mutex_);
+    function_ = nullptr;
+  }
+
+ private:
+  std::mutex mutex_;
+  std::function<void()> function_;
+};
+
+/// Waits for a task's next turn. Only the pending wait keeps it alive.
+class TaskTrigger : public std::enable_shared_from_this<TaskTrigger> {
+ public:
+  TaskTrigger(asio::io_context& context, const dpdk::ControlTask& task, std::shared_ptr<TaskFunction> function)
+      : function_(std::move(function)), period_(task.period), timer_(context), descriptor_(context) {
+    if (task.descriptor >= 0) descriptor_.assign(fcntl(task.descriptor, F_DUPFD_CLOEXEC, 0));
+  }
+
+  void await_turn() {
+    const auto on_turn = [self = shared_from_this()](boost::system::error_code) {
+      if (self->function_->run_unless_withdrawn()) self->await_turn();
+    };
+    if (descriptor_.is_open()) {
+      descriptor_.async_wait(asio::posix::descriptor_base::wait_read, on_turn);
+    } else {
+      timer_.expires_after(period_);
+      timer_.async_wait(on_turn);
+    }
+  }
+
+ private:
+  std::shared_ptr<TaskFunction> function_;
+  Duration period_;
+  asio::steady_timer timer_;
+  asio::posix::stream_descriptor descriptor_;
+};
+
+}  // namespace
 
 class ControlThread::Worker {
  public:
@@ -31,6 +84,7 @@ class ControlThread::Worker {
   }
   ~Worker() { context_.stop(); }
 
+  asio::io_context& context() { return context_; }
   RingChannel& channel(std::size_t lcore) { return *channels_.at(lcore); }
 
   int wake_event(std::size_t channel) const { return wake_events_[channel % wake_events_.size()].get(); }
@@ -96,5 +150,11 @@ void ControlThread::add_interface(const control::Interface& interface, std::uniq
 control::Channel& ControlThread::channel(std::size_t lcore) { return worker_->channel(lcore); }
 
 int ControlThread::wake_event(std::size_t lcore) { return worker_->wake_event(lcore); }
+
+std::shared_ptr<void> ControlThread::start(dpdk::ControlTask task) {
+  const auto function = std::make_shared<TaskFunction>(std::move(task.run));
+  std::make_shared<TaskTrigger>(worker_->context(), task, function)->await_turn();
+  return {function.get(), [function](void*) { function->withdraw(); }};
+}
 
 }  // namespace uroce::host

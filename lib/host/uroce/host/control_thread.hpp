@@ -4,6 +4,7 @@
 
 #include <uroce/base/file_descriptor.hpp>
 #include <uroce/control/channel.hpp>
+#include <uroce/dpdk/port.hpp>
 
 namespace uroce::host {
 
@@ -21,6 +22,8 @@ class ControlThread : Pinned {
   control::Channel& channel(std::size_t lcore);
   /// An eventfd that says when the lcore's channel has something. Lcore 0's also serves the last channel.
   int wake_event(std::size_t lcore);
+  /// Runs a driver's task until the result is released. Releasing it waits for a run that has begun.
+  std::shared_ptr<void> start(dpdk::ControlTask task);
 
  private:
   class Worker;

@@ -111,6 +111,9 @@ std::size_t Host::lcore_of(std::uint32_t qp_number, std::size_t port) const {
 
 const std::vector<Subnet>& Host::addresses(std::size_t port) const { return interface(port).subnets; }
 const control::Interface& Host::interface(std::size_t port) const { return resources_->ports.at(port).interface(); }
+const std::string& Host::zero_copy_obstacle(std::size_t port) const {
+  return resources_->ports.at(port).zero_copy_obstacle();
+}
 control::Channel& Host::guest_channel(std::size_t port) { return resources_->ports.at(port).channel(lcores_on(port)); }
 
 void Host::end_capture() {

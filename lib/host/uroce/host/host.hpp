@@ -40,6 +40,8 @@ class Host : Pinned {
 
   const std::vector<Subnet>& addresses(std::size_t port = 0) const;
   const control::Interface& interface(std::size_t port = 0) const;
+  /// Why a port copies every payload that it sends. Empty if it can send straight from registered hugepages.
+  const std::string& zero_copy_obstacle(std::size_t port = 0) const;
   /// A further channel to a port's control plane, for its first lcore to use on behalf of other processes.
   control::Channel& guest_channel(std::size_t port = 0);
   /// Completes the capture files. Throws std::runtime_error if one could not all be written.

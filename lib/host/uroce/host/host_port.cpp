@@ -83,6 +83,7 @@ Port::Port(const HostOptions& options, std::span<const unsigned> taken)
 
 std::vector<Lcore::Setup> Port::open(const HostOptions& options) {
   dpdk::PortLinks links = options.link.is_udp() ? open_udp_links(options) : open_links(options);
+  zero_copy_obstacle_ = dpdk::zero_copy_obstacle(*links.front());
   const std::size_t count = cpus_.size();
   const auto rings = std::make_shared<HandOffRings>(count);
   std::vector<Lcore::Setup> setups;
@@ -115,9 +116,16 @@ dpdk::PortLinks Port::open_udp_links(const HostOptions& options) {
 }
 
 dpdk::PortLinks Port::open_links(const HostOptions& options) {
-  dpdk::PortLinks links =
-      open_link(options.link, {cpus_.size(), mac_for(options.addresses), own_addresses(options, survey_),
-                               options.on_note, options.engine.pfc.priorities != 0});
+  const std::uint16_t vlan = options.vlan.id;
+  dpdk::PortLinks links = open_link(
+      options.link, {.lcores = cpus_.size(),
+                     .mac = mac_for(options.addresses),
+                     .own_addresses = own_addresses(options, survey_),
+                     .on_note = options.on_note,
+                     .lossless = options.engine.pfc.priorities != 0,
+                     .vlan = vlan,
+                     .kernel_is_on_vlan = vlan != 0 && kernel_is_on_vlan(survey_.kernel_interface, vlan),
+                     .start_task = [this](dpdk::ControlTask task) { return control_thread_.start(std::move(task)); }});
   interface_.mac = links.front()->mac();
   interface_.mtu = links.front()->mtu();
   std::unique_ptr<control::Router> router = share_with_kernel(survey_.kernel_interface, interface_);

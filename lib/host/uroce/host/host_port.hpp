@@ -21,6 +21,8 @@ class Port : Pinned {
   const dpdk::PortSurvey& survey() const { return survey_; }
   const std::vector<unsigned>& cpus() const { return cpus_; }
   const control::Interface& interface() const { return interface_; }
+  /// Once it is open: why its link copies every payload that it sends. Empty if it need not.
+  const std::string& zero_copy_obstacle() const { return zero_copy_obstacle_; }
   /// One for each lcore, and then the guests'.
   control::Channel& channel(std::size_t index) { return control_thread_.channel(index); }
 
@@ -36,6 +38,7 @@ class Port : Pinned {
   dpdk::PortSurvey survey_;
   control::Interface interface_;
   std::vector<unsigned> cpus_;
+  std::string zero_copy_obstacle_;
   std::mutex capture_mutex_;
   std::optional<CaptureWriter> capture_;
   ControlThread control_thread_;

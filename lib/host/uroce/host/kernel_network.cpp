@@ -7,6 +7,7 @@
 #include <netinet/udp.h>
 #include <netlink/netlink.h>
 #include <netlink/route/addr.h>
+#include <netlink/route/link/vlan.h>
 #include <netlink/route/neighbour.h>
 #include <netlink/route/route.h>
 
@@ -169,6 +170,20 @@ std::vector<Subnet> kernel_addresses(const std::string& interface) {
           {address_in(rtnl_addr_get_local(entry)), static_cast<std::uint8_t>(rtnl_addr_get_prefixlen(entry))});
   }
   return subnets;
+}
+
+bool kernel_is_on_vlan(const std::string& interface, std::uint16_t vlan) {
+  const Owned<nl_cache> all =
+      dump([](nl_sock* socket, nl_cache** cache) { return rtnl_link_alloc_cache(socket, AF_UNSPEC, cache); });
+  const Owned<rtnl_link> port(rtnl_link_get_by_name(all.get(), interface.c_str()), rtnl_link_put);
+  if (!port) return false;
+  for (nl_object* object = nl_cache_get_first(all.get()); object != nullptr; object = nl_cache_get_next(object)) {
+    auto* link = reinterpret_cast<rtnl_link*>(object);
+    if (rtnl_link_is_vlan(link) == 0 || rtnl_link_vlan_get_id(link) != vlan) continue;
+    const int parent = rtnl_link_get_link(link);
+    if (parent == rtnl_link_get_ifindex(port.get()) || parent == rtnl_link_get_master(port.get())) return true;
+  }
+  return false;
 }
 
 std::unique_ptr<control::Router> make_kernel_router(const std::string& interface, const std::vector<Subnet>& subnets) {
