@@ -63,7 +63,10 @@ class Daemon final : Operations, Pinned {
     for (std::size_t port = 0; port < host_.port_count(); ++port) {
       programs_[port].socket = socket_.listen_for_programs(port);
       const Link& link = host_.first_lcore_on(port).link();
-      ports_.push_back({.mac = link.mac(), .mtu = link.mtu(), .addresses = host_.addresses(port)});
+      ports_.push_back({.mac = link.mac(),
+                        .mtu = link.mtu(),
+                        .addresses = host_.addresses(port),
+                        .zero_copy_obstacle = host_.zero_copy_obstacle(port)});
     }
     quotas_.set_limits(config.limits);
     FileChanges changes;

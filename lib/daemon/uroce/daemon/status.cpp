@@ -97,6 +97,7 @@ void add_counts(Json& json, const LcoreStatus& total) {
 /// All but the counters.
 void add_share(LcoreStatus& sum, const LcoreStatus& share) {
   sum.link_up = sum.link_up && share.link_up;
+  sum.zero_copy = sum.zero_copy || share.zero_copy;
   sum.link += share.link;
   sum.services += share.services;
   sum.qp_count += share.qp_count;
@@ -107,12 +108,16 @@ void add_share(LcoreStatus& sum, const LcoreStatus& share) {
 }
 
 Json json_of(const PortStatus& port, const HostOptions& options, const LcoreStatus& total) {
+  const std::string obstacle =
+      port.zero_copy_obstacle.empty() ? "a capture or impairment needs whole frames" : port.zero_copy_obstacle;
   return {{"link", options.link.to_string()},
           {"up", total.link_up},
           {"mac", port.mac.to_string()},
           {"mtu", port.mtu},
           {"vlan", options.vlan.id},
           {"addresses", json_of(port.addresses)},
+          {"zero_copy", total.zero_copy},
+          {"zero_copy_obstacle", null_unless(!total.zero_copy, obstacle)},
           {"rx_bytes", total.counters.rx_bytes},
           {"tx_bytes", total.counters.tx_bytes}};
 }

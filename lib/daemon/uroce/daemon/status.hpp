@@ -58,6 +58,7 @@ struct LcoreStatus {
   unsigned cpu = 0;
   std::size_t port = 0;
   bool link_up = false;
+  bool zero_copy = false;
   Counters counters{};
   LinkLosses link{};
   ServiceCounters services{};
@@ -75,6 +76,7 @@ struct PortStatus {
   MacAddress mac{};
   std::uint32_t mtu = 0;
   std::vector<Subnet> addresses{};
+  std::string zero_copy_obstacle{};
 };
 
 /// The whole daemon at one moment.

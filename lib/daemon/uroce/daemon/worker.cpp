@@ -95,6 +95,7 @@ void Worker::withdraw_broken_regions() {
 
 LcoreStatus Worker::status(bool in_detail) const {
   LcoreStatus status{.link_up = link_.up(),
+                     .zero_copy = link_.zero_copy_list() != nullptr,
                      .counters = device().counters(),
                      .link = link_.losses(),
                      .services = {.published_events = context_.published_events,

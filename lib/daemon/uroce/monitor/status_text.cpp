@@ -23,6 +23,8 @@ void add_ports(Lines& lines, const Json& status) {
     lines.push_back(fmt::format("  port      {} is {}: {}, MAC {}, MTU {}", text_at(port, "link"),
                                 port.at("up") == true ? "up" : "down", words_of(port.at("addresses")),
                                 text_at(port, "mac"), number_at(port, "mtu")));
+    lines.push_back(port.at("zero_copy") == true ? "  zero-copy send is on"
+                                                 : "  zero-copy send is off: " + text_at(port, "zero_copy_obstacle"));
     for (const Json& lcore : status.at("lcores"))
       if (lcore.at("port") == index)
         lines.push_back(fmt::format("  lcore     CPU {}: {} QPs, {} frames in, {} out", number_at(lcore, "cpu"),
