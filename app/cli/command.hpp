@@ -58,6 +58,8 @@ struct Positional {
 class Arguments {
  public:
   void add(const std::string& key, const std::vector<std::string>& values) { values_[key] = values; }
+  /// For each value on the command line, in order.
+  void note_order(std::string key) { order_.push_back(std::move(key)); }
 
   bool has(const std::string& key) const { return values_.contains(key); }
   /// Every command takes --json.
@@ -80,6 +82,10 @@ class Arguments {
     }
   }
 
+  /// A copy for each time that `key` is given, or one if it is not. Each has only those `dependents` that follow its
+  /// `key`. Throws std::invalid_argument for one that precedes the first of several.
+  std::vector<Arguments> split_at(const std::string& key, const std::vector<std::string>& dependents) const;
+
   /// Throws std::invalid_argument if an output is also an input or another output.
   void use_file(const std::string& key, const FileUse& use);
   /// Those that the command line names. A command that learns of more adds them to a copy.
@@ -87,6 +93,7 @@ class Arguments {
 
  private:
   std::map<std::string, std::vector<std::string>> values_;
+  std::vector<std::string> order_;
   FileSet files_;
 };
 

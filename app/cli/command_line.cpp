@@ -55,9 +55,13 @@ std::string typed_command(const CLI::App& parser) {
 
 /// Gathers the arguments of each level, down to the subcommand that was named.
 const Command* chosen_command(const CLI::App& parser, const Command& command, Arguments& arguments) {
+  // get_name() is empty for a hidden option.
+  const auto key_of = [](const CLI::Option* option) {
+    return (option->get_positional() ? "" : "--") + option->get_single_name();
+  };
   for (const CLI::Option* option : parser.get_options())
-    if (option->count() > 0)  // get_name() is empty for a hidden option
-      arguments.add((option->get_positional() ? "" : "--") + option->get_single_name(), option->results());
+    if (option->count() > 0) arguments.add(key_of(option), option->results());
+  for (const CLI::Option* option : parser.parse_order()) arguments.note_order(key_of(option));
   for (const Command& subcommand : command.subcommands)
     if (parser.got_subcommand(subcommand.name))
       return chosen_command(*parser.get_subcommand(subcommand.name), subcommand, arguments);
@@ -137,6 +141,22 @@ void guard_standard_streams() {
 }
 
 }  // namespace
+
+std::vector<Arguments> Arguments::split_at(const std::string& key, const std::vector<std::string>& dependents) const {
+  if (all(key).size() < 2) return {*this};
+  Arguments common = *this;
+  for (const std::string& dependent : dependents) common.values_.erase(dependent);
+  common.values_.erase(key);
+  std::vector<Arguments> parts;
+  std::map<std::string, std::size_t> taken;
+  for (const std::string& given : order_) {
+    if (common.has(given)) continue;
+    if (given == key) parts.push_back(common);
+    if (parts.empty()) throw std::invalid_argument("put " + given + " after the " + key + " that it belongs to");
+    parts.back().values_[given].push_back(values_.at(given).at(taken[given]++));
+  }
+  return parts;
+}
 
 void Arguments::use_file(const std::string& key, const FileUse& use) {
   if (use.kind == FileUse::Kind::none) return;

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <uroce/base/joined.hpp>
 #include <uroce/base/signals.hpp>
 #include <uroce/bench_runner/report.hpp>
 #include <uroce/bench_runner/run.hpp>
@@ -38,14 +39,17 @@ void with_client_port(const Arguments& arguments, const BenchPlan& plan, const s
     use(port);
     return;
   }
-  HostOptions options = host_options(arguments, Role::client);
+  std::vector<HostOptions> options = ports_in(arguments, Role::client);
   std::optional<ports::PeerProcess> peer;
   if (!arguments.has("PEER")) {
-    if (!options.link.is_memory() || arguments.has("--address") || arguments.has("--gateway"))
-      throw std::invalid_argument(
-          "name the PEER that runs `uroce bench serve`; with none, leave out --link, --address and --gateway");
-    if (options.link.name == LinkSpec{}.name) options.link.name = ports::private_link().name;
-    peer.emplace(own_peer_options(arguments, options), [&](Host& host) {
+    for (HostOptions& port : options) {
+      if (!port.link.is_memory() || arguments.has("--address") || arguments.has("--gateway"))
+        throw std::invalid_argument(
+            "name the PEER that runs `uroce bench serve`; with none, leave out --link, --address and --gateway");
+      if (port.link.name == LinkSpec{}.name) port.link.name = ports::private_link().name;
+      check_further_port(port, {options.data(), &port});
+    }
+    peer.emplace(own_peer_ports(arguments, options), [&](Host& host) {
       ports::NativePort port(host);
       bench::serve(port, {.port = bench_port_in(arguments)});
     });
@@ -58,11 +62,20 @@ void with_client_port(const Arguments& arguments, const BenchPlan& plan, const s
     use(port);
 }
 
+/// With no PEER, those of the server that the client starts.
+std::vector<IpAddress> server_addresses_in(const Arguments& arguments) {
+  std::vector<IpAddress> peers = peers_in(arguments);
+  if (!arguments.has("PEER"))
+    while (peers.size() < arguments_by_port(arguments).size())
+      peers.push_back(memif_addresses(1, peers.size()).at(arguments.has("--ipv6") ? 1 : 0).address);
+  if (arguments.has("--ipv6") && std::ranges::any_of(peers, &IpAddress::is_v4))
+    throw std::invalid_argument("PEER is an IPv4 address; leave out -6");
+  return peers;
+}
+
 /// Shows progress if standard error is a terminal. With --report-every, a line for each period takes its place.
 bench::BenchRun bench_run_in(const Arguments& arguments) {
-  const IpAddress own_peer = IpAddress::parse(arguments.has("--ipv6") ? "2001:db8::1" : "192.0.2.1");
-  bench::BenchRun run{arguments.parsed("PEER", IpAddress::parse).value_or(own_peer), bench_port_in(arguments)};
-  if (arguments.has("--ipv6") && run.peer.is_v4()) throw std::invalid_argument("PEER is an IPv4 address; leave out -6");
+  bench::BenchRun run{bench_port_in(arguments)};
   const auto line = [](Duration elapsed, const BenchResult& result) {
     return fmt::format("{:6.1f} s  {}", to_seconds(elapsed), describe_speed(result));
   };
@@ -86,14 +99,15 @@ bench::BenchRun bench_run_in(const Arguments& arguments) {
   return run;
 }
 
-std::vector<BenchResult> run_plans(ports::Port& port, const std::vector<BenchPlan>& plans, const Arguments& arguments) {
+std::vector<BenchResult> run_plans(ports::Port& port, ports::PathSet& paths, const std::vector<BenchPlan>& plans,
+                                   const Arguments& arguments) {
   std::vector<BenchResult> results;
   for (const BenchPlan& plan : plans) {
     if (!results.empty() && plan.load().transport == QpType::ud &&
         plan.load().sizes.largest() > results.back().path_mtu)
       break;
     try {
-      results.push_back(run_bench(port, plan, bench_run_in(arguments)));
+      results.push_back(run_bench(port, paths, plan, bench_run_in(arguments)));
     } catch (const std::runtime_error&) {
       // Ctrl-C between two sizes still gives those that have run.
       if (stop_requested != 0 && !results.empty()) break;
@@ -112,23 +126,27 @@ std::vector<BenchResult> run_plans(ports::Port& port, const std::vector<BenchPla
 
 /// What else tells two results apart: the medium, the machine, the versions, and options that bear on speed.
 Json provenance_of(const Arguments& arguments) {
-  const LinkSpec link = arguments.parsed("--link", LinkSpec::parse).value_or(LinkSpec{});
-  std::string medium = arguments.has("--verbs") ? "verbs:" + arguments.text("--verbs") : link.to_string();
-  // A memory link's name says nothing about its speed.
-  if (link.is_memory() && !arguments.has("--verbs")) medium = medium.substr(0, medium.find(':'));
+  std::vector<std::string> links;
+  for (const Arguments& port : arguments_by_port(arguments)) {
+    const LinkSpec link = port.parsed("--link", LinkSpec::parse).value_or(LinkSpec{});
+    // A memory link's name says nothing about its speed.
+    links.push_back(link.to_string().substr(0, link.is_memory() ? link.to_string().find(':') : std::string::npos));
+  }
+  const std::string medium = arguments.has("--verbs") ? "verbs:" + arguments.text("--verbs") : joined(links, "+");
   Json json{{"medium", medium},
             {"format_version", results::format_version},
             {"version", results::program_version()},
             {"machine", results::describe_machine()}};
   for (const std::string name : {"rate", "impair", "congestion", "pfc", "ets", "line-rate", "lcores", "dscp", "atomic",
                                  "immediate", "srq", "verify", "operation", "size-file", "burst", "arrivals", "ecn"})
-    if (arguments.has("--" + name)) json["options"][name] = arguments.text("--" + name);
+    if (arguments.has("--" + name)) json["options"][name] = joined(arguments.all("--" + name), "+");
   return json;
 }
 
 int run_client(const Arguments& arguments, std::string_view operation) {
   const std::vector<BenchPlan> plans = plans_in(arguments, operation);
   const bool sweeps = arguments.has("--all");
+  const std::vector<IpAddress> peers = server_addresses_in(arguments);
   bench_run_in(arguments);  // to check them before a peer is started
   if (arguments.has("--html") && !sweeps)
     throw std::invalid_argument(operation == "atomic"
@@ -136,9 +154,12 @@ int run_client(const Arguments& arguments, std::string_view operation) {
                                     : "--html plots a sweep of sizes; add -a, in place of any -s");
   const ReportFile page(arguments, "--html");
   std::vector<BenchResult> results;
+  std::vector<ports::PathReport> used_paths;
   LinkLosses losses;
   with_client_port(arguments, plans.front(), [&](ports::Port& port) {
-    results = run_plans(port, plans, arguments);
+    ports::PathSet paths(port.local_ports(), peers, print_note);
+    results = run_plans(port, paths, plans, arguments);
+    used_paths = paths.reports();
     losses = port.link_losses();
   });
   if (results.back().recovery != plans.front().flow.connection.recovery)
@@ -149,6 +170,7 @@ int run_client(const Arguments& arguments, std::string_view operation) {
   if (!failure.empty()) json["error"] = failure;
   json.update(result_json(results.back()));
   json["link"] = bench::losses_json(losses);
+  json["paths"] = bench::paths_json(used_paths);
   json.update(provenance_of(arguments));
   for (std::size_t size = 0; sweeps && size < results.size(); ++size)
     json["sizes"].push_back(result_json(results[size]));
@@ -158,7 +180,7 @@ int run_client(const Arguments& arguments, std::string_view operation) {
   if (arguments.json()) {
     print_json(json);
   } else if (!sweeps) {
-    print_text(result_text(results.back()));
+    print_text(result_text(results.back()) + bench::paths_text(used_paths));
     if (losses.rx_missed != 0)
       print_note(fmt::format("{} frames arrived while the link's receive ring was full", losses.rx_missed));
   }
@@ -200,7 +222,7 @@ int run_server(const Arguments& arguments) {
     ports::VerbsPort port(arguments.text("--verbs"));
     return serve_on(port, options, arguments);
   }
-  Host host(host_options(arguments, Role::server));
+  Host host(ports_in(arguments, Role::server));
   ports::NativePort port(host);
   return serve_on(port, options, arguments);
 }
@@ -226,12 +248,14 @@ std::vector<Option> serve_options() {
 Command client_command(const std::string& operation, const std::string& help) {
   std::vector<Option> options = with_port_options(workload_options());
   std::ranges::move(fixed_options(), std::back_inserter(options));
-  return {
-      .name = operation,
-      .help = help,
-      .options = options,
-      .positionals = {{"PEER", "The IP address of `uroce bench serve`. With none, a peer process is started", false}},
-      .run = [operation](const Arguments& arguments) { return run_client(in_own_words(arguments), operation); }};
+  return {.name = operation,
+          .help = help,
+          .options = options,
+          .positionals = {{"PEER",
+                           "The IP address of `uroce bench serve`, or one for each of its ports, with commas between "
+                           "them. With none, a peer process is started",
+                           false}},
+          .run = [operation](const Arguments& arguments) { return run_client(in_own_words(arguments), operation); }};
 }
 
 }  // namespace

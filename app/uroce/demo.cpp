@@ -11,10 +11,10 @@ namespace {
 
 int run_demo(const Arguments& arguments) {
   catch_stop_signals();
-  HostOptions options = host_options(arguments, Role::client);
+  HostOptions options = ports_in(arguments, Role::client).front();
   options.link = ports::private_link();
-  const HostOptions peer_options = own_peer_options(arguments, options);
-  const IpAddress server = peer_options.addresses.front().address;
+  const std::vector<HostOptions> peer_options = own_peer_ports(arguments, {&options, 1});
+  const IpAddress server = peer_options.front().addresses.front().address;
   const ports::PeerProcess peer(peer_options, demo::run_server);
   const Json result = demo::run_client(options, server, [&](const std::string& line) {
     if (!arguments.json()) print_line(line);

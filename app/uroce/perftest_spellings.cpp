@@ -49,7 +49,7 @@ constexpr auto unsupported = std::to_array<ForeignOptions>({
     {"-e,--events -X,--vector=", "bench always polls its CQ"},
     {"--out_json --out_json_file= --output=", "use --json, which prints to standard output"},
     {"--reversed", "run the client at the other end, or use `bench read`"},
-    {"-O,--dualport --report-per-port", "run one bench for each port"},
+    {"-O,--dualport --report-per-port", "give --link once for each port; the result has a line for each"},
     {"-g,--mcg -M,--MGID=", "bench has no multicast"},
     {"--source_ip= --bind_source_ip=", "use --address; with --verbs, the kernel's route to PEER decides"},
     {"--flow_label= -L,--hop_limit= --pkey_index= --dlid= --force-link=", "the connection manager sets up the path"},

@@ -43,7 +43,8 @@ stateless::Schedule schedule_in(const Arguments& arguments, Duration usual) {
 
 int run_stateless(const Arguments& arguments, const std::function<void(jobs::StatelessJob&)>& send) {
   const IpAddress peer = arguments.parsed("PEER", IpAddress::parse).value_or(IpAddress{});
-  const HostOptions options = host_options(arguments, Role::client);
+  if (arguments.all("--link").size() > 1) throw std::invalid_argument("--link: this sends from one port; give one");
+  const HostOptions options = ports_in(arguments, Role::client).front();
   if (options.cpus.size() > 1) throw std::invalid_argument("--lcores: this sends from one lcore; give one CPU");
   catch_stop_signals();
   jobs::StatelessJob job(options, peer, arguments.parsed("--peer-mac", MacAddress::parse));

@@ -39,9 +39,13 @@ jobs::ScenarioRequest request_in(const Arguments& arguments) {
       .files = arguments.files(),
       .on_note = print_note};
   if (arguments.has("--preflight")) request.options.settings.emplace_back("preflight=true");
-  for (const std::string_view key : scenario::Port::keys)
-    if (const std::string option = fmt::format("--{}", key); arguments.has(option))
-      request.own_port.settings[std::string(key)] = {arguments.all(option), option};
+  request.own_device.ports.clear();
+  for (const Arguments& port : arguments_by_port(arguments)) {
+    scenario::PortSettings& settings = request.own_device.ports.emplace_back();
+    for (const std::string_view key : scenario::HostDevice::keys)
+      if (const std::string option = fmt::format("--{}", key); port.has(option))
+        settings[std::string(key)] = {port.all(option), option};
+  }
   request.open_output = [&arguments] {
     return [page = ReportFile(arguments, "--html"), csv = ReportFile(arguments, "--csv"),
             &arguments](const Json& report) { return write_report(report, page, csv, arguments.json()); };
@@ -58,7 +62,7 @@ int run_traffic(const Arguments& arguments) {
   if (arguments.has("--host")) return run_scenario_as_host(request, arguments.text("--host"), arguments.text("--meet"));
   const bool is_local = arguments.has("--local");
   if (arguments.has("--mpi") || (testbed::is_launched() && !is_local)) return run_scenario_as_rank(request);
-  if (const auto& given = request.own_port.settings; !given.empty())
+  if (const auto& given = request.own_device.ports.front(); !given.empty())
     throw std::invalid_argument(given.begin()->second.origin +
                                 " is for a real host; start each with mpirun or --host, or leave it out");
   return is_local ? run_scenario_locally(request) : simulate_scenario(request);
@@ -80,7 +84,7 @@ Command traffic_command() {
   // The keys of [[host]], for the host that this process is.
   for (Option& option : port_options()) {
     if (option.names == "--lcores") option.help = "A CPU for each of this host's lcores, as in 2,4-6";
-    if (std::ranges::count(scenario::Port::keys, option.names.substr(2)) != 0) options.push_back(option);
+    if (std::ranges::count(scenario::HostDevice::keys, option.names.substr(2)) != 0) options.push_back(option);
   }
   options.push_back({"--verbs", "DEVICE", "This host is an RDMA device of the kernel's, such as mlx5_0"});
   options.push_back(file_option("--html", FileUse::output_or_stdout(), "Also write the report as a page with charts"));

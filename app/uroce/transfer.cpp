@@ -17,7 +17,7 @@
 namespace uroce::cli {
 namespace {
 
-flows::Copy copy_in(const Arguments& arguments, Opcode opcode) {
+flows::CopyRequest copy_in(const Arguments& arguments, Opcode opcode) {
   return {.opcode = opcode,
           .region = arguments.parsed("REGION", flows::parse_region_name).value_or(""),
           .offset = arguments.parsed("--offset", parse_size).value_or(0),
@@ -26,11 +26,11 @@ flows::Copy copy_in(const Arguments& arguments, Opcode opcode) {
           .flush = arguments.has("--flush")};
 }
 
-flows::Plan plan_in(const Arguments& arguments, flows::Copy& copy) {
+jobs::CopyJob job_in(const Arguments& arguments, Opcode opcode) {
+  const flows::CopyRequest copy = copy_in(arguments, opcode);
   flows::Group flow{
       .load = {.rate = arguments.parsed("--rate", parse_rate).value_or(0), .transport = transport_in(arguments)},
-      .connection = {.private_data = private_text(copy.region)},
-      .copy = &copy};
+      .connection = {.private_data = private_text(copy.region)}};
   settings::read_connection(table_of(arguments, {"mtu", "dscp", "roce_version"}).reader(), flow.connection);
   const bool is_fixed = read_fixed_qp(arguments, true, flow);
   if (is_fixed == arguments.has("REGION"))
@@ -39,45 +39,43 @@ flows::Plan plan_in(const Arguments& arguments, flows::Copy& copy) {
     throw std::invalid_argument("-c: use rc, or uc for a fixed UC QP without --flush");
   if (is_fixed && copy.opcode == Opcode::read && !copy.length)
     throw std::invalid_argument("a fixed QP does not tell its region's size; give --length");
-  return flows::single_flow_plan(flow, {}, arguments.parsed("PEER", IpAddress::parse).value_or(IpAddress{}),
-                                 integer_in(arguments, "--port", 1, 65535).value_or(flows::default_region_port),
-                                 system_entropy()());
+  return {copy, flow, peers_in(arguments),
+          static_cast<std::uint16_t>(integer_in(arguments, "--port", 1, 65535).value_or(flows::default_region_port))};
 }
 
 int print_copy(const Arguments& arguments, const jobs::CopyResult& result) {
-  arguments.json() ? print_json(result.report_json()) : print_line(result.report_line());
+  arguments.json() ? print_json(result.report_json()) : print_text(result.report_text());
   return 0;
 }
 
 int put(const Arguments& arguments) {
   catch_stop_signals();
-  flows::Copy copy = copy_in(arguments, Opcode::write);
-  const flows::Plan plan = plan_in(arguments, copy);
+  jobs::CopyJob job = job_in(arguments, Opcode::write);
+  flows::CopyRequest& copy = job.request;
   SourceFile file(arguments.text("FILE"));
   if (copy.immediate && file.size() > wire::max_message_bytes)
     throw std::invalid_argument("with --immediate the file is one message, of at most 2 GiB; split it");
   copy.length = file.size();
   copy.exchange = [&](MutableBytes piece) { file.read(piece); };
-  return print_copy(arguments, jobs::run_copy(host_options(arguments, Role::client), plan));
+  return print_copy(arguments, jobs::run_copy(ports_in(arguments, Role::client), job));
 }
 
 int get(const Arguments& arguments) {
   catch_stop_signals();
-  flows::Copy copy = copy_in(arguments, Opcode::read);
-  const flows::Plan plan = plan_in(arguments, copy);
+  jobs::CopyJob job = job_in(arguments, Opcode::read);
   OutputFile file(arguments.text("FILE"));
   // A pipe that stalls would stall the lcore.
   if (!file.is_regular() && !is_character_file(file.path()))
     throw std::invalid_argument(fmt::format("cannot write {}: name a regular file", printable(file.path().native())));
-  copy.exchange = [&](MutableBytes piece) { file.write(piece); };
-  const jobs::CopyResult outcome = jobs::run_copy(host_options(arguments, Role::client), plan);
+  job.request.exchange = [&](MutableBytes piece) { file.write(piece); };
+  const jobs::CopyResult outcome = jobs::run_copy(ports_in(arguments, Role::client), job);
   file.commit();
   return print_copy(arguments, outcome);
 }
 
 Command transfer_command(const FileUse& use, Command command) {
   command.positionals = {{.name = "FILE", .help = "The local file", .file = use},
-                         {"PEER", "The daemon's IP address"},
+                         {"PEER", "The daemon's IP address, or one for each of its ports, with commas between them"},
                          {"REGION", "The region's name; none with a fixed QP", false}};
   const std::vector<Option> common{{"--offset", "SIZE", "Where in the region to start (0)"},
                                    {"-p,--port", "PORT", "The daemon's RDMA-CM port (7471)"},

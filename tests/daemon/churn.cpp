@@ -6,7 +6,7 @@
 #include <list>
 
 #include <uroce/bench_runner/client.hpp>
-#include <uroce/flows/copier.hpp>
+#include <uroce/flows/copy.hpp>
 #include <uroce/flows/region_offer.hpp>
 #include <uroce/host/host.hpp>
 #include <uroce/provider/native_provider.hpp>
@@ -18,12 +18,12 @@ namespace {
 
 struct Transfer {
   Transfer(provider::Provider& provider, const IpAddress& daemon, std::uint64_t length)
-      : copy{.region = "scratch", .length = length},
-        plan(flows::single_flow_plan({.connection = {.private_data = private_text(copy.region)}, .copy = &copy}, {},
+      : copy({.region = "scratch", .length = length}),
+        plan(flows::single_flow_plan({.connection = {.private_data = private_text("scratch")}, .copy = &copy}, {},
                                      daemon, flows::default_region_port, 0)),
         run(provider, plan, 0) {}
 
-  bool started() const { return !done() && copy.completed_bytes != 0; }
+  bool started() const { return !done() && copy.progress().completed_bytes != 0; }
   bool done() const { return run.stage() == flows::HostRun::Stage::finished; }
 
   flows::Copy copy;
@@ -61,7 +61,8 @@ int main(int argc, char** argv) try {
     Time due = never;
     // The last transfer is held in its first window, so that it cannot finish.
     for (Transfer& transfer : transfers)
-      if (transfer.copy.length < 1 << 20 || !transfer.started()) due = std::min(due, transfer.run.step_alone(now));
+      if (transfer.copy.request().length < 1 << 20 || !transfer.started())
+        due = std::min(due, transfer.run.step_alone(now));
     for (BenchClient& bench : benches) due = std::min(due, bench.step(now));
     last_is_running = seed % 2 == 1 ? transfers.back().started() : benches.back().running();
     transfers.remove_if(is_done);

@@ -17,7 +17,7 @@ def check(uroced, tmp_path):
 
 def test_the_examples_are_valid(uroced, project):
     examples = [path for path in project.glob("config/*.toml") if path.name != "switch.toml"]
-    assert len(examples) == 4
+    assert len(examples) == 5
     for example in examples:
         assert "is valid" in uroced("--config", example, "--check").stdout
 
@@ -57,7 +57,7 @@ def test_a_value_is_spelt_as_on_the_command_line_and_in_scenarios(check, old, ne
     ('"write"', '"wirte"', 'uroced.toml:10: "access" in [[region]]: unknown value "wirte"; did you mean "write"?'),
     ('["frames"]', '["frame"]', ':19: "regions" in [[qp]]: there is no region "frame"; did you mean "frames"?'),
     ("[[region]]", "[region]", ':5: "region" in the file: write each as [[region]]'),
-    ("[port]", "[[port]]", ":1: \"port\" in the file: write it as a table"),
+    ("[port]", "[[limits]]\n[port]", ":1: \"limits\" in the file: write it as a table"),
     ('"64KiB"', "64KiB", ":7: `size = 64KiB` is not valid TOML"),
     ('"64KiB"', '"0"', ':7: "size"'),
     ('size = "64KiB"', "", ':5: [[region]] needs "size"'),

@@ -50,3 +50,22 @@ def test_a_reload_cannot_change_any_port(start):
     daemon = start(TWO_PORTS)
     assert daemon.reload(TWO_PORTS.replace("memif:b", "memif:c")).count("takes a restart") == 1
     assert daemon.reload(TWO_PORTS) is None
+
+
+def test_put_and_get_spread_over_ports_and_lcores(start, tmp_path):
+    daemon = start(TWO_PORTS)
+    (tmp_path / "sent").write_bytes(data := os.urandom(4_000_000))
+    both = "192.0.2.1, 192.0.2.11", "scratch", "--link", "memif:a", "--lcores", "0,0", "--link", "memif:b"
+    report = daemon.ask("put", tmp_path / "sent", *both)
+    assert [(path["link"], path["peer"]) for path in report["paths"]] == [("memif:a", A[0]), ("memif:b", B[0])]
+    assert sum(path["bytes"] for path in report["paths"]) == len(data)
+    assert "memif:b to 192.0.2.11" in daemon.uroce("get", tmp_path / "got", *both, "--length", len(data)).stdout
+    assert (tmp_path / "got").read_bytes() == data
+
+
+def test_put_does_not_wait_for_a_port_that_is_down_from_the_start(start, tmp_path):
+    daemon = start(TWO_PORTS)
+    (tmp_path / "sent").write_bytes(bytes(1000))
+    report = daemon.ask("put", tmp_path / "sent", "192.0.2.1,192.0.2.11", "scratch",
+                        "--link", "memif:nobody", "--link", "memif:b")
+    assert [path["bytes"] for path in report["paths"]] == [0, 1000]

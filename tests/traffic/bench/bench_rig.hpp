@@ -73,6 +73,7 @@ struct BenchRig {
         const Time due = bench->step(now);
         if (!bench->done()) return due;
         result = bench->result();
+        result.counters = provider.counters();
       } catch (const std::exception& failure) {
         error = failure.what();
       }

@@ -4,5 +4,6 @@ sources = files(
   'bench_random_test.cpp',
   'bench_test.cpp',
   'parts_test.cpp',
+  'paths_test.cpp',
   'stateless_test.cpp',
 )

@@ -5,6 +5,7 @@
 #include <uroce/bench_runner/shares.hpp>
 #include <uroce/flows/histogram.hpp>
 #include <uroce/flows/pattern.hpp>
+#include <uroce/ports/port.hpp>
 
 namespace uroce::bench {
 namespace {
@@ -55,11 +56,15 @@ TEST(BenchResult, IsVerifiedOnlyIfEachDirectionDeliveredSomething) {
 TEST(BenchShares, CountAPauseOnceThoughEachLcoreSeesIt) {
   Counters counters;
   counters.rx_pause_frames = counters.rx_pause_ns = counters.tx_pause_frames = 5;
-  const BenchResult share{.counters = counters};
-  const Counters sum = add_up(std::array{share, share}).counters.value_or(Counters{});
+  ports::CounterSum lcores;
+  lcores.add(0, counters);
+  lcores.add(0, counters);
+  const Counters sum = lcores.total().value_or(Counters{});
   EXPECT_EQ(sum.rx_pause_frames, 5);
   EXPECT_EQ(sum.rx_pause_ns, 5);
   EXPECT_EQ(sum.tx_pause_frames, 10);
+  lcores.add(1, counters);
+  EXPECT_EQ(lcores.total().value_or(Counters{}).rx_pause_frames, 10);  // another port has pauses of its own
 }
 
 TEST(BenchShares, KeepNoMoreInFlightThanOneLcoreWouldUnlessToldTo) {

@@ -109,6 +109,7 @@ std::size_t Host::lcore_of(std::uint32_t qp_number, std::size_t port) const {
   return first_lcores_.at(port) + QpOwners(lcores_on(port)).of(qp_number);
 }
 
+const LinkSpec& Host::link_spec(std::size_t port) const { return resources_->ports.at(port).link(); }
 const std::vector<Subnet>& Host::addresses(std::size_t port) const { return interface(port).subnets; }
 const control::Interface& Host::interface(std::size_t port) const { return resources_->ports.at(port).interface(); }
 const std::string& Host::zero_copy_obstacle(std::size_t port) const {

@@ -38,6 +38,7 @@ class Host : Pinned {
   const Link& link() const { return group_.lcores.front()->link(); }
   void run(auto&& step, auto&& done) { group_.lcores.front()->run(step, done); }
 
+  const LinkSpec& link_spec(std::size_t port) const;
   const std::vector<Subnet>& addresses(std::size_t port = 0) const;
   const control::Interface& interface(std::size_t port = 0) const;
   /// Why a port copies every payload that it sends. Empty if it can send straight from registered hugepages.

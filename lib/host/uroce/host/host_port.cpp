@@ -75,7 +75,8 @@ std::optional<CaptureWriter> open_capture(const std::string& path) {
 }  // namespace
 
 Port::Port(const HostOptions& options, std::span<const unsigned> taken)
-    : survey_(survey_link(options.link, options.lcore_count())),
+    : link_(options.link),
+      survey_(survey_link(options.link, options.lcore_count())),
       interface_(interface_for(options, survey_)),
       cpus_(cpus_for(options, survey_, taken)),
       capture_(open_capture(options.capture_path)),

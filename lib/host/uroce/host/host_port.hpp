@@ -18,6 +18,7 @@ class Port : Pinned {
   /// Where the options name no CPU, it avoids those that are `taken`.
   Port(const HostOptions& options, std::span<const unsigned> taken);
 
+  const LinkSpec& link() const { return link_; }
   const dpdk::PortSurvey& survey() const { return survey_; }
   const std::vector<unsigned>& cpus() const { return cpus_; }
   const control::Interface& interface() const { return interface_; }
@@ -35,6 +36,7 @@ class Port : Pinned {
   dpdk::PortLinks open_links(const HostOptions& options);
   std::unique_ptr<Link> wrap(std::unique_ptr<Link> link, std::size_t index, const HostOptions& options);
 
+  LinkSpec link_;
   dpdk::PortSurvey survey_;
   control::Interface interface_;
   std::vector<unsigned> cpus_;

@@ -50,7 +50,7 @@ void BenchEnd::check_arrivals(const Tally& peer, Time now) {
   run.drain(now);
   if (!load().verify || !load().is_reliable() || load().uses(flows::Operation::read)) return;
   if (const Tally own = tally(); own.counts_arrivals && own.received != peer.completed)
-    throw std::runtime_error(
+    throw flows::WrongData(
         fmt::format("wrong count: {} messages completed, but {} took effect", peer.completed, own.received));
 }
 

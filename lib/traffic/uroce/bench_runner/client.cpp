@@ -19,8 +19,7 @@ BenchPlan validated(BenchPlan plan) {
 }  // namespace
 
 BenchClient::BenchClient(provider::Provider& provider, const BenchPlan& plan, const IpAddress& peer, std::uint16_t port)
-    : provider_(provider),
-      result_{.plan = validated(plan)},
+    : result_{.plan = validated(plan)},
       control_(plan.flow.connection.fixed ? nullptr : std::make_unique<ControlQp>(provider)),
       end_(provider, plan, Role::client, peer) {
   if (!control_) return;
@@ -90,7 +89,7 @@ void BenchClient::send_plan(ControlQp& control) {
 
 void BenchClient::on_message(const BenchMessage& message, ControlQp& control, Time now) {
   using Kind = BenchMessage::Kind;
-  if (message.kind == Kind::failure) throw std::runtime_error("the server says: " + printable(message.text));
+  if (message.kind == Kind::failure) throw ServerFailure("the server says: " + printable(message.text));
   if (message.kind == Kind::ready && phase_ == Phase::planning) {
     end_.take_peer_setup(message, control);
     end_.run.connect();
@@ -109,10 +108,7 @@ void BenchClient::on_message(const BenchMessage& message, ControlQp& control, Ti
 
 void BenchClient::enter(Phase phase, Time now) {
   phase_ = phase;
-  if (running()) {
-    result_.started = now;
-    result_.counters = provider_.counters();
-  }
+  if (running()) result_.started = now;
   // A server that also sends may have much of its count left.
   const bool is_open_ended = running() || (phase == Phase::finishing && result_.plan.load().both_ways);
   deadline_ = is_open_ended ? never : now + result_.plan.setup_timeout();
@@ -125,8 +121,6 @@ BenchResult BenchClient::result() const {
   result.client = end_.tally_of(flow);
   result.times = std::move(flow.latencies);
   result.interrupted = interrupted_;
-  result.counters = provider_.counters();
-  if (result.counters && result_.counters) *result.counters -= *result_.counters;
   return result;
 }
 

@@ -6,6 +6,11 @@
 
 namespace uroce::bench {
 
+/// The server has ended the run, and said why.
+struct ServerFailure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 /// Runs one plan against a `BenchServer` or against fixed QPs, as a state machine that its host steps.
 class BenchClient : Pinned {
  public:
@@ -21,7 +26,7 @@ class BenchClient : Pinned {
   bool has_started() const { return phase_ >= Phase::running; }
   bool running() const { return phase_ == Phase::running; }
   bool done() const { return phase_ == Phase::done; }
-  /// The run so far, once it has started.
+  /// The run so far, once it has started. It has no counters, because other clients may share the device.
   BenchResult result() const;
 
  private:
@@ -33,7 +38,6 @@ class BenchClient : Pinned {
   void on_message(const BenchMessage& message, ControlQp& control, Time now);
   void enter(Phase phase, Time now);
 
-  provider::Provider& provider_;
   /// All but what the run itself keeps.
   BenchResult result_;
   /// A fixed QP has none.

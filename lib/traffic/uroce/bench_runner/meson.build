@@ -1,2 +1,2 @@
 uses = ['bench', 'ports', 'results']
-sources = files('client.cpp', 'plan_reader.cpp', 'report.cpp', 'run.cpp', 'serve.cpp', 'shares.cpp')
+sources = files('client.cpp', 'plan_reader.cpp', 'report.cpp', 'run.cpp', 'serve.cpp', 'shared_run.cpp', 'shares.cpp')

@@ -162,6 +162,24 @@ Json result_json(const BenchResult& result) {
   return json;
 }
 
+std::string paths_text(std::span<const ports::PathReport> paths) {
+  std::string text;
+  for (const ports::PathReport& path : paths)
+    text += labelled("path", fmt::format("{}: {}{}", path.name(), counted(path.bytes, "byte"),
+                                         path.error.empty() ? "" : ", and it failed"));
+  return paths.size() > 1 ? text : "";
+}
+
+Json paths_json(std::span<const ports::PathReport> paths) {
+  Json json = Json::array();
+  for (const ports::PathReport& path : paths)
+    json.push_back({{"link", path.port},
+                    {"peer", path.peer.to_string()},
+                    {"bytes", path.bytes},
+                    {"error", path.error.empty() ? Json() : Json(path.error)}});
+  return json;
+}
+
 Json counters_json(const Counters& counters) {
   Json json;
   counters.for_each(

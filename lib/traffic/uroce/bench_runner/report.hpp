@@ -2,6 +2,7 @@
 
 #include <uroce/bench/result.hpp>
 #include <uroce/link/link.hpp>
+#include <uroce/ports/path_set.hpp>
 #include <uroce/results/report.hpp>
 
 // A benchmark's result, as text and as JSON.
@@ -23,6 +24,9 @@ std::string table_row(const BenchResult& result);
 
 Json result_json(const BenchResult& result);
 /// With the keys "counters" and "drops".
+/// A line for each, if there are several.
+std::string paths_text(std::span<const ports::PathReport> paths);
+Json paths_json(std::span<const ports::PathReport> paths);
 Json counters_json(const Counters& counters);
 Json losses_json(const LinkLosses& losses);
 

@@ -1,48 +1,110 @@
 #include "run.hpp"
 
-#include <fmt/format.h>
-
-#include <mutex>
+#include <list>
 
 #include <uroce/base/signals.hpp>
 
 #include "client.hpp"
-#include "shares.hpp"
+#include "shared_run.hpp"
 
 namespace uroce::bench {
+namespace {
 
-BenchResult run_bench(ports::Port& port, const BenchPlan& plan, const BenchRun& run) {
-  const std::vector<BenchPlan> plans = divide_plan(plan, port.lcore_count());
-  std::uint64_t needed = 0;
-  for (const BenchPlan& share : plans) needed += share.memory_needed(Role::client);
-  if (needed > ports::memory_for_runs())
-    throw std::invalid_argument(
-        fmt::format("the run needs {} MiB, more than half of this machine's memory; lower -s, -q or -t", needed >> 20));
+/// The clients on one lcore: one for each of its paths, and those that it has taken over.
+class LcoreClients : Pinned {
+ public:
+  LcoreClients(ports::Port& port, std::size_t lcore, ports::PathSet& paths, SharedRun& shared, const BenchRun& run)
+      : port_(port), lcore_(lcore), paths_(paths), shared_(shared), run_(run) {}
 
-  std::mutex mutex;
-  std::vector<BenchResult> shares(plans.size());
-  std::size_t updates = 0;
-  const auto update = [&](std::size_t lcore, BenchResult share, std::optional<Time> now) {
-    const std::scoped_lock lock(mutex);
-    shares[lcore] = std::move(share);
-    if (now && std::ranges::all_of(shares, &BenchResult::path_mtu) && ++updates % shares.size() == 0)
-      run.on_progress(add_up(shares), *now);
-  };
-  port.on_each_lcore([&](ports::Port& own, std::size_t lcore) {
-    BenchClient client(own.provider(), plans[lcore], run.peer, run.port);
+  Time step(Time now) {
+    if (shared_.has_work_for(lcore_)) [[unlikely]]
+      take_work(now);
+    Time due = never;
+    for (auto active = clients_.begin(); active != clients_.end();)
+      active = step(*active, now, due) ? std::next(active) : remove(active, now);
+    return due;
+  }
+
+ private:
+  struct Active {
+    Active(SharedRun::Assignment given, provider::Provider& provider, const IpAddress& peer, std::uint16_t port)
+        : assignment(std::move(given)), client(provider, assignment.plan, peer, port) {}
+
+    SharedRun::Assignment assignment;
+    BenchClient client;
+    bool has_started = false;
     Time next_update = never;
-    const auto step = [&](Time now) {
-      if (stop_requested != 0) client.interrupt();
-      const Time due = client.step(now);
-      if (now >= next_update) update(lcore, client.result(), now);
-      if (now >= next_update || (next_update == never && run.on_progress && client.has_started()))
-        next_update = now + run.interval;
-      return std::min(due, next_update);
-    };
-    own.run(step, [&] { return client.done(); });
-    update(lcore, client.result(), std::nullopt);
+  };
+
+  [[gnu::noinline]] void take_work(Time now) {
+    for (const SharedRun::Assignment& assignment : shared_.take_work_for(lcore_))
+      if (paths_.is_lost(assignment.path))
+        shared_.hand_over(assignment, std::nullopt, now);
+      else
+        clients_.emplace_back(assignment, port_.provider(), paths_.peer(assignment.path), run_.port);
+  }
+
+  /// False once the client is done, or its path is lost.
+  bool step(Active& active, Time now, Time& due) {
+    if (stop_requested != 0) active.client.interrupt();
+    try {
+      due = std::min(due, active.client.step(now));
+    } catch (const flows::WrongData&) {
+      throw;
+    } catch (const ServerFailure&) {
+      throw;
+    } catch (const std::runtime_error& failure) {
+      paths_.lose(active.assignment.path, failure.what());
+    }
+    if (active.has_started != active.client.has_started() || now >= active.next_update) [[unlikely]]
+      update(active, now);
+    due = std::min(due, active.next_update);
+    return !active.client.done() && !paths_.is_lost(active.assignment.path);
+  }
+
+  [[gnu::noinline]] void update(Active& active, Time now) {
+    if (run_.on_progress) active.next_update = now + run_.interval;
+    if (std::exchange(active.has_started, true)) {
+      shared_.show_progress(active.assignment, active.client.result(), now);
+      return;
+    }
+    shared_.start(now);
+    if (!counted_until_) counted_until_ = port_.provider().counters();
+  }
+
+  [[gnu::noinline]] std::list<Active>::iterator remove(std::list<Active>::iterator active, Time now) {
+    if (std::optional<Counters> counters = port_.provider().counters(); counters && counted_until_) {
+      const Counters until_now = *counters;
+      shared_.add_counters(port_.local_port(), *counters -= *counted_until_);
+      counted_until_ = until_now;
+    }
+    if (active->client.done())
+      shared_.finish(active->assignment, active->client.result());
+    else
+      shared_.hand_over(active->assignment, active->has_started ? std::optional(active->client.result()) : std::nullopt,
+                        now);
+    return clients_.erase(active);
+  }
+
+  ports::Port& port_;
+  std::size_t lcore_;
+  ports::PathSet& paths_;
+  SharedRun& shared_;
+  const BenchRun& run_;
+  std::list<Active> clients_;
+  /// The device's counters at the first start, and then whenever a client has ended.
+  std::optional<Counters> counted_until_;
+};
+
+}  // namespace
+
+BenchResult run_bench(ports::Port& port, ports::PathSet& paths, const BenchPlan& plan, const BenchRun& run) {
+  SharedRun shared(paths, plan, run, port.lcore_count());
+  port.on_each_lcore([&](ports::Port& own, std::size_t lcore) {
+    LcoreClients clients(own, lcore, paths, shared, run);
+    own.run([&](Time now) { return clients.step(now); }, [&] { return shared.done(); });
   });
-  return add_up(shares);
+  return shared.result();
 }
 
 }  // namespace uroce::bench

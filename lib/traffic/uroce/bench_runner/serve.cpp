@@ -43,7 +43,8 @@ class Serving {
 
     const std::scoped_lock lock(mutex_);
     if (const std::optional<Counters> counters = port.provider().counters())
-      (totals_.counters ? *totals_.counters : totals_.counters.emplace()).add_lcore(*counters);
+      counters_.add(port.local_port(), *counters);
+    totals_.counters = counters_.total();
   }
 
   const ServerTotals& totals() const { return totals_; }
@@ -80,6 +81,7 @@ class Serving {
   std::atomic<int> busy_lcores_ = 0;
   std::atomic<std::uint64_t> runs_ = 0;
   std::mutex mutex_;
+  ports::CounterSum counters_;
   ServerTotals totals_;
 };
 

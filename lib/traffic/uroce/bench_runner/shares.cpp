@@ -13,31 +13,33 @@ void add_tally(Tally& sum, const Tally& share, Duration late_by) {
 
 }  // namespace
 
-std::vector<BenchPlan> divide_plan(const BenchPlan& plan, std::size_t lcores) {
-  const std::uint32_t qps = std::max<std::uint32_t>(plan.load().qps, lcores);
-  BenchPlan whole = plan;
-  whole.flow.load.qps = qps;
-  if (whole.has_usual_depth) whole.flow.load.depth = usual_depth(whole.load());
-  std::vector<BenchPlan> shares(lcores, whole);
+BenchPlan whole_plan(BenchPlan plan, std::size_t shares) {
+  plan.flow.load.qps = std::max<std::uint32_t>(plan.load().qps, shares);
+  if (plan.has_usual_depth) plan.flow.load.depth = usual_depth(plan.load());
+  return plan;
+}
+
+std::vector<BenchPlan> divide_plan(const BenchPlan& plan, std::size_t shares) {
+  std::vector<BenchPlan> plans(shares, whole_plan(plan, shares));
+  const std::uint32_t qps = plans.front().load().qps;
   std::uint32_t dealt = 0;
-  for (std::size_t lcore = 0; lcore < lcores; ++lcore) {
-    flows::Group& flow = shares[lcore].flow;
-    flow.load.qps = (qps + lcores - 1 - lcore) / lcores;
+  for (std::size_t share = 0; share < shares; ++share) {
+    flows::Group& flow = plans[share].flow;
+    flow.load.qps = (qps + shares - 1 - share) / shares;
     flow.load.rate = flow.load.rate * flow.load.qps / qps;
     if (flow.source_port) *flow.source_port += dealt;
     dealt += flow.load.qps;
-    shares[lcore].seed += lcore;
+    plans[share].seed += share;
   }
-  return shares;
+  return plans;
 }
 
-BenchResult add_up(std::span<const BenchResult> shares) {
+BenchResult add_up(const BenchPlan& whole, std::span<const BenchResult> shares) {
   const auto first = std::ranges::min_element(shares, {}, &BenchResult::started);
   BenchResult sum = *first;
+  sum.plan = whole;
   for (const BenchResult& share : shares) {
     if (&share == &*first) continue;
-    sum.plan.flow.load.qps += share.plan.load().qps;
-    sum.plan.flow.load.rate += share.plan.load().rate;
     sum.interrupted |= share.interrupted;
     sum.times += share.times;
     add_tally(sum.client, share.client, share.started - sum.started);
@@ -45,9 +47,21 @@ BenchResult add_up(std::span<const BenchResult> shares) {
       add_tally(*sum.server, *share.server, share.started - sum.started);
     else
       sum.server.reset();
-    if (sum.counters && share.counters) sum.counters->add_lcore(*share.counters);
   }
   return sum;
+}
+
+bool counts_without_server(const BenchPlan& plan) {
+  return plan.load().is_reliable() && !plan.load().verify && !plan.load().both_ways;
+}
+
+std::optional<BenchPlan> rest_of(BenchPlan share, std::uint64_t completed, Duration passed) {
+  flows::Load& load = share.flow.load;
+  if (load.end <= passed || (load.count != 0 && completed / load.qps >= load.count)) return std::nullopt;
+  if (load.count != 0) load.count -= completed / load.qps;
+  if (load.end != never) load.end -= passed;
+  share.flow.start -= std::min(share.flow.start, passed);
+  return share;
 }
 
 }  // namespace uroce::bench

@@ -117,7 +117,8 @@ void measure(Host& host, const IpAddress& server, const Print& print, Json& obje
        {std::tuple{"bandwidth", 65536U, 128U}, {"message_rate", 8, 128}, {"latency", 8, 1}}) {
     if (stop_requested != 0) return;
     const flows::Load load{.sizes = flows::Sizes(size), .depth = depth, .end = std::chrono::milliseconds(300)};
-    const bench::BenchResult result = bench::run_bench(port, {.flow = {.load = load}, .latency = depth == 1}, {server});
+    ports::PathSet path(port.local_ports(), {&server, 1}, {});
+    const bench::BenchResult result = bench::run_bench(port, path, {.flow = {.load = load}, .latency = depth == 1});
     object[name] = result_json(result);
     print(fmt::format("  {:<36}{}", describe_run(result), describe_speed(result)));
   }

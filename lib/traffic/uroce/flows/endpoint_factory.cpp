@@ -15,7 +15,7 @@ Needs needs_of_end(const Plan& plan, const Flow& flow, bool is_source) {
   const Group& group = plan.groups[flow.group];
   if (group.kind == Group::Kind::collective) return {.capacity = Rank::needs_for(group.collective).capacity};
   if (group.kind == Group::Kind::storage) return StorageLayout(group.load).needs();
-  if (group.copy != nullptr) return Copier::needs(*group.copy);
+  if (group.copy != nullptr) return Copier::needs();
   if (group.load.ping_pong) return PingPong::needs(group.load);
   return MessageLayout(group.load).needs(is_source);
 }

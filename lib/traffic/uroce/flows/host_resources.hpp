@@ -53,12 +53,16 @@ class HostResources : Pinned {
 
   /// Zeroed, and open to the peers.
   MemoryArea allocate(std::size_t bytes);
+  /// Memory of the caller's, which no peer may reach.
+  provider::Registration add_local_region(MutableBytes memory) {
+    return domain_->add_region(memory, Access::local_write);
+  }
   FlowQp& add_qp(FlowQp qp, const QpCapacity& capacity);
   /// It is not among `qps`, so the connector leaves it alone.
   std::unique_ptr<provider::Endpoint> add_datagram_endpoint(const QpCapacity& capacity) {
     return domain_->add_endpoint(QpType::ud, capacity, std::nullopt);
   }
-  bool chooses_ecn() const { return provider_.chooses_ecn(); }
+  provider::Provider& provider() const { return provider_; }
   std::size_t poll(std::span<Completion> into) { return domain_->poll(into); }
 
   std::deque<FlowQp>& qps() { return qps_; }

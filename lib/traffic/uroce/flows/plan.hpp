@@ -89,7 +89,7 @@ struct Collective {
   std::uint64_t iterations = 0;
 };
 
-struct Copy;
+class Copy;
 
 /// One table of a scenario, whose flows share their settings.
 struct Group {

@@ -56,7 +56,7 @@ Time Prober::advance(Time now) {
     probe_.path_mtu = control_.endpoint->path_mtu();
     control_.post({.id = control_.send_id(probe_ready),
                    .opcode = Opcode::send_with_immediate,
-                   .immediate = resources.chooses_ecn() ? 1U : 0U});
+                   .immediate = resources.provider().chooses_ecn() ? 1U : 0U});
   }
   if (now >= next_round_) {
     send_round();

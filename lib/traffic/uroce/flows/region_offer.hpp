@@ -21,6 +21,9 @@ struct RegionOffer {
   /// A random number that is the same on all ports of one daemon, and never 0. A daemon that does not tell leaves it 0.
   std::uint64_t daemon = 0;
 
+  bool operator==(const RegionOffer& other) const {
+    return std::ranges::equal(encode().bytes(), other.encode().bytes());
+  }
   PrivateData encode() const;
   /// Throws std::runtime_error if the peer is some other service.
   static RegionOffer decode(Bytes bytes);

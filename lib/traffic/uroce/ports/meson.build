@@ -1,2 +1,2 @@
-uses = ['host', 'ibverbs', 'process']
-sources = files('native_port.cpp', 'peer_process.cpp', 'verbs_port.cpp')
+uses = ['flows', 'host', 'ibverbs', 'process']
+sources = files('native_port.cpp', 'path_set.cpp', 'peer_process.cpp', 'verbs_port.cpp')

@@ -9,8 +9,16 @@ namespace uroce::ports {
 
 std::string NativePort::addresses() const {
   std::string list;
-  for (const Subnet& subnet : host_.addresses()) list += (list.empty() ? "" : ", ") + subnet.address.to_string();
+  for (const LocalPort& port : local_ports())
+    for (const Subnet& subnet : port.subnets) list += (list.empty() ? "" : ", ") + subnet.address.to_string();
   return list;
+}
+
+std::vector<LocalPort> NativePort::local_ports() const {
+  std::vector<LocalPort> ports;
+  for (std::size_t port = 0; port < host_.port_count(); ++port)
+    ports.push_back({host_.link_spec(port).to_string(), host_.addresses(port), host_.lcores_on(port)});
+  return ports;
 }
 
 std::vector<std::string> NativePort::take_drops() {
@@ -39,7 +47,12 @@ void NativePort::on_each_lcore(const std::function<void(Port&, std::size_t)>& wo
 }
 
 void run_client(Host& host, const std::function<void()>& client) {
-  if (!host.device().wait_until([&] { return host.link().up() || stop_requested != 0; }, std::chrono::seconds(4)))
+  const auto has_link = [&] {
+    for (std::size_t port = 0; port < host.port_count(); ++port)
+      if (host.first_lcore_on(port).link().up()) return true;
+    return false;
+  };
+  if (!host.device().wait_until([&] { return has_link() || stop_requested != 0; }, std::chrono::seconds(4)))
     throw std::runtime_error("the link is down; check that the peer is running, on the same link");
   try {
     client();

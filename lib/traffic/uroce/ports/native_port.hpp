@@ -20,6 +20,8 @@ class NativePort : public Port {
   std::vector<std::string> take_drops() override;
   LinkLosses link_losses() override;
   void finish() override { host_.end_capture(); }
+  std::vector<LocalPort> local_ports() const override;
+  std::size_t local_port() const override { return lcore_.port(); }
   std::size_t lcore_count() const override { return host_.lcore_count(); }
   void on_each_lcore(const std::function<void(Port&, std::size_t)>& work) override;
 
@@ -29,8 +31,7 @@ class NativePort : public Port {
   provider::NativeProvider provider_;
 };
 
-/// Waits for the link, and runs a client of a daemon on a host with one lcore. A failure gains what the dropped answers
-/// tell of it.
+/// Waits for a link, and runs a client of a daemon. A failure gains what the first lcore's dropped answers tell of it.
 void run_client(Host& host, const std::function<void()>& client);
 /// For UC and UD, whose requests complete when the link has taken them. Throws std::runtime_error if it dropped any.
 void wait_until_sent(Host& host);

@@ -11,7 +11,7 @@
 namespace uroce::ports {
 namespace {
 
-int run_peer(const HostOptions& options, const std::function<void(Host&)>& serve) try {
+int run_peer(std::span<const HostOptions> options, const std::function<void(Host&)>& serve) try {
   catch_stop_signals();
   // Ctrl-C reaches the whole process group, and the parent needs its peer to finish the run.
   std::signal(SIGINT, SIG_IGN);
@@ -25,14 +25,15 @@ int run_peer(const HostOptions& options, const std::function<void(Host&)>& serve
 
 }  // namespace
 
-PeerProcess::PeerProcess(const HostOptions& options, const std::function<void(Host&)>& serve)
-    : link_(options.link), process_([&] { return run_peer(options, serve); }, {.parent_death_signal = SIGTERM}) {}
+PeerProcess::PeerProcess(std::span<const HostOptions> ports, const std::function<void(Host&)>& serve)
+    : ports_(ports.begin(), ports.end()),
+      process_([&] { return run_peer(ports, serve); }, {.parent_death_signal = SIGTERM}) {}
 
 PeerProcess::~PeerProcess() {
   process_.send_signal(SIGTERM);
   process_.stop(std::chrono::seconds(2));
   // A peer that was killed may have held its lock until after this end left.
-  host::remove_files_if_unused(link_);
+  for (const HostOptions& port : ports_) host::remove_files_if_unused(port.link);
 }
 
 LinkSpec private_link() { return {.name = fmt::format("own-{}-{:08x}", getpid(), system_entropy()())}; }

@@ -7,16 +7,16 @@
 
 namespace uroce::ports {
 
-/// The other end of a demo or benchmark: a child process on a memif link. It ends when this process does, however that
+/// The other end of a demo or benchmark: a child process on memory links. It ends when this process does, however that
 /// happens. Make it before any thread, and before this process's own `Host`.
 class PeerProcess : Pinned {
  public:
   /// `serve` must return once `stop_requested` is set.
-  PeerProcess(const HostOptions& options, const std::function<void(Host&)>& serve);
+  PeerProcess(std::span<const HostOptions> ports, const std::function<void(Host&)>& serve);
   ~PeerProcess();
 
  private:
-  LinkSpec link_;
+  std::vector<HostOptions> ports_;
   ChildProcess process_;
 };
 

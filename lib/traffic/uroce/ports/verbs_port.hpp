@@ -14,6 +14,7 @@ class VerbsPort : public Port {
   provider::Provider& provider() override { return provider_; }
   void run(const std::function<Time(Time)>& step, const std::function<bool()>& done) override;
   std::string addresses() const override;
+  std::vector<LocalPort> local_ports() const override { return {{.name = device_}}; }
   std::vector<IpAddress> ip_addresses() const { return provider_.addresses(); }
 
  private:

@@ -28,7 +28,7 @@ scenario::Run preflight_of(const scenario::Run& run) {
                           .topology = run.topology,
                           .engines = run.engines,
                           .vlan = run.vlan,
-                          .ports = run.ports,
+                          .devices = run.devices,
                           .has_fabric = run.has_fabric};
   for (fabric::Cable& cable : preflight.topology.cables) {
     cable.changes.clear();

@@ -30,9 +30,10 @@ std::vector<std::string*> captures_of(Run& run) {
   std::vector<std::string*> paths;
   for (fabric::Cable& cable : run.topology.cables)
     if (!cable.capture.empty()) paths.push_back(&cable.capture);
-  for (Port& port : run.ports)
-    if (const auto setting = port.settings.find("capture"); setting != port.settings.end())
-      for (std::string& path : setting->second.values) paths.push_back(&path);
+  for (HostDevice& device : run.devices)
+    for (PortSettings& port : device.ports)
+      if (const auto setting = port.find("capture"); setting != port.end())
+        for (std::string& path : setting->second.values) paths.push_back(&path);
   return paths;
 }
 

@@ -62,7 +62,7 @@ void read_faults(const TableReader& top, Run& run) {
     fault.at_source = table.get("at", settings::choice({"source", "destination"})).value_or(0) == 0;
     fault.origin = table.origin("at");
     plan.faults.push_back(fault);
-    if (std::string& refusal = run.ports[fault.host()].needs_native_port; refusal.empty())
+    if (std::string& refusal = run.devices[fault.host()].needs_native_port; refusal.empty())
       refusal = fault.origin + R"(: "at" in [[fault]], which chooses the end that makes it)";
   }
 }

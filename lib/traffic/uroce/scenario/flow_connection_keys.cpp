@@ -59,8 +59,8 @@ void note_port_needs(const settings::TableReader& table, const flows::Group& gro
   of_sender.insert(of_sender.end(), {"ecn", "priority", "source_port", "congestion"});
   const bool both_send = group.kind != flows::Group::Kind::flow || group.load.uses(flows::Operation::read);
   for (const flows::Flow& flow : flows) {
-    note_native_only_keys(table, of_sender, run.ports[flow.source]);
-    note_native_only_keys(table, both_send ? of_sender : of_both, run.ports[flow.destination]);
+    note_native_only_keys(table, of_sender, run.devices[flow.source]);
+    note_native_only_keys(table, both_send ? of_sender : of_both, run.devices[flow.destination]);
   }
 }
 

@@ -42,7 +42,8 @@ fabric::Topology star_of(const std::vector<TableReader>& hosts) {
 }  // namespace
 
 void read_hosts_and_fabric(const TableReader& top, bool simulated, Run& run) {
-  const std::vector<TableReader> hosts = top.tables("host", engine_keys(port_keys({"name"})), fabric::max_hosts);
+  const std::vector<TableReader> hosts =
+      top.tables("host", engine_keys(port_keys({"name", "port"})), fabric::max_hosts);
   run.has_fabric = top.has("fabric");
   run.topology = run.has_fabric ? fabric::read_topology(top) : star_of(hosts);
   if (simulated) run.warnings = run.topology.warnings;
@@ -55,14 +56,14 @@ void read_hosts_and_fabric(const TableReader& top, bool simulated, Run& run) {
     run.engines.push_back(simulated ? fabric::host_settings(run.topology, run.topology.host_rate(host), round_trip)
                                     : EngineSettings{});
     read_engine(endpoint, run.engines.back());
-    note_native_only_keys(endpoint, engine_keys({"vlan"}), run.ports.emplace_back());
+    note_native_only_keys(endpoint, engine_keys({"vlan"}), run.devices.emplace_back());
   }
   for (const TableReader& table : hosts) {
     table.require_key("name", "\"h0\"");
     for (const std::uint32_t host : read_hosts(table, "name", run.plan).value_or(Hosts{})) {
       read_engine(table, run.engines[host]);
-      read_port(table, run.ports[host]);
-      note_native_only_keys(table, engine_keys({}), run.ports[host]);
+      read_device(table, run.devices[host]);
+      note_native_only_keys(table, engine_keys({}), run.devices[host]);
     }
   }
 }

@@ -21,9 +21,10 @@ void read_hosts_and_fabric(const settings::TableReader& top, bool simulated, Run
 // host_device_keys.cpp: the device of a real `[[host]]`.
 /// `others`, and the keys of `[[host]]` that say which device a real host uses.
 settings::TableReader::Keys port_keys(settings::TableReader::Keys others);
-void read_port(const settings::TableReader& table, Port& port);
+void read_device(const settings::TableReader& table, HostDevice& device);
 /// Notes the first of `keys` that the table has as one that only a uroce port can apply.
-void note_native_only_keys(const settings::TableReader& table, const settings::TableReader::Keys& keys, Port& port);
+void note_native_only_keys(const settings::TableReader& table, const settings::TableReader::Keys& keys,
+                           HostDevice& device);
 
 // flow_and_collective_keys.cpp: `[[flow]]`, `[[storage]]` and `[[collective]]`.
 /// Adds each `[[flow]]`, `[[storage]]` and `[[collective]]` to the run's plan, which has its hosts and times. With

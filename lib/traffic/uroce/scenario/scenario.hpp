@@ -13,18 +13,22 @@ inline constexpr std::size_t max_runs = 256;
 /// Of all runs together.
 inline constexpr std::size_t max_flows = 100'000;
 
-/// The device of a real host. Only its own machine can judge these settings, so they stay text.
-struct Port {
+struct PortSetting {
+  std::vector<std::string> values{};
+  /// What an error in it starts with.
+  std::string origin{};
+};
+/// Only a host's own machine can judge these, so they stay text.
+using PortSettings = std::map<std::string, PortSetting>;
+
+/// The device of a real host.
+struct HostDevice {
+  static constexpr std::size_t max_ports = 4;
   static constexpr std::array<std::string_view, 9> keys{"link", "address", "gateway", "allow", "lcores",
                                                         "eal",  "capture", "impair",  "verbs"};
 
-  struct Setting {
-    std::vector<std::string> values{};
-    /// What an error in it starts with.
-    std::string origin{};
-  };
-
-  std::map<std::string, Setting> settings{};
+  /// At least one.
+  std::vector<PortSettings> ports{1};
   /// `FILE:LINE: "KEY"` of the first setting for this host that a verbs device cannot apply.
   std::string needs_native_port{};
 };
@@ -44,7 +48,7 @@ struct Run {
   /// By host.
   std::vector<EngineSettings> engines{};
   Vlan vlan{};
-  std::vector<Port> ports{};
+  std::vector<HostDevice> devices{};
   /// Whether the file says what the topology is.
   bool has_fabric = false;
   bool wants_preflight = false;

@@ -37,7 +37,7 @@ void read_disturbances(const TableReader& top, Disturbance::Kind kind, Run& run)
     table.require_key("host", "\"h0\"");
     for (const std::uint32_t host : read_hosts(table, "host", plan).value_or(Hosts{})) {
       plan.disturbances.emplace_back(disturbance).host = host;
-      note_native_only_keys(table, {"host"}, run.ports[host]);
+      note_native_only_keys(table, {"host"}, run.devices[host]);
     }
   }
 }

@@ -125,13 +125,13 @@ std::string Coordinator::address_list() {
   std::string text;
   for (const HostState& state : hosts_) text += state.address;
   const std::vector<HostAddress> addresses = parse_host_addresses(text, hosts_.size());
+  std::map<IpAddress, std::size_t> holders;
   for (std::size_t host = 0; host < addresses.size(); ++host)
-    if (const std::size_t first =
-            std::ranges::find(addresses, addresses[host].address, &HostAddress::address) - addresses.begin();
-        first != host)
-      throw std::invalid_argument(fmt::format("{} and {} both have the address {}; give each its own \"address\"",
-                                              plan_.hosts[first].name, plan_.hosts[host].name,
-                                              addresses[host].address.to_string()));
+    for (const HostAddress::Port& port : addresses[host].ports)
+      if (const std::size_t first = holders.emplace(port.subnet.address, host).first->second; first != host)
+        throw std::invalid_argument(fmt::format("{} and {} both have the address {}; give each its own \"address\"",
+                                                plan_.hosts[first].name, plan_.hosts[host].name,
+                                                port.subnet.address.to_string()));
   return text;
 }
 

@@ -8,18 +8,25 @@ namespace uroce::testbed {
 
 /// What the others must know of a host, and only it can tell once its device is open.
 struct HostAddress {
+  struct Port {
+    Subnet subnet{};
+    std::uint32_t lcores = 1;
+  };
+
   /// One row of text. The leader sends every host the rows of all.
   std::string to_string() const;
+  std::uint32_t lcores() const;
+  /// Lcores are numbered through the ports, in order.
+  std::uint32_t first_lcore_on(std::size_t port) const;
 
-  IpAddress address{};
-  std::uint32_t lcores = 1;
+  std::vector<Port> ports{};
 };
 
 /// Throws std::runtime_error unless it has so many hosts.
 std::vector<HostAddress> parse_host_addresses(const std::string& text, std::size_t hosts);
 
-/// A plan in which each lcore is a host of its own, with its own port of the connection manager. A host's flows go to
-/// its lcores in turn, and its ranks to the first.
+/// A plan in which each lcore is a host of its own, with its own port of the connection manager. A flow goes to the
+/// pair of ports that has the fewest, and there to the lcores in turn. A host's ranks go to its first lcore.
 class LcorePlan {
  public:
   LcorePlan(flows::Plan whole, std::span<const HostAddress> addresses);
@@ -30,11 +37,13 @@ class LcorePlan {
   }
 
  private:
+  void deal_flows(std::span<const HostAddress> addresses);
+
   flows::Plan plan_;
   std::vector<std::uint32_t> second_lcores_;
 };
 
 /// Adds what another lcore of the same host saw.
-void add_lcore(flows::HostResult& host, flows::HostResult lcore);
+void add_lcore(flows::HostResult& host, flows::HostResult lcore, bool is_first_on_port);
 
 }  // namespace uroce::testbed

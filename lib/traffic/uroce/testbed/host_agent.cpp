@@ -66,7 +66,7 @@ HostAgent::HostAgent(const flows::Plan& plan, ControlConnection& leader, Setup s
       leader_(leader),
       setup_(std::move(setup)),
       machine_(results::describe_machine()),
-      lcores_(setup_.address.lcores) {
+      lcores_(setup_.address.lcores()) {
   leader_.send({Kind::opened, setup_.address.to_string()});
 }
 
@@ -109,9 +109,9 @@ void HostAgent::send_result() {
   sent_answers_ = question;
 
   std::optional<flows::HostResult> sum;
-  for (LcoreState& state : lcores_)
-    if (std::optional<flows::HostResult> share = std::exchange(state.result, {}); share && sum)
-      add_lcore(*sum, std::move(*share));
+  for (std::uint32_t lcore = 0; lcore < lcores_.size(); ++lcore)
+    if (std::optional<flows::HostResult> share = std::exchange(lcores_[lcore].result, {}); share && sum)
+      add_lcore(*sum, std::move(*share), plan_->plan().hosts[plan_->host_for(setup_.host, lcore)].port_offset == 0);
     else if (share)
       sum = std::move(share);
 

@@ -16,14 +16,16 @@ void add_size_files(const scenario::Scenario& scenario, const scenario::Run& run
                         "a size_file of the scenario");
 }
 
-/// Returns its path, which is empty if the host captures nothing.
-std::string check_host_capture(const scenario::Port& port, const scenario::Port& given, FileSet& files) {
-  if (!port.settings.contains("capture")) return "";
-  const auto& [values, origin] = port.settings.at("capture");
-  const std::string& path = values.back();
-  // `files` has the command line's own path already.
-  if (!given.settings.contains("capture") || given.settings.at("capture").values.back() != path)
-    files.add_output(path, origin);
+/// Returns its path, which is empty if the port captures nothing.
+std::string check_port_capture(const scenario::PortSettings& port, const scenario::HostDevice& given, FileSet& files) {
+  if (!port.contains("capture")) return "";
+  const std::string& origin = port.at("capture").origin;
+  const std::string& path = port.at("capture").values.back();
+  // `files` has the command line's own paths already.
+  const auto names_it = [&](const scenario::PortSettings& own) {
+    return own.contains("capture") && own.at("capture").values.back() == path && origin == own.at("capture").origin;
+  };
+  if (std::ranges::none_of(given.ports, names_it)) files.add_output(path, origin);
   try {
     const OutputFile writable(parse_capture_path(path), OutputFile::Replace::at_first_write);
   } catch (const std::invalid_argument& error) {
@@ -46,9 +48,15 @@ void ScenarioJob::check_files(std::optional<std::uint32_t> own) const {
   std::string renamed;
   for (const scenario::Run& run : scenario_.runs) {
     add_size_files(scenario_, run, files);
-    const std::string capture = own ? check_host_capture(own_port_of(run, *own, request_), request_.own_port, files)
-                                    : check_link_captures(run, files);
-    if (renamed.empty() && !run.label.empty() && capture.find('-' + run.label) != std::string::npos) renamed = capture;
+    std::vector<std::string> captures;
+    if (own)
+      for (const scenario::PortSettings& port : own_device_of(run, *own, request_).ports)
+        captures.push_back(check_port_capture(port, request_.own_device, files));
+    else
+      captures.push_back(check_link_captures(run, files));
+    for (const std::string& capture : captures)
+      if (renamed.empty() && !run.label.empty() && capture.find('-' + run.label) != std::string::npos)
+        renamed = capture;
   }
   if (!renamed.empty()) request_.on_note("each run has a capture of its own, such as " + printable(renamed));
 }

@@ -34,8 +34,9 @@ ScenarioJob::ScenarioJob(const ScenarioRequest& request, bool simulated) : reque
   }
   session_.be_host = [&request](const scenario::Run& run, std::uint32_t host, testbed::ControlConnection& leader,
                                 const std::string& local_link) {
-    const scenario::Port local{.settings = {{"link", {.values = {"shm:" + local_link}}}}};
-    run_host(run, host, local_link.empty() ? own_port_of(run, host, request) : local, leader, request);
+    scenario::HostDevice local;
+    local.ports.front()["link"].values = {"shm:" + local_link};
+    run_host(run, host, local_link.empty() ? own_device_of(run, host, request) : local, leader, request);
   };
   session_.stop_requested = [] { return stop_requested != 0; };
   session_.watcher_for = terminal_watcher;
@@ -51,9 +52,9 @@ void ScenarioJob::check_for_host(std::uint32_t own, std::size_t process_count) c
     if (run.plan.hosts.size() != process_count)
       throw std::invalid_argument(fmt::format("{}: a run has {} hosts, and there are {} processes; start one for each",
                                               scenario_.file, run.plan.hosts.size(), process_count));
-    for (std::uint32_t host = 0; host < run.ports.size(); ++host)
-      check_port(host == own ? own_port_of(run, host, request_) : run.ports[host], run.plan.hosts[host].name,
-                 host == own);
+    for (std::uint32_t host = 0; host < run.devices.size(); ++host)
+      check_device(host == own ? own_device_of(run, host, request_) : run.devices[host], run.plan.hosts[host].name,
+                   host == own);
     check_memory(flows::demands_of(run.plan).at(own).memory());
   }
   check_files(own);

@@ -16,7 +16,7 @@ struct ScenarioRequest {
   std::filesystem::path file{};
   scenario::ReadOptions options{};
   /// For the real host that this process is. These settings replace those of its `[[host]]`.
-  scenario::Port own_port{};
+  scenario::HostDevice own_device{};
   /// The files that the command line names.
   FileSet files{};
   /// Called before any traffic, by a process that may report. Throws std::invalid_argument if it could not.
