@@ -5,6 +5,7 @@
 
 #include <random>
 
+#include <uroce/attach/port_rate.hpp>
 #include <uroce/base/runtime_folder.hpp>
 #include <uroce/broker/broker.hpp>
 #include <uroce/wire/frame_builder.hpp>
@@ -41,7 +42,12 @@ struct Wire : test::ScriptedLink {
     return takes_one_burst && !sent.empty() ? std::span<Frame>() : ScriptedLink::reserve(now);
   }
 
+  bool up() const override { return has_carrier; }
+  double bits_per_second() const override { return rate; }
+
   bool takes_one_burst = false;
+  bool has_carrier = true;
+  double rate = 400e9;
 };
 
 class Programs : public testing::Test {
@@ -107,6 +113,37 @@ class Programs : public testing::Test {
   std::unique_ptr<broker::Broker> broker;
   Time now{};
 };
+
+TEST_F(Programs, HearOfTheLinksStateAndRate) {
+  const std::unique_ptr<Caller> caller = attach_one();
+  EXPECT_TRUE(caller->welcome.link.is_up);
+  EXPECT_EQ(caller->welcome.link.megabits_per_second, 400'000U);
+  wire.rate = 25e9;
+  for (const bool is_up : {false, true}) {
+    wire.has_carrier = is_up;
+    settle();
+    const auto link = std::get<LinkState>(caller->next().value_or(Denial::full));
+    EXPECT_EQ(std::pair(link.is_up, link.megabits_per_second), std::pair(is_up, 25'000U));
+    EXPECT_FALSE(caller->next());
+  }
+}
+
+TEST(PortRates, AreTheirLanesTimesTheirSpeed) {
+  const std::map<int, std::uint32_t> lane_megabits{{1, 2'500}, {4, 10'000}, {32, 25'000}, {64, 50'000}, {128, 100'000}};
+  for (const auto& [asked, shown] : {std::pair{0U, 100'000U},
+                                     {1'000, 2'500},
+                                     {10'000, 10'000},
+                                     {25'000, 25'000},
+                                     {40'000, 40'000},
+                                     {50'000, 50'000},
+                                     {200'000, 200'000},
+                                     {400'000, 400'000},
+                                     {800'000, 400'000}}) {
+    const PortRate rate = PortRate::of(asked);
+    EXPECT_EQ(rate.megabits_per_second, shown);
+    EXPECT_EQ(rate.lanes * lane_megabits.at(rate.speed_code), shown);
+  }
+}
 
 TEST_F(Programs, SendOnlyRoceFromOurAddressToTheirOwnPeers) {
   const auto caller = attach_one();
