@@ -1,5 +1,6 @@
 uses = ['link', 'control']
 sources = files(
+  'host_addresses.cpp',
   'icrc_patch.cpp',
   'port.cpp',
   'receiver.cpp',

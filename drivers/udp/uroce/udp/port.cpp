@@ -1,49 +1,27 @@
 #include "port.hpp"
 
 #include <fmt/format.h>
-#include <ifaddrs.h>
 #include <net/if.h>
 #include <sys/ioctl.h>
 
-#include <bit>
-
 #include <uroce/base/text.hpp>
 
+#include "host_addresses.hpp"
 #include "socket.hpp"
 
 namespace uroce::udp {
 namespace {
 
-struct HostAddress {
-  Subnet subnet;
-  std::string interface;
-};
-
-IpAddress address_at(const sockaddr* address) {
-  SocketAddress copy;
-  std::memcpy(&copy.any, address, address->sa_family == AF_INET ? sizeof copy.v4 : sizeof copy.v6);
-  return copy.address();
-}
-
 /// Those of the interfaces that are up, or of one, with IPv4 first. A link-local address would need a scope, which a
 /// frame does not carry.
-std::vector<HostAddress> host_addresses(const std::string& interface = "") {
-  ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) return {};
-  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
-  std::vector<HostAddress> found;
-  for (const int family : {AF_INET, AF_INET6})
-    for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-      if (entry->ifa_addr == nullptr || entry->ifa_addr->sa_family != family || (entry->ifa_flags & IFF_UP) == 0)
-        continue;
-      const std::string name(split(entry->ifa_name, ':').front());  // "eth0:1" is a label of eth0
-      const IpAddress mask = address_at(entry->ifa_netmask);
-      Subnet subnet{address_at(entry->ifa_addr)};
-      for (const std::uint8_t byte : Bytes(mask.bytes).last(subnet.address.on_wire().size()))
-        subnet.prefix_length += std::popcount(byte);
-      if (!subnet.address.is_link_local() && (interface.empty() || name == interface)) found.push_back({subnet, name});
-    }
+std::vector<HostAddress> usable_addresses(const std::string& interface = "") try {
+  std::vector<HostAddress> found = host_addresses();
+  std::erase_if(found, [&](const HostAddress& own) {
+    return !own.is_up || own.subnet.address.is_link_local() || (!interface.empty() && own.interface != interface);
+  });
   return found;
+} catch (const std::system_error&) {
+  return {};
 }
 
 std::uint32_t mtu_of(const std::string& interface) {
@@ -58,7 +36,7 @@ std::vector<HostAddress> chosen_addresses(const Settings& settings) {
   const std::string place = settings.interface.empty() ? "this host" : printable(settings.interface);
   if (!settings.interface.empty() && if_nametoindex(settings.interface.c_str()) == 0)
     throw std::invalid_argument(fmt::format("there is no interface {}; `ip link` lists them", place));
-  const std::vector<HostAddress> all = host_addresses(settings.interface);
+  const std::vector<HostAddress> all = usable_addresses(settings.interface);
   std::vector<HostAddress> chosen;
   for (const Subnet& asked : settings.addresses) {
     const auto holder = std::ranges::find_if(all, [&](const HostAddress& own) {
@@ -69,7 +47,7 @@ std::vector<HostAddress> chosen_addresses(const Settings& settings) {
           fmt::format("a udp link has the kernel's addresses, and {} is not one on {}; "
                       "`ip address` lists them",
                       asked.address.to_string(), place));
-    chosen.push_back({asked, holder->interface});
+    chosen.push_back({asked, holder->interface, holder->is_up});
   }
   if (settings.addresses.empty())
     std::ranges::copy_if(all, std::back_inserter(chosen), [](auto& own) { return !own.subnet.address.is_loopback(); });
@@ -118,7 +96,7 @@ class SocketRouter final : public control::Router {
 control::Interface describe_port(const Settings& settings) {
   control::Interface port{.mtu = wire::max_path_mtu + wire::path_mtu_overhead,
                           .has_host_addresses = settings.interface.empty() && settings.addresses.empty()};
-  for (const auto& [subnet, interface] : chosen_addresses(settings)) {
+  for (const auto& [subnet, interface, is_up] : chosen_addresses(settings)) {
     port.subnets.push_back(subnet);
     port.mtu = std::min(port.mtu, mtu_of(interface));
   }
@@ -136,7 +114,7 @@ std::unique_ptr<control::Router> make_router(const Settings& settings, const con
 }
 
 int interface_index_of(const IpAddress& address) {
-  for (const auto& [subnet, interface] : host_addresses())
+  for (const auto& [subnet, interface, is_up] : usable_addresses())
     if (subnet.address == address) return static_cast<int>(if_nametoindex(interface.c_str()));
   return 0;
 }
@@ -148,7 +126,7 @@ AllowList::AllowList(const Settings& settings)
 
 /// Asking takes a descriptor, and a process that has none to spare keeps the subnets that it knows.
 void AllowList::read_hosts_subnets() {
-  const std::vector<HostAddress> all = host_addresses(interface_);
+  const std::vector<HostAddress> all = usable_addresses(interface_);
   if (!all.empty()) subnets_.clear();
   for (const HostAddress& own : all) subnets_.push_back(own.subnet);
 }

@@ -5,6 +5,8 @@
 
 #include <uroce/base/entropy.hpp>
 
+#include "host_addresses.hpp"
+
 namespace uroce::udp {
 namespace {
 
@@ -66,10 +68,7 @@ SocketAddress::SocketAddress(const IpAddress& address, std::uint16_t port) {
               address.on_wire().size());
 }
 
-IpAddress SocketAddress::address() const {
-  return any.sa_family == AF_INET ? IpAddress::load_v4(reinterpret_cast<const std::uint8_t*>(&v4.sin_addr))
-                                  : IpAddress::load_v6(v6.sin6_addr.s6_addr);
-}
+IpAddress SocketAddress::address() const { return address_in(&any).value_or(IpAddress{}); }
 
 FileDescriptor open_socket(const std::optional<IpAddress>& address, const std::string& interface) {
   FileDescriptor socket = new_link_socket(address && address->is_v4(), interface);

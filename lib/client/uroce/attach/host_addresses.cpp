@@ -1,44 +1,19 @@
 #include "host_addresses.hpp"
 
-#include <ifaddrs.h>
 #include <linux/rtnetlink.h>
-#include <net/if.h>
-#include <netinet/in.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <uroce/udp/host_addresses.hpp>
+
 namespace uroce::attach {
-namespace {
-
-using NamedAddress = std::pair<IpAddress, std::string>;
-
-std::vector<NamedAddress> named_addresses() {
-  ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) throw_errno("cannot list this host's addresses");
-  const std::unique_ptr<ifaddrs, void (*)(ifaddrs*)> owner(first, freeifaddrs);
-  std::vector<NamedAddress> found;
-  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next)
-    if (const auto address = address_in(entry->ifa_addr); address && (entry->ifa_flags & IFF_UP) != 0)
-      found.emplace_back(*address, entry->ifa_name);
-  return found;
-}
-
-}  // namespace
-
-std::optional<IpAddress> address_in(const sockaddr* address) {
-  const auto* bytes = reinterpret_cast<const std::uint8_t*>(address);
-  if (address != nullptr && address->sa_family == AF_INET)
-    return IpAddress::load_v4(bytes + offsetof(sockaddr_in, sin_addr));
-  if (address != nullptr && address->sa_family == AF_INET6)
-    return IpAddress::load_v6(bytes + offsetof(sockaddr_in6, sin6_addr));
-  return std::nullopt;
-}
 
 IpAddress loopback_address(bool v4) { return IpAddress::parse(v4 ? "127.0.0.1" : "::1"); }
 
 AddressList host_address_list() {
   std::vector<IpAddress> addresses;
-  for (const auto& [address, name] : named_addresses())
-    if (!address.is_loopback()) addresses.push_back(address);
+  for (const udp::HostAddress& own : udp::host_addresses())
+    if (own.is_up && !own.subnet.address.is_loopback()) addresses.push_back(own.subnet.address);
   std::ranges::stable_sort(addresses, {}, &IpAddress::is_link_local);
   // The rest of the list is left to a port's own addresses.
   addresses.resize(std::min(addresses.size(), AddressList::capacity - 16));
@@ -51,9 +26,9 @@ AddressList host_address_list() {
 }
 
 std::string interface_with(const IpAddress& address) {
-  const std::vector<NamedAddress> all = named_addresses();
-  const auto found = std::ranges::find(all, address, &NamedAddress::first);
-  return found != all.end() ? found->second : "lo";
+  for (const udp::HostAddress& own : udp::host_addresses())
+    if (own.is_up && own.subnet.address == address) return own.interface;
+  return "lo";
 }
 
 std::uint64_t network_namespace() {

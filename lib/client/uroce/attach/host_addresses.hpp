@@ -1,16 +1,11 @@
 #pragma once
 
-#include <sys/socket.h>
-
 #include <string>
 #include <vector>
 
 #include <uroce/attach/protocol.hpp>
 
 namespace uroce::attach {
-
-/// Nothing unless it is IPv4 or IPv6.
-std::optional<IpAddress> address_in(const sockaddr* address);
 
 /// 127.0.0.1 or ::1.
 IpAddress loopback_address(bool v4);

@@ -1,5 +1,6 @@
 // An ID's addresses, and resolving them.
 #include <uroce/attach/host_addresses.hpp>
+#include <uroce/udp/host_addresses.hpp>
 
 #include "cm_state.hpp"
 #include "paths.hpp"
@@ -69,7 +70,7 @@ void resolve_id(CmId& id, const sockaddr* source, const sockaddr& destination) {
 }  // namespace
 
 IpAddress ip_in(const sockaddr& address) {
-  const std::optional<IpAddress> ip = attach::address_in(&address);
+  const std::optional<IpAddress> ip = udp::address_in(&address);
   if (!ip) refuse(EAFNOSUPPORT, "the address must be IPv4 or IPv6");
   return *ip;
 }

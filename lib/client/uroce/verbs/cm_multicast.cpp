@@ -1,4 +1,4 @@
-#include <uroce/attach/host_addresses.hpp>
+#include <uroce/udp/host_addresses.hpp>
 
 #include "cm_state.hpp"
 #include "paths.hpp"
@@ -8,7 +8,7 @@ namespace uroce::verbs {
 namespace {
 
 IpAddress group_in(const sockaddr* address) {
-  const IpAddress group = attach::address_in(address).value_or(IpAddress{});
+  const IpAddress group = udp::address_in(address).value_or(IpAddress{});
   require(group.is_multicast(), "the address is no IPv4 or IPv6 multicast group");
   return group;
 }

@@ -2,7 +2,7 @@
 // one device, and peers that are reached from the addresses of another are served through UDP.
 #include <sys/syscall.h>
 
-#include <uroce/attach/host_addresses.hpp>
+#include <uroce/udp/host_addresses.hpp>
 #include <uroce/udp/socket.hpp>
 
 #include "cm_state.hpp"
@@ -29,7 +29,7 @@ FileDescriptor new_udp_socket(int family) {
 using Endpoint = std::pair<IpAddress, std::uint16_t>;
 
 Endpoint endpoint_of(sockaddr_storage address) {
-  return {attach::address_in(reinterpret_cast<sockaddr*>(&address)).value_or(IpAddress{}), be16toh(port_in(address))};
+  return {udp::address_in(reinterpret_cast<sockaddr*>(&address)).value_or(IpAddress{}), be16toh(port_in(address))};
 }
 
 sockaddr_storage name_of_udp(const FileDescriptor& udp, bool of_peer) {

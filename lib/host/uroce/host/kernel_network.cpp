@@ -6,7 +6,6 @@
 #include <netinet/in.h>
 #include <netinet/udp.h>
 #include <netlink/netlink.h>
-#include <netlink/route/addr.h>
 #include <netlink/route/link/vlan.h>
 #include <netlink/route/neighbour.h>
 #include <netlink/route/route.h>
@@ -14,6 +13,7 @@
 #include <map>
 
 #include <uroce/base/file_descriptor.hpp>
+#include <uroce/udp/host_addresses.hpp>
 #include <uroce/udp/socket.hpp>
 #include <uroce/wire/ip.hpp>
 
@@ -159,16 +159,9 @@ class KernelRouter : public control::Router {
 }  // namespace
 
 std::vector<Subnet> kernel_addresses(const std::string& interface) {
-  const auto index = static_cast<int>(if_nametoindex(interface.c_str()));
-  const Owned<nl_cache> all = dump(rtnl_addr_alloc_cache);
   std::vector<Subnet> subnets;
-  for (nl_object* object = nl_cache_get_first(all.get()); object != nullptr; object = nl_cache_get_next(object)) {
-    auto* entry = reinterpret_cast<rtnl_addr*>(object);
-    const int family = rtnl_addr_get_family(entry);
-    if (rtnl_addr_get_ifindex(entry) == index && (family == AF_INET || family == AF_INET6))
-      subnets.push_back(
-          {address_in(rtnl_addr_get_local(entry)), static_cast<std::uint8_t>(rtnl_addr_get_prefixlen(entry))});
-  }
+  for (const udp::HostAddress& own : udp::host_addresses())
+    if (own.interface == interface) subnets.push_back(own.subnet);
   return subnets;
 }
 
