@@ -4,10 +4,12 @@ import os
 import shlex
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
 
 from support.fake_host import CONNECTX, GID, NET_ADMIN, NET_RAW, SYS_RAWIO, FakeHost
+from support.namespace import Namespace
 from support.program import Program
 
 LINK = f"pci:{CONNECTX}"
@@ -55,6 +57,40 @@ def test_a_host_without_a_nic_is_told_what_works(uroce, host):
 def test_the_real_host_is_read(uroce, link_folder):
     findings = json.loads(uroce("doctor", "--link", "memif", "--json").stdout)["findings"]
     assert os.uname().release in findings[0]["message"]
+
+
+@pytest.mark.parametrize("kind", ["iface", "udp"])
+def test_the_interfaces_are_those_of_the_network_namespace(uroce, kind):
+    def examine(name, status):
+        report = uroce.inside(namespace)("doctor", "--link", f"{kind}:{name}", "--json", status=status).stdout
+        return {each["check"]: each["message"] for each in json.loads(report)["findings"]}
+
+    with Namespace() as namespace:
+        # /sys still shows the interfaces outside, whose names are only borrowed here.
+        outside = [path.parent.name for path in Path("/sys/class/net").glob("*/mtu") if path.parent.name != "lo"]
+        for name in ["inner0", *outside[:1]]:
+            assert examine(name, 1)["link"].startswith("there is no interface")
+            namespace.ip(f"link add {name} mtu 2200 type veth peer inner1")
+            assert examine(name, 1)["link"] == f"{name} is down"
+            namespace.ip(f"link set {name} up")
+            findings = examine(name, 0)
+            assert "no carrier" in findings["link"] and findings["mtu"].startswith("2200 carries a path MTU of 2048")
+            namespace.ip(f"link delete {name}")
+
+
+@pytest.mark.parametrize("release, is_enough", [("45.0", False), ("46.0", True), ("100.1", True)])
+def test_steering_by_qp_needs_rdma_core_46(doctor, ready, tmp_path, monkeypatch, release, is_enough):
+    installed = next(Path("/usr/lib").glob("*/libmlx5.so.1"))
+    (tmp_path / "libmlx5.so.1").symlink_to(shutil.copy(installed, tmp_path / f"libmlx5.so.1.24.{release}"))
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path))
+    message = doctor("--link", LINK)["steering"]["message"]
+    assert "rdma-core" not in message if is_enough else f"rdma-core 46 (this is {release})" in message
+
+
+def test_steering_by_qp_needs_a_connectx_6_dx(doctor, ready):
+    for firmware, is_enough in ("20.39.1002", False), ("22.39.1002", True):
+        ready.put(ready.connectx / "infiniband/mlx5_0/fw_ver", firmware)
+        assert ("ConnectX-6 Dx" not in doctor("--link", LINK)["steering"]["message"]) == is_enough
 
 
 def test_a_ready_connectx_has_no_fault(doctor, ready):

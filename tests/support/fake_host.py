@@ -6,6 +6,7 @@ from pathlib import Path
 
 NET_ADMIN, NET_RAW, IPC_LOCK, SYS_RAWIO = 12, 13, 14, 17
 CONNECTX = "0000:03:00.0"
+MAC = "02:00:00:00:00:03"
 PAGES = "hugepages/hugepages-2048kB"
 GID = "infiniband/mlx5_0/ports/1/gids/0"
 
@@ -47,7 +48,8 @@ class FakeHost:
 
     def add_interface(self, name, device=None, **attributes):
         folder = (device or self.root / "sys/devices/virtual") / "net" / name
-        for key, value in ({"type": 1, "flags": "0x1003", "carrier": 1, "mtu": 1500} | attributes).items():
+        usual = {"type": 1, "flags": "0x1003", "carrier": 1, "mtu": 1500, "address": MAC}
+        for key, value in (usual | attributes).items():
             self.put(folder / key, value)
         self.link(f"sys/class/net/{name}", folder)
 
@@ -117,6 +119,8 @@ def act_as_tool(host, words):
             reload_driver(host, interface)
         case ["udevadm", "settle", _]:
             pass
+        case ["ip", "-o", "link", "show", "dev", "NAME"]:
+            print(f"2: {interface.name}: <UP> mtu 1500 \\    link/ether {MAC} brd ff:ff:ff:ff:ff:ff")
         case ["ip", "-o", "address", "show", "dev", "NAME", "scope", "global"]:
             print(*port["addresses"], end="")
         case ["ip", "link", "set", "dev", "NAME", "mtu", mtu] | ["ip", "link", "set", "NAME", "mtu", mtu]:

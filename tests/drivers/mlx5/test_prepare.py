@@ -45,6 +45,12 @@ def test_a_dry_run_prints_the_commands_and_changes_nothing(prepare, host):
     assert host.snapshot() == before
 
 
+def test_an_interface_of_another_network_namespace_is_left_alone(prepare, host):
+    host.put("sys/class/net/enp3s0/address", "02:00:00:00:00:04")
+    before = host.snapshot()
+    assert "uroce doctor" in prepare(status=1).stderr and host.snapshot() == before
+
+
 def test_the_doctor_approves_and_a_second_run_has_nothing_to_do(prepare, host, uroce):
     prepare()
     assert number(host, NODE_PAGES) == 512

@@ -9,6 +9,7 @@
 
 #include <uroce/base/text.hpp>
 
+#include "network_interface.hpp"
 #include "system_files.hpp"
 
 namespace uroce::mlx5 {
@@ -31,12 +32,13 @@ std::string first_name(const Path& folder) {
 }
 
 /// In switchdev mode the representors of the virtual functions are listed beside the port's own interface.
-std::string port_interface(const Path& folder) {
-  for (const std::string& name : list_names(folder)) {
-    const std::string port_name = read_text(folder / name / "phys_port_name");
-    if (port_name.find("pf") == std::string::npos) return name;
-  }
-  return "";
+void describe_interface(PciDevice& found, const std::vector<NetworkInterface>& interfaces) {
+  const auto port = std::ranges::find_if(interfaces, [&](const NetworkInterface& interface) {
+    return interface.bus_address == found.address && interface.port_name.find("pf") == std::string::npos;
+  });
+  if (port == interfaces.end()) return;
+  found.interface_name = port->name;
+  found.interface_is_down = (port->flags & IFF_UP) == 0;
 }
 
 void describe_rdma(PciDevice& found, const Path& folder) {
@@ -64,15 +66,13 @@ void describe_iommu(PciDevice& found, const Path& folder) {
     found.iommu_address_bits = ((std::strtoull(capabilities.c_str(), nullptr, 16) >> 16) & 0x3F) + 1;
 }
 
-PciDevice describe_folder(const Path& folder) {
+PciDevice describe_folder(const Path& folder, const std::vector<NetworkInterface>& interfaces) {
   PciDevice found{.address = folder.filename(),
                   .vendor = static_cast<std::uint16_t>(read_number(folder / "vendor").value_or(0)),
                   .device = static_cast<std::uint16_t>(read_number(folder / "device").value_or(0)),
                   .driver = read_link_name(folder / "driver"),
-                  .numa_node = read_number(folder / "numa_node"),
-                  .interface_name = port_interface(folder / "net")};
-  found.interface_is_down =
-      (read_number(folder / "net" / found.interface_name / "flags").value_or(IFF_UP) & IFF_UP) == 0;
+                  .numa_node = read_number(folder / "numa_node")};
+  describe_interface(found, interfaces);
   describe_iommu(found, folder);
   describe_rdma(found, folder);
   return found;
@@ -94,15 +94,16 @@ PciDevice PciDevice::describe(std::string_view address, const Path& sysfs) {
   const Path folder = sysfs / "bus/pci/devices" / name;
   if (!is_present(folder))
     throw std::runtime_error(fmt::format("there is no PCI device {}; `uroce doctor` lists the NICs", name));
-  return describe_folder(folder);
+  return describe_folder(folder, network_interfaces(sysfs));
 }
 
 std::vector<PciDevice> PciDevice::network_devices(const Path& sysfs) {
   const Path bus = sysfs / "bus/pci/devices";
+  const std::vector<NetworkInterface> interfaces = network_interfaces(sysfs);
   std::vector<PciDevice> devices;
   for (const std::string& name : list_names(bus))
     if (read_number(bus / name / "class").value_or(0) >> 16 == network_class)
-      devices.push_back(describe_folder(bus / name));
+      devices.push_back(describe_folder(bus / name, interfaces));
   return devices;
 }
 

@@ -25,7 +25,7 @@ struct PciDevice {
   bool iommu_is_fake = false;
   /// How wide an address the IOMMU translates. Only Intel's tells.
   std::optional<unsigned> iommu_address_bits{};
-  /// The kernel's network interface: "enp3s0f0np0".
+  /// The kernel's network interface, if it is in this network namespace: "enp3s0f0np0".
   std::string interface_name{};
   /// It has been set down, whatever its carrier.
   bool interface_is_down = false;

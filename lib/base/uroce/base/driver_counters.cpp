@@ -13,14 +13,16 @@
 
 namespace uroce {
 
-std::map<std::string, std::uint64_t> read_driver_counters(const std::string& interface) {
+bool ask_ethtool(const std::string& interface, void* command) {
   const FileDescriptor handle(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
-  const auto ask = [&](void* command) {
-    ifreq request{};
-    interface.copy(request.ifr_name, IFNAMSIZ - 1);
-    request.ifr_data = static_cast<char*>(command);
-    return ioctl(handle.get(), SIOCETHTOOL, &request) == 0;
-  };
+  ifreq request{};
+  interface.copy(request.ifr_name, IFNAMSIZ - 1);
+  request.ifr_data = static_cast<char*>(command);
+  return ioctl(handle.get(), SIOCETHTOOL, &request) == 0;
+}
+
+std::map<std::string, std::uint64_t> read_driver_counters(const std::string& interface) {
+  const auto ask = [&](void* command) { return ask_ethtool(interface, command); };
   ethtool_drvinfo driver{};
   driver.cmd = ETHTOOL_GDRVINFO;
   if (!ask(&driver)) return {};

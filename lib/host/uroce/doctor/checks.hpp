@@ -35,6 +35,8 @@ Findings check_udp_link(const System& system, const std::string& name);
 Finding check_pfc(const System& system, const std::string& name);
 std::optional<mlx5::PciDevice> connectx_behind(const System& system, const std::string& interface_name);
 
+/// What this machine lacks for steering by QP, as in "rdma-core 46 (this is 44.0)". Empty if it lacks nothing.
+std::string lacks_for_steering(const mlx5::PciDevice& device);
 Findings check_connectx(const System& system, const mlx5::PciDevice& device, mlx5::Use use);
 Finding check_zero_copy(const mlx5::PciDevice& device);
 Findings check_vfio(const System& system, const mlx5::PciDevice& device);

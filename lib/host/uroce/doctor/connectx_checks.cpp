@@ -26,6 +26,9 @@ constexpr auto oldest_firmware = std::to_array<Version>({{12, 21, 1000},
                                                          {26, 27, 90},
                                                          {28, 33, 2028}});
 constexpr Version first_kernel_with_enable_roce{5, 5, 0};
+constexpr int first_rdma_core_with_bth = 46;
+/// DPDK refuses to match a BTH on the chips before it, which have ConnectX-5's steering format.
+constexpr unsigned first_chip_with_bth = 22;
 
 std::optional<Version> parse_version(const std::string& text) {
   Version version{};
@@ -89,12 +92,26 @@ Finding check_delay_drop(const System& system, const std::string& name) {
           fmt::format("sudo ethtool --set-priv-flags {} dropless_rq on", shell_word(name))};
 }
 
-Finding check_steering() {
-  if (mlx5::dpdk_matches_qp()) return {"steering", Severity::ok, "DPDK can steer frames to lcores by QP"};
-  return {"steering", Severity::note, "by RSS and hand-off between lcores; steering by QP needs DPDK 23.07"};
+Finding check_steering(const mlx5::PciDevice& device) {
+  const std::string lacks = lacks_for_steering(device);
+  if (lacks.empty()) return {"steering", Severity::ok, "frames can be steered to lcores by QP"};
+  return {"steering", Severity::note, "by RSS and hand-off between lcores; steering by QP needs " + lacks};
 }
 
 }  // namespace
+
+std::string lacks_for_steering(const mlx5::PciDevice& device) {
+  std::vector<std::string> lacks;
+  if (!mlx5::dpdk_matches_qp()) lacks.push_back(fmt::format("DPDK 23.07 (this is {})", mlx5::dpdk_version()));
+  // DPDK has libmlx5 build the rules of every group but the first.
+  if (const std::string version = rdma_core_version(); std::atoi(version.c_str()) < first_rdma_core_with_bth)
+    lacks.push_back(
+        fmt::format("rdma-core {} (this is {})", first_rdma_core_with_bth, version.empty() ? "unknown" : version));
+  if (const std::optional<Version> firmware = parse_version(device.firmware);
+      firmware && (*firmware)[0] < first_chip_with_bth)
+    lacks.emplace_back("a ConnectX-6 Dx or later");
+  return fmt::format("{}", fmt::join(lacks, " and "));
+}
 
 Findings check_connectx(const System& system, const mlx5::PciDevice& device, mlx5::Use use) {
   const bool dpdk = use == mlx5::Use::dpdk;
@@ -123,7 +140,7 @@ Findings check_connectx(const System& system, const mlx5::PciDevice& device, mlx
                       check_nic_hugepages(system, device),
                       {"iommu", Severity::ok, device.iommu_group ? "on; mlx5 needs no vfio" : "off; mlx5 needs none"},
                       check_zero_copy(device),
-                      check_steering()});
+                      check_steering(device)});
   return findings;
 }
 

@@ -49,10 +49,18 @@ Findings check_pci_address(const System& system, const std::string& address, boo
   return {{"driver", Severity::error, "there is no NIC at " + address + "; `uroce doctor` lists them"}};
 }
 
+/// An RDMA device names its interface, but not that interface's network namespace.
+bool has_namesake_in_sysfs(const System& system, const std::string& name) {
+  const std::string mac = mlx5::read_text(system.path("sys/class/net/" + name) / "address");
+  const std::optional<mlx5::NetworkInterface> own = system.interface(name);
+  return own && !mac.empty() && mac != own->mac;
+}
+
 Findings check_verbs_on(const System& system, const std::string& interface_name) {
   const std::filesystem::path devices = system.path("sys/class/infiniband");
   for (const std::string& name : mlx5::list_names(devices))
-    if (mlx5::read_text(devices / name / "parent") == interface_name) {
+    if (mlx5::read_text(devices / name / "parent") == interface_name &&
+        !has_namesake_in_sysfs(system, interface_name)) {
       Findings findings = check_rdma_device(system, name);
       append(findings, check_interface(system, interface_name));
       return findings;

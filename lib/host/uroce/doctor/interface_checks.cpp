@@ -18,21 +18,21 @@ namespace {
 /// The kernel's packet rings, which DPDK locks.
 constexpr std::uint64_t packet_ring_bytes = 8 << 20;
 
-std::optional<std::uint64_t> attribute(const System& system, const std::string& name, const char* file) {
-  return mlx5::read_number(system.path("sys/class/net/" + name) / file);
+Finding no_interface(const std::string& name) {
+  return {"link", Severity::error, "there is no interface " + name + "; `ip link` lists them"};
 }
 
-Finding check_link_state(const System& system, const std::string& name) {
-  if ((attribute(system, name, "flags").value_or(0) & IFF_UP) == 0)
+Finding check_link_state(const mlx5::NetworkInterface& interface) {
+  const std::string& name = interface.name;
+  if ((interface.flags & IFF_UP) == 0)
     return {"link", Severity::error, name + " is down", fmt::format("sudo ip link set {} up", shell_word(name))};
-  if (attribute(system, name, "carrier") != 1)
+  if (!interface.has_carrier)
     return {"link", Severity::warning, name + " has no carrier; check the cable and the other end"};
-  const auto speed = attribute(system, name, "speed");
+  const auto speed = interface.megabits;
   return {"link", Severity::ok, name + " is up" + (speed ? fmt::format(" at {:g} Gb/s", *speed / 1000.0) : "")};
 }
 
-Finding check_mtu(const System& system, const std::string& name) {
-  const auto mtu = static_cast<std::uint32_t>(attribute(system, name, "mtu").value_or(0));
+Finding check_mtu(const std::string& name, std::uint32_t mtu) {
   const std::uint32_t path_mtu = wire::largest_path_mtu(mtu);
   const std::string remedy = fmt::format("sudo ip link set {} mtu 4200", shell_word(name));
   if (path_mtu == 0) return {"mtu", Severity::error, fmt::format("{} is too small for any path MTU", mtu), remedy};
@@ -60,7 +60,9 @@ std::vector<std::string> keys_with(const std::vector<std::string>& words, const 
 }  // namespace
 
 Findings check_interface(const System& system, const std::string& name) {
-  return {check_link_state(system, name), check_mtu(system, name)};
+  const std::optional<mlx5::NetworkInterface> interface = system.interface(name);
+  if (!interface) return {no_interface(name)};
+  return {check_link_state(*interface), check_mtu(name, interface->mtu)};
 }
 
 std::optional<mlx5::PciDevice> connectx_behind(const System& system, const std::string& interface_name) {
@@ -70,9 +72,9 @@ std::optional<mlx5::PciDevice> connectx_behind(const System& system, const std::
 }
 
 Findings check_iface_link(const System& system, const std::string& name) {
-  const auto type = attribute(system, name, "type");
-  if (!type) return {{"link", Severity::error, "there is no interface " + name + "; `ip link` lists them"}};
-  if (type != ARPHRD_ETHER)
+  const std::optional<mlx5::NetworkInterface> interface = system.interface(name);
+  if (!interface) return {no_interface(name)};
+  if (interface->type != ARPHRD_ETHER)
     return {{"link", Severity::error, name + " is not an Ethernet interface; on one host use memif or a veth pair"}};
 
   Findings findings = check_interface(system, name);
@@ -92,8 +94,7 @@ Findings check_iface_link(const System& system, const std::string& name) {
 }
 
 Findings check_udp_link(const System& system, const std::string& name) {
-  if (!name.empty() && !attribute(system, name, "type"))
-    return {{"link", Severity::error, "there is no interface " + name + "; `ip link` lists them"}};
+  if (!name.empty() && !system.interface(name)) return {no_interface(name)};
   Findings findings = name.empty() ? Findings() : check_interface(system, name);
   findings.push_back(is_roce_port_bound(system)
                          ? Finding{"udp_port", Severity::error, "another program or Soft-RoCE holds UDP port 4791"}

@@ -1,4 +1,5 @@
 uses = ['mlx5', 'host', 'process']
+private = [dependency('dl')]
 sources = files(
   'connectx_checks.cpp',
   'doctor.cpp',

@@ -1,6 +1,8 @@
 #include "system.hpp"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <linux/capability.h>
 #include <sys/mman.h>
 
@@ -64,6 +66,18 @@ std::optional<std::vector<std::string>> System::ask(const std::string& tool, std
     return output ? std::optional(split_words(*output)) : std::nullopt;
   }
   return std::nullopt;
+}
+
+std::string rdma_core_version() {
+  // It stays loaded, because it registers itself with libibverbs.
+  void* const library = dlopen("libmlx5.so.1", RTLD_LAZY | RTLD_LOCAL);
+  link_map* loaded = nullptr;
+  if (library == nullptr || dlinfo(library, RTLD_DI_LINKMAP, static_cast<void*>(&loaded)) != 0) return "";
+  std::error_code error;
+  const std::string file = std::filesystem::canonical(loaded->l_name, error).filename();
+  // As in libmlx5.so.1.24.44.0, where 1.24 is the version of its interface.
+  const std::vector<std::string_view> parts = split(file, '.');
+  return parts.size() == 6 ? printable(std::string(parts[4]) + '.' + std::string(parts[5])) : "";
 }
 
 std::vector<std::string> split_words(const std::string& text) {

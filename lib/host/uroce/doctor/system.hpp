@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include <uroce/mlx5/network_interface.hpp>
+
 namespace uroce::doctor {
 
 /// The machine and this process, as seen through the files under a root.
@@ -13,8 +15,13 @@ class System {
  public:
   explicit System(std::filesystem::path root) : root_(std::move(root)) {}
 
-  /// `name` is relative: "sys/class/net".
+  /// `name` is relative: "sys/class/infiniband".
   std::filesystem::path path(const std::string& name) const { return root_ / name; }
+
+  /// In this network namespace.
+  std::optional<mlx5::NetworkInterface> interface(const std::string& name) const {
+    return mlx5::find_interface(name, path("sys"));
+  }
 
   bool has_capability(int number) const;
   /// How much memory this process may lock. Nothing if there is no limit.
@@ -30,6 +37,9 @@ class System {
 
   std::filesystem::path root_;
 };
+
+/// The release of the libmlx5 that DPDK would load: "44.0". Empty if there is none, or its file's name does not say.
+std::string rdma_core_version();
 
 std::vector<std::string> split_words(const std::string& text);
 /// Quoted where a shell would read more into it. An interface's name may hold `;` or `$`.
