@@ -4,8 +4,8 @@ libdpdk = dependency('libdpdk', include_type: 'system')
 executable('host_peer', 'peer.cpp', dependencies: [uroce['host'], fmt], override_options: 'optimization=0')
 executable('load_peer', 'load_peer.cpp', dependencies: [uroce['host'], libdpdk, fmt], override_options: 'optimization=0')
 
-uses = [uroce['host'], libdpdk]
-sources = files(
+uses = [uroce['doctor'], uroce['host'], libdpdk]
+sources = files('doctor_step_test.cpp', 
   'control_multiplexer_test.cpp',
   'deregistration_test.cpp',
   'hand_off_test.cpp',

@@ -20,6 +20,9 @@ bool dpdk_matches_qp();
 /// std::runtime_error.
 void isolate_flows(std::uint16_t port);
 
+/// How the user is told of `PortFlows::fallback_cause`, which follows.
+inline constexpr std::string_view steering_fallback_note = "frames reach their lcores by RSS and hand-off: ";
+
 /// The rules of a started port. Stopping the port removes them, so destroy this first and make another afterwards.
 class PortFlows {
  public:

@@ -5,12 +5,14 @@
 #include <link.h>
 #include <linux/capability.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
 
 #include <algorithm>
+#include <cstring>
 #include <iterator>
 #include <sstream>
 
-#include <uroce/base/file_descriptor.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/mlx5/system_files.hpp>
 #include <uroce/process/child_process.hpp>
@@ -19,20 +21,34 @@ namespace uroce::doctor {
 namespace {
 
 std::optional<std::string> output_of(const std::vector<std::string>& command) try {
-  const FileDescriptor output(memfd_create("output", MFD_CLOEXEC));
+  const CapturedOutput output;
   const FileDescriptor nowhere(open("/dev/null", O_WRONLY | O_CLOEXEC));
-  if (!output) return std::nullopt;
-  ChildProcess tool(command, {.descriptors = {{STDOUT_FILENO, output.get()}, {STDERR_FILENO, nowhere.get()}}});
+  ChildProcess tool(command, {.descriptors = {{STDOUT_FILENO, output.descriptor()}, {STDERR_FILENO, nowhere.get()}}});
   if (tool.wait_for(std::chrono::seconds(5)) != 0) return std::nullopt;
-
-  std::string text(4096, '\0');
-  text.resize(std::max<ssize_t>(0, pread(output.get(), text.data(), text.size(), 0)));
-  return text;
+  return output.text();
 } catch (const std::system_error&) {
   return std::nullopt;
 }
 
 }  // namespace
+
+CapturedOutput::CapturedOutput() : file_(memfd_create("output", MFD_CLOEXEC)) {
+  if (!file_) throw_errno("cannot make a file for a child's output");
+}
+
+std::string CapturedOutput::text(std::size_t most) const {
+  struct stat status{};
+  fstat(file_.get(), &status);
+  std::string text(std::min<std::size_t>(status.st_size, most), '\0');
+  text.resize(std::max<ssize_t>(0, pread(file_.get(), text.data(), text.size(), status.st_size - std::ssize(text))));
+  return text;
+}
+
+std::string describe_end(int status) {
+  if (!WIFSIGNALED(status)) return "exited with status " + std::to_string(WEXITSTATUS(status));
+  const char* const name = sigabbrev_np(WTERMSIG(status));
+  return name != nullptr ? std::string("was killed by SIG") + name : "was killed by a signal";
+}
 
 std::vector<std::string> System::words_after(const std::string& file, std::string_view label) const {
   for (const std::string& line : mlx5::read_lines(path(file)))

@@ -6,9 +6,27 @@
 #include <string>
 #include <vector>
 
+#include <uroce/base/file_descriptor.hpp>
 #include <uroce/mlx5/network_interface.hpp>
 
 namespace uroce::doctor {
+
+/// A file in memory, for a child process to write to.
+class CapturedOutput {
+ public:
+  /// Throws std::system_error.
+  CapturedOutput();
+
+  int descriptor() const { return file_.get(); }
+  /// The last `most` bytes.
+  std::string text(std::size_t most = 1 << 20) const;
+
+ private:
+  FileDescriptor file_;
+};
+
+/// "exited with status 1", or "was killed by SIGSEGV", from a status of `waitpid`.
+std::string describe_end(int status);
 
 /// The machine and this process, as seen through the files under a root.
 class System {
@@ -29,7 +47,7 @@ class System {
   /// This program's file, as a word for a shell.
   std::string program() const;
 
-  /// The words that an iproute2 tool prints. Nothing if it is missing, fails or takes over five seconds.
+  /// The words that a system tool prints. Nothing if it is missing, fails or takes over five seconds.
   std::optional<std::vector<std::string>> ask(const std::string& tool, std::vector<std::string> arguments) const;
 
  private:

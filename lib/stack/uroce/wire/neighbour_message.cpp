@@ -156,6 +156,13 @@ bool Icmp::is_echo_request() const {
   return message[0] == (ip.protocol == ip_protocol::icmp ? icmp_type::echo_request : icmp_type::echo_request_v6);
 }
 
+std::vector<std::uint8_t> make_all_nodes_echo(const IpAddress& source, const MacAddress& own_mac, Vlan vlan) {
+  const IpAddress all_nodes = IpAddress::parse("ff02::1");
+  std::array<std::uint8_t, icmp_header_bytes> message{icmp_type::echo_request_v6};
+  return icmp_frame({all_nodes.multicast_mac(), own_mac, vlan},
+                    {.source = source, .destination = all_nodes, .protocol = ip_protocol::icmpv6}, message);
+}
+
 std::vector<std::uint8_t> make_echo_reply(const Icmp& request, const Ethernet& ethernet) {
   std::vector<std::uint8_t> message(request.message.begin(), request.message.end());
   message.at(0) = request.ip.protocol == ip_protocol::icmp ? icmp_type::echo_reply : icmp_type::echo_reply_v6;

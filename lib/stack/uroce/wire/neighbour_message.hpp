@@ -35,6 +35,8 @@ struct Icmp {
   bool is_echo_request() const;
 };
 
+/// From `source` to every IPv6 node on the link.
+std::vector<std::uint8_t> make_all_nodes_echo(const IpAddress& source, const MacAddress& own_mac, Vlan vlan);
 /// `ethernet` is the reply's own header.
 std::vector<std::uint8_t> make_echo_reply(const Icmp& request, const Ethernet& ethernet);
 
