@@ -200,7 +200,7 @@ class KeyTable : Pinned {
       return pages_allow(entry, {start, length}, needed) ? start : nullptr;
     return start;
   }
-  /// Its side effects touch nothing that a caller reads, and repeating them changes nothing.
+  /// Pure, to keep the common case short. So a lookup that is repeated with no store between may be left out.
   [[gnu::noinline, gnu::pure]] static bool pages_allow(const KeyEntry& entry, Bytes range, Access needed);
 
   /// The low byte is left out, so that a window stays in its bucket when it is rebound.

@@ -239,7 +239,10 @@ bool SendQueue::gather_payload(const wire::FrameBuilder& builder, FrameBurst& bu
   SendEntry& entry = current();
   const std::uint32_t offset = (next_ - entry.first) * qp_.mtu();
   const LocalMemory memory = current_memory();
-  if ((offset == 0 && !memory.check(Access::none)) || !memory.gather(offset, payload)) {
+  const bool is_allowed = offset != 0 || memory.check(Access::none);
+  // The lookups of `gather` must really be made, because each may begin an access to another device's memory.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (!is_allowed || !memory.gather(offset, payload)) {
     entry.status = Status::local_protection_error;
     return false;
   }
