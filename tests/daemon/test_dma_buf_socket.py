@@ -1,4 +1,4 @@
-"""A region whose socket hands over no dma-buf. tests/interop/test_dma_buf.py has those that do."""
+"""A region whose socket hands over no dma-buf. tests/interop/test_dma_buf_daemon.py has those that do."""
 import os
 import socket
 

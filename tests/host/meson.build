@@ -5,9 +5,10 @@ executable('host_peer', 'peer.cpp', dependencies: [uroce['host'], fmt], override
 executable('load_peer', 'load_peer.cpp', dependencies: [uroce['host'], libdpdk, fmt], override_options: 'optimization=0')
 
 uses = [uroce['doctor'], uroce['host'], libdpdk]
-sources = files('doctor_step_test.cpp', 
+sources = files(
   'control_multiplexer_test.cpp',
   'deregistration_test.cpp',
+  'doctor_step_test.cpp',
   'hand_off_test.cpp',
   'link_spec_test.cpp',
   'model_queue.cpp',
