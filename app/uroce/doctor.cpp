@@ -53,6 +53,7 @@ doctor::PortTestPlan port_test_plan(const Arguments& arguments) {
                             .peer = arguments.parsed("PEER", IpAddress::parse),
                             .bench_options = {"--link=" + arguments.text("--link")}};
   plan.step_timeout = arguments.parsed("--timeout", parse_seconds).value_or(plan.step_timeout);
+  plan.dscp = integer_in(arguments, "--dscp", 0, 63);
   if (plan.step_timeout <= Duration{}) throw std::invalid_argument("--timeout: give more than 0 seconds");
   for (const std::string option : tested_port_options)
     for (const std::string& value : arguments.all(option))
@@ -105,6 +106,7 @@ int run_port_test(const Arguments& arguments) {
 std::vector<Option> port_test_options() {
   std::vector<Option> options{
       file_option("--report", FileUse::output(), "Where --test writes its results (uroce-doctor.json)"),
+      {"--dscp", "0-63", "The DSCP of the traffic of --test, to choose its priority (0)"},
       {"--timeout", "SECONDS", "How long a step of --test may take (60)"}};
   for (Option& option : port_options())
     if (std::ranges::count(tested_port_options, option.names) != 0) {

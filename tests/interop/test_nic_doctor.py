@@ -19,4 +19,6 @@ def test_doctor_tries_a_real_port(guest, build, uroce):
     report = json.loads((guest.folder / "uroce-doctor.json").read_text())
     assert report["versions"]["driver"] == "vfio-pci"
     skipped = {step["step"] for step in report["steps"] if step["outcome"] != "passed"}
-    assert skipped == {"flow_rules", "qp_masks", "steering", "kernel_arp", "settings"}
+    assert skipped == {"flow_rules", "qp_masks", "steering", "full_ring", "kernel_arp", "settings"}
+    (full_ring,) = (step for step in report["steps"] if step["step"] == "full_ring")
+    assert full_ring["details"]["verified"] and "pause is not known to be on" in full_ring["message"]

@@ -33,8 +33,8 @@ StepResult try_opening(const TestedPort& port) {
 
 StepResult try_second_process(const TestedPort& port) {
   if (!port.nic) return skipped(needs_nic);
-  OpenedPort first(port.plan.port);
-  const UroceRun second = run_uroce(port, {"bench", "serve", "--duration=0.1"}, &first.host);
+  const OpenedPort first(port.plan.port);
+  const UroceRun second = run_uroce(port, {"bench", "serve", "--duration=0.1"});
   const std::string error = second.result.value("error", "");
   if (second.status == 0) return {Outcome::failed, "a second process could open the port too"};
   if (error.find(std::to_string(getpid())) == std::string::npos)
@@ -48,8 +48,9 @@ StepResult try_flow_rules(const TestedPort& port) {
   HostOptions options = with_own_addresses(port.plan.port);
   options.vlan.id = 4094;
   const OpenedPort opened(options);
-  return {
-      Outcome::passed, "the NIC is isolated, and takes the rules for RoCE, ICMP and a VLAN's ARP", {{"notes", opened.notes}}};
+  return {Outcome::passed,
+          "the NIC is isolated, and takes the rules for RoCE, ICMP and a VLAN's ARP",
+          {{"notes", opened.notes}}};
 }
 
 StepResult try_qp_masks(const TestedPort& port) {

@@ -4,6 +4,7 @@
 
 #include <uroce/host/host.hpp>
 #include <uroce/mlx5/pci_device.hpp>
+#include <uroce/process/child_process.hpp>
 
 #include "port_test.hpp"
 #include "system.hpp"
@@ -46,8 +47,9 @@ struct UroceRun {
   /// What it printed for --json. If it printed none, an object with an "error".
   Json result{};
 };
-/// Runs this program on the tested port, with `words` first. `opened` is polled meanwhile.
-UroceRun run_uroce(const TestedPort& port, const std::vector<std::string>& words, Host* opened = nullptr);
+/// Runs this program on the tested port, with `words` first. `meanwhile` is called again and again until it ends.
+UroceRun run_uroce(const TestedPort& port, const std::vector<std::string>& words,
+                   const std::function<void(ChildProcess&)>& meanwhile = {});
 
 inline StepResult skipped(std::string reason) { return {Outcome::skipped, std::move(reason)}; }
 inline const char* const needs_peer = "it sends frames, so it needs a PEER";
@@ -68,6 +70,7 @@ StepResult try_kernel_arp(const TestedPort& port);
 StepResult try_multicast(const TestedPort& port);
 /// `operation` is one of `uroce bench`.
 StepResult try_traffic(const TestedPort& port, const std::string& operation);
+StepResult try_full_ring(const TestedPort& port);
 StepResult judge_steering(const TestedPort& port);
 StepResult judge_zero_copy(const TestedPort& port);
 

@@ -7,7 +7,6 @@
 #include <uroce/host/kernel_network.hpp>
 #include <uroce/host/open_link.hpp>
 #include <uroce/mlx5/policy.hpp>
-#include <uroce/process/child_process.hpp>
 
 #include "port_steps.hpp"
 
@@ -35,6 +34,7 @@ std::vector<Step> all_steps() {
           traffic("read"),
           traffic("send"),
           traffic("atomic"),
+          {"full_ring", try_full_ring},
           {"steering", judge_steering},
           {"zero_copy", judge_zero_copy},
           {"settings", try_interface_settings}};
@@ -104,7 +104,8 @@ OpenedPort::OpenedPort(const HostOptions& options) : host(noting_in(notes, optio
   host.device().wait_until([&] { return host.link().up(); }, std::chrono::seconds(options.link.is_memory() ? 1 : 10));
 }
 
-UroceRun run_uroce(const TestedPort& port, const std::vector<std::string>& words, Host* opened) {
+UroceRun run_uroce(const TestedPort& port, const std::vector<std::string>& words,
+                   const std::function<void(ChildProcess&)>& meanwhile) {
   std::vector<std::string> command{std::filesystem::read_symlink("/proc/self/exe")};
   for (const auto* more : {&words, &port.plan.bench_options}) command.insert(command.end(), more->begin(), more->end());
   if (const std::vector<unsigned>& cpus = port.plan.port.cpus; !cpus.empty())
@@ -113,7 +114,7 @@ UroceRun run_uroce(const TestedPort& port, const std::vector<std::string>& words
 
   const CapturedOutput output;
   ChildProcess child(command, {.parent_death_signal = SIGKILL, .descriptors = {{STDOUT_FILENO, output.descriptor()}}});
-  if (opened != nullptr) opened->device().wait_until([&] { return child.wait_for({}).has_value(); });
+  while (meanwhile && !child.wait_for({})) meanwhile(child);
   UroceRun run{child.wait(), Json::parse(output.text(), nullptr, false)};
   if (!run.result.is_object()) run.result = Json::object();
   if (run.status != 0 && !run.result.contains("error")) run.result["error"] = "uroce " + describe_end(run.status);

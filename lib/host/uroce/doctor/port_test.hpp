@@ -12,6 +12,8 @@ struct PortTestPlan {
   std::optional<IpAddress> peer{};
   /// The options that give `uroce bench` the same port, except for its lcores.
   std::vector<std::string> bench_options{};
+  /// Of the traffic, to choose its priority.
+  std::optional<unsigned> dscp{};
   Duration step_timeout = std::chrono::minutes(1);
 };
 

@@ -2,6 +2,9 @@
 #include <fmt/format.h>
 #include <sys/wait.h>
 
+#include <bit>
+#include <csignal>
+
 #include <uroce/base/driver_counters.hpp>
 #include <uroce/engine/engine.hpp>
 #include <uroce/link/tap_link.hpp>
@@ -23,6 +26,37 @@ Json loss_counters_since(const std::map<std::string, std::uint64_t>& before, con
 }
 
 std::uint64_t count_in(const Json& bench, const char* group, const char* name) { return bench.at(group).at(name); }
+
+StepResult run_verified_bench(const TestedPort& port, std::vector<std::string> words,
+                              const std::function<void(ChildProcess&)>& meanwhile = {}) {
+  words.insert(words.end(), {port.plan.peer.value_or(IpAddress{}).to_string(), "--verify",
+                             fmt::format("--dscp={}", port.plan.dscp.value_or(0))});
+  const auto counters = read_driver_counters(port.interface);
+  UroceRun run = run_uroce(port, words, meanwhile);
+  Json& result = run.result;
+  result.erase("machine");
+  if (!counters.empty()) result["driver_counters"] = loss_counters_since(counters, port.interface);
+  if (run.status != 0)
+    return {WIFSIGNALED(run.status) ? Outcome::crashed : Outcome::failed, result.at("error"), result};
+  if (result.at("verified") != true) return {Outcome::failed, "the data was not verified", result};
+  return {Outcome::passed,
+          fmt::format("{} messages verified, with {} packets sent again", result.at("messages").get<std::uint64_t>(),
+                      count_in(result, "counters", "retransmitted_packets")),
+          result};
+}
+
+/// By global pause, or by PFC on the priority that the traffic's DSCP maps to.
+bool pauses_for_traffic(const TestedPort& port) {
+  const auto shows = [&](const char* setting, const std::string& words) {
+    return port.first_settings.contains(setting) &&
+           (port.first_settings.at(setting).get<std::string>() + ' ').find(' ' + words + ' ') != std::string::npos;
+  };
+  for (unsigned priority = 0; priority < 8; ++priority)
+    if (shows("dscp_map", fmt::format("{}:{}", port.plan.dscp.value_or(0), priority)) &&
+        shows("pfc", fmt::format("{}:on", priority)))
+      return true;
+  return shows("pause", "TX: on");
+}
 
 }  // namespace
 
@@ -53,19 +87,39 @@ StepResult try_multicast(const TestedPort& port) {
 
 StepResult try_traffic(const TestedPort& port, const std::string& operation) {
   if (!port.plan.peer) return skipped(needs_peer);
-  const auto counters = read_driver_counters(port.interface);
-  UroceRun run = run_uroce(
-      port, {"bench", operation, port.plan.peer->to_string(), "--verify", "--qps=8", "--depth=2", "--duration=0.5"});
-  Json& result = run.result;
-  result.erase("machine");
-  if (!counters.empty()) result["driver_counters"] = loss_counters_since(counters, port.interface);
-  if (run.status != 0)
-    return {WIFSIGNALED(run.status) ? Outcome::crashed : Outcome::failed, result.at("error"), result};
-  if (result.at("verified") != true) return {Outcome::failed, "the data was not verified", result};
-  return {Outcome::passed,
-          fmt::format("{} messages verified, with {} packets sent again", result.at("messages").get<std::uint64_t>(),
-                      count_in(result, "counters", "retransmitted_packets")),
-          result};
+  return run_verified_bench(port, {"bench", operation, "--qps=8", "--depth=2", "--duration=0.5"});
+}
+
+/// Stops a reader now and then, while it is owed more than its receive ring holds.
+StepResult try_full_ring(const TestedPort& port) {
+  const Json* const opened = port.details_of("open");
+  if (!port.nic) return skipped("it is for pci links");
+  if (opened == nullptr || port.details_of("read") == nullptr) return skipped("it needs the step `read` to pass");
+  // A ring holds less than 1 ms of frames, or 4 MiB.
+  const double gigabits = opened->at("gbps").is_number() ? opened->at("gbps").get<double>() : 0;
+  const std::uint64_t owed = std::bit_ceil(std::max<std::uint64_t>(8 << 20, gigabits * 2e6 / 8));
+  const auto stall = [](ChildProcess& reader) {
+    if (reader.wait_for(std::chrono::milliseconds(200))) return;
+    reader.send_signal(SIGSTOP);
+    // Well within the 100 ms after which mlx5 stops pausing for a ring.
+    reader.wait_for(std::chrono::milliseconds(20));
+    reader.send_signal(SIGCONT);
+  };
+  StepResult result = run_verified_bench(port,
+                                         {"bench", "read", fmt::format("--size={}", owed / 16), "--depth=16",
+                                          fmt::format("--window={}", owed), "--duration=1"},
+                                         stall);
+  if (result.is_failure()) return result;
+
+  const std::uint64_t missed = count_in(result.details, "link", "rx_missed");
+  const std::uint64_t pauses =
+      result.details.value("driver_counters", Json::object()).value("tx_pause_ctrl_phy", std::uint64_t{0});
+  result.message = fmt::format("{} frames were missed, and {} pause frames sent", missed, pauses);
+  if (!pauses_for_traffic(port))
+    return {Outcome::skipped, "pause is not known to be on for this traffic; " + result.message, result.details};
+  if (missed == 0 && pauses == 0) return {Outcome::skipped, "the peer did not fill the ring", result.details};
+  result.outcome = missed == 0 ? Outcome::passed : Outcome::failed;
+  return result;
 }
 
 StepResult judge_steering(const TestedPort& port) {
