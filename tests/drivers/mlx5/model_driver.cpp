@@ -5,13 +5,17 @@
 // and `missed` there, and adds what it is asked for to `log`.
 #include <dlfcn.h>
 #include <fmt/format.h>
+#include <linux/ethtool.h>
+#include <linux/sockios.h>
 #include <net/if.h>
 #include <rte_dev.h>
 #include <rte_eal.h>
 #include <rte_ethdev.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 
+#include <cstdarg>
 #include <fstream>
 #include <numeric>
 #include <optional>
@@ -103,6 +107,20 @@ void install_bursts() {
 
 // NOLINTBEGIN(readability-named-parameter, readability-inconsistent-declaration-parameter-name)
 extern "C" {
+
+/// The kernel's interface is a tap, which would not give the NIC's PCI address as its own.
+int ioctl(int file, unsigned long command, ...) {
+  va_list arguments;
+  va_start(arguments, command);
+  auto* const request = va_arg(arguments, ifreq*);
+  va_end(arguments);
+  const int result = static_cast<int>(syscall(SYS_ioctl, file, command, request));
+  if (result != 0 || command != SIOCETHTOOL || std::string_view(request->ifr_name) != ModelPort::interface)
+    return result;
+  if (auto* const answer = reinterpret_cast<ethtool_drvinfo*>(request->ifr_data); answer->cmd == ETHTOOL_GDRVINFO)
+    std::strcpy(answer->bus_info, "0000:03:00.0");
+  return result;
+}
 
 int rte_eal_init(int count, char** given) {
   static std::array<std::string, 4> without_hardware{"--no-huge", "--no-pci", "--no-shconf", "-m512"};

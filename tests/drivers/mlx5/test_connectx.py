@@ -119,7 +119,6 @@ def test_the_interface_keeps_its_settings_and_its_jumbo_frames(machine, uroce):
 
 def test_an_interface_that_is_down_is_refused_before_the_driver_brings_it_up(machine):
     machine.host.ip("link set enp3s0 down")
-    machine.files.put(machine.files.connectx / "net/enp3s0/flags", "0x1002")
     before = machine.settings()
     assert "enp3s0 is down" in machine.uroced(*machine.config(OWN_ADDRESSES), status=1).stderr
     assert machine.settings() == before
@@ -194,3 +193,12 @@ def test_a_second_process_is_refused_until_the_first_is_gone(machine):
     first.kill()
     first.wait()
     stop(machine.start())
+
+
+def test_doctor_tries_what_it_can_without_a_peer(machine, uroce):
+    command = "doctor", "--test", "--link", f"pci:{CONNECTX}", "--report", machine.folder / "report", "--json"
+    report = json.loads(Program(uroce.path, machine.on_model)(*command).stdout)
+    passed = {step["step"] for step in report["steps"] if step["outcome"] == "passed"}
+    # The other two depend on this machine's DPDK and hugepages.
+    assert passed - {"qp_masks", "dma_mapping"} == {"open", "exclusive", "flow_rules", "settings"}
+    assert report["versions"]["nic"] == "ConnectX-7" and report["steps"][-1]["details"]["mtu"] == 9000

@@ -111,7 +111,7 @@ class PciPort final : public SharedPort {
                                                        .own_addresses = settings.own_addresses,
                                                        .own_vlan = alone_on_vlan ? settings.vlan : std::uint16_t{0}});
     if (!flows_->fallback_cause().empty())
-      settings.on_note(fmt::format("frames reach their lcores by RSS and hand-off: {}", flows_->fallback_cause()));
+      settings.on_note(fmt::format("{}{}", mlx5::steering_fallback_note, flows_->fallback_cause()));
   }
 
   std::string find_zero_copy_obstacle(const mlx5::PciDevice& nic) const {

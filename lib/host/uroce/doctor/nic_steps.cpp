@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <uroce/engine/engine.hpp>
-#include <uroce/mlx5/policy.hpp>
 #include <uroce/mlx5/port_flows.hpp>
 
 #include "checks.hpp"
@@ -65,8 +64,8 @@ StepResult try_qp_masks(const TestedPort& port) {
 
 StepResult try_dma_mapping(const TestedPort& port) {
   if (!port.nic) return skipped(needs_nic);
-  if (const std::string obstacle = mlx5::zero_copy_obstacle(*port.nic); !obstacle.empty()) return skipped(obstacle);
   OpenedPort opened(port.plan.port);
+  if (const std::string& obstacle = opened.host.zero_copy_obstacle(); !obstacle.empty()) return skipped(obstacle);
   Device& device = opened.host.device();
   const ProtectionDomain domain(device);
   // The second region is likely to have the address of the first, whose mapping must be gone by then.
