@@ -94,8 +94,9 @@ class Programs : public testing::Test {
   }
 
   void arrive(std::uint32_t qp, Psn psn = {}) {
-    auto bytes = wire::make_frame({.destination_mac = port.mac, .source = far_qp.address, .destination = own_ip},
-                                  {.opcode = wire::op::send_only, .dest_qp = qp, .psn = psn});
+    auto bytes = wire::make_frame(
+        {.destination_mac = port.mac, .source = far_qp.address, .destination = own_ip, .traffic_class = 2},
+        {.opcode = wire::op::send_only, .dest_qp = qp, .psn = psn});
     Frame frame{bytes.data(), static_cast<std::uint32_t>(bytes.size())};
     EXPECT_EQ(broker->forwarder().deliver({&frame, 1}, nullptr, now), 0U);
   }
@@ -300,8 +301,24 @@ TEST_F(Programs, OneThatIsSlowGetsItsFramesLaterAndInOrder) {
     for (const Frame& frame : slow->link.receive(now)) {
       ASSERT_FALSE(wire::parse_frame(frame.bytes(), packet));
       ASSERT_EQ(packet.headers.psn, Psn(psn++));
+      ASSERT_FALSE(packet.congested());
     }
   EXPECT_EQ(broker->counters().overruns, 0U);
+}
+
+TEST_F(Programs, OneThatFallsFarBehindGetsCongestionMarks) {
+  const auto slow = attach_one();
+  constexpr std::uint32_t count = broker::Deliverer::max_backlog;
+  for (std::uint32_t psn = 0; psn < count; ++psn) arrive(slow->qp(), Psn(psn));
+  std::vector<bool> marked;
+  for (wire::Packet packet; marked.size() < count; now += std::chrono::microseconds(20), settle())
+    for (const Frame& frame : slow->link.receive(now)) {
+      ASSERT_FALSE(wire::parse_frame(frame.bytes(), packet));
+      ASSERT_EQ(packet.icrc, packet.expected_icrc());
+      marked.push_back(packet.congested() && packet.headers.fecn);
+    }
+  EXPECT_TRUE(marked[shm::FrameRing::capacity]);
+  EXPECT_FALSE(marked[count * 3 / 4]);
 }
 
 TEST_F(Programs, OneThatStallsLosesOnlyItsOwnFrames) {

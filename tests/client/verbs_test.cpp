@@ -40,6 +40,13 @@ TEST_F(Verbs, RefusesToDestroyWhatIsInUse) {
   EXPECT_EQ(ibv_destroy_comp_channel(channel), 0);
 }
 
+TEST_F(Verbs, ReportsNoMoreOutstandingReadsThanAConnectxHas) {
+  ibv_device_attr device{};
+  ASSERT_EQ(ibv_query_device(context, &device), 0);
+  EXPECT_EQ(device.max_qp_rd_atom, 16);
+  EXPECT_EQ(device.max_qp_init_rd_atom, 16);
+}
+
 TEST_F(Verbs, EnforcesTheLimitsThatItReports) {
   ibv_device_attr device{};
   ASSERT_EQ(ibv_query_device(context, &device), 0);

@@ -61,6 +61,17 @@ def test_asking_soft_roce_for_selective_recovery_gets_go_back_n(bench):
     assert result["counters"]["packet_seq_err"] > 0 and result["counters"]["probes_sent"] == 0
 
 
+def test_soft_roce_is_seldom_sent_a_packet_that_it_has(guest, bench):
+    """The losses keep the adaptive timer running, and the emulated guest answers slowly and unevenly."""
+    counter = f"cat /sys/class/infiniband/{guest.device}/ports/1/hw_counters/duplicate_request"
+    before = int(guest.run(counter).stdout)
+    messages, packets_each = 400, 16
+    result, _ = bench("uroce", IPV4, f"write -s {packets_each}k -m 1024 -n {messages} -t 8".split(),
+                      "--impair", "loss=0.002,seed=1")
+    assert result["counters"]["packet_seq_err"] > 0
+    assert int(guest.run(counter).stdout) - before < messages * packets_each / 100
+
+
 def test_uc_write_with_a_gap_costs_uroce_only_that_message(bench):
     result, _ = bench("rxe", IPV4, "write -c uc -s 5001 -m 1024 -n 200 -t 8 --verify".split(), "--impair", "loss=0.02")
     assert result["verified"] and 0 < result["lost_messages"] < 60  # a tenth of them meet a loss

@@ -35,6 +35,14 @@ TEST_F(Connecting, GivesEachEndWhatTheOtherCanServe) {
   EXPECT_THAT(terms(ends.server_qp), ElementsAre(2, 4, 1, 12, 3));
 }
 
+TEST_F(Connecting, AllowsForAPeerThatRoundsTheAgreedDepthsEitherWay) {
+  const Ends ends = connect({.responder_resources = 12, .initiator_depth = 12});
+  for (const QueuePair* qp : {&ends.client_qp, &ends.server_qp}) {
+    EXPECT_EQ(qp->attributes().max_rd_atomic, 8);
+    EXPECT_EQ(qp->attributes().max_dest_rd_atomic, 16);
+  }
+}
+
 TEST_F(Connecting, UsesSelectiveRecoveryOnlyIfOneEndAsksAndTheOtherAgrees) {
   const auto outcome = [&](Recovery asked, bool accepted) {
     Ends ends = make_ends();

@@ -1,3 +1,5 @@
+#include <uroce/link/backlog_marker.hpp>
+
 #include "story.hpp"
 #include "support/node_pair.hpp"
 
@@ -40,6 +42,30 @@ TEST_F(Cnp, IsSentOncePerQpAndInterval) {
   EXPECT_THAT(sent(), SizeIs(1));
   EXPECT_EQ(counters().np_ecn_marked_roce_packets, 4U);
   EXPECT_EQ(counters().np_cnp_sent, 3U);
+}
+
+TEST_F(Cnp, AnswersABacklogMarkSoonerButOnlyIfTheSenderIsEcnCapable) {
+  for (const Path& path : {ipv4_path(), ipv6_path(), ipv6_path(RoceVersion::v1)}) {
+    attributes.path = path;
+    start();
+    std::uint32_t psn = 0;
+    const auto cnps_for = [&](std::uint8_t ecn) {
+      attributes.path.traffic_class = ecn;
+      ByteVector frame = frame_of(write_only(psn++, here()));
+      BacklogMarker::mark(frame);
+      receive_frame(frame);
+      return std::ranges::count(sent(), op::cnp, &Seen::opcode);
+    };
+    EXPECT_EQ(cnps_for(0), 0);
+    EXPECT_EQ(cnps_for(2), 1);
+    wait(3us);
+    EXPECT_EQ(cnps_for(2), 0);
+    wait(1us);
+    EXPECT_EQ(cnps_for(2), 1);
+    EXPECT_EQ(counters().rx_backlog_marked, 3U);
+    EXPECT_EQ(counters().np_ecn_marked_roce_packets, 0U);
+    EXPECT_THAT(drops(), IsEmpty());
+  }
 }
 
 TEST_F(Cnp, GoesToADatagramsSender) {

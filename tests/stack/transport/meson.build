@@ -3,6 +3,7 @@ uses = [
   uroce['inspect'],
 ]
 sources = files(
+  'adaptive_timer_test.cpp',
   'aimed_fault_test.cpp',
   'allocation_test.cpp',
   'congestion_test.cpp',
@@ -16,6 +17,7 @@ sources = files(
   'parts_test.cpp',
   'priority_test.cpp',
   'queues_test.cpp',
+  'read_depth_test.cpp',
   'recovery_test.cpp',
   'refusal_test.cpp',
   'replay_test.cpp',

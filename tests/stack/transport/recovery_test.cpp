@@ -200,10 +200,10 @@ TEST_F(GoBackN, AdaptiveRetransmissionBacksOffAndSpendsNoRetries) {
   EXPECT_THAT(sent(), IsEmpty());  // no loss has been seen yet
   receive(nak(0, Nak::sequence));
   sent();
-  expect_after(100us, {0});
-  wait(ack_timeout - 101us);
+  expect_after(50us, {0});
+  wait(ack_timeout - 51us);
   EXPECT_THAT(completions(), IsEmpty());
-  EXPECT_EQ(counters().roce_adp_retrans, 5U);  // after 0.1, 0.3, 0.7, 1.5 and 3.1 ms
+  EXPECT_EQ(counters().roce_adp_retrans, 6U);  // after 0.05, 0.15, 0.35, 0.75, 1.55 and 3.15 ms
   wait(2us);
   EXPECT_THAT(completions(), ElementsAre(Completes(1, Status::retry_exceeded)));
 }

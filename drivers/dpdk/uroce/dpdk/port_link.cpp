@@ -32,6 +32,10 @@ PortLink::PortLink(std::shared_ptr<SharedPort> port, std::size_t lcore)
   if (DmaTable* table = shared_->dma_table())
     zero_copy_ = std::make_unique<ZeroCopySender>(shared_->device(), transmit_queue_, *table,
                                                   [this] { return std::span(backlog_).first(backlog_count_); });
+  if (rte_eth_rxq_info ring{}; lcore_ < shared_->device().queues().receive &&
+                               rte_eth_rx_queue_info_get(port_, lcore_, &ring) == 0 && ring.nb_desc != 0 &&
+                               rte_eth_rx_queue_count(port_, lcore_) >= 0)
+    ring_marker_.emplace(ring.nb_desc);
   replace_sent_mbufs();
   shared_->links_.at(lcore_) = this;
 }
@@ -71,6 +75,8 @@ std::span<const Frame> PortLink::receive(Time now) {
   for (std::size_t i = 0; i < received_count_; ++i)
     received_frames_[i] = {rte_pktmbuf_mtod(received_[i], std::uint8_t*),
                            std::min<std::uint32_t>(received_[i]->data_len, buffer_bytes)};
+  if (ring_marker_)
+    ring_marker_->on_burst(std::span(received_frames_).first(received_count_), now, [this] { return count_waiting(); });
 
   if (received_count_ != 0)
     postpone_check(now + SharedPort::quiet_period);
@@ -110,6 +116,8 @@ void PortLink::send(std::size_t count, Time now) {
 }
 
 Time PortLink::deadline() const {
+  // The engine takes only a full burst as a sign that more frames wait.
+  if (burst_limit() != max_burst) return Time{};
   const Time check = std::min(lcore_ == 0 ? quiet_from() : never, zero_copy_ ? zero_copy_->deadline() : never);
   return backlog_count_ == 0 ? check : std::min(check, last_attempt_ + backlog_retry);
 }
@@ -124,7 +132,7 @@ void PortLink::prepare_to_sleep(SleepPlan& plan) {
 }
 
 inline std::size_t PortLink::take_from(ReceiveQueue& queue) {
-  if (!queue.slots) return rte_eth_rx_burst(port_, queue.number, received_.data(), max_burst);
+  if (!queue.slots) return rte_eth_rx_burst(port_, queue.number, received_.data(), burst_limit());
   // Fetching a slot that is still empty takes it away from its writer, so first see whether a stream has arrived.
   std::size_t count = rte_eth_rx_burst(port_, queue.number, received_.data(), stream_frames);
   if (count == 0) return 0;
@@ -157,6 +165,12 @@ std::size_t PortLink::take_from_any_queue() {
     if (++next_receive_queue_ == receive_queue_count_) next_receive_queue_ = 0;
   }
   return count;
+}
+
+std::size_t PortLink::count_waiting() const {
+  std::unique_lock<std::mutex> lock;
+  if (receive_guard_ != nullptr) lock = std::unique_lock(*receive_guard_);
+  return up() ? std::max(rte_eth_rx_queue_count(port_, lcore_), 0) : 0;
 }
 
 void PortLink::free_received_mbufs() {

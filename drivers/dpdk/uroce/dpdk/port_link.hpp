@@ -3,6 +3,9 @@
 #include <array>
 #include <atomic>
 #include <memory>
+#include <optional>
+
+#include <uroce/link/backlog_marker.hpp>
 
 #include "shared_port.hpp"
 #include "zero_copy_sender.hpp"
@@ -62,6 +65,8 @@ class alignas(64) PortLink final : public Link {
   [[gnu::always_inline]] std::size_t take_from(ReceiveQueue& queue);
   [[gnu::noinline]] std::size_t take_from_any_queue();
   [[gnu::noinline]] std::size_t take_from_kernel();
+  std::size_t burst_limit() const { return ring_marker_ ? ring_marker_->burst_limit() : max_burst; }
+  [[gnu::noinline]] std::size_t count_waiting() const;
   void free_received_mbufs();
   void postpone_check(Time until) { next_check_.store(until, std::memory_order_relaxed); }
   void run_check(Time now);
@@ -90,6 +95,8 @@ class alignas(64) PortLink final : public Link {
   std::size_t received_count_ = 0;
   Mbufs received_{};
   std::array<Frame, max_burst> received_frames_{};
+  /// Only if the driver tells how large and how full its receive ring is, as those of NICs do.
+  std::optional<BacklogMarker> ring_marker_;
 
   /// This many of the first `reserved_` have been sent, and not yet replaced.
   std::size_t spent_count_ = max_burst;

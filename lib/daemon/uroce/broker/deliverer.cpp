@@ -9,7 +9,7 @@ void Deliverer::add(Program::Uplink& uplink, Bytes frame, Time now) {
     return;
   }
   uplink.backlog.emplace_back(frame.begin(), frame.end());
-  backlogged_.insert(&uplink);
+  backlogged_.try_emplace(&uplink, max_backlog);
   ++total_backlog_;
 }
 
@@ -38,14 +38,16 @@ void Deliverer::publish(Time now) {
 
 Time Deliverer::drain_backlogs(Time now) {
   Time due = never;
-  std::erase_if(backlogged_, [&](Program::Uplink* uplink) {
-    for (auto& backlog = uplink->backlog; !backlog.empty(); backlog.pop_front(), --total_backlog_)
-      if (!copy_to_ring(*uplink, backlog.front(), now)) {
-        due = std::min(due, uplink->link.deadline());
-        return false;
-      }
-    return true;
-  });
+  for (auto& [uplink, marker] : backlogged_) {
+    auto& backlog = uplink->backlog;
+    const bool marks = marker.is_congested(now, [&] { return backlog.size(); });
+    for (; !backlog.empty(); backlog.pop_front(), --total_backlog_) {
+      if (marks) BacklogMarker::mark(backlog.front());
+      if (!copy_to_ring(*uplink, backlog.front(), now)) break;
+    }
+    if (!backlog.empty()) due = std::min(due, uplink->link.deadline());
+  }
+  std::erase_if(backlogged_, [](const auto& entry) { return entry.first->backlog.empty(); });
   publish(now);
   return due;
 }

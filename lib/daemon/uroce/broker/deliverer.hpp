@@ -1,11 +1,13 @@
 #pragma once
 
 #include <uroce/broker/program.hpp>
+#include <uroce/link/backlog_marker.hpp>
 
 namespace uroce::broker {
 
 /// Puts frames from the wire into programs' rings, a burst at a time. What a ring has no room for waits here, so that a
-/// program that is slow neither loses frames nor holds up the others.
+/// program that is slow neither loses frames nor holds up the others. A backlog that grows is marked, to slow its
+/// senders.
 class Deliverer : Pinned {
  public:
   /// The most frames that wait for one ring, which is four senders' windows, and for all rings.
@@ -30,7 +32,7 @@ class Deliverer : Pinned {
   Program::Uplink* open_ = nullptr;
   std::span<Frame> buffers_;
   std::size_t filled_ = 0;
-  std::set<Program::Uplink*> backlogged_;
+  std::map<Program::Uplink*, BacklogMarker> backlogged_;
   std::size_t total_backlog_ = 0;
 };
 

@@ -1,12 +1,45 @@
+#include <uroce/link/backlog_marker.hpp>
+
 #include "engine.hpp"
 
 namespace uroce::engine {
 
 void Engine::notify_congestion(Port& port, ScheduledQp& qp, Time now) {
+  if (packet_.headers.fecn) {
+    notify_backlog(port, qp, now);
+    return;
+  }
   ++environment_.counters.np_ecn_marked_roce_packets;
   ++qp.counters().ce_marked;
+  queue_cnp(port, qp, settings_.cnp_interval, now);
+}
+
+/// A burst holds the packets of only a few QPs, and a ConnectX hardly slows a QP whose CNPs are far apart. So each mark
+/// is answered on all the QPs that have lately had one.
+void Engine::notify_backlog(Port& port, ScheduledQp& qp, Time now) {
+  constexpr Duration remembered_for = std::chrono::microseconds(500);
+  const Duration interval = std::min(settings_.cnp_interval, BacklogMarker::mark_interval);
+  ++environment_.counters.rx_backlog_marked;
+  queue_cnp(port, qp, interval, now);
+  if (qp.type() == QpType::ud) return;
+
+  auto entry = std::ranges::find(port.backlogged, qp.number(), &BackloggedQp::number);
+  if (entry == port.backlogged.end()) entry = std::ranges::min_element(port.backlogged, {}, &BackloggedQp::until);
+  *entry = {qp.number(), now + remembered_for};
+  if (now < port.next_backlog_cnps) return;
+  port.next_backlog_cnps = now + BacklogMarker::mark_interval;
+  for (const BackloggedQp& backlogged : port.backlogged) {
+    // The number may be another QP's by now.
+    ScheduledQp* const other = now < backlogged.until ? qps_.find(backlogged.number) : nullptr;
+    if (other != nullptr && other->type() != QpType::ud && other->state() >= QpState::rtr &&
+        other->state() != QpState::error && other->link() == port.index)
+      queue_cnp(port, *other, interval, now);
+  }
+}
+
+void Engine::queue_cnp(Port& port, ScheduledQp& qp, Duration interval, Time now) {
   if (now < qp.next_cnp || port.cnps.full() || packet_.headers.dest_qp == wire::multicast_qp) return;
-  qp.next_cnp = now + settings_.cnp_interval;
+  qp.next_cnp = now + interval;
   ++qp.counters().cnps_sent;
 
   Cnp& cnp = port.cnps.push();

@@ -107,6 +107,12 @@ class Engine : Pinned {
     std::uint32_t dest_qp = 0;
   };
 
+  /// A QP that has lately had a packet in the receive backlog.
+  struct BackloggedQp {
+    std::uint32_t number = 0;
+    Time until = Time::min();
+  };
+
   struct Port {
     Port(Link& of, std::uint16_t at, LinkAddresses own, const EngineSettings& settings);
 
@@ -134,6 +140,8 @@ class Engine : Pinned {
     Scheduler scheduler;
     Ring<Cnp> cnps{2 * Link::max_burst};
     Ring<std::vector<std::uint8_t>> control_frames{2 * Link::max_burst};
+    std::array<BackloggedQp, Link::max_burst> backlogged{};
+    Time next_backlog_cnps = Time::min();
   };
 
   void wake(ScheduledQp& qp) {
@@ -169,6 +177,9 @@ class Engine : Pinned {
   void deliver(Port& port, ScheduledQp& qp, Time now);
 
   [[gnu::noinline]] void notify_congestion(Port& port, ScheduledQp& qp, Time now);
+  void notify_backlog(Port& port, ScheduledQp& qp, Time now);
+  /// Unless the QP's last CNP is too recent. The next may follow after `interval`.
+  void queue_cnp(Port& port, ScheduledQp& qp, Duration interval, Time now);
   [[gnu::noinline]] void on_cnp(ScheduledQp& qp, Time now);
   /// Lets the QP transmit, and reports the bytes to congestion control and ETS.
   [[gnu::noinline]] void take_metered_turn(Port& port, ScheduledQp& qp, FrameBurst& burst, Time now);

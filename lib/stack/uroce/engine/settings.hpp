@@ -28,7 +28,7 @@ struct EngineSettings {
   /// Otherwise, on a link that loses what a slow receiver has no room for, they fit the receiver's buffer and shrink
   /// after a loss.
   bool has_fixed_windows = false;
-  /// A QP sends at most one CNP in this time.
+  /// A QP sends at most one CNP in this time for a switch's marks.
   Duration cnp_interval = std::chrono::microseconds(50);
   std::uint8_t cnp_dscp = 48;
   std::uint8_t cnp_priority = 6;

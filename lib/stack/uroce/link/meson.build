@@ -1,5 +1,6 @@
 uses = ['wire']
 sources = files(
+  'backlog_marker.cpp',
   'fault_injection_link.cpp',
   'fault_tracker.cpp',
   'hand_off_link.cpp',

@@ -35,6 +35,7 @@ namespace uroce {
   X(req_cqe_error, "Send requests completed with an error")                            \
   X(resp_cqe_error, "Receives completed with an error")                                \
   X(np_ecn_marked_roce_packets, "Packets received with a congestion mark")             \
+  X(rx_backlog_marked, "Packets marked here because the receive backlog had grown")    \
   X(np_cnp_sent, "CNPs sent")                                                          \
   X(rp_cnp_handled, "CNPs received and obeyed")                                        \
   X(rp_cnp_ignored, "CNPs received, to which the sender does not react")               \

@@ -11,6 +11,7 @@ sources = files(
   'receive_queue.cpp',
   'requester.cpp',
   'requester_receive_ack_nak.cpp',
+  'requester_resend.cpp',
   'requester_selective.cpp',
   'reset_detector.cpp',
   'responder.cpp',

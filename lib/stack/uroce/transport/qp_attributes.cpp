@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <array>
+#include <bit>
 #include <stdexcept>
 
 namespace uroce {
@@ -111,8 +112,10 @@ QpAttributes apply(QpType type, QpAttributes attributes, const QpChange& asked) 
   check_range("timeout", attributes.timeout, 0, 31);
   check_range("retry_count", attributes.retry_count, 0, 7);
   check_range("rnr_retry", attributes.rnr_retry, 0, 7);
-  // A ConnectX keeps this limit as a power of two, and so takes 0 for 1.
-  if (change.max_rd_atomic == 0) attributes.max_rd_atomic = 1;
+  // A ConnectX rounds both depths to a power of two, down or up depending on its driver's version. So a peer that was
+  // given the same numbers may serve fewer READs than they say, and may send more. It takes 0 for 1.
+  if (change.max_rd_atomic) attributes.max_rd_atomic = std::bit_floor(std::max<std::uint8_t>(*change.max_rd_atomic, 1));
+  if (attributes.max_dest_rd_atomic != 0) attributes.max_dest_rd_atomic = std::bit_ceil(attributes.max_dest_rd_atomic);
   return attributes;
 }
 

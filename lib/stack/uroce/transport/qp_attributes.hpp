@@ -65,6 +65,7 @@ struct QpAttributes {
   std::uint32_t dest_qp = 0;
   Psn receive_psn{};
   Psn send_psn{};
+  /// The first is rounded up to a power of two, and the second down, to suit a ConnectX at the other end.
   std::uint8_t max_dest_rd_atomic = 0;
   std::uint8_t max_rd_atomic = 0;
   /// A code: see `wire::rnr_delay`.

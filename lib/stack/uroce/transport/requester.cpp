@@ -60,7 +60,11 @@ void Requester::settle_budget() {
 Sequence Requester::piece_end(const SendEntry& entry, Sequence sequence) const {
   const std::uint32_t piece = window_.most() / 2;
   if (entry.packets <= piece) return entry.end();
-  return std::min(entry.end(), sequence + piece - (sequence - entry.first) % piece);
+  return std::min(entry.end(), piece_start(entry, sequence) + piece);
+}
+
+Sequence Requester::piece_start(const SendEntry& entry, Sequence sequence) const {
+  return sequence - (sequence - entry.first) % (window_.most() / 2);
 }
 
 bool Requester::lacks_credit(const SendEntry& entry) const {
@@ -135,6 +139,7 @@ void Requester::send_unhindered(FrameBurst& burst, std::size_t count, Time now) 
   first_unsent_ += queue_.next() - first;
   if (answered_end <= first) return;
   answer_due_before_ = answered_end;
+  timer_.time_answer(answered_end, now);
   timer_.on_request(qp_.attributes, now);
 }
 
@@ -217,6 +222,7 @@ void Requester::on_sent(Sequence from, bool wants_answer, Time now) {
   first_unsent_ = std::max(first_unsent_, queue_.next());
   if (!wants_answer) return;
   answer_due_before_ = queue_.next();
+  timer_.time_answer(answer_due_before_, now);
   timer_.on_request(qp_.attributes, now);
 }
 

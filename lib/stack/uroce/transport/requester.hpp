@@ -18,7 +18,8 @@ enum class Demand : std::uint8_t {
 /// The sending side of an RC QP.
 /// - requester.cpp sends requests.
 /// - requester_receive_ack_nak.cpp handles ACKs, NAKs, replies and timeouts.
-/// - requester_selective.cpp finds and resends lost packets, if the QP has selective recovery.
+/// - requester_resend.cpp sends single packets again.
+/// - requester_selective.cpp finds lost packets, if the QP has selective recovery.
 class Requester : Pinned {
  public:
   Requester(QpContext& qp, SendQueue& queue) : qp_(qp), queue_(queue) {}
@@ -34,7 +35,8 @@ class Requester : Pinned {
   void transmit(FrameBurst& burst, std::size_t spare, Time now);
   /// Sends the next packet if it is the only one waiting, and nothing can stop it.
   [[gnu::flatten]] bool transmit_lone_packet(FrameBurst& burst, Time now);
-  /// Selective recovery has had a response that may reveal a loss, so `repair` should run before `transmit`.
+  /// The adaptive timer has expired, or selective recovery has had a response that may reveal a loss, so `repair`
+  /// should run before `transmit`.
   bool looks_for_losses() const { return looks_for_losses_; }
   [[gnu::noinline]] void repair(FrameBurst& burst, std::size_t spare, Time now);
   [[gnu::noinline, gnu::flatten]] void on_response(const wire::Packet& packet, Time now);
@@ -80,6 +82,7 @@ class Requester : Pinned {
   /// A READ is asked for in pieces of at most half the window, each a READ request of its own. This gives where the
   /// piece that holds `sequence` ends. Pieces never move, because a repeated request must stay within the original.
   Sequence piece_end(const SendEntry& entry, Sequence sequence) const;
+  Sequence piece_start(const SendEntry& entry, Sequence sequence) const;
   bool lacks_credit(const SendEntry& entry) const;
   /// How many new packets may leave before a window, a budget, the pacer or a recovery could stop one.
   std::uint32_t unhindered_packets() const;
@@ -106,12 +109,16 @@ class Requester : Pinned {
   void retry(Time now);
   void rewind();
 
+  bool has_room(const Turn& turn) const { return turn.burst.room() > turn.spare && qp_.pacer.allows(turn.now); }
+  /// False if the turn has to end.
+  bool resend(SequenceRange range, const Turn& turn);
+  void resend_oldest_and_newest(const Turn& turn);
+
   [[gnu::noinline]] void on_selective_response(const wire::Packet& packet, Sequence sequence, Time now);
   void hold_early(const wire::Packet& packet, Sequence sequence);
-  bool has_room(const Turn& turn) const { return turn.burst.room() > turn.spare && qp_.pacer.allows(turn.now); }
-  /// These two return false if the turn has to end.
+  void repair_selectively(const Turn& turn);
+  /// False if the turn has to end.
   bool resend_lost(SequenceRange gap, Sequence arrived_end, Missing missing, const Turn& turn);
-  bool resend(SequenceRange range, const Turn& turn);
   void send_probe(FrameBurst& burst, Time now);
 
   QpContext& qp_;
@@ -132,6 +139,8 @@ class Requester : Pinned {
   bool credits_limited_ = false;
   /// Set from a rewind until progress, so that one loss causes one retry.
   bool recovering_ = false;
+  /// 2 while the oldest and the newest packet are to be sent again, and 1 while only the newest is.
+  std::uint8_t ends_to_resend_ = 0;
   std::uint8_t replies_due_ = 0;
   std::uint8_t retries_used_ = 0;
   std::uint8_t rnr_retries_used_ = 0;

@@ -65,8 +65,9 @@ void Requester::advance_unacked(Sequence to, Time now) {
   recovering_ = false;
   retries_used_ = rnr_retries_used_ = 0;
   rnr_until_ = never;
-  timer_.on_progress(now);
-  if (answer_due_before_ > unacked_) timer_.on_request(qp_.attributes, now);
+  const bool awaits_more = answer_due_before_ > unacked_;
+  timer_.on_progress(to, awaits_more, now);
+  if (awaits_more) timer_.on_request(qp_.attributes, now);
 }
 
 void Requester::on_reply(const wire::Packet& packet, Time now) {
@@ -133,6 +134,7 @@ void Requester::on_rnr(std::uint8_t timer_code, Time now) {
   qp_.counters.rnr_wait_ns += wire::rnr_delay(timer_code).count();
   rnr_until_ = now + wire::rnr_delay(timer_code);
   retries_used_ = 0;  // the peer is there, and waiting for it may take any number of lost packets
+  timer_.on_reported_missing(unacked_);
   timer_.stop();
   rewind();
 }
@@ -154,12 +156,17 @@ void Requester::on_timer(Time now, std::optional<Time> peer_read_until) {
     ++qp_.counters.timeouts;
     retry(now);
   } else if (now >= timer_.deadline() && selective_) {
-    timer_.on_adaptive_retransmit();
+    timer_.on_adaptive_timeout(first_unsent_);
     selective_->probe_due = looks_for_losses_ = true;
   } else if (now >= timer_.deadline() || verdict == Verdict::resend_and_wait) {
     ++qp_.environment.counters.roce_adp_retrans;
-    timer_.on_adaptive_retransmit();
-    rewind();
+    timer_.on_adaptive_timeout(first_unsent_);
+    if (verdict == Verdict::resend_and_wait) {
+      rewind();
+    } else {
+      ends_to_resend_ = 2;
+      looks_for_losses_ = true;
+    }
   }
   settle_budget();
 }
@@ -169,7 +176,7 @@ void Requester::retry(Time now) {
     fail(Status::retry_exceeded);
     return;
   }
-  timer_.on_loss(now);
+  timer_.on_loss({unacked_, first_unsent_}, now);
   if (budget_ != nullptr && budget_->adapts) window_.on_loss(in_flight());
   rewind();
 }
@@ -177,7 +184,7 @@ void Requester::retry(Time now) {
 void Requester::rewind() {
   queue_.seek(unacked_);
   answer_due_before_ = probe_end_ = unacked_;
-  replies_due_ = 0;
+  replies_due_ = ends_to_resend_ = 0;
   recovering_ = true;
   arrived_early_ = 0;
   if (selective_) selective_->board.forget();

@@ -65,13 +65,12 @@ void Requester::hold_early(const wire::Packet& packet, Sequence sequence) {
     qp_.environment.drop(packet, {Drop::response_gap, headers.psn.value(), Psn(unacked_).value()});
 }
 
-void Requester::repair(FrameBurst& burst, std::size_t spare, Time now) {
+void Requester::repair_selectively(const Turn& turn) {
   const Scoreboard& board = selective_->board;
   const auto& early = selective_->early.runs();
   const Sequence end = std::min(queue_.next(), unacked_ + board.reach());
   const Sequence answered_end = std::max(board.executed_end(), early.empty() ? 0 : early.back().end);
   const Sequence held_end = board.held().empty() ? 0 : board.held().back().end;
-  const Turn turn{burst, spare, now};
 
   const bool finished =
       for_each_gap({unacked_, std::min(answered_end, end)}, early,
@@ -80,7 +79,7 @@ void Requester::repair(FrameBurst& burst, std::size_t spare, Time now) {
                    [&](SequenceRange gap) { return resend_lost(gap, held_end, Missing::requests, turn); });
   if (!finished) return;
   if (selective_->probe_due && !has_room(turn)) return;
-  if (std::exchange(selective_->probe_due, false) && queue_.next() > unacked_) send_probe(burst, now);
+  if (std::exchange(selective_->probe_due, false) && queue_.next() > unacked_) send_probe(turn.burst, turn.now);
   looks_for_losses_ = false;
 }
 
@@ -101,27 +100,10 @@ bool Requester::resend_lost(SequenceRange gap, Sequence arrived_end, Missing mis
     Sequence end = missing == Missing::requests ? limit : sequence + 1;
     while (end < std::min(limit, gap.end) && board.is_lost(end, arrived_end)) ++end;
     if (!has_room(turn) || !resend({sequence, end}, turn)) return false;
+    timer_.on_reported_missing(sequence);
+    timer_.time_answer(end, turn.now);
     sequence = end;
   }
-  return true;
-}
-
-bool Requester::resend(SequenceRange range, const Turn& turn) {
-  const SendQueue::Cursor cursor = queue_.jump_to(range.first);
-  turn.burst.disable_zero_copy();
-  const SendEntry& entry = queue_.current();
-  if (entry.needs_reply()) build_request_for_reply(turn.burst, range.end - range.first, turn.now);
-  const bool sent =
-      entry.needs_reply() || (entry.status == Status::success && queue_.send_data_packet(turn.burst, true, turn.now));
-  queue_.return_to(cursor);
-  if (!sent) {
-    rewind();  // a local error is reported in its turn
-    settle_budget();
-    return false;
-  }
-  qp_.count_retransmission();
-  selective_->board.on_resent(range, first_unsent_);
-  timer_.on_request(qp_.attributes, turn.now);
   return true;
 }
 

@@ -4,6 +4,7 @@
 
 #include <uroce/base/time.hpp>
 #include <uroce/transport/qp_attributes.hpp>
+#include <uroce/transport/round_trip_time.hpp>
 #include <uroce/wire/syndrome.hpp>
 
 namespace uroce::transport {
@@ -18,14 +19,20 @@ class RetryTimer {
 
   /// Call it after sending a packet that the peer must answer.
   void on_request(const QpAttributes& attributes, Time now) {
-    if (waiting_since_ != never || attributes.timeout == 0) return;
-    waiting_since_ = now;
+    if (is_waiting_ || attributes.timeout == 0) return;
+    is_waiting_ = true;
     if (timeout_at_ == never) timeout_at_ = now + wire::timeout_of(attributes.timeout);
     if (attributes.recovery == Recovery::selective)
-      adaptive_at_ = now + std::max(shortest_wait_to_probe, 3 * longest_rtt_) * (1 << backoff_);
+      adaptive_at_ = now + std::max(shortest_wait_to_probe, round_trip_.upper_bound()) * (1 << backoff_);
     else if (attributes.adaptive_retransmit && now < lossy_until_)
-      adaptive_at_ = now + std::max(shortest_wait, 3 * longest_rtt_) * (1 << backoff_);
+      adaptive_at_ = now + (phase_ == Phase::answered
+                                ? round_trip_.upper_bound()
+                                : std::max(shortest_wait_to_resend, round_trip_.upper_bound()) * (1 << backoff_));
   }
+
+  /// See `RoundTripTime`.
+  void time_answer(Sequence end, Time now) { round_trip_.on_sent(end, now); }
+  void on_reported_missing(Sequence first) { round_trip_.on_reported_missing(first); }
 
   enum class Verdict : std::uint8_t { timed_out, wait, resend_and_wait };
 
@@ -41,48 +48,61 @@ class RetryTimer {
     return is_first && !peer_read_until ? Verdict::resend_and_wait : Verdict::wait;
   }
 
-  void on_progress(Time now) {
-    // After a timeout we cannot tell which copy was acknowledged, so take no RTT sample (Karn's rule).
-    if (waiting_since_ != never && !resent_by_timer_) {
-      longest_rtt_ = std::max(now - waiting_since_, longest_rtt_ - longest_rtt_ / 16);
-      backoff_ = 0;
-    }
-    resent_by_timer_ = false;
+  /// All before `end` has been acknowledged. The back-off lasts until a round trip has been measured again, or a peer
+  /// that has become slower would never be measured at all.
+  void on_progress(Sequence end, bool awaits_more, Time now) {
+    if (round_trip_.on_acknowledged(end, now)) backoff_ = 0;
+    phase_ = phase_ == Phase::expired && awaits_more ? Phase::answered : Phase::usual;
     stop();
   }
 
-  void on_loss(Time now) {
+  /// A NAK or the full timeout has made the requester go back.
+  void on_loss(SequenceRange unacknowledged, Time now) {
     lossy_until_ = now + std::chrono::seconds(1);
-    resent_by_timer_ = timed_out(now);
+    if (timed_out(now))
+      round_trip_.on_timeout(unacknowledged.end);
+    else
+      round_trip_.on_reported_missing(unacknowledged.first);
+    phase_ = Phase::usual;
     stop();
   }
 
   /// The full timeout keeps running.
-  void on_adaptive_retransmit() {
-    resent_by_timer_ = true;
-    backoff_ = std::min(backoff_ + 1, 16);
-    waiting_since_ = adaptive_at_ = never;
+  void on_adaptive_timeout(Sequence sent_end) {
+    round_trip_.on_timeout(sent_end);
+    if (phase_ != Phase::answered) backoff_ = std::min(backoff_ + 1, 16);
+    phase_ = Phase::expired;
+    is_waiting_ = false;
+    adaptive_at_ = never;
   }
 
-  void stop() { waiting_since_ = timeout_at_ = adaptive_at_ = never; }
+  void stop() {
+    is_waiting_ = false;
+    timeout_at_ = adaptive_at_ = never;
+  }
 
  private:
+  /// The first answer after the adaptive timeout may only be the ACK of a duplicate, from a peer whose NAK was lost. A
+  /// peer that was slow goes on answering, so one that then falls silent gets no more than a round trip.
+  enum class Phase : std::uint8_t { usual, expired, answered };
+
   /// 268 ms, which is the timeout 16.
   static constexpr Duration patience{std::int64_t{4096} << 16};
   static constexpr Duration shortest_wait = std::chrono::microseconds(100);
-  /// Shorter, because a needless probe is one small packet, while a needless retransmission is a whole window.
+  static constexpr Duration shortest_wait_to_resend = std::chrono::microseconds(50);
+  /// Shorter, because a needless probe is one small packet, while needless retransmissions carry data.
   static constexpr Duration shortest_wait_to_probe = std::chrono::microseconds(20);
 
   Time timeout_at_ = never;
   Time adaptive_at_ = never;
-  Time waiting_since_ = never;
   Time lossy_until_ = Time::min();
   /// These two describe a timeout that was put off.
   Time put_off_to_ = never;
   Time started_at_{};
-  Duration longest_rtt_{};
+  RoundTripTime round_trip_;
   int backoff_ = 0;
-  bool resent_by_timer_ = false;
+  Phase phase_ = Phase::usual;
+  bool is_waiting_ = false;
 };
 
 }  // namespace uroce::transport

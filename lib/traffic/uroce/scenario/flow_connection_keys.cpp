@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <bit>
+
 #include <uroce/options/connection_settings.hpp>
 #include <uroce/options/endpoint_settings.hpp>
 
@@ -45,8 +47,9 @@ void read_connection(const settings::TableReader& table, std::uint32_t source, f
   // So that a tag changes no flow's class unless it is asked to.
   if (run.vlan.tagged() && !options.path.priority) options.path.priority = options.path.traffic_class >> 5;
   group.source_port = read_source_port(table, group.load);
-  // So that the depth alone bounds the READs under way, as far as a device allows.
-  options.initiator_depth = options.responder_resources = std::min(group.load.depth, limits::max_rd_atomic);
+  // So that the depth alone bounds the READs under way, as far as a device allows. A QP rounds this down.
+  options.initiator_depth = options.responder_resources =
+      std::bit_ceil(std::min(group.load.depth, limits::max_rd_atomic));
   read_rate_control(table, run.engines[source], options, run);
 }
 
