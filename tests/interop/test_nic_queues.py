@@ -8,8 +8,9 @@ import pytest
 from support.program import Program
 
 DEVICE = "0000:00:09.0"
+KERNEL_ADDRESS = "198.51.100.129"
 CPUS = 0, 0, 0, 0
-LINKS = {"virtio": f"pci:{DEVICE}"}
+LINKS = {"virtio": f"pci:{DEVICE}", "tap": "vdev:net_tap0,iface=dtap0,remote=eth1"}
 
 
 @pytest.fixture(scope="module", params=LINKS)
@@ -18,7 +19,7 @@ def driver(request, guest):
         guest.bind(DEVICE, "vfio-pci")
     else:
         guest.bind(DEVICE, "virtio-pci")
-        guest.run("ip link set eth1 up")
+        guest.run(f"ip link set eth1 up; ip address add {KERNEL_ADDRESS}/25 dev eth1")
     with guest.hugepages(160):
         yield request.param
     assert "DMAR: [DMA" not in guest.run("dmesg").stdout and "vtd_" not in guest.logs(), "the NIC read unmapped memory"
@@ -42,6 +43,16 @@ def check_queues_and_memory(result, driver):
     assert before == after
 
 
+def check_kernel_keeps_its_frames(guest):
+    """The guest's kernel must hear ARP's answer and a ping's, on the interface that uroce shares."""
+    guest.namespace.ip(f"address add 198.51.100.130/25 dev {guest.queues_tap}")
+    try:
+        guest.run(f"busybox ping -c 1 -W 30 -I {KERNEL_ADDRESS} 198.51.100.130")
+        assert "dst_port 4791" in guest.run("tc filter show dev eth1 ingress").stdout
+    finally:
+        guest.namespace.ip(f"address flush dev {guest.queues_tap}")
+
+
 def test_deregistration_under_load_loses_no_frame(guest, build, driver):
     with load(guest, build, driver, "load") as inside:
         result = json.loads(inside.wait(90).stdout)
@@ -53,6 +64,8 @@ def test_traffic_carries_on_when_the_link_comes_back(guest, build, driver):
     with load(guest, build, driver, "outage") as inside:
         for lcore in range(len(CPUS)):
             inside.wait_for_output(f"lcore {lcore} is running", 90)
+        if driver == "tap":
+            check_kernel_keeps_its_frames(guest)
         guest.monitor("set_link queues off")
         try:
             inside.wait_for_output("link down")

@@ -1,7 +1,6 @@
 #include "dma_table.hpp"
 
 #include <rte_dev.h>
-#include <rte_eal.h>
 #include <rte_memory.h>
 
 #include <cstdio>
@@ -36,8 +35,6 @@ void* start_of(Bytes mapping) { return const_cast<std::uint8_t*>(mapping.data())
 std::uint64_t bus_address_of(Bytes mapping) { return reinterpret_cast<std::uintptr_t>(mapping.data()); }
 
 }  // namespace
-
-bool DmaTable::suits(const Device& device) { return rte_eal_iova_mode() == RTE_IOVA_VA && device.queues().chains; }
 
 DmaTable::~DmaTable() {
   if (!entries_.empty()) device_.stop();

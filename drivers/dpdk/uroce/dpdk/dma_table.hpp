@@ -16,9 +16,6 @@ class DmaTable : Pinned {
  public:
   static constexpr std::size_t smallest_hugepage = 2 << 20;
 
-  /// Whether a configured device can send from such memory.
-  static bool suits(const Device& device);
-
   explicit DmaTable(Device& device, std::size_t smallest_page = smallest_hugepage)
       : device_(device), smallest_page_(smallest_page) {}
   ~DmaTable();

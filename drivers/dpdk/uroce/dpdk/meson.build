@@ -9,6 +9,7 @@ sources = files(
   'iface_port.cpp',
   'interrupt_gate.cpp',
   'kernel_interface.cpp',
+  'kernel_sharing.cpp',
   'memif_port.cpp',
   'neighbour_listener.cpp',
   'pci_lock.cpp',

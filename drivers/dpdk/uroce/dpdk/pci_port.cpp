@@ -5,11 +5,10 @@
 #include <algorithm>
 
 #include <uroce/mlx5/policy.hpp>
-#include <uroce/mlx5/port_flows.hpp>
 
 #include "dma_table.hpp"
 #include "kernel_interface.hpp"
-#include "neighbour_listener.hpp"
+#include "kernel_sharing.hpp"
 #include "port.hpp"
 #include "port_link.hpp"
 #include "port_monitor.hpp"
@@ -27,11 +26,13 @@ std::uint32_t mbuf_bytes_for(const std::optional<KernelInterface>& kernel) {
 }
 
 std::unique_ptr<Device> attach_nic(const mlx5::PciDevice& nic, std::size_t lcores, std::uint32_t mbuf_bytes) {
+  // virtio keeps a whole chain of three in one slot of its ring, and frees it only when it is given more frames.
+  const unsigned transmit_mbufs = (mlx5::is_mlx5(nic) ? 1 : 3) * ring_descriptors;
   try {
     return std::make_unique<Device>(DeviceSettings{
         .arguments = mlx5::is_mlx5(nic) ? nic.address + ',' + mlx5::device_arguments(lcores) : nic.address,
         .lcores = lcores,
-        .held_mbufs = static_cast<unsigned>(ring_descriptors * lcores) + NeighbourListener::held_mbufs,
+        .held_mbufs = static_cast<unsigned>(transmit_mbufs * lcores) + NeighbourListener::held_mbufs,
         .mbuf_bytes = mbuf_bytes});
   } catch (const std::runtime_error& failure) {
     throw std::runtime_error(fmt::format("{}; see `uroce doctor`", failure.what()));
@@ -57,10 +58,7 @@ class PciPort final : public SharedPort {
     monitor_ = std::make_unique<PortMonitor>(device(), kernel_ ? kernel_->name() : "");
     identify(device().mac(), device().mtu(), monitor_->up());
     if (!up()) settings.on_note(fmt::format("{} has no carrier; check its cable", nic.address));
-    tasks_.push_back(settings.start_task({.run = [this] { monitor_->refresh(); }, .period = PortMonitor::period}));
-    if (listener_)
-      tasks_.push_back(
-          settings.start_task({.run = [this] { listener_->read(); }, .descriptor = listener_->descriptor()}));
+    monitoring_ = settings.start_task({.run = [this] { monitor_->refresh(); }, .period = PortMonitor::period});
   }
 
   const std::string& zero_copy_obstacle() const { return zero_copy_obstacle_; }
@@ -80,7 +78,7 @@ class PciPort final : public SharedPort {
             .transmit = std::min(wanted, can.transmit_queues),
             .rss = receive > 1,
             .chains = can.chains,
-            // It cannot restart a queue, so only its descriptors tell when it is done with registered memory.
+            // It frees an mbuf only to use its slot again, but its descriptors can tell that a frame has left.
             .report_each_frame = can.driver == "net_e1000_em",
             // mlx5 writes any other MTU to the kernel's interface.
             .mtu = kernel_ ? std::optional(kernel_->mtu()) : std::nullopt,
@@ -101,17 +99,13 @@ class PciPort final : public SharedPort {
     if (settings.lossless)
       settings.on_note(fmt::format("PFC is left to the NIC; `mlnx_qos -i {}` shows and sets it", kernel.name()));
     mlx5::isolate_flows(device().port());
+    // Before DPDK 24.11, starting a port applies these two modes, and on a virtual function "off" clears the kernel
+    // interface's flags. An isolated port ignores "on".
+    rte_eth_promiscuous_enable(device().port());
+    rte_eth_allmulticast_enable(device().port());
     device().configure(usual_queues());
     device().start();
-
-    const bool alone_on_vlan = settings.vlan != 0 && !settings.kernel_is_on_vlan;
-    if (!settings.own_addresses.empty() && !alone_on_vlan)
-      listener_ = std::make_unique<NeighbourListener>(kernel, settings.vlan, device());
-    flows_.emplace(device().port(), mlx5::FlowSettings{.queues = device().queues().receive,
-                                                       .own_addresses = settings.own_addresses,
-                                                       .own_vlan = alone_on_vlan ? settings.vlan : std::uint16_t{0}});
-    if (!flows_->fallback_cause().empty())
-      settings.on_note(fmt::format("{}{}", mlx5::steering_fallback_note, flows_->fallback_cause()));
+    sharing_.emplace(kernel, device(), settings);
   }
 
   std::string find_zero_copy_obstacle(const mlx5::PciDevice& nic) const {
@@ -119,7 +113,6 @@ class PciPort final : public SharedPort {
     if (rte_eal_iova_mode() != RTE_IOVA_VA) return "DPDK uses physical addresses, because of another port or of --eal";
     if (device().queues().transmit < lcores()) return "the NIC has fewer transmit queues than the port has lcores";
     if (!device().queues().chains) return "the NIC's driver cannot send a frame in pieces";
-    if (!DmaTable::suits(device())) return "the NIC's driver cannot tell when it has finished reading memory";
     return "";
   }
 
@@ -132,17 +125,16 @@ class PciPort final : public SharedPort {
   bool pauses_by_itself() const override { return kernel_.has_value(); }
   void add_pause_counts(LinkLosses& losses) const override { monitor_->add_pause_counts(losses); }
   DmaTable* dma_table() override { return dma_table_ ? &*dma_table_ : nullptr; }
-  CrossThreadRing<rte_mbuf*>* copies_from_kernel() override { return listener_ ? &listener_->frames() : nullptr; }
+  CrossThreadRing<rte_mbuf*>* copies_from_kernel() override { return sharing_ ? sharing_->copies() : nullptr; }
 
   std::optional<KernelInterface> kernel_;
   std::string zero_copy_obstacle_;
   /// Destroying this may stop the device, which must not happen before the flow rules are removed.
   std::optional<DmaTable> dma_table_;
-  std::optional<mlx5::PortFlows> flows_;
+  std::optional<KernelSharing> sharing_;
   std::unique_ptr<PortMonitor> monitor_;
-  std::unique_ptr<NeighbourListener> listener_;
-  /// Last, so that they end before what they use.
-  std::vector<std::shared_ptr<void>> tasks_;
+  /// Last, so that it ends before the monitor.
+  std::shared_ptr<void> monitoring_;
 };
 
 }  // namespace

@@ -122,6 +122,7 @@ rte_flow* create_flow(std::uint16_t port, const FlowRule& rule) {
 
   std::array<rte_flow_action, 2> actions{{{RTE_FLOW_ACTION_TYPE_QUEUE, &queue}, {RTE_FLOW_ACTION_TYPE_END, nullptr}}};
   if (rule.action == FlowRule::Action::spread) actions[0] = {RTE_FLOW_ACTION_TYPE_RSS, &rss};
+  if (rule.action == FlowRule::Action::accept) actions[0] = {RTE_FLOW_ACTION_TYPE_PASSTHRU, nullptr};
   if (rule.action == FlowRule::Action::jump) actions[0] = {RTE_FLOW_ACTION_TYPE_JUMP, &jump};
 
   rte_flow_error error{};
@@ -139,10 +140,6 @@ bool dpdk_matches_qp() { return UROCE_DPDK_MATCHES_QP; }
 void isolate_flows(std::uint16_t port) {
   rte_flow_error error{};
   if (rte_flow_isolate(port, 1, &error) != 0) throw_flow_error("to share its port with the kernel", error);
-  // Before DPDK 24.11, starting a port applies these two modes, and on a virtual function "off" clears the kernel
-  // interface's flags. An isolated port ignores "on".
-  rte_eth_promiscuous_enable(port);
-  rte_eth_allmulticast_enable(port);
 }
 
 PortFlows::PortFlows(std::uint16_t port, FlowSettings settings) : steering_(settings.steering) {

@@ -45,9 +45,10 @@ MacAddress mac_for(const std::vector<Subnet>& addresses) {
 
 /// The addresses that the kernel does not hold. The NIC must pass their ARP and ping to uroce.
 std::vector<IpAddress> own_addresses(const HostOptions& options, const dpdk::PortSurvey& survey) {
-  if (survey.pci_device.empty() || survey.kernel_interface.empty()) return {};
+  if (options.link.kind != LinkSpec::Kind::pci && options.link.kind != LinkSpec::Kind::vdev) return {};
   control::Interface kernel;
-  if (options.vlan.id == 0) kernel.subnets = kernel_addresses(survey.kernel_interface);
+  if (options.vlan.id == 0 && !survey.kernel_interface.empty())
+    kernel.subnets = kernel_addresses(survey.kernel_interface);
   std::vector<IpAddress> own;
   for (const Subnet& subnet : options.addresses)
     if (!kernel.holds(subnet.address)) own.push_back(subnet.address);
