@@ -18,7 +18,9 @@ constexpr std::size_t bursts = 1000;
 
 class NullPort final : public dpdk::SharedPort {
  public:
-  NullPort() : SharedPort(std::make_unique<dpdk::Device>(dpdk::DeviceSettings{"net_null0"}), {}), table_(device()) {
+  NullPort()
+      : SharedPort(std::make_unique<dpdk::Device>(dpdk::DeviceSettings{"net_null0"}), {}),
+        table_(device(), dpdk::DmaTable::Mappings::shared) {
     device().configure({});
     device().start();
     identify({}, dpdk::max_link_mtu, true);

@@ -32,8 +32,10 @@ class ModelPort final : public dpdk::SharedPort {
     identify(device().mac(), dpdk::max_link_mtu, true);
   }
 
+  dpdk::Device& null_device() const { return device(); }
+
   std::optional<ModelQueue> queue;
-  dpdk::DmaTable table{device(), page_bytes};
+  dpdk::DmaTable table{device(), dpdk::DmaTable::Mappings::shared, page_bytes};
 
  private:
   Status check(Time /*now*/) override { return {.up = true}; }
@@ -100,6 +102,29 @@ class Deregistration : public testing::TestWithParam<Driver> {
   std::vector<Octets> given_;
   Time now_{};
 };
+
+TEST_P(Deregistration, MapsARegionOnceForAllPortsUnderVfioAndUntilTheLastHasLetGo) {
+  dpdk::DmaTable second(port_->null_device(), dpdk::DmaTable::Mappings::shared, page_bytes);
+  ASSERT_TRUE(second.acquire(page_.bytes));
+  EXPECT_THAT(nic_.mappings, SizeIs(2));
+  region_.reset();
+  EXPECT_THAT(nic_.mappings, SizeIs(2));
+  second.retire(page_.bytes);
+  EXPECT_EQ(link_->map_for_dma(page_.bytes), nullptr);  // other pages may be at that address by now
+  second.release(page_.bytes);
+  EXPECT_THAT(nic_.mappings, SizeIs(1));
+}
+
+TEST_P(Deregistration, MapsARegionForEachConnectX) {
+  dpdk::DmaTable second(port_->null_device(), dpdk::DmaTable::Mappings::own, page_bytes);
+  ASSERT_TRUE(second.acquire(page_.bytes));
+  EXPECT_THAT(nic_.mappings, SizeIs(3));
+  second.retire(page_.bytes);
+  second.release(page_.bytes);
+  EXPECT_THAT(nic_.mappings, SizeIs(2));
+  send(page_.bytes);
+  expect_each_frame_sent_once_and_in_order();
+}
 
 TEST_P(Deregistration, UnmapsAtOnceOnAnIdleNicHoweverManyFramesItKept) {
   for (const std::size_t frames : {1, 10, 11, 12, 300}) {

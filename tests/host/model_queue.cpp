@@ -96,7 +96,11 @@ extern "C" int rte_dev_dma_map(rte_device* /*dev*/, void* addr, std::uint64_t /*
 }
 
 extern "C" int rte_dev_dma_unmap(rte_device* /*dev*/, void* addr, std::uint64_t /*iova*/, std::size_t /*len*/) {
-  EXPECT_EQ(model_queue->mappings.remove_if([&](Bytes mapping) { return mapping.data() == addr; }), 1U);
+  const auto found = std::ranges::find(model_queue->mappings, addr, [](Bytes mapping) { return mapping.data(); });
+  if (found == model_queue->mappings.end())
+    ADD_FAILURE() << "this memory is not mapped";
+  else
+    model_queue->mappings.erase(found);
   return 0;
 }
 

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-#include <mutex>
 #include <optional>
 
 #include <uroce/base/bytes.hpp>
@@ -11,13 +9,16 @@
 namespace uroce::dpdk {
 
 /// The hugepage memory that a device may read. It maps whole mappings of the process, and counts the lcores that use
-/// each. Any thread may call it.
+/// each. Any thread may call it. The tables of a process know of each other, because DPDK takes each mapping only once.
 class DmaTable : Pinned {
  public:
   static constexpr std::size_t smallest_hugepage = 2 << 20;
 
-  explicit DmaTable(Device& device, std::size_t smallest_page = smallest_hugepage)
-      : device_(device), smallest_page_(smallest_page) {}
+  /// All devices under vfio share one set of mappings. A ConnectX has its own.
+  enum class Mappings : std::uint8_t { shared, own };
+
+  DmaTable(Device& device, Mappings mappings, std::size_t smallest_page = smallest_hugepage)
+      : device_(device), domain_(mappings == Mappings::own ? &device : nullptr), smallest_page_(smallest_page) {}
   ~DmaTable();
 
   /// The mapping that holds `memory`. Nothing if that is not on hugepages, or the device refuses it.
@@ -29,21 +30,18 @@ class DmaTable : Pinned {
   void release(Bytes mapping);
 
  private:
-  struct Entry {
-    Bytes mapping;
-    /// How many have not retired it, and how many have not released it.
-    std::size_t senders = 1;
-    std::size_t users = 1;
-  };
+  struct Entry;
+  struct Entries;
+  static Entries& entries();
 
-  bool map(Bytes mapping, std::size_t page_bytes);
-  void unmap(Bytes mapping);
+  bool domain_has(const Entry& entry) const;
+  /// Unmaps the entry for this table. True if no other table has it.
+  bool leave(Entry& entry);
 
   Device& device_;
+  /// The same for tables that share their mappings.
+  const void* domain_;
   std::size_t smallest_page_;
-  std::mutex mutex_;
-  /// By where they end.
-  std::map<const std::uint8_t*, Entry> entries_;
 };
 
 inline bool lies_within(Bytes part, Bytes whole) {

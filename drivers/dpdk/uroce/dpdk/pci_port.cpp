@@ -50,7 +50,8 @@ class PciPort final : public SharedPort {
     else
       start_alone();
     zero_copy_obstacle_ = find_zero_copy_obstacle(nic);
-    if (zero_copy_obstacle_.empty()) dma_table_.emplace(device());
+    if (zero_copy_obstacle_.empty())
+      dma_table_.emplace(device(), kernel_ ? DmaTable::Mappings::own : DmaTable::Mappings::shared);
     if (const QueueSettings& queues = device().queues(); std::min(queues.receive, queues.transmit) < lcores())
       settings.on_note(fmt::format("{} gives {} lcores only {} to receive and {} to send, so they share queues",
                                    nic.address, lcores(), queues.receive, queues.transmit));
