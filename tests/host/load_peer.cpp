@@ -53,7 +53,7 @@ class Channel {
       : cq_(domain.device()),
         qp_(domain, cq_),
         echo_(domain, message_bytes),
-        connection_(qp_, IpAddress::parse("192.0.2.1"), port, options) {
+        connection_(qp_, IpAddress::parse("192.0.2.101"), port, options) {
     connection_.wait();
   }
 
@@ -149,8 +149,9 @@ int main(int argc, char** argv) try {
   using namespace uroce;
   if (argc < 4) throw std::invalid_argument("usage: load_peer serve|load|outage LINK CPU...");
   const std::string_view role = argv[1];
+  // Not 192.0.2.1, for which the guest's kernel would answer ARP on a port that it shares.
   HostOptions options{.link = LinkSpec::parse(argv[2]),
-                      .addresses = {Subnet::parse(role == "serve" ? "192.0.2.1/24" : "192.0.2.2/24")}};
+                      .addresses = {Subnet::parse(role == "serve" ? "192.0.2.101/24" : "192.0.2.102/24")}};
   for (const char* cpu : std::span(argv + 3, argv + argc)) options.cpus.push_back(std::stoul(cpu));
   Host host(options);
   if (role == "serve")

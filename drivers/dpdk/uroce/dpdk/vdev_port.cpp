@@ -39,8 +39,9 @@ class TapPort final : public SharedPort {
                    {.lcores = settings.lcores}),
         remote_(remote_interface(arguments)) {
     const auto queues = static_cast<std::uint16_t>(lcores());
-    if (remote_) mlx5::isolate_flows(device().port());
     device().configure({.receive = queues, .transmit = queues, .receive_ring = ring_descriptors});
+    // Until it has queues, the driver would keep the filters with which it takes all of the interface's frames.
+    if (remote_) mlx5::isolate_flows(device().port());
     device().start();
     // The driver cannot match a QP, and its RSS needs a BPF program that often does not load. The kernel hashes flows.
     if (remote_) sharing_.emplace(*remote_, device(), settings, mlx5::Steering::by_device);

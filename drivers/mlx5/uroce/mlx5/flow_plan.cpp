@@ -95,6 +95,9 @@ std::vector<FlowRule> plan_flows(const FlowSettings& settings) {
   add_ether_type(rules, ether_type::roce_v1);
   for (const IpAddress& address : settings.own_addresses) add_icmp(rules, address);
   if (settings.own_vlan != 0) add_discovery_on_own_vlan(rules, settings);
+  // The tap driver makes the kernel's filters of these, where tagged and untagged ones cannot share a priority.
+  for (FlowRule& rule : rules)
+    if (rule.match.tagged) rule.priority = 1;
   return rules;
 }
 
