@@ -10,10 +10,8 @@ std::uint16_t own_vlan(const PortSettings& settings) { return settings.kernel_is
 
 }  // namespace
 
-KernelSharing::KernelSharing(const KernelInterface& kernel, const Device& device, const PortSettings& settings,
-                             mlx5::Steering steering)
+KernelSharing::KernelSharing(const KernelInterface& kernel, const Device& device, const PortSettings& settings)
     : flows_(device.port(), {.queues = device.queues().receive,
-                             .steering = steering,
                              .own_addresses = settings.own_addresses,
                              .own_vlan = own_vlan(settings)}) {
   if (!flows_.fallback_cause().empty())

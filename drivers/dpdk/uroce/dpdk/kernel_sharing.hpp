@@ -11,8 +11,7 @@ namespace uroce::dpdk {
 /// the kernel's neighbour discovery. The device must run for as long as this lasts.
 class KernelSharing : Pinned {
  public:
-  KernelSharing(const KernelInterface& kernel, const Device& device, const PortSettings& settings,
-                mlx5::Steering steering = mlx5::Steering::by_qp);
+  KernelSharing(const KernelInterface& kernel, const Device& device, const PortSettings& settings);
 
   /// See `SharedPort::copies_from_kernel`.
   CrossThreadRing<rte_mbuf*>* copies() { return listener_ ? &listener_->frames() : nullptr; }

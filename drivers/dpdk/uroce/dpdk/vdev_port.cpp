@@ -43,8 +43,7 @@ class TapPort final : public SharedPort {
     // Until it has queues, the driver would keep the filters with which it takes all of the interface's frames.
     if (remote_) mlx5::isolate_flows(device().port());
     device().start();
-    // The driver cannot match a QP, and its RSS needs a BPF program that often does not load. The kernel hashes flows.
-    if (remote_) sharing_.emplace(*remote_, device(), settings, mlx5::Steering::by_device);
+    if (remote_) sharing_.emplace(*remote_, device(), settings);
     identify(device().mac(), device().mtu(), device().link_up());
   }
 

@@ -40,8 +40,6 @@ void add_roce_v2(Rules& rules, std::uint16_t type, const FlowSettings& settings)
     rules.push_back({.match = roce});
   else if (settings.steering == Steering::rss)
     rules.push_back({.match = roce, .action = Action::spread, .target = settings.queues});
-  else if (settings.steering == Steering::by_device)
-    rules.push_back({.match = roce, .action = Action::accept});
   else
     add_steering_by_qp(rules, roce, settings.queues);
 }
@@ -82,7 +80,6 @@ std::string match_text(const FlowMatch& match) {
 }  // namespace
 
 std::string FlowRule::to_string() const {
-  if (action == Action::accept) return fmt::format("group {}: {} -> any queue", group, match_text(match));
   constexpr std::array fates{"queue", "RSS over", "group"};
   return fmt::format("group {}: {} -> {} {}", group, match_text(match), fates.at(static_cast<int>(action)), target);
 }

@@ -10,8 +10,8 @@
 // Which frames an isolated port takes from the kernel, and the queue that each goes to.
 namespace uroce::mlx5 {
 
-/// `by_qp` sends a frame to the queue that QpOwners names. `by_device` is for a device that spreads flows by itself.
-enum class Steering : std::uint8_t { rss, by_qp, by_device };
+/// `by_qp` sends a frame to the queue that QpOwners names.
+enum class Steering : std::uint8_t { rss, by_qp };
 
 struct FlowSettings {
   /// At least 1.
@@ -41,7 +41,7 @@ struct FlowMatch {
 };
 
 struct FlowRule {
-  enum class Action : std::uint8_t { queue, spread, jump, accept };
+  enum class Action : std::uint8_t { queue, spread, jump };
 
   unsigned group = 0;
   /// Within a group, the lowest number wins.

@@ -122,7 +122,6 @@ rte_flow* create_flow(std::uint16_t port, const FlowRule& rule) {
 
   std::array<rte_flow_action, 2> actions{{{RTE_FLOW_ACTION_TYPE_QUEUE, &queue}, {RTE_FLOW_ACTION_TYPE_END, nullptr}}};
   if (rule.action == FlowRule::Action::spread) actions[0] = {RTE_FLOW_ACTION_TYPE_RSS, &rss};
-  if (rule.action == FlowRule::Action::accept) actions[0] = {RTE_FLOW_ACTION_TYPE_PASSTHRU, nullptr};
   if (rule.action == FlowRule::Action::jump) actions[0] = {RTE_FLOW_ACTION_TYPE_JUMP, &jump};
 
   rte_flow_error error{};
@@ -143,13 +142,13 @@ void isolate_flows(std::uint16_t port) {
 }
 
 PortFlows::PortFlows(std::uint16_t port, FlowSettings settings) : steering_(settings.steering) {
-  if (steering_ == Steering::by_qp && settings.queues > 1) {
+  for (; settings.queues > 1; steering_ = settings.steering = Steering::rss) {
     try {
       flows_ = install(port, settings);
       return;
     } catch (const std::runtime_error& error) {
       fallback_cause_ = error.what();
-      steering_ = settings.steering = Steering::rss;
+      if (steering_ == Steering::rss) settings.queues = 1;
     }
   }
   flows_ = install(port, settings);
