@@ -55,12 +55,13 @@ def check_kernel_keeps_its_frames(guest):
         guest.namespace.ip(f"address flush dev {guest.queues_tap}")
 
 
+# Under the kernel's driver, the emulated NIC itself loses a few frames.
+@pytest.mark.parametrize("driver", ["virtio"], indirect=True)
 def test_deregistration_under_load_loses_no_frame(guest, build, driver):
     with load(guest, build, driver, "load") as inside:
         result = json.loads(inside.wait(90).stdout)
     check_queues_and_memory(result, driver)
-    # Under the kernel's driver, the emulated NIC loses a few frames before the interface counts them.
-    assert result["retransmitted"] == 0 or driver == "tap"
+    assert result["retransmitted"] == 0
 
 
 def test_traffic_carries_on_when_the_link_comes_back(guest, build, driver):

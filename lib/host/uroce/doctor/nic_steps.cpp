@@ -1,5 +1,6 @@
 // The steps that only open the port.
 #include <fmt/format.h>
+#include <sched.h>
 
 #include <uroce/engine/engine.hpp>
 #include <uroce/mlx5/port_flows.hpp>
@@ -32,7 +33,10 @@ StepResult try_opening(const TestedPort& port) {
 
 StepResult try_second_process(const TestedPort& port) {
   if (!port.nic) return skipped(needs_nic);
+  cpu_set_t cpus;
+  sched_getaffinity(0, sizeof cpus, &cpus);
   const OpenedPort first(port.plan.port);
+  sched_setaffinity(0, sizeof cpus, &cpus);  // the second process must not inherit the first lcore's CPU
   const UroceRun second = run_uroce(port, {"bench", "serve", "--duration=0.1"});
   const std::string error = second.result.value("error", "");
   if (second.status == 0) return {Outcome::failed, "a second process could open the port too"};
