@@ -43,7 +43,8 @@ parts = {
   },
   'lib/stack': {
     'uses': ['lib/base'],
-    'modules': ['wire', 'memory', 'congestion', 'transport', 'link', 'engine', 'control', 'api', 'options', 'provider'],
+    'modules': ['wire', 'memory', 'congestion', 'transport', 'link', 'engine', 'control', 'api', 'options', 'provider',
+                'nvme'],
   },
   'lib/capture': {
     'uses': ['lib/stack'],

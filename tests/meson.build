@@ -12,6 +12,7 @@ foreach folder : [
   'stack/wire',
   'stack/transport',
   'stack/control',
+  'stack/nvme',
   'stack/simulation',
   'capture',
   'fabric',

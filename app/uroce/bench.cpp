@@ -2,6 +2,7 @@
 
 #include <uroce/base/joined.hpp>
 #include <uroce/base/signals.hpp>
+#include <uroce/bench_runner/memory_target.hpp>
 #include <uroce/bench_runner/report.hpp>
 #include <uroce/bench_runner/run.hpp>
 #include <uroce/bench_runner/serve.hpp>
@@ -45,19 +46,23 @@ void with_client_port(const Arguments& arguments, const BenchPlan& plan, const s
     for (HostOptions& port : options) {
       if (!port.link.is_memory() || arguments.has("--address") || arguments.has("--gateway"))
         throw std::invalid_argument(
-            "name the PEER that runs `uroce bench serve`; with none, leave out --link, --address and --gateway");
+            "name the PEER that runs `uroce bench serve` or the target; with none, leave out --link, --address and "
+            "--gateway");
       if (port.link.name == LinkSpec{}.name) port.link.name = ports::private_link().name;
       check_further_port(port, {options.data(), &port});
     }
     peer.emplace(own_peer_ports(arguments, options), [&](Host& host) {
       ports::NativePort port(host);
-      bench::serve(port, {.port = bench_port_in(arguments)});
+      if (plan.is_storage())
+        bench::serve_memory_target(host, plan);
+      else
+        bench::serve(port, {.port = bench_port_in(arguments)});
     });
   }
   Host host(options);
   ports::NativePort port(host);
   if (plan.flow.connection.fixed)
-    ports::run_client(host, [&] { use(port); });
+    ports::run_client(host, plan.flow.timeout, [&] { use(port); });
   else
     use(port);
 }
@@ -258,6 +263,18 @@ Command client_command(const std::string& operation, const std::string& help) {
           .run = [operation](const Arguments& arguments) { return run_client(in_own_words(arguments), operation); }};
 }
 
+Command nvme_command() {
+  return {
+      .name = "nvme",
+      .help = "Reads and writes at random places of an NVMe over Fabrics namespace",
+      .options = with_port_options(storage_options()),
+      .positionals = {{"PEER",
+                       "The target's IP address, or one for each of its ports, with commas between them. With none, "
+                       "a target in memory is started",
+                       false}},
+      .run = [](const Arguments& arguments) { return run_client(in_own_words(arguments), "nvme"); }};
+}
+
 }  // namespace
 
 Command bench_command() {
@@ -265,11 +282,12 @@ Command bench_command() {
                               .help = "Serve any number of bench clients, with whatever options they bring",
                               .options = with_port_options(serve_options()),
                               .run = [](const Arguments& arguments) { return run_server(in_own_words(arguments)); }};
-  return {.name = "bench",
-          .help = "Measure bandwidth, message rate or latency",
-          .subcommands = {client_command("write", "RDMA WRITE"), client_command("read", "RDMA READ"),
-                          client_command("send", "SEND into posted receives"),
-                          client_command("atomic", "Fetch-and-add, or compare-and-swap"), serve_command}};
+  return {
+      .name = "bench",
+      .help = "Measure bandwidth, message rate or latency",
+      .subcommands = {client_command("write", "RDMA WRITE"), client_command("read", "RDMA READ"),
+                      client_command("send", "SEND into posted receives"),
+                      client_command("atomic", "Fetch-and-add, or compare-and-swap"), nvme_command(), serve_command}};
 }
 
 }  // namespace uroce::cli

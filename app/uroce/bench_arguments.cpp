@@ -10,8 +10,14 @@
 
 namespace uroce::cli {
 
-std::vector<Option> workload_options() {
+std::vector<Option> timeout_options() {
   return {
+      {"--timeout", "SECONDS", "Give up once the peer has been silent for this long, such as 10 or 500ms (about 2)"},
+      {"--retries", "0-7", "How often a packet is sent again before that (7)"}};
+}
+
+std::vector<Option> workload_options() {
+  std::vector<Option> options{
       {"-s,--size", "SIZE",
        "Bytes in a message, up to 2GiB, or a range such as 4k..1M (64KiB; 8 with --latency; 1024 for UD)"},
       file_option("--size-file", FileUse::input("the size file"), "Draw the sizes from this distribution"),
@@ -43,16 +49,38 @@ std::vector<Option> workload_options() {
       {"--source-port", "PORT", "The first QP's UDP source port, from 49152. The others count up from it"},
       {"--first-psn", "PSN", "Each RC QP's first PSN (random)"},
       {"--ack-timeout", "1-31", "The ACK timeout, 4.096 us times 2 to this power (16)"},
-      {"--retries", "0-7", "How often a packet is sent again after a timeout (7)"},
       {"--roce-version", "1|2", "RoCE v1 (EtherType 0x8915) or v2 (UDP; the default)"},
       {"--recovery", "go-back-n|selective", "How lost packets are recovered; selective needs uroce at both ends"},
   };
+  std::ranges::move(timeout_options(), std::back_inserter(options));
+  return options;
+}
+
+std::vector<Option> storage_options() {
+  std::vector<Option> options{
+      {"-s,--size", "SIZE", "Bytes in a command, in whole blocks, or a range such as 4k..1M (4KiB)"},
+      {"--operation", "MIX", "read (the default), write, or a mix such as read:70,write:30. Writes destroy the data"},
+      {"-q,--qp,--qps", "QUEUES", "How many I/O queues (1)"},
+      {"-t,--tx-depth,--depth", "DEPTH", "Commands outstanding on each queue (64, or fewer if they are large)"},
+      {"-n,--iters,--count", "COUNT", "Commands on each queue"},
+      {"--verify", "", "Read each write back, and compare each read with what was last written or read there"},
+      {"--nqn", "NQN", "The subsystem (the only one that discovery finds)"},
+      {"--namespace", "ID", "The namespace (the first)"},
+      {"--host-nqn", "NQN", "This host's name, for a target that lists its hosts (random)"}};
+  constexpr std::string_view shared =
+      "--size-file --size-unit -m,--mtu -D,--duration -6,--ipv6 --latency --rate --arrivals "
+      "--burst --start --report-every --dscp --ecn --source-port --first-psn --ack-timeout "
+      "--roce-version --recovery --timeout --retries";
+  std::ranges::copy_if(workload_options(), std::back_inserter(options),
+                       [&](const Option& option) { return std::ranges::count(split(shared, ' '), option.names) != 0; });
+  return options;
 }
 
 settings::OptionTable table_of(const Arguments& arguments, const settings::TableReader::Keys& keys) {
-  // These have perftest's names.
+  // Most of these have perftest's names.
   static const std::map<std::string_view, std::string_view> renamed{
-      {"qps", "qp"}, {"depth", "tx-depth"}, {"count", "iters"}, {"transport", "connection"}, {"receive_psn", "psn"}};
+      {"qps", "qp"},          {"depth", "tx-depth"},       {"count", "iters"}, {"transport", "connection"},
+      {"receive_psn", "psn"}, {"give_up_after", "timeout"}};
   settings::OptionTable table;
   for (const std::string_view key : keys) {
     std::string option = fmt::format("--{}", renamed.contains(key) ? renamed.at(key) : key);
@@ -64,9 +92,10 @@ settings::OptionTable table_of(const Arguments& arguments, const settings::Table
 
 std::vector<bench::BenchPlan> plans_in(const Arguments& arguments, std::string_view operation) {
   settings::OptionTable table = table_of(arguments, bench::plan_keys());
-  table.add("operation", "--operation", arguments.text("--operation", std::string(operation)));
+  const bool is_storage = operation == "nvme";
+  table.add("operation", "--operation", arguments.text("--operation", is_storage ? "read" : std::string(operation)));
   if (arguments.has("--verify")) table.add("verify", "--verify", "true");
-  flows::Group flow;
+  flows::Group flow{.kind = is_storage ? flows::Group::Kind::storage : flows::Group::Kind::flow};
   flow.connection.path.traffic_class = integer_in(arguments, "--tclass", 0, 255).value_or(0);
   if (read_fixed_qp(arguments, operation != "send", flow))
     for (const char* option : {"--all", "--verbs", "--recovery", "--first-psn"})

@@ -16,6 +16,7 @@ Command events_command();
 Command explain_command();
 Command get_command();
 Command learn_command();
+Command ls_command();
 Command private_daemon_command();
 Command put_command();
 Command run_command();

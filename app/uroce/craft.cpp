@@ -40,12 +40,9 @@ craft::OutputOptions output_in(const Arguments& arguments) {
 }
 
 std::vector<std::uint8_t> payload_in_file(std::string_view path) {
-  SourceFile file(path);
-  if (file.size() > craft::max_message_bytes)
-    throw std::invalid_argument("a message can have up to " + format_size(craft::max_message_bytes));
-  std::vector<std::uint8_t> bytes(file.size());
-  file.read(bytes);
-  return bytes;
+  std::optional<std::vector<std::uint8_t>> bytes = SourceFile(path).read_all(craft::max_message_bytes);
+  if (!bytes) throw std::invalid_argument("a message can have up to " + format_size(craft::max_message_bytes));
+  return std::move(*bytes);
 }
 
 craft::MessagePlan message_in(const Arguments& arguments) {

@@ -27,8 +27,9 @@ int run_uroced(const Arguments& arguments) {
     const RunningLog log;
     daemon::run_daemon(config);
   } else if (!arguments.json()) {
-    print_line(fmt::format("{} is valid (regions: {}, fixed QPs: {})", printable(config.file.native()),
-                           config.regions.size(), config.qps.size()));
+    print_line(fmt::format("{} is valid (regions: {}, fixed QPs: {}, NVMe subsystems: {})",
+                           printable(config.file.native()), config.regions.size(), config.qps.size(),
+                           config.subsystems.size()));
   }
   if (arguments.json()) print_json({{"ok", true}, {"regions", config.regions.size()}, {"qps", config.qps.size()}});
   return 0;

@@ -1,6 +1,7 @@
 """A running uroced."""
 import json
 import signal
+import socket
 from pathlib import Path
 
 from support.waiting import wait_until
@@ -46,6 +47,20 @@ allow = ["192.0.2.0/25"]
 """
 
 TWO_PORTS = NAMED.replace('[port]\nlink = "memif"', '[[port]]\nlink = "memif:a"\n\n[[port]]\nlink = "memif:b"')
+
+
+def on_small_disk(folder):
+    """A prefix that gives a program a file system of 1 MiB there."""
+    folder.mkdir()
+    return ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=1M none "$0" && exec "$@"', folder]
+
+
+def http_get(host, request=b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n"):
+    with host.socket(socket.AF_INET, socket.SOCK_STREAM) as connection:
+        connection.connect(("127.0.0.1", 9479))
+        connection.sendall(request)
+        head, _, body = connection.makefile("rb").read().decode().partition("\r\n\r\n")
+    return int(head.split()[1]), body
 
 
 class Daemon:

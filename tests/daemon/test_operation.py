@@ -9,21 +9,13 @@ import pytest
 
 import icrc
 import tshark
-from daemon import ADDRESS, FIXED, NAMED
+from daemon import ADDRESS, FIXED, NAMED, http_get
 from fpga import ACCESS_NAK, WRITE, reth
 
 
 @pytest.fixture(scope="session")
 def promtool(project):
     return subprocess.check_output([project / "scripts/support/fetch-promtool"], text=True).strip()
-
-
-def http_get(host, request=b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n"):
-    with host.socket(socket.AF_INET, socket.SOCK_STREAM) as connection:
-        connection.connect(("127.0.0.1", 9479))
-        connection.sendall(request)
-        head, _, body = connection.makefile("rb").read().decode().partition("\r\n\r\n")
-    return int(head.split()[1]), body
 
 
 def endless_bench(daemon):

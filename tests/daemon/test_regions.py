@@ -5,7 +5,7 @@ import struct
 
 import pytest
 
-from daemon import ADDRESS, FILED, NAMED
+from daemon import ADDRESS, FILED, NAMED, on_small_disk
 from fpga import ACCESS_NAK, BASE, FLUSH, WRITE, reth
 
 IN_FILE = NAMED.replace('size = "4MiB"', 'size = "4MiB"\nfile = "scratch.bin"')
@@ -17,17 +17,13 @@ def data(tmp_path):
     return tmp_path / "in"
 
 
-def on_small_disk(folder):
-    """A prefix that gives a program a file system of 1 MiB there."""
-    folder.mkdir()
-    return ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs -o size=1M none "$0" && exec "$@"', folder]
-
-
 def test_put_then_get_under_loss(start, data, tmp_path):
     daemon, lossy = start(NAMED), ("--impair", "loss=0.02,seed=1", "--offset", "1k")
     result = daemon.ask("put", data, ADDRESS, "scratch", *lossy)
     assert (result["bytes"], result["durable"]) == (3_000_001, False) and result["retransmitted_packets"] > 0
     daemon.ask("get", tmp_path / "out", ADDRESS, "scratch", *lossy)
+    assert (tmp_path / "out").read_bytes() == data.read_bytes()
+    daemon.ask("get", tmp_path / "out", ADDRESS, "scratch", *lossy, "--length", "all")
     assert (tmp_path / "out").read_bytes() == data.read_bytes().ljust((4 << 20) - 1024, b"\0")
 
 
@@ -125,7 +121,7 @@ def test_allow_lists_keep_others_out(start, data):
         assert "no such region, or its `allow`" in daemon.ask("put", data, ADDRESS, *arguments, status=1)["error"]
     assert "does not allow this address" in daemon.ask("bench", "write", ADDRESS, *stranger, status=1)["error"]
     assert daemon.status()["services"]["refused_requests"] == 4
-    daemon.await_log('refused a request for region "scratch" from 192.0.2.200')
+    daemon.await_log('access peer=192.0.2.200 service=region target="scratch" read=0 written=0 result="refused: ')
 
 
 def test_limits_bound_what_a_peer_holds(start):

@@ -8,6 +8,7 @@ fuzzers = {
   'fabric': [uroce['fabric']],
   'frame': [uroce['inspect'], uroce['udp']],
   'lesson': [uroce['lessons']],
+  'nvme': [uroce['nvme']],
   'qp': [uroce['engine']],
   'report': [uroce['views']],
   'rsocket': [

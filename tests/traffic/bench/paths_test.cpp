@@ -99,8 +99,8 @@ class SharedCopy : public testing::Test {
       } else if (!outstanding.empty()) {
         const Copy::Piece piece = outstanding.front();
         outstanding.pop_front();
-        flushes += piece.is_flush ? 1 : 0;
-        EXPECT_TRUE(!piece.is_flush || copy.progress().completed_bytes == region.size());
+        flushes += piece.kind == Copy::Piece::Kind::flush ? 1 : 0;
+        EXPECT_TRUE(piece.kind == Copy::Piece::Kind::data || copy.progress().completed_bytes == region.size());
         execute(copy.request().opcode, piece, region);
         copy.complete(piece);
       }
@@ -126,17 +126,26 @@ TEST_F(SharedCopy, MovesEveryByteOnceWhicheverQpsFail) {
     for (std::size_t at = 0; at < file.size(); at += 997) file[at] = random();
     std::vector<std::uint8_t> region(offer.size);
     Bytes unread = file;
-    const auto read = [&](MutableBytes piece) {
-      std::ranges::copy(unread.first(piece.size()), piece.begin());
-      unread = unread.subspan(piece.size());
+    // Both ends are like pipes, which move a part of what is asked, or nothing.
+    const auto read = [&](MutableBytes piece) -> std::optional<std::size_t> {
+      if (unread.empty()) return std::nullopt;
+      const std::size_t count = std::min({piece.size(), unread.size(), random() % 3 * 200'000});
+      std::ranges::copy(unread.first(count), piece.begin());
+      unread = unread.subspan(count);
+      return count;
     };
-    Copy put({.region = "r", .length = file.size(), .exchange = read}, 3);
+    const auto length = seed % 2 == 0 ? std::optional(file.size()) : std::nullopt;
+    Copy put({.region = "r", .length = length, .exchange = read}, 3);
     open(put);
     run(put, region, random);
     EXPECT_TRUE(region == file);
 
     std::vector<std::uint8_t> fetched;
-    const auto write = [&](MutableBytes piece) { fetched.insert(fetched.end(), piece.begin(), piece.end()); };
+    const auto write = [&](MutableBytes piece) {
+      piece = piece.first(std::min(piece.size(), random() % 3 * 200'000));
+      fetched.insert(fetched.end(), piece.begin(), piece.end());
+      return piece.size();
+    };
     Copy get({.opcode = Opcode::read, .region = "r", .exchange = write}, 3);
     open(get);
     run(get, region, random);

@@ -96,7 +96,7 @@ TEST(Flow, NamesTheQpMessageAndOffsetOfWrongData) {
       const Json run = report_of(
           fmt::format("[[{}]]\nto = 'h1'\noperation = '{}'\nsize = '8k'\ncount = 500\ndepth = 4\nverify = true", table,
                       operation),
-          corrupting(sender, 8));
+          corrupting(sender, sender == 1 && table == std::string_view("storage") ? 10 : 8, 4096));  // Identify is two
       EXPECT_EQ(run["ok"], false);
       EXPECT_EQ(run["verified"], false);
       EXPECT_THAT(run["error"].dump(), HasSubstr("from h0 to h1: wrong data on QP 0, message 3, offset 4101"))
@@ -156,16 +156,24 @@ TEST(Flow, SaysWhichHostsCannotConnect) {
 }
 
 TEST(Storage, IsACommandThenDataThenAReply) {
-  std::vector<std::pair<int, std::size_t>> from_target;
+  using Sent = std::pair<int, std::size_t>;
+  std::vector<Sent> from_target;
   const auto note = [&](const wire::Packet& packet, Time) {
     if (packet.headers.opcode != 0x11) from_target.emplace_back(packet.headers.opcode, packet.payload.size());
   };
+  // The commands that set up the controller come first. Then WRITE Only and SEND Only, or READ Request and SEND Only.
   const Json reads = good_report_of("storage = [{to = 'h1', count = 1}]", watching(1, note));
+  EXPECT_THAT(std::span(from_target).last(2), ElementsAre(Sent(0x0A, 4096), Sent(0x04, 16)));
   good_report_of("storage = [{to = 'h1', count = 1, operation = 'write'}]", watching(1, note));
-  using Sent = std::pair<int, std::size_t>;
-  // WRITE Only and SEND Only; then READ Request and SEND Only.
-  EXPECT_THAT(from_target, ElementsAre(Sent(0x0A, 4096), Sent(0x04, 16), Sent(0x0C, 0), Sent(0x04, 16)));
+  EXPECT_THAT(std::span(from_target).last(2), ElementsAre(Sent(0x0C, 0), Sent(0x04, 16)));
   EXPECT_NEAR(number(reads["groups"][0]["iops"]) * number(reads["latency_us"]["p50"]), 1e6, 5e3);
+}
+
+TEST(Storage, RoundsSizesUpToBlocksAndSplitsLongMessages) {
+  EXPECT_EQ(good_report_of("storage = [{to = 'h1', size = 100, count = 3, qps = 40}]")["bytes"], 3 * 512);
+  const Json run =
+      good_report_of("storage = [{to = 'h1', operation = 'read, write', size = '9M', count = 4, verify = true}]");
+  EXPECT_EQ(run["bytes"], 36 << 20);
 }
 
 TEST(Storage, OutlastsLostAcknowledgements) {

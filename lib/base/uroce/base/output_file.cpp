@@ -5,10 +5,12 @@
 #include <sys/stat.h>
 
 #include <charconv>
+#include <climits>
 #include <cstring>
 #include <stdexcept>
 
 #include <uroce/base/entropy.hpp>
+#include <uroce/base/ready_wait.hpp>
 #include <uroce/base/resolved_path.hpp>
 #include <uroce/base/text.hpp>
 
@@ -79,6 +81,19 @@ void OutputFile::write(Bytes bytes) {
     if (count < 0) fail();
     bytes = bytes.subspan(count);
   }
+}
+
+std::size_t OutputFile::write_some(Bytes bytes) {
+  if (is_regular_) {
+    write(bytes);
+    return bytes.size();
+  }
+  const ReadyWait wait(descriptor(), POLLOUT);
+  std::size_t done = 0;
+  // A pipe that is ready takes this much without waiting.
+  for (std::size_t size = 0; done < bytes.size() && wait.is_ready(); done += size)
+    write(bytes.subspan(done, size = std::min<std::size_t>(bytes.size() - done, PIPE_BUF)));
+  return done;
 }
 
 void OutputFile::commit() {

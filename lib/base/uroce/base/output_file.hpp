@@ -37,6 +37,8 @@ class OutputFile : Pinned {
   /// The first call opens the file. A named pipe waits there for its reader.
   int descriptor();
   void write(Bytes bytes);
+  /// Waits about a millisecond at most for a pipe or a terminal, and returns how much it has written.
+  std::size_t write_some(Bytes bytes);
   void commit();
 
  private:

@@ -12,9 +12,10 @@
 #include <uroce/bench/plan.hpp>
 #include <uroce/flows/region_offer.hpp>
 #include <uroce/host/port_settings.hpp>
+#include <uroce/nvme/capsule.hpp>
 #include <uroce/options/connection_settings.hpp>
-#include <uroce/settings/table_reader.hpp>
 
+#include "config_keys.hpp"
 #include "lock_file.hpp"
 
 namespace uroce::daemon {
@@ -27,17 +28,6 @@ using settings::read_toml;
 using settings::size;
 using settings::suggest;
 using settings::TableReader;
-
-constexpr std::uint64_t largest_size = std::uint64_t{1} << 46;
-
-/// Relative to the configuration's folder, because a service's working folder is arbitrary.
-std::filesystem::path path_in(const TableReader& table, std::string_view key, const Config& config) {
-  const auto parse = [&](std::string_view text) {
-    if (text.empty() || text.find('\0') != std::string_view::npos) throw std::invalid_argument("give a file's name");
-    return (std::filesystem::absolute(config.file).parent_path() / text).lexically_normal();
-  };
-  return table.get(key, parse).value_or("");
-}
 
 std::filesystem::path socket_path_in(const TableReader& table, std::string_view key, const Config& config) {
   std::filesystem::path path = path_in(table, key, config);
@@ -178,10 +168,15 @@ void read_listeners(const TableReader& root, Config& config) {
   ListenerConfig listener = read_listener(regions, flows::default_region_port);
   for (const RegionConfig& region : config.regions)
     if (!regions.has("allow")) std::ranges::copy(region.allow.subnets, std::back_inserter(listener.allow.subnets));
+  for (const SubsystemConfig& subsystem : config.subsystems)
+    if (!regions.has("allow")) std::ranges::copy(subsystem.allow.subnets, std::back_inserter(listener.allow.subnets));
   if (root.has("listener") || !listener.allow.subnets.empty()) config.listener = listener;
 
   const TableReader bench = root.table("bench", {"enabled", "port", "allow"});
   const ListenerConfig server = read_listener(bench, bench::default_bench_port);
+  for (const auto& [table, port] : {std::pair{&regions, listener.port}, {&bench, server.port}})
+    if (port == nvme::default_port && !config.subsystems.empty())
+      table->fail("port", "NVMe has this port; choose another");
   if (!bench.flag("enabled", root.has("bench"))) return;
   bench.require_key("allow", R"(["192.0.2.0/24"])");
   if (config.listener && config.listener->port == server.port)
@@ -224,10 +219,27 @@ EventsConfig read_events(const TableReader& table, const Config& config) {
 
 }  // namespace
 
+std::filesystem::path path_in(const TableReader& table, std::string_view key, const Config& config) {
+  const auto parse = [&](std::string_view text) {
+    if (text.empty() || text.find('\0') != std::string_view::npos) throw std::invalid_argument("give a file's name");
+    return (std::filesystem::absolute(config.file).parent_path() / text).lexically_normal();
+  };
+  return table.get(key, parse).value_or("");
+}
+
+std::vector<std::string_view> RegionConfig::access_names() const {
+  std::vector<std::string_view> names;
+  for (const auto& [right, name] :
+       {std::pair{Access::remote_read, "read"}, {Access::remote_write, "write"}, {Access::remote_atomic, "atomic"}})
+    if (allows(access, right)) names.emplace_back(name);
+  return names;
+}
+
 Config Config::read(const std::filesystem::path& file) {
   const toml::table document = read_toml(file);
-  const TableReader root(document, file, "the file",
-                         {"port", "region", "qp", "listener", "bench", "limits", "control", "metrics", "events"});
+  const TableReader root(
+      document, file, "the file",
+      {"port", "region", "qp", "subsystem", "listener", "bench", "limits", "control", "metrics", "events"});
   Config config{.file = file};
   const auto fixed_section = [&](const std::string& name, const TableReader::Keys& keys) {
     TableReader table = root.table(name, keys);
@@ -237,6 +249,7 @@ Config Config::read(const std::filesystem::path& file) {
   read_ports(root, config);
   read_regions(root, config);
   read_qps(root, config);
+  read_subsystems(root, config);
   read_listeners(root, config);
   config.limits = read_limits(root.table("limits", {"qps_per_peer", "memory_per_peer", "qps", "memory"}));
   const TableReader control = fixed_section("control", {"socket", "group"});
@@ -273,6 +286,9 @@ void Config::check_files_differ() const {
     for (const auto& path : {ring, LockFile::path_for(ring)}) add_key(path, "ring", "events");
   for (const RegionConfig& region : regions)
     add(region.file, fmt::format("region \"{}\"", region.name), region.origin + ": this region's \"file\"");
+  for (const SubsystemConfig& subsystem : subsystems)
+    for (const NamespaceConfig& space : subsystem.namespaces)
+      add(space.file, "a namespace", space.origin + ": this namespace's \"file\"");
   add_key(events.json, "json", "events");
   add_key(events.record, "record", "events");
 }

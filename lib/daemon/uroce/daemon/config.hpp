@@ -33,6 +33,7 @@ struct RegionConfig {
   AllowedPeers allow{};
 
   bool has_own_memory() const { return file.empty() && dma_buf.empty(); }
+  std::vector<std::string_view> access_names() const;
   bool is_writable() const { return (access & (Access::remote_write | Access::remote_atomic)) != Access::none; }
 };
 
@@ -58,6 +59,24 @@ struct QpConfig {
   std::vector<std::string> regions{};
   /// By default, the first that is on the peer's subnet, or else the first.
   std::optional<std::size_t> port{};
+};
+
+struct NamespaceConfig {
+  std::string origin{};
+  std::optional<std::uint32_t> id{};
+  /// Empty for memory.
+  std::filesystem::path file{};
+  /// 0 takes the file's.
+  std::uint64_t size = 0;
+  std::uint32_t block_size = 0;
+  bool read_only = false;
+};
+
+struct SubsystemConfig {
+  std::string nqn{};
+  AllowedPeers allow{};
+  std::vector<std::string> hosts{};
+  std::vector<NamespaceConfig> namespaces{};
 };
 
 struct ListenerConfig {
@@ -102,6 +121,7 @@ struct EventsConfig {
 struct Config {
   static constexpr std::size_t max_regions = 4096;
   static constexpr std::size_t max_qps = 16384;
+  static constexpr std::size_t max_subsystems = 256;
 
   /// Throws std::invalid_argument. It touches no port, and opens no file that the configuration names.
   static Config read(const std::filesystem::path& file);
@@ -119,6 +139,7 @@ struct Config {
   std::vector<HostOptions> ports{};
   std::vector<RegionConfig> regions{};
   std::vector<QpConfig> qps{};
+  std::vector<SubsystemConfig> subsystems{};
   std::optional<ListenerConfig> listener{};
   std::optional<ListenerConfig> bench{};
   PeerLimits limits{};

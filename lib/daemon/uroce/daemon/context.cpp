@@ -32,9 +32,9 @@ void Context::publish(const Completion& receive, const IpAddress& source, Bytes 
   publisher.publish(lcore, event, payload);
 }
 
-void Context::refuse(const IpAddress& peer, std::string_view what, std::string_view why) {
+void Context::refuse(const IpAddress& peer, std::string_view service, std::string_view wanted, std::string_view why) {
   ++refused_requests;
-  log::about_peer(fmt::format("refused {} from {}: {}", what, peer.to_string(), why));
+  log::access({.peer = peer, .service = service, .target = wanted, .result = fmt::format("refused: {}", why)});
 }
 
 }  // namespace uroce::daemon

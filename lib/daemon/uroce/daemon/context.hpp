@@ -6,13 +6,15 @@
 #include <uroce/daemon/regions.hpp>
 #include <uroce/daemon/syncer.hpp>
 #include <uroce/daemon/task_queue.hpp>
+#include <uroce/daemon/traffic_totals.hpp>
 
 namespace uroce::daemon {
 
-/// A configuration with its regions open. It never changes: a reload makes another.
+/// A configuration with its regions and namespaces open. It never changes: a reload makes another.
 struct Settings {
-  Config config;
-  Regions regions;
+  Config config{};
+  Regions regions{};
+  std::shared_ptr<const nvme::Catalog> catalog{};
   /// One for each lcore, or none if no region has a file.
   std::vector<FileWatch> watches{};
 };
@@ -25,6 +27,8 @@ struct Context {
   PeerQuotas& quotas;
   EventPublisher& publisher;
   Syncer& syncer;
+  TrafficTotals& traffic;
+  nvme::Target& target;
   /// Every QP whose completions are published copies its WRITEs here, and each completion's copy must be released.
   std::shared_ptr<WriteCopies> write_copies;
   /// Of this run of the daemon. See `RegionOffer::daemon`.
@@ -38,7 +42,7 @@ struct Context {
   /// `message` is a SEND's.
   void publish(const Completion& receive, const IpAddress& source, Bytes message = {});
   /// Counts and logs something that the file does not allow.
-  void refuse(const IpAddress& peer, std::string_view what, std::string_view why);
+  void refuse(const IpAddress& peer, std::string_view service, std::string_view wanted, std::string_view why);
 };
 
 }  // namespace uroce::daemon

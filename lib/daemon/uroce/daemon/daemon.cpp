@@ -9,6 +9,7 @@
 
 #include "log.hpp"
 #include "service_thread.hpp"
+#include "subsystems.hpp"
 #include "worker.hpp"
 
 namespace uroce::daemon {
@@ -50,6 +51,10 @@ std::vector<FileWatch> watch_files(const Regions& regions, std::size_t lcores) {
   return watches;
 }
 
+void log_nvme_access(const nvme::Connected& who, Traffic traffic, std::string_view result) {
+  log::access({who.peer, "nvme", who.subsystem, who.host, traffic.read, traffic.written, result});
+}
+
 /// Members that start threads come before `host_`. The host pins this thread to a CPU, and later threads inherit that.
 class Daemon final : Operations, Pinned {
  public:
@@ -70,11 +75,12 @@ class Daemon final : Operations, Pinned {
     }
     quotas_.set_limits(config.limits);
     FileChanges changes;
-    settings_ = prepare(config, {}, changes);
+    settings_ = prepare(config, {.catalog = std::make_shared<nvme::Catalog>()}, changes);
     publisher_.open(changes);
     if (config.control.group && chown(config.events.ring.c_str(), -1, *config.control.group) != 0)
       throw_errno("cannot give the group " + config.events.ring.native());
     changes.keep();
+    commit_subsystems(config.subsystems, *settings_->catalog);
   }
   ~Daemon() {
     stopping_ = true;
@@ -94,6 +100,10 @@ class Daemon final : Operations, Pinned {
     for (const auto& [name, region] : settings_->regions)
       if (region.file && !region.broken() && !region.file->sync(region.bytes()))
         throw_errno("cannot flush " + region.config.file.native());
+    for_each_namespace(*settings_->catalog, [](const auto&, const nvme::Namespace& space, const auto& file) {
+      if (file && !space.read_only && fdatasync(file->descriptor()) != 0)
+        throw_errno("cannot flush " + file->path().native());
+    });
   }
 
  private:
@@ -121,7 +131,7 @@ class Daemon final : Operations, Pinned {
   }
 
   /// Does all that can fail, and changes nothing that is running.
-  std::shared_ptr<const Settings> prepare(const Config& config, const Regions& running, FileChanges& changes) {
+  std::shared_ptr<const Settings> prepare(const Config& config, const Settings& running, FileChanges& changes) {
     for (const QpConfig& qp : config.qps) {
       try {
         wire::check_path_mtu(qp.settings.connection.path_mtu, ports_[port_of(qp)].mtu);
@@ -130,9 +140,13 @@ class Daemon final : Operations, Pinned {
         throw std::invalid_argument(fmt::format("{}: QP {:#x}: {}", qp.origin, qp.settings.number, failure.what()));
       }
     }
-    Regions regions = open_regions(config.regions, running, allocator_, changes);
+    Regions regions = open_regions(config.regions, running.regions, allocator_, changes);
+    CatalogSetup setup{*running.catalog, {}, task_queues_.size(), allocator_, changes};
+    for (const PortStatus& port : ports_)
+      std::ranges::transform(port.addresses, std::back_inserter(setup.addresses.emplace_back()), &Subnet::address);
+    auto catalog = open_subsystems(config.subsystems, setup);
     std::vector<FileWatch> watches = watch_files(regions, task_queues_.size());
-    return std::make_shared<Settings>(Settings{config, std::move(regions), std::move(watches)});
+    return std::make_shared<Settings>(Settings{config, std::move(regions), std::move(catalog), std::move(watches)});
   }
 
   void serve(Lcore& lcore) {
@@ -140,7 +154,8 @@ class Daemon final : Operations, Pinned {
     // Every QP may be in the middle of a WRITE.
     const auto copies =
         std::make_shared<WriteCopies>(publisher_.wanted_bytes(), Config::max_qps + PeerLimits::most_qps);
-    Worker worker({index, lcore.device(), task_queues_[index], quotas_, publisher_, syncer_, copies, identity_},
+    Worker worker({index, lcore.device(), task_queues_[index], quotas_, publisher_, syncer_, traffic_, target_, copies,
+                   identity_},
                   *taps_[index],
                   [this](const QpConfig& qp) { return host_.lcore_of(qp.settings.number, port_of(qp)); });
     PortPrograms& programs = programs_[lcore.port()];
@@ -240,6 +255,7 @@ class Daemon final : Operations, Pinned {
                                .failed_reloads = failed_reloads_}};
     for (auto& answer : ask_workers([this, in_detail](Worker& worker) { return status_of(worker, in_detail); }))
       status.lcores.push_back(answer.get());
+    status.traffic = traffic_.totals(settings_->regions);
     status.peers = quotas_.usage_by_peer();
     return status;
   }
@@ -262,6 +278,9 @@ class Daemon final : Operations, Pinned {
     publisher_.ring_file().verify();
     for (const auto& [name, region] : settings_->regions)
       if (region.file) region.file->verify();
+    for_each_namespace(*settings_->catalog, [](const auto&, const auto&, const auto& file) {
+      if (file) file->verify();
+    });
   }
 
   /// This runs even if the new configuration is invalid, because log rotation cannot wait for that to be fixed.
@@ -281,13 +300,15 @@ class Daemon final : Operations, Pinned {
       config.check_reloadable(settings_->config);
       FileChanges changes;
       // Keep the old settings until the lcores have dropped them, so that this thread frees their memory.
-      const auto earlier = std::exchange(settings_, prepare(config, settings_->regions, changes));
+      const auto earlier = std::exchange(settings_, prepare(config, *settings_, changes));
       changes.keep();
+      commit_subsystems(config.subsystems, *settings_->catalog);
       quotas_.set_limits(config.limits);
       reload_error_.clear();
       for (auto& answer : ask_workers([settings = settings_](Worker& worker) { return worker.apply(settings); }))
         if (const std::string failure = answer.get(); !failure.empty())
           reload_error_ = "all took effect but " + failure;
+      ask_workers([](Worker& worker) { worker.announce_changes(); });
       ++reloads_;
       log::info(fmt::format("reloaded {}{}", config.file.native(), reload_error_.empty() ? "" : ", in part"));
     } catch (const std::exception& failure) {
@@ -311,6 +332,8 @@ class Daemon final : Operations, Pinned {
   std::size_t captures_ = 0;
   HugepageAllocator allocator_{log::info};
   PeerQuotas quotas_;
+  TrafficTotals traffic_;
+  nvme::Target target_{system_entropy()(), {}, log_nvme_access};
   std::vector<TaskQueue> task_queues_;
   std::vector<WorkerLink*> taps_;
   std::deque<PortPrograms> programs_;

@@ -37,6 +37,15 @@ class FixedQps::Qp : Pinned {
     arm(settings.fixed().psn);
   }
 
+  ~Qp() { report_traffic(); }
+
+  void report_traffic() {
+    if (!is_datagram()) context_.traffic.add(settings_.peer.address, only_region, traffic_.take(qp_));
+  }
+
+  /// Empty if it has several, because the QP does not count by key.
+  std::string only_region;
+
   const QpSettings& settings() const { return settings_; }
   Exports& exports() { return exports_; }
   bool failed() const { return qp_.state() == QpState::error; }
@@ -100,7 +109,8 @@ class FixedQps::Qp : Pinned {
     else if (const IpAddress sender = sender_of(message.data()); settings_.peer.contains(sender))
       context_.publish(receive, sender, message.subspan(datagram_header_bytes));
     else
-      context_.refuse(sender, "a datagram", "it is not that QP's `peer`");
+      context_.refuse(sender, "fixed", fmt::format("{:#x}", settings_.number),
+                      "a datagram's sender is not that QP's `peer`");
   }
 
   Context& context_;
@@ -110,6 +120,7 @@ class FixedQps::Qp : Pinned {
   Buffer memory_;
   MemoryRegion buffers_;
   QueuePair qp_;
+  QpTraffic traffic_;
 };
 
 FixedQps::FixedQps(Context& context) : context_(context), cq_(context.device, fixed_cq_depth) {}
@@ -127,6 +138,8 @@ std::string FixedQps::apply(const std::vector<const QpConfig*>& configs, const R
     try {
       if (!qp) qp = std::make_unique<Qp>(context_, cq_, settings);
       qp->exports().offer(regions, config->regions);
+      qp->report_traffic();
+      qp->only_region = config->regions.size() == 1 ? config->regions.front() : "";
       qps_[settings.number] = std::move(qp);
     } catch (const std::exception& failure) {
       // Another service may have drawn this number, or memory may be short. The other QPs still start.
@@ -135,6 +148,10 @@ std::string FixedQps::apply(const std::vector<const QpConfig*>& configs, const R
     }
   }
   return unserved;
+}
+
+void FixedQps::report_traffic() {
+  for (const auto& [number, qp] : qps_) qp->report_traffic();
 }
 
 void FixedQps::step() {

@@ -16,6 +16,7 @@ class FixedQps : Pinned {
   /// could not be made, or nothing.
   std::string apply(const std::vector<const QpConfig*>& configs, const Regions& regions);
   void step();
+  void report_traffic();
 
   bool has(std::uint32_t number) const { return qps_.contains(number); }
   std::uint64_t rearms() const { return rearms_; }

@@ -6,10 +6,12 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
+#include <sys/xattr.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <charconv>
 #include <csignal>
 #include <mutex>
 
@@ -67,6 +69,16 @@ std::size_t add_guard(std::uint8_t* start, std::size_t size) {
   return index;
 }
 
+constexpr const char* length_attribute = "user.uroce.length";
+
+std::optional<std::uint64_t> saved_length(const std::filesystem::path& path) {
+  std::array<char, 24> text{};
+  const ssize_t size = std::max<ssize_t>(getxattr(path.c_str(), length_attribute, text.data(), text.size()), 0);
+  std::uint64_t length = 0;
+  const bool is_number = std::from_chars(text.data(), text.data() + size, length).ec == std::errc();
+  return is_number ? std::optional(length) : std::nullopt;
+}
+
 /// On failure it frees the blocks that it reserved, because they may have filled the disk.
 void reserve_blocks(const std::filesystem::path& path, int file, off_t old_size, std::uint64_t size, bool is_new) {
   const int error = posix_fallocate(file, 0, static_cast<off_t>(size));
@@ -106,6 +118,7 @@ MappedFile::MappedFile(const std::filesystem::path& path, std::uint64_t size, bo
   guard_ = add_guard(bytes_.data(), mapped_size_);
   device_ = status.st_dev;
   inode_ = status.st_ino;
+  if (!is_new) stored->set({std::min(saved_length(path).value_or(size), size)});
 }
 
 MappedFile::~MappedFile() {
@@ -135,11 +148,20 @@ void MappedFile::verify() const {
   if (const char* fault = find_fault()) mark_broken(guards[guard_], fault);
 }
 
+void MappedFile::save_length() const {
+  const std::optional<std::uint64_t> length = stored->get();
+  if (!length || *length == saved_length(path_).value_or(bytes_.size())) return;
+  const std::string text = std::to_string(*length);
+  const FileDescriptor file(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  if (fsetxattr(file.get(), length_attribute, text.data(), text.size(), 0) == 0) fsync(file.get());
+}
+
 bool MappedFile::sync(Bytes part) const {
   const std::size_t offset = part.data() - bytes_.data();
   const std::size_t lead = offset % sysconf(_SC_PAGESIZE);
   if (msync(&bytes_[offset - lead], part.size() + lead, MS_SYNC) == 0) {
     verify();
+    if (!broken()) save_length();
     if (!broken()) return true;
     errno = ESTALE;
   }

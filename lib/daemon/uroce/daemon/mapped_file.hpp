@@ -4,6 +4,7 @@
 
 #include <uroce/base/bytes.hpp>
 #include <uroce/base/pinned.hpp>
+#include <uroce/daemon/stored_length.hpp>
 
 namespace uroce::daemon {
 
@@ -31,12 +32,17 @@ class MappedFile : Pinned {
   void verify() const;
   bool is_same_file(const MappedFile& other) const { return device_ == other.device_ && inode_ == other.inode_; }
 
-  /// Blocks until a part of `bytes()` is on the disk. If it is not: false, with errno set, and it is broken.
+  /// Blocks until a part of `bytes()` is on the disk, and `stored` too. If it is not: false, with errno set, and it is
+  /// broken.
   bool sync(Bytes part) const;
+
+  /// It is kept in an extended attribute, where the file has those. Without one, all of an old file counts as data.
+  const std::shared_ptr<StoredLength> stored = std::make_shared<StoredLength>();
 
  private:
   /// Why it is not intact, or null.
   const char* find_fault() const;
+  void save_length() const;
 
   std::filesystem::path path_;
   MutableBytes bytes_;

@@ -1,13 +1,15 @@
-uses = ['broker', 'dmabuf', 'host', 'json', 'options', 'bench']
+uses = ['broker', 'dmabuf', 'host', 'json', 'options', 'bench', 'nvme']
 private = [
   threads,
   dependency('boost', include_type: 'system'),
+  dependency('liburing', include_type: 'system'),
   dependency('prometheus-cpp-core'),
   dependency('spdlog'),
 ]
 sources = files(
   'append_file.cpp',
   'config.cpp',
+  'config_subsystems.cpp',
   'context.cpp',
   'control_socket.cpp',
   'daemon.cpp',
@@ -19,16 +21,21 @@ sources = files(
   'file_changes.cpp',
   'file_watch.cpp',
   'fixed_qps.cpp',
+  'listing.cpp',
   'lock_file.cpp',
   'log.cpp',
   'mapped_file.cpp',
   'metrics.cpp',
+  'namespace_file.cpp',
   'peer_quotas.cpp',
   'record_queue.cpp',
   'region_server.cpp',
   'regions.cpp',
   'service_thread.cpp',
   'status.cpp',
+  'subsystems.cpp',
   'syncer.cpp',
+  'traffic_totals.cpp',
+  'uring_disk.cpp',
   'worker.cpp',
 )

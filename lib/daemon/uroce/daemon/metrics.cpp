@@ -2,6 +2,7 @@
 #include <prometheus/text_serializer.h>
 
 #include "status.hpp"
+#include "subsystems.hpp"
 
 namespace uroce::daemon {
 namespace {
@@ -17,6 +18,32 @@ void add_sample(MetricFamily& family, double value, std::vector<prometheus::Clie
   prometheus::ClientMetric& sample = family.metric.emplace_back();
   sample.label = std::move(labels);
   sample.counter.value = sample.gauge.value = value;
+}
+
+void add_traffic(std::vector<MetricFamily>& families, const std::string& label, const TrafficTotals::ByName& totals) {
+  for (const auto& [verb, field] : {std::pair{"read", &Traffic::read}, {"written", &Traffic::written}}) {
+    families.push_back(family_of(MetricType::Counter, label + '_' + verb + "_bytes",
+                                 std::string("Payload that peers have ") + verb + ", by " + label));
+    for (const auto& [name, traffic] : totals) add_sample(families.back(), traffic.*field, {{label, name}});
+  }
+}
+
+void add_namespaces(std::vector<MetricFamily>& families, const nvme::Catalog& catalog) {
+  const std::size_t first = families.size();
+  families.push_back(
+      family_of(MetricType::Gauge, "namespace_bytes", "A namespace's size, or 0 if its file has failed"));
+  families.push_back(family_of(MetricType::Counter, "namespace_reads", "Read commands completed"));
+  families.push_back(family_of(MetricType::Counter, "namespace_writes", "Write commands completed"));
+  families.push_back(family_of(MetricType::Counter, "namespace_read_bytes", "Bytes read"));
+  families.push_back(family_of(MetricType::Counter, "namespace_written_bytes", "Bytes written"));
+  families.push_back(family_of(MetricType::Counter, "namespace_errors", "Commands that the disk failed"));
+  for_each_namespace(catalog, [&](const nvme::Subsystem& subsystem, const nvme::Namespace& space, const auto& file) {
+    const nvme::IoCounts counts = nvme::IoCounts::total(*space.counts);
+    const std::uint64_t size = file && !file->error().empty() ? 0 : space.size();
+    for (std::size_t family = first; const std::uint64_t value : {size, counts.reads, counts.writes, counts.read_bytes,
+                                                                  counts.written_bytes, counts.errors})
+      add_sample(families[family++], value, {{"subsystem", subsystem.nqn}, {"namespace", std::to_string(space.id)}});
+  });
 }
 
 }  // namespace
@@ -42,6 +69,7 @@ std::string Status::to_metrics() const {
   gauge("keys", "Memory keys that exist", sum.key_count);
   gauge("region_connections", "Peers connected to a region", sum.region_connections);
   gauge("bench_clients", "Benchmark clients connected", sum.bench_clients);
+  gauge("nvme_queues", "NVMe queues connected", sum.nvme_queues);
   gauge("programs", "Programs attached", sum.programs);
 
   families.push_back(family_of(MetricType::Counter, "dropped_frames", "Received frames that were dropped"));
@@ -64,6 +92,9 @@ std::string Status::to_metrics() const {
   families.push_back(family_of(MetricType::Gauge, "region_bytes", "A region's size, or 0 if its file has failed"));
   for (const auto& [name, region] : settings->regions)
     add_sample(families.back(), region.broken() ? 0 : region.bytes().size(), {{"region", name}});
+  add_traffic(families, "peer", traffic.peers);
+  add_traffic(families, "region", traffic.regions);
+  add_namespaces(families, *settings->catalog);
   return prometheus::TextSerializer().Serialize(families);
 }
 

@@ -7,6 +7,7 @@
 #include <boost/beast/http/string_body.hpp>
 #include <boost/beast/http/write.hpp>
 
+#include <uroce/base/joined.hpp>
 #include <uroce/daemon/operations.hpp>
 #include <uroce/daemon/socket_server.hpp>
 
@@ -16,7 +17,7 @@ namespace http = boost::beast::http;
 
 using MetricsServer = SocketServer<boost::asio::ip::tcp>;
 
-/// One HTTP request for /metrics.
+/// One HTTP request for /metrics or /healthz.
 class MetricsSession : public std::enable_shared_from_this<MetricsSession> {
  public:
   MetricsSession(std::shared_ptr<MetricsServer::Client> client, Operations& daemon)
@@ -30,17 +31,24 @@ class MetricsSession : public std::enable_shared_from_this<MetricsSession> {
 
  private:
   void answer(bool understood) {
-    const auto target = request_.target();
+    const auto path = request_.target().substr(0, request_.target().find('?'));
     try {
       if (!understood || request_.method() != http::verb::get)
         respond(understood ? http::status::method_not_allowed : http::status::bad_request, "use GET /metrics\n");
-      else if (target.substr(0, target.find('?')) != "/metrics")
-        respond(http::status::not_found, "the metrics are at /metrics\n");
+      else if (path == "/healthz")
+        report_health(daemon_.status(false).faults());
+      else if (path != "/metrics")
+        respond(http::status::not_found, "the metrics are at /metrics, and the daemon's health at /healthz\n");
       else
         respond(http::status::ok, daemon_.status(false).to_metrics());
     } catch (const std::runtime_error& failure) {
       respond(http::status::service_unavailable, failure.what());
     }
+  }
+
+  void report_health(const std::vector<std::string>& faults) {
+    respond(faults.empty() ? http::status::ok : http::status::service_unavailable,
+            (faults.empty() ? "ok" : joined(faults, "\n")) + '\n');
   }
 
   void respond(http::status status, std::string body) {

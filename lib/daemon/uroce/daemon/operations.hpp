@@ -12,7 +12,7 @@ class Operations {
   virtual Status status(bool in_detail) = 0;
   /// It runs until the last copy of the pointer is gone. Throws std::runtime_error if there are too many.
   virtual std::shared_ptr<LiveCapture> start_capture() = 0;
-  /// Looks for regions' files that have been replaced or shortened. It is called a few times a second.
+  /// Looks for files of regions and namespaces that have been replaced or shortened. It is called a few times a second.
   virtual void verify_files() = 0;
   virtual void reload() = 0;
   virtual void stop() = 0;

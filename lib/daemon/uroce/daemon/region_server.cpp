@@ -4,6 +4,7 @@
 
 #include <uroce/flows/region_offer.hpp>
 
+#include "listing.hpp"
 #include "log.hpp"
 
 namespace uroce::daemon {
@@ -12,6 +13,8 @@ namespace {
 constexpr std::uint32_t shared_receives = 4 * Link::max_burst;
 /// Roughly what a connection takes.
 constexpr std::uint64_t connection_bytes = 16 << 10;
+/// The same on all ports, as a region's is. It works only in its one client's domain.
+constexpr std::uint32_t listing_key = 0x100;
 /// A peer that crashes sends no disconnect, so the server probes each with an empty WRITE this often.
 constexpr Duration probe_interval = std::chrono::seconds(2);
 /// The peer chooses the ACK timeout, and may have chosen "for ever".
@@ -22,16 +25,34 @@ constexpr Duration probe_timeout = std::chrono::seconds(30);
 RegionServer::RegionServer(Context& context)
     : context_(context),
       cq_(context.device, PeerLimits::most_qps + 2 * shared_receives),
-      receives_(ProtectionDomain(context.device), shared_receives) {
-  for (std::uint32_t i = 0; i < shared_receives; ++i) receives_.post({.id = 1});
+      receive_domain_(context.device),
+      notices_(receive_domain_, shared_receives * flows::EndNotice::size),
+      receives_(receive_domain_, shared_receives) {
+  for (std::uint32_t id = 1; id <= shared_receives; ++id) post_receive(id);
+}
+
+RegionServer::~RegionServer() {
+  close_clients([](const Client&) { return "the daemon stopped"; });
+}
+
+RegionServer::Listing::Listing(Device& device, std::string_view text)
+    : domain(device), memory(domain, text.size(), Access::remote_read, {.address = 0, .key = listing_key}) {
+  std::ranges::copy(text, memory.bytes().begin());
+}
+
+/// A probe has ID 0.
+void RegionServer::post_receive(std::uint64_t id) {
+  receives_.post({id, notices_.slice((id - 1) * flows::EndNotice::size, flows::EndNotice::size)});
 }
 
 void RegionServer::apply(const Settings& settings) {
   take_completions();
   const Settings* earlier = std::exchange(settings_, &settings);
-  std::erase_if(clients_, [&](const auto& entry) {
-    const Region* region = region_for(entry.second.peer, entry.second.region);
-    return region == nullptr || !region->continues(earlier->regions.at(entry.second.region));
+  close_clients([&](const Client& client) {
+    if (client.listing) return "";
+    const Region* region = region_for(client.peer, client.region);
+    const bool stays = region != nullptr && region->continues(earlier->regions.at(client.region));
+    return stays ? "" : "the region was withdrawn, or the peer is no longer allowed";
   });
   std::erase_if(exports_, [&](const auto& entry) { return !settings.regions.contains(entry.first); });
   for (const auto& [name, region] : settings.regions)
@@ -67,19 +88,34 @@ void RegionServer::answer(ConnectionRequest request) {
   const IpAddress peer = request.peer();
   const std::string name(text_in(request.private_data()));
   try {
-    const Region* region = region_for(peer, name);
-    // Both cases get the same answer, so that a peer that is not allowed cannot discover the names of regions.
-    if (region == nullptr) throw std::runtime_error("there is no such region, or its `allow` leaves this address out");
-    PeerQuotas::Lease lease = context_.quotas.claim(peer, {1, connection_bytes});
-    QueuePair qp(exports_.at(name).domain(), cq_, {.capacity = {.send_depth = 1}, .srq = &receives_});
+    const std::optional<ListenerConfig>& listener = settings_->config.listener;
+    std::unique_ptr<Listing> listing;
+    flows::RegionOffer offer{.access = Access::remote_read, .daemon = context_.identity};
+    if (name == flows::listing_region) {
+      if (!listener || !listener->allow.contains(peer)) throw std::runtime_error("no `allow` has this address");
+      listing = std::make_unique<Listing>(context_.device, listing_for(peer, *settings_));
+      offer.start = listing->memory.remote();
+      offer.size = listing->memory.size();
+    } else if (const Region* region = region_for(peer, name)) {
+      offer = {{region->config.address, region->rkey},
+               region->remote_access(),
+               region->bytes().size(),
+               context_.identity,
+               region->stored->get()};
+    } else {
+      // Both cases get the same answer, so that a peer that is not allowed cannot discover the names of regions.
+      throw std::runtime_error("there is no such region, or its `allow` leaves this address out");
+    }
+    PeerQuotas::Lease lease = context_.quotas.claim(peer, {1, connection_bytes + (listing ? offer.size : 0)});
+    QueuePair qp(listing ? listing->domain : exports_.at(name).domain(), cq_,
+                 {.capacity = {.send_depth = 1}, .srq = &receives_});
     qp.copy_writes_to(context_.write_copies);
-    const flows::RegionOffer offer{
-        {region->config.address, region->rkey}, region->remote_access(), region->bytes().size(), context_.identity};
     Connection connection = std::move(request).accept(qp, {.private_data = offer.encode()});
     const std::uint32_t number = qp.number();
-    clients_.emplace(number, Client{peer, name, std::move(lease), std::move(qp), std::move(connection)});
+    clients_.emplace(number,
+                     Client{peer, name, std::move(lease), std::move(listing), std::move(qp), std::move(connection)});
   } catch (const std::exception& failure) {
-    context_.refuse(peer, fmt::format("a request for region \"{}\"", name), failure.what());
+    context_.refuse(peer, "region", name, failure.what());
     // A failed `accept` leaves the request as it was.
     std::move(request).reject(refusal_saying(failure.what()));  // NOLINT(bugprone-use-after-move)
   }
@@ -89,21 +125,62 @@ void RegionServer::take_completions() {
   while (const std::size_t count = cq_.poll(completions_)) {
     for (const Completion& completion : std::span(completions_).first(count)) {
       const bool is_receive = completion.id != 0;
-      if (is_receive) receives_.post({.id = 1});
       const auto found = clients_.find(completion.qp);
       const bool is_usable = found != clients_.end() && completion.ok();
-      if (is_usable && is_receive) context_.publish(completion, found->second.peer);
+      if (is_usable && is_receive) on_receive(found->second, completion);
+      if (is_receive) post_receive(completion.id);
       if (is_usable && !is_receive) found->second.probed_at = never;
       context_.write_copies->release(completion.copy);
     }
   }
 }
 
+void RegionServer::on_receive(Client& client, const Completion& receive) {
+  if (client.listing) return;
+  if (receive.opcode == Opcode::receive_write_immediate || receive.byte_length == 0) {
+    context_.publish(receive, client.peer);
+    return;
+  }
+  client.notice_bytes += receive.byte_length;
+  const Region& region = settings_->regions.at(client.region);
+  const auto notice = flows::EndNotice::decode(
+      notices_.bytes().subspan((receive.id - 1) * flows::EndNotice::size, receive.byte_length));
+  if (notice && notice->end <= region.bytes().size() && allows(region.config.access, Access::remote_write))
+    region.stored->set(*notice);
+}
+
+void RegionServer::report_traffic_of(Client& client) {
+  const Traffic added = client.traffic.take(client.qp, client.notice_bytes);
+  if (!client.listing) context_.traffic.add(client.peer, client.region, added);
+}
+
+void RegionServer::report_traffic() {
+  for (auto& [number, client] : clients_) report_traffic_of(client);
+}
+
+void RegionServer::log_end(Client& client, std::string_view result) {
+  report_traffic_of(client);
+  log::access({.peer = client.peer,
+               .service = client.listing ? "ls" : "region",
+               .target = client.listing ? std::string_view() : client.region,
+               .read = client.traffic.total().read,
+               .written = client.traffic.total().written,
+               .result = result});
+}
+
+void RegionServer::close_clients(const std::function<std::string_view(const Client&)>& result_for) {
+  for (auto each = clients_.begin(); each != clients_.end();) {
+    const std::string_view result = result_for(each->second);
+    if (!result.empty()) log_end(each->second, result);
+    each = result.empty() ? std::next(each) : clients_.erase(each);
+  }
+}
+
 void RegionServer::probe_clients(Time now) {
   next_probe_ = now + probe_interval;
-  std::erase_if(clients_, [&](const auto& entry) {
-    const Client& client = entry.second;
-    return client.connection.state() >= ConnectionState::closing || now - probe_timeout >= client.probed_at;
+  close_clients([&](const Client& client) {
+    if (client.connection.state() >= ConnectionState::closing) return "ok";
+    return now - probe_timeout >= client.probed_at ? "the peer stopped answering" : "";
   });
   for (auto& [number, client] : clients_)
     if (client.qp.state() == QpState::rts && client.probed_at == never) {
@@ -115,9 +192,8 @@ void RegionServer::probe_clients(Time now) {
 void RegionServer::close_if_failed(std::uint32_t qp) {
   const auto found = clients_.find(qp);
   if (found == clients_.end() || found->second.qp.state() != QpState::error) return;
-  if (const Client& client = found->second; client.connection.state() == ConnectionState::established)
-    log::about_peer(fmt::format("{} lost region \"{}\": it stopped answering, or a request of its own failed",
-                                client.peer.to_string(), client.region));
+  const bool has_left = found->second.connection.state() >= ConnectionState::closing;
+  log_end(found->second, has_left ? "ok" : "the peer stopped answering, or a request of its own failed");
   clients_.erase(found);
 }
 

@@ -10,6 +10,7 @@ namespace uroce::daemon {
 class RegionServer : Pinned {
  public:
   explicit RegionServer(Context& context);
+  ~RegionServer();
 
   /// Connections stay, unless their region is gone or replaced, or their peer is no longer allowed. `settings` must
   /// outlive its use.
@@ -18,6 +19,7 @@ class RegionServer : Pinned {
   Time step(Time now);
   /// For a QP of any service that has had an asynchronous event.
   void close_if_failed(std::uint32_t qp);
+  void report_traffic();
 
   bool is_starting() const { return listener_ && listener_->state() == ConnectionState::connecting; }
   std::size_t connection_count() const { return clients_.size(); }
@@ -25,25 +27,44 @@ class RegionServer : Pinned {
   const std::string* region_of(std::uint32_t qp) const;
 
  private:
+  /// What a client of `uroce ls` reads.
+  struct Listing {
+    Listing(Device& device, std::string_view text);
+
+    ProtectionDomain domain;
+    MemoryRegion memory;
+  };
+
   struct Client {
     IpAddress peer;
     std::string region;
     PeerQuotas::Lease lease;
+    std::unique_ptr<Listing> listing;
     QueuePair qp;
     Connection connection;
     /// When the unanswered keepalive left.
     Time probed_at = never;
+    QpTraffic traffic{};
+    std::uint64_t notice_bytes = 0;
   };
 
   const Region* region_for(const IpAddress& peer, std::string_view name) const;
   void answer(ConnectionRequest request);
+  void post_receive(std::uint64_t id);
   void take_completions();
+  void on_receive(Client& client, const Completion& receive);
+  void report_traffic_of(Client& client);
+  /// Closes each client for which `result_for` gives a result for the access log.
+  void close_clients(const std::function<std::string_view(const Client&)>& result_for);
+  void log_end(Client& client, std::string_view result);
   void probe_clients(Time now);
 
   Context& context_;
   const Settings* settings_ = nullptr;
   CompletionQueue cq_;
-  /// Empty receives, for immediate data.
+  /// The receives are for immediate data, and for `flows::EndNotice`.
+  ProtectionDomain receive_domain_;
+  MemoryRegion notices_;
   SharedReceiveQueue receives_;
   /// A domain for each region.
   std::map<std::string, Exports> exports_;

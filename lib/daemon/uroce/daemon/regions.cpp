@@ -23,6 +23,11 @@ void open_file(Region& region, const Region* earlier, FileChanges& changes) {
                        earlier->config.is_writable() == config.is_writable();
   changes.note(config.file, config.size);
   region.file = is_same ? earlier->file : std::make_shared<MappedFile>(config.file, config.size, config.is_writable());
+  region.stored = region.file->stored;
+  // The file may have no attribute to keep it in.
+  if (!is_same && earlier != nullptr && earlier->file && !earlier->broken() &&
+      region.file->is_same_file(*earlier->file) && earlier->length() < earlier->bytes().size())
+    region.stored->set({earlier->length()});
 }
 
 /// The owner of a dma-buf need not stay: a region keeps its buffer until another is handed over.
@@ -39,11 +44,16 @@ void open_dma_buf(Region& region, const Region* earlier) {
   if (config.is_writable() && !region.dma_buf->is_writable())
     throw std::runtime_error("its dma-buf is read-only; export it for writing, or allow only `read`");
   check_last_address(config, region.bytes().size());
+  if (earlier != nullptr && earlier->dma_buf && region.dma_buf->is_same_buffer(*earlier->dma_buf))
+    region.stored = earlier->stored;
+  else
+    region.stored->set({region.bytes().size()});
 }
 
 void open_memory(Region& region, const Region* earlier, Allocator& allocator) {
   if (earlier != nullptr && earlier->memory) {
     region.memory = earlier->memory;
+    region.stored = earlier->stored;
     return;
   }
   region.memory = std::make_shared<Buffer>(allocator.allocate(region.config.size));

@@ -15,8 +15,11 @@ struct Region {
   std::shared_ptr<MappedFile> file{};
   std::shared_ptr<Buffer> memory{};
   std::shared_ptr<DmaBuf> dma_buf{};
+  std::shared_ptr<StoredLength> stored = std::make_shared<StoredLength>();
 
   MutableBytes bytes() const;
+  /// How much `get` reads by default.
+  std::uint64_t length() const { return std::min(stored->get().value_or(UINT64_MAX), bytes().size()); }
   bool broken() const { return (file && file->broken()) || (dma_buf && dma_buf->failure() != 0); }
   /// Why it is broken, and the way out; or nothing.
   std::string error() const;

@@ -1,7 +1,11 @@
 #include "status.hpp"
 
+#include <fmt/format.h>
+
 #include <uroce/base/text.hpp>
 #include <uroce/json/json.hpp>
+
+#include "subsystems.hpp"
 
 namespace uroce::daemon {
 namespace {
@@ -20,22 +24,45 @@ Json json_of(const std::optional<ListenerConfig>& listener) {
   return listener ? Json{{"port", listener->port}, {"allow", json_of(listener->allow.subnets)}} : Json();
 }
 
-Json json_of(const Region& region) {
-  Json access = Json::array();
-  for (const auto& [right, name] :
-       {std::pair{Access::remote_read, "read"}, {Access::remote_write, "write"}, {Access::remote_atomic, "atomic"}})
-    if (allows(region.config.access, right)) access.push_back(name);
+Json json_of(const Region& region, Traffic traffic) {
   return {{"name", region.config.name},
           {"size", region.bytes().size()},
           {"address", region.config.address},
           {"rkey", region.rkey},
-          {"access", access},
+          {"access", region.config.access_names()},
+          {"length", region.length()},
+          {"read_bytes", traffic.read},
+          {"written_bytes", traffic.written},
           {"allow", json_of(region.config.allow.subnets)},
           {"file", text_or_null(region.config.file)},
           {"dmabuf", text_or_null(region.config.dma_buf)},
           {"hugepages", region.memory && region.memory->on_hugepages()},
           {"broken", region.broken()},
           {"error", text_or_null(region.error())}};
+}
+
+Json json_of(const nvme::Subsystem& subsystem) {
+  Json namespaces = Json::array();
+  for (const auto& space : subsystem.namespaces) {
+    const auto file = NamespaceFile::of(*space);
+    const nvme::IoCounts counts = nvme::IoCounts::total(*space->counts);
+    namespaces.push_back({{"id", space->id},
+                          {"uuid", nvme::uuid_text(space->uuid)},
+                          {"size", space->size()},
+                          {"block_size", space->block_size},
+                          {"read_only", space->read_only},
+                          {"file", text_or_null(file ? file->path().native() : "")},
+                          {"reads", counts.reads},
+                          {"writes", counts.writes},
+                          {"read_bytes", counts.read_bytes},
+                          {"written_bytes", counts.written_bytes},
+                          {"errors", counts.errors},
+                          {"error", text_or_null(file ? file->error() : "")}});
+  }
+  return {{"nqn", subsystem.nqn},
+          {"allow", json_of(subsystem.allow)},
+          {"hosts", subsystem.hosts},
+          {"namespaces", namespaces}};
 }
 
 Json json_of(const QpStatus& qp, std::size_t lcore, std::size_t port) {
@@ -46,6 +73,7 @@ Json json_of(const QpStatus& qp, std::size_t lcore, std::size_t port) {
           {"state", name_of(attributes.state)},
           {"service", qp.service},
           {"region", text_or_null(qp.region)},
+          {"subsystem", text_or_null(qp.subsystem)},
           {"lcore", lcore},
           {"port", port},
           {"peer", null_unless(has_peer, attributes.path.destination.to_string())},
@@ -81,6 +109,7 @@ void add_counts(Json& json, const LcoreStatus& total) {
                     {"keys", total.key_count},
                     {"region_connections", total.region_connections},
                     {"bench_clients", total.bench_clients},
+                    {"nvme_queues", total.nvme_queues},
                     {"programs", total.programs}};
   const auto into = [&](const char* key) {
     return [&json, key](std::string_view name, std::string_view, std::uint64_t value) {
@@ -104,6 +133,7 @@ void add_share(LcoreStatus& sum, const LcoreStatus& share) {
   sum.key_count += share.key_count;
   sum.region_connections += share.region_connections;
   sum.bench_clients += share.bench_clients;
+  sum.nvme_queues += share.nvme_queues;
   sum.programs += share.programs;
 }
 
@@ -144,6 +174,24 @@ LcoreStatus Status::total() const {
   return sum;
 }
 
+std::vector<std::string> Status::faults() const {
+  std::vector<std::string> found;
+  for (const auto& [name, region] : settings->regions)
+    if (region.broken()) found.push_back("region " + name + " has failed");
+  for_each_namespace(*settings->catalog,
+                     [&](const nvme::Subsystem& subsystem, const nvme::Namespace& space, const auto& file) {
+                       if (file && !file->error().empty())
+                         found.push_back(fmt::format("namespace {} of {} has failed", space.id, subsystem.nqn));
+                     });
+  if (!event_ring_error.empty()) found.emplace_back("the event ring has failed");
+  // A memory link is down whenever it has no client.
+  const auto is_usable = [&](const LcoreStatus& lcore) {
+    return lcore.link_up || settings->config.ports[lcore.port].link.is_memory();
+  };
+  if (std::ranges::none_of(lcores, is_usable)) found.emplace_back("every port is down");
+  return found;
+}
+
 Json Status::to_json() const {
   const Config& config = settings->config;
   const LcoreStatus sum = total();
@@ -162,8 +210,11 @@ Json Status::to_json() const {
             {"metrics_url", text_or_null(metrics_url)},
             {"event_ring", config.events.ring.native()},
             {"event_ring_error", text_or_null(event_ring_error)}};
-  for (const char* list : {"lcores", "regions", "qps", "peers"}) json[list] = Json::array();
-  for (const auto& [name, region] : settings->regions) json["regions"].push_back(json_of(region));
+  for (const char* list : {"lcores", "regions", "subsystems", "qps", "peers"}) json[list] = Json::array();
+  for (const auto& [name, region] : settings->regions)
+    json["regions"].push_back(json_of(region, traffic.regions.at(name)));
+  for (const nvme::Subsystem& subsystem : settings->catalog->subsystems)
+    json["subsystems"].push_back(json_of(subsystem));
   for (std::size_t index = 0; const LcoreStatus& lcore : lcores) {
     json["lcores"].push_back({{"cpu", lcore.cpu},
                               {"port", lcore.port},

@@ -12,9 +12,10 @@ struct QpStatus {
   QpAttributes attributes{};
   Psn expected_psn{};
   Psn send_psn{};
-  /// "fixed", "region" or "bench".
+  /// "fixed", "region", "nvme" or "bench".
   std::string_view service{};
   std::string region{};
+  std::string subsystem{};
 };
 
 // The counters of the daemon's own services.
@@ -66,6 +67,7 @@ struct LcoreStatus {
   std::size_t key_count = 0;
   std::size_t region_connections = 0;
   std::size_t bench_clients = 0;
+  std::size_t nvme_queues = 0;
   std::size_t programs = 0;
   // Only when asked for.
   std::vector<QpStatus> qps{};
@@ -90,12 +92,15 @@ struct Status {
   /// Those that belong to no lcore.
   ServiceCounters services{};
   std::map<IpAddress, PeerQuotas::Usage> peers{};
+  TrafficTotals::Totals traffic{};
   std::vector<LcoreStatus> lcores{};
 
   /// The counts of one port's lcores.
   LcoreStatus total_of(std::size_t port) const;
   /// The counts of all lcores, and `services`. Its link is up if every port's is.
   LcoreStatus total() const;
+  /// A sentence for each thing that keeps the daemon from serving what its file says.
+  std::vector<std::string> faults() const;
   nlohmann::ordered_json to_json() const;
   /// In Prometheus's text format.
   std::string to_metrics() const;

@@ -11,12 +11,34 @@ namespace uroce::daemon {
 Worker::Worker(Context context, WorkerLink& link, QpOwner owner)
     : context_(std::move(context)), link_(link), owner_(std::move(owner)) {}
 
+Worker::~Worker() {
+  link_.set_observer({});
+  disk_.wait_until_idle();
+}
+
+nvme::ServerOptions Worker::storage_options() {
+  return {
+      .lcore = context_.lcore,
+      .disk = &disk_,
+      .claim = [this](const IpAddress& peer, std::uint64_t bytes) { return context_.quotas.claim(peer, {1, bytes}); },
+      .on_refusal = [this](const IpAddress& peer, std::string_view why) { context_.refuse(peer, "nvme", "", why); },
+      .on_traffic = [this](const IpAddress& peer, Traffic traffic) { context_.traffic.add(peer, "", traffic); }};
+}
+
 bench::BenchServerOptions Worker::bench_options() {
   const auto on_run_ended = [this](const bench::ServedRun& run) {
     ++bench_runs_;
-    if (run.result) return;
-    ++failed_bench_runs_;
-    log::about_peer(fmt::format("the benchmark of {} failed: {}", run.client.to_string(), run.error));
+    if (!run.result) {
+      ++failed_bench_runs_;
+      log::about_peer(fmt::format("the benchmark of {} failed: {}", run.client.to_string(), run.error));
+      return;
+    }
+    // The ends count no bytes by operation, so a mix is divided by its shares.
+    const std::uint64_t bytes = run.result->bytes();
+    const double read_share = run.result->plan.load().shares[static_cast<std::size_t>(flows::Operation::read)];
+    const auto read = std::min(bytes, static_cast<std::uint64_t>(static_cast<double>(bytes) * read_share));
+    context_.traffic.add(run.client, "", {read, bytes - read});
+    log::access({.peer = run.client, .service = "bench", .read = read, .written = bytes - read, .result = "ok"});
   };
   const auto claim = [this](const IpAddress& client, std::uint32_t qps, std::uint64_t bytes) {
     try {
@@ -42,6 +64,7 @@ std::string Worker::apply(std::shared_ptr<const Settings> settings) {
   // The bench listener closes first, in case the regions' listener takes over its port.
   if (!config.bench || config.bench->port != bench_.port()) bench_.listen(std::nullopt);
   regions_.apply(*settings_);
+  storage_.apply(settings_->catalog);
   if (!config.bench) return failure;
   if (config.bench->port != bench_.port()) bench_.listen(config.bench->port);
   bench_.dismiss([&](const IpAddress& client) { return !config.bench->allow.contains(client); });
@@ -67,10 +90,16 @@ Time Worker::step(Time now) {
     log::error(fmt::format("benchmarks are not served: {}", failure.what()));
     bench_.listen(std::nullopt);
   }
+  try {
+    due = std::min(due, storage_.step(now));
+  } catch (const std::runtime_error& failure) {
+    log::error(fmt::format("NVMe hosts cannot connect: {}", failure.what()));
+  }
   if (link_.is_blocked()) [[unlikely]]
     withdraw_broken_regions();
-  context_.tasks.run_on(*this);
+  // A task may leave work for the next step.
   if (context_.tasks.has_tasks()) due = now;
+  context_.tasks.run_on(*this);
   return std::min(due, context_.publisher.step(context_.lcore, now));
 }
 
@@ -93,7 +122,10 @@ void Worker::withdraw_broken_regions() {
     if (region.broken()) log::error(fmt::format("region \"{}\" is withdrawn: {}", name, region.error()));
 }
 
-LcoreStatus Worker::status(bool in_detail) const {
+LcoreStatus Worker::status(bool in_detail) {
+  fixed_.report_traffic();
+  regions_.report_traffic();
+  storage_.report_traffic();
   LcoreStatus status{.link_up = link_.up(),
                      .zero_copy = link_.zero_copy_list() != nullptr,
                      .counters = device().counters(),
@@ -106,9 +138,11 @@ LcoreStatus Worker::status(bool in_detail) const {
                      .qp_count = device().qp_count(),
                      .key_count = device().key_count(),
                      .region_connections = regions_.connection_count(),
-                     .bench_clients = bench_.client_count()};
+                     .bench_clients = bench_.client_count(),
+                     .nvme_queues = storage_.queue_count()};
   if (!in_detail) return status;
   status.recent_drops = drops_.recent();
+  const std::map<std::uint32_t, std::string> subsystems = storage_.subsystems_by_qp();
   device().engine().for_each_qp([&](const transport::Qp& qp) {
     QpStatus& added = status.qps.emplace_back(
         QpStatus{qp.number(), qp.type(), qp.attributes(), qp.expected_psn(), qp.next_send_psn(), "bench"});
@@ -116,6 +150,10 @@ LcoreStatus Worker::status(bool in_detail) const {
     if (const std::string* region = regions_.region_of(qp.number())) {
       added.service = "region";
       added.region = *region;
+    }
+    if (const auto found = subsystems.find(qp.number()); found != subsystems.end()) {
+      added.service = "nvme";
+      added.subsystem = found->second;
     }
   });
   return status;

@@ -5,7 +5,9 @@
 #include <uroce/daemon/live_capture.hpp>
 #include <uroce/daemon/region_server.hpp>
 #include <uroce/daemon/status.hpp>
+#include <uroce/daemon/uring_disk.hpp>
 #include <uroce/daemon/worker_link.hpp>
+#include <uroce/nvme/server.hpp>
 #include <uroce/provider/native_provider.hpp>
 
 namespace uroce::daemon {
@@ -17,23 +19,27 @@ class Worker : Pinned {
   using QpOwner = std::function<std::size_t(const QpConfig& qp)>;
 
   Worker(Context context, WorkerLink& link, QpOwner owner);
-  ~Worker() { link_.set_observer({}); }
+  ~Worker();
 
   /// Returns why a fixed QP could not be made, or nothing.
   std::string apply(std::shared_ptr<const Settings> settings);
+  /// Tells NVMe hosts of new and removed namespaces. Call it once every lcore has applied them.
+  void announce_changes() { storage_.announce_changes(); }
   /// Call it after the device has received, and before it sends. Returns when it next needs a step.
   Time step(Time now);
 
   /// False until its listeners are open.
-  bool is_ready() const { return !regions_.is_starting() && !bench_.is_starting(); }
+  bool is_ready() const { return !regions_.is_starting() && !bench_.is_starting() && !storage_.is_starting(); }
   std::size_t lcore() const { return context_.lcore; }
   Device& device() const { return context_.device; }
-  LcoreStatus status(bool in_detail) const;
+  /// It also brings the traffic totals up to date.
+  LcoreStatus status(bool in_detail);
   void add_capture(std::shared_ptr<LiveCapture> capture);
   void remove_capture(const std::shared_ptr<LiveCapture>& capture);
 
  private:
   bench::BenchServerOptions bench_options();
+  nvme::ServerOptions storage_options();
   void watch_files(Time now);
   void withdraw_broken_regions();
 
@@ -45,6 +51,8 @@ class Worker : Pinned {
   RegionServer regions_{context_};
   provider::NativeProvider provider_{context_.device};
   bench::BenchServer bench_{provider_, bench_options()};
+  UringDisk disk_;
+  nvme::Server storage_{context_.device, context_.target, storage_options()};
   DropLog drops_{context_};
   std::vector<std::shared_ptr<LiveCapture>> captures_;
   std::uint64_t bench_runs_ = 0;

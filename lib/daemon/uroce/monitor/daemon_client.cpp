@@ -69,7 +69,10 @@ std::string text_at(const Json& object, const std::string& key) {
 }
 
 std::string purpose_of(const Json& qp) {
-  return text_at(qp, "service") + (qp.at("region").is_null() ? "" : " " + text_at(qp, "region"));
+  std::string purpose = text_at(qp, "service");
+  for (const char* key : {"region", "subsystem"})
+    if (qp.value(key, Json()).is_string()) purpose += " " + text_at(qp, key);
+  return purpose;
 }
 
 }  // namespace uroce::monitor

@@ -66,6 +66,21 @@ void add_regions(Lines& lines, const Json& regions) {
   }
 }
 
+void add_subsystems(Lines& lines, const Json& subsystems) {
+  for (const Json& subsystem : subsystems) {
+    lines.insert(lines.end(), {"", fmt::format("NVMe subsystem {}, for {}", text_at(subsystem, "nqn"),
+                                               words_of(subsystem.at("allow")))});
+    for (const Json& space : subsystem.at("namespaces")) {
+      lines.push_back(fmt::format(
+          "  namespace {}: {} in {}{}; {}, {}, {}", number_at(space, "id"), format_size(number_at(space, "size")),
+          space.at("file").is_null() ? "memory" : text_at(space, "file"),
+          space.at("read_only") == true ? ", read-only" : "", counted(number_at(space, "reads"), "read"),
+          counted(number_at(space, "writes"), "write"), counted(number_at(space, "errors"), "error")));
+      if (!space.at("error").is_null()) lines.push_back("    FAILED: " + text_at(space, "error"));
+    }
+  }
+}
+
 void add_qps(Lines& lines, const Json& qps) {
   if (qps.empty()) return;
   constexpr const char* layout = "{:<9} {:<5} {:<6} {:<24} {:<9} {:>5} {:>13}  {}";
@@ -105,6 +120,7 @@ std::vector<std::string> status_lines(const Json& status) {
   Lines lines;
   add_summary(lines, status);
   add_regions(lines, status.at("regions"));
+  add_subsystems(lines, status.value("subsystems", Json::array()));
   add_qps(lines, status.at("qps"));
   add_counts(lines, status, "Counters", {"counters", "link", "services"});
   add_counts(lines, status, "Dropped frames", {"drops"});

@@ -42,11 +42,18 @@ dpdk::RuntimeSettings runtime_for(std::span<const HostOptions> options, const st
   return settings;
 }
 
+/// Only a NIC loses anything by ordinary pages: it cannot send from them without a copy.
+std::function<void(std::string_view)> note_of_hugepages(std::span<const HostOptions> options) {
+  for (const HostOptions& port : options)
+    if (port.link.kind == LinkSpec::Kind::pci) return port.on_note;
+  return [](std::string_view) {};
+}
+
 }  // namespace
 
 struct Host::Resources {
   explicit Resources(std::span<const HostOptions> options)
-      : ports(survey_ports(options)), runtime(runtime_for(options, ports)), allocator(options.front().on_note) {}
+      : ports(survey_ports(options)), runtime(runtime_for(options, ports)), allocator(note_of_hugepages(options)) {}
 
   std::deque<host::Port> ports;
   dpdk::Runtime runtime;

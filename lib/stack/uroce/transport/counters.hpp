@@ -79,6 +79,8 @@ struct QpCounters {
   std::uint64_t ce_marked = 0;
   std::uint64_t cnps_sent = 0;
   std::uint64_t cnps_received = 0;
+  /// What the peer's READs have asked for, without retransmissions.
+  std::uint64_t read_bytes = 0;
 };
 
 /// One dropped frame.

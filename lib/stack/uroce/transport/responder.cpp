@@ -135,6 +135,7 @@ Verdict Responder::start_read(const wire::Packet& packet, Reply& reply) {
   reply.remaining = length;
   reply.end = reply.first + qp_.packets_for(length);
   ++qp_.environment.counters.rx_read_requests;
+  qp_.counters.read_bytes += length;
   return Verdict::done;
 }
 

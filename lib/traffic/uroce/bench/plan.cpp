@@ -77,6 +77,7 @@ void BenchPlan::validate() const {
           "an empty WRITE cannot be seen to arrive; give a size (-s) above 0, or --immediate");
   require(flow.connection.recovery == Recovery::go_back_n || load.transport == QpType::rc,
           "only RC has selective recovery; leave out --recovery or -c");
+  require(!is_storage() || load.qps <= Load::max_qps, "a controller has at most 4,096 queues here; lower -q");
   require(!flow.connection.fixed || !(load.verify || load.both_ways || load.srq || is_ping_pong()),
           "a fixed QP only answers, so leave out --verify, -b, --srq and --latency; -t 1 times round trips, and `uroce "
           "put` and `uroce get` check data");
@@ -88,6 +89,7 @@ flows::Plan BenchPlan::flow_plan(const IpAddress& peer) const {
   Load& load = plan.groups.front().load;
   load.count *= load.qps;
   load.even_qps = true;
+  if (is_storage()) return plan;
   load.ping_pong = is_ping_pong();
   // On UC an empty SEND could arrive without its WRITE, and after a loss a few bytes cannot tell which SEND they are.
   load.immediate = load.immediate || (load.has_rounds() && load.sizes.points().front().size < 8);

@@ -28,7 +28,8 @@ struct BenchPlan {
 
   const flows::Load& load() const { return flow.load; }
   /// READs and atomics are round trips by themselves.
-  bool is_ping_pong() const { return latency && load().pushes(); }
+  bool is_ping_pong() const { return latency && load().pushes() && !is_storage(); }
+  bool is_storage() const { return flow.kind == flows::Group::Kind::storage; }
   /// Throws std::invalid_argument, in the words of the command line.
   void validate() const;
 

@@ -58,7 +58,7 @@ std::string BenchResult::failure() const {
   const std::string way_out = interrupted || plan.load().is_reliable()
                                   ? "let it run for longer"
                                   : "one lost packet loses its whole message, so lower -s, or use -c rc";
-  if (plan.load().verify && !server)
+  if (plan.load().verify && !server && !plan.is_storage())
     return "nothing was verified: the run ended before the server had confirmed its checks";
   if (plan.load().verify && messages() == 0) return "nothing was verified: no message arrived; " + way_out;
   if (plan.load().verify && (all_lost(client, other) || all_lost(other, client)))

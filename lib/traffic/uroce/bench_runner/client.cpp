@@ -20,13 +20,15 @@ BenchPlan validated(BenchPlan plan) {
 
 BenchClient::BenchClient(provider::Provider& provider, const BenchPlan& plan, const IpAddress& peer, std::uint16_t port)
     : result_{.plan = validated(plan)},
-      control_(plan.flow.connection.fixed ? nullptr : std::make_unique<ControlQp>(provider)),
+      control_(plan.flow.has_planned_peer() ? std::make_unique<ControlQp>(provider) : nullptr),
       end_(provider, plan, Role::client, peer) {
   if (!control_) return;
   const ConnectOptions& flow = plan.flow.connection;
-  control_->endpoint().connect(
-      peer, port,
-      {.path = flow.path, .path_mtu = flow.path_mtu, .timeout = plan.usual_timeout(), .recovery = flow.recovery});
+  control_->endpoint().connect(peer, port,
+                               {.path = flow.path,
+                                .path_mtu = flow.path_mtu,
+                                .timeout = std::max(plan.usual_timeout(), flow.timeout),
+                                .recovery = flow.recovery});
 }
 
 Time BenchClient::step(Time now) {
@@ -51,6 +53,11 @@ Time BenchClient::step_with_control(Time now) {
 
 void BenchClient::advance(Time now) {
   if (interrupted_ && phase_ < Phase::running) throw std::runtime_error("interrupted before the run started");
+  if (phase_ == Phase::opening && control_) {
+    const Duration timeout = result_.plan.flow.connect_timeout();
+    deadline_ = std::min(deadline_, now + timeout);
+    if (now >= deadline_) flows::throw_unanswered(end_.plan.hosts.back().address, timeout);
+  }
   if (now >= deadline_)
     throw std::runtime_error("the peer is connected but does not go on; check that it is `uroce bench serve`");
   if (interrupted_ && abandon_at_ == never) {
@@ -117,7 +124,10 @@ void BenchClient::enter(Phase phase, Time now) {
 BenchResult BenchClient::result() const {
   flows::FlowTally flow = std::move(end_.run.result().flows.front());
   BenchResult result = result_;
-  if (!control_) result.path_mtu = flow.path_mtu;
+  if (!control_) {
+    result.path_mtu = flow.path_mtu;
+    result.recovery = flow.recovery;
+  }
   result.client = end_.tally_of(flow);
   result.times = std::move(flow.latencies);
   result.interrupted = interrupted_;

@@ -11,7 +11,7 @@ struct ServerFailure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-/// Runs one plan against a `BenchServer` or against fixed QPs, as a state machine that its host steps.
+/// Runs one plan against a `BenchServer`, fixed QPs or an NVMe target, as a state machine that its host steps.
 class BenchClient : Pinned {
  public:
   /// Throws std::invalid_argument for a plan that cannot work.
@@ -40,7 +40,7 @@ class BenchClient : Pinned {
 
   /// All but what the run itself keeps.
   BenchResult result_;
-  /// A fixed QP has none.
+  /// Only to a `BenchServer`.
   std::unique_ptr<ControlQp> control_;
   BenchEnd end_;
   Throttle control_checks_;

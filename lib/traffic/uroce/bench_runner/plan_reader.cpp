@@ -1,6 +1,7 @@
 #include "plan_reader.hpp"
 
 #include <uroce/base/entropy.hpp>
+#include <uroce/flows/storage_layout.hpp>
 #include <uroce/options/connection_settings.hpp>
 #include <uroce/scenario/flow_load_keys.hpp>
 #include <uroce/scenario/values.hpp>
@@ -14,6 +15,7 @@ using flows::Sizes;
 constexpr std::uint32_t largest_swept_size = 8 << 20;
 
 std::uint32_t usual_size(const BenchPlan& plan) {
+  if (plan.is_storage()) return 4096;
   if (plan.load().uses_only(flows::Operation::atomic) || plan.latency) return 8;
   if (plan.load().transport != QpType::ud) return 65536;
   return plan.flow.connection.path_mtu != 0 ? plan.flow.connection.path_mtu : 1024;
@@ -23,7 +25,7 @@ BenchPlan read_plan(const settings::TableReader& table, const flows::Group& conn
   BenchPlan plan{.flow = connection, .latency = table.has("latency"), .seed = system_entropy()()};
   scenario::SizeFiles size_files({});
   Load& load = plan.flow.load =
-      scenario::read_load(table, flows::Group::Kind::flow, size_files, {wire::max_message_bytes, BenchPlan::max_qps});
+      scenario::read_load(table, plan.flow.kind, size_files, {wire::max_message_bytes, BenchPlan::max_qps});
   load.transport = table.get("transport", settings::parse_transport_or_xrc).value_or(QpType::rc);
   load.immediate = table.has("immediate");
   load.srq = table.has("srq");
@@ -43,23 +45,44 @@ BenchPlan read_plan(const settings::TableReader& table, const flows::Group& conn
   // A scenario ignores the size of an atomic, and here a wrong one is refused.
   const auto sizes = [](std::string_view text) { return scenario::parse_sizes(text, wire::max_message_bytes); };
   if (!table.has("size_file")) load.sizes = table.get("size", sizes).value_or(Sizes(usual_size(plan)));
+  if (!plan.is_storage()) return plan;
+  if (load.sizes.is_fixed() && load.sizes.in_steps_of(load.size_step).largest() != load.sizes.largest())
+    table.fail("size", "NVMe moves whole blocks; give a multiple of 512");
+  load.sizes = load.sizes.in_steps_of(load.size_step);
+  plan.flow.target = scenario::read_outside_target(table);
   return plan;
 }
 
 BenchPlan completed(BenchPlan plan, const settings::TableReader& table) {
   if (!table.has("depth")) plan.flow.load.depth = plan.latency ? 1 : usual_depth(plan.load());
+  if (!table.has("depth") && plan.is_storage())
+    plan.flow.load.depth = std::min(plan.load().depth, flows::usual_outside_depth);
   plan.has_usual_depth = !table.has("depth") && !plan.latency;
   plan.validate();
   if (!table.has("ack_timeout")) plan.flow.connection.timeout = plan.usual_timeout();
+  read_timeout(table, plan.flow);
   return plan;
 }
 
 }  // namespace
 
 settings::TableReader::Keys plan_keys() {
-  return scenario::load_keys({"start", "duration", "mtu", "dscp", "ecn", "roce_version", "source_port", "first_psn",
-                              "recovery", "ack_timeout", "retries", "transport", "immediate", "srq", "bidirectional",
-                              "atomic", "latency", "all"});
+  return scenario::load_keys({"start",         "duration",  "mtu",           "dscp",        "ecn",     "roce_version",
+                              "source_port",   "first_psn", "recovery",      "ack_timeout", "retries", "transport",
+                              "immediate",     "srq",       "bidirectional", "atomic",      "latency", "all",
+                              "give_up_after", "nqn",       "host_nqn",      "namespace"});
+}
+
+void read_timeout(const settings::TableReader& table, flows::Group& flow) {
+  const std::optional<Duration> timeout = table.get("give_up_after", parse_seconds);
+  if (!timeout) return;
+  if (table.has("ack_timeout")) table.fail("give_up_after", "it sets the ACK timeout too; give only one of the two");
+  if (*timeout < std::chrono::milliseconds(1) || *timeout > std::chrono::hours(1))
+    table.fail("give_up_after", "give a time from 1ms to an hour, such as 10s");
+  flow.timeout = timeout;
+  ConnectOptions& options = flow.connection;
+  options.timeout = 1;
+  while (wire::timeout_of(options.timeout) * (options.retry_count + 1) < *timeout) ++options.timeout;
 }
 
 std::vector<BenchPlan> read_plans(const settings::TableReader& table, const flows::Group& connection) {

@@ -82,6 +82,11 @@ std::string counters_text(const Counters& counters) {
 
 std::string describe_run(const BenchResult& result, bool with_size) {
   const BenchPlan& plan = result.plan;
+  if (plan.is_storage())
+    return fmt::format(
+        "NVMe {}, {}, {} of depth {}, MTU {}",
+        joined(operations_of(plan, [](std::size_t index) { return flows::operation_names.at(index); }), " and "),
+        describe_sizes(plan.load().sizes), counted(plan.load().qps, "queue"), plan.load().depth, result.path_mtu);
   return fmt::format("{} {}, {}{}{}{}, MTU {}{}", name_of(plan.load().transport), describe_operations(plan),
                      with_size ? describe_sizes(plan.load().sizes) + ", " : "", counted(plan.load().qps, "QP"),
                      plan.load().srq ? ", SRQ" : "", plan.load().both_ways ? ", both ways" : "", result.path_mtu,
@@ -91,8 +96,9 @@ std::string describe_run(const BenchResult& result, bool with_size) {
 std::string describe_speed(const BenchResult& result) {
   if (result.plan.latency && was_timed(result))
     return fmt::format("{:.2f} µs ({})", result.latency_us(0.5), latency_meaning(result.plan));
-  return fmt::format("{}b/s, {}messages/s", scaled(result.goodput_bits_per_second()),
-                     scaled(result.messages_per_second()) + (result.messages_per_second() < 999.95 ? "" : " "));
+  return fmt::format("{}b/s, {}{}", scaled(result.goodput_bits_per_second()),
+                     scaled(result.messages_per_second()) + (result.messages_per_second() < 999.95 ? "" : " "),
+                     result.plan.is_storage() ? "IOPS" : "messages/s");
 }
 
 std::string first_failure(std::span<const BenchResult> sizes) {
@@ -158,6 +164,7 @@ Json result_json(const BenchResult& result) {
             {"interrupted", result.interrupted},
             {"lost_messages", lost ? Json(*lost) : Json()},
             {"retransmitted_packets", result.counters ? Json(result.counters->retransmitted_packets) : Json()}};
+  if (result.plan.is_storage()) json["iops"] = result.messages_per_second();
   if (result.counters) json.update(counters_json(*result.counters));
   return json;
 }

@@ -23,10 +23,10 @@ std::string table_heading(const BenchResult& first);
 std::string table_row(const BenchResult& result);
 
 Json result_json(const BenchResult& result);
-/// With the keys "counters" and "drops".
 /// A line for each, if there are several.
 std::string paths_text(std::span<const ports::PathReport> paths);
 Json paths_json(std::span<const ports::PathReport> paths);
+/// With the keys "counters" and "drops".
 Json counters_json(const Counters& counters);
 Json losses_json(const LinkLosses& losses);
 

@@ -15,7 +15,7 @@ void add_tally(Tally& sum, const Tally& share, Duration late_by) {
 
 BenchPlan whole_plan(BenchPlan plan, std::size_t shares) {
   plan.flow.load.qps = std::max<std::uint32_t>(plan.load().qps, shares);
-  if (plan.has_usual_depth) plan.flow.load.depth = usual_depth(plan.load());
+  if (plan.has_usual_depth) plan.flow.load.depth = std::min(plan.load().depth, usual_depth(plan.load()));
   return plan;
 }
 
@@ -28,6 +28,10 @@ std::vector<BenchPlan> divide_plan(const BenchPlan& plan, std::size_t shares) {
     flow.load.qps = (qps + shares - 1 - share) / shares;
     flow.load.rate = flow.load.rate * flow.load.qps / qps;
     if (flow.source_port) *flow.source_port += dealt;
+    if (flow.target) {
+      flow.target->share = share;
+      flow.target->shares = shares;
+    }
     dealt += flow.load.qps;
     plans[share].seed += share;
   }
@@ -52,7 +56,7 @@ BenchResult add_up(const BenchPlan& whole, std::span<const BenchResult> shares) 
 }
 
 bool counts_without_server(const BenchPlan& plan) {
-  return plan.load().is_reliable() && !plan.load().verify && !plan.load().both_ways;
+  return plan.is_storage() || (plan.load().is_reliable() && !plan.load().verify && !plan.load().both_ways);
 }
 
 std::optional<BenchPlan> rest_of(BenchPlan share, std::uint64_t completed, Duration passed) {

@@ -20,6 +20,7 @@ Arrivals::Arrivals(const Load& load, Time start, SeededRandom random)
       random_(random.next(), 0),
       gap_random_(random.next(), 1),
       all_alike_(load.all_alike()),
+      size_step_(load.size_step),
       mean_bits_(8 * mean_size_of(load)),
       next_(draw_message(random)) {
   next_.due = start;
@@ -29,6 +30,11 @@ Arrivals::Arrivals(const Load& load, Time start, SeededRandom random)
 void Arrivals::take(std::uint32_t count) {
   taken_ += count;
   draw();
+}
+
+void Arrivals::round_sizes_to(std::uint32_t step) {
+  size_step_ = step;
+  next_.size = round_up(next_.size, step);
 }
 
 void Arrivals::draw() {
@@ -49,7 +55,8 @@ Arrivals::Arrival Arrivals::draw_message(SeededRandom& random) const {
     if (load_.shares[index] > 0) arrival.operation = static_cast<Operation>(index);
     left -= load_.shares[index];
   }
-  arrival.size = arrival.operation == Operation::atomic ? atomic_bytes : load_.sizes.at(random.share());
+  arrival.size =
+      arrival.operation == Operation::atomic ? atomic_bytes : round_up(load_.sizes.at(random.share()), size_step_);
   return arrival;
 }
 

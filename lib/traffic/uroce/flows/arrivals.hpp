@@ -22,6 +22,8 @@ class Arrivals {
   std::uint64_t taken() const { return taken_; }
   /// More than one only where all messages are alike and there is no rate.
   void take(std::uint32_t count);
+  /// In place of the load's `size_step`.
+  void round_sizes_to(std::uint32_t step);
 
  private:
   void draw();
@@ -33,6 +35,7 @@ class Arrivals {
   SeededRandom random_;
   SeededRandom gap_random_;
   bool all_alike_;
+  std::uint32_t size_step_;
   double mean_bits_;
   /// What the rate has to have carried by the time that `next_` is due.
   double bits_ = 0;

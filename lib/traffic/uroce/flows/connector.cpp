@@ -9,7 +9,6 @@ namespace {
 
 /// Few enough not to overrun a peer's control plane, or a switch's buffer.
 std::size_t max_pending_connects(const Plan& plan) { return plan.is_single_flow ? 64 : 16; }
-constexpr auto connect_timeout = std::chrono::seconds(30);
 
 /// The private data of a request and of its answer, in little-endian order.
 struct Handshake {
@@ -35,7 +34,7 @@ Connector::Connector(provider::Provider& provider, HostResources& resources, std
     : resources_(resources) {
   for (FlowQp& qp : resources.qps()) {
     const Group& group = resources.plan.group_of(qp.flow);
-    if (!group.load.is_reliable() && group.has_planned_peer()) continue;
+    if ((!group.load.is_reliable() && group.has_planned_peer()) || group.target) continue;
     if (qp.is_source)
       to_connect_.push_back(&qp);
     else
@@ -66,19 +65,38 @@ Time Connector::step(Time now) {
   }
   if (!may_connect_ || (expected_.empty() && pending_.empty())) return never;
 
+  const FlowQp& awaited = pending_.empty() ? *expected_.begin()->second : *pending_.front();
+  const Duration timeout = resources_.plan.group_of(awaited.flow).connect_timeout();
   if (deadline_ == never || expected_.size() + to_connect_.size() + pending_.size() != left_before)
-    deadline_ = now + connect_timeout;
-  if (now >= deadline_)
-    throw std::runtime_error(fmt::format("{} has not connected after {} s; check that both hosts run this scenario",
-                                         describe(pending_.empty() ? *expected_.begin()->second : *pending_.front()),
-                                         connect_timeout.count()));
+    deadline_ = now + timeout;
+  if (now >= deadline_) throw_timeout(awaited);
   return deadline_;
+}
+
+void Connector::throw_timeout(const FlowQp& qp) const {
+  const Plan& plan = resources_.plan;
+  const Group& group = plan.group_of(qp.flow);
+  if (plan.is_single_flow) throw_unanswered(plan.hosts.back().address, group.connect_timeout());
+  throw std::runtime_error(fmt::format("{} has not connected after {:g} s; check that {}", describe(qp),
+                                       to_seconds(group.connect_timeout()),
+                                       group.target ? "the target is running" : "both hosts run this scenario"));
+}
+
+void throw_unanswered(const IpAddress& peer, Duration timeout) {
+  throw std::runtime_error(fmt::format("{} has not answered for {}; check that it is running, or raise --timeout",
+                                       peer.to_string(), format_duration(timeout)));
+}
+
+ConnectOptions connect_options_for(const Group& group, const FlowQp& qp) {
+  ConnectOptions options = group.connection;
+  if (group.source_port && qp.index_in_flow < group.load.qps)
+    options.path.flow_label = wire::flow_label_for_port(*group.source_port + qp.index_in_flow);
+  return options;
 }
 
 ConnectOptions Connector::options_for(const FlowQp& qp) const {
   const Group& group = resources_.plan.group_of(qp.flow);
-  ConnectOptions options = group.connection;
-  if (group.source_port) options.path.flow_label = wire::flow_label_for_port(*group.source_port + qp.index_in_flow);
+  ConnectOptions options = connect_options_for(group, qp);
   if (options.fixed) options.fixed->qp += qp.index_in_flow;
   if (!group.has_planned_peer()) return options;
   std::array<std::uint8_t, sizeof(Handshake)> handshake{};
@@ -142,7 +160,7 @@ std::string Connector::describe(const FlowQp& qp) const {
   const Plan& plan = resources_.plan;
   const Flow& flow = plan.flows[qp.flow];
   return fmt::format("\"{}\" from {} to {}", plan.groups[flow.group].name, plan.hosts[flow.source].name,
-                     plan.hosts[flow.destination].name);
+                     plan.destination_name(flow));
 }
 
 }  // namespace uroce::flows

@@ -6,8 +6,13 @@
 
 namespace uroce::flows {
 
+/// For a command whose peer has made no progress in connecting.
+[[noreturn]] void throw_unanswered(const IpAddress& peer, Duration timeout);
+/// Without any private data.
+ConnectOptions connect_options_for(const Group& group, const FlowQp& qp);
+
 /// Connects a host's QPs through the connection manager. A flow's source connects, and each end tells the other
-/// where its memory is. Failures are std::runtime_error.
+/// where its memory is. An initiator connects to an outside target by itself. Failures are std::runtime_error.
 class Connector {
  public:
   Connector(provider::Provider& provider, HostResources& resources, std::uint32_t host);
@@ -22,6 +27,10 @@ class Connector {
   bool done() const {
     return to_connect_.empty() && expected_.empty() && pending_.empty() && pending_opening_writes_ == 0;
   }
+  /// For a QP that has made no progress in its group's `connect_timeout`.
+  [[noreturn]] void throw_timeout(const FlowQp& qp) const;
+  /// Its flow's name and hosts.
+  std::string describe(const FlowQp& qp) const;
 
  private:
   ConnectOptions options_for(const FlowQp& qp) const;
@@ -29,7 +38,6 @@ class Connector {
   bool has_connected(FlowQp& qp);
   void open_fixed_qp(FlowQp& qp);
   void poll_opening_writes();
-  std::string describe(const FlowQp& qp) const;
 
   HostResources& resources_;
   std::unique_ptr<provider::Acceptor> acceptor_;

@@ -58,8 +58,13 @@ void Copier::begin() {
 void Copier::post(const Copy::Piece& piece) {
   const CopyRequest& request = copy_.request();
   const RemoteAddress remote = qp_.peer_memory + request.offset + piece.position;
-  if (piece.is_flush) {
-    qp_.endpoint->set_timeout(flush_timeout);
+  if (piece.kind == Copy::Piece::Kind::end_notice) {
+    const auto notice = EndNotice{request.offset + copy_.progress().total_bytes, request.is_partial}.encode();
+    qp_.post({.id = qp_.send_id(0), .inline_data = notice});
+    return;
+  }
+  if (piece.kind == Copy::Piece::Kind::flush) {
+    qp_.endpoint->set_timeout(std::max(flush_timeout, resources.plan.group_of(qp_.flow).connection.timeout));
     qp_.post({.id = qp_.send_id(0),
               .opcode = Opcode::flush,
               .remote = remote,
@@ -84,8 +89,8 @@ std::string Copier::explain(Status status) const {
   const std::uint32_t mtu = qp_.endpoint->path_mtu();
   // Connecting takes only small frames, so a path that is too narrow shows at the first full one.
   const std::uint32_t smaller = mtu > 1024 ? 1024 : mtu / 2;
-  if (status != Status::retry_exceeded || end_.tally.bytes != 0 || smaller < 256 ||
-      copy_.progress().total_bytes <= smaller)
+  if (status != Status::retry_exceeded || end_.tally.bytes != 0 || smaller < 256 || outstanding_.empty() ||
+      outstanding_.front().bytes.size() <= smaller)
     return FlowEndpoint::explain(status);
   return fmt::format(
       "RETRY_EXC_ERR: the peer stopped answering once the data began. The path MTU of {} is a likely cause, because "

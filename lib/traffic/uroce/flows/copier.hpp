@@ -13,7 +13,9 @@ inline constexpr double usual_unreliable_packet_rate = 32768;
 /// `usual_unreliable_packet_rate`.
 class Copier final : public FlowEndpoint {
  public:
-  static Needs needs() { return {.capacity = {.send_depth = Copy::pieces_per_qp, .receive_depth = 1}}; }
+  static Needs needs() {
+    return {.capacity = {.send_depth = Copy::pieces_per_qp, .receive_depth = 1, .inline_bytes = EndNotice::size}};
+  }
 
   Copier(HostResources& shared, std::uint32_t flow);
   /// Gives back the pieces that have not completed.

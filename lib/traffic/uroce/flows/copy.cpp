@@ -13,7 +13,9 @@ Copy::Copy(CopyRequest request, std::size_t qps)
     : request_(std::move(request)),
       piece_bytes_(request_.immediate ? std::max<std::uint64_t>(total_bytes(), 1) : usual_piece_bytes),
       // Slots are freed in order, so a faster QP needs spare ones to run ahead of a slower.
-      slots_(request_.immediate ? 1 : pieces_per_qp * (2 * qps - 1)) {}
+      slots_(request_.immediate ? 1 : pieces_per_qp * (2 * qps - 1)) {
+  if (request_.region.empty() && request_.flush) last_steps_ = {Piece::Kind::flush};
+}
 
 MutableBytes Copy::memory(provider::Provider& provider) {
   const std::scoped_lock lock(mutex_);
@@ -38,7 +40,7 @@ void Copy::admit(const RegionOffer& offer) {
   attempt([&] {
     if (!offer_)
       take_first_offer(offer);
-    else if (offer.daemon == 0 || offer != offer_)
+    else if (offer.daemon == 0 || !offer.is_same_region(*offer_))
       throw std::runtime_error(
           "the peer's addresses do not lead to one region of one daemon; name only the addresses of one uroced, "
           "of this version or later");
@@ -57,19 +59,41 @@ void Copy::take_first_offer(const RegionOffer& offer) {
   if (request_.flush && !can_flush)
     throw std::runtime_error(fmt::format("region \"{}\" has no file, so it cannot be made durable", request_.region));
   request_.flush = writes && can_flush;
-  request_.length = request_.length.value_or(offer.size - request_.offset);
+  // A daemon that does not tell its identity keeps no length either.
+  if (writes && offer.daemon != 0) last_steps_.push_back(Piece::Kind::end_notice);
+  if (request_.flush) last_steps_.push_back(Piece::Kind::flush);
+  const std::uint64_t stored = std::min(offer.stored.value_or(offer.size), offer.size);
+  if (!writes && !request_.length)
+    request_.length = (request_.reads_all || request_.offset > stored ? offer.size : stored) - request_.offset;
   offer_ = offer;
 }
 
-/// Without the FLUSH. An empty file still has its immediate to deliver.
+/// Of data. An empty file still has its immediate to deliver.
 std::uint64_t Copy::piece_count() const {
+  if (!request_.length) return UINT64_MAX;
   return request_.immediate ? 1 : total_bytes() / piece_bytes_ + (total_bytes() % piece_bytes_ != 0 ? 1 : 0);
 }
 
 Copy::Piece Copy::piece_numbered(std::uint64_t number) const {
   const std::uint64_t position = number * piece_bytes_;
-  return {position,
-          memory_.bytes().subspan(number % slots_ * piece_bytes_, std::min(piece_bytes_, total_bytes() - position))};
+  const std::uint64_t size = std::min(piece_bytes_, request_.length.value_or(UINT64_MAX) - position);
+  return {.position = position, .bytes = memory_.bytes().subspan(number % slots_ * piece_bytes_, size)};
+}
+
+bool Copy::fill(std::uint64_t number) {
+  const Piece piece = piece_numbered(number);
+  if (exchanged_ < piece.bytes.size()) {
+    const std::optional<std::size_t> count = request_.exchange(piece.bytes.subspan(exchanged_));
+    exchanged_ += count.value_or(0);
+    if (offer_ && piece.position + exchanged_ > offer_->size - request_.offset)
+      throw std::runtime_error(
+          fmt::format("the input is longer than the {} bytes that region \"{}\" has room for, and only a part is there",
+                      offer_->size - request_.offset, request_.region));
+    if (count && exchanged_ < piece.bytes.size()) return false;
+    if (!count) request_.length = piece.position + exchanged_;
+  }
+  exchanged_ = 0;
+  return number < piece_count();
 }
 
 std::optional<Copy::Piece> Copy::claim() {
@@ -80,12 +104,15 @@ std::optional<Copy::Piece> Copy::claim() {
       given_back_.erase(given_back_.begin());
       return piece;
     }
+    retire_completed();
     const std::uint64_t number = retired_ + has_completed_.size();
-    const bool is_flush = request_.flush && number == piece_count() && has_completed_.empty();
-    if (!is_flush && (number >= piece_count() || has_completed_.size() == slots_)) return std::nullopt;
+    if (number >= piece_count()) {
+      if (!has_completed_.empty() || number - piece_count() == last_steps_.size()) return std::nullopt;
+      has_completed_.push_back(false);
+      return Piece{.kind = last_steps_[number - piece_count()]};
+    }
+    if (has_completed_.size() == slots_ || (request_.opcode == Opcode::write && !fill(number))) return std::nullopt;
     has_completed_.push_back(false);
-    if (is_flush) return Piece{.is_flush = true};
-    if (request_.opcode == Opcode::write) request_.exchange(piece_numbered(number).bytes);
     return piece_numbered(number);
   });
 }
@@ -93,16 +120,25 @@ std::optional<Copy::Piece> Copy::claim() {
 void Copy::complete(const Piece& piece) {
   attempt([&] {
     completed_bytes_ += piece.bytes.size();
-    has_completed_.at(piece.is_flush ? 0 : piece.position / piece_bytes_ - retired_) = true;
-    for (; !has_failed_ && !has_completed_.empty() && has_completed_.front(); has_completed_.pop_front(), ++retired_)
-      if (request_.opcode == Opcode::read) request_.exchange(piece_numbered(retired_).bytes);
+    has_completed_.at(piece.kind != Piece::Kind::data ? 0 : piece.position / piece_bytes_ - retired_) = true;
+    retire_completed();
   });
+}
+
+void Copy::retire_completed() {
+  for (; !has_failed_ && !has_completed_.empty() && has_completed_.front(); has_completed_.pop_front(), ++retired_) {
+    if (request_.opcode == Opcode::write) continue;
+    const MutableBytes bytes = piece_numbered(retired_).bytes;
+    exchanged_ += request_.exchange(bytes.subspan(exchanged_)).value_or(0);
+    if (exchanged_ < bytes.size()) return;
+    exchanged_ = 0;
+  }
 }
 
 void Copy::give_back(const Piece& piece) {
   const std::scoped_lock lock(mutex_);
   // A WRITE with immediate may have arrived, and a second copy would be a second event.
-  has_failed_ |= request_.immediate && !piece.is_flush;
+  has_failed_ |= request_.immediate && piece.kind == Piece::Kind::data;
   given_back_.push_back(piece);
 }
 
@@ -113,8 +149,8 @@ bool Copy::can_go_on() const {
 
 Copy::Progress Copy::progress() const {
   const std::scoped_lock lock(mutex_);
-  const bool knows_length = offer_ || request_.region.empty();
-  return {completed_bytes_, total_bytes(), knows_length && retired_ == piece_count() + (request_.flush ? 1 : 0)};
+  const bool knows_steps = request_.length && (offer_ || request_.region.empty());
+  return {completed_bytes_, total_bytes(), knows_steps && retired_ == piece_count() + last_steps_.size()};
 }
 
 }  // namespace uroce::flows

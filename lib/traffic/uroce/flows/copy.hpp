@@ -17,14 +17,21 @@ struct CopyRequest {
   /// Empty for a fixed QP. Its flow's connection must carry the same as private data.
   std::string region{};
   std::uint64_t offset = 0;
-  /// By default, to the region's end.
+  /// By default, a WRITE goes on to the end of its input, and a READ to where the last `put` ended.
   std::optional<std::uint64_t> length{};
+  /// A READ with no `length` goes on to the region's end instead.
+  bool reads_all = false;
+  /// A WRITE changes a part of what the region holds, and does not replace it.
+  bool is_partial = false;
   /// Makes it one WRITE, so that the peer's completion tells of all the data.
   std::optional<std::uint32_t> immediate{};
   /// Ends with a persistent FLUSH, as a WRITE to a named region that offers one does anyway.
   bool flush = false;
-  /// Fills the next piece to be written, or takes the next that was read. It is called in order, on any lcore.
-  std::function<void(MutableBytes piece)> exchange = [](MutableBytes) {};
+  /// Fills the start of `bytes` with the next data to be written, or takes the next that was read. It returns how much
+  /// it has moved, which is 0 if it would have to wait, and nothing at the input's end. It is called on any lcore.
+  std::function<std::optional<std::size_t>(MutableBytes bytes)> exchange = [](MutableBytes bytes) {
+    return bytes.size();
+  };
 };
 
 /// A copy that one or more QPs make together, on any lcores. Each claims pieces as it has room for them, and those of a
@@ -34,16 +41,18 @@ class Copy : Pinned {
   static constexpr std::uint32_t pieces_per_qp = 8;
 
   struct Piece {
+    /// The other two follow all the data, in this order, and have none.
+    enum class Kind : std::uint8_t { data, end_notice, flush };
+
+    Kind kind = Kind::data;
     std::uint64_t position = 0;
     /// Within `memory`.
     MutableBytes bytes{};
-    /// It follows all the data, and has none.
-    bool is_flush = false;
   };
 
   explicit Copy(CopyRequest request, std::size_t qps = 1);
 
-  /// It does not change once a QP has been admitted.
+  /// Only its `length` changes once a QP has been admitted.
   const CopyRequest& request() const { return request_; }
   /// Where the pieces are. The first call allocates it.
   MutableBytes memory(provider::Provider& provider);
@@ -74,6 +83,9 @@ class Copy : Pinned {
   std::uint64_t total_bytes() const { return request_.length.value_or(0); }
   std::uint64_t piece_count() const;
   Piece piece_numbered(std::uint64_t number) const;
+  /// False if the piece's data has not all come, or the input has ended before it.
+  bool fill(std::uint64_t number);
+  void retire_completed();
   void take_first_offer(const RegionOffer& offer);
   auto attempt(const auto& action);
 
@@ -83,6 +95,10 @@ class Copy : Pinned {
   mutable std::mutex mutex_;
   Buffer memory_;
   std::optional<RegionOffer> offer_;
+  /// What follows the data.
+  std::vector<Piece::Kind> last_steps_;
+  /// How much of one piece `exchange` has filled or taken.
+  std::size_t exchanged_ = 0;
   /// Pieces that have completed, with all before them, and whose slots are free again.
   std::uint64_t retired_ = 0;
   /// Whether each of the pieces that have been claimed after those has completed.

@@ -5,7 +5,8 @@
 #include <uroce/flows/ping_pong.hpp>
 #include <uroce/flows/prober.hpp>
 #include <uroce/flows/rank.hpp>
-#include <uroce/flows/storage.hpp>
+#include <uroce/flows/storage_initiator.hpp>
+#include <uroce/flows/storage_target.hpp>
 
 namespace uroce::flows {
 namespace {
@@ -14,7 +15,7 @@ Needs needs_of_end(const Plan& plan, const Flow& flow, bool is_source) {
   if (plan.is_preflight) return Prober::needs();
   const Group& group = plan.groups[flow.group];
   if (group.kind == Group::Kind::collective) return {.capacity = Rank::needs_for(group.collective).capacity};
-  if (group.kind == Group::Kind::storage) return StorageLayout(group.load).needs();
+  if (group.kind == Group::Kind::storage) return StorageLayout(group).needs(is_source);
   if (group.copy != nullptr) return Copier::needs();
   if (group.load.ping_pong) return PingPong::needs(group.load);
   return MessageLayout(group.load).needs(is_source);
@@ -24,8 +25,8 @@ std::unique_ptr<FlowEndpoint> make_end(HostResources& resources, std::uint32_t f
   if (resources.plan.is_preflight) return std::make_unique<Prober>(resources, flow, is_source);
   const Group& group = resources.plan.group_of(flow);
   if (group.kind == Group::Kind::storage) {
-    if (is_source) return std::make_unique<StorageInitiator>(resources, flow, StorageLayout(group.load));
-    return std::make_unique<StorageTarget>(resources, flow, StorageLayout(group.load));
+    if (is_source) return std::make_unique<StorageInitiator>(resources, flow, StorageLayout(group));
+    return std::make_unique<StorageTarget>(resources, flow, StorageLayout(group));
   }
   if (group.copy != nullptr) return std::make_unique<Copier>(resources, flow);
   if (group.load.ping_pong) return std::make_unique<PingPong>(resources, flow, is_source);
@@ -40,7 +41,7 @@ std::vector<Demand> demands_of(const Plan& plan) {
   std::vector<Demand> demands(plan.hosts.size());
   for (const Flow& flow : plan.flows) {
     demands[flow.source].add(needs_of_end(plan, flow, true));
-    demands[flow.destination].add(needs_of_end(plan, flow, false));
+    if (!plan.groups[flow.group].target) demands[flow.destination].add(needs_of_end(plan, flow, false));
   }
   for (const Group& group : plan.groups)
     for (const std::uint32_t host : group.collective.hosts)
@@ -54,7 +55,8 @@ std::vector<std::unique_ptr<FlowEndpoint>> make_endpoints(HostResources& resourc
   for (std::uint32_t flow = 0; flow < plan.flows.size(); ++flow) {
     if (plan.group_of(flow).kind == Group::Kind::collective) continue;
     if (plan.flows[flow].source == host) endpoints.push_back(make_end(resources, flow, true));
-    if (plan.flows[flow].destination == host) endpoints.push_back(make_end(resources, flow, false));
+    if (plan.flows[flow].destination == host && !plan.group_of(flow).target)
+      endpoints.push_back(make_end(resources, flow, false));
   }
   for (std::uint32_t group = 0; group < plan.groups.size(); ++group)
     if (std::ranges::count(plan.groups[group].collective.hosts, host) != 0)

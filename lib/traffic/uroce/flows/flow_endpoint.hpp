@@ -28,6 +28,10 @@ class FlowEndpoint : Pinned {
   virtual void on_completions(FlowQp& qp, std::span<const Completion> completions, Time now) {
     for (const Completion& completion : completions) on_completion(qp, completion, now);
   }
+  /// Whether its QPs exchange messages before the start. It is then given their completions from when they connect.
+  virtual bool has_handshake() const { return false; }
+  /// Posts the handshake's next messages, and returns whether it is done.
+  virtual bool advance_handshake() { return true; }
   /// Asks the cache for what the completion will need.
   virtual void prefetch_for(const FlowQp& /*qp*/, const Completion& /*completion*/) const {}
   /// Posts what is due. It is called after completions, and by the time that it returns.

@@ -7,7 +7,8 @@
 namespace uroce::flows {
 
 void Demand::add(const Needs& needs) {
-  qps += needs.qps;
+  qps += needs.qps + needs.admin_qps;
+  requests += needs.admin_qps * 8;
   requests +=
       std::uint64_t{needs.qps} * (needs.capacity.send_depth + needs.capacity.receive_depth) + needs.shared_receives;
   bytes += needs.bytes;

@@ -4,6 +4,7 @@
 
 #include <uroce/flows/flow_qp.hpp>
 #include <uroce/flows/plan.hpp>
+#include <uroce/nvme/work_requests.hpp>
 
 namespace uroce::flows {
 
@@ -30,6 +31,8 @@ struct Needs {
   std::uint64_t outgoing_bytes = 0;
   std::uint64_t incoming_bytes = 0;
   std::uint32_t shared_receives = 0;
+  /// Beside `qps`, each for one command at a time.
+  std::uint32_t admin_qps = 0;
 };
 
 /// All that a host's endpoints take together.
@@ -72,6 +75,8 @@ class HostResources : Pinned {
 
   const Plan& plan;
   const Demand demand;
+  /// For any storage endpoint to fill and post. Sharing it keeps it in the cache.
+  nvme::WorkRequests storage_work;
 
  private:
   provider::Provider& provider_;

@@ -30,7 +30,11 @@ HostRun::HostRun(provider::Provider& provider, const Plan& plan, std::uint32_t h
       endpoints_(make_endpoints(resources_, host)),
       connector_(provider, resources_, host),
       disturbances_(provider, plan, host),
-      progress_timeout_(progress_timeout_for(plan)) {}
+      progress_timeout_(progress_timeout_for(plan)) {
+  for (const FlowQp& qp : resources_.qps())
+    if (qp.index_in_flow == 0 && qp.owner->has_handshake()) handshakes_.push_back(&qp);
+  has_handshakes_ = !handshakes_.empty();
+}
 
 void HostRun::connect() {
   connector_.start_connecting();
@@ -81,9 +85,10 @@ void HostRun::next_round() {
 }
 
 Time HostRun::set_up(Time now) {
-  const Time due = connector_.step(now);
+  Time due = connector_.step(now);
+  if (has_handshakes_) due = std::min(due, advance_handshakes(now));
   if (stage_ == Stage::opening && connector_.is_listening()) stage_ = Stage::listening;
-  if (stage_ == Stage::connecting && connector_.done()) {
+  if (stage_ == Stage::connecting && connector_.done() && handshakes_.empty()) {
     // Wait for the last RTU to leave, so that it is not counted in the run.
     if (timers_due_ == Time{}) timers_due_ = now + std::chrono::microseconds(100);
     if (now < timers_due_) return timers_due_;
@@ -97,9 +102,46 @@ Time HostRun::set_up(Time now) {
   return std::min(due, origin_);
 }
 
+void HostRun::attempt_handshake(const FlowQp& qp, const auto& action) {
+  try {
+    action();
+  } catch (const std::runtime_error& error) {
+    if (plan_.is_single_flow) throw;
+    throw std::runtime_error(fmt::format("{} cannot connect: {}", connector_.describe(qp), error.what()));
+  }
+}
+
+Time HostRun::advance_handshakes(Time now) {
+  const std::size_t count = resources_.poll(completions_);
+  for (const Completion& completion : std::span(completions_).first(count)) {
+    FlowQp& qp = resources_.qps()[FlowQp::index_in(completion)];
+    if (!qp.owner->has_handshake())
+      early_completions_.push_back(completion);
+    else if (completion.ok())
+      attempt_handshake(qp, [&] { qp.owner->on_completions(qp, {&completion, 1}, Time{}); });
+    else
+      attempt_handshake(qp, [&] { on_failed_completion(*qp.owner, qp, completion); });
+  }
+  if (count == completions_.size()) return now;
+  if (stage_ != Stage::connecting || !connector_.done()) return never;
+
+  std::erase_if(handshakes_, [&](const FlowQp* qp) {
+    bool is_done = false;
+    attempt_handshake(*qp, [&] { is_done = qp->owner->advance_handshake(); });
+    return is_done;
+  });
+  if (handshakes_.empty()) return never;
+  if (count != 0 || handshakes_advanced_at_ == never) handshakes_advanced_at_ = now;
+  const Time deadline = handshakes_advanced_at_ + plan_.group_of(handshakes_.front()->flow).connect_timeout();
+  if (now >= deadline) connector_.throw_timeout(*handshakes_.front());
+  return deadline;
+}
+
 void HostRun::aim_faults() {
   for (std::uint32_t index = 0; index < plan_.faults.size(); ++index) {
-    const PlannedFault& fault = plan_.faults[index];
+    PlannedFault fault = plan_.faults[index];
+    // Packets count from the start, and a storage QP has sent its Connect by then.
+    if (plan_.group_of(fault.index).kind == Group::Kind::storage) ++fault.harm.packet;
     for (const FlowQp& qp : resources_.qps())
       if (qp.flow == fault.index && qp.index_in_flow == fault.qp_index && qp.is_source == fault.at_source)
         faults_.emplace_back(index,
@@ -112,6 +154,8 @@ Time HostRun::run(Time now) {
   // A real clock passes the end without stopping at it, and what completes later must not count.
   if (now > plan_.end && !final_) run_timers(now_ = plan_.end);
   if (!final_) now_ = now;
+  if (!early_completions_.empty()) [[unlikely]]
+    on_completions(std::exchange(early_completions_, {}), now);
   const bool has_more = take_completions(now);
   if (final_) return has_more ? now : never;
 

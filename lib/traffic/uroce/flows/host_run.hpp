@@ -58,6 +58,9 @@ class HostRun : Pinned {
   };
 
   [[gnu::noinline]] Time set_up(Time now);
+  /// Returns when it next needs to run.
+  Time advance_handshakes(Time now);
+  void attempt_handshake(const FlowQp& qp, const auto& action);
   void aim_faults();
   /// These take the time since the start.
   Time run(Time now);
@@ -77,6 +80,12 @@ class HostRun : Pinned {
   Connector connector_;
   DisturbanceInjector disturbances_;
   std::vector<std::pair<std::uint32_t, const FaultOutcome*>> faults_;
+  bool has_handshakes_ = false;
+  /// A QP of each endpoint whose handshake is not done.
+  std::vector<const FlowQp*> handshakes_;
+  Time handshakes_advanced_at_ = never;
+  /// What came for the other endpoints before the start, because their peers started sooner.
+  std::vector<Completion> early_completions_;
   /// From the start, unless the run is a single flow.
   std::unique_ptr<DeviceMeter> meter_;
 

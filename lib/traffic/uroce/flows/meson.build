@@ -1,4 +1,4 @@
-uses = ['provider']
+uses = ['provider', 'nvme']
 sources = files(
   'arrivals.cpp',
   'collective_schedule.cpp',
@@ -22,5 +22,8 @@ sources = files(
   'series.cpp',
   'sizes.cpp',
   'source.cpp',
-  'storage.cpp',
+  'storage_handshake.cpp',
+  'storage_initiator.cpp',
+  'storage_layout.cpp',
+  'storage_target.cpp',
 )

@@ -39,6 +39,8 @@ struct Load {
   std::uint64_t count = 0;
   Time end = never;
   bool verify = false;
+  /// Each size that is drawn is rounded up to a multiple of this.
+  std::uint32_t size_step = 1;
 
   // The rest is what perftest can do. Only `bench` sets it.
   QpType transport = QpType::rc;
@@ -91,6 +93,21 @@ struct Collective {
 
 class Copy;
 
+/// An NVMe over Fabrics target that is not one of the plan's hosts.
+struct OutsideTarget {
+  /// By default, that of the flow's destination.
+  std::optional<IpAddress> address{};
+  /// If it is empty, discovery finds the only subsystem.
+  std::string subsystem{};
+  /// By default, a random one.
+  std::string host{};
+  /// With 0, the first.
+  std::uint32_t nsid = 0;
+  /// Where several plans run at once, each uses its own part of the namespace.
+  std::uint32_t share = 0;
+  std::uint32_t shares = 1;
+};
+
 /// One table of a scenario, whose flows share their settings.
 struct Group {
   enum class Kind : std::uint8_t { flow, storage, collective };
@@ -110,9 +127,15 @@ struct Group {
   RemoteAddress fixed_memory{};
   /// With this, the flow copies data to or from a daemon's region.
   Copy* copy = nullptr;
+  /// For storage. In a scenario, such a flow has its source as its destination.
+  std::optional<OutsideTarget> target{};
+  /// How long the user will wait for a peer that is silent.
+  std::optional<Duration> timeout{};
 
+  /// How long connecting may make no progress.
+  Duration connect_timeout() const { return timeout.value_or(std::chrono::seconds(30)); }
   /// Whether the destination runs this plan too.
-  bool has_planned_peer() const { return !connection.fixed && copy == nullptr; }
+  bool has_planned_peer() const { return !connection.fixed && copy == nullptr && !target; }
 };
 
 /// Traffic that one host starts towards another. A collective has one for each rank that a rank writes to.
@@ -181,6 +204,10 @@ struct Plan {
   bool is_single_flow = false;
 
   const Group& group_of(std::uint32_t flow) const { return groups[flows[flow].group]; }
+  std::string destination_name(const Flow& flow) const {
+    const std::optional<OutsideTarget>& target = groups[flow.group].target;
+    return target && target->address ? target->address->to_string() : hosts[flow.destination].name;
+  }
 };
 
 /// A plan for one flow from host 0 to host 1.

@@ -10,7 +10,9 @@ namespace {
 constexpr std::size_t max_name_bytes = 56;
 /// "URG1".
 constexpr std::uint32_t offer_magic = 0x55524731;
-constexpr std::size_t offer_bytes = 36;
+constexpr std::size_t offer_bytes = 44;
+/// "URE1".
+constexpr std::uint32_t notice_magic = 0x55524531;
 
 }  // namespace
 
@@ -32,16 +34,32 @@ PrivateData RegionOffer::encode() const {
   store_be64(&bytes[16], size);
   store_be32(&bytes[24], bits_of(access));
   store_be64(&bytes[28], daemon);
+  store_be64(&bytes[36], stored ? *stored + 1 : 0);
   return Bytes(bytes);
 }
 
 RegionOffer RegionOffer::decode(Bytes bytes) {
   if (bytes.size() < offer_bytes || load_be32(bytes.data()) != offer_magic)
     throw std::runtime_error("the peer offers no region on that port; check that it is uroced's [listener]");
+  const std::uint64_t stored = load_be64(&bytes[36]);
   return {{load_be64(&bytes[8]), load_be32(&bytes[4])},
           static_cast<Access>(load_be32(&bytes[24])),
           load_be64(&bytes[16]),
-          load_be64(&bytes[28])};
+          load_be64(&bytes[28]),
+          stored != 0 ? std::optional(stored - 1) : std::nullopt};
+}
+
+std::array<std::uint8_t, EndNotice::size> EndNotice::encode() const {
+  std::array<std::uint8_t, size> bytes{};
+  store_be32(bytes.data(), notice_magic);
+  store_be32(&bytes[4], is_partial ? 1 : 0);
+  store_be64(&bytes[8], end);
+  return bytes;
+}
+
+std::optional<EndNotice> EndNotice::decode(Bytes bytes) {
+  if (bytes.size() != size || load_be32(bytes.data()) != notice_magic) return std::nullopt;
+  return EndNotice{load_be64(&bytes[8]), load_be32(&bytes[4]) != 0};
 }
 
 }  // namespace uroce::flows

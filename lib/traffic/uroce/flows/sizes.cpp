@@ -17,6 +17,12 @@ std::uint32_t Sizes::at(double share) const {
   return below.size + static_cast<std::uint32_t>(std::ceil(way * (above->size - below.size)));
 }
 
+Sizes Sizes::in_steps_of(std::uint32_t step) const {
+  std::vector<Point> points = points_;
+  for (Point& point : points) point.size = round_up(std::max(point.size, 1U), step);
+  return Sizes(std::move(points));
+}
+
 double Sizes::mean() const {
   double mean = points_.front().size * points_.front().share;
   for (std::size_t i = 1; i < points_.size(); ++i) {

@@ -5,6 +5,8 @@
 
 namespace uroce::flows {
 
+constexpr std::uint32_t round_up(std::uint32_t size, std::uint32_t step) { return (size + step - 1) / step * step; }
+
 /// Message sizes, as a cumulative distribution that is linear between its points. The first point's share all has the
 /// first point's size.
 class Sizes {
@@ -25,6 +27,8 @@ class Sizes {
   /// The size at `share`, which is above 0 and up to 1.
   std::uint32_t at(double share) const;
   double mean() const;
+  /// With each point's size rounded up to a multiple of `step`, and none empty.
+  Sizes in_steps_of(std::uint32_t step) const;
   std::uint32_t largest() const { return points_.back().size; }
   bool is_fixed() const { return points_.front().size == largest(); }
   const std::vector<Point>& points() const { return points_; }

@@ -10,7 +10,7 @@ namespace uroce::flows {
 /// message is on the wire is left to the derived classes.
 class Source : public FlowEndpoint {
  public:
-  Time advance(Time now) final;
+  Time advance(Time now) override;
   void prefetch_for(const FlowQp& qp, const Completion& completion) const final;
   void stop(Time now) final;
   bool awaits_round() const final { return !stopped_ && outstanding_ == 0 && ready_.empty(); }
@@ -42,6 +42,7 @@ class Source : public FlowEndpoint {
     return slot < messages_.size() && messages_[slot].count > 0 ? &messages_[slot] : nullptr;
   }
   void complete(std::uint32_t slot, Time now);
+  void round_sizes_to(std::uint32_t step) { arrivals_.round_sizes_to(step); }
   void complete_report(HostResult& result, Time now) const override;
 
   const Load& load;

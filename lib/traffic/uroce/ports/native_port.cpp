@@ -46,13 +46,14 @@ void NativePort::on_each_lcore(const std::function<void(Port&, std::size_t)>& wo
   });
 }
 
-void run_client(Host& host, const std::function<void()>& client) {
+void run_client(Host& host, std::optional<Duration> timeout, const std::function<void()>& client) {
   const auto has_link = [&] {
     for (std::size_t port = 0; port < host.port_count(); ++port)
       if (host.first_lcore_on(port).link().up()) return true;
     return false;
   };
-  if (!host.device().wait_until([&] { return has_link() || stop_requested != 0; }, std::chrono::seconds(4)))
+  if (!host.device().wait_until([&] { return has_link() || stop_requested != 0; },
+                                timeout.value_or(std::chrono::seconds(4))))
     throw std::runtime_error("the link is down; check that the peer is running, on the same link");
   try {
     client();

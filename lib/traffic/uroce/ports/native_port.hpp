@@ -31,8 +31,9 @@ class NativePort : public Port {
   provider::NativeProvider provider_;
 };
 
-/// Waits for a link, and runs a client of a daemon. A failure gains what the first lcore's dropped answers tell of it.
-void run_client(Host& host, const std::function<void()>& client);
+/// Waits up to `timeout` for a link, and runs a client of a daemon. A failure gains what the first lcore's dropped
+/// answers tell of it.
+void run_client(Host& host, std::optional<Duration> timeout, const std::function<void()>& client);
 /// For UC and UD, whose requests complete when the link has taken them. Throws std::runtime_error if it dropped any.
 void wait_until_sent(Host& host);
 

@@ -53,7 +53,7 @@ Json describe_fault(const flows::PlannedFault& fault, const FaultOutcome* known,
   Json entry;
   entry["flow"] = plan.groups[fault.flow.group].name;
   entry["source"] = plan.hosts[fault.flow.source].name;
-  entry["destination"] = plan.hosts[fault.flow.destination].name;
+  entry["destination"] = plan.destination_name(fault.flow);
   entry["made_by"] = plan.hosts[fault.host()].name;
   entry["qp"] = fault.qp_index + 1;
   entry["packet"] = fault.harm.packet;

@@ -126,7 +126,7 @@ Json verdict_on_data(std::span<const FlowEnds> flows, const flows::Plan& plan) {
     if (!group.load.verify && group.kind != flows::Group::Kind::collective) continue;
     for (const flows::FlowTally* end : {ends.source, ends.destination}) {
       if (end != nullptr && end->found_wrong_data) return false;
-      all_heard = all_heard && end != nullptr;
+      all_heard = all_heard && (end != nullptr || (group.target && ends.source != nullptr));
       checked += end != nullptr ? end->checked : 0;
     }
   }

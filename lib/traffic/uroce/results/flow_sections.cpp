@@ -94,7 +94,7 @@ Json flows_section(const MergedResults& run) {
     Json entry;
     entry["name"] = group.name;
     entry["source"] = run.plan.hosts[ends.flow->source].name;
-    entry["destination"] = run.plan.hosts[ends.flow->destination].name;
+    entry["destination"] = run.plan.destination_name(*ends.flow);
     add_figures(entry, group, figures_of(std::span(&ends, 1), run, false));
     entry["source_qps"] = ends.source != nullptr ? Json(ends.source->qps) : Json();
     entry["destination_qps"] = ends.destination != nullptr ? Json(ends.destination->qps) : Json();

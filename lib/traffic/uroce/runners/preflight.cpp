@@ -39,6 +39,7 @@ scenario::Run preflight_of(const scenario::Run& run) {
 
   std::set<std::array<std::uint32_t, 5>> probed;
   for (const flows::Flow& flow : run.plan.flows) {
+    if (run.plan.groups[flow.group].target) continue;
     const ConnectOptions& options = plan.groups[flow.group].connection;
     const auto [low, high] = std::minmax(flow.source, flow.destination);
     if (probed.insert({low, high, options.path.traffic_class, options.path.priority.value_or(0), options.path_mtu})

@@ -60,6 +60,8 @@ void read_faults(const TableReader& top, Run& run) {
     fault.flow = plan.flows[fault.index];
     fault.qp_index = table.get("qp", settings::integer(1, plan.group_of(fault.index).load.qps)).value_or(1) - 1;
     fault.at_source = table.get("at", settings::choice({"source", "destination"})).value_or(0) == 0;
+    if (!fault.at_source && plan.group_of(fault.index).target)
+      table.fail("at", R"(an outside target makes no faults; use "source")");
     fault.origin = table.origin("at");
     plan.faults.push_back(fault);
     if (std::string& refusal = run.devices[fault.host()].needs_native_port; refusal.empty())

@@ -3,6 +3,7 @@
 #include <bit>
 
 #include <uroce/flows/collective_schedule.hpp>
+#include <uroce/flows/storage_layout.hpp>
 
 #include "flow_load_keys.hpp"
 #include "keys.hpp"
@@ -47,8 +48,19 @@ std::vector<flows::Flow> read_collective(const TableReader& table, const flows::
 TableReader::Keys keys_of(Group::Kind kind) {
   if (kind == Group::Kind::collective)
     return connection_keys({"name", "enabled", "start", "operation", "algorithm", "hosts", "size", "iterations"});
-  return connection_keys(
-      load_keys({"name", "enabled", "start", "duration", "pattern", "from", "to", "hosts", "copies"}));
+  TableReader::Keys keys{"name", "enabled", "start", "duration", "pattern", "from", "to", "hosts", "copies"};
+  if (kind == Group::Kind::storage) keys.insert(keys.end(), {"target", "nqn", "host_nqn", "namespace"});
+  return connection_keys(load_keys(keys));
+}
+
+void read_target(const TableReader& table, Group& group, Run& run) {
+  for (const std::string_view key : {"nqn", "host_nqn", "namespace"})
+    if (table.has(key)) table.require_key("target", "\"192.0.2.9\"");
+  if (!table.has("target")) return;
+  group.target = read_outside_target(table);
+  group.target->address = table.get("target", IpAddress::parse);
+  if (!table.has("depth")) group.load.depth = std::min(group.load.depth, flows::usual_outside_depth);
+  if (run.needs_real_hosts.empty()) run.needs_real_hosts = table.origin("target");
 }
 
 void read_group(const TableReader& table, Group group, Run& run, std::size_t room, SizeFiles& size_files) {
@@ -66,6 +78,7 @@ void read_group(const TableReader& table, Group group, Run& run, std::size_t roo
   } else {
     group.load = read_load(table, group.kind, size_files);
     if (const auto length = table.get("duration", parse_length)) group.load.end = group.start + *length;
+    read_target(table, group, run);
     flows = read_pattern(table, plan, room);
   }
   read_connection(table, flows.front().source, group, run);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <uroce/nvme/subsystem.hpp>
+
 #include "values.hpp"
 
 namespace uroce::scenario {
@@ -43,6 +45,10 @@ void read_messages(const TableReader& table, Group::Kind kind, SizeFiles& size_f
   load.sizes =
       table.get("size_file", [&](std::string_view name) { return size_files.read(name, unit); }).value_or(load.sizes);
   if (load.shares[static_cast<std::size_t>(Operation::atomic)] == 1) load.sizes = flows::Sizes(8);
+  if (kind == Group::Kind::storage) {
+    load.size_step = nvme::smallest_block;
+    load.sizes = load.sizes.in_steps_of(load.size_step);
+  }
   load.verify = table.get("verify", settings::parse_flag).value_or(false);
 }
 
@@ -77,6 +83,12 @@ Load read_load(const TableReader& table, Group::Kind kind, SizeFiles& size_files
   load.qps = table.get("qps", integer(1, limits.qps)).value_or(1);
   read_timing(table, load);
   return load;
+}
+
+flows::OutsideTarget read_outside_target(const TableReader& table) {
+  return {.subsystem = table.get("nqn", nvme::parse_nqn).value_or(""),
+          .host = table.get("host_nqn", nvme::parse_nqn).value_or(""),
+          .nsid = static_cast<std::uint32_t>(table.get("namespace", integer(1, nvme::all_namespaces - 1)).value_or(0))};
 }
 
 std::optional<std::uint16_t> read_source_port(const TableReader& table, const Load& load) {

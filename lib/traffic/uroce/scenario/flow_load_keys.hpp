@@ -17,5 +17,7 @@ settings::TableReader::Keys load_keys(settings::TableReader::Keys others);
 flows::Load read_load(const settings::TableReader& table, flows::Group::Kind kind, SizeFiles& size_files,
                       LoadLimits limits = {});
 std::optional<std::uint16_t> read_source_port(const settings::TableReader& table, const flows::Load& load);
+/// From `nqn`, `host_nqn` and `namespace`.
+flows::OutsideTarget read_outside_target(const settings::TableReader& table);
 
 }  // namespace uroce::scenario

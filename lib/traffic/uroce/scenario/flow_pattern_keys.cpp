@@ -99,8 +99,18 @@ Pattern choose_pattern(const TableReader& table, const std::optional<Hosts>& fro
   return from && from->size() == 1 ? Pattern::fan_out : Pattern::pairs;
 }
 
+/// No host of the plan is their destination, so each has itself as that.
+Pairs to_outside_target(const TableReader& table, const Hosts& sources) {
+  for (const std::string_view key : {"to", "hosts", "pattern"})
+    if (table.has(key)) table.fail(key, R"(each host of "from" sends to the "target"; leave this out)");
+  Pairs pairs;
+  for (const std::uint32_t source : sources) pairs.emplace_back(source, source);
+  return pairs;
+}
+
 Pairs read_pairs(const TableReader& table, const flows::Plan& plan) {
   const std::optional<Hosts> from = read_hosts(table, "from", plan);
+  if (table.has("target")) return to_outside_target(table, from.value_or(hosts_between(0, plan.hosts.size() - 1)));
   const std::optional<Hosts> to = read_hosts(table, "to", plan);
   if (table.has("hosts") && from && to) table.fail("hosts", R"(leave it out, since "from" and "to" are both there)");
   const Hosts members = read_members(table, plan);

@@ -26,9 +26,7 @@ void read_engine(const TableReader& table, EngineSettings& engine) {
 }
 
 fabric::Topology star_of(const std::vector<TableReader>& hosts) {
-  fabric::Topology star =
-      fabric::parse_topology(fmt::format("[fabric]\nhosts = {}", std::max<std::size_t>(hosts.size(), 2)));
-  if (hosts.size() == 1) hosts.front().fail("name", "a scenario takes two hosts or more; add a [[host]]");
+  fabric::Topology star = fabric::parse_topology(fmt::format("[fabric]\nhosts = {}", hosts.empty() ? 2 : hosts.size()));
   for (std::size_t host = 0; host < hosts.size(); ++host) {
     star.names[host] = hosts[host].require("name", parse_name, "\"left\"");
     if (star.names[host].find(',') != std::string::npos || star.names[host].find("..") != std::string::npos)
@@ -45,6 +43,8 @@ void read_hosts_and_fabric(const TableReader& top, bool simulated, Run& run) {
   const std::vector<TableReader> hosts =
       top.tables("host", engine_keys(port_keys({"name", "port"})), fabric::max_hosts);
   run.has_fabric = top.has("fabric");
+  if (hosts.size() == 1 && !run.has_fabric && !top.has("storage"))
+    hosts.front().fail("name", "a scenario takes two hosts or more; add a [[host]]");
   run.topology = run.has_fabric ? fabric::read_topology(top) : star_of(hosts);
   if (simulated) run.warnings = run.topology.warnings;
 

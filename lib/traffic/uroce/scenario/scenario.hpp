@@ -52,6 +52,8 @@ struct Run {
   /// Whether the file says what the topology is.
   bool has_fabric = false;
   bool wants_preflight = false;
+  /// "FILE:LINE" of the first outside target, if it has any.
+  std::string needs_real_hosts{};
   /// Each starts with "FILE:LINE: ".
   std::vector<std::string> warnings{};
 };

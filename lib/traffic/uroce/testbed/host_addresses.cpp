@@ -98,13 +98,16 @@ void LcorePlan::deal_flows(std::span<const HostAddress> addresses) {
     return host_for(host, address.first_lcore_on(port) + dealt[host].at(port)++ % address.ports[port].lcores);
   };
   for (flows::Flow& flow : plan_.flows) {
-    if (plan_.groups[flow.group].kind == flows::Group::Kind::collective) continue;
-    const flows::PortPair pair = std::ranges::min(
-        usable_pairs(addresses[flow.source], addresses[flow.destination]), {}, [&](const flows::PortPair& each) {
+    const flows::Group& group = plan_.groups[flow.group];
+    if (group.kind == flows::Group::Kind::collective) continue;
+    const std::optional<IpAddress> outside = group.target ? group.target->address : std::nullopt;
+    const HostAddress& peer = outside ? HostAddress{{{Subnet{*outside}}}} : addresses[flow.destination];
+    const flows::PortPair pair =
+        std::ranges::min(usable_pairs(addresses[flow.source], peer), {}, [&](const flows::PortPair& each) {
           return dealt[flow.source].at(each.own) + dealt[flow.destination].at(each.peer);
         });
     flow.source = deal(flow.source, pair.own);
-    flow.destination = deal(flow.destination, pair.peer);
+    flow.destination = outside ? flow.source : deal(flow.destination, pair.peer);
   }
 }
 

@@ -98,8 +98,8 @@ class CopyRun : Pinned {
   std::string describe_progress(Time now) const {
     const flows::Copy::Progress progress = copy_.progress();
     const CopyResult so_far{.bytes = progress.completed_bytes, .elapsed = now - std::min(now, started_.load())};
-    return fmt::format("{} of {} MiB, {:.2f} Gb/s", so_far.bytes >> 20, progress.total_bytes >> 20,
-                       so_far.gigabits_per_second());
+    const std::string of_total = progress.total_bytes != 0 ? fmt::format(" of {}", progress.total_bytes >> 20) : "";
+    return fmt::format("{}{} MiB, {:.2f} Gb/s", so_far.bytes >> 20, of_total, so_far.gigabits_per_second());
   }
 
   const CopyJob& job_;
@@ -115,7 +115,7 @@ CopyResult run_copy(std::span<const HostOptions> ports, const CopyJob& job) {
   Host host(ports);
   ports::NativePort port(host);
   CopyRun run(port, job, ports.front().on_note);
-  ports::run_client(host,
+  ports::run_client(host, job.flow.timeout,
                     [&] { port.on_each_lcore([&](ports::Port& own, std::size_t lcore) { run.run_on(own, lcore); }); });
   CopyResult result = run.result();
   if (!result.is_acknowledged) ports::wait_until_sent(host);

@@ -43,7 +43,13 @@ ScenarioJob::ScenarioJob(const ScenarioRequest& request, bool simulated) : reque
 }
 
 void ScenarioJob::check_for_one_machine() const {
-  for (const scenario::Run* run : session_.runs) check_memory(runners::SimulatedRun::memory_needed(*run));
+  for (const scenario::Run* run : session_.runs) {
+    if (!run->needs_real_hosts.empty())
+      throw std::invalid_argument(
+          run->needs_real_hosts +
+          R"(: only real hosts can reach a "target"; run this with --host or mpirun, or give "to" in its place)");
+    check_memory(runners::SimulatedRun::memory_needed(*run));
+  }
   check_files(std::nullopt);
 }
 

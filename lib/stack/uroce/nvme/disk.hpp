@@ -1,0 +1,36 @@
+#pragma once
+
+#include <uroce/base/pinned.hpp>
+#include <uroce/nvme/subsystem.hpp>
+
+namespace uroce::nvme {
+
+struct DiskRequest {
+  /// After `zero` the range must read as zeros. `deallocate` may do nothing.
+  enum class Kind : std::uint8_t { read, write, flush, zero, deallocate };
+
+  Kind kind = Kind::read;
+  /// For `write` and `zero`: it ends only once the data would survive a loss of power.
+  bool is_durable = false;
+  StatusCode status = StatusCode::success;
+  const Namespace* space = nullptr;
+  // The disk may advance these three as it works.
+  std::uint64_t offset = 0;
+  std::uint64_t length = 0;
+  std::uint8_t* data = nullptr;
+  /// That of the command's work requests, so it names the queue too.
+  std::uint64_t id = 0;
+};
+
+/// Does one lcore's I/O for the namespaces that are not in memory. No call may block.
+class Disk : Pinned {
+ public:
+  virtual ~Disk() = default;
+
+  /// The request and its data must last until `poll` has returned it.
+  virtual void start(DiskRequest& request) = 0;
+  /// Appends the requests that have ended, with their `status` set.
+  virtual void poll(std::vector<DiskRequest*>& ended) = 0;
+};
+
+}  // namespace uroce::nvme

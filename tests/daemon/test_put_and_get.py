@@ -1,0 +1,86 @@
+"""`put`, `get` and `ls` as an operator uses them: in pipes, with timeouts, and in the log and the metrics."""
+import os
+import signal
+import subprocess
+import time
+
+import pytest
+
+from daemon import ADDRESS, NAMED, VETH, http_get
+
+BINARY = {"stdin": None, "encoding": None, "errors": None}
+
+
+def put(daemon, data, *options, status=0):
+    return daemon.uroce("put", "-", ADDRESS, "scratch", *options, input=data, status=status, **BINARY)
+
+
+def get(daemon, *options):
+    return daemon.uroce("get", "-", ADDRESS, "scratch", *options, **BINARY).stdout
+
+
+def test_get_returns_what_was_put_through_pipes(start):
+    daemon = start(NAMED)
+    for size in 1_000_003, 512 << 10, 0:
+        data = os.urandom(size)
+        assert put(daemon, data).stderr == b"" and get(daemon) == data
+    put(daemon, b"head and tail", "--immediate", 1)
+    put(daemon, b"HEAD", "--offset", 0)
+    put(daemon, b"!", "--offset", 13)
+    assert get(daemon) == b"HEAD and tail!" and get(daemon, "--offset", 9) == b"tail!"
+    assert b"the input is longer than" in put(daemon, bytes((4 << 20) + 1), status=1).stderr
+    assert "leave out --json" in daemon.ask("get", "-", ADDRESS, "scratch", status=2)["error"]
+
+
+def test_a_files_length_outlasts_kill_9(start):
+    config = NAMED.replace('size = "4MiB"', 'size = "4MiB"\nfile = "scratch.bin"')
+    daemon = start(config)
+    put(daemon, b"kept")
+    daemon.kill()
+    assert get(start(config)) == b"kept"
+
+
+def test_a_pipe_that_stalls_keeps_the_connection(start):
+    daemon, data = start(NAMED), os.urandom(3 << 20)
+    put(daemon, data)
+    with daemon.uroce.start("get", "-", ADDRESS, "scratch", 
+                            **BINARY | {"stdin": subprocess.DEVNULL}) as client:
+        daemon.wait(lambda status: status["counts"]["region_connections"] == 1)
+        before = daemon.status()["counters"]
+        # The daemon probes each client every 2 s, and an lcore that waited for the pipe would not answer.
+        time.sleep(2.5)
+        after = daemon.status()["counters"]
+        assert after["rx_packets"] > before["rx_packets"] and after["local_ack_timeout_err"] < 4
+        assert client.finish().stdout == data
+
+
+@pytest.mark.parametrize("command", [("put", __file__, ADDRESS, "scratch"), ("ls", ADDRESS), ("bench", "write", ADDRESS),
+                                     ("bench", "nvme", ADDRESS)])
+def test_a_timeout_ends_the_wait_for_a_peer(uroce, host, link_folder, command):
+    error = uroce.inside(host)(*command, *VETH, "--timeout", "200ms", status=1).stderr
+    assert "192.0.2.1 has not answered for 200 ms" in error
+
+
+def test_a_long_timeout_outlasts_a_daemon_that_is_stopped(start):
+    daemon = start(NAMED)
+    with daemon.uroce.start("put", "-", ADDRESS, "scratch", "--timeout", 60, "--retries", 0, stdin=subprocess.PIPE) as job:
+        daemon.wait(lambda status: status["counts"]["region_connections"] == 1)
+        daemon.process.send_signal(signal.SIGSTOP)
+        job.stdin.write("x" * 300_000)
+        time.sleep(0.6)  # two of the usual ACK timeouts
+        daemon.process.send_signal(signal.SIGCONT)
+        assert "wrote 300000 bytes" in job.finish().stdout
+
+
+def test_ls_the_log_and_the_metrics_show_what_a_peer_reaches_and_did(start, host):
+    daemon = start(NAMED + '[[region]]\nname = "secret"\nsize = 64\naccess = "read"\nallow = "192.0.2.77"')
+    put(daemon, b"x" * 5000)
+    get(daemon, "--length", 300)
+    assert daemon.ask("ls", ADDRESS)["regions"] == [
+        {"name": "scratch", "size": 4 << 20, "length": 5000, "access": ["read", "write"]}]
+    assert "scratch" in daemon.uroce("ls", ADDRESS).stdout
+    assert "no `allow`" in daemon.ask("ls", ADDRESS, "--address", "192.0.2.200/24", status=1)["error"]
+    for counts in "read=0 written=5000", "read=300 written=0":
+        daemon.await_log(f'access peer=192.0.2.2 service=region target="scratch" {counts} result="ok"')
+    assert {'uroce_region_written_bytes_total{region="scratch"} 5000', 'uroce_peer_read_bytes_total{peer="192.0.2.2"} 300',
+            'uroce_region_read_bytes_total{region="secret"} 0'} <= set(http_get(host)[1].splitlines())
