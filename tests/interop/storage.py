@@ -49,7 +49,10 @@ class Target(contextlib.ExitStack):
 
     def await_disks(self, count):
         def found():
-            names = self.guest.run("ls /dev/nvme*n*", check=False).stdout.split()
+            # Linux numbers the devices in the order in which it happens to finish scanning them.
+            words = self.guest.run("cd /dev; for d in nvme*n*; do nsid=$(cat /sys/block/$d/nsid) && echo $nsid /dev/$d; done",
+                                   check=False).stdout.split()
+            names = [name for _, name in sorted(zip(words[::2], words[1::2]))]
             return names if len(names) == count else None
 
         return wait_until(found, f"{count} disks")

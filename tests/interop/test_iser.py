@@ -9,7 +9,7 @@ from test_attached import kernel_address, uroced_on_tap
 IQN = "iqn.2026-01.org.example:scratch"
 # The guest's /etc is the host's, and read-only.
 LOGIN = f"""set -e; mount -t tmpfs none /etc/iscsi; mkdir -p /run/lock/iscsi /var/lib/iscsi /var/run
-echo InitiatorName=iqn.2026-01.org.example:guest >/etc/iscsi/initiatorname.iscsi; touch /etc/iscsi/iscsid.conf; iscsid
+echo InitiatorName={IQN}.guest >/etc/iscsi/initiatorname.iscsi; touch /etc/iscsi/iscsid.conf; iscsid
 iscsiadm -m node -o new -I iser -T {IQN} -p {IPV4.uroce}; iscsiadm -m node -I iser -T {IQN} --login"""
 LOGOUT = "iscsiadm -m node --logout; iscsiadm -k 0; umount /etc/iscsi; dmesg -c | tail -30"
 
@@ -29,9 +29,11 @@ def test_the_kernel_reads_and_writes_a_disk_of_tgt(guest, build, uroce, link_fol
                                                                stderr=None))
         wait_until(lambda: admin(f"--op new --mode target --tid 1 -T {IQN}", check=False).returncode == 0, "tgtd")
         stack.callback(admin, "--op delete --mode system")
-        stack.callback(admin, "--op delete --mode target --tid 1 --force")
+        stack.callback(wait_until, lambda: admin("--op delete --mode target --tid 1", check=False).returncode == 0,
+                       "the session to end", 15)
         admin(f"--op new --mode logicalunit --tid 1 --lun 1 -b {image}")
-        admin(f"--op bind --mode target --tid 1 -I {IPV4.guest}")
+        for allowed in f"-I {IPV4.guest}", f"-Q {IQN}.guest":  # over iSER, tgt wants both
+            admin(f"--op bind --mode target --tid 1 {allowed}")
         stack.callback(lambda: print(guest.run(LOGOUT, check=False).stdout))
         guest.run(LOGIN, 120)
         wait_until(lambda: guest.run("test -b /dev/sda", check=False).returncode == 0, "the disk")

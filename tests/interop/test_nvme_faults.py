@@ -39,8 +39,8 @@ def test_stock_commands_and_a_reload(guest, build, link_folder):
         def ask(command):
             return json.loads(guest.run(f"nvme {command} -o json").stdout)
 
-        assert [(each["PhysicalSize"], each["SectorSize"]) for each in ask("list")["Devices"]] == [
-            (64 << 20, 512), (16 << 20, 4096)]
+        assert {each["NameSpace"]: (each["PhysicalSize"], each["SectorSize"]) for each in ask("list")["Devices"]} == {
+            1: (64 << 20, 512), 2: (16 << 20, 4096)}
         assert ask(f"id-ctrl {controller}")["subnqn"] == NQN
         for disk in disks:
             guest.run(f"""set -e; head -c 1M /dev/urandom >/tmp/data; dd if=/tmp/data of={disk} bs=64k oflag=direct,dsync
