@@ -83,7 +83,7 @@ StatusCode Controller::identify(const Command& command, MutableBytes page) const
 void Controller::identify_controller(MutableBytes page) const {
   const std::string& nqn = association_.who.subsystem;
   const Uuid serial = uuid_from_name(nqn);
-  put_text(page, 4, fmt::format("{:02x}", fmt::join(Bytes(serial).first(10), "")));
+  for (std::size_t index = 0; index < 10; ++index) put_text(page, 4 + 2 * index, fmt::format("{:02x}", serial[index]));
   put_text(page, 24, "uroce", 40);
   put_text(page, 64, "1", 8);
   page[offset::largest_transfer] = std::countr_zero(limits_.transfer_bytes / page_bytes);

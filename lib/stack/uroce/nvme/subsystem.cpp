@@ -46,7 +46,8 @@ Uuid uuid_from_name(std::string_view name) {
 }
 
 std::string uuid_text(const Uuid& uuid) {
-  std::string text = fmt::format("{:02x}", fmt::join(uuid, ""));
+  std::string text;
+  for (const std::uint8_t byte : uuid) text += fmt::format("{:02x}", byte);
   for (const std::size_t at : {8, 13, 18, 23}) text.insert(at, "-");
   return text;
 }

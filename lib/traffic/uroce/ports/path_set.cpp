@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <uroce/base/joined.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/flows/port_pairs.hpp>
 
@@ -49,7 +50,7 @@ void PathSet::lose(std::size_t path, const std::string& cause) {
     throw std::runtime_error(cause);
   std::vector<std::string> causes;
   for (const Path& each : paths_) causes.push_back(each.report.name() + ": " + each.report.error);
-  throw std::runtime_error(fmt::format("every path has failed. {}", fmt::join(causes, ". ")));
+  throw std::runtime_error(fmt::format("every path has failed. {}", joined(causes, ". ")));
 }
 
 std::vector<PathReport> PathSet::reports() const {
