@@ -16,7 +16,8 @@ SUBSYSTEM = '[[subsystem]]\nnqn = "nqn.2026-01.org.example:perf"\nallow = "192.0
 
 def fio(file: Path) -> float:
     report = output_of("taskset", "-c", CPUS[-1], "fio", "--name=local", f"--filename={file}", "--ioengine=io_uring",
-                       "--rw=randread", "--bs=4k", "--iodepth=64", "--iodepth_batch=32", "--invalidate=0", "--norandommap",
+                       "--rw=randread", "--bs=4k", "--iodepth=64", "--iodepth_batch=32", "--invalidate=0",
+                       "--norandommap",
                        "--time_based", f"--runtime={float(SECONDS) * 1000:.0f}ms", "--output-format=json")
     return float(json.loads(report)["jobs"][0]["read"]["iops"]) * RATE.scale
 
@@ -41,7 +42,8 @@ def main() -> None:
     with programs.serving(*programs.daemon_command('link = "shm:storage"', f'{SUBSYSTEM}file = "{file}"')):
         os.sync()
         result = paired(runs, from_daemon, partial(fio, file))
-    print(result.row(f"From a file of {FILE_MIB} MiB in the page cache", RATE.name, "fio with io_uring"), "at least 0.7 |")
+    print(result.row(f"From a file of {FILE_MIB} MiB in the page cache", RATE.name, "fio with io_uring"),
+          "at least 0.7 |")
 
 
 if __name__ == "__main__":

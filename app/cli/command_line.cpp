@@ -1,5 +1,6 @@
 #include <CLI/CLI.hpp>
 #include <fcntl.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <csignal>
@@ -152,7 +153,7 @@ std::vector<Arguments> Arguments::split_at(const std::string& key, const std::ve
   for (const std::string& given : order_) {
     if (common.has(given)) continue;
     if (given == key) parts.push_back(common);
-    if (parts.empty()) throw std::invalid_argument("put " + given + " after the " + key + " that it belongs to");
+    if (parts.empty()) throw std::invalid_argument(fmt::format("put {} after the {} that it belongs to", given, key));
     parts.back().values_[given].push_back(values_.at(given).at(taken[given]++));
   }
   return parts;

@@ -210,7 +210,7 @@ int serve_on(ports::Port& port, const bench::ServeOptions& options, const Argume
 
 int run_server(const Arguments& arguments) {
   arguments.parsed("--connection",
-                   settings::parse_transport_or_xrc);  // so that nobody waits for a client that cannot come
+                   settings::parse_any_transport);  // so that nobody waits for a client that cannot come
   bench::ServeOptions options{.port = bench_port_in(arguments),
                               .most_runs = integer_in(arguments, "--runs", 1, UINT64_MAX).value_or(UINT64_MAX),
                               .duration = arguments.parsed("--duration", parse_seconds).value_or(Duration{}),

@@ -31,7 +31,7 @@ std::vector<Option> workload_options() {
       {"-n,--iters,--count", "COUNT", "Messages on each QP"},
       {"-D,--duration", "SECONDS", "How long to run (2, unless -n is given); 0 runs until Ctrl-C"},
       {"-b,--bidirectional", "", "Both ends send, and their figures are added"},
-      {"-c,--connection", "rc|uc|ud|xrc", "The transport (rc)"},
+      {"-c,--connection", "rc|uc|ud|xrc|mrc", "The transport (rc)"},
       {"-A,--atomic", "KIND", "fetch-add (the default) or compare-swap"},
       {"-p,--port", "PORT", "The server's RDMA-CM port (18515)"},
       {"-6,--ipv6", "", "With no PEER: use IPv6"},

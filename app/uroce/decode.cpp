@@ -37,7 +37,7 @@ int decode(const Arguments& arguments) {
     ++frames;
     const inspect::Dissection dissection(*frame);
     const auto findings = page.is_wanted() ? analyser.add(*frame, dissection) : std::span<const analysis::Finding>();
-    if (!dissection.is_roce_or_pause()) continue;
+    if (!dissection.is_known()) continue;
     any_known = true;
     if (!filter.matches(dissection)) continue;
     any_shown = true;

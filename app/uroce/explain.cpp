@@ -28,14 +28,14 @@ int explain_frame(const Arguments& arguments) {
   while (const auto frame = reader.next()) {
     frames = frame->number;
     const inspect::Dissection dissection(*frame);
-    if (wanted ? frames != *wanted : !dissection.is_roce_or_pause()) continue;
+    if (wanted ? frames != *wanted : !dissection.is_known()) continue;
     const Duration elapsed = frame->time - reader.start();
     if (arguments.json())
       print_json(explain::explained_json(frames, elapsed, dissection));
     else
       print_text(fmt::format("{}\n\n{}", trim(explain::decoded_line(frames, elapsed, dissection)),
                              explain::explanation(dissection, style)));
-    if (!dissection.is_roce_or_pause())
+    if (!dissection.is_known())
       print_note(fmt::format(
           "frame {} is not RoCE; `uroce decode` lists those that are, and --port names another UDP port", frames));
     const auto render = [&] {

@@ -68,7 +68,7 @@ std::vector<Option> port_options() {
       {"--impair", "LIST",
        "Harm frames, both ways: loss, duplicate, reorder, corrupt, ce, delay, seed; loss=0.01,seed=1", true},
       {"--congestion", "LIST",
-       "dcqcn (the default) or none; the preset paper or connectx; settings, as in paper,gain=1/64"},
+       "dcqcn (the default), timely, hpcc, nscc, aimd or none; a preset; settings, as in connectx,gain=1/64"},
       {"--pfc", "LIST", "Obey and send pauses for these priorities; settings, as in 3,xoff=1MiB,watchdog=200ms"},
       {"--ets", "LIST", "Share the link among priorities, as in 3:70,4:30; the others are strict"},
       {"--line-rate", "RATE", "The rate that DCQCN starts from and pauses are counted in (the NIC's, or 100Gbps)"},

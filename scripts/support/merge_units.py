@@ -16,7 +16,8 @@ ENTRY_POINTS = "main", "LLVMFuzzerTestOneInput"
 #: Targets that declare the same names as others do.
 APART = {"wire_test.p": "wire", "write_frames.p": "wire", "base_test.p": "wire", "capture_test.p": "wire",
          "udp_test.p": "wire", "control_test.p": "control", "bench_test.p": "control",
-         "simulation_test.p": "simulation", "liburoce-redirect.so.p": "redirect"}
+         "simulation_test.p": "simulation", "liburoce-redirect.so.p": "redirect", "load_peer.p": "dma_buf",
+         "dma_buf_test.p": "dma_buf"}
 
 
 def group_of(unit: Path) -> str:

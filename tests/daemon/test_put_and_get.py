@@ -43,7 +43,7 @@ def test_a_files_length_outlasts_kill_9(start):
 def test_a_pipe_that_stalls_keeps_the_connection(start):
     daemon, data = start(NAMED), os.urandom(3 << 20)
     put(daemon, data)
-    with daemon.uroce.start("get", "-", ADDRESS, "scratch", 
+    with daemon.uroce.start("get", "-", ADDRESS, "scratch",
                             **BINARY | {"stdin": subprocess.DEVNULL}) as client:
         daemon.wait(lambda status: status["counts"]["region_connections"] == 1)
         before = daemon.status()["counters"]
@@ -54,7 +54,8 @@ def test_a_pipe_that_stalls_keeps_the_connection(start):
         assert client.finish().stdout == data
 
 
-@pytest.mark.parametrize("command", [("put", __file__, ADDRESS, "scratch"), ("ls", ADDRESS), ("bench", "write", ADDRESS),
+@pytest.mark.parametrize("command", [("put", __file__, ADDRESS, "scratch"), ("ls", ADDRESS),
+                                     ("bench", "write", ADDRESS),
                                      ("bench", "nvme", ADDRESS)])
 def test_a_timeout_ends_the_wait_for_a_peer(uroce, host, link_folder, command):
     error = uroce.inside(host)(*command, *VETH, "--timeout", "200ms", status=1).stderr
@@ -63,7 +64,8 @@ def test_a_timeout_ends_the_wait_for_a_peer(uroce, host, link_folder, command):
 
 def test_a_long_timeout_outlasts_a_daemon_that_is_stopped(start):
     daemon = start(NAMED)
-    with daemon.uroce.start("put", "-", ADDRESS, "scratch", "--timeout", 60, "--retries", 0, stdin=subprocess.PIPE) as job:
+    with daemon.uroce.start("put", "-", ADDRESS, "scratch", "--timeout", 60, "--retries", 0,
+                            stdin=subprocess.PIPE) as job:
         daemon.wait(lambda status: status["counts"]["region_connections"] == 1)
         daemon.process.send_signal(signal.SIGSTOP)
         job.stdin.write("x" * 300_000)
@@ -82,5 +84,6 @@ def test_ls_the_log_and_the_metrics_show_what_a_peer_reaches_and_did(start, host
     assert "no `allow`" in daemon.ask("ls", ADDRESS, "--address", "192.0.2.200/24", status=1)["error"]
     for counts in "read=0 written=5000", "read=300 written=0":
         daemon.await_log(f'access peer=192.0.2.2 service=region target="scratch" {counts} result="ok"')
-    assert {'uroce_region_written_bytes_total{region="scratch"} 5000', 'uroce_peer_read_bytes_total{peer="192.0.2.2"} 300',
+    assert {'uroce_region_written_bytes_total{region="scratch"} 5000',
+            'uroce_peer_read_bytes_total{peer="192.0.2.2"} 300',
             'uroce_region_read_bytes_total{region="secret"} 0'} <= set(http_get(host)[1].splitlines())

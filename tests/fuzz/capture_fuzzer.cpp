@@ -63,7 +63,7 @@ void check_capture(const std::string& path, bool hex, bool describes) try {
     analyse_mended(of_mended, *frame, dissection);
     if (!describes || frame->number > 2) continue;
     check_fields(dissection);
-    if (dissection.is_roce_or_pause()) window.add(*frame, findings);
+    if (dissection.is_known()) window.add(*frame, findings);
   }
   const analysis::Report report = analyser.finish();
   check_report(report);

@@ -24,7 +24,7 @@ nvme::Command choose_command(Choices& choices, bool is_admin) {
     length = nvme::Controller::data_length(command);
   } else {
     const auto opcode = static_cast<nvme::IoOpcode>(choices.pick({0, 1, 2, 8, 9}));
-    const std::uint32_t nsid = choices.pick<std::uint32_t>({1, 2, 3, 4, nvme::all_namespaces});
+    const auto nsid = choices.pick<std::uint32_t>({1, 2, 3, 4, nvme::all_namespaces});
     const std::uint64_t first = choices.flag() ? choices.near(1000) : choices.byte();
     const std::uint32_t blocks = choices.pick({1, 8, 9, 256, 257});
     command = nvme::Command::io(opcode, nsid, first, blocks);

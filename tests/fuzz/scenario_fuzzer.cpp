@@ -1,9 +1,12 @@
-// Any bytes, as a scenario, as a size file, as an option of the command line, and as a host's result.
+// Any bytes, as a scenario, as a size file, as another simulator's input, as an option of the command line, and as a
+// host's result.
 #include <nlohmann/json.hpp>
 
 #include <uroce/base/text.hpp>
+#include <uroce/fabric/hpcc_topology.hpp>
 #include <uroce/results/report.hpp>
 #include <uroce/runners/simulated_run.hpp>
+#include <uroce/scenario/message_file.hpp>
 #include <uroce/scenario/size_file.hpp>
 
 #include "fuzzer.hpp"
@@ -13,7 +16,7 @@ namespace {
 
 /// So that the fuzzer reads no file and writes none.
 bool names_a_file(const std::string& text) {
-  return text.find("size_file") != std::string::npos || text.find("capture") != std::string::npos ||
+  return text.find("file") != std::string::npos || text.find("capture") != std::string::npos ||
          text.find("\\u") != std::string::npos || text.find("\\U") != std::string::npos;
 }
 
@@ -49,6 +52,22 @@ void check_size_file(const std::string& text) {
   }
 }
 
+void check_simulator_files(const std::string& text) {
+  const auto refuses_clearly = [](const auto& parse) {
+    try {
+      parse();
+    } catch (const std::invalid_argument& error) {
+      require(std::string_view(error.what()).starts_with("f.txt:"), "an error names its line");
+    }
+  };
+  refuses_clearly(
+      [&] { require(!scenario::MessageFile::parse(text, "f.txt", {}).messages.empty(), "a file has messages"); });
+  refuses_clearly([&] {
+    require(fabric::longest_round_trip(fabric::parse_hpcc_topology(text, "f.txt")) >= Duration{},
+            "hosts reach each other");
+  });
+}
+
 void check_result(Bytes bytes) {
   const flows::Plan plan{.flows = {{}, {}}};
   try {
@@ -66,6 +85,7 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   using namespace uroce::fuzz;
   const std::string text(reinterpret_cast<const char*>(data), size);
   check_size_file(text);
+  check_simulator_files(text);
   check_result({data, size});
   if (names_a_file(text)) return 0;
   check_scenario(text, {});

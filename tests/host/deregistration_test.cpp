@@ -93,7 +93,7 @@ class Deregistration : public testing::TestWithParam<Driver> {
   static constexpr std::size_t header_bytes = 54;
 
   std::shared_ptr<ModelPort> port_ = std::make_shared<ModelPort>(GetParam());
-  ModelQueue& nic_ = *port_->queue;
+  ModelQueue& nic_ = *port_->queue;  // NOLINT(bugprone-unchecked-optional-access)
   std::unique_ptr<Link> link_ = std::move(dpdk::SharedPort::make_links(port_).front());
   MappedPage page_{1};
   MappedPage other_page_{2};
@@ -142,7 +142,8 @@ TEST_P(Deregistration, SendsFewFillersAndNoneForMemoryThatWasNeverSent) {
   EXPECT_THAT(nic_.wire, IsEmpty());
   send(page_.bytes);
   region_.reset();
-  const std::size_t fillers = GetParam() == Driver::mlx5 ? 32 : GetParam() == Driver::virtio ? ModelQueue::capacity : 0;
+  const std::size_t of_others = GetParam() == Driver::virtio ? ModelQueue::capacity : 0;
+  const std::size_t fillers = GetParam() == Driver::mlx5 ? 32 : of_others;
   EXPECT_THAT(nic_.wire, SizeIs(1 + fillers));
 }
 

@@ -32,6 +32,7 @@ void fail_next_sync_with(int error) {
 }  // namespace
 
 // The library's calls come here first, so that a test can see them, or fail them as another exporter would.
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" int ioctl(int file, unsigned long request, ...) {
   va_list arguments;
   va_start(arguments, request);

@@ -28,13 +28,15 @@ class Target(contextlib.ExitStack):
 
     def start(self):
         with open(self.folder / "log", "w") as log:
-            self.process = Program(self._build / "uroced").inside(self.guest.namespace).start("-c", self.config, stderr=log)
+            uroced = Program(self._build / "uroced").inside(self.guest.namespace)
+            self.process = uroced.start("-c", self.config, stderr=log)
         wait_until(lambda: self.process.poll() is not None or "serving on" in self.log(), "the daemon")
         assert self.process.poll() is None, self.log()
 
     def _stop(self):
         with self.process:
-            print(self.log(), self.guest.run("umount /tmp/disk; nvme disconnect-all; dmesg -c | tail -40", 120, False).stdout)
+            print(self.log(),
+                  self.guest.run("umount /tmp/disk; nvme disconnect-all; dmesg -c | tail -40", 120, False).stdout)
 
     def log(self):
         return (self.folder / "log").read_text()
@@ -50,7 +52,8 @@ class Target(contextlib.ExitStack):
     def await_disks(self, count):
         def found():
             # Linux numbers the devices in the order in which it happens to finish scanning them.
-            words = self.guest.run("cd /dev; for d in nvme*n*; do nsid=$(cat /sys/block/$d/nsid) && echo $nsid /dev/$d; done",
+            words = self.guest.run("cd /dev; for d in nvme*n*; do nsid=$(cat /sys/block/$d/nsid) && "
+                                   "echo $nsid /dev/$d; done",
                                    check=False).stdout.split()
             names = [name for _, name in sorted(zip(words[::2], words[1::2]))]
             return names if len(names) == count else None

@@ -25,8 +25,8 @@ def test_the_kernel_reads_and_writes_a_disk_of_tgt(guest, build, uroce, link_fol
     with contextlib.ExitStack() as stack:
         stack.enter_context(kernel_address(guest))
         stack.enter_context(uroced_on_tap(guest, build, uroce, link_folder))
-        stack.enter_context(uroce.inside(guest.namespace).start("run", "--", "tgtd", "--foreground", "--iser", "pool_sz_mb=128",
-                                                               stderr=None))
+        tgtd = "tgtd", "--foreground", "--iser", "pool_sz_mb=128"
+        stack.enter_context(uroce.inside(guest.namespace).start("run", "--", *tgtd, stderr=None))
         wait_until(lambda: admin(f"--op new --mode target --tid 1 -T {IQN}", check=False).returncode == 0, "tgtd")
         stack.callback(admin, "--op delete --mode system")
         stack.callback(wait_until, lambda: admin("--op delete --mode target --tid 1", check=False).returncode == 0,

@@ -19,7 +19,8 @@ rmdir ports/1 subsystems/{NQN}/namespaces/1 subsystems/{NQN}"""
 
 def test_linux_discovers_a_disk_and_finds_its_files_again(guest, build, link_folder):
     with Target(guest, build, link_folder, PORT + SUBSYSTEM + DISK) as target:
-        records = json.loads(guest.run(f"nvme discover -t rdma -a {IPV4.uroce} -s 4420 {HOST} -o json").stdout)["records"]
+        found = guest.run(f"nvme discover -t rdma -a {IPV4.uroce} -s 4420 {HOST} -o json")
+        records = json.loads(found.stdout)["records"]
         assert [(each["subnqn"], each["traddr"], each["trsvcid"]) for each in records] == [(NQN, IPV4.uroce, "4420")]
         [disk] = target.connect()
         written = guest.run(f"""set -e; mkfs.ext4 -q -b 4096 {disk}; mkdir -p /tmp/disk; mount {disk} /tmp/disk

@@ -7,7 +7,8 @@ from storage import DISK, HOST, NQN, PORT, SUBSYSTEM, Target
 from support.waiting import wait_until
 
 MEMORY = '[[subsystem.namespace]]\nsize = "16MiB"\nblock_size = 4096\n'
-FIO = "fio --name=check --rw=randwrite --bsrange=4k-256k --size=12M --ioengine=libaio --iodepth=8 --direct=1 --verify=md5"
+FIO = ("fio --name=check --rw=randwrite --bsrange=4k-256k --size=12M --ioengine=libaio --iodepth=8 --direct=1 "
+       "--verify=md5")
 
 
 def await_more_writes(target, count):
@@ -43,7 +44,8 @@ def test_stock_commands_and_a_reload(guest, build, link_folder):
             1: (64 << 20, 512), 2: (16 << 20, 4096)}
         assert ask(f"id-ctrl {controller}")["subnqn"] == NQN
         for disk in disks:
-            guest.run(f"""set -e; head -c 1M /dev/urandom >/tmp/data; dd if=/tmp/data of={disk} bs=64k oflag=direct,dsync
+            guest.run(f"""set -e; head -c 1M /dev/urandom >/tmp/data
+                          dd if=/tmp/data of={disk} bs=64k oflag=direct,dsync
                 blkdiscard -f -z -o 4096 -l 8192 {disk}; dd if=/dev/zero of=/tmp/data bs=4k seek=1 count=2 conv=notrunc
                 nvme flush {disk}; nvme reset {controller}; cmp -n 1048576 /tmp/data {disk}
                 blkdiscard -f {disk}; cmp -n 1048576 /dev/zero {disk}""", 120)

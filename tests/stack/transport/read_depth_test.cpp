@@ -25,6 +25,7 @@ TEST_P(ConnectxDepth, IsNotOverrunIfItRoundsDown) {
 
 TEST_P(ConnectxDepth, IsServedIfItRoundsUpEvenWhenAllAnswersAreLost) {
   std::vector<Incoming> requests;
+  requests.reserve(std::bit_ceil(GetParam()));
   for (unsigned psn = 0; psn < std::bit_ceil(GetParam()); ++psn) requests.push_back(fetch_add(psn, here()));
   region->set_word(0, 0);
   for (int copy = 0; copy < 2; ++copy) {

@@ -55,7 +55,7 @@ DmaBuf::DmaBuf(int descriptor) : file_(fcntl(descriptor, F_DUPFD_CLOEXEC, 0)) {
   size_ = status.st_size;
   is_writable_ = (fcntl(file_.get(), F_GETFL) & O_ACCMODE) == O_RDWR;
   try {
-    mapping_.emplace(file_, size_, is_writable_);
+    mapping_ = std::make_unique<Mapping>(file_, size_, is_writable_);
   } catch (const std::system_error& refusal) {
     if (refusal.code().value() == ENOMEM) throw;
     refuse_for_cpu("map", refusal.code().value());

@@ -32,7 +32,7 @@ class DmaBuf : public DeviceMemory {
   ino_t inode_ = 0;
   std::size_t size_ = 0;
   bool is_writable_ = false;
-  std::optional<Mapping> mapping_;
+  std::unique_ptr<Mapping> mapping_;
   std::atomic<int> failure_ = 0;
 };
 

@@ -12,7 +12,7 @@
 #include "device.hpp"
 #include "slot_prefetcher.hpp"
 
-struct rte_mbuf;
+struct rte_mbuf;  // NOLINT(readability-identifier-naming)
 
 namespace uroce::dpdk {
 

@@ -44,7 +44,9 @@ class VerbsAcceptor final : public provider::Acceptor, CmHandler {
 };
 
 ibv_qp_type verbs_type(QpType type) {
-  if (is_xrc(type)) throw std::runtime_error("--verbs has no XRC; use a uroce port at both ends, or -c rc");
+  if (is_xrc(type) || type == QpType::mrc)
+    throw std::runtime_error("--verbs has no " + std::string(name_of(type)) +
+                             "; use a uroce port at both ends, or -c rc");
   if (type == QpType::rc) return IBV_QPT_RC;
   return type == QpType::uc ? IBV_QPT_UC : IBV_QPT_UD;
 }

@@ -21,6 +21,7 @@ configure_file(
     'assets/traffic.js',
     'assets/traffic_charts.js',
     'assets/traffic_tables.js',
+    'assets/topology.js',
   ],
   output: 'assets.inc',
   command: [find_program(meson.project_source_root() / 'scripts/support/embed-files'), '@INPUT@'],

@@ -13,7 +13,6 @@
 namespace uroce::settings {
 namespace {
 
-constexpr std::size_t max_file_bytes = 4 << 20;
 /// This also bounds how deep a dotted key can nest, which the parser does not.
 constexpr std::size_t max_line_bytes = 4096;
 
@@ -43,17 +42,23 @@ std::string dotted_key(std::string_view title, std::string_view key) {
 
 }  // namespace
 
-std::string read_text(const std::filesystem::path& file) {
+std::string read_text(const std::filesystem::path& file, std::size_t max_bytes) {
   std::ifstream stream(file, std::ios::binary);
-  std::string text(max_file_bytes + 1, '\0');
-  if (stream) stream.read(text.data(), static_cast<std::streamsize>(text.size()));
+  std::string text;
+  for (std::array<char, 1 << 16> piece{}; stream && text.size() <= max_bytes;)
+    text.append(piece.data(), stream.read(piece.data(), piece.size()).gcount());
   if (!stream.is_open() || stream.bad())
     throw std::invalid_argument(fmt::format("cannot read {}: {}", file.native(), std::strerror(errno)));
-  text.resize(stream.gcount());
-  if (text.size() > max_file_bytes)
+  if (text.size() > max_bytes)
     throw std::invalid_argument(
-        fmt::format("{} is larger than {}; is it the right file?", file.native(), format_size(max_file_bytes)));
+        fmt::format("{} is larger than {}; is it the right file?", file.native(), format_size(max_bytes)));
   return text;
+}
+
+std::string read_named_text(const std::filesystem::path& file, std::size_t max_bytes) {
+  if (std::error_code error; exists(file, error) && !is_regular_file(file, error))
+    throw std::invalid_argument(fmt::format("{} is not a regular file; name a text file", file.native()));
+  return read_text(file, max_bytes);
 }
 
 toml::table parse_toml(const std::string& text, const std::filesystem::path& file) {

@@ -14,8 +14,10 @@
 // Reading TOML as people write it. Every error is a std::invalid_argument that starts with "FILE:LINE: ".
 namespace uroce::settings {
 
-/// At most 4 MiB. This error has no line.
-std::string read_text(const std::filesystem::path& file);
+/// This error has no line.
+std::string read_text(const std::filesystem::path& file, std::size_t max_bytes = 4 << 20);
+/// For a file that another names. It must be a regular one, because a pipe could keep the reader waiting for ever.
+std::string read_named_text(const std::filesystem::path& file, std::size_t max_bytes = 4 << 20);
 toml::table parse_toml(const std::string& text, const std::filesystem::path& file);
 inline toml::table read_toml(const std::filesystem::path& file) { return parse_toml(read_text(file), file); }
 /// "FILE:LINE". A value that was parsed with a path of its own, to take the place of the file's, has that path instead.
@@ -92,6 +94,10 @@ class TableReader {
   [[noreturn]] void fail(std::string_view key, std::string_view cause) const;
   /// "FILE:LINE" of a key, or of the table if it has no such key.
   std::string origin(std::string_view key = {}) const;
+  /// A path that the table gives, which is relative to its file's folder.
+  std::filesystem::path path_of(std::string_view name) const {
+    return std::filesystem::path(file_).parent_path() / name;
+  }
   /// As the user writes it: in quotes, or as an option.
   std::string name_of(std::string_view key) const;
   /// The same for the same contents, however they were laid out.

@@ -7,6 +7,7 @@
 #include <uroce/base/text.hpp>
 #include <uroce/inspect/icrc_mistake.hpp>
 #include <uroce/inspect/infiniband.hpp>
+#include <uroce/inspect/summary.hpp>
 #include <uroce/inspect/vendor_opcodes.hpp>
 #include <uroce/wire/selective_ack.hpp>
 
@@ -123,7 +124,7 @@ Analyser::Trust Analyser::check_packet(const inspect::Dissection& dissection) {
                             dissection.captured().size(), dissection.original_size()),
                 std::exchange(has_seen_cut_, true));
   const inspect::IcrcVerdict icrc = dissection.icrc();
-  report_.unchecked_icrcs += icrc == inspect::IcrcVerdict::not_checked ? 1 : 0;
+  report_.unchecked_icrcs += icrc == inspect::IcrcVerdict::not_checked && !dissection.trimmed_from() ? 1 : 0;
   bool is_damaged = false;
   if (icrc == inspect::IcrcVerdict::bad) {
     std::string cause = dissection.is_infiniband() ? "" : inspect::likely_icrc_mistake(packet);
@@ -158,18 +159,25 @@ void Analyser::follow(const inspect::Dissection& dissection, Trust trust) {
   if (stream == nullptr) return;
   if (stream->totals.packets++ == 0) stream->totals.first_frame = frame_;
   // A CNP may use another UDP source port than the rest of its stream, so do not learn the port from it.
-  if (!stream->indexed_block && info.operation != Operation::cnp) stream->udp_source_port = packet.udp_source_port;
+  if (!stream->indexed_block && info.operation != Operation::cnp && !wire::is_mrc(headers.opcode))
+    stream->udp_source_port = packet.udp_source_port;
   stream->has_intact_frame |= trust != Trust::none;
   count_congestion(*stream, packet);
   if (info.operation == Operation::cnp) on_cnp(*stream);
   if (info.operation == Operation::cnp || info.operation == Operation::probe) return;
-  if (info.operation != Operation::unknown && !inspect::is_in_vendor_range(headers.opcode))
+  if (info.operation != Operation::unknown &&
+      (!inspect::is_in_vendor_range(headers.opcode) || wire::is_mrc(headers.opcode)))
     stream->service = wire::service_of(headers.opcode);
   if (trust == Trust::all && !info.last && wire::is_path_mtu(packet.payload.size()))
     stream->own_mtu = packet.payload.size();
 
   if (info.deth != 0)
     count_new(stream->totals, packet);
+  else if (dissection.trimmed_from())
+    add_finding(Kind::trimmed, fmt::format("{}: a switch with a full queue cut off the payload of PSN {}",
+                                           stream_name(*stream), headers.psn.value()));
+  else if (wire::is_mrc(headers.opcode))
+    on_mrc_packet(*stream, packet, trust);
   else if (info.is_response())
     on_response(*stream, packet, trust);
   else
@@ -227,11 +235,8 @@ void Analyser::on_request(Stream& stream, const wire::Packet& packet, Trust trus
   if ((headers.ack_request || needs_own_answer(operation)) && stream.pending.size() < max_pending)
     stream.pending.push_back(
         {headers.psn, now_, operation, is_read && trust == Trust::all ? std::optional(length) : std::nullopt});
-  if (is_first || step.place == Place::restart) stream.oldest_request = headers.psn;
-  stream.has_requests = true;
-  stream.last_request_psn =
-      headers.psn + (is_read ? read_psns(length, std::max(stream.mtu(), wire::min_path_mtu)) - 1 : 0);
-  if (stream.peer == nullptr) streams_.index_unpaired(stream);
+  const Psn last = headers.psn + (is_read ? read_psns(length, std::max(stream.mtu(), wire::min_path_mtu)) - 1 : 0);
+  note_newest_request(stream, {headers.psn, last}, is_first || step.place == Place::restart);
 }
 
 void Analyser::on_response(Stream& stream, const wire::Packet& packet, Trust trust) {
@@ -262,6 +267,39 @@ void Analyser::on_response(Stream& stream, const wire::Packet& packet, Trust tru
   const bool has_seen_loss = stream.has_seen_loss || (stream.peer != nullptr && stream.peer->has_seen_loss);
   check_message(space, packet,
                 {info.first && info.operation == Operation::read_response ? asked : std::nullopt, has_seen_loss});
+}
+
+/// MRC's packets take many paths, so gaps and their order mean nothing.
+void Analyser::on_mrc_packet(Stream& stream, const wire::Packet& packet, Trust trust) {
+  const wire::Headers& headers = packet.headers;
+  if (trust != Trust::all) return;
+  if (headers.info().is_response()) {
+    if (stream.peer == nullptr) streams_.pair_by_psn(stream, headers.psn);
+    if (headers.info().aeth != 0) on_syndrome(stream, headers);
+    if (headers.opcode != wire::op::mrc_nack) return;
+    ++stream.totals.naks;
+    add_finding(Kind::nak, fmt::format("{}: {}: the requester must send it again", stream_name(stream),
+                                       inspect::summarise(packet)));
+    return;
+  }
+  const bool is_first = !stream.requests.sequence.has_started();
+  const Sequence::Step step = stream.requests.sequence.advance(headers.psn, 0, 0);
+  if (step.place != Place::again) count_new(stream.totals, packet);
+  if (headers.retransmitted) {
+    ++stream.totals.retransmitted_packets;
+    stream.totals.late_packets += step.place != Place::again ? 1 : 0;
+  }
+  if (step.place == Place::again)
+    add_finding(Kind::duplicate, fmt::format("{}: PSN {} comes again", stream_name(stream), headers.psn.value()));
+  if (step.is_newest())
+    note_newest_request(stream, {headers.psn, headers.psn}, is_first || step.place == Place::restart);
+}
+
+void Analyser::note_newest_request(Stream& stream, std::pair<Psn, Psn> first_and_last, bool starts_anew) {
+  if (starts_anew) stream.oldest_request = first_and_last.first;
+  stream.has_requests = true;
+  stream.last_request_psn = first_and_last.second;
+  if (stream.peer == nullptr) streams_.index_unpaired(stream);
 }
 
 void Analyser::on_syndrome(Stream& stream, const wire::Headers& headers) {

@@ -34,6 +34,8 @@ class Analyser {
   void on_cnp(Stream& stream);
   void on_request(Stream& stream, const wire::Packet& packet, Trust trust);
   void on_response(Stream& stream, const wire::Packet& packet, Trust trust);
+  void on_mrc_packet(Stream& stream, const wire::Packet& packet, Trust trust);
+  void note_newest_request(Stream& stream, std::pair<Psn, Psn> first_and_last, bool starts_anew);
   void on_syndrome(Stream& stream, const wire::Headers& headers);
   void check_ack(Stream& stream, const wire::Headers& headers);
   /// Returns the length of the READ that this answers, if that is sure.

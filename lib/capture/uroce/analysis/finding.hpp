@@ -22,11 +22,12 @@ enum class Kind : std::uint8_t {
   cnp,
   pause,
   truncated,
+  trimmed,
 };
 
-inline constexpr std::array<std::string_view, 12> kind_names{
-    "bad_icrc", "opcode_order", "length_mismatch", "bad_ack",  "malformed", "psn_gap", "duplicate", "nak",
-    "rnr",      "cnp",          "pause",           "truncated"};
+inline constexpr std::array<std::string_view, 13> kind_names{
+    "bad_icrc", "opcode_order", "length_mismatch", "bad_ack",   "malformed", "psn_gap", "duplicate", "nak",
+    "rnr",      "cnp",          "pause",           "truncated", "trimmed"};
 
 constexpr std::string_view name_of(Kind kind) { return kind_names.at(static_cast<std::size_t>(kind)); }
 constexpr bool is_error(Kind kind) { return kind <= Kind::malformed; }

@@ -36,7 +36,8 @@ std::optional<Violation> check_packet_rules(const inspect::Dissection& dissectio
   if (dissection.fault() && !is_offloaded_checksum(dissection.fault()))
     return Violation{Kind::malformed, dissection.fault_text()};
   const wire::Headers& headers = dissection.packet().headers;
-  if (!dissection.has_headers() || inspect::is_in_vendor_range(headers.opcode)) return std::nullopt;
+  if (!dissection.has_headers() || (inspect::is_in_vendor_range(headers.opcode) && headers.info().meth == 0))
+    return std::nullopt;
   if (headers.info().aeth != 0 && is_reserved(headers.syndrome))
     return Violation{Kind::malformed,
                      fmt::format("its AETH has the reserved syndrome {:#04x}", headers.syndrome.value())};

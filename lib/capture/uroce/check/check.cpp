@@ -13,7 +13,7 @@ Result check_capture(inspect::CaptureReader& reader, double line_rate, const Fin
       const inspect::Dissection dissection(*frame);
       const std::span<const analysis::Finding> findings = analyser.add(*frame, dissection);
       for (const analysis::Finding& finding : findings) on_finding(finding);
-      if (on_frame && dissection.is_roce_or_pause()) on_frame(*frame, findings);
+      if (on_frame && dissection.is_known()) on_frame(*frame, findings);
     }
   } catch (const std::invalid_argument& error) {
     result = {.error = error.what(), .is_file_damaged = true};  // the frames before the damage are still reported

@@ -6,11 +6,12 @@
 
 #include <uroce/base/text.hpp>
 #include <uroce/inspect/opcode_names.hpp>
+#include <uroce/inspect/vendor_opcodes.hpp>
 #include <uroce/wire/cm_message.hpp>
 #include <uroce/wire/frame.hpp>
 #include <uroce/wire/frame_builder.hpp>
+#include <uroce/wire/mrc.hpp>
 #include <uroce/wire/segments.hpp>
-#include <uroce/wire/selective_ack.hpp>
 
 namespace uroce::craft {
 namespace {
@@ -97,15 +98,14 @@ bool names_position(std::string_view word) {
 std::size_t usual_size_of(std::uint8_t opcode, std::uint32_t mtu) {
   const wire::OpcodeInfo& info = wire::opcode_table[opcode];
   if (info.operation == Operation::unknown) return 0;
-  if (opcode == wire::op::selective_ack) return wire::SelectiveAck::fixed_bytes;
-  if (opcode == wire::op::probe) return wire::probe_payload_bytes;
+  if (const std::size_t size = inspect::control_payload_bytes(opcode); size != 0) return size;
   if (info.operation == Operation::atomic_write) return sizeof(std::uint64_t);
   return info.last ? usual_size : mtu;
 }
 
 bool names_selective_packet(const MessagePlan& plan) {
   const std::string word = inspect::snake_case(plan.kind);
-  return word.ends_with("probe") || word.ends_with("selective_ack");
+  return word == "probe" || word == "uroce_probe" || word.ends_with("selective_ack");
 }
 
 std::vector<std::uint8_t> payload_for(const MessagePlan& plan, const wire::OpcodeInfo& info, std::size_t size) {
@@ -122,8 +122,10 @@ std::vector<std::uint8_t> payload_for(const MessagePlan& plan, const wire::Opcod
 Draft draft_transport(const MessagePlan& plan) {
   std::string word = inspect::snake_case(plan.kind);
   const bool in_xrc = word.starts_with("xrc_");
-  if (in_xrc) word.erase(0, 4);
-  const std::uint8_t ack = wire::opcode_in(in_xrc ? wire::Service::xrc : wire::Service::rc, wire::op::ack);
+  const bool in_mrc = word.starts_with("mrc_");
+  if (in_xrc || in_mrc) word.erase(0, 4);
+  const wire::Service named = in_xrc ? wire::Service::xrc : wire::Service::rc;
+  const std::uint8_t ack = wire::opcode_in(in_mrc ? wire::Service::vendor : named, wire::op::ack);
   const bool is_rnr = word == "rnr" || word == "rnr_nak";
   wire::Headers headers{.opcode = is_rnr || word == "nak" ? ack : inspect::parse_opcode(plan.kind),
                         .address = 0x1000,
@@ -139,9 +141,11 @@ Draft draft_transport(const MessagePlan& plan) {
   const wire::OpcodeInfo& info = headers.info();
   const wire::Service service = wire::service_of(headers.opcode);
   const bool is_cnp = info.operation == Operation::cnp;
-  const bool answers = info.is_response() || is_cnp;
+  const bool answers = info.is_response() || is_cnp || headers.opcode == wire::op::mrc_endpoint_response ||
+                       headers.opcode == wire::op::telemetry_reply;
   headers.dest_qp = answers ? requester_qp : responder_qp;
-  headers.ack_request = info.last && !answers && (service == wire::Service::rc || service == wire::Service::xrc);
+  headers.ack_request =
+      info.last && !answers && (service == wire::Service::rc || service == wire::Service::xrc || info.meth != 0);
   headers.ack_request |= headers.opcode == wire::op::probe && names_selective_packet(plan);
   headers.becn = is_cnp;
   headers.migrated = !is_cnp;
@@ -156,7 +160,10 @@ Draft draft_transport(const MessagePlan& plan) {
   headers.length = info.last ? size : 2 * size;
   const bool is_cut_up = info.operation == Operation::send || info.operation == Operation::write ||
                          info.operation == Operation::read_response;
-  return {headers, payload_for(plan, info, has_payload ? size : 0), !is_cut_up || names_position(word), answers};
+  std::vector<std::uint8_t> payload = payload_for(plan, info, has_payload ? size : 0);
+  if (headers.opcode == wire::op::mrc_nack && size == wire::mrc::Nack::size && !plan.payload)
+    wire::mrc::Nack{}.write(payload.data());
+  return {headers, std::move(payload), !is_cut_up || names_position(word), answers};
 }
 
 /// Moves psn= from the fields to the first packet's headers, so that later packets count up from it.

@@ -75,6 +75,12 @@ void walk_pause(FieldWalker& walker);
 std::size_t walk_network(FieldWalker& walker, wire::Encapsulation encapsulation);
 /// From the BTH through the pad, which ends at byte `end`. Behind a foreign opcode, all is payload.
 void walk_transport(FieldWalker& walker, std::size_t end, bool is_foreign);
+/// The payload of a control packet of MRC, or of a Telemetry Request or Reply, if it has the right size.
+void walk_mrc_control(FieldWalker& walker, std::uint8_t opcode, std::size_t size);
+/// MRC's METH, and the TSETH that may follow it.
+void walk_meth(FieldWalker& walker, bool has_timestamp);
+/// From the PDS header on.
+void walk_ultra_ethernet(FieldWalker& walker, const inspect::uet::Packet& packet);
 /// A management datagram of `wire::mad_bytes`.
 void walk_mad(FieldWalker& walker);
 

@@ -29,6 +29,12 @@ void walk_icrc(FieldWalker& walker, const Dissection& dissection) {
 void walk_roce(FieldWalker& walker, const Dissection& dissection) {
   const std::size_t end = dissection.is_local_infiniband() ? inspect::infiniband_packet_size(dissection.frame())
                                                            : walk_network(walker, dissection.packet().encapsulation);
+  if (dissection.trimmed_from()) {
+    walker.stop_at(end);
+    walk_transport(walker, end, false);
+    walker.resume(end);
+    return;
+  }
   // Where the length is nonsense, or a fragment's, it tells nothing of where the ICRC is.
   if (end < walker.byte() + wire::bth_bytes + wire::icrc_bytes || dissection.fault().reason == Drop::ip_fragment) {
     walk_transport(walker, dissection.original_size(), dissection.is_foreign());
@@ -38,6 +44,11 @@ void walk_roce(FieldWalker& walker, const Dissection& dissection) {
   walk_transport(walker, end - wire::icrc_bytes, dissection.is_foreign());
   walker.resume(end - wire::icrc_bytes);
   walk_icrc(walker, dissection);
+}
+
+void walk_to_ultra_ethernet(FieldWalker& walker, const wire::Ethernet& ethernet, const inspect::uet::Packet& packet) {
+  walk_network(walker, ethernet.type == wire::ether_type::ipv4 ? wire::Encapsulation::ipv4 : wire::Encapsulation::ipv6);
+  walk_ultra_ethernet(walker, packet);
 }
 
 /// What follows the packet. No capture says whether it keeps the FCS, so that is told by its value or its place.
@@ -99,6 +110,8 @@ std::vector<Field> fields_of(const Dissection& dissection) {
                        walker.ahead().size());
   else if (dissection.is_roce())
     walk_roce(walker, dissection);
+  else if (const auto& packet = dissection.ultra_ethernet())
+    walk_to_ultra_ethernet(walker, dissection.packet().ethernet, *packet);
   else if (dissection.pause())
     walk_pause(walker);
   else

@@ -71,7 +71,7 @@ std::string decoded_line(std::uint64_t number, Duration elapsed, const Dissectio
   inspect::Wrapping on_the_wire = dissection.wrapping();
   on_the_wire.link = inspect::LinkHeader::ethernet;  // a frame's line is the same however it was captured
   if (const std::string wrapping = on_the_wire.to_string(); !wrapping.empty()) line += ", " + wrapping;
-  if (!dissection.is_roce()) return line;
+  if (!dissection.is_roce() || dissection.trimmed_from()) return line;
   if (dissection.fault()) line += fmt::format("  [MALFORMED: {}]", dissection.fault_text());
   return fmt::format("{}  [{}]", line, icrc_text(dissection));
 }

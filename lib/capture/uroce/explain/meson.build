@@ -7,7 +7,9 @@ sources = files(
   'fields.cpp',
   'frame_output.cpp',
   'icrc_steps.cpp',
+  'mrc_fields.cpp',
   'network_fields.cpp',
   'overhead.cpp',
   'transport_fields.cpp',
+  'ultra_ethernet_fields.cpp',
 )

@@ -109,7 +109,10 @@ void walk_udp(FieldWalker& walker) {
       FieldSpec{"source_port", "Source port", 16, decimal,
                 "Nothing listens on it. It differs between connections, so that switches spread them over paths."},
       FieldSpec{"destination_port", "Destination port", 16, decimal, "4791 says that a BTH follows.",
-                [](std::uint64_t port) { return std::string(port == wire::roce_udp_port ? "RoCE v2" : ""); }},
+                [](std::uint64_t port) -> std::string {
+                  if (port == inspect::uet::udp_port) return "Ultra Ethernet";
+                  return port == wire::roce_udp_port ? "RoCE v2" : "";
+                }},
       FieldSpec{"length", "Length", 16, decimal, "The bytes from this header through the ICRC."},
       FieldSpec{"checksum", "Checksum", 16, hexadecimal, "Usually 0, for none: the ICRC does its job."},
   };

@@ -32,6 +32,10 @@ std::string_view psn_purpose(const wire::OpcodeInfo& info) {
     return "Packet sequence number. A READ uses up one for each packet of its response, starting with this.";
   if (info.operation == wire::Operation::read_response)
     return "Packet sequence number. Responses count up from the PSN of the READ that they answer.";
+  if (info.operation == wire::Operation::report)
+    return "Packet sequence number. A SACK has the last of those that have all arrived, and a NACK the one that has "
+           "not.";
+  if (info.meth != 0) return "Packet sequence number. MRC's packets arrive in any order, so a gap need not be a loss.";
   if (info.is_response())
     return "Packet sequence number. An ACK covers all requests up to this one; a NAK names the first that was not "
            "carried out.";
@@ -44,6 +48,7 @@ struct BthFacts {
   std::uint8_t opcode = 0;
   std::size_t pad = 0;
   std::uint64_t dest_qp = 0;
+  bool has_timestamp = false;
 };
 
 BthFacts walk_bth(FieldWalker& walker, bool is_foreign) {
@@ -79,7 +84,15 @@ BthFacts walk_bth(FieldWalker& walker, bool is_foreign) {
                  "The receiver's queue pair: its end of the conversation, as a port is in TCP.", qp_meaning})
           .value_or(0);
   walker.take({"ack_request", "AckReq", 1, decimal, "Asks for an ACK of this packet and all before it.", nullptr, "A"});
-  walker.take_reserved(7);
+  if (wire::is_mrc(facts.opcode) && !is_foreign) {
+    walker.take_reserved(1);
+    walker.take({"retransmitted", "RTX", 1, decimal, "MRC: this packet has been sent before.", nullptr, "R"});
+    facts.has_timestamp =
+        walker.take({"timestamp", "TS", 1, decimal, "MRC: a TSETH follows the METH.", nullptr, "T"}) == 1;
+    walker.take_reserved(4);
+  } else {
+    walker.take_reserved(7);
+  }
   walker.take(
       {"psn", "PSN", 24, decimal, psn_purpose(is_foreign ? wire::OpcodeInfo{} : wire::opcode_table[facts.opcode])});
   return facts;
@@ -191,6 +204,8 @@ void walk_known_payload(FieldWalker& walker, const BthFacts& bth, std::size_t si
     walker.take({"number", "Number", 32, decimal, "Counts from 1. The answer repeats it."});
   } else if (bth.opcode == wire::cm_opcode && bth.dest_qp == wire::cm_qp && size == wire::mad_bytes) {
     walk_mad(walker);
+  } else if (inspect::is_in_vendor_range(bth.opcode)) {
+    walk_mrc_control(walker, bth.opcode, size);
   }
 }
 
@@ -203,6 +218,7 @@ void walk_transport(FieldWalker& walker, std::size_t end, bool is_foreign) {
                        end - std::min(end, walker.byte()));
     return;
   }
+  if (wire::opcode_table[bth.opcode].meth != 0) walk_meth(walker, bth.has_timestamp);
   for (const Extension& extension : extensions) {
     if (wire::opcode_table[bth.opcode].*extension.offset == 0) continue;
     walker.begin(extension.header);

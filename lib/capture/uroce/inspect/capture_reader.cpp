@@ -161,7 +161,7 @@ void CaptureReader::look_at_opcode(CapturedFrame& frame) {
   if (!frame.is_infiniband()) take_short_frame_as_cut(whole);
   const Dissection dissection(whole);
   const wire::Packet& packet = dissection.packet();
-  if (!packet.has_bth) return;
+  if (!packet.has_bth || dissection.trimmed_from()) return;
   if (is_in_vendor_range(packet.headers.opcode))
     frame.is_vendors = !vendors_.is_ours(packet, dissection.has_headers(), dissection.cut());
   else if (dissection.has_headers() && packet.headers.dest_qp == wire::cm_qp)

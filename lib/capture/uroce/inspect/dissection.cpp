@@ -23,6 +23,12 @@ Fault check_ip_checksum(const wire::Packet& packet) {
   return {Drop::bad_ip_checksum, load_be16(header + 10), load_be16(&repaired[10])};
 }
 
+wire::IpHeader ip_header_in(const wire::Ethernet& ethernet) {
+  wire::IpHeader header;
+  (ethernet.type == wire::ether_type::ipv4 ? wire::read_ipv4 : wire::read_ipv6)(ethernet.payload.data(), header);
+  return header;
+}
+
 std::optional<wire::Pause> any_pause_in(const wire::Ethernet& ethernet) {
   const Bytes body = ethernet.payload;
   if (body.size() < 4 || load_be16(body.data()) != wire::link_pause_opcode) return wire::parse_pause(ethernet);
@@ -70,6 +76,7 @@ Fault Dissection::parse_ethernet_frame(std::uint16_t udp_port) {
     pause_ = any_pause_in(uncut);
   const Fault fault = wire::parse_roce_on_port(packet_, udp_port);
   if (fault.reason != Drop::not_roce) return fault;
+  if (wire::Ethernet uncut; wire::parse_ethernet(captured_, uncut)) ultra_ethernet_ = uet::Packet::in(uncut);
   const Fault extension = check_ipv6_extensions(packet_.ethernet, udp_port);
   has_ipv6_extension_ = static_cast<bool>(extension);
   return extension ? extension : fault;
@@ -83,6 +90,10 @@ void Dissection::check_headers(bool is_vendors) {
     cut_ = true;
     packet_.has_bth = false;
     fault_ = {};  // it may be a fault of the zeros
+    return;
+  }
+  if (fault_.reason == Drop::trimmed) {
+    trimmed_from_ = std::exchange(fault_, {}).received;
     return;
   }
   cut_ = !packet_.covered.empty() && lacks(network + packet_.covered.size() + wire::icrc_bytes);
@@ -112,16 +123,20 @@ std::uint32_t Dissection::expected_icrc() const {
 }
 
 std::string Dissection::source() const {
+  if (ultra_ethernet_) return host_name(ip_header_in(packet_.ethernet).source);
   return packet_.has_bth ? host_name(packet_.ip.source) : packet_.ethernet.source.to_string();
 }
 
 std::string Dissection::destination() const {
+  if (ultra_ethernet_) return host_name(ip_header_in(packet_.ethernet).destination);
   return packet_.has_bth ? host_name(packet_.ip.destination) : packet_.ethernet.destination.to_string();
 }
 
 std::string Dissection::summary() const {
   if (pause_) return summarise(*pause_);
+  if (ultra_ethernet_) return ultra_ethernet_->summary();
   if (!is_roce_) return "not RoCE";
+  if (trimmed_from_) return summarise_trimmed(packet_.headers);
   if (!packet_.has_bth) return "RoCE with no readable BTH";
   if (const std::uint8_t opcode = packet_.headers.opcode; is_foreign_)
     return fmt::format("{}, opcode {:#04x}, PSN {}", foreign_opcode_kind(opcode), opcode, packet_.headers.psn.value());

@@ -5,6 +5,7 @@
 
 #include <uroce/base/pinned.hpp>
 #include <uroce/inspect/captured_frame.hpp>
+#include <uroce/inspect/ultra_ethernet.hpp>
 #include <uroce/wire/packet.hpp>
 #include <uroce/wire/pause.hpp>
 
@@ -29,10 +30,14 @@ class Dissection : Pinned {
   /// Set for a pause frame, which is not RoCE. Of `packet`, only the Ethernet header then counts.
   const std::optional<wire::Pause>& pause() const { return pause_; }
 
+  /// The same for Ultra Ethernet.
+  const std::optional<uet::Packet>& ultra_ethernet() const { return ultra_ethernet_; }
   /// Native InfiniBand counts too.
   bool is_roce() const { return is_roce_; }
   /// Whether it is one of the frames that `decode` lists.
-  bool is_roce_or_pause() const { return is_roce_ || pause_; }
+  bool is_known() const { return is_roce_ || pause_ || ultra_ethernet_; }
+  /// For an MRC packet that a switch has cut short: its UDP length before that. Only its BTH is read.
+  std::optional<std::uint64_t> trimmed_from() const { return trimmed_from_; }
   bool is_infiniband() const { return wrapping_.link == LinkHeader::infiniband; }
   /// InfiniBand with no GRH. Its ICRC has a rule of its own, so that `packet().expected_icrc()` does not apply.
   bool is_local_infiniband() const { return is_infiniband() && packet_.ethernet.type == 0; }
@@ -66,6 +71,8 @@ class Dissection : Pinned {
   std::size_t original_size_;
   Wrapping wrapping_;
   std::optional<wire::Pause> pause_;
+  std::optional<uet::Packet> ultra_ethernet_;
+  std::optional<std::uint64_t> trimmed_from_;
   std::vector<std::uint8_t> restored_;
   wire::Packet packet_;
   Fault fault_;

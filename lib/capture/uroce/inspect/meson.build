@@ -20,6 +20,7 @@ sources = files(
   'port_finder.cpp',
   'roce_search.cpp',
   'summary.cpp',
+  'ultra_ethernet.cpp',
   'unpacker.cpp',
   'unwrapper.cpp',
   'vendor_opcodes.cpp',

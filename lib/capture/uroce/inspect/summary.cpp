@@ -6,6 +6,7 @@
 
 #include <uroce/base/text.hpp>
 #include <uroce/wire/cm_message.hpp>
+#include <uroce/wire/mrc.hpp>
 #include <uroce/wire/selective_ack.hpp>
 
 namespace uroce::inspect {
@@ -68,8 +69,8 @@ std::string operation_details(const wire::Headers& headers, std::size_t payload_
 
 /// The syndrome says more than the opcode here, since NAKs have the opcode of an ACK.
 std::string summarise_ack(const wire::Headers& headers) {
-  return fmt::format("{} {}, PSN {}", wire::service_of(headers.opcode) == wire::Service::xrc ? "XRC" : "RC",
-                     headers.syndrome.to_string(), headers.psn.value());
+  return fmt::format("{} {}, PSN {}", transport_name(wire::service_of(headers.opcode)), headers.syndrome.to_string(),
+                     headers.psn.value());
 }
 
 std::string held_runs(const wire::Packet& packet) {
@@ -82,11 +83,36 @@ std::string held_runs(const wire::Packet& packet) {
   return runs;
 }
 
+std::string sack_details(const wire::Packet& packet) {
+  const std::optional<wire::mrc::Sack> sack = wire::mrc::Sack::parse(packet.payload);
+  if (!sack) return ", malformed";
+  std::string text;
+  for (std::uint64_t bits = sack->bitmap; bits != 0; bits &= bits + (bits & -bits)) {
+    const int skipped = std::countr_zero(bits);
+    const Psn first = sack->cumulative + (sack->bitmap_offset + skipped);
+    text += fmt::format("{} {}-{}", text.empty() ? ", has" : ",", first.value(),
+                        (first + (std::countr_one(bits >> skipped) - 1)).value());
+  }
+  if (sack->answers_probe) text += ", answers a probe";
+  if (sack->mark == wire::mrc::Sack::Mark::none) return text;
+  return text + (sack->mark == wire::mrc::Sack::Mark::congested ? ", path congested" : ", path bad");
+}
+
+std::string nack_details(const wire::Packet& packet) {
+  const std::optional<wire::mrc::Nack> nack = wire::mrc::Nack::parse(packet.payload);
+  if (!nack) return ", malformed";
+  const std::string_view name = wire::mrc::Nack::name_of(nack->reason);
+  return name.empty() ? fmt::format(", reason {:#04x}", nack->reason) : fmt::format(", {}", name);
+}
+
 std::string summarise_transport(const wire::Packet& packet) {
   const wire::Headers& headers = packet.headers;
   const wire::OpcodeInfo& info = headers.info();
   if (info.operation == Operation::cnp) return "CNP, congestion notification";
   if (headers.opcode == wire::op::selective_ack) return summarise_bth(headers) + held_runs(packet);
+  if (info.operation == Operation::report)
+    return summarise_bth(headers) +
+           (headers.opcode == wire::op::mrc_sack ? sack_details(packet) : nack_details(packet));
   if (info.operation == Operation::probe) return summarise_bth(headers);
   if (info.operation == Operation::ack) return summarise_ack(headers);
   if (info.deth != 0 && headers.dest_qp == wire::cm_qp)
@@ -100,6 +126,7 @@ std::string summarise_transport(const wire::Packet& packet) {
   if (info.deth != 0) line += fmt::format(", from QP {:#x}", headers.source_qp);
   if (info.aeth != 0 && headers.syndrome.kind() != wire::Syndrome::Kind::ack)
     line += ", " + headers.syndrome.to_string();
+  if (info.meth != 0 && headers.retransmitted) line += ", retransmitted";
   if (headers.solicited) line += ", solicited";
   return line;
 }
@@ -107,7 +134,7 @@ std::string summarise_transport(const wire::Packet& packet) {
 }  // namespace
 
 std::string_view transport_name(wire::Service service) {
-  static constexpr std::array<std::string_view, 8> names{"RC", "UC", "RD", "UD", "", "XRC", "", ""};
+  static constexpr std::array<std::string_view, 8> names{"RC", "UC", "RD", "UD", "", "XRC", "MRC", ""};
   return names[static_cast<unsigned>(service) >> 5];
 }
 
@@ -139,6 +166,8 @@ std::string summarise(const wire::NeighbourMessage& message) {
   if (!message.is_answer) return fmt::format("{}: who has {}?", protocol, message.target.to_string());
   return fmt::format("{}: {} is at {}", protocol, message.sender.to_string(), message.sender_mac.to_string());
 }
+
+std::string summarise_trimmed(const wire::Headers& headers) { return summarise_bth(headers) + ", trimmed by a switch"; }
 
 std::string summarise_bth(const wire::Headers& headers) {
   return fmt::format("{}, PSN {}", wire::opcode_name(headers.opcode), headers.psn.value());

@@ -31,5 +31,6 @@ std::string summarise(const wire::NeighbourMessage& message);
 
 /// The opcode and PSN alone, for a packet of which no more is known.
 std::string summarise_bth(const wire::Headers& headers);
+std::string summarise_trimmed(const wire::Headers& headers);
 
 }  // namespace uroce::inspect

@@ -3,13 +3,28 @@
 #include <algorithm>
 
 #include <uroce/wire/cm_message.hpp>
+#include <uroce/wire/mrc.hpp>
 #include <uroce/wire/selective_ack.hpp>
+#include <uroce/wire/telemetry.hpp>
 
 namespace uroce::inspect {
 namespace {
 
+bool has_mrc_form(const wire::Packet& packet) {
+  const wire::Headers& headers = packet.headers;
+  const std::size_t size = packet.payload.size();
+  if (headers.info().meth != 0) return size <= headers.length && headers.length <= wire::max_message_bytes;
+  if (headers.info().aeth != 0)
+    return headers.syndrome.kind() == wire::Syndrome::Kind::nak || headers.syndrome == wire::Syndrome::ack();
+  return size == control_payload_bytes(headers.opcode) ||
+         (headers.opcode == wire::op::mrc_sack && size == wire::mrc::Sack::seth_bytes);
+}
+
 bool has_our_form(const wire::Packet& packet, bool is_cut) {
   const wire::Headers& headers = packet.headers;
+  if (wire::is_mrc(headers.opcode)) return has_mrc_form(packet);
+  if (headers.opcode == wire::op::telemetry_request || headers.opcode == wire::op::telemetry_reply)
+    return wire::Telemetry::parse(packet.payload).has_value();
   if (headers.opcode == wire::op::probe) return packet.payload.size() == wire::probe_payload_bytes;
   return headers.opcode == wire::op::selective_ack && packet.payload.size() >= wire::SelectiveAck::fixed_bytes &&
          (is_cut || wire::SelectiveAck::parse(packet.payload));
@@ -18,6 +33,7 @@ bool has_our_form(const wire::Packet& packet, bool is_cut) {
 /// Both packets start with a counter that runs from 1, and only while packets are lost.
 bool has_our_values(const wire::Packet& packet, bool is_cut) {
   const wire::Headers& headers = packet.headers;
+  if (headers.opcode > wire::op::probe) return true;
   const std::uint32_t counter = is_cut ? 1 : load_be32(packet.payload.data());
   if (headers.opcode == wire::op::probe) return headers.ack_request && counter != 0 && counter < 1U << 16;
   return !headers.ack_request && headers.syndrome.value() <= wire::Syndrome::unlimited_credits && counter != 0 &&
@@ -25,6 +41,20 @@ bool has_our_values(const wire::Packet& packet, bool is_cut) {
 }
 
 }  // namespace
+
+std::size_t control_payload_bytes(std::uint8_t opcode) {
+  using namespace wire::op;
+  static const std::map<std::uint8_t, std::size_t> sizes{{selective_ack, wire::SelectiveAck::fixed_bytes},
+                                                         {probe, wire::probe_payload_bytes},
+                                                         {telemetry_request, wire::Telemetry::size},
+                                                         {telemetry_reply, wire::Telemetry::size},
+                                                         {mrc_endpoint_request, wire::mrc::erth_bytes},
+                                                         {mrc_endpoint_response, wire::mrc::eeth_bytes},
+                                                         {mrc_sack, wire::mrc::Sack::size},
+                                                         {mrc_nack, wire::mrc::Nack::size},
+                                                         {mrc_probe, wire::mrc::Probe::size}};
+  return sizes.contains(opcode) ? sizes.at(opcode) : 0;
+}
 
 std::string_view foreign_opcode_kind(std::uint8_t opcode) {
   constexpr std::uint8_t infiniband_cnp = 0x80;
@@ -45,12 +75,13 @@ VendorOpcodes::Owner& VendorOpcodes::owner_between_hosts(const wire::Packet& pac
 
 void VendorOpcodes::observe_cm(const wire::Packet& packet) {
   const std::optional<wire::CmMessage> message = wire::parse_cm(packet.payload);
-  if (message && message->kind == wire::CmKind::rep && message->qkey == wire::agrees_to_selective)
+  if (message && message->kind == wire::CmKind::rep &&
+      (message->qkey == wire::agrees_to_selective || message->qkey == wire::mrc::agrees_to_mrc))
     owner_between_hosts(packet) = Owner::uroce;
 }
 
 bool VendorOpcodes::is_ours(const wire::Packet& packet, bool has_headers, bool is_cut) {
-  const bool may_be_ours = packet.headers.opcode == wire::op::selective_ack || packet.headers.opcode == wire::op::probe;
+  const bool may_be_ours = packet.headers.info().operation != wire::Operation::unknown;
   Owner& owner = owner_between_hosts(packet);
   if (may_be_ours && is_cut && !has_headers) return owner == Owner::uroce;
   const bool has_form = has_headers && has_our_form(packet, is_cut);

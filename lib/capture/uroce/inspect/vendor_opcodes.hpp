@@ -14,7 +14,10 @@ constexpr bool is_in_vendor_range(std::uint8_t opcode) {
 /// For an opcode that some correct device sends, in a layout that uroce does not know: whose it is. Else empty.
 std::string_view foreign_opcode_kind(std::uint8_t opcode);
 
-/// Any vendor may use the two opcodes of uroce's selective recovery. This tells whose a packet is: by what its hosts
+/// The usual payload of a control packet of MRC or of uroce's own. 0 for any other opcode.
+std::size_t control_payload_bytes(std::uint8_t opcode);
+
+/// Any vendor may use the opcodes of MRC and of uroce's extensions. This tells whose a packet is: by what its hosts
 /// agreed when they connected, by what else they send, and by its form.
 class VendorOpcodes {
  public:

@@ -59,6 +59,7 @@ std::string_view role_of(const inspect::Dissection& dissection) {
       info.operation == wire::Operation::unknown)
     return "";
   if (!info.is_response()) return "request";
+  if (info.operation == wire::Operation::report) return headers.opcode == wire::op::mrc_sack ? "ack" : "nak";
   if (info.operation != wire::Operation::ack) return "response";
   return headers.syndrome.kind() == wire::Syndrome::Kind::ack ? "ack" : "nak";
 }

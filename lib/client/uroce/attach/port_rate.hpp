@@ -25,7 +25,10 @@ struct PortRate {
 
   std::uint32_t kilobits_per_second() const { return 1000 * megabits_per_second; }
   /// As `ibv_port_attr::active_width`.
-  std::uint8_t width_code() const { return lanes == 2 ? 16 : lanes == 4 ? 2 : 1; }
+  std::uint8_t width_code() const {
+    if (lanes == 2) return 16;
+    return lanes == 4 ? 2 : 1;
+  }
 
   std::uint32_t megabits_per_second = 0;
   std::uint8_t lanes = 0;

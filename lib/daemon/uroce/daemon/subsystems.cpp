@@ -144,11 +144,13 @@ void check_namespace_memory(const std::vector<SubsystemConfig>& configs) {
   const std::uint64_t installed = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE);
   std::uint64_t total = 0;
   for (const SubsystemConfig& config : configs)
-    for (const NamespaceConfig& space : config.namespaces)
-      if ((total += space.file.empty() ? space.size : 0) > installed / 8 * 7)
+    for (const NamespaceConfig& space : config.namespaces) {
+      total += space.file.empty() ? space.size : 0;
+      if (total > installed / 8 * 7)
         throw std::invalid_argument(
             fmt::format("{}: the namespaces come to {}, and this machine has {} MiB; use a file", space.origin,
                         format_size(total), installed >> 20));
+    }
 }
 
 }  // namespace

@@ -2,7 +2,7 @@
 
 #include <uroce/nvme/disk.hpp>
 
-struct io_uring;
+struct io_uring;  // NOLINT(readability-identifier-naming)
 
 namespace uroce::daemon {
 

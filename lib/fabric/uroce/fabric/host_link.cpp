@@ -2,10 +2,11 @@
 
 namespace uroce::fabric {
 
-HostLink::HostLink(Network& network, NodeId host, MacAddress mac)
+HostLink::HostLink(Network& network, NodeId host, MacAddress mac, bool carries_payloads)
     : network_(network),
       host_(host),
       mac_(mac),
+      carries_payloads_(carries_payloads),
       bits_per_second_(network.topology().cable_at(network.port_of(host)).bits_per_second),
       bytes_per_nanosecond_(static_cast<std::uint64_t>(bits_per_second_ / 8e9)) {
   for (Packet*& packet : spare_) packet = &network_.pool().take(max_frame_bytes);
@@ -35,7 +36,9 @@ std::span<Frame> HostLink::reserve(Time /*now*/) {
 void HostLink::send(std::size_t count, Time /*now*/) {
   for (std::size_t index = 0; index < count; ++index) {
     const Frame& frame = reserved_[index];
-    if (PacketPool::needs_full_buffer(frame.size)) {
+    if (!carries_payloads_ && carries_data(frame.bytes())) {
+      network_.send(host_, network_.pool().copy_headers_of(frame.bytes()));
+    } else if (PacketPool::needs_full_buffer(frame.size)) {
       spare_[index]->size = frame.size;
       network_.send(host_, *std::exchange(spare_[index], &network_.pool().take(max_frame_bytes)));
     } else {

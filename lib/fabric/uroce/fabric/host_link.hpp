@@ -10,7 +10,7 @@ namespace uroce::fabric {
 /// busy, and the engine's pauses, pacing and ETS take effect within a few frames.
 class HostLink : public Link {
  public:
-  HostLink(Network& network, NodeId host, MacAddress mac);
+  HostLink(Network& network, NodeId host, MacAddress mac, bool carries_payloads = true);
 
   MacAddress mac() const override { return mac_; }
   std::uint32_t mtu() const override { return max_frame_bytes - wire::ethernet_bytes - wire::vlan_tag_bytes; }
@@ -24,6 +24,7 @@ class HostLink : public Link {
   Network& network_;
   NodeId host_;
   MacAddress mac_;
+  bool carries_payloads_;
   double bits_per_second_;
   /// Hosts run on whole nanoseconds, so the fastest links need more than the FIFO to stay busy in between.
   std::uint64_t bytes_per_nanosecond_;

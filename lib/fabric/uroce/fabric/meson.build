@@ -1,7 +1,9 @@
 uses = ['api', 'options', 'pcap']
 sources = files(
+  'diagnosis.cpp',
   'headers.cpp',
   'host_link.cpp',
+  'hpcc_topology.cpp',
   'live_switch.cpp',
   'network.cpp',
   'packet.cpp',

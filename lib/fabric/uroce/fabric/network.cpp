@@ -9,7 +9,8 @@ namespace {
 constexpr std::uint64_t rx_queue_bytes = 8 << 20;
 
 MacAddress mac_of_port(PortId port) {
-  return {{2, 0, 0, 1, static_cast<std::uint8_t>(port >> 8), static_cast<std::uint8_t>(port)}};
+  return {{2, 0, 0, static_cast<std::uint8_t>(1 + (port >> 16)), static_cast<std::uint8_t>(port >> 8),
+           static_cast<std::uint8_t>(port)}};
 }
 
 }  // namespace
@@ -22,13 +23,12 @@ Network::Network(Topology topology, std::uint64_t seed, PausesObeyedBy obeyed_by
       seed_(scramble(seed + 1)),
       nics_(topology_.host_count),
       buffers_(topology_.names.size(), SharedBuffer(settings_)),
-      observers_(topology_.cables.size()) {
+      observers_(topology_.cables.size()),
+      round_trip_(longest_round_trip(topology_)),
+      flowlets_(topology_.names.size()) {
   ports_.reserve(port_count_);
   for (PortId port = 0; port < port_count_; ++port) add_port(port, obeyed_by);
-  if (settings_.mode == Mode::scheduled) {
-    schedulers_.resize(topology_.host_count * wire::priority_count);
-    round_trip_ = longest_round_trip(topology_);
-  }
+  if (settings_.mode == Mode::scheduled) schedulers_.resize(topology_.host_count * wire::priority_count);
 }
 
 void Network::add_port(PortId port, PausesObeyedBy obeyed_by) {
@@ -42,16 +42,24 @@ void Network::add_port(PortId port, PausesObeyedBy obeyed_by) {
                                     .watchdog = on_host ? PauseWatchdog{{}, {}} : settings_.pfc.watchdog,
                                     .credits = needs_credit ? settings_.credits.value_or(2 * in_flight) : 0,
                                     .flight = cable.delay + (to_host ? Duration{} : settings_.latency)});
+  const auto bandwidth_delay = static_cast<std::uint64_t>(to_seconds(round_trip_) * cable.bits_per_second / 8);
   ingresses_.push_back({.node = topology_.node_at(port),
-                        .loss = 1 - (1 - cable.loss) * (on_host ? 1 - topology_.loss : 1),
-                        .headroom = settings_.pfc.headroom.value_or(in_flight)});
+                        .headroom = settings_.pfc.headroom.value_or(in_flight),
+                        // On a slow link, a few packets at once are no congestion yet.
+                        .bandwidth_delay = std::max<std::uint64_t>(bandwidth_delay, 16 * max_frame_bytes)});
+  set_loss(port, cable.loss);
+}
+
+void Network::set_loss(PortId at, double of_cable) {
+  ingresses_[at].loss = 1 - (1 - of_cable) * (topology_.is_host(ingresses_[at].node) ? 1 - topology_.loss : 1);
 }
 
 void Network::start_cable_changes() {
   for (std::size_t cable = 0; cable < topology_.cables.size(); ++cable)
-    for (const auto& [at, up] : topology_.cables[cable].changes)
-      changes_.push_back({to_fine(round_up(now_) + at), cable, up});
-  std::ranges::sort(changes_, std::greater(), [](const CableChange& each) { return std::pair(each.at, each.cable); });
+    for (const auto& [at, kind] : topology_.cables[cable].changes)
+      changes_.push_back({to_fine(round_up(now_) + at), cable, kind});
+  std::ranges::sort(changes_, std::greater(),
+                    [](const CableChange& each) { return std::tuple(each.at, each.cable, each.kind); });
   if (!changes_.empty()) events_.set(change_slot, changes_.back().at);
 }
 
@@ -84,10 +92,12 @@ void Network::wake(NodeId host, Time at) {
 
 void Network::send(NodeId host, Packet& packet) {
   const PortId port = port_of(host);
-  if (!addresses_.classify(host, packet))
+  if (!addresses_.classify(host, packet)) {
     drop(port, packet, DropCause::bad_size);
-  else if (enqueue(port, packet))
-    serve(port);
+    return;
+  }
+  if (diagnoses_) note_stream(host, packet);
+  if (enqueue(port, packet)) serve(port);
 }
 
 void Network::send(NodeId host, Bytes frame) {
@@ -95,14 +105,21 @@ void Network::send(NodeId host, Bytes frame) {
 }
 
 void Network::change_cable() {
-  const auto [at, cable, up] = changes_.back();
+  const auto [at, cable, kind] = changes_.back();
   changes_.pop_back();
   events_.set(change_slot, changes_.empty() ? not_due : changes_.back().at);
-  routes_.set_up(cable, up);
-  if (up) return;
+  using enum Cable::Change::Kind;
+  if (kind == fail || kind == restore) routes_.set_up(cable, kind == restore);
+  const Cable& usual = topology_.cables[cable];
   for (const PortId port : {2 * cable, 2 * cable + 1}) {
-    drop_queued(port, 0xFF, DropCause::link_down);
-    serve(port);
+    if (kind == fail) {
+      drop_queued(port, 0xFF, DropCause::link_down);
+      serve(port);
+    } else if (kind != restore) {
+      ports_[port].set_rate(
+          (kind == degrade ? usual.degraded_bits_per_second : std::nullopt).value_or(usual.bits_per_second));
+      set_loss(port, (kind == degrade ? usual.degraded_loss : std::nullopt).value_or(usual.loss));
+    }
   }
 }
 
@@ -170,6 +187,8 @@ void Network::serve(PortId id) {
     } else if (Packet* packet = port.take_next()) {
       if (!topology_.is_host(node) && !packet->granted) mark(id, port.queued_bytes(packet->priority), *packet);
       if (packet->granted && id == routes_.port_to(packet->destination)) finish_grant(*packet);
+      if (packet->kind == Packet::Kind::telemetry_request && !topology_.is_host(node)) report_load(id, *packet);
+      if (diagnoses_) note_wait(id, *packet);
       release(*packet);
       start_sending(id, *packet);
     }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <memory>
+#include <unordered_map>
 
 #include <uroce/fabric/headers.hpp>
 #include <uroce/fabric/output_scheduler.hpp>
@@ -12,7 +13,8 @@
 namespace uroce::fabric {
 
 /// A topology's switches and cables, up to and with each host's NIC. It does no I/O and reads no clock, so it runs in
-/// virtual time and live alike. network.cpp has the hosts' side and the events; switching.cpp has what a switch does.
+/// virtual time and live alike. network.cpp has the hosts' side and the events; switching.cpp has what a switch does;
+/// diagnosis.cpp notes why traffic was slow.
 class Network : Pinned {
  public:
   using Observer = std::function<void(Bytes frame, Time now)>;
@@ -52,6 +54,24 @@ class Network : Pinned {
   PortStatistics statistics(PortId port) const { return ports_.at(port).statistics(now_); }
   /// The most that the port has queued since the last call.
   std::uint64_t take_recent_peak(PortId port) { return ports_.at(port).take_recent_peak(); }
+  /// The data that one QP has been sent.
+  struct Stream {
+    NodeId source = 0;
+    NodeId destination = 0;
+    std::uint32_t qp = 0;
+    std::uint32_t flow_hash = 0;
+    std::uint64_t bytes = 0;
+    bool has_one_hash = true;
+  };
+  /// From now on, notes the streams, and what fills the buffer behind each pause.
+  void start_diagnosis() { diagnoses_ = true; }
+  const std::unordered_map<std::uint64_t, Stream>& streams() const { return streams_; }
+  /// Calls `visit(port, ways)` for each port that the stream now leaves by, with all that its switch chooses from.
+  /// Where its packets take several paths, those are only the first and the last, and it returns false.
+  bool trace(const Stream& stream, const std::function<void(PortId, std::span<const PortId>)>& visit);
+  /// By the port that is paused: the port of the next switch in whose queue its packets waited longest meanwhile.
+  std::vector<PortId> pause_causes() const;
+
   /// Drops and pauses are those of every port, and the rest that of the switches' ports.
   PortStatistics totals() const;
 
@@ -65,12 +85,19 @@ class Network : Pinned {
     NodeId node = 0;
     double loss = 0;
     std::uint64_t headroom = 0;
+    /// Of the port's link, over the fabric's longest round trip.
+    std::uint64_t bandwidth_delay = 0;
     std::array<IngressShare, wire::priority_count> shares{};
   };
   struct CableChange {
     Picoseconds at;
     std::size_t cable;
-    bool up;
+    Cable::Change::Kind kind;
+  };
+
+  struct Flowlet {
+    Picoseconds last_seen{};
+    PortId port = no_port;
   };
 
   // The event queue's slots. At any one moment cables change first, then ports send, frames arrive, and hosts run.
@@ -81,6 +108,14 @@ class Network : Pinned {
 
   void add_port(PortId port, PausesObeyedBy obeyed_by);
   void change_cable();
+  void set_loss(PortId at, double of_cable);
+  void note_stream(NodeId source, const Packet& packet);
+  /// For a packet that is leaving by `out`.
+  void note_wait(PortId out, const Packet& packet) {
+    if (packet.charged_to != no_port && ingresses_[packet.charged_to].shares[packet.priority].congested)
+      waited_[{packet.charged_to, out}] += packet.size * std::chrono::duration<double>(now_ - packet.queued_at).count();
+  }
+  void report_load(PortId out, Packet& packet);
   void on_arrival(PortId from);
   void prefetch_next_event() const;
   void on_control_frame(PortId at, const Packet& packet);
@@ -96,6 +131,9 @@ class Network : Pinned {
   /// Queues it and returns where, or drops it and returns `no_port`.
   PortId forward(PortId at, Packet& packet, bool charge);
   PortId choose_port(NodeId at, const Packet& packet);
+  PortId hashed_way(NodeId at, std::uint32_t flow_hash, std::span<const PortId> ways) const;
+  PortId least_busy_way(std::span<const PortId> ways, std::uint32_t turn, unsigned priority) const;
+  void trim_if_congested(PortId at, PortId out, Packet& packet);
   bool admit(PortId at, PortId out, std::uint64_t queued_bytes, Packet& packet);
   bool enqueue(PortId out, Packet& packet);
   void mark(PortId out, std::uint64_t queued_bytes, Packet& packet);
@@ -118,7 +156,7 @@ class Network : Pinned {
   std::uint64_t seed_;
   std::uint64_t draws_ = 0;
   PacketPool pool_;
-  AddressTable addresses_;
+  AddressTable addresses_{topology_.host_count};
   std::vector<Port> ports_;
   std::vector<Ingress> ingresses_;
   std::vector<Nic> nics_;
@@ -130,7 +168,14 @@ class Network : Pinned {
   /// Scheduled mode: by host and priority, made on first use.
   std::vector<std::unique_ptr<OutputScheduler>> schedulers_;
   std::vector<OutputScheduler*> schedulers_to_run_;
-  Duration round_trip_{};
+  Duration round_trip_;
+  /// By node, and then by hash. A switch gets its table on first use.
+  std::vector<std::vector<Flowlet>> flowlets_;
+  bool diagnoses_ = false;
+  /// By destination and QP.
+  std::unordered_map<std::uint64_t, Stream> streams_;
+  /// By the port that packets came in by while it paused its sender, and the one that they left by: bytes × seconds.
+  std::map<std::pair<PortId, PortId>, double> waited_;
 };
 
 }  // namespace uroce::fabric

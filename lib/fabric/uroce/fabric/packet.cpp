@@ -21,7 +21,7 @@ void* PacketPool::carve(std::size_t bytes) {
     if (slab == nullptr) throw std::bad_alloc();
     // A large fabric has more in flight than the TLB covers in small pages.
     if (slabs_.size() > 1) madvise(slab, slab_bytes, MADV_HUGEPAGE);
-    unused_ = {static_cast<std::uint8_t*>(slab), slab_bytes};
+    unused_ = {static_cast<std::uint8_t*>(slab), slab_bytes - max_frame_bytes};  // see `copy_headers_of`
   }
   return std::exchange(unused_, unused_.subspan(bytes)).data();
 }

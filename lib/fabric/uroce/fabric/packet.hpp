@@ -15,15 +15,21 @@ namespace uroce::fabric {
 struct alignas(64) Packet {
   static constexpr NodeId every_host = UINT32_MAX;
 
+  enum class Kind : std::uint8_t { other, data, mrc_data, telemetry_request };
+
   Bytes bytes() const { return {data, size}; }
 
   Packet* next = nullptr;
   std::uint8_t* data = nullptr;
   /// On a wire: when the next one reaches its end. It is kept here so that the next need not be fetched early.
   Picoseconds next_arrival = not_due;
+  /// When it joined the queue that it is in.
+  Picoseconds queued_at{};
   std::uint32_t size = 0;
   NodeId destination = every_host;
   std::uint32_t flow_hash = 0;
+  /// The QP that data is for.
+  std::uint32_t qp = 0;
   /// The port whose share of the buffer, or whose credit, it holds.
   PortId charged_to = no_port;
   /// Scheduled mode, once `granted`: its place among the packets for its destination and priority.
@@ -34,6 +40,7 @@ struct alignas(64) Packet {
   std::uint8_t priority = 0;
   std::uint16_t hops = 0;
   std::uint8_t size_class = 0;
+  Kind kind = Kind::other;
 };
 
 class PacketQueue {
@@ -81,6 +88,13 @@ class PacketPool : Pinned {
     copy_payload(packet.data, frame);
     return packet;
   }
+  /// A packet of the frame's size that holds only its headers. What follows them may be read, but means nothing.
+  Packet& copy_headers_of(Bytes frame) {
+    Packet& packet = copy_of(frame.first(std::min(frame.size(), capacities[0])));
+    packet.size = frame.size();
+    return packet;
+  }
+
   void give_back(Packet& packet) { spare_[packet.size_class].push_back(&packet); }
 
   static bool needs_full_buffer(std::size_t size) { return size > capacities[1]; }

@@ -21,6 +21,12 @@ class alignas(64) Port {
 
   Port(double bits_per_second, const SwitchSettings& switches, const Options& options);
 
+  double bits_per_second() const { return bits_per_second_; }
+  void set_rate(double bits_per_second) {
+    bits_per_second_ = bits_per_second;
+    picoseconds_per_byte_ = 8e12 / bits_per_second;
+  }
+
   void push(Packet& packet);
   Packet& pop(unsigned priority);
   unsigned waiting() const { return waiting_; }

@@ -56,6 +56,13 @@ Routes::Tree Routes::tree_to(NodeId root) const {
   return tree;
 }
 
+std::optional<NodeId> Routes::unreachable_host() const {
+  const Tree tree = tree_to(switch_of(0));
+  for (NodeId host = 0; host < topology_.host_count; ++host)
+    if (switch_of(host) != switch_of(0) && tree.ways_from(switch_of(host)).empty()) return host;
+  return std::nullopt;
+}
+
 void Routes::set_up(std::size_t cable, bool up) {
   up_[cable] = up ? 1 : 0;
   for (std::optional<Tree>& tree : trees_) tree.reset();

@@ -43,6 +43,8 @@ class Routes {
   NodeId switch_of(NodeId host) const { return last_switches_[host]; }
   Choice choose(NodeId at, NodeId host);
   Tree tree_to(NodeId root) const;
+  /// One that the first host has no way to.
+  std::optional<NodeId> unreachable_host() const;
 
   bool is_up(PortId port) const { return up_[port / 2] != 0; }
   void set_up(std::size_t cable, bool up);

@@ -64,6 +64,21 @@ Topology leaf_spine(std::size_t hosts, std::size_t leaves, std::size_t spines, c
   return topology;
 }
 
+Topology rail_optimised(std::size_t hosts, std::size_t rails, std::size_t leaves, std::size_t spines,
+                        const Cabling& cabling) {
+  if (leaves % rails != 0)
+    throw std::invalid_argument(
+        fmt::format("each of the {} rails needs as many leaves; give a multiple of that", rails));
+  Topology topology = leaf_spine(hosts, leaves, spines, cabling);
+  const std::size_t servers_per_leaf = groups_of(groups_of(hosts, rails), leaves / rails);
+  for (NodeId host = 0; host < hosts; ++host) {
+    Cable& cable = topology.cables[host];
+    cable.ends[1] = hosts + host / rails / servers_per_leaf * rails + host % rails;
+    cable.name = fmt::format("{}-{}", topology.names[host], topology.names[cable.ends[1]]);
+  }
+  return topology;
+}
+
 std::size_t fat_tree_radix(std::size_t hosts) {
   std::size_t radix = 4;
   while (radix * radix * radix / 4 < hosts) radix += 2;

@@ -16,6 +16,9 @@ struct Cabling {
 Topology star(std::size_t hosts, const Cabling& cabling = {});
 /// Every leaf (leaf0...) has a cable to every spine (spine0...).
 Topology leaf_spine(std::size_t hosts, std::size_t leaves, std::size_t spines, const Cabling& cabling = {});
+/// The same for servers of `rails` hosts each, in which hosts at the same place in their servers share a leaf.
+Topology rail_optimised(std::size_t hosts, std::size_t rails, std::size_t leaves, std::size_t spines,
+                        const Cabling& cabling = {});
 /// Three tiers (edge0..., agg0..., core0...) of switches with `radix` ports, and only the pods that the hosts need.
 Topology fat_tree(std::size_t hosts, std::size_t radix, const Cabling& cabling = {});
 /// The least radix that has room.

@@ -21,7 +21,8 @@ class SharedBuffer {
       : free_(settings.buffer),
         queue_limit_(settings.queue_limit),
         xoff_(settings.mode == Mode::scheduled ? UINT64_MAX : settings.pfc.xoff),
-        xon_(settings.mode == Mode::scheduled ? UINT64_MAX : settings.pfc.xon) {}
+        xon_(settings.mode == Mode::scheduled ? UINT64_MAX : settings.pfc.xon),
+        alpha_(settings.mode == Mode::scheduled ? 0 : settings.pfc.alpha.value_or(0)) {}
 
   /// A queue may be as long as what is left, so one alone takes half, and others always find room.
   bool has_room(std::uint64_t queued_bytes, std::uint32_t size) const {
@@ -35,7 +36,7 @@ class SharedBuffer {
   }
 
   bool admit_lossless(IngressShare& share, std::uint64_t headroom, std::uint32_t size) {
-    if (size <= free_ && share.shared_bytes + size <= xoff_) {
+    if (size <= free_ && share.shared_bytes + size <= threshold(xoff_, 1)) {
       take(share, size);
       return true;
     }
@@ -52,10 +53,15 @@ class SharedBuffer {
     share.headroom_bytes -= from_headroom;
     share.shared_bytes -= size - from_headroom;
     free_ += size - from_headroom;
-    if (share.headroom_bytes == 0 && share.shared_bytes <= xon_) share.congested = false;
+    if (share.headroom_bytes == 0 && share.shared_bytes <= threshold(xon_, 15.0 / 16)) share.congested = false;
   }
 
  private:
+  std::uint64_t threshold(std::uint64_t fixed, double share) const {
+    return alpha_ > 0 ? std::min(fixed, static_cast<std::uint64_t>(share * alpha_ * static_cast<double>(free_)))
+                      : fixed;
+  }
+
   void take(IngressShare& share, std::uint32_t size) {
     share.shared_bytes += size;
     free_ -= size;
@@ -65,6 +71,7 @@ class SharedBuffer {
   std::uint64_t queue_limit_;
   std::uint64_t xoff_;
   std::uint64_t xon_;
+  double alpha_;
 };
 
 }  // namespace uroce::fabric

@@ -2,6 +2,7 @@
 
 #include <stdexcept>
 
+#include <uroce/engine/engine.hpp>
 #include <uroce/fabric/host_link.hpp>
 
 namespace uroce::fabric {
@@ -14,13 +15,15 @@ Simulator::Simulator(Topology topology, const SimulatorOptions& options)
     MacAddress mac{{2}};
     store_be16(&mac.bytes[4], index + 1);
     network_.addresses().add(index, mac, address(index));
-    std::unique_ptr<Link> link = std::make_unique<HostLink>(network_, index, mac);
+    std::unique_ptr<Link> link = std::make_unique<HostLink>(network_, index, mac, options.carries_payloads);
     EngineSettings settings = host_settings(layout, link->bits_per_second(), round_trip);
     if (options.configure) options.configure(index, settings);
     if (options.wrap_link) link = options.wrap_link(index, std::move(link));
     hosts_.push_back(std::make_unique<Node>(
         std::move(link), control::Interface{.vlan = options.vlan, .subnets = {subnet_of(layout, index)}},
         (options.seed << 16) + index, settings));
+    transport::Environment& environment = hosts_.back()->device.engine().environment();
+    environment.carries_payloads = environment.uses_fast_path = options.carries_payloads;
     hosts_.back()->device.set_progress([this, index](Time deadline) {
       if (deadline <= hosts_[index]->device.now()) wake_all();
       if (deadline >= end_of_time && network_.deadline() == never)
@@ -33,8 +36,7 @@ Simulator::Simulator(Topology topology, const SimulatorOptions& options)
 }
 
 Subnet subnet_of(const Topology& topology, NodeId host) {
-  const bool ipv6 = topology.ipv6 || topology.host_count > 254;
-  Subnet subnet = Subnet::parse(ipv6 ? "2001:db8::/64" : "192.0.2.0/24");
+  Subnet subnet = Subnet::parse(topology.uses_ipv6() ? "2001:db8::/64" : "192.0.2.0/24");
   store_be16(&subnet.address.bytes[14], load_be16(&subnet.address.bytes[14]) + host + 1);
   return subnet;
 }

@@ -12,6 +12,9 @@ struct SimulatorOptions {
   std::uint64_t seed = 1;
   /// Of every host.
   Vlan vlan{};
+  /// Without them, frames have their size and headers, but no data and no ICRC, and hosts' memory is left untouched.
+  /// Timing stays exactly the same. No capture, check of data or `wrap_link` may then look for either.
+  bool carries_payloads = true;
   /// Changes a host's settings, which start as `host_settings` gives them.
   std::function<void(NodeId host, EngineSettings& settings)> configure{};
   /// Puts a link of the caller's, such as an impairment, around a host's own.

@@ -51,6 +51,7 @@ EngineSettings host_settings(const Topology& topology, double bits_per_second, D
   settings.qp_window_bytes = static_cast<std::uint32_t>(std::min(topology.window_round_trips * product, 0x1p30));
   // A QP that is stuck leaves a whole window to the others.
   settings.link_window_bytes = 2 * std::uint64_t{settings.qp_window_bytes};
+  settings.congestion.base_rtt = std::min<Duration>(round_trip, std::chrono::minutes(10));
   settings.pfc.priorities = topology.switches.pfc.priorities;
   settings.pfc.watchdog.detection = {};
   settings.ets = topology.switches.ets;

@@ -32,6 +32,7 @@ struct PortStatistics {
   /// By cause, at the port that a packet was queued for, or else at the one that received it.
   std::array<std::uint64_t, drop_cause_names.size()> drops{};
   std::uint64_t ecn_marks = 0;
+  std::uint64_t trimmed_packets = 0;
   /// Sent, with those that resume.
   std::uint64_t pause_frames = 0;
   /// By the far end, summed over the priorities.
@@ -48,6 +49,7 @@ struct PortStatistics {
     bytes += other.bytes;
     for (std::size_t cause = 0; cause < drops.size(); ++cause) drops[cause] += other.drops[cause];
     ecn_marks += other.ecn_marks;
+    trimmed_packets += other.trimmed_packets;
     pause_frames += other.pause_frames;
     time_paused += other.time_paused;
     watchdog_events += other.watchdog_events;

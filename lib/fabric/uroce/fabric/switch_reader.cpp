@@ -28,6 +28,7 @@ EcnSettings read_ecn(const TableReader& fabric) {
   ecn.kmin = table.get("kmin", any_size).value_or(ecn.kmin);
   ecn.kmax = table.get("kmax", any_size).value_or(ecn.kmax);
   ecn.pmax = table.get("pmax", parse_probability).value_or(ecn.pmax);
+  ecn.has_given_thresholds = table.has("kmin") || table.has("kmax") || table.has("pmax");
   if (ecn.kmin > ecn.kmax)
     table.fail(table.has("kmin") ? "kmin" : "kmax", fmt::format("kmin is {}, above kmax, {}; lower kmin or raise kmax",
                                                                 format_size(ecn.kmin), format_size(ecn.kmax)));
@@ -45,6 +46,15 @@ void check_headroom(const std::string& origin, std::uint64_t headroom, Topology&
                     origin, format_size(headroom), longest.name, needed(longest)));
 }
 
+/// "1/8", "0.125" or "2".
+double parse_alpha(std::string_view text) {
+  const bool is_whole = text.find_first_not_of("0123456789 ") == std::string_view::npos;
+  const double alpha = is_whole ? static_cast<double>(parse_integer(text)) : parse_probability(text);
+  if (alpha < 1.0 / 1024 || alpha > 1024)
+    throw std::invalid_argument("give a share from 1/1024, or a whole number to 1024");
+  return alpha;
+}
+
 void read_pfc(const TableReader& fabric, Topology& topology) {
   using settings::key_for;
   SwitchPfc& pfc = topology.switches.pfc;
@@ -52,9 +62,11 @@ void read_pfc(const TableReader& fabric, Topology& topology) {
   const auto watchdog = [&](std::string_view text) {
     return settings::parse_watchdog(text) == Duration{} ? Duration{} : up_to_an_hour(text);
   };
+  std::optional<std::uint64_t> xoff;
   std::optional<std::uint64_t> xon;
   const settings::KeyList keys{key_for("priorities", pfc.priorities, parse_priorities),
-                               key_for("xoff", pfc.xoff, room_for_frames),
+                               key_for("xoff", xoff, room_for_frames),
+                               key_for("alpha", pfc.alpha, parse_alpha),
                                key_for("xon", xon, any_size),
                                key_for("headroom", pfc.headroom, any_size),
                                key_for("watchdog", pfc.watchdog.detection, watchdog),
@@ -69,6 +81,7 @@ void read_pfc(const TableReader& fabric, Topology& topology) {
       apply_list(text, keys, [](std::string_view) -> std::string_view { return "priorities"; });
     });
   }
+  pfc.xoff = xoff.value_or(pfc.alpha ? max_buffer_bytes : pfc.xoff);
   pfc.xon = xon.value_or(pfc.xoff - pfc.xoff / 16);
   if (pfc.xon >= pfc.xoff)
     table.fail(is_table ? "xon" : "pfc",
@@ -80,7 +93,8 @@ void read_pfc(const TableReader& fabric, Topology& topology) {
 }  // namespace
 
 std::vector<std::string_view> switch_keys(std::vector<std::string_view> others) {
-  others.insert(others.end(), {"mode", "routing", "latency", "buffer", "queue_limit", "credits", "ecn", "pfc", "ets"});
+  others.insert(others.end(), {"mode", "routing", "latency", "buffer", "queue_limit", "credits", "ecn", "pfc", "ets",
+                               "trim", "flowlet_gap"});
   return others;
 }
 
@@ -88,8 +102,15 @@ void read_switches(const TableReader& fabric, Topology& topology) {
   SwitchSettings& switches = topology.switches;
   switches.mode =
       static_cast<Mode>(fabric.get("mode", settings::choice({"ethernet", "credit", "scheduled"})).value_or(0));
-  switches.routing =
-      static_cast<Routing>(fabric.get("routing", settings::choice({"ecmp", "spray", "adaptive"})).value_or(0));
+  switches.routing = static_cast<Routing>(
+      fabric.get("routing", settings::choice({"ecmp", "spray", "adaptive", "flowlet"})).value_or(0));
+  switches.flowlet_gap = fabric.get("flowlet_gap", duration_up_to(std::chrono::seconds(1), "1s"));
+  fabric.get("trim", [&](std::string_view text) {
+    if (trim(text).find_first_of("0123456789") != 0)
+      return switches.trims = !means_off(text) && settings::parse_flag(text);
+    switches.trim_above = room_for_frames(text);
+    return true;
+  });
   switches.latency = fabric.get("latency", duration_up_to(std::chrono::seconds(1), "1s")).value_or(switches.latency);
   switches.buffer = fabric.get("buffer", room_for_frames).value_or(switches.buffer);
   switches.queue_limit = fabric.get("queue_limit", room_for_frames).value_or(switches.queue_limit);

@@ -1,3 +1,5 @@
+#include <uroce/fabric/sizing.hpp>
+
 #include "network.hpp"
 
 namespace uroce::fabric {
@@ -52,6 +54,7 @@ PortId Network::forward(PortId at, Packet& packet, bool charge) {
     return no_port;
   }
   ports_[out].prefetch();
+  if (charge && packet.kind == Packet::Kind::mrc_data && settings_.trims) trim_if_congested(at, out, packet);
   if (charge && !admit(at, out, ports_[out].queued_bytes(packet.priority), packet)) return no_port;
   return enqueue(out, packet) ? out : no_port;
 }
@@ -59,18 +62,55 @@ PortId Network::forward(PortId at, Packet& packet, bool charge) {
 PortId Network::choose_port(NodeId at, const Packet& packet) {
   const auto [ways, turn] = routes_.choose(at, packet.destination);
   if (ways.size() <= 1) return ways.empty() ? no_port : ways[0];
-  const auto count = static_cast<std::uint32_t>(ways.size());
   const Routing routing = packet.granted ? Routing::adaptive : settings_.routing;
-  // Each switch salts the hash. Otherwise flows that collide at one switch would collide at all (hash polarisation).
-  if (routing == Routing::ecmp)
-    return ways[static_cast<std::uint32_t>(scramble(seed_ + (std::uint64_t{at} << 32) + packet.flow_hash)) % count];
-  std::uint32_t place = turn % count;
-  if (routing == Routing::spray) return ways[place];
+  if (routing == Routing::ecmp) return hashed_way(at, packet.flow_hash, ways);
+  if (routing == Routing::spray) return ways[turn % ways.size()];
+  if (routing == Routing::adaptive) return least_busy_way(ways, turn, packet.priority);
+
+  constexpr std::size_t table_size = 4096;
+  flowlets_[at].resize(table_size);
+  Flowlet& flowlet = flowlets_[at][packet.flow_hash % table_size];
+  if (now_ - std::exchange(flowlet.last_seen, now_) > settings_.flowlet_gap.value_or(round_trip_) ||
+      flowlet.port == no_port)
+    flowlet.port = least_busy_way(ways, scramble(seed_ + turn + packet.flow_hash), packet.priority);
+  // The entry may be that of a flow to elsewhere, or of a link that has failed.
+  return std::ranges::find(ways, flowlet.port) != ways.end() ? flowlet.port : hashed_way(at, packet.flow_hash, ways);
+}
+
+/// Each switch salts the hash. Otherwise flows that collide at one switch would collide at all (hash polarisation).
+PortId Network::hashed_way(NodeId at, std::uint32_t flow_hash, std::span<const PortId> ways) const {
+  return ways[static_cast<std::uint32_t>(scramble(seed_ + (std::uint64_t{at} << 32) + flow_hash)) %
+              static_cast<std::uint32_t>(ways.size())];
+}
+
+PortId Network::least_busy_way(std::span<const PortId> ways, std::uint32_t turn, unsigned priority) const {
+  const auto count = static_cast<std::uint32_t>(ways.size());
   std::pair<Picoseconds, PortId> best{not_due, no_port};
-  for (std::uint32_t tried = 0; tried < count; ++tried, place = place + 1 == count ? 0 : place + 1)
-    if (const Picoseconds wait = ports_[ways[place]].backlog(packet.priority, now_); wait < best.first)
+  for (std::uint32_t tried = 0, place = turn % count; tried < count;
+       ++tried, place = place + 1 == count ? 0 : place + 1)
+    if (const Picoseconds wait = ports_[ways[place]].backlog(priority, now_); wait < best.first)
       best = {wait, ways[place]};
   return best.second;
+}
+
+void Network::trim_if_congested(PortId at, PortId out, Packet& packet) {
+  const std::uint64_t queued_bytes = ports_[out].queued_bytes(packet.priority);
+  const bool lossless = (settings_.pfc.priorities >> packet.priority & 1) != 0;
+  if (queued_bytes + packet.size <= settings_.trim_above.value_or(ingresses_[out].bandwidth_delay) &&
+      (lossless || buffers_[ingresses_[at].node].has_room(queued_bytes, packet.size)))
+    return;
+  trim_packet(packet, out == routes_.port_to(packet.destination));
+  ++ports_[out].counters().trimmed_packets;
+}
+
+void Network::report_load(PortId out, Packet& packet) {
+  const Port& port = ports_[out];
+  const PortStatistics& counters = port.counters();
+  add_telemetry({packet.data, packet.size},
+                {.megabits_per_second = static_cast<std::uint32_t>(port.bits_per_second() / 1e6),
+                 .queued_bytes = static_cast<std::uint32_t>(port.queued_bytes(packet.priority)),
+                 .sent_bytes = static_cast<std::uint32_t>(counters.bytes + counters.packets * frame_overhead_bytes),
+                 .nanoseconds = static_cast<std::uint32_t>(now().count())});
 }
 
 bool Network::admit(PortId at, PortId out, std::uint64_t queued_bytes, Packet& packet) {
@@ -97,13 +137,19 @@ bool Network::enqueue(PortId out, Packet& packet) {
     drop(out, packet, routes_.is_up(out) ? DropCause::watchdog : DropCause::link_down);
     return false;
   }
+  packet.queued_at = now_;
   ports_[out].push(packet);
   return true;
 }
 
 /// A packet is marked as it leaves a queue, by the bytes behind it, so that the queue does not delay the mark.
 void Network::mark(PortId out, std::uint64_t queued_bytes, Packet& packet) {
-  const EcnSettings& ecn = settings_.ecn;
+  EcnSettings ecn = settings_.ecn;
+  // NSCC expects these, and DCQCN's would hardly mark a queue that is about to be trimmed.
+  if (packet.kind == Packet::Kind::mrc_data && !ecn.has_given_thresholds) {
+    const std::uint64_t limit = settings_.trim_above.value_or(ingresses_[out].bandwidth_delay);
+    ecn = {.priorities = ecn.priorities, .kmin = limit / 5, .kmax = limit * 4 / 5, .pmax = 1};
+  }
   if ((ecn.priorities >> packet.priority & 1) != 0 && happens(ecn.probability(queued_bytes)) &&
       mark_congested({packet.data, packet.size}))
     ++ports_[out].counters().ecn_marks;

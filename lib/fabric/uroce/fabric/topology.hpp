@@ -7,9 +7,9 @@
 
 namespace uroce::fabric {
 
-inline constexpr std::size_t max_hosts = 1024;
-inline constexpr std::size_t max_switches = 512;
-inline constexpr std::size_t max_cables = 8192;
+inline constexpr std::size_t max_hosts = 16384;
+inline constexpr std::size_t max_switches = 4096;
+inline constexpr std::size_t max_cables = 65536;
 
 /// The hosts come first, so a host's index is its node.
 using NodeId = std::uint32_t;
@@ -21,8 +21,10 @@ constexpr PortId far_end(PortId port) { return port ^ 1; }
 /// A link of the topology.
 struct Cable {
   struct Change {
+    enum class Kind : std::uint8_t { fail, restore, degrade, recover };
+
     Time at{};
-    bool up = false;
+    Kind kind = Kind::fail;
   };
 
   std::string name{};
@@ -32,6 +34,9 @@ struct Cable {
   /// The probability that it loses a frame, in either direction.
   double loss = 0;
   std::vector<Change> changes{};
+  /// While it is degraded. By default, its usual values.
+  std::optional<double> degraded_bits_per_second{};
+  std::optional<double> degraded_loss{};
   /// A pcap file, or empty.
   std::string capture{};
 };
@@ -55,10 +60,13 @@ struct Topology {
   /// A QP's window, in bandwidth-delay products.
   double window_round_trips = 4;
   bool ipv6 = false;
+  /// The file that it was read from, if it has one of its own.
+  std::string file{};
   /// For the user, each starting with "FILE:LINE: ".
   std::vector<std::string> warnings{};
 
   bool is_host(NodeId node) const { return node < host_count; }
+  bool uses_ipv6() const { return ipv6 || host_count > 254; }
   std::size_t switch_count() const { return names.size() - host_count; }
   std::size_t port_count() const { return 2 * cables.size(); }
   const Cable& cable_at(PortId port) const { return cables[port / 2]; }

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include <uroce/fabric/hpcc_topology.hpp>
 #include <uroce/fabric/routes.hpp>
 #include <uroce/fabric/shapes.hpp>
 #include <uroce/fabric/switch_reader.hpp>
@@ -16,9 +17,11 @@ namespace {
 
 using settings::TableReader;
 
-enum class Shape : std::uint8_t { star, leaf_spine, fat_tree, dragonfly, links };
-const std::vector<std::string_view> shape_names{"star", "leaf-spine", "fat-tree", "dragonfly", "links"};
-constexpr std::array<std::pair<std::string_view, Shape>, 6> keys_of_one_shape{{{"leaves", Shape::leaf_spine},
+enum class Shape : std::uint8_t { star, leaf_spine, fat_tree, dragonfly, links, file };
+const std::vector<std::string_view> shape_names{"star", "leaf-spine", "fat-tree", "dragonfly", "links", "file"};
+constexpr std::array<std::pair<std::string_view, Shape>, 8> keys_of_one_shape{{{"leaves", Shape::leaf_spine},
+                                                                               {"rails", Shape::leaf_spine},
+                                                                               {"file", Shape::file},
                                                                                {"spines", Shape::leaf_spine},
                                                                                {"radix", Shape::fat_tree},
                                                                                {"groups", Shape::dragonfly},
@@ -67,10 +70,11 @@ Topology read_regular(const TableReader& fabric, Shape shape, std::size_t ports,
   const auto count = [&](std::string_view key, std::size_t otherwise) {
     return fabric.get(key, settings::integer(1, max_switches)).value_or(otherwise);
   };
-  const std::array sizes{count("leaves", 2), count("spines", 2), count("radix", fat_tree_radix(hosts)),
-                         count("groups", 3), count("routers", 2)};
+  const std::size_t rails = count("rails", 1);
+  const std::array sizes{count("leaves", std::max<std::size_t>(rails, 2)), count("spines", 2),
+                         count("radix", fat_tree_radix(hosts)), count("groups", 3), count("routers", 2)};
   try {
-    if (shape == Shape::leaf_spine) return leaf_spine(hosts, sizes[0], sizes[1], cabling);
+    if (shape == Shape::leaf_spine) return rail_optimised(hosts, rails, sizes[0], sizes[1], cabling);
     if (shape == Shape::fat_tree) return fat_tree(hosts, sizes[2], cabling);
     return shape == Shape::dragonfly ? dragonfly(hosts, sizes[3], sizes[4], cabling) : star(hosts, cabling);
   } catch (const std::invalid_argument& error) {
@@ -80,21 +84,35 @@ Topology read_regular(const TableReader& fabric, Shape shape, std::size_t ports,
   }
 }
 
+/// Two keys whose times take turns.
+void read_changes(const TableReader& table, std::array<std::string_view, 2> keys,
+                  std::array<Cable::Change::Kind, 2> kinds, std::string_view rule, Cable& cable) {
+  const std::array times{table.list(keys[0], parse_duration), table.list(keys[1], parse_duration)};
+  for (std::size_t index = 0; index < times[0].size() + times[1].size(); ++index) {
+    const std::size_t turn = index % 2;
+    if (index / 2 >= times[turn].size() || (index != 0 && times[turn][index / 2] <= cable.changes.back().at))
+      table.fail(keys[times[1].empty() ? 0 : turn], fmt::format("{}; give the times in that order", rule));
+    cable.changes.push_back({times[turn][index / 2], kinds[turn]});
+  }
+}
+
 void read_cable(const TableReader& table, Cable& cable) {
   cable.bits_per_second = table.get("rate", settings::parse_line_rate).value_or(cable.bits_per_second);
   cable.delay = table.get("delay", cable_delay).value_or(cable.delay);
   cable.loss = table.get("loss", parse_probability).value_or(cable.loss);
   cable.capture = table.get("capture", parse_capture_path).value_or(cable.capture);
-  const std::vector<Time> failures = table.list("fail_at", parse_duration);
-  const std::vector<Time> returns = table.list("return_at", parse_duration);
-  for (std::size_t index = 0; index < failures.size() + returns.size(); ++index) {
-    const bool up = index % 2 == 1;
-    const std::vector<Time>& times = up ? returns : failures;
-    if (index / 2 >= times.size() || (!cable.changes.empty() && times[index / 2] <= cable.changes.back().at))
-      table.fail(up && !returns.empty() ? "return_at" : "fail_at",
-                 "a link fails first, and then returns and fails in turn; give the times in that order");
-    cable.changes.push_back({times[index / 2], up});
-  }
+  using enum Cable::Change::Kind;
+  read_changes(table, {"fail_at", "return_at"}, {fail, restore},
+               "a link fails first, and then returns and fails in turn", cable);
+  read_changes(table, {"degrade_at", "recover_at"}, {degrade, recover},
+               "a link degrades first, and then recovers and degrades in turn", cable);
+  if (table.has("degraded_rate"))
+    cable.degraded_bits_per_second = table.get("degraded_rate", settings::parse_line_rate);
+  if (table.has("degraded_loss")) cable.degraded_loss = table.get("degraded_loss", parse_probability);
+  if (table.has("degraded_rate") || table.has("degraded_loss"))
+    table.require_key("degrade_at", "\"1ms\"");
+  else if (table.has("degrade_at"))
+    table.fail("degrade_at", R"(say what changes, with "degraded_rate" or "degraded_loss")");
 }
 
 Cable& add_cable(const TableReader& link, const Cabling& cabling, Topology& topology) {
@@ -115,11 +133,18 @@ void check_reach(const TableReader& fabric, const std::vector<TableReader>& link
     if (topology.port_of_host(host) == no_port)
       fabric.fail("hosts", fmt::format("host {} has no route; give it a [[fabric.link]]", topology.names[host]));
   const Routes routes(topology);
-  const std::vector<NodeId> reached = routes.tree_to(routes.switch_of(0)).nearest_first;
-  for (NodeId host = 0; host < topology.host_count; ++host)
-    if (std::ranges::count(reached, routes.switch_of(host)) == 0)
-      links[routes.port_to(host) / 2].fail("ends", fmt::format("host {} has no route to {}; link their switches",
-                                                               topology.names[host], topology.names[0]));
+  if (const std::optional<NodeId> host = routes.unreachable_host())
+    links[routes.port_to(*host) / 2].fail("ends", fmt::format("host {} has no route to {}; link their switches",
+                                                              topology.names[*host], topology.names[0]));
+}
+
+Topology read_topology_file(const TableReader& fabric) {
+  for (const std::string_view key : {"hosts", "rate", "delay", "uplink_rate", "uplink_delay"})
+    if (fabric.has(key)) fabric.fail(key, R"(the "file" says that; leave this out)");
+  const auto read = [&](std::string_view name) {
+    return parse_hpcc_topology(settings::read_named_text(fabric.path_of(name)), fabric.path_of(name));
+  };
+  return fabric.require("file", read, "\"topology.txt\"");
 }
 
 Topology read_listed(const TableReader& fabric, const std::vector<TableReader>& links, const Cabling& cabling) {
@@ -157,7 +182,8 @@ StaticRoute read_route(const TableReader& route, const Topology& topology) {
 }
 
 Shape read_shape(const TableReader& fabric) {
-  const Shape implied = fabric.has("switches") ? Shape::links : Shape::star;
+  Shape implied = fabric.has("switches") ? Shape::links : Shape::star;
+  if (fabric.has("file")) implied = Shape::file;
   const auto chosen = fabric.get("topology", settings::choice(shape_names));
   const Shape shape = chosen ? static_cast<Shape>(*chosen) : implied;
   for (const auto& [key, owner] : keys_of_one_shape)
@@ -178,7 +204,8 @@ Cabling read_cabling(const TableReader& fabric) {
 }  // namespace
 
 std::vector<std::string_view> cable_keys(std::vector<std::string_view> others) {
-  others.insert(others.end(), {"rate", "delay", "loss", "capture", "fail_at", "return_at"});
+  others.insert(others.end(), {"rate", "delay", "loss", "capture", "fail_at", "return_at", "degrade_at", "recover_at",
+                               "degraded_rate", "degraded_loss"});
   return others;
 }
 
@@ -190,8 +217,12 @@ Topology read_topology(const TableReader& parent, std::span<const TableReader> p
   const Shape shape = read_shape(fabric);
   const Cabling cabling = read_cabling(fabric);
   const std::vector<TableReader> links = fabric.tables("link", cable_keys({"name", "ends"}), max_cables);
-  Topology topology =
-      shape == Shape::links ? read_listed(fabric, links, cabling) : read_regular(fabric, shape, ports.size(), cabling);
+  Topology topology;
+  if (shape == Shape::file)
+    topology = read_topology_file(fabric);
+  else
+    topology = shape == Shape::links ? read_listed(fabric, links, cabling)
+                                     : read_regular(fabric, shape, ports.size(), cabling);
   if (shape != Shape::links)
     for (const TableReader& link : links) change_cable(link, topology);
 

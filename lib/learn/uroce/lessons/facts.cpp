@@ -33,10 +33,11 @@ std::uint64_t number_of(const Facts& facts, std::string_view name) {
 }
 
 const Names& frame_kinds() {
-  static const Names kinds{"send",   "write",   "read",    "read_response", "fetch_add", "compare_swap", "atomic_ack",
-                           "ack",    "nak",     "rnr_nak", "selective_ack", "probe",     "cnp",          "pause",
-                           "resume", "who_has", "is_at",   "req",           "rep",       "rtu",          "rej",
-                           "mra",    "dreq",    "drep",    "sidr_req",      "sidr_rep",  "other"};
+  static const Names kinds{"send",       "write",    "read",   "read_response", "fetch_add",     "compare_swap",
+                           "atomic_ack", "ack",      "nak",    "rnr_nak",       "selective_ack", "probe",
+                           "cnp",        "pause",    "resume", "who_has",       "is_at",         "req",
+                           "rep",        "rtu",      "rej",    "mra",           "dreq",          "drep",
+                           "sidr_req",   "sidr_rep", "sack",   "nack",          "trimmed",       "other"};
   return kinds;
 }
 

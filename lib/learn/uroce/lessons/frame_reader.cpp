@@ -20,6 +20,7 @@ std::string_view kind_of(const wire::Headers& headers) {
       "other", "cnp",  "probe", "read_response", "ack",          "atomic_ack"};
   static constexpr std::array<std::string_view, 4> by_syndrome{"ack", "rnr_nak", "other", "nak"};
   if (headers.opcode == wire::op::selective_ack) return "selective_ack";
+  if (headers.info().operation == Operation::report) return headers.opcode == wire::op::mrc_sack ? "sack" : "nack";
   const Operation operation = headers.info().operation;
   return operation == Operation::ack ? by_syndrome.at(static_cast<std::size_t>(headers.syndrome.kind()))
                                      : by_operation.at(static_cast<std::size_t>(operation));
@@ -72,7 +73,8 @@ void add_roce_facts(const wire::Packet& packet, std::size_t frame_bytes, Facts& 
   facts["dscp"] = decimal(packet.ip.traffic_class >> 2);
   facts["marked"] = flag(packet.congested());
   facts["opcode"] = hexadecimal(headers.opcode, 2);
-  if (headers.opcode < 0x80) facts["transport"] = word(inspect::transport_name(wire::service_of(headers.opcode)));
+  if (headers.opcode < 0x80 || wire::is_mrc(headers.opcode))
+    facts["transport"] = word(inspect::transport_name(wire::service_of(headers.opcode)));
   facts["position"] = word(position_of(headers.info()));
   facts["qp"] = hexadecimal(headers.dest_qp);
   facts["psn"] = decimal(headers.psn.value());
@@ -107,7 +109,10 @@ void describe_other(const wire::Ethernet& ethernet, Event& event) {
 Event FrameReader::read(Bytes frame, Time time) {
   Event event{.time = time, .frame = {frame.begin(), frame.end()}};
   wire::Packet packet;
-  if (wire::parse_frame(frame, packet)) {
+  if (const Fault fault = wire::parse_frame(frame, packet); fault.reason == Drop::trimmed) {
+    event.text = inspect::summarise_trimmed(packet.headers);
+    event.facts = {{"kind", word("trimmed")}, {"psn", decimal(packet.headers.psn.value())}};
+  } else if (fault) {
     describe_other(packet.ethernet, event);
   } else {
     event.text = inspect::summarise(packet);

@@ -14,6 +14,7 @@ foreach name : [
   '11-dcqcn',
   '12-pfc',
   '13-unreliable',
+  '14-mrc',
   'review',
 ]
   lesson_files += files(meson.project_source_root() / 'config/lessons' / name + '.toml')

@@ -73,12 +73,16 @@ void read_regions(const TableReader& top, std::mt19937_64* random, Lesson& lesso
   }
 }
 
+QpType parse_lesson_transport(std::string_view text) {
+  return settings::parse_transport_among(text, {QpType::rc, QpType::uc, QpType::ud, QpType::mrc});
+}
+
 ConnectionPlan read_connection(const TableReader& table, std::mt19937_64* random, const Lesson& lesson) {
   const std::size_t index = lesson.connections.size();
   ConnectionPlan plan{
       .name = table.require("name", parse_name, "\"main\""),
       .hosts = {table.get("from", host_in(lesson)).value_or(0), table.get("to", host_in(lesson)).value_or(1)},
-      .type = table.get("transport", settings::parse_transport).value_or(QpType::rc),
+      .type = table.get("transport", parse_lesson_transport).value_or(QpType::rc),
       .options = {.path_mtu = 1024}};
   settings::read_connection(table, plan.options);
   if (plan.hosts[0] == plan.hosts[1]) table.fail("to", "a connection joins two hosts; name another");

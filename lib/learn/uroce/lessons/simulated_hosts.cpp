@@ -18,7 +18,7 @@ std::string quotation(Bytes bytes) {
 }
 
 PortSpace port_space_for(QpType type) {
-  if (type == QpType::rc) return PortSpace::tcp;
+  if (type == QpType::rc || type == QpType::mrc) return PortSpace::tcp;
   return type == QpType::uc ? PortSpace::ib : PortSpace::udp;
 }
 

@@ -5,6 +5,7 @@
 #include <stdexcept>
 
 #include <uroce/api/failure_text.hpp>
+#include <uroce/wire/mrc.hpp>
 #include <uroce/wire/selective_ack.hpp>
 
 namespace uroce::api {
@@ -62,6 +63,7 @@ std::shared_ptr<CmId> CmClient::connect(std::uint32_t qp, const IpAddress& peer,
   if (offer.type == QpType::xrc_target && !options.fixed)
     throw std::invalid_argument("an XRC target only accepts; connect from the initiator");
   if (offer.type == QpType::rc && options.recovery == Recovery::selective) offer.qkey = wire::asks_for_selective;
+  if (is_mrc(qp)) offer.qkey = wire::mrc::asks_for_mrc;
   if (options.fixed) check_range("the peer's QP", options.fixed->qp, 0, wire::multicast_qp - 1);
   const std::optional<MacAddress> mac = options.fixed.value_or(FixedPeer{}).mac;
   const Path known = mac ? engine_.path_to(peer, *mac) : Path{};
@@ -94,6 +96,9 @@ void CmClient::accept(CmId& cm_id, std::uint32_t qp, const ConnectOptions& optio
     throw std::invalid_argument(fmt::format(
         "the peer's QP is {}, and this one is {}; accept with a QP of the request's type{}", name_of(cm_id.peer.type),
         name_of(offer.type), is_xrc(cm_id.peer.type) ? ", made in an XrcDomain" : ""));
+  if (is_mrc(qp) != (cm_id.peer.type == QpType::rc && cm_id.peer.qkey == wire::mrc::asks_for_mrc))
+    throw std::invalid_argument("only one of the two QPs is MRC; accept with a QP of the request's type");
+  if (is_mrc(qp)) offer.qkey = wire::mrc::agrees_to_mrc;
   if (cm_id.state != ConnectionState::connecting) return;
   offer.responder_resources = std::min(offer.responder_resources, cm_id.peer.initiator_depth);
   offer.initiator_depth = std::min(offer.initiator_depth, cm_id.peer.responder_resources);
@@ -225,6 +230,8 @@ void CmClient::on_accepted(CmId& cm_id, const Notice& notice) {
   cm_id.path = notice.path;
   cm_id.peer = notice.offer;
   try {
+    if (is_mrc(cm_id.own.qp) && cm_id.peer.qkey != wire::mrc::agrees_to_mrc)
+      throw std::invalid_argument("it does not speak MRC; use RC, or set the QPs up by hand");
     check_range("its QP number", cm_id.peer.qp, wire::cm_qp + 1, wire::multicast_qp - 1);
     start_receiving(cm_id);
   } catch (const std::invalid_argument& refusal) {
@@ -287,7 +294,8 @@ control::Offer CmClient::offer_for(std::uint32_t qp, const ConnectOptions& optio
   const std::uint8_t reads = is_reliable(own.type()) ? limits::max_rd_atomic : 0;
   constexpr std::uint8_t none = 0;
   return {
-      .type = own.type(),
+      // The connection manager knows no MRC, so the Q_Key says that.
+      .type = is_mrc(qp) ? QpType::rc : own.type(),
       .qp = qp,
       .psn = options.first_psn.value_or(Psn(entropy_())),
       .qkey = own.attributes().qkey,
@@ -307,7 +315,7 @@ void CmClient::start_receiving(const CmId& cm_id) {
                   .dest_qp = cm_id.peer.qp,
                   .receive_psn = cm_id.own.psn,
                   .congestion = cm_id.options.congestion};
-  if (cm_id.own.type == QpType::rc) change.recovery = agreed_recovery(cm_id);
+  if (cm_id.own.type == QpType::rc && !is_mrc(cm_id.own.qp)) change.recovery = agreed_recovery(cm_id);
   if (is_reliable(cm_id.own.type)) {
     change.max_dest_rd_atomic = cm_id.own.responder_resources;
     change.min_rnr_timer = cm_id.options.min_rnr_timer;

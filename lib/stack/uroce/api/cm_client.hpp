@@ -50,6 +50,7 @@ class CmClient final : control::Channel::Receiver, Pinned {
   std::shared_ptr<CmId> add(CmId cm_id);
   void submit(const control::Request& request);
   control::Offer offer_for(std::uint32_t qp, const ConnectOptions& options, wire::CmKind message);
+  bool is_mrc(std::uint32_t qp) const { return engine_.find_qp(qp)->type() == QpType::mrc; }
   void start_receiving(const CmId& cm_id);
   void start_sending(CmId& cm_id);
   void release_qp(CmId& cm_id);

@@ -10,10 +10,13 @@ namespace uroce::congestion {
 class CongestionWindow {
  public:
   CongestionWindow() = default;
-  explicit CongestionWindow(std::uint32_t most) : packets_(most), most_(most) {}
+  explicit CongestionWindow(std::uint32_t most) : packets_(most), most_(most), limit_(most) {}
 
-  std::uint32_t packets() const { return packets_; }
+  std::uint32_t packets() const { return std::min(packets_, limit_); }
   std::uint32_t most() const { return most_; }
+
+  /// What the QP's `RateControl` allows.
+  void limit_to(std::uint32_t packets) { limit_ = packets; }
 
   /// A QP that had little in flight was probably not the cause, so it keeps at least a quarter.
   void on_loss(std::uint32_t in_flight) {
@@ -35,6 +38,7 @@ class CongestionWindow {
 
   std::uint32_t packets_ = 0;
   std::uint32_t most_ = 0;
+  std::uint32_t limit_ = 0;
   std::uint32_t acknowledged_ = 0;
 };
 

@@ -85,4 +85,9 @@ void Dcqcn::increase() {
   if (current_ >= as_good_as_line_rate * line_rate_) current_ = line_rate_;
 }
 
+namespace algorithms {
+
+extern constexpr Algorithm dcqcn{.name = "dcqcn", .make = Algorithm::make_a<Dcqcn>, .uses_ecn = true};
+
+}  // namespace algorithms
 }  // namespace uroce::congestion

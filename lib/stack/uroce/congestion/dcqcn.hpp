@@ -8,6 +8,7 @@ namespace uroce::congestion {
 class Dcqcn final : public RateControl {
  public:
   Dcqcn(const DcqcnSettings& settings, double line_rate);
+  explicit Dcqcn(const Start& start) : Dcqcn(start.settings.dcqcn, start.line_rate) {}
 
   void on_cnp(Time now) override;
   void on_sent(std::uint64_t bytes, Time now) override;

@@ -11,7 +11,41 @@ void Engine::notify_congestion(Port& port, ScheduledQp& qp, Time now) {
   }
   ++environment_.counters.np_ecn_marked_roce_packets;
   ++qp.counters().ce_marked;
-  queue_cnp(port, qp, settings_.cnp_interval, now);
+  // An algorithm that uses ACKs needs to hear of each mark: from MRC's SACKs, or else from a CNP.
+  if (qp.algorithm().uses_acks) {
+    if (qp.type() != QpType::mrc) queue_cnp(port, qp, {}, now);
+  } else if (now >= qp.next_cnp) {
+    queue_cnp(port, qp, settings_.cnp_interval, now);
+  } else if (qp.type() != QpType::ud) {
+    qp.owes_cnp = true;
+    timers_.schedule_by(qp.timer, qp.next_cnp);
+  }
+}
+
+/// A mark that comes too soon after a CNP brings the next one, at the end of the interval.
+void Engine::send_owed_cnp(ScheduledQp& qp, Time now) {
+  if (now < qp.next_cnp)
+    timers_.schedule_by(qp.timer, qp.next_cnp);
+  else
+    queue_cnp(activate(qp.link()), qp, settings_.cnp_interval, now);
+}
+
+void Engine::reflect_telemetry(const Port& port, const ScheduledQp& qp) {
+  if (packet_.payload.size() != wire::Telemetry::size) {
+    environment_.drop(packet_, {Drop::length_mismatch, packet_.payload.size(), wire::Telemetry::size});
+    return;
+  }
+  std::array<std::uint8_t, max_frame_bytes> frame;
+  const std::uint32_t peer = qp.attributes().dest_qp;
+  const wire::Headers headers{.opcode = wire::op::telemetry_reply, .dest_qp = peer, .psn = packet_.headers.psn};
+  const wire::FrameBuilder builder(in_cnp_class(qp.attributes().path), qp.number(), peer);
+  send_control_frame(port.index, {frame.data(), builder.build(frame.data(), headers, packet_.payload)});
+}
+
+Path Engine::in_cnp_class(Path path) const {
+  path.traffic_class = settings_.cnp_dscp << 2;
+  if (path.vlan.tagged()) path.vlan.priority = settings_.cnp_priority;
+  return path;
 }
 
 /// A burst holds the packets of only a few QPs, and a ConnectX hardly slows a QP whose CNPs are far apart. So each mark
@@ -23,7 +57,7 @@ void Engine::notify_backlog(Port& port, ScheduledQp& qp, Time now) {
   queue_cnp(port, qp, interval, now);
   if (qp.type() == QpType::ud) return;
 
-  auto entry = std::ranges::find(port.backlogged, qp.number(), &BackloggedQp::number);
+  auto* entry = std::ranges::find(port.backlogged, qp.number(), &BackloggedQp::number);
   if (entry == port.backlogged.end()) entry = std::ranges::min_element(port.backlogged, {}, &BackloggedQp::until);
   *entry = {qp.number(), now + remembered_for};
   if (now < port.next_backlog_cnps) return;
@@ -38,33 +72,33 @@ void Engine::notify_backlog(Port& port, ScheduledQp& qp, Time now) {
 }
 
 void Engine::queue_cnp(Port& port, ScheduledQp& qp, Duration interval, Time now) {
-  if (now < qp.next_cnp || port.cnps.full() || packet_.headers.dest_qp == wire::multicast_qp) return;
+  if (now < qp.next_cnp) return;
+  qp.owes_cnp = false;
+  if (port.cnps.full() || (qp.type() == QpType::ud && packet_.headers.dest_qp == wire::multicast_qp)) return;
   qp.next_cnp = now + interval;
   ++qp.counters().cnps_sent;
 
   Cnp& cnp = port.cnps.push();
   cnp = qp.type() == QpType::ud ? Cnp{packet_.return_path(port.index), packet_.headers.source_qp}
                                 : Cnp{qp.attributes().path, qp.attributes().dest_qp};
-  cnp.path.traffic_class = settings_.cnp_dscp << 2;
-  if (cnp.path.vlan.tagged()) cnp.path.vlan.priority = settings_.cnp_priority;
+  cnp.path = in_cnp_class(cnp.path);
 }
 
 void Engine::on_cnp(ScheduledQp& qp, Time now) {
   ++qp.counters().cnps_received;
-  if (!qp.rate_control) {
+  if (qp.rate_control() == nullptr) {
     ++environment_.counters.rp_cnp_ignored;
     return;
   }
   ++environment_.counters.rp_cnp_handled;
-  qp.rate_control->on_cnp(now);
-  qp.set_congestion_rate(qp.rate_control->rate());
+  qp.on_cnp(now);
 }
 
 void Engine::take_metered_turn(Port& port, ScheduledQp& qp, FrameBurst& burst, Time now) {
   const auto account = [&](std::uint64_t bytes) {
-    if (!qp.rate_control) return;
-    qp.rate_control->on_sent(bytes, now);
-    qp.set_congestion_rate(qp.rate_control->rate());
+    if (qp.rate_control() == nullptr) return;
+    qp.rate_control()->on_sent(bytes, now);
+    qp.follow_rate_control();
   };
   account(0);
   const std::size_t before = burst.bytes();
@@ -74,7 +108,8 @@ void Engine::take_metered_turn(Port& port, ScheduledQp& qp, FrameBurst& burst, T
   account(bytes);
   port.scheduler.charge(priority, bytes);
   // A higher rate shortens the wait that has begun.
-  if (qp.rate_control && qp.waits_for_pacer(now)) timers_.schedule_by(qp.timer, qp.rate_control->deadline());
+  if (qp.rate_control() != nullptr && qp.waits_for_pacer(now))
+    timers_.schedule_by(qp.timer, qp.rate_control()->deadline());
 }
 
 bool Engine::takes_pause(Port& port, Time now) {

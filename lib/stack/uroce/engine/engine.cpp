@@ -112,11 +112,12 @@ void Engine::modify_qp(ScheduledQp& qp, const QpChange& asked) {
   }
   const bool closes = change.state == QpState::error || change.state == QpState::reset;
   if (closes) acknowledge_before_closing(qp);
-  const bool connects = change.path && change.state == QpState::rtr;
-  const CongestionSettings& congestion = change.congestion ? *change.congestion : settings_.congestion;
-  qp.modify(change, connects ? congestion.enabled() : qp.rate_control != nullptr);
-  if (connects) qp.rate_control = congestion::make_rate_control(congestion, ports_[change.path->link]->line_rate);
-  if (closes) qp.rate_control.reset();
+  CongestionSettings congestion = change.congestion ? *change.congestion : settings_.congestion;
+  if (congestion.base_rtt == Duration{}) congestion.base_rtt = settings_.congestion.base_rtt;
+  if (qp.type() == QpType::mrc && !change.congestion && congestion.algorithm == CongestionSettings::Algorithm::dcqcn)
+    congestion.algorithm = CongestionSettings::named("nscc");
+  qp.modify(change, congestion, change.path ? ports_[change.path->link]->line_rate : 0);
+  if (closes) qp.owes_cnp = false;
   if (steering_ != nullptr && (closes || change.path)) steering_->on_disconnected(qp.number());
   if (steering_ != nullptr && change.path) steering_->on_connected(qp.number(), *change.path, qp.attributes().dest_qp);
   if (peer_observer_ && (closes || change.path))

@@ -14,7 +14,7 @@ namespace uroce::engine {
 
 /// The poll loop: receives frames, finds their QPs, runs timers, and lets QPs send. It owns no thread, and every call
 /// must come from the one that polls it. engine.cpp has set-up; receive.cpp and transmit.cpp have the data path;
-/// cnp_and_pause.cpp has CNPs and pauses.
+/// cnp_and_pause.cpp has CNPs, telemetry and pauses.
 class Engine : Pinned {
  public:
   /// Takes frames for the control plane: ARP, ICMP and QP 1. False when it has no room.
@@ -180,6 +180,12 @@ class Engine : Pinned {
   void notify_backlog(Port& port, ScheduledQp& qp, Time now);
   /// Unless the QP's last CNP is too recent. The next may follow after `interval`.
   void queue_cnp(Port& port, ScheduledQp& qp, Duration interval, Time now);
+  void send_owed_cnp(ScheduledQp& qp, Time now);
+  Path in_cnp_class(Path path) const;
+  void reflect_telemetry(const Port& port, const ScheduledQp& qp);
+  /// For a CNP, a probe or telemetry.
+  [[gnu::noinline]] void on_signal(Port& port, ScheduledQp& qp, Time now);
+  [[gnu::noinline]] void on_trimmed(const Port& port);
   [[gnu::noinline]] void on_cnp(ScheduledQp& qp, Time now);
   /// Lets the QP transmit, and reports the bytes to congestion control and ETS.
   [[gnu::noinline]] void take_metered_turn(Port& port, ScheduledQp& qp, FrameBurst& burst, Time now);

@@ -19,9 +19,8 @@ struct alignas(64) ScheduledQp : transport::Qp {
   ListHook<ScheduledQp> waiting_for_budget{this};
   Timer<ScheduledQp> timer{this};
   Time next_cnp = Time::min();
-  /// Null with no congestion control, and for UD: that takes packets from anyone, and so could not tell a stranger's
-  /// CNP.
-  std::unique_ptr<congestion::RateControl> rate_control;
+  /// A marked packet has come since the last CNP.
+  bool owes_cnp = false;
 };
 
 /// Owns QPs, and finds one by any 24-bit number in two steps.

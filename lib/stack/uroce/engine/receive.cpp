@@ -43,6 +43,7 @@ void Engine::receive(Time now) {
 
 void Engine::expire_timers(Time now) {
   timers_.expire(now, [&](ScheduledQp& qp) {
+    if (qp.owes_cnp) send_owed_cnp(qp, now);
     qp.on_timer(now,
                 steering_ != nullptr ? steering_->peer_read_until(qp.attributes().path, now) : std::optional(never));
     wake(qp);
@@ -118,6 +119,7 @@ void Engine::on_frame(Port& port, Bytes frame, Time now) {
 
   if (fault) [[unlikely]] {
     if (frame.size() >= wire::ethernet_bytes + wire::vlan_tag_bytes && takes_pause(port, now)) return;
+    if (fault.reason == Drop::trimmed) on_trimmed(port);
     if (fault.reason == Drop::not_roce && control_sink_ && is_for_control_plane(ethernet))
       divert(port, frame);
     else
@@ -136,6 +138,14 @@ void Engine::on_frame(Port& port, Bytes frame, Time now) {
   }
 }
 
+/// It has lost its ICRC, so all that it may cause is a NACK.
+void Engine::on_trimmed(const Port& port) {
+  ScheduledQp* const qp = qps_.find(packet_.headers.dest_qp);
+  if (qp == nullptr || !qp->admits(packet_) || (steering_ != nullptr && !came_by_right_link(port, *qp))) return;
+  qp->on_trimmed(packet_);
+  wake(*qp);
+}
+
 Fault Engine::check(const Port& port, const wire::Packet& packet) {
   const IpAddress& destination = packet.ip.destination;
   if (packet.encapsulation == wire::Encapsulation::ipv4 && !wire::ipv4_checksum_ok(packet.covered.data()))
@@ -143,7 +153,8 @@ Fault Engine::check(const Port& port, const wire::Packet& packet) {
   const bool to_group = packet.headers.dest_qp == wire::multicast_qp;
   if (to_group && !groups_.contains(destination)) return {Drop::not_a_member};
   if (!to_group && !port.holds(destination)) return {Drop::foreign_address};
-  if (const std::uint32_t expected = packet.expected_icrc(); expected != packet.icrc) [[unlikely]] {
+  if (const std::uint32_t expected = environment_.carries_payloads ? packet.expected_icrc() : packet.icrc;
+      expected != packet.icrc) [[unlikely]] {
     ++environment_.counters.rx_icrc_encapsulated;
     const ScheduledQp* qp = qps_.find(packet.headers.dest_qp);
     if (qp == nullptr || !qp->forgives_icrc())
@@ -185,18 +196,28 @@ void Engine::deliver(Port& port, ScheduledQp& qp, Time now) {
     environment_.drop(packet_, {Drop::wrong_link});
     return;
   }
-  if (packet_.headers.opcode == wire::op::cnp || packet_.headers.opcode == wire::op::probe) [[unlikely]] {
-    if (packet_.headers.opcode == wire::op::cnp)
-      on_cnp(qp, now);
-    else
-      qp.on_probe(packet_);
-    wake(qp);
+  if (const wire::Operation operation = packet_.headers.info().operation;
+      operation == wire::Operation::cnp || operation == wire::Operation::probe) [[unlikely]] {
+    on_signal(port, qp, now);
     return;
   }
   if (packet_.congested()) [[unlikely]]
     notify_congestion(port, qp, now);
-  qp.receive(packet_, now);
+  if (qp.type() == QpType::mrc)
+    qp.receive_mrc(packet_, now);
+  else
+    qp.receive(packet_, now);
   if (is_reliable(qp.type())) wake(qp);
+}
+
+void Engine::on_signal(Port& port, ScheduledQp& qp, Time now) {
+  if (packet_.headers.opcode == wire::op::cnp)
+    on_cnp(qp, now);
+  else if (packet_.headers.opcode == wire::op::telemetry_request)
+    reflect_telemetry(port, qp);
+  else
+    qp.on_probe(packet_, now);
+  wake(qp);
 }
 
 }  // namespace uroce::engine

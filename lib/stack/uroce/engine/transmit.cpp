@@ -29,6 +29,8 @@ FrameBurst Engine::reserve(Port& port, Time now) {
   const std::span<Frame> buffers = port.link->reserve(now);
   FrameBurst burst(buffers.first(std::min(buffers.size(), Link::max_burst)), port.link->takes_packed_frames());
   burst.defer_icrcs(pending_icrcs_);
+  if (!environment_.carries_payloads) [[unlikely]]
+    burst.omit_payloads();
   if (port.has_dma_mappings) burst.enable_zero_copy(port.link->zero_copy_list());
   return burst;
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <uroce/base/joined.hpp>
 #include <uroce/settings/table_reader.hpp>
 #include <uroce/wire/ip.hpp>
 
@@ -67,16 +68,15 @@ RoceVersion parse_roce_version(std::string_view text) {
   return parse_choice(text, {"1", "2", "v1", "v2"}) % 2 == 0 ? RoceVersion::v1 : RoceVersion::v2;
 }
 
-QpType parse_transport(std::string_view text) {
-  if (std::ranges::count(std::array{"dc", "xrc", "srd", "raweth"}, to_lower(trim(text))) != 0)
-    throw std::invalid_argument(fmt::format("{} is not supported here; the transports are rc, uc and ud", trim(text)));
-  return std::array{QpType::rc, QpType::uc, QpType::ud}.at(parse_choice(text, {"rc", "uc", "ud"}));
-}
-
-QpType parse_transport_or_xrc(std::string_view text) {
-  if (std::ranges::count(std::array{"dc", "srd", "raweth"}, to_lower(trim(text))) != 0)
-    throw std::invalid_argument(fmt::format("{} is not supported; the transports are rc, uc, ud and xrc", trim(text)));
-  return parse_choice(text, {"rc", "uc", "ud", "xrc"}) == 3 ? QpType::xrc_initiator : parse_transport(text);
+QpType parse_transport_among(std::string_view text, std::initializer_list<QpType> types) {
+  std::vector<std::string> names;
+  for (const QpType type : types) names.push_back(to_lower(name_of(type)));
+  const std::string typed = to_lower(trim(text));
+  if (std::ranges::count(std::array{"dc", "xrc", "mrc", "srd", "raweth", "uc", "ud"}, typed) >
+      std::ranges::count(names, typed))
+    throw std::invalid_argument(fmt::format("{} is not supported here; the transports are {} and {}", trim(text),
+                                            joined(std::span(names).first(names.size() - 1)), names.back()));
+  return types.begin()[parse_choice(text, {names.begin(), names.end()})];
 }
 
 }  // namespace uroce::settings

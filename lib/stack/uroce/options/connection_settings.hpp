@@ -16,7 +16,12 @@ FixedPeer read_fixed_peer(const TableReader& table);
 std::uint32_t parse_path_mtu(std::string_view text);
 /// "2" or "v2".
 RoceVersion parse_roce_version(std::string_view text);
-QpType parse_transport(std::string_view text);
-QpType parse_transport_or_xrc(std::string_view text);
+QpType parse_transport_among(std::string_view text, std::initializer_list<QpType> types);
+inline QpType parse_transport(std::string_view text) {
+  return parse_transport_among(text, {QpType::rc, QpType::uc, QpType::ud});
+}
+inline QpType parse_any_transport(std::string_view text) {
+  return parse_transport_among(text, {QpType::rc, QpType::uc, QpType::ud, QpType::xrc_initiator, QpType::mrc});
+}
 
 }  // namespace uroce::settings

@@ -6,7 +6,14 @@ namespace uroce::settings {
 namespace {
 
 std::size_t parse_algorithm(std::string_view text) {
-  return means_off(text) ? 0 : parse_choice(text, {"none", "dcqcn"});
+  return means_off(text) ? 0 : parse_choice(text, congestion::algorithm_names());
+}
+
+double parse_parameter(std::string_view text, congestion::Parameter::Unit unit) {
+  using enum congestion::Parameter::Unit;
+  if (unit == share) return parse_probability(text);
+  if (unit == time) return to_seconds(parse_duration(text));
+  return unit == rate ? parse_rate(text) : static_cast<double>(parse_integer(text));
 }
 
 KeyList congestion_keys(EngineSettings& engine) {
@@ -16,25 +23,32 @@ KeyList congestion_keys(EngineSettings& engine) {
     engine.congestion.dcqcn = connectx ? DcqcnSettings::connectx() : DcqcnSettings{};
     engine.cnp_interval = connectx ? std::chrono::microseconds(4) : EngineSettings{}.cnp_interval;
   };
-  return {key_for("algorithm", engine.congestion.algorithm, parse_algorithm),
-          {"preset", use_preset},
-          key_for("cnp_interval", engine.cnp_interval, parse_duration),
-          key_for("cnp_dscp", engine.cnp_dscp, integer(0, 63)),
-          key_for("cnp_priority", engine.cnp_priority, integer(0, 7)),
-          key_for("gain", dcqcn.gain, parse_probability),
-          key_for("initial_alpha", dcqcn.initial_alpha, parse_probability),
-          key_for("alpha_period", dcqcn.alpha_period, parse_duration),
-          key_for("periodic_alpha", dcqcn.periodic_alpha, parse_flag),
-          key_for("cut", dcqcn.cut, parse_probability),
-          key_for("least_kept", dcqcn.least_kept, parse_probability),
-          key_for("min_rate", dcqcn.min_rate, parse_rate),
-          key_for("cut_interval", dcqcn.cut_interval, parse_duration),
-          key_for("clamp_target", dcqcn.clamp_target, parse_flag),
-          key_for("increase_period", dcqcn.increase_period, parse_duration),
-          key_for("increase_bytes", dcqcn.increase_bytes, parse_size),
-          key_for("fast_recovery_steps", dcqcn.fast_recovery_steps, integer(0, 1000)),
-          key_for("additive_increase", dcqcn.additive_increase, parse_rate),
-          key_for("hyper_increase", dcqcn.hyper_increase, parse_rate)};
+  KeyList keys{key_for("algorithm", engine.congestion.algorithm, parse_algorithm),
+               {"preset", use_preset},
+               key_for("cnp_interval", engine.cnp_interval, parse_duration),
+               key_for("cnp_dscp", engine.cnp_dscp, integer(0, 63)),
+               key_for("cnp_priority", engine.cnp_priority, integer(0, 7)),
+               key_for("gain", dcqcn.gain, parse_probability),
+               key_for("initial_alpha", dcqcn.initial_alpha, parse_probability),
+               key_for("alpha_period", dcqcn.alpha_period, parse_duration),
+               key_for("periodic_alpha", dcqcn.periodic_alpha, parse_flag),
+               key_for("cut", dcqcn.cut, parse_probability),
+               key_for("least_kept", dcqcn.least_kept, parse_probability),
+               key_for("min_rate", dcqcn.min_rate, parse_rate),
+               key_for("cut_interval", dcqcn.cut_interval, parse_duration),
+               key_for("clamp_target", dcqcn.clamp_target, parse_flag),
+               key_for("increase_period", dcqcn.increase_period, parse_duration),
+               key_for("increase_bytes", dcqcn.increase_bytes, parse_size),
+               key_for("fast_recovery_steps", dcqcn.fast_recovery_steps, integer(0, 1000)),
+               key_for("additive_increase", dcqcn.additive_increase, parse_rate),
+               key_for("hyper_increase", dcqcn.hyper_increase, parse_rate),
+               key_for("base_rtt", engine.congestion.base_rtt, parse_duration)};
+  for (const congestion::Algorithm& algorithm : congestion::all_algorithms())
+    for (const congestion::Parameter& parameter : algorithm.parameters)
+      keys.push_back({parameter.name, [&engine, &parameter](std::string_view text) {
+                        engine.congestion.set(parameter.name, parse_parameter(text, parameter.unit));
+                      }});
+  return keys;
 }
 
 KeyList pfc_keys(PfcSettings& pfc) {
@@ -83,7 +97,9 @@ void read_endpoint(const TableReader& parent, EngineSettings& engine) {
 void parse_congestion(std::string_view text, EngineSettings& engine) {
   engine.congestion.algorithm = CongestionSettings::Algorithm::dcqcn;
   apply_list(text, congestion_keys(engine), [](std::string_view word) -> std::string_view {
-    return means_off(word) || parse_choice(word, {"none", "dcqcn", "paper", "connectx"}) < 2 ? "algorithm" : "preset";
+    std::vector<std::string_view> words = congestion::algorithm_names();
+    words.insert(words.end(), {"paper", "connectx"});
+    return means_off(word) || parse_choice(word, words) < words.size() - 2 ? "algorithm" : "preset";
   });
   engine.validate();
 }

@@ -32,6 +32,9 @@ class Environment {
   /// Whether headers are predicted, and like packets are built and placed in runs. Tests turn it off, to compare the
   /// results.
   bool uses_fast_path = true;
+  /// False in a simulation in which nothing reads them. Payloads are then not copied, and ICRCs not computed or
+  /// checked. The fast path must be off.
+  bool carries_payloads = true;
   /// As the engine was last told.
   Time now{};
   Counters counters;

@@ -94,10 +94,12 @@ Verdict MessagePlacer::accept_write(const wire::Packet& packet, const wire::Opco
   if (verdict == Verdict::done && info.immediate != 0) verdict = hold_receive(packet);
   if (verdict != Verdict::done) return verdict;
 
-  if (!info.last)
-    std::memcpy(target, packet.payload.data(), packet.payload.size());
-  else if (target != nullptr)
-    place(target, packet.payload);
+  if (target != nullptr && qp_.environment.carries_payloads) [[likely]] {
+    if (info.last)
+      place(target, packet.payload);
+    else
+      std::memcpy(target, packet.payload.data(), packet.payload.size());
+  }
   if (info.last) ++qp_.environment.counters.rx_write_requests;
   std::uint32_t copy = Completion::no_copy;
   if (copier_ && (!info.first || !info.last || info.immediate != 0)) [[unlikely]]
@@ -108,6 +110,36 @@ Verdict MessagePlacer::accept_write(const wire::Packet& packet, const wire::Opco
     completion.written = write_target_;
     complete(completion, packet.headers.solicited);
   }
+  return Verdict::done;
+}
+
+Verdict MessagePlacer::place_alone(const wire::Packet& packet) {
+  const wire::Headers& headers = packet.headers;
+  const wire::OpcodeInfo& info = headers.info();
+  const std::size_t size = packet.payload.size();
+  if (info.last ? size > qp_.mtu() || (size == 0 && !info.first) : size != qp_.mtu())
+    return refuse(packet, Verdict::invalid_request, {Drop::mtu_mismatch, size, qp_.mtu()});
+  if ((info.first && info.last ? size != headers.length : size >= headers.length) ||
+      headers.length > wire::max_message_bytes)
+    return refuse(packet, Verdict::invalid_request, {Drop::length_mismatch, size, headers.length});
+  Verdict verdict = Verdict::done;
+  std::uint8_t* target = reach(packet, {headers.address, headers.rkey}, size, Access::remote_write, verdict);
+  if (target == nullptr) return verdict;
+  if (qp_.environment.carries_payloads) place(target, packet.payload);
+  placed_bytes_ += size;
+  return Verdict::done;
+}
+
+Verdict MessagePlacer::deliver(const wire::Packet& cause, const Immediate& immediate) {
+  if (hold_receive(cause) != Verdict::done) return Verdict::operation_error;
+  Completion completion{.id = receive_.id,
+                        .opcode = Opcode::receive_write_immediate,
+                        .has_immediate = true,
+                        .byte_length = immediate.length,
+                        .qp = qp_.number};
+  completion.immediate = immediate.value;
+  completion.written = immediate.written;
+  complete(completion, immediate.solicited);
   return Verdict::done;
 }
 
@@ -198,7 +230,8 @@ Verdict MessagePlacer::scatter(const wire::Packet& packet, std::uint32_t offset,
   if (offset + bytes.size() > receive_.capacity)
     return refuse(packet, Verdict::receive_too_small,
                   {Drop::receive_too_small, offset + bytes.size(), receive_.capacity});
-  if (!LocalMemory{qp_.environment.keys, queue_->domain(), receive_.sges}.scatter(offset, bytes))
+  if (qp_.environment.carries_payloads &&
+      !LocalMemory{qp_.environment.keys, queue_->domain(), receive_.sges}.scatter(offset, bytes))
     return refuse(packet, Verdict::receive_protection_error, {Drop::bad_lkey});
   return Verdict::done;
 }

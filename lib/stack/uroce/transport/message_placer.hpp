@@ -44,6 +44,19 @@ class MessagePlacer {
   Verdict accept(const wire::Packet& packet);
   [[gnu::noinline, gnu::flatten]] void accept_datagram(const wire::Packet& packet);
 
+  /// What a WRITE with immediate tells the program.
+  struct Immediate {
+    RemoteAddress written{};
+    std::uint32_t length = 0;
+    std::uint32_t value = 0;
+    bool solicited = false;
+  };
+  /// For an MRC packet, which says where it goes and may come in any order.
+  Verdict place_alone(const wire::Packet& packet);
+  /// Completes a receive, once `cause` has made the WRITE whole. MRC has no RNR NAK, so it is an error if there is
+  /// none.
+  Verdict deliver(const wire::Packet& cause, const Immediate& immediate);
+
   // For a caller that places whole messages itself.
   bool is_between_messages() const { return wire::opcode_table[last_opcode_].last; }
   ReceiveQueue& receives() { return *queue_; }

@@ -10,7 +10,7 @@ Qp::Qp(Environment& environment, QpSetup setup, std::uint32_t datagram_mtu) : co
 
 Qp::~Qp() = default;
 
-void Qp::modify(const QpChange& change, bool ecn_capable) {
+void Qp::modify(const QpChange& change, const CongestionSettings& congestion, double line_rate) {
   const QpState from = state();
   const QpAttributes changed = apply(type(), context_.attributes, change);
   if (changed.state == QpState::error) {
@@ -18,8 +18,11 @@ void Qp::modify(const QpChange& change, bool ecn_capable) {
     return;
   }
   context_.attributes = changed;
-  ecn_capable_ = ecn_capable;
-  if (change.rate_limit) set_pace();
+  if (change.path && state() == QpState::rtr) {
+    context_.algorithm = &congestion::algorithm_of(congestion);
+    context_.rate_control = congestion::make_rate_control(congestion, line_rate, changed.path_mtu);
+  }
+  if (change.rate_limit) context_.set_pace();
   if (change.path) make_builder();
 
   if (state() == QpState::reset) {
@@ -28,8 +31,9 @@ void Qp::modify(const QpChange& change, bool ecn_capable) {
     responder_.stop();
     placer_.reset();
     context_.attributes = {.path_mtu = changed.path_mtu};
-    congestion_rate_ = 0;
-    set_pace();
+    context_.rate_control.reset();
+    context_.congestion_rate = 0;
+    context_.set_pace();
   } else if (state() == QpState::rtr) {
     established_ = false;
     responder_.start();
@@ -45,18 +49,20 @@ void Qp::modify(const QpChange& change, bool ecn_capable) {
 
 void Qp::make_builder() {
   Path path = attributes().path;
-  if (ecn_capable_ && path.version == RoceVersion::v2 && (path.traffic_class & wire::ecn_mask) == 0)
+  if (algorithm().uses_ecn && path.version == RoceVersion::v2 && (path.traffic_class & wire::ecn_mask) == 0)
     path.traffic_class |= wire::ecn_capable;
   context_.builder = wire::FrameBuilder(path, number(), attributes().dest_qp);
 }
 
-void Qp::set_pace() {
-  const auto [lower, higher] = std::minmax(congestion_rate_, attributes().rate_limit);
-  context_.pacer.set_rate(lower > 0 ? lower : higher);
+void Qp::on_cnp(Time now) {
+  context_.rate_control->on_cnp(now);
+  context_.follow_rate_control();
+  requester_.on_mark();
 }
 
 void Qp::tolerate(const Tolerance& tolerance) {
   tolerance_ = std::make_unique<Tolerance>(tolerance);
+  predicts_headers_ = false;
   if (type() != QpType::rc) return;
   if (!resets_) resets_ = std::make_unique<ResetDetector>(context_);
   resets_->arm(tolerance);
@@ -87,6 +93,14 @@ bool Qp::adapt_to(const wire::Packet& packet, Time now) {
   return true;
 }
 
+bool Qp::takes_vendor_opcode(std::uint8_t opcode) const {
+  using namespace wire::op;
+  if (opcode == telemetry_request || opcode == telemetry_reply) return is_reliable(type());
+  if (type() == QpType::mrc)
+    return wire::is_mrc(opcode) && opcode != mrc_endpoint_request && opcode != mrc_endpoint_response;
+  return !wire::is_mrc(opcode) && attributes().recovery == Recovery::selective;
+}
+
 bool Qp::admits(const wire::Packet& packet) {
   Environment& environment = context_.environment;
   const wire::Service service = wire::service_of(packet.headers.opcode);
@@ -95,8 +109,8 @@ bool Qp::admits(const wire::Packet& packet) {
     environment.drop(packet, {Drop::wrong_qp_state, static_cast<std::uint64_t>(state())});
     return false;
   }
-  if (service != service_of(type()) && service != wire::Service::cnp &&
-      (service != wire::Service::vendor || attributes().recovery != Recovery::selective)) [[unlikely]] {
+  if (service == wire::Service::vendor ? !takes_vendor_opcode(packet.headers.opcode)
+                                       : service != service_of(type()) && service != wire::Service::cnp) [[unlikely]] {
     environment.drop(packet, {Drop::wrong_transport, static_cast<std::uint64_t>(service),
                               static_cast<std::uint64_t>(service_of(type()))});
     return false;
@@ -114,11 +128,33 @@ bool Qp::admits(const wire::Packet& packet) {
   return true;
 }
 
-[[gnu::flatten]] void Qp::receive(const wire::Packet& packet, Time now) {
+void Qp::note_first_packet() {
   if (state() == QpState::rtr && type() != QpType::ud && !std::exchange(established_, true)) [[unlikely]] {
     context_.environment.raise(EventKind::communication_established, number());
     context_.environment.newly_established.push_back(number());
   }
+}
+
+void Qp::receive_mrc(const wire::Packet& packet, Time now) {
+  note_first_packet();
+  if (packet.headers.info().is_response())
+    requester_.on_mrc_response(packet, now);
+  else
+    responder_.on_mrc_request(packet);
+  enter_error_if_failed();
+}
+
+void Qp::on_probe(const wire::Packet& packet, Time now) {
+  if (packet.headers.opcode == wire::op::telemetry_reply)
+    requester_.on_telemetry(packet, now);
+  else if (type() == QpType::mrc)
+    responder_.on_mrc_probe(packet);
+  else
+    responder_.on_probe(packet);
+}
+
+[[gnu::flatten]] void Qp::receive(const wire::Packet& packet, Time now) {
+  note_first_packet();
   if (tolerance_) [[unlikely]] {
     if (!adapt_to(packet, now)) return;
   }
@@ -202,6 +238,7 @@ void Qp::enter_error() {
   flush();
   requester_.stop();
   responder_.stop();
+  context_.rate_control.reset();
   context_.failed = false;
   if (context_.srq || context_.xrc_domain) context_.environment.raise(EventKind::last_receive_reached, number());
 }

@@ -19,16 +19,19 @@ class Qp : Pinned {
   ~Qp();
 
   /// Throws std::invalid_argument, and then changes nothing.
-  void modify(const QpChange& change, bool ecn_capable = false);
+  /// `congestion` counts only for the step to RTR.
+  void modify(const QpChange& change, const CongestionSettings& congestion = {CongestionSettings::Algorithm::none},
+              double line_rate = 0);
   void tolerate(const Tolerance& tolerance);
   void copy_writes_to(std::shared_ptr<WriteCopies> copies) { placer_.copy_writes_to(std::move(copies)); }
   bool forgives_icrc() const { return tolerance_ && tolerance_->lenient_icrc; }
+  congestion::RateControl* rate_control() const { return context_.rate_control.get(); }
+  const congestion::Algorithm& algorithm() const { return *context_.algorithm; }
+  void follow_rate_control() { context_.follow_rate_control(); }
+  void on_cnp(Time now);
   /// Bits per second that congestion control allows; 0 is no limit.
-  void set_congestion_rate(double rate) {
-    if (std::exchange(congestion_rate_, rate) != rate) set_pace();
-  }
-  double congestion_rate() const { return congestion_rate_; }
-  bool is_congested() const { return congestion_rate_ > 0; }
+  double congestion_rate() const { return context_.congestion_rate; }
+  bool is_congested() const { return congestion_rate() > 0; }
   void use_budget(congestion::FlightBudget* budget) { requester_.use_budget(budget); }
 
   PostResult post(const SendRequest& request) {
@@ -48,16 +51,20 @@ class Qp : Pinned {
 
   /// Whether a packet with this opcode, from the QP's peer, needs nothing but `receive`.
   bool expects(std::uint8_t opcode) const {
-    return wire::service_of(opcode) == service_of(type()) && type() != QpType::ud && !tolerance_ &&
+    return wire::service_of(opcode) == service_of(type()) && predicts_headers_ &&
            (state() == QpState::rts || (state() == QpState::rtr && !wire::opcode_table[opcode].is_response()));
   }
   /// False, with the drop counted, unless the packet is from this QP's peer and fits its type and state.
   bool admits(const wire::Packet& packet);
-  /// For a packet that the QP admits, other than a CNP or a probe.
+  /// For a packet that the QP admits, other than a CNP or a probe. An MRC QP takes them by `receive_mrc`.
   [[gnu::noinline]] void receive(const wire::Packet& packet, Time now);
   /// For the frames after the one that `receive` has just been given as `packet`. It takes those that it can.
   void receive_run(wire::FrameRun& run, wire::Packet& packet, Time now);
-  void on_probe(const wire::Packet& packet) { responder_.on_probe(packet); }
+  [[gnu::noinline]] void receive_mrc(const wire::Packet& packet, Time now);
+  /// For an MRC packet that a switch has cut short.
+  void on_trimmed(const wire::Packet& packet) { responder_.on_trimmed(packet); }
+  /// For a probe, or a reply with telemetry.
+  void on_probe(const wire::Packet& packet, Time now);
   void on_timer(Time now, std::optional<Time> peer_read_until = never);
   void finish_flush(std::uint64_t serial, bool durable) { responder_.finish_flush(serial, durable); }
 
@@ -96,7 +103,8 @@ class Qp : Pinned {
 
  private:
   void make_builder();
-  void set_pace();
+  bool takes_vendor_opcode(std::uint8_t opcode) const;
+  void note_first_packet();
   /// Applies the `Tolerance`. False if the packet needs no further handling.
   [[gnu::noinline]] bool adapt_to(const wire::Packet& packet, Time now);
   bool may_send() const { return state() == QpState::rts || state() == QpState::sqd; }
@@ -115,8 +123,7 @@ class Qp : Pinned {
   Responder responder_{context_, placer_};
   std::unique_ptr<Tolerance> tolerance_;
   std::unique_ptr<ResetDetector> resets_;
-  double congestion_rate_ = 0;
-  bool ecn_capable_ = false;
+  bool predicts_headers_ = type() != QpType::ud && type() != QpType::mrc;
   bool established_ = false;
   bool requests_go_first_ = false;
 };

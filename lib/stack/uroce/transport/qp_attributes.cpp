@@ -12,6 +12,7 @@ std::string_view name_of(Recovery recovery) { return recovery == Recovery::selec
 
 std::string_view name_of(QpType type) {
   if (type == QpType::rc) return "RC";
+  if (type == QpType::mrc) return "MRC";
   if (is_xrc(type)) return type == QpType::xrc_target ? "XRC target" : "XRC";
   return type == QpType::uc ? "UC" : "UD";
 }
@@ -97,8 +98,10 @@ QpAttributes apply(QpType type, QpAttributes attributes, const QpChange& asked) 
   take("recovery", change.recovery, attributes.recovery, type == QpType::rc, no_step, to_rtr);
   take("rate_limit", change.rate_limit, attributes.rate_limit, true, no_step, to_init | after_reset);
 
+  if (type == QpType::mrc) attributes.recovery = Recovery::selective;
   if (change.path) {
     change.path->validate();
+    if (type == QpType::mrc && change.path->version == RoceVersion::v1) throw refuse("MRC needs RoCE v2");
     if (change.path->destination.is_multicast()) throw refuse("a multicast address needs a UD QP");
   }
   if (change.congestion) change.congestion->validate();

@@ -15,20 +15,28 @@
 namespace uroce {
 
 /// The top three bits are the base of that transport's opcodes. An XRC connection carries requests one way, from an
-/// initiator to a target.
-enum class QpType : std::uint8_t { rc = 0x00, uc = 0x20, ud = 0x60, xrc_initiator = 0xA0, xrc_target = 0xA1 };
+/// initiator to a target. MRC has only WRITEs, whose packets take many paths and are placed in any order.
+enum class QpType : std::uint8_t {
+  rc = 0x00,
+  uc = 0x20,
+  ud = 0x60,
+  xrc_initiator = 0xA0,
+  xrc_target = 0xA1,
+  mrc = 0xC0
+};
 /// The values are verbs' own.
 enum class QpState : std::uint8_t { reset, init, rtr, rts, sqd, sqe, error };
 
-/// How an RC QP gets over a loss. Both ends must use the same, and only uroce knows `selective`.
+/// How an RC QP gets over a loss. Both ends must use the same, and only uroce knows `selective`. An MRC QP is always
+/// selective, in MRC's own way.
 enum class Recovery : std::uint8_t { go_back_n, selective };
 
 std::string_view name_of(Recovery recovery);
 std::string_view name_of(QpType type);
 std::string_view name_of(QpState state);
 constexpr wire::Service service_of(QpType type) { return wire::service_of(static_cast<std::uint8_t>(type)); }
-constexpr bool is_xrc(QpType type) { return type >= QpType::xrc_initiator; }
-/// RC or XRC, in the one comparison that the data path can afford.
+constexpr bool is_xrc(QpType type) { return type == QpType::xrc_initiator || type == QpType::xrc_target; }
+/// RC, XRC or MRC, in the one comparison that the data path can afford.
 constexpr bool is_reliable(QpType type) { return static_cast<std::int8_t>(type) <= 0; }
 /// The type of QP that one of this type connects to.
 constexpr QpType peer_type_of(QpType type) {

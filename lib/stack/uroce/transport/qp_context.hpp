@@ -58,6 +58,16 @@ struct QpContext : QpSetup {
     pacer.on_sent(size, now);
   }
 
+  /// Call it after `rate_control` has been told something.
+  void follow_rate_control() {
+    const double rate = rate_control ? rate_control->rate() : 0;
+    if (std::exchange(congestion_rate, rate) != rate) set_pace();
+  }
+  void set_pace() {
+    const auto [lower, higher] = std::minmax(congestion_rate, attributes.rate_limit);
+    pacer.set_rate(lower > 0 ? lower : higher);
+  }
+
   void count_retransmission() {
     ++environment.counters.retransmitted_packets;
     ++counters.retransmitted_packets;
@@ -69,6 +79,12 @@ struct QpContext : QpSetup {
   QpAttributes attributes;
   wire::FrameBuilder builder;
   congestion::Pacer pacer;
+  /// Bits per second that congestion control allows; 0 is no limit.
+  double congestion_rate = 0;
+  /// Null with no congestion control, and for UD: that takes packets from anyone, and so could not tell a stranger's
+  /// CNP.
+  std::unique_ptr<congestion::RateControl> rate_control;
+  const congestion::Algorithm* algorithm = congestion::all_algorithms().data();
   QpCounters counters;
 };
 

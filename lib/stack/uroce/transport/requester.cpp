@@ -27,12 +27,22 @@ void Requester::start() {
   unacked_ = first_unsent_ = answer_due_before_ = probe_end_ = queue_.next();
   std::uint64_t bytes = qp_.environment.qp_window_bytes;
   if (budget_ != nullptr && budget_->adapts) bytes = std::min(bytes, budget_->limit);
+  if (qp_.type == QpType::mrc) bytes = std::min<std::uint64_t>(bytes, wire::mrc::window_packets / 2 * charge());
   window_ = congestion::CongestionWindow(std::max<std::uint32_t>(2, bytes / charge()));
   credits_limited_ = recovering_ = false;
   replies_due_ = retries_used_ = rnr_retries_used_ = 0;
   timer_ = {};
   if (qp_.attributes.recovery == Recovery::selective)
     selective_ = std::make_unique<Selective>(qp_.environment.early_packets, window_.most());
+  if (qp_.type == QpType::mrc) {
+    const std::uint32_t label = qp_.attributes.path.flow_label;
+    mrc_ = std::make_unique<Mrc>(Mrc{EntropySet(
+        wire::udp_source_port(label != 0 ? label : wire::flow_label_for(qp_.number, qp_.attributes.dest_qp)))});
+    limit_immediates();
+  }
+  if (!mrc_ && !qp_.algorithm->uses_acks) return;
+  timed_ = std::make_unique<Timed>(Timed{.mean_packet_bytes = static_cast<double>(qp_.mtu())});
+  follow_rate_control();
 }
 
 void Requester::stop() {
@@ -40,6 +50,8 @@ void Requester::stop() {
   rnr_until_ = never;
   timer_.stop();
   selective_.reset();
+  timed_.reset();
+  mrc_.reset();
   arrived_early_ = 0;
   looks_for_losses_ = false;
   settle_budget();
@@ -85,7 +97,9 @@ Demand Requester::demand() const {
     if (replies_due_ >= qp_.attributes.max_rd_atomic ||
         (next != unacked_ && piece_end(entry, next) - unacked_ > window_.packets() + arrived_early_))
       return Demand::none;
-  } else if (in_flight() >= window_.packets() || (in_flight() != 0 && lacks_credit(entry))) {
+  } else if ((in_flight() >= window_.packets() && (!mrc_ || answer_due_before_ >= next)) ||
+             (in_flight() != 0 && lacks_credit(entry))) {
+    // MRC's window may shrink behind packets that asked for no SACK, and then one more must follow that does.
     return Demand::none;
   }
   // Packets that asked for no ACK would hold their share of the budget for ever, so one more may follow them.
@@ -95,7 +109,7 @@ Demand Requester::demand() const {
 
 std::uint32_t Requester::unhindered_packets() const {
   if (qp_.failed || qp_.pacer.limited() || queue_.next() != first_unsent_ || rnr_until_ != never ||
-      probe_end_ > unacked_)
+      probe_end_ > unacked_ || timed_)
     return 0;
   std::int64_t most = window_.packets();
   if (budget_ != nullptr)
@@ -170,14 +184,14 @@ void Requester::send_data(FrameBurst& burst, Time now) {
   const SendEntry& entry = queue_.current();
   const Sequence sequence = queue_.next();
   const bool probe = lacks_credit(entry);
-  const bool ack_request = sequence + 1 == entry.end() || probe || in_flight() + 1 >= window_.packets() ||
-                           budget_spent(1) ||
+  const bool ack_request = sequence + 1 == entry.end() || probe || (timed_ && !mrc_) ||
+                           in_flight() + 1 >= window_.packets() || budget_spent(1) ||
                            sequence + 1 - std::max(answer_due_before_, unacked_) >= ack_request_interval;
   // Copy a retransmission: the ACK of the original may complete the request, and free its memory, while this packet is
   // still in the NIC's ring.
   if (sequence < first_unsent_) [[unlikely]]
     burst.disable_zero_copy();
-  if (!queue_.send_data_packet(burst, ack_request, now)) return;
+  if (!send_packet(burst, ack_request, now)) return;
   if (probe) probe_end_ = sequence + 1;
   on_sent(sequence, ack_request, now);
 }
@@ -217,7 +231,7 @@ void Requester::build_request_for_reply(FrameBurst& burst, std::uint32_t packets
 void Requester::on_sent(Sequence from, bool wants_answer, Time now) {
   if (from < first_unsent_) [[unlikely]] {
     qp_.count_retransmission();
-    if (selective_) selective_->board.on_resent({from, queue_.next()}, first_unsent_);
+    if (selective_ && !mrc_) selective_->board.on_resent({from, queue_.next()}, first_unsent_);
   }
   first_unsent_ = std::max(first_unsent_, queue_.next());
   if (!wants_answer) return;

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <uroce/congestion/congestion_window.hpp>
+#include <uroce/transport/entropy_set.hpp>
 #include <uroce/transport/retry_timer.hpp>
 #include <uroce/transport/scoreboard.hpp>
+#include <uroce/transport/send_log.hpp>
 #include <uroce/transport/send_queue.hpp>
 
 namespace uroce::transport {
@@ -20,6 +22,8 @@ enum class Demand : std::uint8_t {
 /// - requester_receive_ack_nak.cpp handles ACKs, NAKs, replies and timeouts.
 /// - requester_resend.cpp sends single packets again.
 /// - requester_selective.cpp finds lost packets, if the QP has selective recovery.
+/// - requester_mrc.cpp does that for an MRC QP, and chooses its paths.
+/// - requester_congestion.cpp times each packet, and tells congestion control what becomes of it.
 class Requester : Pinned {
  public:
   Requester(QpContext& qp, SendQueue& queue) : qp_(qp), queue_(queue) {}
@@ -40,6 +44,12 @@ class Requester : Pinned {
   bool looks_for_losses() const { return looks_for_losses_; }
   [[gnu::noinline]] void repair(FrameBurst& burst, std::size_t spare, Time now);
   [[gnu::noinline, gnu::flatten]] void on_response(const wire::Packet& packet, Time now);
+  void on_mrc_response(const wire::Packet& packet, Time now);
+  void on_telemetry(const wire::Packet& packet, Time now);
+  /// A CNP has come.
+  void on_mark() {
+    if (timed_) timed_->is_marked = true;
+  }
   /// See `RetryTimer::judge_timeout`.
   void on_timer(Time now, std::optional<Time> peer_read_until);
 
@@ -57,6 +67,30 @@ class Requester : Pinned {
     Scoreboard board;
     bool probe_due = false;
   };
+  /// For MRC, and for congestion control that uses ACKs.
+  struct Timed {
+    SendLog log{};
+    /// It turns a window of bytes into one of packets.
+    double mean_packet_bytes = 0;
+    double bytes_until_telemetry = 0;
+    bool is_marked = false;
+  };
+
+  struct Mrc {
+    EntropySet paths;
+    /// To be sent again, as the window allows.
+    std::vector<Sequence> lost{};
+    /// When the latest packet or probe was sent that is known to have arrived.
+    Time newest_arrival = Time::min();
+    Duration least_round_trip = Duration::max();
+    /// The most by which a packet has been seen to be overtaken, lately.
+    Duration reordering{};
+    std::uint32_t received = 0;
+    std::uint16_t probe_id = 0;
+    Time probe_sent_at{};
+    Time next_path_probe{};
+  };
+
   struct Turn {
     FrameBurst& burst;
     std::size_t spare;
@@ -92,6 +126,9 @@ class Requester : Pinned {
   /// for an ACK.
   std::size_t send_run(FrameBurst& burst, std::size_t most, Sequence& answered_end);
   [[gnu::noinline]] void send_data(FrameBurst& burst, Time now);
+  bool send_packet(FrameBurst& burst, bool ack_request, Time now) {
+    return timed_ ? send_timed_packet(burst, ack_request, now) : queue_.send_data_packet(burst, ack_request, now);
+  }
   [[gnu::noinline]] void send_request_for_reply(FrameBurst& burst, Time now);
   /// For `packets` responses from the cursor on. Its local keys are checked only when those arrive.
   void build_request_for_reply(FrameBurst& burst, std::uint32_t packets, Time now);
@@ -120,6 +157,27 @@ class Requester : Pinned {
   /// False if the turn has to end.
   bool resend_lost(SequenceRange gap, Sequence arrived_end, Missing missing, const Turn& turn);
   void send_probe(FrameBurst& burst, Time now);
+  void count_early_arrivals();
+
+  [[gnu::noinline]] bool send_timed_packet(FrameBurst& burst, bool ack_request, Time now);
+  void ask_for_telemetry(FrameBurst& burst, Time now);
+  /// For an ACK that has acknowledged the packets from `first` on.
+  [[gnu::noinline]] void report_progress(Sequence first, Time now);
+  void report_ack(std::uint64_t bytes, std::optional<Time> sent_at, Time now);
+  [[gnu::noinline]] void report_loss(std::uint64_t bytes, Time now);
+  std::uint64_t bytes_in_flight() const;
+  void follow_rate_control();
+
+  void on_sack(const wire::mrc::Sack& sack, Sequence arrived_end, Time now);
+  void on_arrived(SequenceRange range, Time now);
+  void on_nack(const wire::mrc::Nack& nack, Time now);
+  void mark_lost(SendLog::Entry& entry, Time now);
+  void find_mrc_losses(Time now);
+  void repair_mrc(const Turn& turn);
+  /// Returns the path for the next packet, and may first probe one that is out of use.
+  EntropySet::Index choose_path(FrameBurst& burst, Time now);
+  void send_mrc_probe(FrameBurst& burst, EntropySet::Index path, Time now);
+  void limit_immediates();
 
   QpContext& qp_;
   SendQueue& queue_;
@@ -147,6 +205,8 @@ class Requester : Pinned {
   Time rnr_until_ = never;
   RetryTimer timer_;
   std::unique_ptr<Selective> selective_;
+  std::unique_ptr<Timed> timed_;
+  std::unique_ptr<Mrc> mrc_;
   std::uint64_t fetched_bytes_ = 0;
 };
 

@@ -17,6 +17,7 @@ void Requester::on_response(const wire::Packet& packet, Time now) {
     return;
   }
 
+  const Sequence first_unacked = unacked_;
   if (selective_) [[unlikely]] {
     on_selective_response(packet, sequence, now);
   } else if (!acknowledge_before(plain_ack ? sequence + 1 : sequence, now)) {
@@ -29,6 +30,8 @@ void Requester::on_response(const wire::Packet& packet, Time now) {
   } else {
     take_in_turn(packet, now);
   }
+  if (timed_) [[unlikely]]
+    report_progress(first_unacked, now);
   settle_budget();
 }
 
@@ -91,7 +94,7 @@ void Requester::on_reply(const wire::Packet& packet, Time now) {
   }
 
   const Bytes original(reinterpret_cast<const std::uint8_t*>(&packet.headers.operand), sizeof(std::uint64_t));
-  if (!queue_.oldest_memory().scatter(offset, atomic ? original : packet.payload)) {
+  if (qp_.environment.carries_payloads && !queue_.oldest_memory().scatter(offset, atomic ? original : packet.payload)) {
     fail(Status::local_protection_error);
     return;
   }
@@ -178,6 +181,7 @@ void Requester::retry(Time now) {
   }
   timer_.on_loss({unacked_, first_unsent_}, now);
   if (budget_ != nullptr && budget_->adapts) window_.on_loss(in_flight());
+  if (timed_) report_loss(bytes_in_flight(), now);
   rewind();
 }
 
@@ -188,6 +192,7 @@ void Requester::rewind() {
   recovering_ = true;
   arrived_early_ = 0;
   if (selective_) selective_->board.forget();
+  if (mrc_) mrc_->lost.clear();
 }
 
 }  // namespace uroce::transport

@@ -4,7 +4,9 @@
 namespace uroce::transport {
 
 void Requester::repair(FrameBurst& burst, std::size_t spare, Time now) {
-  if (selective_)
+  if (mrc_)
+    repair_mrc({burst, spare, now});
+  else if (selective_)
     repair_selectively({burst, spare, now});
   else
     resend_oldest_and_newest({burst, spare, now});
@@ -31,8 +33,7 @@ bool Requester::resend(SequenceRange range, const Turn& turn) {
   turn.burst.disable_zero_copy();
   const SendEntry& entry = queue_.current();
   if (entry.needs_reply()) build_request_for_reply(turn.burst, range.end - range.first, turn.now);
-  const bool sent =
-      entry.needs_reply() || (entry.status == Status::success && queue_.send_data_packet(turn.burst, true, turn.now));
+  const bool sent = entry.needs_reply() || (entry.status == Status::success && send_packet(turn.burst, true, turn.now));
   queue_.return_to(cursor);
   if (!sent) {
     rewind();  // a local error is reported in its turn
@@ -40,7 +41,7 @@ bool Requester::resend(SequenceRange range, const Turn& turn) {
     return false;
   }
   qp_.count_retransmission();
-  if (selective_) selective_->board.on_resent(range, first_unsent_);
+  if (selective_ && !mrc_) selective_->board.on_resent(range, first_unsent_);
   timer_.on_request(qp_.attributes, turn.now);
   return true;
 }

@@ -1,19 +1,6 @@
 #include "requester.hpp"
 
 namespace uroce::transport {
-namespace {
-
-/// Calls `use` for each part of `whole` that is in none of the ascending `runs`, until it returns false.
-bool for_each_gap(SequenceRange whole, const auto& runs, const auto& use) {
-  for (const SequenceRange& run : runs) {
-    if (whole.first < std::min(run.first, whole.end) && !use({whole.first, std::min(run.first, whole.end)}))
-      return false;
-    whole.first = std::max(whole.first, run.end);
-  }
-  return whole.first >= whole.end || use(whole);
-}
-
-}  // namespace
 
 void Requester::on_selective_response(const wire::Packet& packet, Sequence sequence, Time now) {
   Scoreboard& board = selective_->board;
@@ -41,11 +28,16 @@ void Requester::on_selective_response(const wire::Packet& packet, Sequence seque
     selective_->early.release_taken();
   }
 
-  // What has arrived ahead of a gap leaves room in the window, for as far as gaps can be kept track of.
+  count_early_arrivals();
+  looks_for_losses_ |= !selective_->early.empty() || std::max(board.known_end(), board.executed_end()) > unacked_;
+}
+
+/// What has arrived ahead of a gap leaves room in the window, for as far as gaps can be kept track of.
+void Requester::count_early_arrivals() {
+  const Scoreboard& board = selective_->board;
   const std::uint32_t unacknowledged = queue_.next() - unacked_;
   arrived_early_ = std::min({board.held_count() + selective_->early.size(), std::max(unacknowledged, 1U) - 1,
                              std::max(board.reach(), window_.most()) - window_.most()});
-  looks_for_losses_ |= !selective_->early.empty() || std::max(board.known_end(), board.executed_end()) > unacked_;
 }
 
 void Requester::hold_early(const wire::Packet& packet, Sequence sequence) {
@@ -100,6 +92,7 @@ bool Requester::resend_lost(SequenceRange gap, Sequence arrived_end, Missing mis
     Sequence end = missing == Missing::requests ? limit : sequence + 1;
     while (end < std::min(limit, gap.end) && board.is_lost(end, arrived_end)) ++end;
     if (!has_room(turn) || !resend({sequence, end}, turn)) return false;
+    if (timed_) report_loss(qp_.mtu(), turn.now);
     timer_.on_reported_missing(sequence);
     timer_.time_answer(end, turn.now);
     sequence = end;

@@ -17,7 +17,9 @@ void Responder::start() {
   msn_ = 0;
   generation_ = ++qp_.environment.connections;
   replies_.reset(qp_.attributes.max_dest_rd_atomic);
-  if (qp_.attributes.recovery == Recovery::selective)
+  if (qp_.type == QpType::mrc)
+    start_mrc();
+  else if (qp_.attributes.recovery == Recovery::selective)
     selective_ = std::make_unique<Selective>(qp_.environment.early_packets);
 }
 
@@ -34,6 +36,7 @@ void Responder::stop() {
   fatal_ = Verdict::done;
   replies_.reset(0);
   selective_.reset();
+  mrc_.reset();
 }
 
 void Responder::on_reliable_request(const wire::Packet& packet) {

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <bitset>
 #include <optional>
 
 #include <uroce/transport/message_placer.hpp>
 #include <uroce/transport/reply_queue.hpp>
 #include <uroce/wire/frame_run.hpp>
+#include <uroce/wire/mrc.hpp>
 
 namespace uroce::transport {
 
@@ -14,6 +16,7 @@ namespace uroce::transport {
 /// - responder_send_ack_nak.cpp sends ACKs and NAKs.
 /// - responder_send_replies.cpp answers READs, atomics and FLUSHes.
 /// - responder_selective.cpp holds and reports early packets, if the QP has selective recovery.
+/// - responder_mrc.cpp takes the packets of an MRC QP, and reports them.
 class Responder {
  public:
   Responder(QpContext& qp, MessagePlacer& placer) : qp_(qp), placer_(placer) {}
@@ -34,6 +37,9 @@ class Responder {
   /// Lets an ACK that is due cover all that has been taken again.
   void acknowledge_all() { uncompared_ = 0; }
   void on_probe(const wire::Packet& packet);
+  void on_mrc_request(const wire::Packet& packet);
+  void on_mrc_probe(const wire::Packet& packet);
+  void on_trimmed(const wire::Packet& packet);
   void finish_flush(std::uint64_t serial, bool durable);
   /// The UC messages that have arrived whole.
   std::uint64_t unreliable_messages() const { return unreliable_messages_; }
@@ -62,6 +68,31 @@ class Responder {
     bool has_news = false;
   };
 
+  struct Mrc {
+    /// By PSN, for those from the expected one on.
+    std::bitset<wire::mrc::window_packets> arrived;
+    std::bitset<wire::mrc::window_packets> ends_message;
+    /// Of the WRITEs that wait for earlier data, by their last PSN.
+    std::vector<std::pair<Sequence, MessagePlacer::Immediate>> immediates;
+    /// The first packet that could not be placed. Its NAK acknowledges all before it, and so waits for those.
+    std::optional<std::pair<Sequence, Verdict>> refused;
+    /// After the highest PSN that has arrived, and after the highest that had AckReq.
+    Sequence highest_end = 0;
+    Sequence asked_end = 0;
+    /// It holds all arrivals that no SACK has listed.
+    SequenceRange unreported;
+    std::uint32_t unreported_bytes = 0;
+    std::uint64_t received_bytes = 0;
+    /// The next SACK as far as its cause decides it.
+    wire::mrc::Sack sack;
+    Sequence trigger = 0;
+    bool sack_due = false;
+    bool ack_due = false;
+    Ring<wire::mrc::Nack> nacks{64};
+    /// For the class of control packets.
+    wire::FrameBuilder builder;
+  };
+
   /// Calls `place` with what follows the BTH of each frame, until it returns false. Returns how many it took.
   std::uint32_t take_run(wire::FrameRun& run, auto&& place);
   [[gnu::noinline, gnu::flatten]] void on_write_run(wire::FrameRun& run, std::uint32_t size);
@@ -86,6 +117,16 @@ class Responder {
   [[gnu::noinline]] void repeat_part(const Reply& read, const wire::Headers& request, SequenceRange range);
   [[gnu::noinline]] void send_report(FrameBurst& burst);
 
+  void start_mrc();
+  /// Notes a packet for the next SACK.
+  void note_arrival(const wire::Packet& packet, Sequence sequence, bool is_urgent);
+  Verdict take_mrc_packet(const wire::Packet& packet, Sequence sequence);
+  /// Passes the packets that are now in order.
+  void advance_mrc(const wire::Packet& cause);
+  void queue_nack(const wire::Packet& packet, std::uint8_t reason);
+  [[gnu::noinline]] void send_mrc_response(FrameBurst& burst);
+  wire::mrc::Sack take_sack();
+
   QpContext& qp_;
   MessagePlacer& placer_;
   Sequence expected_ = 0;
@@ -103,6 +144,7 @@ class Responder {
   std::uint32_t uncompared_ = 0;
   ReplyQueue replies_;
   std::unique_ptr<Selective> selective_;
+  std::unique_ptr<Mrc> mrc_;
   std::uint64_t unreliable_messages_ = 0;
 };
 

@@ -37,6 +37,10 @@ wire::Syndrome Responder::credits() const {
 }
 
 void Responder::send_acknowledgement(FrameBurst& burst) {
+  if (mrc_ && !nak_) [[unlikely]] {
+    send_mrc_response(burst);
+    return;
+  }
   // With selective recovery, a selective ACK takes the plain one's place when there is a gap, or a probe to answer.
   if (selective_ && !nak_ && (selective_->has_news || !selective_->early.empty())) [[unlikely]] {
     send_report(burst);

@@ -32,6 +32,11 @@ class RetryTimer {
 
   /// See `RoundTripTime`.
   void time_answer(Sequence end, Time now) { round_trip_.on_sent(end, now); }
+  /// For a requester that times every packet by itself.
+  void on_round_trip(Duration sample) {
+    round_trip_.add(sample);
+    backoff_ = 0;
+  }
   void on_reported_missing(Sequence first) { round_trip_.on_reported_missing(first); }
 
   enum class Verdict : std::uint8_t { timed_out, wait, resend_and_wait };

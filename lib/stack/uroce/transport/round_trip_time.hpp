@@ -25,11 +25,14 @@ class RoundTripTime {
   bool on_acknowledged(Sequence end, Time now) {
     if (end < timed_end_) return false;
     timed_end_ = none;
-    const Duration sample = now - sent_at_;
+    add(now - sent_at_);
+    return true;
+  }
+
+  void add(Duration sample) {
     const bool is_first = smoothed_ == Duration{};
     variation_ = is_first ? sample / 2 : variation_ + (std::chrono::abs(sample - smoothed_) - variation_) / 4;
     smoothed_ = is_first ? sample : smoothed_ + (sample - smoothed_) / 8;
-    return true;
   }
 
   /// After a timeout we cannot tell which copy was acknowledged, so nothing before `sent_end` is timed (Karn's rule).

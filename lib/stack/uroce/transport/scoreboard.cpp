@@ -38,6 +38,17 @@ void Scoreboard::on_report(const wire::SelectiveAck& report, Sequence acknowledg
   on_executed(acknowledged_end);
 }
 
+void Scoreboard::on_arrived(SequenceRange range) {
+  const auto first = std::ranges::lower_bound(held_, range.first, {}, &SequenceRange::end);
+  auto last = first;
+  for (; last != held_.end() && last->first <= range.end; ++last) {
+    range = {std::min(range.first, last->first), std::max(range.end, last->end)};
+    held_count_ -= last->end - last->first;
+  }
+  held_.insert(held_.erase(first, last), range);
+  held_count_ += range.end - range.first;
+}
+
 std::uint32_t Scoreboard::on_probe(Sequence next) {
   probe_end_ = next;
   return ++probe_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <vector>
 
 #include <uroce/transport/sequence.hpp>
@@ -7,9 +8,19 @@
 
 namespace uroce::transport {
 
-/// Records which packets have arrived, for a requester with selective recovery. A missing packet is lost once enough
-/// packets that were sent after it have arrived, or a probe that was. That holds for its retransmissions too, so no
-/// timer ever takes a slow packet for a lost one.
+/// Calls `use` for each part of `whole` that is in none of the ascending `runs`, until it returns false.
+bool for_each_gap(SequenceRange whole, const auto& runs, const auto& use) {
+  for (const SequenceRange& run : runs) {
+    if (whole.first < std::min(run.first, whole.end) && !use({whole.first, std::min(run.first, whole.end)}))
+      return false;
+    whole.first = std::max(whole.first, run.end);
+  }
+  return whole.first >= whole.end || use(whole);
+}
+
+/// Records which packets have arrived, for selective recovery and MRC. On one path, a missing packet is lost once
+/// enough packets that were sent after it have arrived, or a probe that was. That holds for its retransmissions too, so
+/// no timer ever takes a slow packet for a lost one.
 class Scoreboard {
  public:
   explicit Scoreboard(std::uint32_t window);
@@ -20,6 +31,8 @@ class Scoreboard {
   /// The peer has executed all before `end`, and has sent their responses.
   void on_executed(Sequence end);
   void on_report(const wire::SelectiveAck& report, Sequence acknowledged_end);
+  /// For MRC, whose SACKs each list only a part.
+  void on_arrived(SequenceRange range);
   /// A packet has arrived twice, so it was reordered and not lost. From now on, tolerate more reordering.
   void on_duplicate() { tolerance_ = std::min(2 * tolerance_, most_tolerance_); }
   /// Returns the probe's number. `next` is the next PSN to be sent.

@@ -15,6 +15,7 @@ std::uint32_t attachment_stride(const QpCapacity& capacity) {
 
 bool supports(QpType type, Opcode opcode) {
   if (type == QpType::ud) return opcode <= Opcode::send_with_immediate;
+  if (type == QpType::mrc) return opcode == Opcode::write || opcode == Opcode::write_with_immediate;
   if (is_xrc(type)) return opcode != Opcode::atomic_write && opcode != Opcode::flush;
   return type == QpType::rc || opcode >= Opcode::local_invalidate ||
          (opcode <= Opcode::write_with_immediate && opcode != Opcode::send_with_invalidate);
@@ -191,7 +192,7 @@ std::uint64_t SendQueue::index_of(Sequence sequence) const {
                                        [&](std::uint64_t index) { return entries_[index].end() <= sequence; });
 }
 
-bool SendQueue::send_data_packet(FrameBurst& burst, bool ack_request, Time now) {
+bool SendQueue::send_data_packet(FrameBurst& burst, bool ack_request, Time now, bool is_again) {
   SendEntry& entry = current();
   const std::uint32_t offset = (next_ - entry.first) * qp_.mtu();
   const std::uint32_t size = std::min(qp_.mtu(), entry.length - offset);
@@ -208,8 +209,13 @@ bool SendQueue::send_data_packet(FrameBurst& burst, bool ack_request, Time now) 
                         .length = entry.length,
                         .immediate = entry.immediate};
   const wire::FrameBuilder* builder = &qp_.builder;
-  if (is_xrc(qp_.type)) {
+  if (qp_.type >= QpType::xrc_initiator) [[unlikely]] {
     headers.source_qp = current_remote_srq();
+    // Each MRC packet says where it goes by itself.
+    headers.address += qp_.type == QpType::mrc ? offset : 0;
+    headers.msn = current_ + 1;
+    headers.immediates = entry.receives_before;
+    headers.retransmitted = is_again;
   } else if (qp_.type == QpType::ud) {
     const Datagram& datagram = datagrams_[entries_.slot_of(current_)];
     builder = &datagram.builder;

@@ -141,7 +141,8 @@ class SendQueue : Pinned {
 
   /// Builds the SEND or WRITE packet at the cursor, and advances. On a local error it sets the request's status
   /// instead.
-  [[gnu::noinline, gnu::flatten]] bool send_data_packet(FrameBurst& burst, bool ack_request, Time now);
+  [[gnu::noinline, gnu::flatten]] bool send_data_packet(FrameBurst& burst, bool ack_request, Time now,
+                                                        bool is_again = false);
   /// Builds up to `most` short messages from the cursor on, which all ask for an ACK, for as long as they are alike.
   /// Returns how many. The QP must be reliable, and not paced.
   std::size_t send_run(FrameBurst& burst, std::size_t most);

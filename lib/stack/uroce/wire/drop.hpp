@@ -18,6 +18,7 @@ namespace uroce {
   X(bad_ip_checksum, "its IPv4 header checksum is {0:#06x}, and should be {1:#06x}")                                \
   X(wrong_udp_port, "it looks like RoCE, but its UDP destination port is {0}, and must be {1}")                     \
   X(bad_udp_length, "its UDP length is {0}, but its IP length leaves {1}")                                          \
+  X(trimmed, "a switch with a full queue cut it from {0} bytes to {1}, so it must be sent again")                   \
   X(foreign_address, "its destination address is not one of this port's")                                           \
   X(bad_version, "its BTH version is {0}, and must be {1}")                                                         \
   X(unknown_opcode, "opcode {0:#04x} is not defined")                                                               \
@@ -27,7 +28,9 @@ namespace uroce {
   X(unknown_qp, "there is no QP {0:#x}")                                                                            \
   X(not_a_member, "no QP is attached to its multicast group")                                                       \
   X(wrong_qp_state, "the QP is in state {0} (0 RESET, 1 INIT, 2 RTR, 6 ERR), which does not take it")               \
-  X(wrong_transport, "its opcode base is {0:#04x}, and the QP's is {1:#04x} (RC 0x00, UC 0x20, UD 0x60, XRC 0xa0)") \
+  X(wrong_transport,                                                                                                \
+    "its opcode base is {0:#04x}, and the QP's is {1:#04x} (RC 0x00, UC 0x20, UD 0x60, XRC 0xa0, "                  \
+    "MRC 0xc0)")                                                                                                    \
   X(wrong_source, "the QP is connected to another address")                                                         \
   X(wrong_qkey, "its Q_Key is {0:#010x}, and the QP's is {1:#010x}")                                                \
   X(psn_gap, "its PSN is {0}, ahead of the expected {1}")                                                           \
@@ -50,6 +53,7 @@ namespace uroce {
   X(past_region_end, "it reaches {0} bytes, and the region has {1} from that address")                              \
   X(misaligned_atomic, "address {0:#x} is not a multiple of 8 in memory")                                           \
   X(too_many_reads, "it makes {0} unanswered READs and atomics, and the QP allows {1}")                             \
+  X(too_many_immediates, "{0} WRITEs with immediate are already waiting for earlier data, which is the limit")      \
   X(bad_mad, "it is no connection-manager message: {0} bytes, with class, versions and attribute {1:#014x}")        \
   X(wrong_link, "it came from a process other than the one that has the sending QP")                                \
   X(control_overrun, "the control thread's queue is full")                                                          \

@@ -78,6 +78,13 @@ class FrameBurst {
   void defer_icrcs(wire::PendingIcrcs& pending) { pending_icrcs_ = &pending; }
   wire::PendingIcrcs* pending_icrcs() const { return pending_icrcs_; }
 
+  /// For a simulation in which nothing reads them: frames get their size and headers, and no payload or ICRC.
+  void omit_payloads() {
+    omits_payloads_ = true;
+    pending_icrcs_ = nullptr;
+  }
+  bool omits_payloads() const { return omits_payloads_; }
+
   void enable_zero_copy(ZeroCopyList* pieces) {
     zero_copy_list_ = pieces;
     if (pieces != nullptr) min_zero_copy_bytes_ = pieces->smallest;
@@ -96,6 +103,7 @@ class FrameBurst {
   std::size_t used_ = 0;
   std::size_t bytes_ = 0;
   std::uint32_t min_zero_copy_bytes_ = UINT32_MAX;
+  bool omits_payloads_ = false;
   ZeroCopyList* zero_copy_list_ = nullptr;
   wire::PendingIcrcs* pending_icrcs_ = nullptr;
 };

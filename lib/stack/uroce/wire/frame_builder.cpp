@@ -42,6 +42,15 @@ FrameBuilder::FrameBuilder(const Path& path, std::uint32_t local_qp, std::uint32
   }
 }
 
+void FrameBuilder::set_entropy(std::uint32_t entropy) {
+  if (encapsulation_ != Encapsulation::grh) store_be16(&template_[bth_ - udp_bytes], entropy >> 16);
+  if (encapsulation_ != Encapsulation::ipv4) store_be16(&template_[network_ + 2], entropy);
+}
+
+std::uint32_t FrameBuilder::seal_empty(std::uint8_t* frame, const std::uint8_t* payload_end) const {
+  return std::max<std::uint32_t>(network_ + set_lengths(frame, payload_end - frame, 0), min_frame_bytes);
+}
+
 std::uint32_t FrameBuilder::seal_around(std::uint8_t* frame, std::uint8_t* header_end, Bytes payload) const {
   const Extent extent = finish_headers(frame, header_end - frame + payload.size(), 0);
   const Bytes pad(header_end, -payload.size() & 3);

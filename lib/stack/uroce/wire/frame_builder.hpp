@@ -26,6 +26,9 @@ class FrameBuilder {
   /// The QP numbers give the flow label when the path has none.
   FrameBuilder(const Path& path, std::uint32_t local_qp, std::uint32_t remote_qp);
 
+  /// For MRC, which gives each packet a path of its own. See `mrc::Entropy`.
+  void set_entropy(std::uint32_t entropy);
+
   /// Writes the headers, and returns where the payload goes. `frame` must hold `max_frame_bytes`.
   [[gnu::always_inline]] std::uint8_t* begin(std::uint8_t* frame, const Headers& headers,
                                              std::uint32_t payload_bytes) const {
@@ -62,7 +65,8 @@ class FrameBuilder {
   [[gnu::always_inline]] std::uint32_t fill(const FrameBurst& burst, std::uint8_t* header_end, Bytes payload) const {
     std::uint8_t* const frame = burst.next();
     if (payload.size() >= crc::shortest_copy || burst.pending_icrcs() == nullptr)
-      return fill_and_seal(frame, header_end, payload);
+      return burst.omits_payloads() ? seal_empty(frame, header_end + payload.size())
+                                    : fill_and_seal(frame, header_end, payload);
     copy_payload(header_end, payload);
     const Extent extent = finish_headers(frame, header_end - frame + payload.size(), 0);
     burst.pending_icrcs()->add(extent.network, extent.icrc, extent.mask);
@@ -98,6 +102,9 @@ class FrameBuilder {
     std::uint8_t* icrc;
     const IcrcMask& mask;
   };
+
+  /// See `FrameBurst::omit_payloads`.
+  [[gnu::noinline]] std::uint32_t seal_empty(std::uint8_t* frame, const std::uint8_t* payload_end) const;
 
   /// Adds the payload's pad, and Ethernet's own after the shortest packet. Returns the frame's size.
   static std::uint32_t pad(const std::uint8_t* frame, std::uint8_t* payload_end, const Extent& extent) {

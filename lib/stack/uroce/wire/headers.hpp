@@ -27,17 +27,19 @@ struct Headers {
   std::uint32_t dest_qp = 0;
   Psn psn{};
 
-  std::uint64_t address = 0;    ///< RETH, AtomicETH
-  std::uint32_t rkey = 0;       ///< RETH, AtomicETH, IETH
-  std::uint32_t length = 0;     ///< RETH
-  std::uint64_t operand = 0;    ///< AtomicETH: to swap in or add. AtomicAckETH: the original value
-  std::uint64_t compare = 0;    ///< AtomicETH
-  std::uint32_t immediate = 0;  ///< ImmDt, most significant byte first
-  std::uint32_t msn = 0;        ///< AETH
-  std::uint32_t qkey = 0;       ///< DETH
-  std::uint32_t source_qp = 0;  ///< DETH. XRCETH: the SRQ number
-  Syndrome syndrome{};          ///< AETH
-  std::uint8_t flush = 0;       ///< FETH: the bits below
+  std::uint64_t address = 0;     ///< RETH, AtomicETH
+  std::uint32_t rkey = 0;        ///< RETH, AtomicETH, IETH
+  std::uint32_t length = 0;      ///< RETH
+  std::uint64_t operand = 0;     ///< AtomicETH: to swap in or add. AtomicAckETH: the original value
+  std::uint64_t compare = 0;     ///< AtomicETH
+  std::uint32_t immediate = 0;   ///< ImmDt, most significant byte first
+  std::uint32_t msn = 0;         ///< AETH, METH
+  std::uint32_t qkey = 0;        ///< DETH
+  std::uint32_t source_qp = 0;   ///< DETH. XRCETH: the SRQ number
+  Syndrome syndrome{};           ///< AETH
+  std::uint8_t flush = 0;        ///< FETH: the bits below
+  std::uint16_t immediates = 0;  ///< METH: how many WRITEs with immediate came before this message
+  bool retransmitted = false;    ///< With a METH: the BTH's RTX bit
 
   const OpcodeInfo& info() const { return opcode_table[opcode]; }
 };
@@ -45,6 +47,11 @@ struct Headers {
 inline constexpr std::uint8_t flush_global = 0x01;
 inline constexpr std::uint8_t flush_persistent = 0x02;
 inline constexpr std::uint8_t flush_whole_region = 0x10;
+
+// MRC's two bits beside AckReq, in the BTH's byte 8. With the second, a TSETH follows the METH.
+inline constexpr std::uint8_t retransmitted_bit = 0x20;
+inline constexpr std::uint8_t timestamp_bit = 0x10;
+inline constexpr std::size_t tseth_bytes = 4;
 
 /// Reads single fields of a BTH in place, for code that has no use for all of `Headers`.
 class BthView {
@@ -172,6 +179,10 @@ inline void write_reth(std::uint8_t* to, const Reth& reth) {
   if (info.ieth != 0) store_be32(bth + info.ieth, headers.rkey);
   if (info.feth != 0) store_be32(bth + info.feth, headers.flush);
   if (info.xrceth != 0) store_be32(bth + info.xrceth, headers.source_qp);
+  if (info.meth != 0) {
+    store_be32(bth + info.meth, (std::uint32_t{headers.immediates} << 16) | (headers.msn & 0xFFFF));
+    bth[8] |= headers.retransmitted ? retransmitted_bit : 0;
+  }
 }
 
 }  // namespace uroce::wire

@@ -9,6 +9,7 @@ sources = files(
   'frame_run.cpp',
   'icrc.cpp',
   'ip.cpp',
+  'mrc.cpp',
   'neighbour_message.cpp',
   'opcode.cpp',
   'packet.cpp',

@@ -19,6 +19,7 @@ enum Part : std::uint16_t {
   atomic_ack_eth = 1 << 9,
   immediate = 1 << 10,
   ieth = 1 << 11,
+  meth = 1 << 12,
 };
 
 struct Row {
@@ -66,6 +67,7 @@ constexpr OpcodeInfo lay_out(const Row& row, unsigned service_parts = 0) {
   };
   append(deth, info.deth, 8);
   append(xrceth, info.xrceth, 4);
+  append(meth, info.meth, 4);
   append(feth, info.feth, 4);
   append(reth, info.reth, 16);
   append(atomic_eth, info.atomic_eth, 28);
@@ -86,10 +88,20 @@ constexpr std::array<OpcodeInfo, 256> make_table() {
       table[opcode_in(Service::ud, row.code)] = lay_out(row, deth);
     if (row.code <= op::send_only_invalidate)
       table[opcode_in(Service::xrc, row.code)] = lay_out(row, table[row.code].is_response() ? 0 : xrceth);
+    if (row.operation == Operation::write || row.code == op::ack)
+      table[opcode_in(Service::vendor, row.code)] = lay_out(row, row.code == op::ack ? 0 : meth | reth);
   }
   table[op::cnp] = lay_out({op::cnp, "CNP", Operation::cnp, only | payload});
   table[op::selective_ack] = lay_out({op::selective_ack, "Selective ACK", Operation::ack, only | aeth | payload});
-  table[op::probe] = lay_out({op::probe, "Probe", Operation::probe, only | payload});
+  for (const Row& row : {Row{op::probe, "Probe", Operation::probe, only | payload},
+                         Row{op::telemetry_request, "Telemetry Request", Operation::probe, only | payload},
+                         Row{op::telemetry_reply, "Telemetry Reply", Operation::probe, only | payload},
+                         Row{op::mrc_endpoint_request, "Endpoint Request", Operation::probe, only | payload},
+                         Row{op::mrc_endpoint_response, "Endpoint Response", Operation::probe, only | payload},
+                         Row{op::mrc_sack, "SACK", Operation::report, only | payload},
+                         Row{op::mrc_nack, "NACK", Operation::report, only | payload},
+                         Row{op::mrc_probe, "Reliability Probe", Operation::probe, only | payload}})
+    table[row.code] = lay_out(row);
   return table;
 }
 
@@ -101,7 +113,7 @@ std::string opcode_name(std::uint8_t opcode) {
   static constexpr std::array services{"RC ", "UC ", "RD ", "UD ", "", "XRC ", "uroce "};
   const OpcodeInfo& info = opcode_table[opcode];
   if (info.operation == Operation::unknown) return fmt::format("opcode {:#04x}", opcode);
-  return fmt::format("{}{}", services[opcode >> 5], info.name);
+  return fmt::format("{}{}", is_mrc(opcode) ? "MRC " : services[opcode >> 5], info.name);
 }
 
 }  // namespace uroce::wire

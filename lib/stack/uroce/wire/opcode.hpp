@@ -41,9 +41,20 @@ inline constexpr std::uint8_t cnp = 0x81;
 // uroce's own, for selective recovery.
 inline constexpr std::uint8_t selective_ack = 0xC0;
 inline constexpr std::uint8_t probe = 0xC1;
+// uroce's own, for congestion control that reads the switches' telemetry.
+inline constexpr std::uint8_t telemetry_request = 0xC2;
+inline constexpr std::uint8_t telemetry_reply = 0xC3;
+// MRC's WRITEs and its ACK are RC's, in the vendors' range. These are its others.
+inline constexpr std::uint8_t mrc_endpoint_request = 0xD8;
+inline constexpr std::uint8_t mrc_endpoint_response = 0xD9;
+inline constexpr std::uint8_t mrc_sack = 0xDC;
+inline constexpr std::uint8_t mrc_nack = 0xDD;
+inline constexpr std::uint8_t mrc_probe = 0xDE;
 }  // namespace op
 
 constexpr Service service_of(std::uint8_t opcode) { return static_cast<Service>(opcode & 0xE0); }
+constexpr bool is_mrc(std::uint8_t opcode) { return opcode >= 0xC0 + op::write_first && opcode <= op::mrc_probe; }
+
 constexpr std::uint8_t opcode_in(Service service, std::uint8_t operation) {
   return static_cast<std::uint8_t>(service) | operation;
 }
@@ -62,6 +73,8 @@ enum class Operation : std::uint8_t {
   read_response,
   ack,
   atomic_ack,
+  /// MRC's SACK and NACK, which say what has arrived and complete nothing.
+  report,
 };
 
 inline constexpr std::uint8_t bth_bytes = 12;
@@ -78,6 +91,7 @@ struct OpcodeInfo {
   // Each extension header's offset from the start of the BTH, or 0 where the opcode has none.
   std::uint8_t deth = 0;
   std::uint8_t xrceth = 0;
+  std::uint8_t meth = 0;
   std::uint8_t feth = 0;
   std::uint8_t reth = 0;
   std::uint8_t atomic_eth = 0;
@@ -89,6 +103,10 @@ struct OpcodeInfo {
   bool has_rare_headers = false;
 
   constexpr bool is_response() const { return operation >= Operation::read_response; }
+  /// Whether its payload is a program's data.
+  constexpr bool carries_data() const {
+    return operation == Operation::send || operation == Operation::write || operation == Operation::read_response;
+  }
 };
 
 extern const std::array<OpcodeInfo, 256> opcode_table;

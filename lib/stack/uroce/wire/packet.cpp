@@ -1,5 +1,7 @@
 #include "packet.hpp"
 
+#include <uroce/wire/mrc.hpp>
+
 namespace uroce::wire {
 namespace {
 
@@ -46,13 +48,19 @@ Fault parse_network(Packet& packet) {
   if (info.operation == Operation::unknown) return {Drop::unknown_opcode, packet.headers.opcode};
 
   const std::size_t pad = bth.pad_bytes();
-  const std::size_t least = info.header_bytes + pad;
+  const std::size_t tseth = info.meth != 0 && (transport[8] & timestamp_bit) != 0 ? tseth_bytes : 0;
+  const std::size_t least = info.header_bytes + tseth + pad;
   if (transport.size() < least) return {Drop::bad_length, transport.size(), least};
   if (!info.has_payload && transport.size() != info.header_bytes)
     return {Drop::bad_length, transport.size(), info.header_bytes};
   if (transport.size() % 4 != 0) return {Drop::bad_length, transport.size(), (transport.size() + 3) / 4 * 4};
-  read_extensions(transport.data(), info, packet.headers);
-  packet.payload = transport.subspan(info.header_bytes, transport.size() - least);
+  read_extensions(transport.data() + tseth, info, packet.headers);
+  if (info.meth != 0) {
+    packet.headers.immediates = load_be16(&transport[info.meth]);
+    packet.headers.msn = load_be16(&transport[info.meth + 2]);
+    packet.headers.retransmitted = (transport[8] & retransmitted_bit) != 0;
+  }
+  packet.payload = transport.subspan(info.header_bytes + tseth, transport.size() - least);
   return {};
 }
 
@@ -84,7 +92,12 @@ Fault parse_roce_on_port(Packet& packet, std::uint16_t udp_port) {
   if (packet.encapsulation != Encapsulation::grh) {
     packet.udp_source_port = load_be16(&bytes[ip_bytes]);
     const std::uint16_t udp_length = load_be16(&bytes[ip_bytes + 4]);
-    if (udp_length != packet.ip.payload_length) return {Drop::bad_udp_length, udp_length, packet.ip.payload_length};
+    if (udp_length != packet.ip.payload_length) [[unlikely]] {
+      const bool is_trimmed = udp_length > packet.ip.payload_length && packet.headers.info().meth != 0 &&
+                              mrc::is_trimmed_class(packet.ip.traffic_class);
+      if (is_trimmed) packet.covered = {};
+      return {is_trimmed ? Drop::trimmed : Drop::bad_udp_length, udp_length, packet.ip.payload_length};
+    }
   }
   return parse_transport(packet.covered.subspan(bth), packet);
 }

@@ -21,6 +21,7 @@ class Segments {
     headers.psn = whole_.psn + index;
     if (count() == 1) return headers;
     const bool last = index + 1 == count();
+    if (whole_.info().meth != 0) headers.address += std::uint64_t{index} * mtu_;
     headers.solicited &= last;
     headers.ack_request &= last;
     headers.opcode =

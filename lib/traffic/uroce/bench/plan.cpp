@@ -24,9 +24,9 @@ void check_ranges(const Load& load, Time start) {
   require(std::ranges::all_of(load.shares, is_share) &&
               std::abs(std::accumulate(load.shares.begin(), load.shares.end(), -1.0)) < 1e-9,
           "the operation must be write, read, send or atomic, or a mix of them");
-  require(
-      std::ranges::count(std::array{QpType::rc, QpType::uc, QpType::ud, QpType::xrc_initiator}, load.transport) != 0,
-      "the transport (-c) must be rc, uc, ud or xrc");
+  require(std::ranges::count(std::array{QpType::rc, QpType::uc, QpType::ud, QpType::xrc_initiator, QpType::mrc},
+                             load.transport) != 0,
+          "the transport (-c) must be rc, uc, ud, xrc or mrc");
   using Point = flows::Sizes::Point;
   const std::vector<Point>& points = load.sizes.points();
   require(!points.empty() && points.front().share >= 0 && points.back().share == 1 &&
@@ -60,6 +60,8 @@ void BenchPlan::validate() const {
   require(load.rate == 0 || size != 0,
           "--rate counts payload, and an empty message has none; give a size (-s) above 0");
   require(load.is_reliable() || !load.fetches(), "READ and atomics need RC or XRC; leave out -c");
+  require(load.transport != QpType::mrc || load.uses_only(Operation::write),
+          "MRC has only WRITEs; use `bench write`, or -c rc");
   require(load.transport != QpType::ud || load.uses_only(Operation::send),
           "UD only sends; use `bench send`, or -c rc or uc");
   require(load.transport != QpType::ud || size <= wire::max_path_mtu,
@@ -93,6 +95,8 @@ flows::Plan BenchPlan::flow_plan(const IpAddress& peer) const {
   load.ping_pong = is_ping_pong();
   // On UC an empty SEND could arrive without its WRITE, and after a loss a few bytes cannot tell which SEND they are.
   load.immediate = load.immediate || (load.has_rounds() && load.sizes.points().front().size < 8);
+  // MRC has no SEND, and places packets in any order, so only an immediate says that a WRITE is whole.
+  load.immediate = load.immediate || (load.transport == QpType::mrc && (load.verify || latency));
   load.plain_writes =
       load.verify && load.is_reliable() && !load.immediate && load.all_alike() && load.uses(Operation::write);
   load.batch = std::clamp(std::min(load.depth / 4, (128U << 10) / std::max(load.sizes.largest(), 1U)), 1U, 32U);

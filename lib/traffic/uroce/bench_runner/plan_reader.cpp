@@ -26,7 +26,7 @@ BenchPlan read_plan(const settings::TableReader& table, const flows::Group& conn
   scenario::SizeFiles size_files({});
   Load& load = plan.flow.load =
       scenario::read_load(table, plan.flow.kind, size_files, {wire::max_message_bytes, BenchPlan::max_qps});
-  load.transport = table.get("transport", settings::parse_transport_or_xrc).value_or(QpType::rc);
+  load.transport = table.get("transport", settings::parse_any_transport).value_or(QpType::rc);
   load.immediate = table.has("immediate");
   load.srq = table.has("srq");
   load.both_ways = table.has("bidirectional");

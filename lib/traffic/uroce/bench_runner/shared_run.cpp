@@ -44,6 +44,7 @@ void SharedRun::show_progress(const Assignment& assignment, BenchResult so_far, 
   if (++updates_ < running_) return;
   updates_ = 0;
   std::vector<BenchResult> all;
+  all.reserve(progress_.size());
   for (const auto& [number, result] : progress_) all.push_back(result);
   run_.on_progress(add_up(whole_, all), now);
 }

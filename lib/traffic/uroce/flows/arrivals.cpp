@@ -14,8 +14,9 @@ double mean_size_of(const Load& load) {
 
 }  // namespace
 
-Arrivals::Arrivals(const Load& load, Time start, SeededRandom random)
+Arrivals::Arrivals(const Load& load, Time start, SeededRandom random, std::span<const Arrival> listed)
     : load_(load),
+      listed_(listed),
       start_(start),
       random_(random.next(), 0),
       gap_random_(random.next(), 1),
@@ -38,6 +39,10 @@ void Arrivals::round_sizes_to(std::uint32_t step) {
 }
 
 void Arrivals::draw() {
+  if (!listed_.empty()) {
+    next_ = taken_ < listed_.size() ? listed_[taken_] : Arrival{.due = never};
+    return;
+  }
   Time due = next_.due;
   if (load_.rate > 0 && taken_ % load_.burst == 0) {
     // A burst is due at the end of its share of time, so that a run of any length has the rate.
@@ -48,7 +53,7 @@ void Arrivals::draw() {
   next_.due = due;
 }
 
-Arrivals::Arrival Arrivals::draw_message(SeededRandom& random) const {
+Arrival Arrivals::draw_message(SeededRandom& random) const {
   Arrival arrival;
   double left = random.share();
   for (std::size_t index = 0; index < load_.shares.size() && left > 0; ++index) {

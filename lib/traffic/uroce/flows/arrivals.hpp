@@ -9,13 +9,8 @@ namespace uroce::flows {
 /// behind costs no memory.
 class Arrivals {
  public:
-  struct Arrival {
-    Operation operation = Operation::write;
-    std::uint32_t size = 0;
-    Time due{};
-  };
-
-  Arrivals(const Load& load, Time start, SeededRandom random);
+  /// With messages `listed`, it draws none.
+  Arrivals(const Load& load, Time start, SeededRandom random, std::span<const Arrival> listed = {});
 
   const Arrival& next() const { return next_; }
   /// How many came before `next`.
@@ -31,6 +26,7 @@ class Arrivals {
   double bits_in_next_burst() const;
 
   const Load& load_;
+  std::span<const Arrival> listed_;
   Time start_;
   SeededRandom random_;
   SeededRandom gap_random_;

@@ -22,8 +22,8 @@ struct Step {
 
   std::optional<Move> send{};
   std::optional<Move> receive{};
-  /// What arrives is added to the buffer, so it lands in the staging area, at this element. Otherwise it lands in
-  /// place.
+  /// Where the data lands in the receiver's staging area, from which a receiving step adds it to the buffer. Otherwise
+  /// it lands in place.
   std::optional<std::uint32_t> staged_at{};
 };
 
@@ -32,6 +32,8 @@ std::vector<Step> steps_of(const Collective& collective, std::uint32_t rank);
 std::vector<std::uint32_t> peers_of(const Collective& collective, std::uint32_t rank);
 /// The part that a rank gives to an all-gather, and gets from a reduce-scatter.
 Range share_of(const Collective& collective, std::uint32_t rank);
+/// Where a sender's part of an all-to-all lands in the staging area.
+std::uint32_t staging_for(const Collective& collective, std::uint32_t sender);
 /// How many elements a rank's staging area holds.
 std::uint64_t staging_elements(const Collective& collective);
 /// Bus bandwidth over algorithm bandwidth, as nccl-tests has it.

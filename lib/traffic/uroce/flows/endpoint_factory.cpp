@@ -1,5 +1,7 @@
 #include "endpoint_factory.hpp"
 
+#include <map>
+
 #include <uroce/flows/copier.hpp>
 #include <uroce/flows/messages.hpp>
 #include <uroce/flows/ping_pong.hpp>
@@ -14,11 +16,11 @@ namespace {
 Needs needs_of_end(const Plan& plan, const Flow& flow, bool is_source) {
   if (plan.is_preflight) return Prober::needs();
   const Group& group = plan.groups[flow.group];
-  if (group.kind == Group::Kind::collective) return {.capacity = Rank::needs_for(group.collective).capacity};
+  if (group.kind == Group::Kind::collective) return Rank::needs_of_flow(group);
   if (group.kind == Group::Kind::storage) return StorageLayout(group).needs(is_source);
   if (group.copy != nullptr) return Copier::needs();
   if (group.load.ping_pong) return PingPong::needs(group.load);
-  return MessageLayout(group.load).needs(is_source);
+  return MessageLayout(group.load, flow).needs(is_source);
 }
 
 std::unique_ptr<FlowEndpoint> make_end(HostResources& resources, std::uint32_t flow, bool is_source) {
@@ -30,37 +32,56 @@ std::unique_ptr<FlowEndpoint> make_end(HostResources& resources, std::uint32_t f
   }
   if (group.copy != nullptr) return std::make_unique<Copier>(resources, flow);
   if (group.load.ping_pong) return std::make_unique<PingPong>(resources, flow, is_source);
-  if (is_source || group.load.both_ways)
-    return std::make_unique<MessageSource>(resources, flow, is_source, MessageLayout(group.load));
-  return std::make_unique<MessageTarget>(resources, flow, MessageLayout(group.load));
+  const MessageLayout layout(group.load, resources.plan.flows[flow]);
+  if (is_source || group.load.both_ways) return std::make_unique<MessageSource>(resources, flow, is_source, layout);
+  return std::make_unique<MessageTarget>(resources, flow, layout);
+}
+
+/// `demand_for` gives null for a host that is of no interest.
+void add_demands(const Plan& plan, const auto& demand_for) {
+  for (const Flow& flow : plan.flows) {
+    if (Demand* source = demand_for(flow.source)) source->add(needs_of_end(plan, flow, true));
+    if (Demand* destination = demand_for(flow.destination); destination != nullptr && !plan.groups[flow.group].target)
+      destination->add(needs_of_end(plan, flow, false));
+  }
+  for (const Group& group : plan.groups)
+    for (const std::uint32_t host : group.collective.hosts)
+      if (Demand* rank = demand_for(host)) rank->bytes += Rank::bytes_for(group.collective);
 }
 
 }  // namespace
 
 std::vector<Demand> demands_of(const Plan& plan) {
   std::vector<Demand> demands(plan.hosts.size());
-  for (const Flow& flow : plan.flows) {
-    demands[flow.source].add(needs_of_end(plan, flow, true));
-    if (!plan.groups[flow.group].target) demands[flow.destination].add(needs_of_end(plan, flow, false));
-  }
-  for (const Group& group : plan.groups)
-    for (const std::uint32_t host : group.collective.hosts)
-      demands[host].bytes += Rank::needs_for(group.collective).bytes;
+  add_demands(plan, [&](std::uint32_t host) { return &demands[host]; });
   return demands;
+}
+
+Demand demand_of(const Plan& plan, std::uint32_t host) {
+  Demand demand;
+  add_demands(plan, [&](std::uint32_t other) { return other == host ? &demand : nullptr; });
+  return demand;
 }
 
 std::vector<std::unique_ptr<FlowEndpoint>> make_endpoints(HostResources& resources, std::uint32_t host) {
   const Plan& plan = resources.plan;
   std::vector<std::unique_ptr<FlowEndpoint>> endpoints;
   for (std::uint32_t flow = 0; flow < plan.flows.size(); ++flow) {
+    if (plan.flows[flow].source != host && plan.flows[flow].destination != host) continue;
     if (plan.group_of(flow).kind == Group::Kind::collective) continue;
     if (plan.flows[flow].source == host) endpoints.push_back(make_end(resources, flow, true));
     if (plan.flows[flow].destination == host && !plan.group_of(flow).target)
       endpoints.push_back(make_end(resources, flow, false));
   }
-  for (std::uint32_t group = 0; group < plan.groups.size(); ++group)
-    if (std::ranges::count(plan.groups[group].collective.hosts, host) != 0)
-      endpoints.push_back(std::make_unique<Rank>(resources, group, host));
+  std::map<std::uint32_t, FlowEndpoint*> ranks;
+  for (std::uint32_t group = 0; group < plan.groups.size(); ++group) {
+    const Collective& collective = plan.groups[group].collective;
+    if (std::ranges::count(collective.hosts, host) == 0) continue;
+    FlowEndpoint& rank = *endpoints.emplace_back(std::make_unique<Rank>(resources, group, host));
+    ranks[group] = &rank;
+    for (const std::uint32_t earlier : collective.after)
+      if (ranks.contains(earlier)) rank.follow(*ranks[earlier]);
+  }
   return endpoints;
 }
 

@@ -57,6 +57,14 @@ class FlowEndpoint : Pinned {
   bool failed() const { return failed_at_ != never; }
   void report(HostResult& into, Time now) const;
 
+  /// It is not advanced until `earlier` has finished or failed.
+  void follow(FlowEndpoint& earlier) {
+    earlier.followers.push_back(this);
+    ++awaited;
+  }
+
+  std::vector<FlowEndpoint*> followers;
+  std::size_t awaited = 0;
   /// When its host next calls `advance`.
   Time wakes_at = never;
   Time last_completion{};

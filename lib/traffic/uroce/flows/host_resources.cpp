@@ -25,13 +25,13 @@ HostResources::HostResources(provider::Provider& provider, const Plan& of, const
   const std::size_t first_part = slot_bytes_for(demand.outgoing_bytes);
   outgoing_ = allocate(first_part + slot_bytes_for(demand.incoming_bytes));
   incoming_ = outgoing_.from(first_part);
-  Pattern(plan.seed, 0, 0).fill(outgoing_.first(first_part));
+  if (plan.carries_payloads) Pattern(plan.seed, 0, 0).fill(outgoing_.first(first_part));
 }
 
 MemoryArea HostResources::allocate(std::size_t bytes) {
   const MutableBytes memory = buffers_.emplace_back(provider_.allocate(bytes)).bytes();
   // Untouched pages would fault during the run.
-  std::ranges::fill(memory, 0);
+  if (plan.carries_payloads) std::ranges::fill(memory, 0);
   const Access access = Access::local_write | Access::remote_write | Access::remote_read | Access::remote_atomic;
   return {memory.data(), domain_->add_region(memory, access)};
 }

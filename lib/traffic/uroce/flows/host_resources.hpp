@@ -4,6 +4,7 @@
 
 #include <uroce/flows/flow_qp.hpp>
 #include <uroce/flows/plan.hpp>
+#include <uroce/flows/slowdowns.hpp>
 #include <uroce/nvme/work_requests.hpp>
 
 namespace uroce::flows {
@@ -38,8 +39,8 @@ struct Needs {
 /// All that a host's endpoints take together.
 struct Demand {
   void add(const Needs& needs);
-  /// With what the QPs' queues take.
-  std::uint64_t memory() const { return bytes + outgoing_bytes + incoming_bytes + qps * 8192 + requests * 384; }
+  std::uint64_t queue_memory() const { return qps * 8192 + requests * 384; }
+  std::uint64_t memory() const { return bytes + outgoing_bytes + incoming_bytes + queue_memory(); }
 
   std::uint64_t qps = 0;
   std::uint64_t requests = 0;
@@ -77,6 +78,7 @@ class HostResources : Pinned {
   const Demand demand;
   /// For any storage endpoint to fill and post. Sharing it keeps it in the cache.
   nvme::WorkRequests storage_work;
+  Slowdowns slowdowns;
 
  private:
   provider::Provider& provider_;

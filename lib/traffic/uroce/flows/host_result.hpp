@@ -7,6 +7,7 @@
 
 #include <uroce/flows/histogram.hpp>
 #include <uroce/flows/series.hpp>
+#include <uroce/flows/slowdowns.hpp>
 #include <uroce/link/aimed_fault.hpp>
 #include <uroce/provider/counts.hpp>
 
@@ -22,6 +23,13 @@ struct Payload {
 
   Series over_time{};
   std::uint64_t after_warmup = 0;
+};
+
+struct MessageRecord {
+  Operation operation = Operation::write;
+  std::uint32_t size = 0;
+  Time due{};
+  Duration time{};
 };
 
 /// One end of one flow. Only the source counts messages; messages, bytes and times leave out the warm-up.
@@ -44,6 +52,8 @@ struct FlowTally {
   Histogram latencies{};
   /// The same for a burst, for all of a counted flow, or for a collective's iteration. Empty if that is one message.
   Histogram completion_times{};
+  /// With `Plan::logs_messages`.
+  std::vector<MessageRecord> log{};
   /// The sum of the differences between one latency and the next, and their number.
   Duration latency_changes{};
   std::uint64_t latency_change_count = 0;
@@ -71,6 +81,9 @@ struct RankTally {
   std::uint32_t group = 0;
   std::uint64_t iterations = 0;
   Duration time{};
+  /// When it began its first iteration, and when it ended its last.
+  std::optional<Time> began{};
+  std::optional<Time> finished{};
 };
 
 /// What one end of a preflight's flow received.
@@ -92,6 +105,7 @@ struct HostResult {
   bool finished = false;
   std::vector<FlowTally> flows{};
   std::vector<RankTally> ranks{};
+  Slowdowns slowdowns{};
   /// Those that this host makes, by their place in `Plan::faults`.
   std::vector<std::pair<std::uint32_t, FaultOutcome>> faults{};
   std::vector<Probe> probes{};

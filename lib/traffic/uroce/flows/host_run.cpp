@@ -26,7 +26,7 @@ HostRun::HostRun(provider::Provider& provider, const Plan& plan, std::uint32_t h
     : provider_(provider),
       plan_(plan),
       is_first_lcore_(plan.hosts.at(host).port_offset == 0),
-      resources_(provider, plan, demands_of(plan).at(host)),
+      resources_(provider, plan, demand_of(plan, host)),
       endpoints_(make_endpoints(resources_, host)),
       connector_(provider, resources_, host),
       disturbances_(provider, plan, host),
@@ -34,6 +34,7 @@ HostRun::HostRun(provider::Provider& provider, const Plan& plan, std::uint32_t h
   for (const FlowQp& qp : resources_.qps())
     if (qp.index_in_flow == 0 && qp.owner->has_handshake()) handshakes_.push_back(&qp);
   has_handshakes_ = !handshakes_.empty();
+  has_mrc_ = std::ranges::any_of(plan.groups, [](const Group& group) { return group.load.transport == QpType::mrc; });
 }
 
 void HostRun::connect() {
@@ -85,6 +86,7 @@ void HostRun::next_round() {
 }
 
 Time HostRun::set_up(Time now) {
+  if (has_mrc_ && stage_ >= Stage::ready && !has_handshakes_) take_completions(Time{});
   Time due = connector_.step(now);
   if (has_handshakes_) due = std::min(due, advance_handshakes(now));
   if (stage_ == Stage::opening && connector_.is_listening()) stage_ = Stage::listening;
@@ -188,13 +190,19 @@ void HostRun::attempt(FlowEndpoint& endpoint, Time now, const auto& action) {
     if (plan_.is_single_flow) throw;
     endpoint.fail(error.what(), dynamic_cast<const WrongData*>(&error) != nullptr, now);
   }
-  if (!was_finished && (endpoint.failed() || endpoint.finished())) --unfinished_;
+  if (was_finished || (!endpoint.failed() && !endpoint.finished())) return;
+  --unfinished_;
+  for (FlowEndpoint* follower : endpoint.followers)
+    if (--follower->awaited == 0) wakes_.emplace(follower->wakes_at = now, follower);
 }
 
 bool HostRun::take_completions(Time now) {
-  const std::size_t count = resources_.poll(completions_);
-  if (count != 0) on_completions(std::span(completions_).first(count), now);
-  return count == completions_.size();
+  for (;;) {
+    const std::size_t count = resources_.poll(completions_);
+    if (count != 0) on_completions(std::span(completions_).first(count), now);
+    // MRC has no RNR NAK, so each receive must be replaced before its ACK lets the peer send the next message.
+    if (count != completions_.size() || !has_mrc_) return count == completions_.size();
+  }
 }
 
 void HostRun::on_completions(std::span<const Completion> taken, Time now) {
@@ -236,6 +244,7 @@ void HostRun::on_failed_completion(const FlowEndpoint& endpoint, const FlowQp& q
 
 void HostRun::advance(FlowEndpoint& endpoint, Time now) {
   attempt(endpoint, now, [&] {
+    if (endpoint.awaited != 0) return;
     if (!endpoint.is_waiting()) endpoint.last_completion = now;
     if (const Time due = endpoint.advance(now); due < endpoint.wakes_at)
       wakes_.emplace(endpoint.wakes_at = due, &endpoint);
@@ -274,6 +283,7 @@ HostResult HostRun::result() const {
   if (final_) return *final_;
   HostResult result{.elapsed = std::min(now_, finished_at_), .finished = stage_ == Stage::finished};
   for (const auto& endpoint : endpoints_) endpoint->report(result, now_);
+  result.slowdowns = resources_.slowdowns;
   for (const auto& [index, outcome] : faults_)
     if (std::optional<Time>& at = result.faults.emplace_back(index, *outcome).second.at)
       at = std::max(*at, origin_) - origin_;

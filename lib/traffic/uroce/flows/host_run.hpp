@@ -81,6 +81,7 @@ class HostRun : Pinned {
   DisturbanceInjector disturbances_;
   std::vector<std::pair<std::uint32_t, const FaultOutcome*>> faults_;
   bool has_handshakes_ = false;
+  bool has_mrc_ = false;
   /// A QP of each endpoint whose handshake is not done.
   std::vector<const FlowQp*> handshakes_;
   Time handshakes_advanced_at_ = never;

@@ -15,10 +15,12 @@ struct MessageLayout {
   static constexpr std::uint32_t counter_bytes = 64;
   static constexpr std::uint32_t max_shared_receives = 16384;
 
-  explicit MessageLayout(const Load& of)
+  explicit MessageLayout(const Load& of, const Flow& flow = {})
       : load(of),
+        qps(load.is_listed ? std::min(load.qps, flow.message_count) : load.qps),
+        largest(load.is_listed ? flow.largest : load.sizes.largest()),
         header_bytes(load.transport == QpType::ud ? datagram_header_bytes : 0),
-        slot_bytes(slot_bytes_for(std::uint64_t{load.sizes.largest()} + header_bytes)),
+        slot_bytes(slot_bytes_for(std::uint64_t{largest} + header_bytes)),
         read_bytes(load.uses(Operation::read) ? slot_bytes + slot_bytes_for(8 * load.depth) : 0),
         requests_per_message(load.plain_writes ? 2 : 1) {
     if (load.uses(Operation::send) || (load.uses(Operation::write) && (load.verify || load.immediate)))
@@ -28,18 +30,18 @@ struct MessageLayout {
   Needs needs(bool is_source) const {
     const bool sends = is_source || load.both_ways;
     const bool is_target = !is_source || load.both_ways;
-    Needs needs{.qps = load.qps,
+    Needs needs{.qps = qps,
                 .capacity = {.send_depth = sends ? load.depth * requests_per_message : 1,
                              .receive_depth = is_target && !load.srq ? std::max(receives, 1U) : 1},
-                .shared_receives = is_target && load.srq ? std::min(receives * load.qps, max_shared_receives) : 0};
+                .shared_receives = is_target && load.srq ? std::min(receives * qps, max_shared_receives) : 0};
     if (load.verify) {
-      needs.bytes = (sends ? source_bytes() : 0) + (is_target ? bytes_per_qp() * load.qps : 0);
+      needs.bytes = (sends ? source_bytes() : 0) + (is_target ? bytes_per_qp() * qps : 0);
       return needs;
     }
     if (sends && load.pushes()) needs.outgoing_bytes = slot_bytes;
     if (is_target || load.fetches())
       needs.incoming_bytes =
-          std::max<std::uint64_t>(slot_bytes, load.uses(Operation::atomic) ? counter_bytes * load.qps : 0);
+          std::max<std::uint64_t>(slot_bytes, load.uses(Operation::atomic) ? counter_bytes * qps : 0);
     return needs;
   }
 
@@ -48,7 +50,7 @@ struct MessageLayout {
   }
 
   // In a checked flow's memory.
-  std::uint64_t source_bytes() const { return slot_bytes * load.qps * load.depth; }
+  std::uint64_t source_bytes() const { return slot_bytes * qps * load.depth; }
   std::uint64_t bytes_per_qp() const {
     return counter_bytes + read_bytes + (receives != 0 ? slot_bytes * push_slots() : 0);
   }
@@ -69,6 +71,8 @@ struct MessageLayout {
   }
 
   const Load& load;
+  std::uint32_t qps;
+  std::uint32_t largest;
   /// Where a received message starts in its slot.
   std::uint32_t header_bytes;
   std::uint64_t slot_bytes;

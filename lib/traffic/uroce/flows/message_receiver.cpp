@@ -9,7 +9,7 @@ MessageReceiver::MessageReceiver(HostResources& resources, const MessageLayout& 
       layout_(layout),
       qps_(qps),
       memory_(layout.load.verify ? resources.allocate(layout.bytes_per_qp() * qps.size()) : resources.incoming()),
-      scratch_(memory_.local(layout.load.sizes.largest() + layout.header_bytes)),
+      scratch_(memory_.local(layout.largest + layout.header_bytes)),
       expected_(qps.size()) {
   const Load& load = layout.load;
   std::uint64_t left = load.srq ? MessageLayout::max_shared_receives : UINT64_MAX;
@@ -27,7 +27,7 @@ MessageReceiver::MessageReceiver(HostResources& resources, const MessageLayout& 
 
 ReceiveRequest MessageReceiver::receive_into(const FlowQp& qp, std::uint32_t slot) const {
   const MemoryArea area = area_of(qp).from(layout_.push_offset(slot));
-  return qp.receive(slot, area.local(layout_.load.sizes.largest() + layout_.header_bytes));
+  return qp.receive(slot, area.local(layout_.largest + layout_.header_bytes));
 }
 
 ReceiveRequest MessageReceiver::check(const FlowQp& qp, const Completion& completion) {
@@ -35,11 +35,9 @@ ReceiveRequest MessageReceiver::check(const FlowQp& qp, const Completion& comple
   const FlowQp& own = load.srq ? *qps_by_number_.at(completion.qp) : qp;
   const std::uint32_t slot = FlowQp::value_in(completion);
   const bool was_written = load.plain_writes || completion.opcode == Opcode::receive_write_immediate;
-  const std::uint32_t size = load.plain_writes ? load.sizes.largest() : completion.byte_length - layout_.header_bytes;
+  const std::uint32_t size = load.plain_writes ? layout_.largest : completion.byte_length - layout_.header_bytes;
   const auto data_in = [&](const FlowQp& of, std::uint64_t push) {
-    return area_of(of)
-        .from(layout_.push_offset(push) + layout_.header_bytes)
-        .first(std::min(size, load.sizes.largest()));
+    return area_of(of).from(layout_.push_offset(push) + layout_.header_bytes).first(std::min(size, layout_.largest));
   };
 
   const std::uint64_t push =
@@ -51,7 +49,7 @@ ReceiveRequest MessageReceiver::check(const FlowQp& qp, const Completion& comple
                                   found, expected));
   };
   if (load.sizes.is_fixed())
-    require("length", completion.byte_length, load.plain_writes ? 0 : load.sizes.largest() + layout_.header_bytes);
+    require("length", completion.byte_length, load.plain_writes ? 0 : layout_.largest + layout_.header_bytes);
   const bool has_immediate = layout_.has_immediate(was_written ? Operation::write : Operation::send);
   require("count of immediate values", int{completion.has_immediate}, int{has_immediate});
   if (has_immediate) require("immediate data", completion.immediate, static_cast<std::uint32_t>(push));

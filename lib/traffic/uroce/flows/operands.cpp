@@ -36,10 +36,14 @@ void Operands::add(Range range, const std::uint8_t* addends) {
 void Operands::check(std::uint64_t iteration) const {
   using enum Collective::Kind;
   Progression sum;
-  for (std::uint32_t rank = 0; rank < collective_.hosts.size(); ++rank) {
+  for (std::uint32_t rank = 0; rank < collective_.ranks; ++rank) {
     const Progression input = input_of(rank, iteration);
     sum = {sum.first + input.first, sum.step + input.step};
     if (collective_.kind == all_gather) check(share_of(collective_, rank), input, iteration);
+    if (collective_.kind != all_to_all || rank == rank_) continue;
+    const Range own = share_of(collective_, rank_);
+    const std::uint32_t begin = whole().end + staging_for(collective_, rank);
+    check({begin, begin + own.size()}, {input.first + (own.begin - begin) * input.step, input.step}, iteration);
   }
   if (collective_.kind == all_reduce) check(whole(), sum, iteration);
   if (collective_.kind == reduce_scatter) check(share_of(collective_, rank_), sum, iteration);

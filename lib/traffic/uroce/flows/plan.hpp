@@ -42,8 +42,11 @@ struct Load {
   /// Each size that is drawn is rounded up to a multiple of this.
   std::uint32_t size_step = 1;
 
-  // The rest is what perftest can do. Only `bench` sets it.
+  /// Its flows send the `Plan::messages` that they name, each message alone on a QP. `qps` is the most that one has.
+  bool is_listed = false;
   QpType transport = QpType::rc;
+
+  // The rest is what perftest can do. Only `bench` sets it.
   /// Every WRITE and SEND has immediate data.
   bool immediate = false;
   bool srq = false;
@@ -71,24 +74,37 @@ struct Load {
   /// An unreliable source waits after each `depth` messages, so that it overwrites nothing that is still unchecked.
   bool has_rounds() const { return verify && !is_reliable() && !ping_pong; }
   /// How many messages have one completion time: a burst, or all of a counted flow.
-  std::uint64_t transfer_length() const { return rate > 0 ? burst : std::max<std::uint64_t>(count, 1); }
+  std::uint64_t transfer_length() const {
+    if (is_listed) return 1;
+    return rate > 0 ? burst : std::max<std::uint64_t>(count, 1);
+  }
 };
 
 struct Collective {
-  enum class Kind : std::uint8_t { all_reduce, all_gather, reduce_scatter, broadcast };
-  enum class Algorithm : std::uint8_t { ring, halving_doubling };
-  static constexpr std::array<std::string_view, 4> kind_names{"all-reduce", "all-gather", "reduce-scatter",
-                                                              "broadcast"};
-  static constexpr std::array<std::string_view, 2> algorithm_names{"ring", "halving-doubling"};
+  enum class Kind : std::uint8_t { all_reduce, all_gather, reduce_scatter, broadcast, all_to_all };
+  enum class Algorithm : std::uint8_t { ring, halving_doubling, tree, direct };
+  static constexpr std::array<std::string_view, 5> kind_names{"all-reduce", "all-gather", "reduce-scatter", "broadcast",
+                                                              "all-to-all"};
+  static constexpr std::array<std::string_view, 4> algorithm_names{"ring", "halving-doubling", "tree", "direct"};
 
   Kind kind = Kind::all_reduce;
   Algorithm algorithm = Algorithm::ring;
-  /// By rank. Rank 0 is a broadcast's root.
+  /// Each `ranks` of them in turn are a communicator, which runs the collective by itself. Its first is a broadcast's
+  /// root.
   std::vector<std::uint32_t> hosts{};
+  std::uint32_t ranks = 0;
   /// Of the whole buffer, which holds 32-bit integers.
   std::uint32_t size = 1 << 20;
   /// 0 is no limit.
   std::uint64_t iterations = 0;
+  /// A rank waits for this long before each iteration.
+  Duration compute{};
+  /// Earlier groups. A rank starts once its host has finished those that it is in.
+  std::vector<std::uint32_t> after{};
+  /// Whether buffers are filled, added and checked. By default they are, if they fit into memory.
+  std::optional<bool> verify{};
+
+  bool is_verified() const { return ranks != 0 && verify.value_or(true); }
 };
 
 class Copy;
@@ -138,11 +154,38 @@ struct Group {
   bool has_planned_peer() const { return !connection.fixed && copy == nullptr && !target; }
 };
 
+struct Arrival {
+  Operation operation = Operation::write;
+  std::uint32_t size = 0;
+  Time due{};
+};
+
+/// How long a message takes from its post to its completion, if it has the fabric to itself.
+struct IdealTime {
+  bool is_known() const { return slowest_link > 0; }
+  double nanoseconds_for(std::uint32_t size, std::uint32_t mtu) const {
+    const double packets = size == 0 ? 1 : (size - 1) / mtu + 1;
+    return fixed + (size + packets * header_bytes) * slowest_link + (std::min(size, mtu) + header_bytes) * other_links;
+  }
+
+  /// The delays both ways, and the ACK's time on each link.
+  float fixed = 0;
+  /// Nanoseconds for each byte. Only one packet's time on the other links adds to the total.
+  float slowest_link = 0;
+  float other_links = 0;
+  float header_bytes = 0;
+};
+
 /// Traffic that one host starts towards another. A collective has one for each rank that a rank writes to.
 struct Flow {
   std::uint32_t group = 0;
   std::uint32_t source = 0;
   std::uint32_t destination = 0;
+  /// If its load is listed: its part of `Plan::messages`, and the largest size there.
+  std::uint32_t first_message = 0;
+  std::uint32_t message_count = 0;
+  std::uint32_t largest = 0;
+  IdealTime ideal{};
 };
 
 /// A host that misbehaves on purpose.
@@ -185,6 +228,8 @@ struct Plan {
   std::vector<Group> groups{};
   /// In the order of their groups.
   std::vector<Flow> flows{};
+  /// By flow, and then by time.
+  std::vector<Arrival> messages{};
   std::vector<Disturbance> disturbances{};
   std::vector<PlannedFault> faults{};
   /// What is unfinished at this time is abandoned. With `never`, the run ends when its flows have.
@@ -198,12 +243,19 @@ struct Plan {
   std::uint64_t fingerprint = 0;
   /// All hosts read the same clock, as in a simulation, so each can time the packets that it receives.
   bool has_one_clock = true;
+  /// False in a simulation that moves no payload, so that memory must stay untouched.
+  bool carries_payloads = true;
+  /// Each source keeps a record of every message.
+  bool logs_messages = false;
   /// Its flows only probe their paths.
   bool is_preflight = false;
   /// The run is a command's one flow. Its failure is thrown by `HostRun::step`, and no series or counters are kept.
   bool is_single_flow = false;
 
   const Group& group_of(std::uint32_t flow) const { return groups[flows[flow].group]; }
+  std::span<const Arrival> messages_of(const Flow& flow) const {
+    return std::span(messages).subspan(flow.first_message, flow.message_count);
+  }
   std::string destination_name(const Flow& flow) const {
     const std::optional<OutsideTarget>& target = groups[flow.group].target;
     return target && target->address ? target->address->to_string() : hosts[flow.destination].name;

@@ -7,43 +7,42 @@
 namespace uroce::flows {
 namespace {
 
-constexpr std::uint32_t writes_under_way = 64;
-
-std::uint32_t rank_of(const Collective& collective, std::uint32_t host) {
+/// Among the hosts of all communicators.
+std::uint32_t place_of(const Collective& collective, std::uint32_t host) {
   return std::ranges::find(collective.hosts, host) - collective.hosts.begin();
 }
 
 }  // namespace
 
-Needs Rank::needs_for(const Collective& collective) {
-  return {.capacity = {.send_depth = writes_under_way, .receive_depth = 2 * writes_under_way},
-          .bytes = collective.size + 4 * staging_elements(collective)};
+Needs Rank::needs_of_flow(const Group& group) {
+  // An all-to-all has many QPs, each with one WRITE in an iteration.
+  const std::uint32_t writes_under_way = group.collective.kind == Collective::Kind::all_to_all ? 2 : 64;
+  return {.qps = group.load.qps, .capacity = {.send_depth = writes_under_way, .receive_depth = 2 * writes_under_way}};
 }
 
 Rank::Rank(HostResources& shared, std::uint32_t group, std::uint32_t host)
     : FlowEndpoint(shared),
-      collective_(shared.plan.groups[group].collective),
-      start_(shared.plan.groups[group].start),
-      rank_(rank_of(collective_, host)),
+      group_(shared.plan.groups[group]),
+      rank_(place_of(collective_, host) % collective_.ranks),
       steps_(steps_of(collective_, rank_)),
-      memory_(resources.allocate(needs_for(collective_).bytes)),
+      memory_(resources.allocate(bytes_for(collective_))),
       operands_(collective_, rank_, SeededRandom(shared.plan.seed, group).next(), memory_.data),
       tally_{.group = group} {
-  const Needs needs = needs_for(collective_);
+  const Needs needs = needs_of_flow(group_);
   for (const Flow& flow : std::ranges::equal_range(resources.plan.flows, group, {}, &Flow::group)) {
     if (flow.source != host && flow.destination != host) continue;
     const bool outgoing = flow.source == host;
     End& end = add_end(&flow - resources.plan.flows.data(), outgoing, needs);
-    edges_.push_back({&end, rank_of(collective_, outgoing ? flow.destination : flow.source)});
-    end.qps.front()->own_memory = memory_.remote();
-    for (std::uint32_t i = 0; i < needs.capacity.receive_depth; ++i) end.qps.front()->expect(edges_.size() - 1);
+    first_edges_[{place_of(collective_, outgoing ? flow.destination : flow.source) % collective_.ranks, outgoing}] =
+        edges_.size();
+    for (FlowQp* qp : end.qps) {
+      qp->own_memory = memory_.remote();
+      for (std::uint32_t i = 0; i < needs.capacity.receive_depth; ++i) qp->expect(edges_.size());
+      edges_.push_back(
+          {.end = &end, .qp = qp, .writes = decltype(Edge::writes)(outgoing ? needs.capacity.send_depth : 0)});
+    }
   }
-  operands_.fill(0);
-}
-
-Rank::Edge& Rank::edge_with(std::uint32_t rank, bool outgoing) {
-  return *std::ranges::find_if(
-      edges_, [&](const Edge& edge) { return edge.rank == rank && edge.end->tally.is_source == outgoing; });
+  if (collective_.is_verified()) operands_.fill(0);
 }
 
 void Rank::on_completion(FlowQp& qp, const Completion& completion, Time now) {
@@ -56,7 +55,7 @@ void Rank::on_completion(FlowQp& qp, const Completion& completion, Time now) {
     const auto [posted, bytes] = edge.writes.front();
     count(*edge.end, 1, bytes, posted, now);
     count_payload(edge.end->tally.pushed, edge.pace, bytes, posted, now);
-    edge.writes.pop_front();
+    edge.writes.pop();
   }
 }
 
@@ -64,9 +63,9 @@ Time Rank::advance(Time now) {
   if (finished()) return never;
   if (now < start_) return start_;
   if (began_ == never) {
-    began_ = now;
-    for (const Edge& edge : edges_)
-      if (const FlowQp& qp = *edge.end->qps.front(); !qp.is_source) qp.post({.id = qp.send_id(&edge - edges_.data())});
+    if (computed_at_ == never) computed_at_ = now + collective_.compute;
+    if (now < computed_at_) return computed_at_;
+    begin_iteration(now);
   }
   for (; step_ < steps_.size(); ++step_, step_has_sent_ = false) {
     step_has_sent_ = step_has_sent_ || try_send(steps_[step_], now);
@@ -78,33 +77,50 @@ Time Rank::advance(Time now) {
   return now;
 }
 
+void Rank::begin_iteration(Time now) {
+  began_ = now;
+  computed_at_ = never;
+  if (iteration_ == 0) tally_.began = now;
+  const Opcode opcode = group_.load.transport == QpType::mrc ? Opcode::write_with_immediate : Opcode::send;
+  for (const Edge& edge : edges_)
+    if (!edge.qp->is_source) edge.qp->post({.id = edge.qp->send_id(&edge - edges_.data()), .opcode = opcode});
+}
+
 bool Rank::try_send(const Step& step, Time now) {
   if (!step.send) return true;
-  Edge& edge = edge_with(step.send->rank, true);
-  if (edge.credit <= iteration_ || edge.writes.size() == writes_under_way) return false;
+  const std::span<Edge> edges = edges_with(step.send->rank, true);
+  if (std::ranges::any_of(edges, [&](const Edge& edge) { return edge.credit <= iteration_ || edge.writes.full(); }))
+    return false;
   const Range range = step.send->range;
-  const FlowQp& qp = *edge.end->qps.front();
-  edge.writes.emplace_back(now, 4 * range.size());
-  qp.post({.id = qp.send_id(&edge - edges_.data()),
-           .opcode = Opcode::write_with_immediate,
-           .local = memory_.from(4 * std::size_t{range.begin}).local(4 * range.size()),
-           .remote = qp.peer_memory + offset_of(step, range),
-           .immediate = static_cast<std::uint32_t>(step_)});
+  for (std::size_t index = 0; index < edges.size(); ++index) {
+    const std::size_t skipped = index * range.size() / edges.size() * 4;
+    const std::uint32_t bytes = (index + 1) * range.size() / edges.size() * 4 - skipped;
+    const FlowQp& qp = *edges[index].qp;
+    edges[index].writes.push() = {now, bytes};
+    qp.post({.id = qp.send_id(&edges[index] - edges_.data()),
+             .opcode = Opcode::write_with_immediate,
+             .local = memory_.from(4 * std::size_t{range.begin} + skipped).local(bytes),
+             .remote = qp.peer_memory + offset_of(step, range) + skipped,
+             .immediate = static_cast<std::uint32_t>(step_)});
+  }
   return true;
 }
 
 bool Rank::try_receive(const Step& step) {
   if (!step.receive) return true;
-  Edge& edge = edge_with(step.receive->rank, false);
-  if (edge.credit == 0) return false;
-  --edge.credit;
-  if (step.staged_at) operands_.add(step.receive->range, memory_.data + offset_of(step, step.receive->range));
+  const std::span<Edge> edges = edges_with(step.receive->rank, false);
+  if (std::ranges::count(edges, 0, &Edge::credit) != 0) return false;
+  for (Edge& edge : edges) --edge.credit;
+  if (step.staged_at && collective_.is_verified())
+    operands_.add(step.receive->range, memory_.data + offset_of(step, step.receive->range));
   return true;
 }
 
 void Rank::end_iteration(Time now) {
-  operands_.check(iteration_);
-  for (End& end : ends) ++end.tally.checked;
+  if (collective_.is_verified()) {
+    operands_.check(iteration_);
+    for (End& end : ends) ++end.tally.checked;
+  }
   if (began_ >= resources.plan.warmup) {
     ++tally_.iterations;
     tally_.time += now - began_;
@@ -115,7 +131,8 @@ void Rank::end_iteration(Time now) {
   step_ = 0;
   began_ = never;
   ended_ = now;
-  if (!finished()) operands_.fill(iteration_);
+  if (finished()) tally_.finished = now;
+  if (!finished() && collective_.is_verified()) operands_.fill(iteration_);
 }
 
 void Rank::complete_report(HostResult& result, Time now) const {

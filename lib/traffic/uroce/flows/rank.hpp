@@ -1,16 +1,21 @@
 #pragma once
 
+#include <map>
+
+#include <uroce/base/ring.hpp>
 #include <uroce/flows/flow_endpoint.hpp>
 #include <uroce/flows/operands.hpp>
 
 namespace uroce::flows {
 
 /// One host's part in a collective. Data moves by WRITE with immediate. Before each iteration a rank tells those that
-/// write to it, with an empty SEND, that its buffer is ready.
+/// write to it, with an empty SEND, or an empty WRITE on MRC, that its buffer is ready.
 class Rank final : public FlowEndpoint {
  public:
-  /// For each flow that it is an end of; the bytes are for all together.
-  static Needs needs_for(const Collective& collective);
+  static Needs needs_of_flow(const Group& group);
+  static std::uint64_t bytes_for(const Collective& collective) {
+    return collective.size + 4 * staging_elements(collective);
+  }
 
   Rank(HostResources& shared, std::uint32_t group, std::uint32_t host);
 
@@ -20,19 +25,23 @@ class Rank final : public FlowEndpoint {
   bool is_waiting() const override { return began_ != never; }
 
  private:
-  /// A flow to or from another rank.
+  /// One QP of a flow to or from another rank.
   struct Edge {
     End* end = nullptr;
-    std::uint32_t rank = 0;
+    FlowQp* qp = nullptr;
     /// Outgoing: the iterations that the peer is ready for. Incoming: the WRITEs that have arrived and not been used.
     std::uint64_t credit = 0;
     /// Outgoing: when each WRITE under way was posted, and its size.
-    std::deque<std::pair<Time, std::uint32_t>> writes{};
+    Ring<std::pair<Time, std::uint32_t>> writes;
     Pace pace{};
   };
 
   void complete_report(HostResult& result, Time now) const override;
-  Edge& edge_with(std::uint32_t rank, bool outgoing);
+  /// A WRITE is spread evenly over them.
+  std::span<Edge> edges_with(std::uint32_t rank, bool outgoing) {
+    return std::span(edges_).subspan(first_edges_.at({rank, outgoing}), group_.load.qps);
+  }
+  void begin_iteration(Time now);
   bool try_send(const Step& step, Time now);
   bool try_receive(const Step& step);
   void end_iteration(Time now);
@@ -40,16 +49,20 @@ class Rank final : public FlowEndpoint {
     return step.staged_at ? collective_.size + 4 * std::size_t{*step.staged_at} : 4 * std::size_t{range.begin};
   }
 
-  const Collective& collective_;
-  Time start_;
+  const Group& group_;
+  const Collective& collective_ = group_.collective;
+  Time start_ = group_.start;
   std::uint32_t rank_;
   std::vector<Step> steps_;
   MemoryArea memory_;
   Operands operands_;
   std::vector<Edge> edges_;
+  std::map<std::pair<std::uint32_t, bool>, std::size_t> first_edges_;
   RankTally tally_;
 
   std::uint64_t iteration_ = 0;
+  /// When the computing before the next iteration ends, once it has started.
+  Time computed_at_ = never;
   Time began_ = never;
   Time ended_{};
   std::size_t step_ = 0;

@@ -10,7 +10,7 @@ constexpr std::uint64_t messages_per_step = 256;
 /// A batch's messages all get the latency of its last, so it is kept to a few packets' worth. A small count must still
 /// reach every QP.
 std::uint32_t batch_for(const Load& load) {
-  if (!load.all_alike()) return 1;
+  if (!load.all_alike() || load.is_listed) return 1;
   if (load.batch != 0) return load.batch;
   if (load.rate > 0 || load.verify) return 1;
   const std::uint32_t per_qp =
@@ -24,20 +24,23 @@ Source::Source(HostResources& shared, std::uint32_t flow, bool is_source, const 
     : FlowEndpoint(shared),
       load(shared.plan.group_of(flow).load),
       end(add_end(flow, is_source, needs)),
+      flow_(shared.plan.flows[flow]),
+      count_(load.is_listed ? flow_.message_count : load.count),
+      is_timed_(load.rate > 0 || load.is_listed),
       start_(shared.plan.group_of(flow).start),
       end_(load.end),
-      arrivals_(load, start_, SeededRandom(shared.plan.seed, flow)),
+      arrivals_(load, start_, SeededRandom(shared.plan.seed, flow), shared.plan.messages_of(flow_)),
       batch_(may_batch ? batch_for(load) : 1),
       transfer_length_(load.batch != 0 ? 1 : load.transfer_length()),
-      qp_states_(load.qps),
-      ready_(load.qps) {
+      qp_states_(needs.qps),
+      ready_(needs.qps) {
   next_round();
 }
 
 void Source::next_round() {
   const std::uint64_t in_all = load.even_qps && load.count != 0 ? load.count / load.qps : UINT64_MAX;
   qp_limit_ = load.has_rounds() ? std::min(in_all, qp_limit_ + load.depth) : in_all;
-  for (std::uint32_t qp_index = 0; qp_index < load.qps; ++qp_index) queue_if_ready(qp_index);
+  for (std::uint32_t qp_index = 0; qp_index < qp_states_.size(); ++qp_index) queue_if_ready(qp_index);
 }
 
 void Source::prefetch_for(const FlowQp& qp, const Completion& completion) const {
@@ -67,7 +70,7 @@ Time Source::advance(Time now) {
 }
 
 std::uint32_t Source::take_due(std::uint32_t most, Time now) {
-  if (load.rate == 0) {
+  if (!is_timed_) {
     arrivals_.take(most);
     return most;
   }
@@ -79,7 +82,7 @@ std::uint32_t Source::take_due(std::uint32_t most, Time now) {
 void Source::post_next(Time now) {
   QpState& state = qp_states_[ready_.front()];
   Message message{arrivals_.next(), 0, ready_.front(), arrivals_.taken(), state.posted};
-  if (load.rate == 0 || load.batch != 0) message.due = now;
+  if (!is_timed_ || load.batch != 0) message.due = now;
   if (transfer_length_ > 1 && message.number % transfer_length_ == 0)
     open_transfer_ = transfers_.add({message.due, std::min(transfer_length_, left())});
   message.transfer = open_transfer_;
@@ -107,6 +110,7 @@ void Source::complete(std::uint32_t slot, Time now) {
   completed_at_ = now;
   const std::uint64_t bytes = std::uint64_t{messages} * message.size;
   count(end, messages, bytes, message.due, now);
+  if (!resources.plan.is_single_flow && now > resources.plan.warmup) record(message, messages, now);
   count_payload(message.pushes() ? end.tally.pushed : end.tally.fetched, qp_states_[message.qp_index].pace, bytes,
                 message.due, now);
 
@@ -116,6 +120,15 @@ void Source::complete(std::uint32_t slot, Time now) {
   if (transfer.left > 0) return;
   if (now > resources.plan.warmup) end.tally.completion_times.add(now - transfer.due);
   transfers_.vacant.push_back(message.transfer);
+}
+
+void Source::record(const Message& message, std::uint32_t count, Time now) {
+  const Duration time = now - message.due;
+  if (resources.plan.logs_messages)
+    end.tally.log.insert(end.tally.log.end(), count, {message.operation, message.size, message.due, time});
+  if (!flow_.ideal.is_known()) return;
+  const double ideal = flow_.ideal.nanoseconds_for(message.size, end.qps.front()->endpoint->path_mtu());
+  resources.slowdowns.add(flow_.group, message.size, static_cast<double>(time.count()) / ideal, count);
 }
 
 void Source::queue_if_ready(std::uint32_t qp_index) {
@@ -129,7 +142,7 @@ void Source::complete_report(HostResult& result, Time now) const {
   FlowTally& tally = result.flows.back();
   const Time last = left() == 0 ? completed_at_ : std::max(completed_at_, end_);
   tally.measured = measured_between(start_, finished() ? last : now);
-  tally.unfinished = outstanding_ + (load.count != 0 ? left() : 0);
+  tally.unfinished = outstanding_ + (count_ != 0 ? left() : 0);
 }
 
 }  // namespace uroce::flows

@@ -20,7 +20,7 @@ class Source : public FlowEndpoint {
 
  protected:
   /// One message, or a batch of like ones whose last alone is signaled.
-  struct Message : Arrivals::Arrival {
+  struct Message : Arrival {
     bool pushes() const { return operation == Operation::write || operation == Operation::send; }
 
     std::uint32_t count = 1;
@@ -86,8 +86,13 @@ class Source : public FlowEndpoint {
     return std::min<std::uint64_t>(batch_, qp_limit_ - state.posted);
   }
   void queue_if_ready(std::uint32_t qp_index);
-  std::uint64_t left() const { return load.count != 0 ? load.count - arrivals_.taken() : UINT64_MAX; }
+  std::uint64_t left() const { return count_ != 0 ? count_ - arrivals_.taken() : UINT64_MAX; }
+  void record(const Message& message, std::uint32_t count, Time now);
 
+  const Flow& flow_;
+  std::uint64_t count_;
+  /// Whether messages have times at which they are due.
+  bool is_timed_;
   Time start_;
   Time end_;
   Arrivals arrivals_;

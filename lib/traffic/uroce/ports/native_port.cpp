@@ -16,6 +16,7 @@ std::string NativePort::addresses() const {
 
 std::vector<LocalPort> NativePort::local_ports() const {
   std::vector<LocalPort> ports;
+  ports.reserve(host_.port_count());
   for (std::size_t port = 0; port < host_.port_count(); ++port)
     ports.push_back({host_.link_spec(port).to_string(), host_.addresses(port), host_.lcores_on(port)});
   return ports;

@@ -49,6 +49,7 @@ void PathSet::lose(std::size_t path, const std::string& cause) {
   if (std::ranges::all_of(paths_, [&](const Path& each) { return each.report.error == cause; }))
     throw std::runtime_error(cause);
   std::vector<std::string> causes;
+  causes.reserve(paths_.size());
   for (const Path& each : paths_) causes.push_back(each.report.name() + ": " + each.report.error);
   throw std::runtime_error(fmt::format("every path has failed. {}", joined(causes, ". ")));
 }
@@ -56,6 +57,7 @@ void PathSet::lose(std::size_t path, const std::string& cause) {
 std::vector<PathReport> PathSet::reports() const {
   const std::scoped_lock lock(mutex_);
   std::vector<PathReport> reports;
+  reports.reserve(paths_.size());
   for (const Path& path : paths_) reports.push_back(path.report);
   return reports;
 }

@@ -30,14 +30,17 @@ inline void from_json(const nlohmann::json& from, Histogram& histogram) {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Series, merge, interval, max_bins, bins)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Payload, over_time, after_warmup)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankTally, group, iterations, time)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RankTally, group, iterations, time, began, finished)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MessageRecord, operation, size, due, time)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Slowdowns::SizeClass, largest, ratios)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Slowdowns, classes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, flow, is_reverse, path_mtu, largest, sent_ecn_is_known, has_class,
                                    traffic_class)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FlowTally, flow, is_source, qps, path_mtu, recovery, messages, bytes, measured,
-                                   unfinished, latencies, completion_times, latency_changes, latency_change_count,
+                                   unfinished, latencies, completion_times, log, latency_changes, latency_change_count,
                                    pushed, fetched, allowed_rate, counts, checked, found_wrong_data, error)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostResult, elapsed, finished, flows, ranks, faults, probes, counts, measured_counts,
-                                   pause_frames, cnps, busy, cpu_seconds, line_rate, machine)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostResult, elapsed, finished, flows, ranks, slowdowns, faults, probes, counts,
+                                   measured_counts, pause_frames, cnps, busy, cpu_seconds, line_rate, machine)
 
 }  // namespace flows
 
@@ -47,7 +50,11 @@ namespace {
 /// Whether a report can index and divide by its fields.
 bool fits_plan(const flows::HostResult& result, const flows::Plan& plan) {
   const auto is_sound = [&](const flows::FlowTally& tally) {
-    return tally.flow < plan.flows.size() && tally.measured >= Duration{} &&
+    const auto is_operation = [](const flows::MessageRecord& record) {
+      return record.operation <= flows::Operation::atomic;
+    };
+    return tally.flow < plan.flows.size() && std::ranges::all_of(tally.log, is_operation) &&
+           tally.measured >= Duration{} &&
            std::min({tally.pushed.over_time.interval, tally.fetched.over_time.interval, tally.allowed_rate.interval}) >
                Duration{};
   };

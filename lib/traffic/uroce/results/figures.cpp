@@ -61,6 +61,7 @@ struct Measured {
     const Time start = std::max(group.start, run.plan.warmup);
     from = std::min(from, start);
     until = std::max(until, start + tally.measured);
+    has_listed_flows |= group.load.is_listed;
     goodputs.push_back(8 * ends.measured_payload / static_cast<double>(tally.measured.count()));
   }
 
@@ -81,6 +82,8 @@ struct Measured {
   Time from = never;
   Time until{};
   std::vector<double> goodputs;
+  /// These each offer what chance gave them, so their goodputs say nothing of fairness.
+  bool has_listed_flows = false;
 };
 
 /// A histogram rounds, and nothing can have taken longer than the run.
@@ -115,6 +118,12 @@ Json fairness_of(const std::vector<double>& goodputs) {
     squares += goodput * goodput;
   }
   return sum == 0 ? Json() : Json(rounded(sum * sum / squares / static_cast<double>(goodputs.size())));
+}
+
+bool all_send_alike(std::span<const FlowEnds> flows) {
+  return std::ranges::all_of(flows, [&](const FlowEnds& ends) {
+    return ends.flow->message_count == 1 && ends.flow->largest == flows.front().flow->largest;
+  });
 }
 
 /// Null unless there was something to check, and every end that checks has been heard from.
@@ -169,7 +178,7 @@ Json figures_of(std::span<const FlowEnds> flows, const MergedResults& run, bool 
   figures["pause_frames"] = or_null(run.host_count(sources, "rx_pause_frames"));
   figures["paused_us"] = count_as("paused_us", run.host_count(sources, "rx_pause_ns"));
   if (in_detail) {
-    figures["fairness"] = fairness_of(measured.goodputs);
+    figures["fairness"] = measured.has_listed_flows && !all_send_alike(flows) ? Json() : fairness_of(measured.goodputs);
     figures["latency_distribution"] = distribution_of(measured.latencies, run);
   }
   figures["series"]["goodput_gbps"] = run.gbps_over_time(measured.payload);

@@ -30,20 +30,46 @@ Json allowed_gbps_of(const FlowEnds& ends, const MergedResults& run) {
   return rates;
 }
 
+double mean_listed_size(std::span<const FlowEnds> members, const flows::Plan& plan) {
+  double bytes = 0;
+  double count = 0;
+  for (const FlowEnds& ends : members)
+    for (const flows::Arrival& message : plan.messages_of(*ends.flow)) {
+      bytes += message.size;
+      ++count;
+    }
+  return bytes / count;
+}
+
+/// What the report calls one flow. Listed messages may go between any two hosts, so those of a source are one.
+std::vector<std::span<const FlowEnds>> entries_of(std::span<const FlowEnds> flows, const flows::Plan& plan) {
+  std::vector<std::span<const FlowEnds>> entries;
+  for (; !flows.empty(); flows = flows.subspan(entries.back().size())) {
+    const flows::Flow& first = *flows.front().flow;
+    entries.emplace_back(flows.begin(), std::find_if(flows.begin() + 1, flows.end(), [&](const FlowEnds& ends) {
+                           return !plan.groups[first.group].load.is_listed || ends.flow->group != first.group ||
+                                  ends.flow->source != first.source;
+                         }));
+  }
+  return entries;
+}
+
 /// With the defaults filled in.
-Json settings_of(const Group& group) {
+Json settings_of(const Group& group, std::span<const FlowEnds> members, const flows::Plan& plan) {
   Json settings;
   if (group.kind == Group::Kind::collective) {
     settings["operation"] = name_in(flows::Collective::kind_names, group.collective.kind);
     settings["algorithm"] = name_in(flows::Collective::algorithm_names, group.collective.algorithm);
-    settings["ranks"] = group.collective.hosts.size();
+    settings["ranks"] = group.collective.ranks;
+    settings["communicators"] = group.collective.hosts.size() / group.collective.ranks;
+    settings["qps"] = group.load.qps;
     settings["size"] = group.collective.size;
   } else {
     const flows::Load& load = group.load;
     for (std::size_t operation = 0; operation < load.shares.size(); ++operation)
       if (load.shares[operation] > 0)
         settings["operation"][std::string(flows::operation_names[operation])] = load.shares[operation];
-    settings["mean_size"] = rounded(load.sizes.mean());
+    settings["mean_size"] = rounded(load.is_listed ? mean_listed_size(members, plan) : load.sizes.mean());
     settings["qps"] = load.qps;
     settings["depth"] = load.depth;
     settings["rate_gbps"] = load.rate > 0 ? Json(load.rate / 1e9) : Json();
@@ -51,6 +77,7 @@ Json settings_of(const Group& group) {
     settings["burst"] = load.burst;
     settings["count"] = load.count > 0 ? Json(load.count) : Json();
   }
+  settings["transport"] = to_lower(name_of(group.load.transport));
   settings["start_us"] = microseconds(group.start);
   settings["dscp"] = group.connection.path.traffic_class >> 2;
   return settings;
@@ -60,10 +87,7 @@ Json settings_of(const Group& group) {
 void add_collective_figures(Json& figures, std::uint32_t index, const MergedResults& run) {
   const flows::Collective& collective = run.plan.groups[index].collective;
   std::vector<flows::RankTally> ranks;
-  for (const std::uint32_t host : collective.hosts)
-    if (const std::optional<flows::HostResult>& result = run.result.hosts[host])
-      std::ranges::copy_if(result->ranks, std::back_inserter(ranks),
-                           [&](const auto& rank) { return rank.group == index; });
+  for (const auto& [host, rank] : run.ranks_of(index)) ranks.push_back(*rank);
   const bool all_heard = ranks.size() == collective.hosts.size();
   const std::uint64_t iterations =
       all_heard ? std::ranges::min(ranks, {}, &flows::RankTally::iterations).iterations : 0;
@@ -78,6 +102,10 @@ void add_collective_figures(Json& figures, std::uint32_t index, const MergedResu
   const double bandwidth = collective.size / std::max(nanoseconds, 1.0);
   figures["algorithm_gbytes_per_second"] = timed(bandwidth);
   figures["bus_gbytes_per_second"] = timed(bandwidth * flows::bus_factor(collective));
+  Time finished{};
+  for (const flows::RankTally& rank : ranks) finished = std::max(finished, rank.finished.value_or(never));
+  figures["finished_us"] = null_unless(all_heard && finished != never, microseconds(finished));
+  figures["held_up_by"] = straggler_of(index, run);
 }
 
 void add_figures(Json& entry, const Group& group, Json figures) {
@@ -89,20 +117,22 @@ void add_figures(Json& entry, const Group& group, Json figures) {
 
 Json flows_section(const MergedResults& run) {
   Json section = Json::array();
-  for (const FlowEnds& ends : run.flows) {
+  for (const std::span<const FlowEnds> parts : entries_of(run.flows, run.plan)) {
+    const FlowEnds& ends = parts.front();
     const Group& group = run.plan.groups[ends.flow->group];
     Json entry;
     entry["name"] = group.name;
     entry["source"] = run.plan.hosts[ends.flow->source].name;
-    entry["destination"] = run.plan.destination_name(*ends.flow);
-    add_figures(entry, group, figures_of(std::span(&ends, 1), run, false));
-    entry["source_qps"] = ends.source != nullptr ? Json(ends.source->qps) : Json();
-    entry["destination_qps"] = ends.destination != nullptr ? Json(ends.destination->qps) : Json();
+    entry["destination"] = parts.size() == 1 ? run.plan.destination_name(*ends.flow) : counted(parts.size(), "host");
+    add_figures(entry, group, figures_of(parts, run, false));
+    entry["source_qps"] = parts.size() == 1 && ends.source != nullptr ? Json(ends.source->qps) : Json();
+    entry["destination_qps"] = parts.size() == 1 && ends.destination != nullptr ? Json(ends.destination->qps) : Json();
     const bool connected = ends.source != nullptr && ends.source->path_mtu != 0;
     entry["path_mtu"] = connected ? Json(ends.source->path_mtu) : Json();
     entry["recovery"] = connected ? Json(name_of(ends.source->recovery)) : Json();
-    entry["error"] = error_of(ends);
-    entry["series"]["allowed_gbps"] = allowed_gbps_of(ends, run);
+    for (const FlowEnds& part : parts)
+      if (entry["error"].is_null()) entry["error"] = error_of(part);
+    entry["series"]["allowed_gbps"] = parts.size() == 1 ? allowed_gbps_of(ends, run) : Json::array();
     section.push_back(std::move(entry));
   }
   return section;
@@ -117,10 +147,11 @@ Json groups_section(const MergedResults& run) {
     Json entry;
     entry["name"] = group.name;
     entry["kind"] = name_in(Group::kind_names, group.kind);
-    entry["flow_count"] = members.size();
+    entry["flow_count"] = entries_of(members, run.plan).size();
     add_figures(entry, group, figures_of({members.begin(), members.end()}, run, true));
     if (group.kind == Group::Kind::collective) add_collective_figures(entry, index, run);
-    entry["settings"] = settings_of(group);
+    if (group.kind == Group::Kind::flow) add_slowdown(entry, index, run);
+    entry["settings"] = settings_of(group, members, run.plan);
     section.push_back(std::move(entry));
   }
   return section;

@@ -41,6 +41,15 @@ std::optional<std::uint64_t> MergedResults::host_count(std::span<const std::uint
   return sum;
 }
 
+std::vector<std::pair<std::uint32_t, const flows::RankTally*>> MergedResults::ranks_of(std::uint32_t group) const {
+  std::vector<std::pair<std::uint32_t, const flows::RankTally*>> ranks;
+  for (const std::uint32_t host : plan.groups[group].collective.hosts)
+    if (const std::optional<flows::HostResult>& heard = result.hosts[host])
+      for (const flows::RankTally& rank : heard->ranks)
+        if (rank.group == group) ranks.emplace_back(host, &rank);
+  return ranks;
+}
+
 std::vector<std::uint64_t> MergedResults::bins_of(flows::Series series) const {
   series.coarsen_to(interval);
   series.bins.resize(bin_count);

@@ -3,6 +3,7 @@ private = [
   declare_dependency(compile_args: '-DUROCE_VERSION="@0@"'.format(meson.project_version())),
 ]
 sources = files(
+  'diagnosis.cpp',
   'encoding.cpp',
   'fault_section.cpp',
   'figures.cpp',
@@ -15,6 +16,8 @@ sources = files(
   'preflight_section.cpp',
   'remarks.cpp',
   'report.cpp',
+  'slowdown_section.cpp',
+  'text_diagnosis.cpp',
   'text_report.cpp',
   'thresholds.cpp',
 )

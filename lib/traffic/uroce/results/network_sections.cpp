@@ -53,7 +53,7 @@ void add_links(Json& summary, const NetworkResult& network, const MergedResults&
     entry["rate_gbps"] = link.bits_per_second / 1e9;
     entry["utilisation"] = or_null(utilisation);
     entry["peak_queue_bytes"] = peak_of(link);
-    for (const char* key : {"dropped_packets", "ecn_marks", "pause_frames", "watchdog_events"})
+    for (const char* key : {"dropped_packets", "ecn_marks", "trimmed_packets", "pause_frames", "watchdog_events"})
       entry[key] = link.counts.at(key);
     entry["paused_us"] = microseconds(Duration(link.counts.at("paused_ns")));
     if (std::ranges::count(deepest, &link) != 0) {
@@ -63,7 +63,8 @@ void add_links(Json& summary, const NetworkResult& network, const MergedResults&
     links.push_back(std::move(entry));
   }
   summary["utilisation"] = or_null(busiest);
-  for (const char* key : {"dropped_packets", "ecn_marks", "pause_frames"}) summary[key] = totals[key];
+  for (const char* key : {"dropped_packets", "ecn_marks", "trimmed_packets", "pause_frames"})
+    summary[key] = totals[key];
   summary["watchdog_events"] =
       totals["watchdog_events"] + run.host_count(run.all_hosts, "pause_watchdog_events").value_or(0);
   summary["peak_queue_bytes"] = deepest.empty() ? 0 : peak_of(*deepest.front());
@@ -94,7 +95,8 @@ void add_hosts_view(Json& summary, const MergedResults& run) {
   summary["utilisation"] = or_null(busiest);
   summary["pause_frames"] = sent && received ? Json(*sent + *received) : Json();
   summary["watchdog_events"] = or_null(run.host_count(run.all_hosts, "pause_watchdog_events"));
-  for (const char* key : {"dropped_packets", "ecn_marks", "peak_queue_bytes", "drops"}) summary[key] = nullptr;
+  for (const char* key : {"dropped_packets", "ecn_marks", "trimmed_packets", "peak_queue_bytes", "drops"})
+    summary[key] = nullptr;
   summary["series"]["pause_frames"] = series_of_hosts(&flows::HostResult::pause_frames, run);
   for (const char* key : {"queue_bytes", "dropped_packets"}) summary["series"][key] = nullptr;
   summary["links"] = Json::array();

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "formatting.hpp"
 #include "sections.hpp"
 
 namespace uroce::results {
@@ -43,18 +44,26 @@ void remark_on_group(Json& remarks, const Json& figures, const flows::Group& gro
       2 * flow_count * group.load.burst / (messages + 1);
   if (messages == 0)
     remark(remarks, "no_progress", fmt::format("no message of \"{}\" completed in the measured time", group.name));
-  else if (achieved < group.load.rate * (1 - slack))
+  else if (!group.load.is_listed && achieved < group.load.rate * (1 - slack))
     remark(remarks, "rate_not_met",
            fmt::format("\"{}\" reached {:.0f}% of its offered rate, so its latencies are mostly the wait to be sent",
                        group.name, 100 * achieved / group.load.rate));
-  if ((group.load.count != 0 || group.collective.iterations != 0) && is_above(figures["unfinished_messages"], 0))
+  if (group.load.is_listed && is_above(figures["unfinished_messages"], 0))
+    remark(
+        remarks, "count_not_reached",
+        fmt::format(
+            R"(the run ended before all messages of "{}" had, so the slowest are in no figure; move "duration" from the top of the file into this table)",
+            group.name));
+  else if ((group.load.count != 0 || group.collective.iterations != 0) && is_above(figures["unfinished_messages"], 0))
     remark(remarks, "count_not_reached", fmt::format("\"{}\" ended before it reached its count", group.name));
 }
 
 /// Only messages that complete are counted and timed, so of a few, the slowest may be missing.
 void remark_on_short_run(Json& remarks, const Json& figures, const flows::Group& group) {
   const bool is_cut_off = is_above(figures["unfinished_messages"], 0) || group.load.rate > 0;
-  if (!is_cut_off || !is_above(figures["messages"], 0) || group.kind == flows::Group::Kind::collective) return;
+  if (!is_cut_off || !is_above(figures["messages"], 0) || group.kind == flows::Group::Kind::collective ||
+      group.load.is_listed)
+    return;
   const double each = figures["messages"].get<double>() / figures["flow_count"].get<double>();
   if (each < 20)
     remark(
@@ -78,6 +87,22 @@ void remark_on_standstill(Json& remarks, const Json& figures, const flows::Group
                group.name, 100 * silent / rates.size(), 1e3 * to_seconds(wire::timeout_of(group.connection.timeout))));
 }
 
+/// Nothing reveals the loss of a message's last packets to go-back-N but the ACK timeout.
+void remark_on_timeouts(Json& remarks, const Json& figures, const flows::Group& group, double elapsed_us) {
+  if (!is_above(figures["timeouts"], 0)) return;
+  const double timeout_us = microseconds(wire::timeout_of(group.connection.timeout));
+  const double qps =
+      group.load.is_listed ? figures["messages"].get<double>() : figures["flow_count"].get<double>() * group.load.qps;
+  const double in_turn = std::max(1.0, figures["timeouts"].get<double>() / std::max(qps, 1.0));
+  if (in_turn * timeout_us < elapsed_us / 4) return;
+  const bool goes_back = group.connection.recovery == Recovery::go_back_n && group.load.transport != QpType::mrc;
+  remark(remarks, "waiting_for_timeouts",
+         fmt::format(
+             R"("{}" spent about {:.0f}% of the run waiting for ACK timeouts of {}; lower "ack_timeout" (8 is 1 ms){})",
+             group.name, 100 * std::min(1.0, in_turn * timeout_us / elapsed_us), format_time(timeout_us),
+             goes_back ? R"(, set recovery = "selective", or make its priority lossless with "pfc")" : ""));
+}
+
 }  // namespace
 
 Json remarks_on(const Json& summary, const scenario::Run& run) {
@@ -90,9 +115,11 @@ Json remarks_on(const Json& summary, const scenario::Run& run) {
         "flows are ECN-capable, and that switches mark before they pause");
   remark_on_hosts(remarks, summary);
   if (is_above(summary["elapsed_us"], 0))
-    for (std::size_t index = 0; index < run.plan.groups.size(); ++index)
+    for (std::size_t index = 0; index < run.plan.groups.size(); ++index) {
       for (const auto remark_on : {remark_on_group, remark_on_short_run, remark_on_standstill})
         remark_on(remarks, summary["groups"][index], run.plan.groups[index]);
+      remark_on_timeouts(remarks, summary["groups"][index], run.plan.groups[index], summary["elapsed_us"]);
+    }
   for (const Json& fault : summary["faults"])
     if (fault["applied"] == false)
       remark(remarks, "fault_not_applied",

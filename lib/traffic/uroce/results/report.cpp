@@ -68,7 +68,9 @@ Json summarise(const scenario::Run& run, const RunResult& result) {
   summary.update(figures_of(merged.flows, merged, true));
   use_device_counts(summary, merged.all_hosts, merged);
   summary["series"]["interval_us"] = microseconds(merged.interval);
+  add_slowdown(summary, std::nullopt, merged);
   add_network(summary, merged);
+  add_diagnosis(summary, merged);
   add_preflight(summary, merged);
   summary["hosts"] = hosts_section(merged);
   summary["groups"] = std::move(groups);
@@ -76,6 +78,7 @@ Json summarise(const scenario::Run& run, const RunResult& result) {
   summary["remarks"] = remarks_on(summary, run);
   summary["settings"] = run.settings.empty() ? Json::object() : Json::parse(run.settings);
   summary["flows"] = std::move(flows);
+  if (run.plan.logs_messages) summary[message_rows_key] = message_rows(run.name, merged);
   return summary;
 }
 
@@ -91,7 +94,14 @@ Json make_report(const scenario::Scenario& scenario, std::vector<Json> runs) {
   const auto failed = std::ranges::find_if(runs, [](const Json& run) { return !run["error"].is_null(); });
   const Json error = failed != runs.end() ? (*failed)["error"] : Json();
 
+  std::optional<std::string> rows;
+  for (Json& run : runs)
+    if (const auto found = run.find(message_rows_key); found != run.end()) {
+      (rows ? *rows : rows.emplace()) += found->get_ref<const std::string&>();
+      run.erase(found);
+    }
   Json report = scenario.runs.size() > 1 ? runs.at(0) : std::move(runs.at(0));
+  if (rows) report[message_rows_key] = std::move(*rows);
   report["ok"] = ok;
   report["partial"] = partial;
   report["error"] = error;

@@ -11,6 +11,11 @@ namespace uroce::results {
 /// It goes up when a key changes its meaning or goes. New keys leave it as it is.
 inline constexpr int format_version = 1;
 
+/// With `Plan::logs_messages`, a report has rows of CSV under this key, with these columns.
+inline constexpr const char* message_rows_key = "message_rows";
+inline constexpr std::string_view message_columns =
+    "run,name,source,destination,operation,bytes,start_us,completion_time_us,ideal_us,slowdown";
+
 /// Of uroce.
 std::string program_version();
 

@@ -14,15 +14,33 @@ struct LinkResult {
   double bits_per_second = 0;
   /// After the warm-up, with preamble, FCS and gap.
   std::uint64_t measured_wire_bytes = 0;
-  /// `dropped_packets`, `ecn_marks`, `pause_frames` (sent by `from`), `paused_ns` (by `to`), `watchdog_events`.
+  /// `dropped_packets`, `ecn_marks`, `trimmed_packets`, `pause_frames` (sent by `from`), `paused_ns` (by `to`),
+  /// `watchdog_events`.
   provider::Counts counts{};
   flows::Series queue_bytes{};
   flows::Series pause_frames{};
+  /// The link whose queue at `to` made that pause this one.
+  std::optional<std::uint32_t> pause_cause{};
+  /// What it would have carried of the streams that a hash sent here or to its alternatives, with an even spread.
+  double even_bytes = 0;
+};
+
+/// The data that one QP was sent, and its way.
+struct StreamResult {
+  std::uint32_t destination = 0;
+  std::uint32_t qp = 0;
+  std::uint64_t bytes = 0;
+  std::vector<std::uint32_t> links{};
+  /// Those among them that a hash chose.
+  std::vector<std::uint32_t> hashed_links{};
+  /// Otherwise its packets took several paths, and `links` has only the first and the last.
+  bool is_whole = true;
 };
 
 /// What only a simulation can see.
 struct NetworkResult {
   std::vector<LinkResult> links{};
+  std::vector<StreamResult> streams{};
   /// By cause.
   provider::Counts drops{};
   flows::Series dropped_packets{};
@@ -64,5 +82,6 @@ flows::HostResult decode(Bytes bytes, const flows::Plan& plan);
 std::string describe_machine();
 /// What this process has used so far, on all its threads.
 double process_cpu_seconds();
+double thread_cpu_seconds();
 
 }  // namespace uroce::results

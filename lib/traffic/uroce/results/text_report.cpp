@@ -12,7 +12,7 @@ using Lines = std::vector<std::string>;
 /// A table with more flows shows only its slowest and its fastest.
 constexpr std::size_t flows_listed = 16;
 
-TextTable::Row joined(TextTable::Row first, const TextTable::Row& second) {
+TextTable::Row concatenated(TextTable::Row first, const TextTable::Row& second) {
   first.insert(first.end(), second.begin(), second.end());
   return first;
 }
@@ -37,7 +37,7 @@ std::vector<const Json*> flows_to_list(const Json& run, std::size_t first, std::
 }
 
 TextTable flow_table(const TextTable::Row& first_columns) {
-  return {joined(first_columns, {"Gb/s", "Messages/s", "p50 µs", "p99 µs", "Done p99 µs", "Resent", "CNPs"}), 2};
+  return {concatenated(first_columns, {"Gb/s", "Messages/s", "p50 µs", "p99 µs", "Done p99 µs", "Resent", "CNPs"}), 2};
 }
 
 void add_flows(Lines& lines, const Json& run) {
@@ -45,14 +45,14 @@ void add_flows(Lines& lines, const Json& run) {
   std::size_t first = 0;
   for (const Json& group : run["groups"]) {
     const std::size_t count = group["flow_count"];
-    if (count > 1) table.add(joined({to_text(group["name"]), fmt::format("{} flows", count)}, flow_cells(group)));
+    if (count > 1) table.add(concatenated({to_text(group["name"]), fmt::format("{} flows", count)}, flow_cells(group)));
     const std::vector<const Json*> flows = flows_to_list(run, std::exchange(first, first + count), count);
     Lines labels(flows.size(), count == 1 ? to_text(group["name"]) : "");
     if (flows.size() < count) labels = {"  slowest", "  fastest"};
     for (std::size_t index = 0; index < flows.size(); ++index) {
       const Json& flow = *flows[index];
-      table.add(
-          joined({labels[index], to_text(flow["source"]) + " > " + to_text(flow["destination"])}, flow_cells(flow)));
+      table.add(concatenated({labels[index], to_text(flow["source"]) + " > " + to_text(flow["destination"])},
+                             flow_cells(flow)));
     }
   }
   table.append_to(lines);
@@ -62,7 +62,7 @@ void add_groups(Lines& lines, const std::vector<const Json*>& runs) {
   TextTable table = flow_table({"Run", "Flow"});
   for (const Json* run : runs)
     for (const Json& group : (*run)["groups"])
-      table.add(joined({to_text((*run)["name"]), to_text(group["name"])}, flow_cells(group)));
+      table.add(concatenated({to_text((*run)["name"]), to_text(group["name"])}, flow_cells(group)));
   table.append_to(lines);
 }
 
@@ -198,9 +198,11 @@ std::vector<std::string> report_lines(const Json& report) {
     add_flows(lines, *runs.front());
   else
     add_groups(lines, runs);
+  add_slowdown_lines(lines, runs);
   add_patterns(lines, runs);
   add_faults(lines, runs);
   add_totals(lines, runs);
+  add_diagnosis_lines(lines, runs);
   add_thresholds(lines, report);
   const Lines notes = notes_on(report, runs);
   if (!notes.empty()) lines.emplace_back();

@@ -46,8 +46,8 @@ std::optional<double> worst_value(const Threshold& threshold, const std::vector<
 
 /// In the summary of a run that has not begun, these are the keys whose values are still null.
 void list_metrics(const Json& subject, const std::string& prefix, std::vector<std::string>& into) {
-  static constexpr std::array no_figures{"series", "settings", "drops",      "error",
-                                         "name",   "recovery", "source_qps", "destination_qps"};
+  static constexpr std::array no_figures{"series",   "settings",   "drops",           "error",     "name",
+                                         "recovery", "source_qps", "destination_qps", "held_up_by"};
   for (const auto& item : subject.items()) {
     if (std::ranges::count(no_figures, item.key()) != 0) continue;
     if (item.value().is_object() || item.key() == "faults") list_metrics(item.value(), prefix + item.key() + '.', into);

@@ -19,6 +19,7 @@ NetworkMeter::NetworkMeter(fabric::Network& network, const flows::Plan& plan)
                              .queue_bytes = flows::Series::for_plan(plan, flows::Series::Merge::peak),
                              .pause_frames = result_.dropped_packets});
   }
+  network.start_diagnosis();
   first_ = last_;
   sample({});
 }
@@ -40,16 +41,30 @@ void NetworkMeter::sample(Time now) {
 
 results::NetworkResult NetworkMeter::result() const {
   results::NetworkResult result = result_;
+  const std::vector<fabric::PortId> causes = network_.pause_causes();
   for (fabric::PortId port = 0; port < last_.size(); ++port) {
     const fabric::PortStatistics& first = first_[port];
     const fabric::PortStatistics& last = last_[port];
     result.links[port].counts = {{"dropped_packets", last.dropped() - first.dropped()},
                                  {"ecn_marks", last.ecn_marks - first.ecn_marks},
+                                 {"trimmed_packets", last.trimmed_packets - first.trimmed_packets},
                                  {"pause_frames", last.pause_frames - first.pause_frames},
                                  {"paused_ns", (last.time_paused - first.time_paused).count()},
                                  {"watchdog_events", last.watchdog_events - first.watchdog_events}};
+    if (causes[port] != fabric::no_port) result.links[port].pause_cause = causes[port];
     for (std::size_t cause = 0; cause < last.drops.size(); ++cause)
       result.drops[std::string(fabric::drop_cause_names[cause])] += last.drops[cause] - first.drops[cause];
+  }
+  for (const auto& [key, stream] : network_.streams()) {
+    results::StreamResult& traced =
+        result.streams.emplace_back(results::StreamResult{stream.destination, stream.qp, stream.bytes});
+    traced.is_whole = network_.trace(stream, [&](fabric::PortId port, std::span<const fabric::PortId> ways) {
+      traced.links.push_back(port);
+      if (ways.size() < 2) return;
+      traced.hashed_links.push_back(port);
+      for (const fabric::PortId way : ways)
+        result.links[way].even_bytes += static_cast<double>(traced.bytes) / static_cast<double>(ways.size());
+    });
   }
   return result;
 }

@@ -11,7 +11,7 @@ flows::Group probes_for(const flows::Group& group) {
   flows::Group probes{.name = group.name, .connection = group.connection};
   // As congestion control would make them.
   PathOptions& path = probes.connection.path;
-  const bool is_controlled = !group.connection.congestion || group.connection.congestion->enabled();
+  const bool is_controlled = !group.connection.congestion || group.connection.congestion->uses_ecn();
   if (is_controlled && (path.traffic_class & wire::ecn_mask) == 0) path.traffic_class |= wire::ecn_capable;
   return probes;
 }
@@ -44,7 +44,7 @@ scenario::Run preflight_of(const scenario::Run& run) {
     const auto [low, high] = std::minmax(flow.source, flow.destination);
     if (probed.insert({low, high, options.path.traffic_class, options.path.priority.value_or(0), options.path_mtu})
             .second)
-      plan.flows.push_back(flow);
+      plan.flows.push_back({flow.group, flow.source, flow.destination});
   }
   return preflight;
 }

@@ -13,9 +13,20 @@ constexpr auto quiet_before_start = std::chrono::milliseconds(1);
 
 }  // namespace
 
+bool SimulatedRun::reads_payloads(const scenario::Run& run) {
+  const auto reads_data = [](const flows::Group& group) {
+    return group.load.verify || group.collective.is_verified() || group.kind == flows::Group::Kind::storage;
+  };
+  return run.plan.is_preflight || !run.plan.faults.empty() || std::ranges::any_of(run.plan.groups, reads_data) ||
+         std::ranges::any_of(run.topology.cables, [](const fabric::Cable& cable) { return !cable.capture.empty(); });
+}
+
 std::uint64_t SimulatedRun::memory_needed(const scenario::Run& run) {
+  constexpr std::uint64_t bytes_per_host = 256 << 10;
+  const bool has_payloads = reads_payloads(run);
   std::uint64_t bytes = 0;
-  for (const flows::Demand& demand : flows::demands_of(run.plan)) bytes += demand.memory();
+  for (const flows::Demand& demand : flows::demands_of(run.plan))
+    bytes += bytes_per_host + (has_payloads ? demand.memory() : demand.queue_memory());
   return bytes;
 }
 
@@ -24,6 +35,7 @@ SimulatedRun::SimulatedRun(const scenario::Run& run, WrapLink wrap_link)
       simulator_(run.topology,
                  {.seed = plan_.seed,
                   .vlan = run.vlan,
+                  .carries_payloads = plan_.carries_payloads = wrap_link || reads_payloads(run),
                   .configure = [&](fabric::NodeId host, EngineSettings& engine) { engine = run.engines[host]; },
                   .wrap_link = std::move(wrap_link)}) {
   for (std::uint32_t index = 0; index < plan_.hosts.size(); ++index) {
@@ -71,7 +83,7 @@ bool SimulatedRun::run_until_all_are(Stage stage, const std::function<bool()>& k
 
 results::RunResult SimulatedRun::result() {
   results::RunResult result{.medium = "simulated",
-                            .cpu_seconds = results::process_cpu_seconds() - cpu_at_first_,
+                            .cpu_seconds = results::thread_cpu_seconds() - cpu_at_first_,
                             .interrupted = interrupted_,
                             .error = error_};
   for (std::uint32_t index = 0; index < hosts_.size(); ++index) {

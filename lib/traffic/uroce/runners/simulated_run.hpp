@@ -15,9 +15,12 @@ class SimulatedRun : Pinned {
  public:
   using WrapLink = decltype(fabric::SimulatorOptions::wrap_link);
 
+  /// Whether anything reads a payload or an ICRC. Otherwise frames carry neither, which changes no figure.
+  static bool reads_payloads(const scenario::Run& run);
   /// Roughly what all its hosts will take.
   static std::uint64_t memory_needed(const scenario::Run& run);
 
+  /// With `wrap_link`, frames are always whole.
   explicit SimulatedRun(const scenario::Run& run, WrapLink wrap_link = {});
 
   /// Connects the hosts, and runs them to the end. Every few thousand polls it asks `keep_going`, which may take a
@@ -43,7 +46,7 @@ class SimulatedRun : Pinned {
   std::deque<Host> hosts_;
   std::optional<NetworkMeter> meter_;
   Time origin_{};
-  double cpu_at_first_ = results::process_cpu_seconds();
+  double cpu_at_first_ = results::thread_cpu_seconds();
   bool interrupted_ = false;
   std::string error_;
 };

@@ -59,9 +59,9 @@ void read_timing(const TableReader& table, Load& load) {
   load.depth = table.get("depth", integer(1, Load::max_depth)).value_or(static_cast<std::uint32_t>(usual_depth));
   load.rate = table.get("rate", parse_rate).value_or(0);
   load.burst = table.get("burst", integer(1, Load::max_burst)).value_or(1);
-  load.poisson = table.get("arrivals", settings::choice({"even", "poisson"})) == 1;
+  load.poisson = table.get("arrivals", settings::choice({"even", "poisson"})).value_or(table.has("load") ? 1 : 0) == 1;
   for (const std::string_view key : {"burst", "arrivals"})
-    if (table.has(key) && load.rate == 0)
+    if (table.has(key) && load.rate == 0 && !table.has("load"))
       table.fail(key, "it shapes an offered rate; add one, such as a " + table.name_of("rate") + " of 10Gbps");
   if (load.rate > 0 && load.sizes.mean() == 0)
     table.fail("rate", "it counts payload, and these messages have none; give a size above 0");

@@ -13,7 +13,13 @@ namespace {
 using settings::TableReader;
 using Pairs = std::vector<std::pair<std::uint32_t, std::uint32_t>>;
 
-enum class Pattern : std::uint8_t { pairs, incast, fan_out, permutation, all_to_all };
+enum class Pattern : std::uint8_t { pairs, incast, fan_out, permutation, all_to_all, random };
+
+std::optional<Pattern> named_pattern(const TableReader& table) {
+  const auto named =
+      table.get("pattern", settings::choice({"pairs", "incast", "fan-out", "permutation", "all-to-all", "random"}));
+  return named ? std::optional(static_cast<Pattern>(*named)) : std::nullopt;
+}
 
 Hosts hosts_between(std::uint32_t first, std::uint32_t last) {
   Hosts hosts(std::max(first, last) - std::min(first, last) + 1);
@@ -92,9 +98,7 @@ Hosts deranged(const Hosts& hosts, flows::SeededRandom random) {
 }
 
 Pattern choose_pattern(const TableReader& table, const std::optional<Hosts>& from, const std::optional<Hosts>& to) {
-  const auto named =
-      table.get("pattern", settings::choice({"pairs", "incast", "fan-out", "permutation", "all-to-all"}));
-  if (named) return static_cast<Pattern>(*named);
+  if (const std::optional<Pattern> named = named_pattern(table)) return *named;
   if (to && to->size() == 1) return Pattern::incast;
   return from && from->size() == 1 ? Pattern::fan_out : Pattern::pairs;
 }
@@ -116,7 +120,12 @@ Pairs read_pairs(const TableReader& table, const flows::Plan& plan) {
   const Hosts members = read_members(table, plan);
 
   const Pattern pattern = choose_pattern(table, from, to);
-  if (pattern == Pattern::all_to_all) return each_to_each(from.value_or(members), to.value_or(members));
+  if (pattern == Pattern::random) table.fail("pattern", "only a [[flow]] can be random; choose another");
+  if (pattern == Pattern::all_to_all) {
+    // Before the pairs take their memory.
+    check_room(table, (from.value_or(members).size() - 1) * to.value_or(members).size(), plan);
+    return each_to_each(from.value_or(members), to.value_or(members));
+  }
   if (pattern == Pattern::incast || pattern == Pattern::fan_out) {
     const bool inward = pattern == Pattern::incast;
     const Hosts hub = (inward ? to : from).value_or(Hosts{members.front()});
@@ -147,20 +156,20 @@ Hosts read_members(const TableReader& table, const flows::Plan& plan) {
   return members;
 }
 
-void check_room(const TableReader& table, std::size_t flows, std::size_t room) {
-  if (flows > room)
-    table.fail(
-        table.has("copies") ? "copies" : "hosts",
-        fmt::format(
-            "with these {} flows, all runs together have more than the limit of {}; use fewer hosts, copies or runs",
-            flows, max_flows));
+bool has_random_pattern(const TableReader& table) { return named_pattern(table) == Pattern::random; }
+
+void check_room(const TableReader& table, std::size_t flows, const flows::Plan& plan) {
+  if (plan.flows.size() + flows > max_flows)
+    table.fail(table.has("copies") ? "copies" : "hosts",
+               fmt::format("with these {} flows, the run has more than the limit of {}; use fewer hosts or copies",
+                           flows, max_flows));
 }
 
-std::vector<flows::Flow> read_pattern(const TableReader& table, const flows::Plan& plan, std::size_t room) {
+std::vector<flows::Flow> read_pattern(const TableReader& table, const flows::Plan& plan) {
   const Pairs pairs = read_pairs(table, plan);
   if (pairs.empty()) table.fail("to", "the host would send to itself; name another");
   const std::size_t copies = table.get("copies", settings::integer(1, max_flows)).value_or(1);
-  check_room(table, pairs.size() * copies, room);
+  check_room(table, pairs.size() * copies, plan);
   std::vector<flows::Flow> flows;
   for (const auto& [source, destination] : pairs)
     flows.insert(flows.end(), copies, {static_cast<std::uint32_t>(plan.groups.size()), source, destination});

@@ -43,6 +43,7 @@ void read_hosts_and_fabric(const TableReader& top, bool simulated, Run& run) {
   const std::vector<TableReader> hosts =
       top.tables("host", engine_keys(port_keys({"name", "port"})), fabric::max_hosts);
   run.has_fabric = top.has("fabric");
+  run.knows_fabric = simulated || run.has_fabric;
   if (hosts.size() == 1 && !run.has_fabric && !top.has("storage"))
     hosts.front().fail("name", "a scenario takes two hosts or more; add a [[host]]");
   run.topology = run.has_fabric ? fabric::read_topology(top) : star_of(hosts);

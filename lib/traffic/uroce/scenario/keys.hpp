@@ -10,8 +10,8 @@ namespace uroce::scenario {
 // top_level_keys.cpp: the top level, `[[stall]]` and `[[pause]]`.
 /// Of a file's top level.
 settings::TableReader::Keys scenario_keys();
-/// From a file whose overrides have been applied. It may have up to `room` flows.
-Run read_run(const settings::TableReader& top, bool simulated, std::size_t room, SizeFiles& size_files);
+/// From a file whose overrides have been applied.
+Run read_run(const settings::TableReader& top, bool simulated, SizeFiles& size_files);
 
 // host_and_endpoint_keys.cpp: `[[host]]` and `[endpoint]`.
 /// From `[fabric]`, `[endpoint]` and each `[[host]]`: the run's topology, engines and VLAN, and its plan's hosts. With
@@ -26,10 +26,17 @@ void read_device(const settings::TableReader& table, HostDevice& device);
 void note_native_only_keys(const settings::TableReader& table, const settings::TableReader::Keys& keys,
                            HostDevice& device);
 
-// flow_and_collective_keys.cpp: `[[flow]]`, `[[storage]]` and `[[collective]]`.
+// group_keys.cpp: `[[flow]]`, `[[storage]]` and `[[collective]]`.
 /// Adds each `[[flow]]`, `[[storage]]` and `[[collective]]` to the run's plan, which has its hosts and times. With
 /// `must_end`, each needs an end of its own.
-void read_groups(const settings::TableReader& top, Run& run, bool must_end, std::size_t room, SizeFiles& size_files);
+void read_groups(const settings::TableReader& top, Run& run, bool must_end, SizeFiles& size_files);
+
+// collective_keys.cpp: what only a `[[collective]]` has.
+
+settings::TableReader::Keys collective_keys(settings::TableReader::Keys others);
+/// Fills in the group that is next in the plan, and returns its flows.
+std::vector<flows::Flow> read_collective(const settings::TableReader& table, const flows::Plan& plan,
+                                         flows::Group& group);
 
 // flow_pattern_keys.cpp: which hosts a table names.
 using Hosts = std::vector<std::uint32_t>;
@@ -40,8 +47,22 @@ std::optional<Hosts> read_hosts(const settings::TableReader& table, std::string_
 Hosts read_members(const settings::TableReader& table, const flows::Plan& plan);
 
 /// Who sends to whom, from `pattern`, `from`, `to`, `hosts` and `copies`, for the group that is next in the plan.
-std::vector<flows::Flow> read_pattern(const settings::TableReader& table, const flows::Plan& plan, std::size_t room);
-void check_room(const settings::TableReader& table, std::size_t flows, std::size_t room);
+std::vector<flows::Flow> read_pattern(const settings::TableReader& table, const flows::Plan& plan);
+bool has_random_pattern(const settings::TableReader& table);
+/// For so many more flows.
+void check_room(const settings::TableReader& table, std::size_t flows, const flows::Plan& plan);
+
+// listed_flow_keys.cpp: `load`, `file` and `pattern = "random"`, whose messages are each a flow of their own.
+
+bool lists_messages(const settings::TableReader& table);
+/// Adds the messages to the run's plan, and returns a flow for each pair of hosts that has some. The group has its
+/// load.
+std::vector<flows::Flow> read_listed_flows(const settings::TableReader& table, flows::Group& group, Run& run);
+
+// ideal_times.cpp
+
+/// Works out `Flow::ideal` from the topology.
+void add_ideal_times(Run& run);
 
 // flow_connection_keys.cpp: a flow's `dscp`, `mtu`, `recovery` and the like.
 /// `others`, and the keys that say how a group's QPs connect.

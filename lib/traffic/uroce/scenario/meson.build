@@ -1,13 +1,17 @@
 uses = ['flows', 'fabric', 'settings']
 sources = files(
   'capture_names.cpp',
+  'collective_keys.cpp',
   'fault_keys.cpp',
-  'flow_and_collective_keys.cpp',
   'flow_connection_keys.cpp',
   'flow_load_keys.cpp',
   'flow_pattern_keys.cpp',
+  'group_keys.cpp',
   'host_and_endpoint_keys.cpp',
   'host_device_keys.cpp',
+  'ideal_times.cpp',
+  'listed_flow_keys.cpp',
+  'message_file.cpp',
   'override.cpp',
   'scenario.cpp',
   'size_file.cpp',

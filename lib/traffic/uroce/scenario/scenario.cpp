@@ -9,6 +9,8 @@
 namespace uroce::scenario {
 namespace {
 
+constexpr std::uint64_t max_plan_bytes = std::uint64_t{2} << 30;
+
 /// For [ecn] in place of [fabric.ecn], suggesting the most similar top-level key would not help.
 void refuse_misplaced_tables(const toml::table& document, const std::string& file) {
   static constexpr auto homes = std::to_array<std::pair<std::string_view, std::string_view>>({
@@ -46,7 +48,7 @@ Scenario parse_scenario(const std::string& text, const std::filesystem::path& fi
     top.fail("sweep", "the file is too long for so many runs; split it");
 
   Scenario scenario{.file = file, .description = top.get("description", settings::plain_text).value_or("")};
-  std::size_t flows = 0;
+  std::uint64_t plan_bytes = 0;
   SizeFiles size_files(file.parent_path());
   for (const Variants::Point& point : variants.points()) {
     const std::string name = Variants::name_of(point);
@@ -54,13 +56,16 @@ Scenario parse_scenario(const std::string& text, const std::filesystem::path& fi
     for (const std::string_view key : {"variant", "sweep", "threshold"}) document.erase(key);
     try {
       const settings::TableReader run(document, file, "the scenario", scenario_keys());
-      scenario.runs.push_back(read_run(run, options.simulated, max_flows - flows, size_files));
+      scenario.runs.push_back(read_run(run, options.simulated, size_files));
     } catch (const std::invalid_argument& error) {
       if (name.empty()) throw;
       throw std::invalid_argument(fmt::format("{} (in the run \"{}\")", error.what(), name));
     }
     scenario.runs.back().name = name;
-    flows += scenario.runs.back().plan.flows.size();
+    const flows::Plan& plan = scenario.runs.back().plan;
+    plan_bytes += std::span(plan.flows).size_bytes() + std::span(plan.messages).size_bytes() + 2048 * plan.hosts.size();
+    if (plan_bytes > max_plan_bytes)
+      top.fail("sweep", "the plans of all runs take over 2 GiB; run a few at a time, with --variant or --sweep");
   }
   separate_captures(scenario.runs);
   read_thresholds(top, variants, scenario);

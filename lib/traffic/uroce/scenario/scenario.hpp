@@ -10,8 +10,9 @@
 namespace uroce::scenario {
 
 inline constexpr std::size_t max_runs = 256;
-/// Of all runs together.
-inline constexpr std::size_t max_flows = 100'000;
+// Of each run. The second counts the messages of tables that list theirs.
+inline constexpr std::size_t max_flows = 1'000'000;
+inline constexpr std::size_t max_listed_messages = 10'000'000;
 
 struct PortSetting {
   std::vector<std::string> values{};
@@ -51,7 +52,11 @@ struct Run {
   std::vector<HostDevice> devices{};
   /// Whether the file says what the topology is.
   bool has_fabric = false;
+  /// Whether the topology describes the network that the run uses.
+  bool knows_fabric = false;
   bool wants_preflight = false;
+  /// Lists of messages that its tables name.
+  std::vector<std::string> message_files{};
   /// "FILE:LINE" of the first outside target, if it has any.
   std::string needs_real_hosts{};
   /// Each starts with "FILE:LINE: ".

@@ -198,10 +198,8 @@ flows::Sizes parse_size_file(std::string_view text, const std::string& file, std
 const flows::Sizes& SizeFiles::read(std::string_view name, std::optional<std::uint32_t> unit) {
   const std::filesystem::path file = folder_ / name;
   if (const auto found = read_.find({file, unit}); found != read_.end()) return found->second;
-  // A pipe or a terminal could keep the reader waiting for ever.
-  if (std::error_code error; exists(file, error) && !is_regular_file(file, error))
-    throw std::invalid_argument(fmt::format("{} is not a regular file; name a CSV file", file.native()));
-  return read_.emplace(std::pair(file, unit), parse_size_file(settings::read_text(file), file, unit)).first->second;
+  return read_.emplace(std::pair(file, unit), parse_size_file(settings::read_named_text(file), file, unit))
+      .first->second;
 }
 
 }  // namespace uroce::scenario

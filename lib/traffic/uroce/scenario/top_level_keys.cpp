@@ -56,24 +56,28 @@ void check_demands(const TableReader& top, const flows::Plan& plan) {
   }
 }
 
-/// A hash of all that two hosts must agree on. Size files are not in the settings, so their contents are added.
+/// A hash of all that two hosts must agree on. Files of sizes and messages are not in the settings, so their contents
+/// are added.
 std::uint64_t fingerprint_of(const Run& run) {
   std::uint64_t print = 0;
   for (const char letter : run.settings) print = flows::SeededRandom(print, static_cast<unsigned char>(letter)).next();
   for (const flows::Group& group : run.plan.groups)
     for (const flows::Sizes::Point& point : group.load.sizes.points())
       print = flows::SeededRandom(print + std::bit_cast<std::uint64_t>(point.share), point.size).next();
+  for (const flows::Arrival& message : run.plan.messages)
+    print = flows::SeededRandom(print + message.due.count(), message.size).next();
   return print;
 }
 
 }  // namespace
 
 TableReader::Keys scenario_keys() {
-  return {"description", "duration",   "warmup", "seed",  "port",  "fabric",  "endpoint", "host",      "flow",
-          "storage",     "collective", "stall",  "pause", "fault", "variant", "sweep",    "threshold", "preflight"};
+  return {"description", "duration", "warmup",    "seed",       "port",        "fabric", "endpoint",
+          "host",        "flow",     "storage",   "collective", "stall",       "pause",  "fault",
+          "variant",     "sweep",    "threshold", "preflight",  "log_messages"};
 }
 
-Run read_run(const TableReader& top, bool simulated, std::size_t room, SizeFiles& size_files) {
+Run read_run(const TableReader& top, bool simulated, SizeFiles& size_files) {
   Run run{.settings = top.canonical_text()};
   flows::Plan& plan = run.plan;
   plan.end = top.get("duration", parse_end).value_or(never);
@@ -82,9 +86,11 @@ Run read_run(const TableReader& top, bool simulated, std::size_t room, SizeFiles
   plan.seed = top.get("seed", parse_integer).value_or(plan.seed);
   plan.port = top.get("port", settings::integer(1, UINT16_MAX)).value_or(plan.port);
   run.wants_preflight = top.flag("preflight");
+  plan.logs_messages = top.flag("log_messages");
 
   read_hosts_and_fabric(top, simulated, run);
-  read_groups(top, run, !top.has("duration"), room, size_files);
+  read_groups(top, run, !top.has("duration"), size_files);
+  if (run.knows_fabric) add_ideal_times(run);
   read_disturbances(top, Disturbance::Kind::stall, run);
   read_disturbances(top, Disturbance::Kind::pause, run);
   read_faults(top, run);

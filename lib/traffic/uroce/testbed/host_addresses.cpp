@@ -28,8 +28,10 @@ void add_lcore_counts(provider::Counts& sum, provider::Counts more, bool is_firs
 /// Where some ports of two hosts share a subnet, the others are taken to have no route.
 std::vector<flows::PortPair> usable_pairs(const HostAddress& source, const HostAddress& destination) {
   std::vector<std::vector<Subnet>> own;
+  own.reserve(source.ports.size());
   for (const HostAddress::Port& port : source.ports) own.push_back({port.subnet});
   std::vector<IpAddress> peers;
+  peers.reserve(destination.ports.size());
   for (const HostAddress::Port& port : destination.ports) peers.push_back(port.subnet.address);
   std::vector<flows::PortPair> pairs = flows::pair_ports(own, peers);
   if (std::ranges::any_of(pairs, &flows::PortPair::shares_subnet))
@@ -75,7 +77,7 @@ LcorePlan::LcorePlan(flows::Plan whole, std::span<const HostAddress> addresses) 
     second_lcores_.push_back(plan_.hosts.size());
     plan_.hosts.resize(plan_.hosts.size() + addresses[host].lcores() - 1, flows::PlannedHost(plan_.hosts[host]));
     for (std::uint32_t lcore = 0; const HostAddress::Port& port : addresses[host].ports)
-      for (std::uint16_t offset = 0; offset < port.lcores; ++offset) {
+      for (std::uint16_t offset = 0; offset < static_cast<std::uint16_t>(port.lcores); ++offset) {
         flows::PlannedHost& planned = plan_.hosts[host_for(host, lcore++)];
         planned.address = port.subnet.address;
         planned.port_offset = offset;

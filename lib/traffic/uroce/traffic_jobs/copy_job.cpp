@@ -17,14 +17,14 @@ namespace {
 /// One QP's part in a copy.
 struct CopyShare : Pinned {
   CopyShare(provider::Provider& provider, flows::Plan with, std::size_t on)
-      : path(on), plan(std::move(with)), run(std::in_place, provider, plan, 0) {}
+      : path(on), plan(std::move(with)), run(std::make_unique<flows::HostRun>(provider, plan, 0)) {}
 
   bool has_reached(flows::HostRun::Stage stage) const { return run && run->stage() >= stage; }
 
   std::size_t path;
   flows::Plan plan;
   /// Empty once it has been closed.
-  std::optional<flows::HostRun> run;
+  std::unique_ptr<flows::HostRun> run;
 };
 
 class CopyRun : Pinned {

@@ -48,6 +48,8 @@ void ScenarioJob::check_files(std::optional<std::uint32_t> own) const {
   std::string renamed;
   for (const scenario::Run& run : scenario_.runs) {
     add_size_files(scenario_, run, files);
+    for (const std::string& file : run.message_files) files.add_input(file, "a flow's file");
+    if (!run.topology.file.empty()) files.add_input(run.topology.file, "the fabric's file");
     std::vector<std::string> captures;
     if (own)
       for (const scenario::PortSettings& port : own_device_of(run, *own, request_).ports)

@@ -11,7 +11,7 @@ scenario::HostDevice own_device_of(const scenario::Run& run, std::uint32_t host,
 /// that the host is on this machine.
 void check_device(const scenario::HostDevice& device, const std::string& name, bool is_own);
 /// Opens the host's device, and does the host's part of the run as the leader directs.
-void run_host(const scenario::Run& run, std::uint32_t host, const scenario::HostDevice& device,
+void run_host(const scenario::Run& run, std::uint32_t host, const scenario::HostDevice& settings,
               testbed::ControlConnection& leader, const ScenarioRequest& request);
 
 }  // namespace uroce::jobs

@@ -2,8 +2,11 @@
 
 #include <fmt/format.h>
 
+#include <future>
+
 #include <uroce/base/signals.hpp>
 #include <uroce/flows/endpoint_factory.hpp>
+#include <uroce/host/cpus.hpp>
 #include <uroce/ports/port.hpp>
 #include <uroce/runners/preflight.hpp>
 #include <uroce/runners/simulated_run.hpp>
@@ -21,14 +24,26 @@ testbed::Watcher terminal_watcher(const scenario::Run& run) {
       [view, &run](const results::RunResult& so_far) { view->update([&] { return results::summarise(run, so_far); }); };
 }
 
+/// A collective's buffers take memory only if they are checked.
+void fit_into_memory(scenario::Run& run) {
+  for (flows::Group& group : run.plan.groups) {
+    if (group.kind != flows::Group::Kind::collective || group.collective.verify) continue;
+    if (runners::SimulatedRun::memory_needed(run) <= ports::memory_for_runs()) return;
+    group.collective.verify = false;
+    run.warnings.push_back(fmt::format(
+        R"(the buffers of "{}" do not fit into memory, so it is timed but its results are not checked)", group.name));
+  }
+}
+
 }  // namespace
 
-ScenarioJob::ScenarioJob(const ScenarioRequest& request, bool simulated) : request_(request) {
+ScenarioJob::ScenarioJob(const ScenarioRequest& request, bool simulated) : request_(request), is_simulated_(simulated) {
   scenario::ReadOptions options = request.options;
   options.simulated = simulated;
   scenario_ = scenario::read_scenario(request.file, options);
   results::check_metrics(scenario_);
-  for (const scenario::Run& run : scenario_.runs) {
+  for (scenario::Run& run : scenario_.runs) {
+    if (simulated) fit_into_memory(run);
     if (run.wants_preflight) session_.runs.push_back(&preflights_.emplace_back(runners::preflight_of(run)));
     session_.runs.push_back(&run);
   }
@@ -48,7 +63,9 @@ void ScenarioJob::check_for_one_machine() const {
       throw std::invalid_argument(
           run->needs_real_hosts +
           R"(: only real hosts can reach a "target"; run this with --host or mpirun, or give "to" in its place)");
-    check_memory(runners::SimulatedRun::memory_needed(*run));
+    std::uint64_t of_processes = 0;
+    for (const flows::Demand& demand : flows::demands_of(run->plan)) of_processes += demand.memory();
+    check_memory(is_simulated_ ? runners::SimulatedRun::memory_needed(*run) : of_processes);
   }
   check_files(std::nullopt);
 }
@@ -56,12 +73,13 @@ void ScenarioJob::check_for_one_machine() const {
 void ScenarioJob::check_for_host(std::uint32_t own, std::size_t process_count) const {
   for (const scenario::Run& run : scenario_.runs) {
     if (run.plan.hosts.size() != process_count)
-      throw std::invalid_argument(fmt::format("{}: a run has {} hosts, and there are {} processes; start one for each",
-                                              scenario_.file, run.plan.hosts.size(), process_count));
+      throw std::invalid_argument(
+          fmt::format("{}: a run has {} hosts, and there are {} processes; start one for each, or add --simulate",
+                      scenario_.file, run.plan.hosts.size(), process_count));
     for (std::uint32_t host = 0; host < run.devices.size(); ++host)
       check_device(host == own ? own_device_of(run, host, request_) : run.devices[host], run.plan.hosts[host].name,
                    host == own);
-    check_memory(flows::demands_of(run.plan).at(own).memory());
+    check_memory(flows::demand_of(run.plan, own).memory());
   }
   check_files(own);
 }
@@ -73,18 +91,45 @@ void ScenarioJob::check_memory(std::uint64_t needed) const {
         scenario_.file, needed >> 20));
 }
 
-testbed::Results ScenarioJob::simulate() const {
-  testbed::Results results;
-  for (const scenario::Run* run : session_.runs) {
-    runners::SimulatedRun simulation(*run);
-    views::LiveView view(*run);
-    results.push_back(simulation.run([&] {
-      view.update([&] { return results::summarise(*run, simulation.result()); });
+Json ScenarioJob::simulate(const scenario::Run& run, bool is_shown) const {
+  const auto run_whole = [&](const scenario::Run& one) {
+    runners::SimulatedRun simulation(one);
+    views::LiveView view(one);
+    return simulation.run([&] {
+      if (is_shown) view.update([&] { return results::summarise(one, simulation.result()); });
       return stop_requested == 0;
-    }));
-    if (stop_requested != 0) break;
+    });
+  };
+  std::vector<results::ProbedPath> paths;
+  if (run.wants_preflight) {
+    const scenario::Run& preflight = **std::prev(std::ranges::find(session_.runs, &run));
+    paths = runners::paths_found(preflight.plan, run_whole(preflight));
   }
-  return results;
+  results::RunResult result = run_whole(run);
+  result.preflight = std::move(paths);
+  return results::summarise(run, result);
+}
+
+std::vector<Json> ScenarioJob::simulate(std::size_t first, std::size_t step) const {
+  std::vector<const scenario::Run*> runs;
+  std::uint64_t largest = 1;
+  for (std::size_t index = first; index < scenario_.runs.size(); index += step)
+    largest = std::max(largest, runners::SimulatedRun::memory_needed(*runs.emplace_back(&scenario_.runs[index])));
+
+  std::vector<Json> summaries(runs.size());
+  std::atomic<std::size_t> taken = 0;
+  const auto work = [&](bool is_shown) {
+    // The first is always run, so that there is a report.
+    for (std::size_t index = taken++; index < runs.size() && (index == 0 || stop_requested == 0); index = taken++)
+      summaries[index] = simulate(*runs[index], is_shown);
+  };
+  std::vector<std::future<void>> helpers;
+  while (helpers.size() + 1 < std::min({runs.size(), host::allowed_cpus().size(), ports::memory_for_runs() / largest}))
+    helpers.push_back(std::async(std::launch::async, work, false));
+  work(first == 0);
+  for (std::future<void>& helper : helpers) helper.get();
+  summaries.erase(std::ranges::find(summaries, Json()), summaries.end());
+  return summaries;
 }
 
 Json ScenarioJob::report(testbed::Results results) const {

@@ -1,3 +1,5 @@
+#include <thread>
+
 #include <uroce/base/signals.hpp>
 #include <uroce/settings/table_reader.hpp>
 #include <uroce/testbed/follower.hpp>
@@ -15,7 +17,15 @@ int run_on_one_machine(const ScenarioRequest& request, bool simulated) {
   job.check_for_one_machine();
   const ScenarioRequest::Output output = request.open_output();
   catch_stop_signals();
-  return output(job.report(simulated ? job.simulate() : testbed::run_locally(job.session())));
+  return output(simulated ? results::make_report(job.scenario(), job.simulate())
+                          : job.report(testbed::run_locally(job.session())));
+}
+
+std::string await_message(testbed::ControlConnection& connection) {
+  std::optional<testbed::Message> message;
+  while (!(message = connection.receive())) std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  if (message->kind == testbed::Message::Kind::lost) throw std::runtime_error("a rank is gone: " + message->body);
+  return std::move(message->body);
 }
 
 /// The followers are sent the report, or the error that takes its place. That includes an error from `prepare`.
@@ -56,6 +66,32 @@ int follow_leader(testbed::Peers& peers, const ScenarioRequest& request, const S
 }  // namespace
 
 int simulate_scenario(const ScenarioRequest& request) { return run_on_one_machine(request, true); }
+int simulate_scenario_as_rank(const ScenarioRequest& request) {
+  const std::unique_ptr<testbed::Peers> peers = testbed::meet_through_mpi();
+  const ScenarioJob job(request, true);
+  job.check_for_one_machine();
+  catch_stop_signals();
+  if (peers->rank() != 0) {
+    peers->connection_to(0).send(
+        {testbed::Message::Kind::result, json_text(job.simulate(peers->rank(), peers->size()))});
+    await_message(peers->connection_to(0));
+    peers->finalize();
+    return 0;
+  }
+  const ScenarioRequest::Output output = request.open_output();
+  std::vector<Json> shares(1, Json(job.simulate(0, peers->size())));
+  while (shares.size() < peers->size())
+    shares.push_back(Json::parse(await_message(peers->connection_to(shares.size()))));
+  std::vector<Json> summaries;
+  for (std::size_t index = 0; index / shares.size() < shares[index % shares.size()].size(); ++index)
+    summaries.push_back(std::move(shares[index % shares.size()][index / shares.size()]));
+  const int status = output(results::make_report(job.scenario(), std::move(summaries)));
+  for (std::uint32_t rank = 1; rank < peers->size(); ++rank)
+    peers->connection_to(rank).send({testbed::Message::Kind::goodbye});
+  peers->finalize();
+  return status;
+}
+
 int run_scenario_locally(const ScenarioRequest& request) { return run_on_one_machine(request, false); }
 
 int run_scenario_as_rank(const ScenarioRequest& request) {

@@ -46,19 +46,15 @@ constexpr std::array csv_keys{"name",
                               "peak_queue_bytes",
                               "elapsed_us",
                               "cpu_seconds",
-                              "error"};
-
-/// Quotes alone do not stop a spreadsheet from taking text for a formula; an apostrophe before it does.
-std::string csv_text(std::string_view text) {
-  const bool could_be_formula = text.find_first_of("=+-@\t\r\n") == text.find_first_not_of(' ') && !trim(text).empty();
-  std::string cell = could_be_formula ? "\"'" : "\"";
-  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
-  return cell + '"';
-}
+                              "error",
+                              "slowdown.p50",
+                              "slowdown.p95",
+                              "slowdown.p99",
+                              "trimmed_packets"};
 
 std::string csv_cell(const Json* value) {
   if (value == nullptr || value->is_null()) return "";
-  return value->is_string() ? csv_text(value->get_ref<const std::string&>()) : value->dump();
+  return value->is_string() ? results::csv_text(value->get_ref<const std::string&>()) : value->dump();
 }
 
 void add_csv_row(std::string& csv, const Json& run, std::string_view scope, const Json& subject) {

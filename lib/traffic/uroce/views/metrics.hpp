@@ -26,6 +26,8 @@ inline constexpr auto metrics = std::to_array<Metric>({
     {"latency_us.p999"},
     {"completion_time_us.p50"},
     {"completion_time_us.p99"},
+    {"slowdown.p50"},
+    {"slowdown.p99"},
     {"iteration_us"},
     {"jitter_us"},
     {"retransmitted_packets"},

@@ -38,10 +38,11 @@ std::string traffic_page(const Json& report) {
     for (const char* repeated : {"flows", "groups", "hosts", "links"}) data.erase(repeated);
     for (Json& run : data["variants"]) lighten_flows(run["flows"]);
   }
-  return pages::render({.title = "uroce traffic: " + report.at("scenario").get<std::string>(),
-                        .data = json_text(data),
-                        .has_charts = true,
-                        .scripts = {"heat_map.js", "traffic_charts.js", "traffic_tables.js", "traffic.js"}});
+  return pages::render(
+      {.title = "uroce traffic: " + report.at("scenario").get<std::string>(),
+       .data = json_text(data),
+       .has_charts = true,
+       .scripts = {"heat_map.js", "topology.js", "traffic_charts.js", "traffic_tables.js", "traffic.js"}});
 }
 
 std::string bench_page(std::string result) {

@@ -8,6 +8,12 @@ const heatFigures = [
   {label: 'CNPs', key: 'cnps', merge: sum, format: shown, hue: 265},
 ];
 
+/** A flow to several hosts, or to an outside target, has no cell. */
+function flowsBetweenPairs(run) {
+  const hosts = new Set(run.hosts.map(host => host.name));
+  return run.flows.filter(flow => hosts.has(flow.destination));
+}
+
 /** By source and then destination. A pair's figure is not known if that of any of its flows is not. */
 function pairFigures(flows, {key, merge}) {
   const rows = new Map();
@@ -22,7 +28,7 @@ function pairFigures(flows, {key, merge}) {
 }
 
 function drawHeatMap(run, figure) {
-  const rows = pairFigures(run.flows, figure);
+  const rows = pairFigures(flowsBetweenPairs(run), figure);
   const hosts = run.hosts.map(host => host.name);
   const places = new Map(hosts.map((name, index) => [name, index]));
   const known = [...rows.values()].flatMap(row => [...row.values()]).filter(value => value !== null);

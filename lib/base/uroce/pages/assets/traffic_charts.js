@@ -41,6 +41,34 @@ function latencyChart(series) {
                'not known: no message completed');
 }
 
+/** With a deeper queue, a slowdown mostly measures the wait behind the flow's own messages. */
+const hasSlowdown = run => run.groups.some(group => group.slowdown_by_size?.length > 0 && group.settings.depth === 1);
+
+/** Each of `lines` is a label, a run or table, and a percentile. */
+function slowdownChart(lines) {
+  const series = lines.map(([label, subject, key]) =>
+    ({label, data: subject.slowdown_by_size.map(bin => ({x: Math.max(1, bin.up_to_bytes), y: bin[key]}))}));
+  return chart('line', series, axis('Message size', {format: shownBytes, log: true}), axis('Slowdown', {log: true, min: 1}));
+}
+
+function slowdownCard(run) {
+  return hasSlowdown(run) && card('Slowdown by size', 'Completion time over that in an idle fabric',
+                                  slowdownChart(['p50', 'p95', 'p99'].map(key => [key, run, key])));
+}
+
+/** A chart for each value of the last sweep, with a line for each combination of the rest. */
+function slowdownComparison(runs) {
+  if (!runs.every(hasSlowdown)) return null;
+  const {title, places} = sweepLayout(runs);
+  const hasLines = places.some(place => place.line !== '');
+  const cardsFor = key => [...new Set(places.map(place => (hasLines ? place.label : '')))].map(label =>
+    card(`Slowdown by size${hasLines ? `, ${title}=${label}` : ''}`, `The ${key} of completion time over that in an idle fabric`,
+         slowdownChart(runs.flatMap((run, index) =>
+           (!hasLines || places[index].label === label ? [[hasLines ? places[index].line : run.name, run, key]] : [])))));
+  const charts = element('div.grid'), keys = ['p99', 'p95', 'p50'];
+  return [element('div.row', 'Slowdown', menu('Percentile', keys, index => fill(charts, cardsFor(keys[index])))), charts];
+}
+
 /** The whole run, and its tables if there are several. */
 function totalAndTables(run) {
   if (run.groups.length === 1) return [[{label: 'total', fill: true}, run]];
@@ -88,10 +116,12 @@ function runCharts(run) {
   return element('div.grid',
     card('Throughput over time', inEach(step) + warmup + which, timeChart([run], goodputs, 'Gb/s')),
     card('Latency distribution', `The share of messages that completed within a time${which}`, latencyChart(subjects)),
+    slowdownCard(run),
+    topologyCard(run),
     queuesCard(run),
-    heatMapCard(run),
+    flowsBetweenPairs(run).length > 0 && heatMapCard(run),
     run.flows.length > 1 && flowsCard(run, 'Throughput of single flows', 'goodput_gbps', inEach(flowStep), flowStep),
-    flowsCard(run, 'Rate that DCQCN allows', 'allowed_gbps', 'A gap means no limit'),
+    flowsCard(run, 'Rate that congestion control allows', 'allowed_gbps', 'A gap means no limit'),
     signalsCard(run));
 }
 
@@ -121,6 +151,7 @@ function comparisonCharts(runs) {
   const goodputs = runs.map(run =>
     ({label: run.name, data: overTime(run, run.series.goodput_gbps, {step: steadyStep(run, run)})}));
   return [
+    slowdownComparison(runs),
     runs.length <= mostLines && element('div.grid',
       card('Throughput over time', '', timeChart(runs, goodputs, 'Gb/s')),
       card('Latency distribution', '', latencyChart(runs.map(run => [{label: run.name}, run])))),

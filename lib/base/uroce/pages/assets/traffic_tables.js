@@ -52,12 +52,33 @@ function preflightCard(paths) {
   ], findingsFirst);
 }
 
+function diagnosisCards(run) {
+  const linkLabel = link => `${link.from} → ${link.to}`;
+  const pausesOf = victim => victim.pauses.map(pause => `${linkLabel(pause)} (${shownTime(pause.paused_us)})`).join(', ');
+  const amountOf = ({held_up_by: rank}) =>
+    (rank.cause === 'late_start' ? `started ${shownTime(rank.late_by_us)} late` : `WRITEs ${shown(rank.times_slower)} times slower`);
+  return [
+    tableCard('Victims of pauses', `${countOf(run.victim_flows, 'flow')} had to wait because of a port that others filled`, [
+      ['Name', 'name'], ['Hosts', flowLabel], ['Cause', 'cause'], ['Congested port', victim => linkLabel(victim.congested_port)],
+      ['Chain of pauses', pausesOf],
+    ], run.victims),
+    tableCard('ECMP collisions', 'Links that hashing gave more than their share, and where a queue grew', [
+      ['Link', linkLabel], ['QPs', 'qps'], ['Times an even share', 'times_even_share'],
+      ['Flows', collision => collision.flows.map(flowLabel).join(', ')],
+    ], run.collisions),
+    tableCard('Ranks that held a collective up', '', [
+      ['Name', 'name'], ['Host', 'held_up_by.host'], ['Rank', 'held_up_by.rank'], ['How', amountOf],
+    ], run.groups.filter(group => group.held_up_by)),
+  ];
+}
+
 function runTables(run) {
   const ofKind = kind => run.groups.filter(group => group.kind === kind);
   const errors = run.flows.some(flow => flow.error !== null) ? [['Error', 'error', orBlank]] : [];
   const machines = run.simulated ? [] :
     [['Busy', 'busy_share', shownShare], ['CPU s', 'cpu_seconds'], ['Machine', 'machine']];
   return [
+    diagnosisCards(run),
     tableCard('Aimed faults', '', [
       ['Flow', 'flow'], ['Hosts', flowLabel], ['QP', 'qp'], ['Packet', 'packet'], ['Transmission', 'transmission'],
       ['Action', 'action'], ['Applied', 'applied'], ['Reaction', 'reaction'],
@@ -67,7 +88,7 @@ function runTables(run) {
       ['Name', 'name'], ['Operation', 'settings.operation'], ['Algorithm', 'settings.algorithm'],
       ['Ranks', 'settings.ranks'], ['Size', 'settings.size', shownBytes], ['Iterations', 'iterations'],
       ['Time µs', 'iteration_us'], ['algbw GB/s', 'algorithm_gbytes_per_second'],
-      ['busbw GB/s', 'bus_gbytes_per_second'],
+      ['busbw GB/s', 'bus_gbytes_per_second'], ['Finished at µs', 'finished_us'],
     ], ofKind('collective')),
     tableCard('Storage', '', [['Name', 'name'], ['IOPS', 'iops'], ...speedColumns.slice(2)], ofKind('storage')),
     tableCard('Tables of flows', '',
@@ -78,6 +99,7 @@ function runTables(run) {
     tableCard('Links', 'Each direction, with the deepest queues first', [
       ['From', 'from'], ['To', 'to'], ['Rate', 'rate_gbps', shownRate], ['Utilisation', 'utilisation', shownShare],
       ['Peak queue', 'peak_queue_bytes', shownBytes], ['ECN marks', 'ecn_marks'], ['Dropped', 'dropped_packets'],
+      ['Trimmed', 'trimmed_packets'],
       ['Pauses sent', 'pause_frames'], ['Paused µs', 'paused_us'], ['Watchdog events', 'watchdog_events'],
     ], [...run.links].sort((one, other) => other.peak_queue_bytes - one.peak_queue_bytes)),
     tableCard('Drops by cause', '', [['Cause', '0'], ['Packets', '1']],

@@ -2,7 +2,6 @@
 
 #include <bit>
 
-#include <uroce/flows/collective_schedule.hpp>
 #include <uroce/flows/storage_layout.hpp>
 
 #include "flow_load_keys.hpp"
@@ -12,44 +11,16 @@
 namespace uroce::scenario {
 namespace {
 
-using flows::Collective;
 using flows::Group;
-using flows::Load;
-using settings::integer;
 using settings::TableReader;
 
 constexpr std::size_t max_groups = 10'000;
 
-std::vector<flows::Flow> read_collective(const TableReader& table, const flows::Plan& plan, Collective& collective) {
-  collective.kind = static_cast<Collective::Kind>(table.require(
-      "operation", settings::choice({Collective::kind_names.begin(), Collective::kind_names.end()}), "\"all-reduce\""));
-  collective.algorithm = static_cast<Collective::Algorithm>(
-      table.get("algorithm", settings::choice({Collective::algorithm_names.begin(), Collective::algorithm_names.end()}))
-          .value_or(0));
-  collective.hosts = read_members(table, plan);
-  const std::size_t ranks = collective.hosts.size();
-  if (collective.algorithm == Collective::Algorithm::halving_doubling) {
-    if (collective.kind == Collective::Kind::broadcast)
-      table.fail("algorithm", "a broadcast goes round a ring; leave this out");
-    if (!std::has_single_bit(ranks))
-      table.fail("algorithm", fmt::format("it needs a power of two of hosts, and there are {}; use \"ring\"", ranks));
-  }
-  collective.size = table.get("size", settings::size(4 * ranks, Load::max_size)).value_or(collective.size);
-  if (collective.size % 4 != 0) table.fail("size", "the buffer holds 32-bit integers, so give a multiple of 4");
-  collective.iterations = table.get("iterations", integer(1, Load::max_count)).value_or(0);
-
-  std::vector<flows::Flow> flows;
-  for (std::uint32_t rank = 0; rank < ranks; ++rank)
-    for (const std::uint32_t peer : flows::peers_of(collective, rank))
-      flows.push_back({static_cast<std::uint32_t>(plan.groups.size()), collective.hosts[rank], collective.hosts[peer]});
-  return flows;
-}
-
 TableReader::Keys keys_of(Group::Kind kind) {
-  if (kind == Group::Kind::collective)
-    return connection_keys({"name", "enabled", "start", "operation", "algorithm", "hosts", "size", "iterations"});
+  if (kind == Group::Kind::collective) return connection_keys(collective_keys({"name", "enabled", "start"}));
   TableReader::Keys keys{"name", "enabled", "start", "duration", "pattern", "from", "to", "hosts", "copies"};
   if (kind == Group::Kind::storage) keys.insert(keys.end(), {"target", "nqn", "host_nqn", "namespace"});
+  if (kind == Group::Kind::flow) keys.insert(keys.end(), {"load", "file", "time_unit"});
   return connection_keys(load_keys(keys));
 }
 
@@ -63,7 +34,7 @@ void read_target(const TableReader& table, Group& group, Run& run) {
   if (run.needs_real_hosts.empty()) run.needs_real_hosts = table.origin("target");
 }
 
-void read_group(const TableReader& table, Group group, Run& run, std::size_t room, SizeFiles& size_files) {
+void read_group(const TableReader& table, Group group, Run& run, SizeFiles& size_files) {
   flows::Plan& plan = run.plan;
   group.name = table.get("name", parse_name).value_or(group.name);
   if (std::ranges::count(plan.groups, group.name, &Group::name) != 0)
@@ -73,13 +44,13 @@ void read_group(const TableReader& table, Group group, Run& run, std::size_t roo
 
   std::vector<flows::Flow> flows;
   if (group.kind == Group::Kind::collective) {
-    flows = read_collective(table, plan, group.collective);
-    check_room(table, flows.size(), room);
+    flows = read_collective(table, plan, group);
   } else {
     group.load = read_load(table, group.kind, size_files);
     if (const auto length = table.get("duration", parse_length)) group.load.end = group.start + *length;
     read_target(table, group, run);
-    flows = read_pattern(table, plan, room);
+    const bool is_listed = group.kind == Group::Kind::flow && lists_messages(table);
+    flows = is_listed ? read_listed_flows(table, group, run) : read_pattern(table, plan);
   }
   read_connection(table, flows.front().source, group, run);
   note_port_needs(table, group, flows, run);
@@ -89,15 +60,15 @@ void read_group(const TableReader& table, Group group, Run& run, std::size_t roo
 
 }  // namespace
 
-void read_groups(const TableReader& top, Run& run, bool must_end, std::size_t room, SizeFiles& size_files) {
+void read_groups(const TableReader& top, Run& run, bool must_end, SizeFiles& size_files) {
   for (const Group::Kind kind : {Group::Kind::flow, Group::Kind::storage, Group::Kind::collective}) {
     const std::string_view title = Group::kind_names[static_cast<std::size_t>(kind)];
     std::size_t number = 0;
     for (const TableReader& table : top.tables(title, keys_of(kind), max_groups)) {
       Group unnamed{.name = fmt::format("{}{}", title, ++number), .kind = kind};
       if (!table.get("enabled", settings::parse_flag).value_or(true)) continue;
-      read_group(table, std::move(unnamed), run, room - run.plan.flows.size(), size_files);
-      if (must_end && !table.has("count") && !table.has("duration") && !table.has("iterations"))
+      read_group(table, std::move(unnamed), run, size_files);
+      if (must_end && !table.has("count") && !table.has("duration") && !table.has("iterations") && !table.has("file"))
         table.fail(kind == Group::Kind::collective ? "iterations" : "count",
                    R"(nothing ends this; give it, or put duration = "10ms" or "endless" at the top of the file)");
     }

@@ -1,0 +1,69 @@
+// TIMELY (Mittal et al., SIGCOMM 2015) steers by the round-trip time and its gradient. The defaults are the paper's.
+#include <algorithm>
+#include <utility>
+
+#include "rate_control.hpp"
+
+namespace uroce::congestion::algorithms {
+namespace {
+
+constexpr std::array timely_parameters{
+    Parameter{"t_low", Parameter::Unit::time},          Parameter{"t_high", Parameter::Unit::time},
+    Parameter{"min_rtt", Parameter::Unit::time},        Parameter{"beta", Parameter::Unit::share},
+    Parameter{"gradient_gain", Parameter::Unit::share}, Parameter{"delta", Parameter::Unit::rate}};
+
+class Timely final : public RateControl {
+ public:
+  explicit Timely(const Start& start)
+      : t_low_(start.parameter_or(0, 50e-6)),
+        t_high_(start.parameter_or(1, 500e-6)),
+        min_rtt_(start.parameter_or(2, 20e-6)),
+        beta_(start.parameter_or(3, 0.8)),
+        gain_(start.parameter_or(4, 0.875)),
+        delta_(std::min(start.parameter_or(5, start.line_rate / 1000), start.line_rate)),
+        line_rate_(start.line_rate),
+        rate_(line_rate_) {}
+
+  /// Once per round trip: only a packet that was sent after the last change shows its effect.
+  void on_ack(const Ack& ack, Time now) override {
+    if (!ack.sent_at || *ack.sent_at < changed_at_) return;
+    changed_at_ = now;
+    const double rtt = to_seconds(now - *ack.sent_at);
+    if (const double last = std::exchange(last_rtt_, rtt); last > 0) {
+      rtt_change_ += gain_ * (rtt - last - rtt_change_);
+      rate_ = std::clamp(next_rate(rtt, rtt_change_ / min_rtt_), delta_, line_rate_);
+    }
+  }
+
+  double rate() const override { return rate_ < line_rate_ ? rate_ : 0; }
+
+ private:
+  static constexpr unsigned rises_before_hyper_increase = 5;
+
+  double next_rate(double rtt, double gradient) {
+    if (rtt < t_low_ || (rtt <= t_high_ && gradient <= 0))
+      return rate_ + delta_ * (rises_++ < rises_before_hyper_increase ? 1 : 5);
+    rises_ = 0;
+    return rate_ * (1 - beta_ * (rtt > t_high_ ? 1 - t_high_ / rtt : gradient));
+  }
+
+  double t_low_;
+  double t_high_;
+  double min_rtt_;
+  double beta_;
+  double gain_;
+  double delta_;
+  double line_rate_;
+  double rate_;
+  double last_rtt_ = 0;
+  double rtt_change_ = 0;
+  std::uint64_t rises_ = 0;
+  Time changed_at_ = Time::min();
+};
+
+}  // namespace
+
+extern constexpr Algorithm timely{
+    .name = "timely", .make = Algorithm::make_a<Timely>, .uses_acks = true, .parameters = timely_parameters};
+
+}  // namespace uroce::congestion::algorithms
