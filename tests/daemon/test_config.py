@@ -17,7 +17,7 @@ def check(uroced, tmp_path):
 
 def test_the_examples_are_valid(uroced, project):
     examples = [path for path in project.glob("config/*.toml") if path.name != "switch.toml"]
-    assert len(examples) == 5
+    assert len(examples) == 6
     for example in examples:
         assert "is valid" in uroced("--config", example, "--check").stdout
 

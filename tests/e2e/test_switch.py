@@ -124,3 +124,19 @@ def test_too_little_headroom_is_a_warning(uroce, file):
 def test_mistakes_are_named_with_their_line(uroce, file, text, words):
     file.write_text(text)
     assert words in uroce("switch", file, "--check", status=2).stderr
+
+
+def test_mrc_is_verified_under_loss_and_reordering(uroce, file, tmp_path):
+    far = tmp_path / "far.pcap"
+    text = ('[fabric]\ntopology = "leaf-spine"\nloss = "2%"\nlink = [{name = "leaf0-spine1", delay = "300us"}]\n'
+            + port("shm:near", rate="1Gbps") + port("shm:far", rate="1Gbps", capture=far))
+    with switching(uroce, file, text) as report, serving(uroce, "shm:far"):
+        result = write(uroce, "shm:near", "-c", "mrc", "-s", "64k", "-n", 60, "--line-rate", "1Gbps")
+    assert report["drops"]["random_loss"] > 0 and result["counters"]["retransmitted_packets"] > 0
+
+    frames = tshark.fields(far, "udp.srcport", "infiniband.bth.opcode", "infiniband.bth.psn", "frame.len")
+    data = [frame for frame in frames if frame.get("infiniband.bth.opcode") == str(0xC7)]
+    psns = [(int(frame["infiniband.bth.psn"]) - int(data[0]["infiniband.bth.psn"]) + 4096) % 2**24 for frame in data]
+    assert sum(later < earlier for earlier, later in zip(psns, psns[1:])) > 20
+    assert len({frame["udp.srcport"] for frame in data}) > 16
+    assert "no errors" in uroce("check", far).stdout

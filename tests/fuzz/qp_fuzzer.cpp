@@ -28,7 +28,10 @@ void change_a_field(Choices& in, const QpUser& victim, wire::Headers& headers, B
       headers.length = in.near(headers.length);
       break;
     case 6:
-      payload.resize(std::min<std::uint64_t>(in.near(payload.size()), wire::max_path_mtu));
+      if (!payload.empty() && in.flag())
+        payload[in.below(payload.size())] = in.byte();
+      else
+        payload.resize(std::min<std::uint64_t>(in.near(payload.size()), wire::max_path_mtu));
       break;
     case 7:
       headers.ack_request = !headers.ack_request;
@@ -85,7 +88,8 @@ void check_sent(Bytes frame) {
 class Session {
  public:
   explicit Session(Choices& in) : in_(in) {
-    QpType type = in.pick({QpType::rc, QpType::rc, QpType::rc, QpType::uc, QpType::ud, QpType::xrc_initiator});
+    QpType type = in.pick(
+        {QpType::rc, QpType::rc, QpType::rc, QpType::uc, QpType::ud, QpType::xrc_initiator, QpType::mrc, QpType::mrc});
     const EngineSettings settings{.qp_window_bytes = in.pick({1U << 20, 1U, 16U << 10}),
                                   .link_window_bytes = in.pick({2U << 20, 1U})};
     QpAttributes attributes = any_attributes();

@@ -4,6 +4,7 @@
 
 #include <uroce/base/text.hpp>
 #include <uroce/fabric/hpcc_topology.hpp>
+#include <uroce/fabric/sizing.hpp>
 #include <uroce/results/report.hpp>
 #include <uroce/runners/simulated_run.hpp>
 #include <uroce/scenario/message_file.hpp>

@@ -142,7 +142,9 @@ def act_as_tool(host, words):
             for dscp, priority in (entry.split(":") for entry in entries):
                 assert port["dscp"].pop(dscp) == priority
             host.set_port(dscp=port["dscp"])
-        case ["ethtool", "-a", "NAME"]:
+        case ["ethtool", "--show-channels", "NAME"]:
+            print(f"Channel parameters for {interface.name}:\nCurrent hardware settings:\nCombined:\t8")
+        case ["ethtool", "-a" | "--show-pause", "NAME"]:
             print("Pause parameters for {}:\nAutonegotiate:\toff\nRX:\t\t{}\nTX:\t\t{}\n".format(
                 interface.name, *port["pause"]))
         case ["ethtool", "-A", "NAME", "rx", rx, "tx", tx]:

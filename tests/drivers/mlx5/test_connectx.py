@@ -17,7 +17,8 @@ KERNEL, OWN, PEER = "192.0.2.1", "192.0.2.9", "192.0.2.2"
 KERNEL_V6, OWN_V6, PEER_V6 = "2001:db8::1", "2001:db8::1:0:1", "2001:db8::2"
 OWN_ADDRESSES = f'address = ["{OWN}/24", "{OWN_V6}/64"]'
 VERIFIED = ("-s", "16k", "-n", 20, "--verify")
-MOUNT = 'mount --bind "$0/sys/bus" /sys/bus && mount --bind "$0/sys/kernel/mm" /sys/kernel/mm && exec env "$@"'
+# ethtool is the model's too, since newer kernels count each open queue of a tap as a channel.
+MOUNT = 'for at in /sys/bus /sys/kernel/mm /usr/sbin/ethtool; do mount --bind "$0$at" $at || exit; done; exec env "$@"'
 
 
 class Machine:

@@ -13,6 +13,7 @@ sources = files(
   'fast_path_test.cpp',
   'flush_test.cpp',
   'lifecycle_test.cpp',
+  'mrc_test.cpp',
   'packets.cpp',
   'parts_test.cpp',
   'priority_test.cpp',

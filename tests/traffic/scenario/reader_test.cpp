@@ -90,7 +90,7 @@ TEST(ScenarioFile, ErrorsNameTheLineAndTheKey) {
       {on_four_hosts("priority = 3"), R"(set "vlan" in [endpoint])"},
       {on_four_hosts("ecn = 'off'\ncongestion = 'dcqcn'"), "congestion control needs ECN"},
       {on_four_hosts("size_file = 'absent.csv'"), R"(test.toml:4: "size_file" in [[flow]]: cannot read absent.csv)"},
-      {on_four_hosts("copies = 100000"), R"(test.toml:4: "copies" in [[flow]]: with these 200000 flows)"},
+      {on_four_hosts("copies = 1000000"), R"(test.toml:4: "copies" in [[flow]]: with these 2000000 flows)"},
       {on_four_hosts("copies = 40\nqps = 4096"), "h0 would have 163840 QPs, and the limit is 131072"},
       {on_four_hosts("name = 'a'\n[[flow]]\nname = 'a'"), R"(test.toml:6: "name" in [[flow]]: another table)"},
       {on_four_hosts("operation = 'send'", "storage"), "storage only reads and writes"},

@@ -149,3 +149,28 @@ def test_mixed_sizes(example):
     run = example("mixed-sizes")[""]
     assert run["verified"] and run["goodput_gbps"] == pytest.approx(56 * 1.4, rel=0.15)
     assert run["latency_us"]["p99"] > 3 * run["latency_us"]["p50"]
+
+
+def test_permutation(example):
+    runs = example("permutation", *([] if FULL else ["--set", "fabric.hosts=128"]))
+    mrc, rc = runs["mrc"], runs["rc"]
+    # The bytes alone take 165 µs.
+    assert 165 < mrc["elapsed_us"] <= 230 and mrc["retransmitted_packets"] == mrc["trimmed_packets"]
+    assert rc["elapsed_us"] > 2 * mrc["elapsed_us"] and rc["collided_links"] > 0 == mrc["collided_links"]
+
+
+def test_slowdown(example):
+    shorter = ["--set", "flow.duration=4ms"] if FULL else ["--set", "flow.duration=1ms", "--sweep", "flow.load=50%"]
+    runs = example("slowdown", *shorter)
+    shortest = {name: runs[f"{name}, flow.load=50%"]["slowdown_by_size"][0]["p99"]
+                for name in ("dcqcn", "timely", "hpcc", "mrc")}
+    # As in the HPCC paper: those two let queues build up, behind which short messages wait.
+    assert max(shortest["hpcc"], shortest["mrc"]) < min(shortest["dcqcn"], shortest["timely"])
+    assert all(run["unfinished_messages"] == 0 and len(run["slowdown_by_size"]) >= 15 for run in runs.values())
+
+
+def test_training_step(example):
+    run = example("training-step")[""]
+    ends = [table["finished_us"] for table in run["groups"]]
+    assert run["verified"] and ends == sorted(ends) and run["elapsed_us"] == pytest.approx(ends[-1], rel=0.01)
+    assert 4 * 100 + 8 * 150 + 4 * 200 < run["elapsed_us"] < 4500

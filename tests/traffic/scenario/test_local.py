@@ -1,4 +1,5 @@
 """`uroce traffic --local`: a process for each host."""
+import csv
 import json
 import os
 import signal
@@ -38,6 +39,18 @@ def test_the_fabric_runs_between_them_with_its_loss(uroce, scenario):
     assert report["verified"] and report["dropped_packets"] > 0 and report["retransmitted_packets"] > 0
     assert (report["groups"][0]["messages"], report["groups"][1]["iterations"]) == (100, 3)
     assert report["preflight_passed"] and len(report["preflight"]) == 6
+
+
+@pytest.mark.parametrize("keys", ['transport = "mrc"', 'congestion = "hpcc"', 'congestion = "timely"'])
+def test_random_messages_are_right_and_each_has_a_row(uroce, scenario, tmp_path, keys):
+    file = scenario('fabric = {hosts = 3, rate = "1Gbps"}\n'
+                    f'[[flow]]\npattern = "random"\nload = "20%"\nsize = "1..40k"\ncount = 30\nverify = true\n{keys}')
+    report = json.loads(uroce("traffic", file, "--local", "--json", "--messages", tmp_path / "rows.csv").stdout)
+    with open(tmp_path / "rows.csv", newline="") as text:
+        rows = list(csv.DictReader(text))
+    assert report["verified"] and len(rows) == report["messages"] == 90
+    assert sum(int(row["bytes"]) for row in rows) == report["bytes"]
+    assert max(float(row["slowdown"]) for row in rows) >= report["slowdown"]["p50"] >= 1
 
 
 def test_large_messages_show_no_more_than_the_fabric_carries(uroce, scenario):

@@ -4,6 +4,11 @@ import os
 import subprocess
 
 
+
+from support.namespace import Namespace
+from support.program import Program
+
+FULL = os.environ.get("UROCE_FULL_TESTS", "0") != "0"
 def measure(uroce, folder, text):
     """The report, and what the process used."""
     (folder / "test.toml").write_text(text)
@@ -29,3 +34,29 @@ def test_memory_does_not_grow_with_a_run(uroce, tmp_path):
     report, long = measure(uroce, tmp_path, f'duration = "300ms"\n{flows}')
     assert report["messages"] > 400_000
     assert long.ru_maxrss - short.ru_maxrss < 1024
+
+
+PERMUTATION = ('fabric = {{topology = "fat-tree", hosts = {}}}\n'
+               'flow = [{{pattern = "permutation", size = {}, count = 1, transport = "mrc"}}]')
+
+
+def test_a_large_fabric_holds_no_payloads(uroce, tmp_path):
+    hosts = 8192 if FULL else 256
+    report, usage = measure(uroce, tmp_path, PERMUTATION.format(hosts, 100_000 if FULL else 2_000_000))
+    assert report["messages"] == hosts and usage.ru_maxrss < hosts << 10
+
+
+def test_a_sweep_gives_the_same_results_on_threads_and_on_ranks(uroce, tmp_path):
+    file = tmp_path / "test.toml"
+    file.write_text('fabric.hosts = 4\nflow = [{pattern = "random", load = "50%", count = 20}]\n'
+                    'sweep.seed = [1, 2, 3, 4, 5]')
+    command = "traffic", file, "--json", "--simulate"
+    alone = Program("taskset")("-c", min(os.sched_getaffinity(0)), uroce.path, *command)
+    with Namespace() as host:
+        host.ip("link set lo up")
+        ranks = Program("mpirun").inside(host)(
+            "--allow-run-as-root", "--oversubscribe", "--mca", "pml", "ob1", "--mca", "btl", "self,vader",
+            "--mca", "btl_vader_backing_directory", tmp_path, "-n", 3, uroce.path, *command)
+    first, *others = ([(run["name"], run["flows"]) for run in json.loads(result.stdout)["variants"]]
+                      for result in (alone, uroce(*command), ranks))
+    assert others == [first, first] and len(first) == 5 and first[0][1] != first[1][1]

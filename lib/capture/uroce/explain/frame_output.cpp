@@ -60,6 +60,7 @@ std::string decoded_line(std::uint64_t number, Duration elapsed, const Dissectio
   if (packet.has_bth)
     line += fmt::format("{} > {}  QP {:<#6x}  ", dissection.source(), dissection.destination(), packet.headers.dest_qp);
   if (dissection.pause()) line += dissection.source() + "  ";
+  if (dissection.ultra_ethernet()) line += fmt::format("{} > {}  ", dissection.source(), dissection.destination());
   line += dissection.summary();
   if (names_memory(dissection))
     line += fmt::format(", at {:#x}, R_Key {:#x}", packet.headers.address, packet.headers.rkey);
@@ -81,8 +82,8 @@ Json decoded_json(std::uint64_t number, Duration elapsed, const Dissection& diss
   Json object{
       {"frame", number},
       {"time", to_seconds(elapsed)},
-      {"source", null_unless(packet.has_bth, dissection.source())},
-      {"destination", null_unless(packet.has_bth, dissection.destination())},
+      {"source", null_unless(dissection.has_addresses(), dissection.source())},
+      {"destination", null_unless(dissection.has_addresses(), dissection.destination())},
       {"opcode", null_unless(packet.has_bth, packet.headers.opcode)},
       {"dest_qp", null_unless(packet.has_bth, packet.headers.dest_qp)},
       {"psn", null_unless(packet.has_bth, packet.headers.psn.value())},
@@ -92,7 +93,7 @@ Json decoded_json(std::uint64_t number, Duration elapsed, const Dissection& diss
       {"summary", dissection.summary()}};
   if (packet.ethernet.vlan.tagged()) object["vlan"] = packet.ethernet.vlan.id;
   if (dissection.has_headers()) add_extension_fields(object, dissection);
-  if (const Fault& fault = dissection.fault())
+  if (const Fault& fault = dissection.fault(); fault && !dissection.ultra_ethernet())
     object["malformed"] = {{"kind", name_of(fault.reason)}, {"message", dissection.fault_text()}};
   if (const std::string wrapping = dissection.wrapping().to_string(); !wrapping.empty()) object["wrapping"] = wrapping;
   if (const std::optional<wire::Pause>& pause = dissection.pause()) {

@@ -77,6 +77,7 @@ Fault Dissection::parse_ethernet_frame(std::uint16_t udp_port) {
   const Fault fault = wire::parse_roce_on_port(packet_, udp_port);
   if (fault.reason != Drop::not_roce) return fault;
   if (wire::Ethernet uncut; wire::parse_ethernet(captured_, uncut)) ultra_ethernet_ = uet::Packet::in(uncut);
+  if (ultra_ethernet_) packet_.ip = ip_header_in(packet_.ethernet);
   const Fault extension = check_ipv6_extensions(packet_.ethernet, udp_port);
   has_ipv6_extension_ = static_cast<bool>(extension);
   return extension ? extension : fault;
@@ -123,13 +124,11 @@ std::uint32_t Dissection::expected_icrc() const {
 }
 
 std::string Dissection::source() const {
-  if (ultra_ethernet_) return host_name(ip_header_in(packet_.ethernet).source);
-  return packet_.has_bth ? host_name(packet_.ip.source) : packet_.ethernet.source.to_string();
+  return has_addresses() ? host_name(packet_.ip.source) : packet_.ethernet.source.to_string();
 }
 
 std::string Dissection::destination() const {
-  if (ultra_ethernet_) return host_name(ip_header_in(packet_.ethernet).destination);
-  return packet_.has_bth ? host_name(packet_.ip.destination) : packet_.ethernet.destination.to_string();
+  return has_addresses() ? host_name(packet_.ip.destination) : packet_.ethernet.destination.to_string();
 }
 
 std::string Dissection::summary() const {

@@ -32,6 +32,7 @@ class Dissection : Pinned {
 
   /// The same for Ultra Ethernet.
   const std::optional<uet::Packet>& ultra_ethernet() const { return ultra_ethernet_; }
+  bool has_addresses() const { return packet_.has_bth || ultra_ethernet_; }
   /// Native InfiniBand counts too.
   bool is_roce() const { return is_roce_; }
   /// Whether it is one of the frames that `decode` lists.

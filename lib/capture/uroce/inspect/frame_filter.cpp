@@ -31,6 +31,8 @@ void FrameFilter::add_opcodes(std::string_view list) {
       cm_messages_ = true;
     else if (name == "pfc" || name == "pause")
       pauses_ = true;
+    else if (name == "uet")
+      ultra_ethernet_ = true;
     else if (const std::optional<wire::CmKind> kind = cm_kind_named(text))
       cm_kinds_.push_back(*kind);
     else
@@ -51,7 +53,7 @@ void FrameFilter::add_addresses(std::string_view list) {
 
 bool FrameFilter::matches(const Dissection& dissection) const {
   return (qps_.empty() || matches_qp(dissection)) && (!has_opcodes() || matches_opcode(dissection)) &&
-         ((subnets_.empty() && macs_.empty()) || matches_address(dissection.packet()));
+         ((subnets_.empty() && macs_.empty()) || matches_address(dissection));
 }
 
 bool FrameFilter::matches_qp(const Dissection& dissection) const {
@@ -63,6 +65,7 @@ bool FrameFilter::matches_qp(const Dissection& dissection) const {
 }
 
 bool FrameFilter::matches_opcode(const Dissection& dissection) const {
+  if (dissection.ultra_ethernet()) return ultra_ethernet_;
   if (!dissection.packet().has_bth) return pauses_ && dissection.pause();
   const wire::Headers& headers = dissection.packet().headers;
   if (opcodes_[headers.opcode] || (cm_messages_ && headers.dest_qp == wire::cm_qp)) return true;
@@ -74,14 +77,15 @@ bool FrameFilter::matches_opcode(const Dissection& dissection) const {
   return kind == wire::Syndrome::Kind::rnr ? naks_ || rnr_naks_ : naks_ && kind == wire::Syndrome::Kind::nak;
 }
 
-bool FrameFilter::matches_address(const wire::Packet& packet) const {
+bool FrameFilter::matches_address(const Dissection& dissection) const {
+  const wire::Packet& packet = dissection.packet();
   const auto has_mac = [&](const MacAddress& mac) {
     return mac == packet.ethernet.source || mac == packet.ethernet.destination;
   };
   const auto has_ip = [&](const Subnet& subnet) {
     return subnet.contains(packet.ip.source) || subnet.contains(packet.ip.destination);
   };
-  return std::ranges::any_of(macs_, has_mac) || (packet.has_bth && std::ranges::any_of(subnets_, has_ip));
+  return std::ranges::any_of(macs_, has_mac) || (dissection.has_addresses() && std::ranges::any_of(subnets_, has_ip));
 }
 
 }  // namespace uroce::inspect

@@ -128,6 +128,7 @@ Event FrameReader::read(Bytes frame, Time time) {
 
 bool FrameReader::is_resent(const wire::Packet& packet) {
   const wire::OpcodeInfo& info = packet.headers.info();
+  if (info.meth != 0) return packet.headers.retransmitted;
   const bool takes_a_psn = info.operation < Operation::cnp || info.operation == Operation::read_response;
   return takes_a_psn && info.deth == 0 &&
          !seen_.emplace(packet.ip.destination, packet.headers.dest_qp, info.is_response(), packet.headers.psn.value())

@@ -1,4 +1,5 @@
-// TIMELY (Mittal et al., SIGCOMM 2015) steers by the round-trip time and its gradient. The defaults are the paper's.
+// TIMELY (Mittal et al., SIGCOMM 2015) steers by the round-trip time and its gradient. The defaults are the paper's,
+// and the gain, which it does not give, is that of eRPC.
 #include <algorithm>
 #include <utility>
 
@@ -10,7 +11,8 @@ namespace {
 constexpr std::array timely_parameters{
     Parameter{"t_low", Parameter::Unit::time},          Parameter{"t_high", Parameter::Unit::time},
     Parameter{"min_rtt", Parameter::Unit::time},        Parameter{"beta", Parameter::Unit::share},
-    Parameter{"gradient_gain", Parameter::Unit::share}, Parameter{"delta", Parameter::Unit::rate}};
+    Parameter{"gradient_gain", Parameter::Unit::share}, Parameter{"delta", Parameter::Unit::rate},
+    Parameter{"segment", Parameter::Unit::count}};
 
 class Timely final : public RateControl {
  public:
@@ -19,14 +21,17 @@ class Timely final : public RateControl {
         t_high_(start.parameter_or(1, 500e-6)),
         min_rtt_(start.parameter_or(2, 20e-6)),
         beta_(start.parameter_or(3, 0.8)),
-        gain_(start.parameter_or(4, 0.875)),
+        gain_(start.parameter_or(4, 0.02)),
         delta_(std::min(start.parameter_or(5, start.line_rate / 1000), start.line_rate)),
+        segment_(start.parameter_or(6, 16384)),
         line_rate_(start.line_rate),
         rate_(line_rate_) {}
 
-  /// Once per round trip: only a packet that was sent after the last change shows its effect.
+  /// Once per segment, and at most once per round trip: only a packet sent after the last change shows its effect.
   void on_ack(const Ack& ack, Time now) override {
-    if (!ack.sent_at || *ack.sent_at < changed_at_) return;
+    acknowledged_ += static_cast<double>(ack.bytes);
+    if (acknowledged_ < segment_ || !ack.sent_at || *ack.sent_at < changed_at_) return;
+    acknowledged_ = 0;
     changed_at_ = now;
     const double rtt = to_seconds(now - *ack.sent_at);
     if (const double last = std::exchange(last_rtt_, rtt); last > 0) {
@@ -38,12 +43,12 @@ class Timely final : public RateControl {
   double rate() const override { return rate_ < line_rate_ ? rate_ : 0; }
 
  private:
-  static constexpr unsigned rises_before_hyper_increase = 5;
+  static constexpr unsigned falls_before_hyper_increase = 5;
 
   double next_rate(double rtt, double gradient) {
-    if (rtt < t_low_ || (rtt <= t_high_ && gradient <= 0))
-      return rate_ + delta_ * (rises_++ < rises_before_hyper_increase ? 1 : 5);
-    rises_ = 0;
+    falls_ = gradient < 0 ? falls_ + 1 : 0;
+    if (rtt < t_low_) return rate_ + delta_;
+    if (rtt <= t_high_ && gradient <= 0) return rate_ + delta_ * (falls_ < falls_before_hyper_increase ? 1 : 5);
     return rate_ * (1 - beta_ * (rtt > t_high_ ? 1 - t_high_ / rtt : gradient));
   }
 
@@ -53,11 +58,13 @@ class Timely final : public RateControl {
   double beta_;
   double gain_;
   double delta_;
+  double segment_;
   double line_rate_;
   double rate_;
+  double acknowledged_ = 0;
   double last_rtt_ = 0;
   double rtt_change_ = 0;
-  std::uint64_t rises_ = 0;
+  std::uint64_t falls_ = 0;
   Time changed_at_ = Time::min();
 };
 

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include <uroce/base/ring.hpp>
 #include <uroce/wire/mrc.hpp>
 
 namespace uroce::transport {
@@ -25,13 +26,23 @@ class EntropySet {
     return index < size ? std::optional<Index>(index) : std::nullopt;
   }
 
-  /// The next in a shuffled order, leaving out the bad ones, and the congested ones once.
+  /// One that has just carried a packet, or else the next in a shuffled order. It leaves out the bad ones, and the
+  /// congested ones once. So traffic leaves a slow or broken path within a round trip, as in REPS (Bonato et al.).
   Index next() {
+    while (!delivered_.empty()) {
+      const Index index = delivered_.front();
+      delivered_.pop();
+      if (!bad_[index] && !take_skip(index)) return index;
+    }
     do last_ = last_ * 77 + 13;
     while (bad_[last_] || take_skip(last_));
     return last_;
   }
 
+  void on_delivered(Index index) {
+    if (delivered_.full()) delivered_.pop();
+    delivered_.push() = index;
+  }
   void on_congested(Index index) { skipped_once_[index] = true; }
   /// Half always stay in use, because then it is not single paths that lose packets.
   void on_lost(Index index) {
@@ -61,6 +72,7 @@ class EntropySet {
   Index probed_ = 0;
   std::bitset<size> skipped_once_;
   std::bitset<size> bad_;
+  Ring<Index> delivered_{16};
 };
 
 }  // namespace uroce::transport

@@ -6,9 +6,10 @@
 namespace uroce::transport {
 namespace {
 
-/// Enough for an algorithm to react within a round trip, at a cost of under 1% of a full window.
+/// Enough for an algorithm to react within a round trip, at a cost of about 2% of a full window.
 constexpr double telemetry_requests_per_window = 8;
-
+/// A small window has fewer, down to one.
+constexpr double least_bytes_between_requests = 8192;
 }  // namespace
 
 bool Requester::send_timed_packet(FrameBurst& burst, bool ack_request, Time now) {
@@ -32,7 +33,9 @@ bool Requester::send_timed_packet(FrameBurst& burst, bool ack_request, Time now)
 /// The request goes just ahead of a packet, so it meets the same queues.
 void Requester::ask_for_telemetry(FrameBurst& burst, Time now) {
   if (timed_->bytes_until_telemetry > 0 || burst.room() < 2) return;
-  timed_->bytes_until_telemetry = window_.packets() * timed_->mean_packet_bytes / telemetry_requests_per_window;
+  const double window = window_.packets() * timed_->mean_packet_bytes;
+  timed_->bytes_until_telemetry =
+      std::min(window, std::max(window / telemetry_requests_per_window, least_bytes_between_requests));
   std::array<std::uint8_t, wire::Telemetry::size> payload{};
   wire::Telemetry{.sent_at = static_cast<std::uint32_t>(now.count())}.write(payload.data());
   const wire::Headers headers{

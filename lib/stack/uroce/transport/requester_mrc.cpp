@@ -11,7 +11,11 @@ void Requester::on_mrc_response(const wire::Packet& packet, Time now) {
   const std::uint8_t opcode = packet.headers.opcode;
   const auto sack = opcode == wire::op::mrc_sack ? Sack::parse(packet.payload) : std::nullopt;
   const auto nack = opcode == wire::op::mrc_nack ? Nack::parse(packet.payload) : std::nullopt;
-  if (packet.headers.info().operation == wire::Operation::ack)
+  const bool is_ack = packet.headers.info().operation == wire::Operation::ack;
+  if (const Sequence last = unwrap(packet.headers.psn, unacked_);
+      is_ack && is_positive(packet.headers) && last < first_unsent_)
+    on_arrived({unacked_, last + 1}, now);
+  if (is_ack)
     on_response(packet, now);
   else if (sack && unwrap(sack->cumulative, unacked_) < first_unsent_)
     on_sack(*sack, unwrap(sack->cumulative, unacked_) + 1, now);
@@ -85,6 +89,7 @@ void Requester::on_arrived(SequenceRange range, Time now) {
   Mrc& mrc = *mrc_;
   const auto note = [&](SendLog::Entry& entry) {
     if (std::exchange(entry.is_lost, false)) std::erase(mrc.lost, entry.sequence);
+    if (!entry.is_ambiguous) mrc.paths.on_delivered(entry.path);
     // No answer to the second copy can be here yet, so the first was only late.
     if (entry.is_ambiguous && now - entry.sent_at < mrc.least_round_trip)
       mrc.reordering = std::max(mrc.reordering * 5 / 4, std::min(mrc.least_round_trip, now - entry.sent_at) * 2);
@@ -128,6 +133,8 @@ void Requester::mark_lost(SendLog::Entry& entry, Time now) {
 void Requester::find_mrc_losses(Time now) {
   Mrc& mrc = *mrc_;
   if (mrc.newest_arrival == Time::min() || mrc.least_round_trip == Duration::max()) return;
+  // After a lost SACK, a packet seems to have been overtaken by far more than it was.
+  mrc.reordering = std::min(mrc.reordering, timer_.longest_round_trip());
   const Time overtaken_before = mrc.newest_arrival - std::max(mrc.least_round_trip, 2 * mrc.reordering);
   for_each_gap({unacked_, queue_.next()}, selective_->board.held(), [&](SequenceRange gap) {
     for (Sequence sequence = gap.first; sequence < gap.end; ++sequence) {

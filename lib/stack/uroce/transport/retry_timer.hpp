@@ -37,6 +37,7 @@ class RetryTimer {
     round_trip_.add(sample);
     backoff_ = 0;
   }
+  Duration longest_round_trip() const { return round_trip_.upper_bound(); }
   void on_reported_missing(Sequence first) { round_trip_.on_reported_missing(first); }
 
   enum class Verdict : std::uint8_t { timed_out, wait, resend_and_wait };

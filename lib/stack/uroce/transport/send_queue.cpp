@@ -74,8 +74,10 @@ SendQueue::SendQueue(QpContext& qp)
       entries_(check_range("the send queue's depth", qp.capacity.send_depth, 0, limits::max_queue_depth)),
       stride_(attachment_stride(qp.capacity)),
       attachments_(entries_.slot_count() * stride_),
-      datagrams_(qp.type == QpType::ud ? entries_.slot_count() : 0),
-      remote_srqs_(is_xrc(qp.type) ? entries_.slot_count() : 0) {}
+      destinations_(qp.type == QpType::ud || is_xrc(qp.type) ? std::make_unique<Destinations>() : nullptr) {
+  if (qp.type == QpType::ud) destinations_->datagrams.resize(entries_.slot_count());
+  if (is_xrc(qp.type)) destinations_->srqs.resize(entries_.slot_count());
+}
 
 SendQueue::~SendQueue() {
   if (has_bound_windows_) qp_.environment.keys.unbind_windows_of_qp(qp_.number);
@@ -132,14 +134,14 @@ PostResult SendQueue::post_any(const SendRequest& request) {
   if (entry.is_local()) entry.packets = 0;
   if (entry.opcode == Opcode::bind_window) store(reinterpret_cast<std::uint8_t*>(attachment), *request.binding);
   if (qp_.type == QpType::ud) address_datagram(entry, request.target);
-  if (is_xrc(qp_.type)) remote_srqs_[slot] = request.remote_srq & 0xFFFFFF;
+  if (is_xrc(qp_.type)) destinations_->srqs[slot] = request.remote_srq & 0xFFFFFF;
   end_ += entry.packets;
   receives_posted_ += entry.uses_receive() ? 1 : 0;
   return PostResult::ok;
 }
 
 void SendQueue::address_datagram(SendEntry& entry, const DatagramTarget& target) {
-  Datagram& datagram = datagrams_[entries_.slot_of(entries_.end_index() - 1)];
+  Datagram& datagram = destinations_->datagrams[entries_.slot_of(entries_.end_index() - 1)];
   if (entry.status != Status::success) {
     datagram = {};
     return;
@@ -217,7 +219,7 @@ bool SendQueue::send_data_packet(FrameBurst& burst, bool ack_request, Time now, 
     headers.immediates = entry.receives_before;
     headers.retransmitted = is_again;
   } else if (qp_.type == QpType::ud) {
-    const Datagram& datagram = datagrams_[entries_.slot_of(current_)];
+    const Datagram& datagram = destinations_->datagrams[entries_.slot_of(current_)];
     builder = &datagram.builder;
     headers.dest_qp = datagram.qp;
     headers.qkey = datagram.qkey;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include <uroce/base/ring.hpp>
@@ -106,13 +107,15 @@ class SendQueue : Pinned {
   AtomicOperands current_operands() const {
     return load<AtomicOperands>(reinterpret_cast<const std::uint8_t*>(attachment(current_) + stride_ - 1));
   }
-  std::uint32_t current_remote_srq() const { return is_xrc(qp_.type) ? remote_srqs_[entries_.slot_of(current_)] : 0; }
+  std::uint32_t current_remote_srq() const {
+    return is_xrc(qp_.type) ? destinations_->srqs[entries_.slot_of(current_)] : 0;
+  }
   std::uint16_t current_link() const {
-    return qp_.type == QpType::ud && has_current() ? datagrams_[entries_.slot_of(current_)].link
+    return qp_.type == QpType::ud && has_current() ? destinations_->datagrams[entries_.slot_of(current_)].link
                                                    : qp_.attributes.path.link;
   }
   std::uint8_t current_priority() const {
-    return qp_.type == QpType::ud && has_current() ? datagrams_[entries_.slot_of(current_)].priority
+    return qp_.type == QpType::ud && has_current() ? destinations_->datagrams[entries_.slot_of(current_)].priority
                                                    : qp_.attributes.path.priority();
   }
   void advance(std::uint32_t packets) {
@@ -172,6 +175,11 @@ class SendQueue : Pinned {
     std::uint8_t priority;
   };
 
+  /// A UD or XRC request names where it goes. One of these has an element for each slot of `entries_`.
+  struct Destinations {
+    std::vector<Datagram> datagrams;
+    std::vector<std::uint32_t> srqs;
+  };
   bool takes_plain_requests() const { return has_plain_entries_ && qp_.environment.uses_fast_path; }
   /// Posts the requests at the start that are SENDs or WRITEs of one packet, and fit into an entry. Returns how many.
   [[gnu::noinline]] std::size_t post_plain(std::span<const SendRequest> requests);
@@ -200,7 +208,7 @@ class SendQueue : Pinned {
   std::uint32_t receives_posted_ = 0;
   std::uint32_t stride_;
   std::vector<Sge> attachments_;
-  std::vector<Datagram> datagrams_;
+  std::unique_ptr<Destinations> destinations_;
   /// Requests that have finished since the last completion.
   std::uint16_t unreported_ = 0;
   bool has_bound_windows_ = false;
@@ -208,8 +216,6 @@ class SendQueue : Pinned {
   bool started_ = false;
   /// It has started, and an entry alone can hold a request of one element.
   bool has_plain_entries_ = false;
-  /// XRC: one for each slot of `entries_`.
-  std::vector<std::uint32_t> remote_srqs_;
 };
 
 }  // namespace uroce::transport

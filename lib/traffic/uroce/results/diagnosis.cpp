@@ -115,19 +115,20 @@ void add_collisions(Json& summary, const NetworkResult& network, std::span<const
       if (flows[index] != nullptr) loads[link].flows.insert(flows[index]);
     }
 
+  // The worst is the one that carries the most bytes beyond its share.
   std::multimap<double, std::uint32_t, std::greater<>> collided;
   for (const auto& [index, load] : loads) {
     const LinkResult& link = network.links[index];
     const double ratio = rounded(static_cast<double>(load.bytes) / link.even_bytes);
     if (load.qps > 1 && ratio > notable_ratio && std::ranges::max(link.queue_bytes.bins) > notable_queue_bytes)
-      collided.emplace(ratio, index);
+      collided.emplace(static_cast<double>(load.bytes) - link.even_bytes, index);
   }
   summary["collided_links"] = collided.size();
-  for (const auto& [ratio, index] : collided) {
+  for (const auto& [excess, index] : collided) {
     if (summary["collisions"].size() == most_listed) break;
     Json& entry = summary["collisions"].emplace_back(ends_of(network.links[index]));
     entry["qps"] = loads[index].qps;
-    entry["times_even_share"] = ratio;
+    entry["times_even_share"] = rounded(1 + excess / network.links[index].even_bytes);
     entry["flows"] = Json::array();
     for (const flows::Flow* flow : loads[index].flows)
       if (entry["flows"].size() < 8) entry["flows"].push_back(name_flow(*flow, run.plan));

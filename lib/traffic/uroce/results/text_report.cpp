@@ -30,7 +30,7 @@ TextTable::Row flow_cells(const Json& figures) {
 std::vector<const Json*> flows_to_list(const Json& run, std::size_t first, std::size_t count) {
   std::vector<const Json*> flows;
   for (std::size_t index = first; index < first + count; ++index) flows.push_back(&run["flows"][index]);
-  if (count <= flows_listed) return flows;
+  if (count <= (run["flows"].size() <= 2 * flows_listed ? flows_listed : 2)) return flows;
   const auto [slowest, fastest] =
       std::ranges::minmax(flows, {}, [](const Json* flow) -> const Json& { return (*flow)["goodput_gbps"]; });
   return {slowest, fastest};
