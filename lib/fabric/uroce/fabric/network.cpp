@@ -147,7 +147,7 @@ void Network::on_arrival(PortId from) {
     on_switch_input(at, packet);
 }
 
-/// Payloads push everything else out of the cache, so most of an event's time would go in waiting for memory.
+/// A large fabric does not fit into the cache, so most of an event's time would go in waiting for memory.
 void Network::prefetch_next_event() const {
   const std::uint32_t slot = events_.first().slot;
   if (slot < send_slot(0) || slot >= host_slot(0)) return;

@@ -48,7 +48,8 @@ const hasSlowdown = run => run.groups.some(group => group.slowdown_by_size?.leng
 function slowdownChart(lines) {
   const series = lines.map(([label, subject, key]) =>
     ({label, data: subject.slowdown_by_size.map(bin => ({x: Math.max(1, bin.up_to_bytes), y: bin[key]}))}));
-  return chart('line', series, axis('Message size', {format: shownBytes, log: true}), axis('Slowdown', {log: true, min: 1}));
+  const {format} = new Intl.NumberFormat('en', {notation: 'compact', maximumSignificantDigits: 3});
+  return chart('line', series, axis('Message size, bytes', {format, log: true}), axis('Slowdown', {log: true, min: 1}));
 }
 
 function slowdownCard(run) {
