@@ -109,8 +109,8 @@ Json remarks_on(const Json& summary, const scenario::Run& run) {
   Json remarks = Json::array();
   for (const std::string& warning : run.warnings) remark(remarks, "scenario", warning);
   const bool needs_no_marks = std::ranges::all_of(run.plan.flows, [&](const flows::Flow& flow) {
-    const CongestionSettings used =
-        run.plan.groups[flow.group].connection.congestion.value_or(run.engines[flow.source].congestion);
+    const auto& own = run.plan.groups[flow.group].connection.congestion;
+    const CongestionSettings& used = own ? *own : run.engines[flow.source].congestion;
     return used.enabled() && !used.uses_ecn();
   });
   if (is_above(summary["pause_frames"], 0) && summary["ce_marked"] == 0 && !needs_no_marks)
