@@ -28,6 +28,9 @@ def icrc_ok(frame):
         length, variant = 40 + int.from_bytes(packet[4:6], "big"), [1, 2, 3, 7, 44]
     else:
         return None
+    # A switch that trims a packet cuts its ICRC off, and leaves the UDP length as it was.
+    if ether_type == "0800" and packet[1] >> 2 in (50, 51) and int.from_bytes(packet[24:26], "big") > length - 20:
+        return None
     for offset in variant:
         packet[offset] = 0xFF
     if ether_type != "0800":

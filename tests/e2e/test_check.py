@@ -108,7 +108,7 @@ def test_names_a_byte_that_was_damaged(check):
 
 
 def test_leaves_a_vendors_opcodes_and_an_offloaded_checksum_alone(check):
-    report = check("0xc7 -s 12", "0xe0 -s 4", "send ipv4.checksum=0")
+    report = check("send -s 12 bth.opcode=0xc7", "0xe0 -s 4", "send ipv4.checksum=0")
     assert (report["findings"], report["foreign_packets"]) == ([], 2)
 
 
@@ -126,7 +126,7 @@ def test_a_vendors_packet_is_named_as_such(uroce, check, tmp_path, packet):
 
 def test_our_own_opcodes_count_unless_the_hosts_use_a_vendors(check):
     assert check("send", "probe psn=1", "selective-ack")["foreign_packets"] == 0
-    assert check("send", "0xc2", "probe psn=1", "selective-ack")["foreign_packets"] == 3
+    assert check("send", "0xc4", "probe psn=1", "selective-ack")["foreign_packets"] == 3
 
 
 def writes_with_acks(psns=(), msns=(), first=1000, qp=0x11):

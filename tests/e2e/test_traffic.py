@@ -1,5 +1,6 @@
 """`uroce traffic` as a command, on the simulated fabric."""
 import json
+import os
 import signal
 import time
 
@@ -75,12 +76,13 @@ def test_names_stay_text(uroce, write):
 def test_ctrl_c_gives_a_partial_report(uroce, write, tmp_path):
     capture = tmp_path / "link.pcap"
     path = write(f'duration = "60s"\nfabric = {{hosts = 2, link = [{{name = "h0-s0", capture = "{capture}"}}]}}\n'
-                 '[[flow]]\nsize = 8\ndepth = 1\n[sweep]\nseed = [1, 2]\n')
+                 f'[[flow]]\nsize = 8\ndepth = 1\n[sweep]\nseed = {list(range(1, os.cpu_count() + 2))}\n')
     first = tmp_path / "link-seed=1.pcap"
     with uroce.start("traffic", path, "--json") as running:
         while running.poll() is None and not (first.exists() and first.stat().st_size > 100_000):
             time.sleep(0.01)
         running.send_signal(signal.SIGINT)
         report = json.loads(running.finish(status=1).stdout)
-    assert report["partial"] and not report["ok"] and len(report["variants"]) == 1
+    # Each core has begun a run, and the last run was never begun.
+    assert report["partial"] and not report["ok"] and 1 <= len(report["variants"]) <= os.cpu_count()
     assert report["messages"] > 100 and report["latency_us"]["p50"] == pytest.approx(4.7, abs=0.1)

@@ -19,6 +19,7 @@ HEADERS = {
     "DETH": "71727374 00 818283",
     "XRCETH": "00 818283",
     "FETH": "00000012",
+    "METH": "0000 6263",
     "payload": "",
 }
 RC = {
@@ -31,7 +32,9 @@ RC = {
 LAYOUTS = (RC | {0x20 + code: RC[code] for code in range(0x0C)}
            | {0x60 + code: "DETH " + RC[code] for code in (0x04, 0x05)}
            | {0xA0 + code: ("" if 0x0D <= code <= 0x12 else "XRCETH ") + RC[code] for code in RC if code <= 0x17}
-           | {0xC0: "AETH payload", 0xC1: "payload"})
+           | {0xC0: "AETH payload", 0xD1: "AETH"}
+           | {code: "payload" for code in (0xC1, 0xC2, 0xC3, 0xD8, 0xD9, 0xDC, 0xDD, 0xDE)}
+           | {code: f"METH RETH {'ImmDt' * (code in (0xC9, 0xCB))} payload" for code in range(0xC6, 0xCC)})
 CNP = 0x81
 SIZES = [*range(8), 1023, 1024, 1025, 4095, 4096]
 PACKETS = [(opcode, size) for opcode, layout in LAYOUTS.items() for size in (SIZES if "payload" in layout else [0])]

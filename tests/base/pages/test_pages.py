@@ -35,7 +35,7 @@ def test_a_report_draws_its_figures(show, tmp_path):
     assert [(row["From"], row["Gb/s"]) for row in page.rows("Flows")] == [
         (flow["source"], f"{flow['goodput_gbps']:.4g}") for flow in report["flows"]]
     for title in ("Throughput over time", "Latency distribution", "Queue depth", "Host to host", "Congestion signals",
-                  "Throughput of single flows", "Rate that DCQCN allows"):
+                  "Throughput of single flows", "Rate that congestion control allows"):
         assert page.coloured_pixels(title) > 100, title
     points = page.plotted("Throughput over time")["total"]
     assert sum(point["y"] for point in points) / len(points) == pytest.approx(report["goodput_gbps"], rel=0.02)

@@ -177,6 +177,14 @@ void take_psn(std::vector<Assignment>& fields, wire::Headers& headers) {
   std::erase_if(fields, [](const Assignment& field) { return field.names("bth.psn"); });
 }
 
+/// The same for the address of an MRC message, each of whose packets has its own.
+void take_address(std::vector<Assignment>& fields, wire::Headers& headers) {
+  const auto is_address = [](const Assignment& field) { return field.names("reth.address"); };
+  for (const Assignment& field : fields)
+    if (is_address(field)) headers.address = parse_integer(field.value);
+  std::erase_if(fields, is_address);
+}
+
 void build_pause(const MessagePlan& plan, const std::function<void(Bytes)>& emit) {
   wire::Pause pause;
   for (unsigned priority = 0; priority < wire::priority_count; ++priority)
@@ -213,6 +221,7 @@ void build_message(const MessagePlan& plan, const std::function<void(Bytes)>& em
 
   std::vector<Assignment> fields = plan.fields;
   if (!draft.is_one_packet) take_psn(fields, draft.headers);
+  if (!draft.is_one_packet && draft.headers.info().meth != 0) take_address(fields, draft.headers);
   Alteration alteration(fields);
   const wire::FrameBuilder builder(path_for(plan, draft.is_from_responder), requester_qp, responder_qp);
   const std::uint32_t mtu = draft.is_one_packet ? std::max<std::uint32_t>(size, 1) : plan.mtu;

@@ -103,17 +103,20 @@ void remark_on_timeouts(Json& remarks, const Json& figures, const flows::Group& 
              goes_back ? R"(, set recovery = "selective", or make its priority lossless with "pfc")" : ""));
 }
 
+bool needs_no_marks(const scenario::Run& run) {
+  return std::ranges::all_of(run.plan.flows, [&](const flows::Flow& flow) {
+    const auto& own = run.plan.groups[flow.group].connection.congestion;
+    const CongestionSettings& used = own ? *own : run.engines[flow.source].congestion;
+    return used.enabled() && !used.uses_ecn();
+  });
+}
+
 }  // namespace
 
 Json remarks_on(const Json& summary, const scenario::Run& run) {
   Json remarks = Json::array();
   for (const std::string& warning : run.warnings) remark(remarks, "scenario", warning);
-  const bool needs_no_marks = std::ranges::all_of(run.plan.flows, [&](const flows::Flow& flow) {
-    const auto& own = run.plan.groups[flow.group].connection.congestion;
-    const CongestionSettings& used = own ? *own : run.engines[flow.source].congestion;
-    return used.enabled() && !used.uses_ecn();
-  });
-  if (is_above(summary["pause_frames"], 0) && summary["ce_marked"] == 0 && !needs_no_marks)
+  if (is_above(summary["pause_frames"], 0) && summary["ce_marked"] == 0 && !needs_no_marks(run))
     remark(
         remarks, "pauses_without_marks",
         "there were pauses but no ECN marks, so PFC alone held the senders back; unless that is meant, check that the "
