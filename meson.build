@@ -62,6 +62,10 @@ parts = {
     'uses': ['lib/stack'],
     'modules': ['udp'],
   },
+  'drivers/sim': {
+    'uses': ['lib/stack'],
+    'modules': ['sim'],
+  },
   'drivers/dmabuf': {
     'uses': ['lib/stack'],
     'modules': ['dmabuf'],
@@ -79,7 +83,7 @@ parts = {
     'modules': ['ibverbs'],
   },
   'lib/host': {
-    'uses': ['drivers/shm', 'drivers/udp', 'drivers/dmabuf', 'drivers/dpdk', 'drivers/ibverbs'],
+    'uses': ['drivers/shm', 'drivers/udp', 'drivers/sim', 'drivers/dmabuf', 'drivers/dpdk', 'drivers/ibverbs'],
     'modules': ['host', 'doctor'],
   },
   'lib/client': {
@@ -89,7 +93,7 @@ parts = {
   'lib/traffic': {
     'uses': ['lib/capture', 'lib/fabric', 'lib/host'],
     'modules': ['stateless', 'flows', 'bench', 'ports', 'scenario', 'results', 'bench_runner', 'runners', 'testbed', 'mpi',
-                'views', 'traffic_jobs', 'demo'],
+                'views', 'traffic_jobs', 'demo', 'conformance'],
   },
   'lib/daemon': {
     'uses': ['lib/host', 'lib/client', 'lib/traffic'],

@@ -8,6 +8,7 @@ Command bench_command();
 Command capture_command();
 Command check_command();
 Command compare_command();
+Command conform_command();
 Command craft_command();
 Command decode_command();
 Command demo_command();

@@ -13,7 +13,7 @@ std::vector<Option> fixed_options() {
   return {
       {"--peer-qp", "QP", "Talk to this fixed QP, with no connection manager, as an FPGA would"},
       {"--local-qp", "QP", "This end's QP: what the fixed QP has as its peer_qp"},
-      {"--psn", "PSN", "The PSN that the fixed QP expects (0)"},
+      {"--psn", "PSN", "The PSN to start with (0). On RC, a QP that expects another one is followed"},
       {"--rkey", "KEY", "The R_Key of the memory behind the fixed QP"},
       {"--remote-address", "ADDRESS", "That memory's address (0)"},
       {"--qkey", "KEY", "A fixed UD QP's Q_Key (0x01234567)"},

@@ -13,7 +13,7 @@ int main(int argc, char** argv) {
                               craft_command(),   learn_command(),   put_command(),
                               get_command(),     ls_command(),      status_command(),
                               top_command(),     capture_command(), events_command(),
-                              doctor_command(),
+                              doctor_command(),  conform_command(),
                           }},
                      argc, argv);
 }

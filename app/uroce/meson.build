@@ -1,5 +1,5 @@
 uses = [cli, uroce['traffic_jobs'], uroce['demo'], uroce['doctor'], fmt, dependency('nlohmann_json')]
-uses += [uroce['job'], uroce['monitor'], uroce['craft'], uroce['ladder'], uroce['lessons']]
+uses += [uroce['job'], uroce['monitor'], uroce['craft'], uroce['ladder'], uroce['lessons'], uroce['conformance']]
 sources = files(
   'bench.cpp',
   'bench_arguments.cpp',
@@ -8,6 +8,7 @@ sources = files(
   'capture_page.cpp',
   'check.cpp',
   'compare.cpp',
+  'conform.cpp',
   'craft.cpp',
   'decode.cpp',
   'demo.cpp',

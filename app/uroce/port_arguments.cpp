@@ -51,7 +51,8 @@ Option allow_option() {
 std::vector<Option> port_options() {
   return {
       {"--link", "LINK",
-       "memif[:NAME] (the default), shm[:NAME], udp[:NAME] for a socket, iface:NAME, pci:BDF for a NIC, or vdev:ARGS. "
+       "memif[:NAME] (the default), shm[:NAME], udp[:NAME] for a socket, iface:NAME, pci:BDF for a NIC, sim:PATH for "
+       "an RTL simulator, or vdev:ARGS. "
        "Give it once for each port, with that port's addresses and lcores after it",
        true},
       {"--address", "A/LEN", "This end's address. On memif and shm 192.0.2.2, and .1 to serve; elsewhere, the kernel's",
@@ -87,7 +88,7 @@ std::vector<HostOptions> ports_in(const Arguments& arguments, Role role) {
     options.on_note = print_note;
     if (options.link.is_udp() && arguments.has("--source-port"))
       throw std::invalid_argument("leave out --source-port: a udp link sends from its socket's port, 4791");
-    if (options.addresses.empty() && options.link.is_memory())
+    if (options.addresses.empty() && options.link.has_default_addresses())
       options.addresses = memif_addresses(role == Role::server ? 1 : 2, ports.size());
 
     for (const unsigned cpu : options.cpus)

@@ -1,6 +1,10 @@
+#include <sys/wait.h>
+
 #include <uroce/attach/protocol.hpp>
 #include <uroce/base/text.hpp>
 #include <uroce/job/job.hpp>
+#include <uroce/job/job_folder.hpp>
+#include <uroce/lessons/lab.hpp>
 #include <uroce/link/impairment.hpp>
 
 #include "commands.hpp"
@@ -38,18 +42,29 @@ int run(const Arguments& arguments) {
   const auto text = [&](const std::string& key) {
     return arguments.parsed(key, [](std::string value) { return value; });
   };
+  const std::optional<lessons::Lab> lab = arguments.parsed("--lab", lessons::find_lab);
+  std::optional<std::filesystem::path> capture = text("--capture");
+  std::optional<job::JobFolder> scratch;
+  if (lab && !capture) capture = scratch.emplace().path() / "lab.pcap";
   job::JobResult result = job::run_job({.command = arguments.all("PROGRAM"),
-                                        .is_private = arguments.has("--private"),
+                                        .is_private = arguments.has("--private") || (lab && !arguments.has("--socket")),
                                         .link = link_in(arguments),
                                         .socket = text("--socket"),
                                         .statistics_file = text("--stats"),
-                                        .capture_file = text("--capture"),
+                                        .capture_file = capture,
                                         .impairment = text("--impair"),
                                         .is_verbose = arguments.has("--verbose"),
                                         .is_strict = arguments.has("--strict"),
                                         .required_bytes = arguments.parsed("--require-rdma", parse_minimum),
                                         .wants_statistics = arguments.json(),
                                         .on_note = print_note});
+  if (lab && capture) {
+    const lessons::Lab::Outcome outcome = lab->judge(*capture, result.status == 0);
+    if (!arguments.json()) print_text(outcome.text);
+    result.statistics["lab"] = outcome.text;
+    if (!outcome.has_passed && result.status == 0) result.status = W_EXITCODE(1, 0);
+    scratch.reset();
+  }
   result.statistics["ok"] = result.status == 0;
   if (arguments.json()) print_json(result.statistics);
   flush_output();
@@ -84,6 +99,7 @@ Command run_command() {
                   {"--strict", "", "Read buffers and deliver completions as late as a NIC may, and report misuse"},
                   file_option("--capture", FileUse::output(), "Write the job's frames to a pcap file"),
                   {"--impair", "SPEC", "Lose or spoil frames, as in loss=0.01,seed=1"},
+                  {"--lab", "NAME", "Draw the packets, and check them against the goals of this lab of `uroce learn`"},
                   {"--verbose", "", "Say why each call fails and each frame is dropped"}},
       .positionals = {{.name = "PROGRAM",
                        .help = "The program and its arguments",

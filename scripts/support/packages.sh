@@ -5,19 +5,19 @@ run_packages=(
   g++ meson ninja-build pkg-config libdpdk-dev librte-net-memif23 librte-net-af-packet23 librte-mempool-ring23
   libisal-dev libcli11-dev libboost-dev libfmt-dev libspdlog-dev nlohmann-json3-dev libpcap-dev libnl-route-3-dev
   libibverbs-dev librdmacm-dev ibverbs-providers libtomlplusplus-dev prometheus-cpp-dev
-  libkainjow-mustache-dev libjs-chart.js libarchive-dev liburing-dev
+  libkainjow-mustache-dev libjs-chart.js libarchive-dev liburing-dev nettle-dev
 )
 packaging_packages=("${run_packages[@]}" libopenmpi-dev dpkg-dev patchelf valgrind)
 test_packages=(
   "${packaging_packages[@]}" libgtest-dev libgmock-dev librapidcheck-dev python3-pytest python3-scapy tshark iproute2
   iputils-ping ethtool qemu-system-x86 busybox-static cpio kmod xz-utils ibverbs-utils rdmacm-utils perftest
   ucx-utils libfabric-bin fio openmpi-bin python3-mpi4py python3-pyverbs procps chromium groff-base tcpdump xxd time
-  zstd lz4 bzip2 nvme-cli e2fsprogs
+  zstd lz4 bzip2 nvme-cli e2fsprogs python3-pip python3-setuptools python3-wheel
 )
 application_packages=(hpcc lammps gromacs openfoam openmpi-bin)
-full_test_packages=("${application_packages[@]}" mpich libmpich-dev libfabric-dev libgloo-dev tgt open-iscsi)
-# From conda-forge, because Debian 12's are older.
-conda_packages=(rdma-core=65 mpich=5.0 ucx=1.22 libfabric=2.6)
+full_test_packages=("${application_packages[@]}" mpich libmpich-dev libfabric-dev libgloo-dev tgt open-iscsi iverilog make)
+# From conda-forge, because Debian 12 has older ones, or none.
+conda_packages=(rdma-core=65 mpich=5.0 ucx=1.22 libfabric=2.6 cocotb=2.0)
 perf_packages=(
   "${run_packages[@]}" python3-matplotlib iperf3 sockperf valgrind iproute2 perftest ibverbs-utils ucx-utils procps tshark
   time qemu-system-x86 busybox-static kmod xz-utils libopenmpi-dev openmpi-bin fio

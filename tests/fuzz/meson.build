@@ -4,6 +4,7 @@ fuzzers = {
   'capture': [uroce['craft'], uroce['ladder']],
   'cm': [uroce['fabric'], uroce['bench']],
   'config': [uroce['daemon']],
+  'conform': [uroce['conformance']],
   'craft': [uroce['craft']],
   'fabric': [uroce['fabric']],
   'frame': [uroce['inspect'], uroce['udp']],

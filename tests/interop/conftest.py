@@ -12,7 +12,7 @@ from puppets import UrocePuppet, VerbsPuppet
 from support.namespace import Namespace, skip_unless_in_ci
 
 collect_ignore = [] if FULL else ["test_dma_buf_daemon.py", "test_iser.py", "test_nic_doctor.py", "test_nic_queues.py",
-                                  "test_nvme_faults.py"]
+                                  "test_nvme_faults.py", "test_conformance.py"]
 
 
 @pytest.fixture(scope="session")

@@ -78,6 +78,9 @@ def test_tshark_gives_the_answers_of_the_key(uroce, tmp_path):
     frames = [{names[name.split(".", 1)[1]]: int(value, 0) for name, value in fields.items()}
               for fields in tshark.fields(tmp_path / result["capture"], *(f"infiniband.{name}" for name in names))]
     writes = [frame for frame in frames if frame.get("opcode") in (6, 7, 8)]
+    broken = tshark.fields(tmp_path / "review-7-broken.pcap", "infiniband.bth.psn", "infiniband.bth.destqp")
+    assert {"7", "0x000077"} & set(broken[result["answers"].pop("broken") - 1].values())
+    assert result["answers"].pop("next_psn") not in {frame.get("psn") for frame in frames}
     assert result["answers"] == {
         "server_qp": writes[0]["qp"], "written": writes[0]["length"],
         "mtu": next(128 << frame["mtu"] for frame in frames if "mtu" in frame),
@@ -97,7 +100,7 @@ def test_the_settings_change_what_happens(learn):
     for mistake in "key", "bounds", "rights", "domain", "revoked":
         assert statuses(learn("keys", f"mistake={mistake}")) == ["SUCCESS", "REM_ACCESS_ERR", "WR_FLUSH_ERR"]
     assert statuses(learn("rnr", "retries=1")) == ["RNR_RETRY_EXC_ERR"]
-    assert [step["totals"]["resends"] for step in learn("recovery")[-2:]] == [5, 1]
+    assert [step["totals"]["resends"] for step in learn("recovery")[-2:]] == [9, 1]
     assert learn("dcqcn")[-1]["totals"]["peak_queue"] * 4 < learn("dcqcn", "control=none")[-1]["totals"]["peak_queue"]
     assert [learn("unreliable", f"lose={lose}")[1]["totals"]["receives"] for lose in (0, 5)] == [3, 2]
 
@@ -138,6 +141,6 @@ def test_a_mistake_in_a_lesson_has_its_line(uroce, tmp_path, old, new, words):
 
 @pytest.mark.parametrize("arguments, words", [
     ("99", "uroce learn"), ("write --set mut=1", "mtu"), ("write --set mtu=1000", "256"),
-    ("write --set size", "NAME=VALUE"), ("--html x", "needs a lesson")])
+    ("write --set size", "NAME=VALUE"), ("--capture x", "needs a lesson"), ("--students x", "--secret")])
 def test_bad_usage(uroce, arguments, words):
     assert words in uroce("learn", *arguments.split(), status=2).stderr

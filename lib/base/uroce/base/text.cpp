@@ -165,4 +165,11 @@ std::uint64_t check_range(std::string_view what, std::uint64_t value, std::uint6
   return value;
 }
 
+std::string csv_text(std::string_view text) {
+  const bool could_be_formula = text.find_first_of("=+-@\t\r\n") == text.find_first_not_of(' ') && !trim(text).empty();
+  std::string cell = could_be_formula ? "\"'" : "\"";
+  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
+  return cell + '"';
+}
+
 }  // namespace uroce

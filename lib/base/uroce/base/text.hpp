@@ -38,6 +38,9 @@ std::vector<std::string_view> split(std::string_view text, char separator);
 /// Replaces control characters, so that text from a user or a peer cannot drive a terminal.
 std::string printable(std::string_view text);
 
+/// A cell of CSV that no spreadsheet takes for a formula.
+std::string csv_text(std::string_view text);
+
 /// Plain seconds as in perftest, or with a unit.
 Duration parse_seconds(std::string_view text);
 

@@ -10,6 +10,7 @@ configure_file(
     chart_js,
     'assets/bench.js',
     'assets/charts.js',
+    'assets/conform.js',
     'assets/frame_view.js',
     'assets/heat_map.js',
     'assets/ladder.css',

@@ -126,6 +126,13 @@ Json report_json(const analysis::Report& report) {
           {"pauses", std::move(pauses)}};
 }
 
+Json links_json(std::span<const PageLink> links) {
+  Json list = Json::array();
+  for (const PageLink& link : links)
+    list.push_back({{"text", link.text}, {"file", link.file}, {"summary", link.summary}});
+  return list;
+}
+
 }  // namespace
 
 std::string LadderPage::render() const {
@@ -141,6 +148,9 @@ std::string LadderPage::render() const {
                   {"before", before},
                   {"after", after},
                   {"hosts", hosts},
+                  {"links", links_json(links)},
+                  {"contents", links_json(contents)},
+                  {"charts", Json::parse(charts)},
                   {"rungs", std::move(rows)},
                   {"texts", texts.list()},
                   {"findings", findings_json(findings)},

@@ -28,6 +28,13 @@ struct Rung {
   bool is_lost = false;
 };
 
+struct PageLink {
+  std::string text{};
+  /// Another page in the same folder.
+  std::string file{};
+  std::string summary{};
+};
+
 /// One self-contained HTML page: a ladder diagram, each packet's bytes and fields, findings, and PSN against time.
 /// All text stays text.
 struct LadderPage {
@@ -48,6 +55,11 @@ struct LadderPage {
   const analysis::Report* report = nullptr;
   /// To be listed, whether or not their frames are shown.
   std::vector<analysis::Finding> findings{};
+  /// Links above and below it, and a list of them in it.
+  std::vector<PageLink> links{};
+  std::vector<PageLink> contents{};
+  /// A lesson's, as JSON.
+  std::string charts = "[]";
 };
 
 }  // namespace uroce::ladder

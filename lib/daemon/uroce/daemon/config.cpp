@@ -47,7 +47,8 @@ void read_ports(const TableReader& root, Config& config) {
   for (const TableReader& table : tables) {
     section.text += table.canonical_text();
     HostOptions port = read_port(table);
-    if (port.addresses.empty() && port.link.is_memory()) port.addresses = memif_addresses(1, config.ports.size());
+    if (port.addresses.empty() && port.link.has_default_addresses())
+      port.addresses = memif_addresses(1, config.ports.size());
     try {
       port.validate();
       check_further_port(port, config.ports);

@@ -84,7 +84,7 @@ Sections examine_link(const System& system, const std::string& link, bool verbs)
 
   host.findings.push_back(check_optional_hugepages(system));
   if (spec.kind == Kind::memif) return {host, {spec.to_string(), {check_memif(system)}}};
-  if (spec.kind == Kind::shm) return {host};
+  if (spec.kind == Kind::shm || spec.kind == Kind::sim) return {host};
   if (spec.is_udp()) return {host, {spec.to_string(), check_udp_link(system, spec.name)}};
   if (spec.kind == Kind::iface) return {host, {spec.to_string(), check_iface_link(system, spec.name)}};
   return {host, {spec.to_string(), {{"driver", Severity::note, "only opening the link shows what it needs"}}}};

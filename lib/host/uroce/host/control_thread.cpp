@@ -89,8 +89,11 @@ class ControlThread::Worker {
 
   int wake_event(std::size_t channel) const { return wake_events_[channel % wake_events_.size()].get(); }
 
-  void add_interface(const control::Interface& interface, std::unique_ptr<control::Router> router) {
-    std::packaged_task<void()> task([&] { plane_.add_interface(interface, std::move(router)); });
+  void add_interface(const control::Interface& interface, std::unique_ptr<control::Router> router, SharedClock clock) {
+    std::packaged_task<void()> task([&] {
+      plane_.add_interface(interface, std::move(router));
+      clock_ = std::move(clock);
+    });
     std::future<void> added = task.get_future();
     asio::post(context_, std::move(task));
     added.get();
@@ -113,7 +116,8 @@ class ControlThread::Worker {
   }
 
   void serve() {
-    const Time now = std::chrono::steady_clock::now().time_since_epoch();
+    const Time real_now = std::chrono::steady_clock::now().time_since_epoch();
+    const Time now = clock_ ? clock_->load() : real_now;
     for (const auto& channel : channels_) channel->feed(multiplexer_, now);
     Time due = multiplexer_.poll(now);
     for (std::size_t index = 0; index < channels_.size(); ++index) {
@@ -122,6 +126,8 @@ class ControlThread::Worker {
       if (!channels_[index]->empty_outbox(multiplexer_)) due = std::min(due, now + std::chrono::microseconds(200));
       eventfd_write(wake_event(index), 1);
     }
+    // Nothing says when a simulator's clock will get there.
+    if (clock_ && due != never) due = real_now + std::chrono::milliseconds(1);
     timer_.expires_at(std::chrono::steady_clock::time_point(due));
     timer_.async_wait([this](boost::system::error_code cancelled) {
       if (!cancelled) serve();
@@ -136,6 +142,7 @@ class ControlThread::Worker {
   asio::posix::stream_descriptor doorbell_{context_};
   asio::steady_timer timer_{context_};
   eventfd_t rung_ = 0;
+  SharedClock clock_;
   std::jthread thread_;
 };
 
@@ -143,8 +150,9 @@ ControlThread::ControlThread(std::size_t lcores) : worker_(std::make_unique<Work
 
 ControlThread::~ControlThread() = default;
 
-void ControlThread::add_interface(const control::Interface& interface, std::unique_ptr<control::Router> router) {
-  worker_->add_interface(interface, std::move(router));
+void ControlThread::add_interface(const control::Interface& interface, std::unique_ptr<control::Router> router,
+                                  SharedClock clock) {
+  worker_->add_interface(interface, std::move(router), std::move(clock));
 }
 
 control::Channel& ControlThread::channel(std::size_t lcore) { return worker_->channel(lcore); }

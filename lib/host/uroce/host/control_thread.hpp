@@ -5,6 +5,7 @@
 #include <uroce/base/file_descriptor.hpp>
 #include <uroce/control/channel.hpp>
 #include <uroce/dpdk/port.hpp>
+#include <uroce/link/link.hpp>
 
 namespace uroce::host {
 
@@ -15,8 +16,9 @@ class ControlThread : Pinned {
   explicit ControlThread(std::size_t lcores);
   ~ControlThread();
 
-  /// Before the first request or frame.
-  void add_interface(const control::Interface& interface, std::unique_ptr<control::Router> router);
+  /// Before the first request or frame. With a `clock`, the timers run on that.
+  void add_interface(const control::Interface& interface, std::unique_ptr<control::Router> router,
+                     SharedClock clock = {});
   /// It gives out the lcore's own QP numbers. Its `poll` rethrows what has ended the thread, if anything has.
   /// One more channel follows the lcores', and owns no QP numbers.
   control::Channel& channel(std::size_t lcore);

@@ -81,7 +81,7 @@ Host::~Host() {
   try {
     device().wait_until([&] { return std::ranges::all_of(group_.lcores, is_settled); }, close_timeout);
     // The answer to a peer's last DREQ may still be on its way from the control thread.
-    if (std::ranges::any_of(group_.lcores, is_up))
+    if (std::ranges::any_of(group_.lcores, is_up) && !link().clock())
       device().wait_until([] { return false; }, std::chrono::milliseconds(2));
   } catch (const std::exception& failure) {
     fmt::print(stderr, "uroce: while closing: {}\n", failure.what());

@@ -56,6 +56,8 @@ void HostOptions::check_has_address(bool kernel_has_port) const {
 void check_further_port(const HostOptions& port, std::span<const HostOptions> earlier) {
   check_range("the number of ports", earlier.size() + 1, 1, max_ports);
   for (const HostOptions& other : earlier) {
+    if (port.link.kind == LinkSpec::Kind::sim || other.link.kind == LinkSpec::Kind::sim)
+      throw std::invalid_argument("a sim link has a clock of its own, so it must be the only link");
     if (is_same_link(port.link, other.link))
       throw std::invalid_argument(
           fmt::format("two ports have the link {}; give each its own", printable(port.link.to_string())));

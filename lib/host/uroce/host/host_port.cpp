@@ -131,7 +131,7 @@ dpdk::PortLinks Port::open_links(const HostOptions& options) {
   interface_.mac = links.front()->mac();
   interface_.mtu = links.front()->mtu();
   std::unique_ptr<control::Router> router = share_with_kernel(survey_.kernel_interface, interface_);
-  control_thread_.add_interface(interface_, std::move(router));
+  control_thread_.add_interface(interface_, std::move(router), links.front()->clock());
   return links;
 }
 

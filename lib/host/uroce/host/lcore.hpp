@@ -71,7 +71,7 @@ class alignas(64) Lcore : Pinned {
 
  private:
   void poll(auto&& step, Time limit) {
-    const Time now = runtime_.now();
+    const Time now = link_clock_ ? link_clock_->load() : runtime_.now();
     const Time due = std::min(device_.poll(now, step), limit);
     if (group_.state.load(std::memory_order_relaxed) != host::LcoreGroup::State::parallel) [[unlikely]]
       poll_other_lcores(now, due);
@@ -89,6 +89,7 @@ class alignas(64) Lcore : Pinned {
   const host::LcoreGroup& group_;
   const dpdk::Runtime& runtime_;
   std::unique_ptr<Link> link_;
+  SharedClock link_clock_ = link_->clock();
   const std::uint64_t& handed_off_;
   Device device_;
   host::Idler idler_;

@@ -14,7 +14,7 @@
 namespace uroce {
 namespace {
 
-constexpr std::array<std::string_view, 6> kind_names{"memif", "iface", "vdev", "pci", "shm", "udp"};
+constexpr std::array<std::string_view, 7> kind_names{"memif", "iface", "vdev", "pci", "shm", "udp", "sim"};
 constexpr std::size_t max_memif_name = 48;
 
 bool is_memif_name(std::string_view name) {
@@ -40,9 +40,9 @@ LinkSpec LinkSpec::parse(std::string_view text) {
   const std::size_t colon = text.find(':');
   const auto* const found = std::ranges::find(kind_names, to_lower(text.substr(0, colon)));
   if (found == kind_names.end())
-    throw std::invalid_argument(
-        fmt::format(R"(unknown link "{}"; use memif[:NAME], shm[:NAME], udp[:NAME], iface:NAME, pci:BDF or vdev:ARGS)",
-                    printable(text)));
+    throw std::invalid_argument(fmt::format(
+        R"(unknown link "{}"; use memif[:NAME], shm[:NAME], udp[:NAME], iface:NAME, pci:BDF, sim:PATH or vdev:ARGS)",
+        printable(text)));
 
   LinkSpec spec{.kind = static_cast<Kind>(found - kind_names.begin())};
   if (colon != std::string_view::npos)
@@ -75,6 +75,9 @@ void LinkSpec::validate() const {
       break;
     case Kind::pci:
       require(is_pci_address(name), "give an address that `lspci -D` lists, as in pci:0000:03:00.0");
+      break;
+    case Kind::sim:
+      require(!name.empty(), "name the simulator's socket, as in sim:roce.sock");
       break;
     case Kind::vdev:
       require(!name.empty(), "name a DPDK device and its arguments, as in vdev:net_tap0,iface=tap0");

@@ -1,4 +1,4 @@
-uses = ['api', 'options', 'dpdk', 'shm', 'udp', 'pcap']
+uses = ['api', 'options', 'dpdk', 'shm', 'sim', 'udp', 'pcap']
 private = [threads, dependency('boost', include_type: 'system'), dependency('libnl-route-3.0', include_type: 'system')]
 sources = files(
   'control_thread.cpp',

@@ -4,6 +4,7 @@
 
 #include <uroce/dpdk/rendezvous.hpp>
 #include <uroce/host/shm_port.hpp>
+#include <uroce/sim/sim_link.hpp>
 
 namespace uroce::host {
 
@@ -12,6 +13,8 @@ dpdk::PortSurvey survey_link(const LinkSpec& link, std::size_t lcores) {
   if (link.kind == LinkSpec::Kind::pci) return dpdk::survey_pci(link.name, lcores);
   if (link.kind == LinkSpec::Kind::shm && lcores > 1)
     throw std::invalid_argument("a shm link has one lcore at each end; give one CPU for each, or use --link memif");
+  if (link.kind == LinkSpec::Kind::sim && lcores > 1)
+    throw std::invalid_argument("a sim link has one lcore; give one CPU");
   return {.kernel_interface = link.kind == LinkSpec::Kind::iface ? link.name : ""};
 }
 
@@ -29,6 +32,9 @@ dpdk::PortLinks open_link(const LinkSpec& link, const dpdk::PortSettings& settin
       return dpdk::open_pci(link.name, settings);
     case LinkSpec::Kind::udp:
       throw std::logic_error("a udp link is opened by open_udp");
+    case LinkSpec::Kind::sim:
+      links.push_back(std::make_unique<sim::SimLink>(link.name, settings.mac));
+      break;
     case LinkSpec::Kind::shm:
       links.push_back(open_shm(link.name, settings.mac));
   }

@@ -46,6 +46,9 @@ void SimulatedHosts::start(const Action& action) {
       recorder_.add(action.host, "note", fmt::format("deregisters \"{}\"", lesson_.regions[action.region].name));
       regions_[action.region].registration.reset();
       break;
+    case Action::Kind::tcp:
+      tcp_.start(action.host, end.plan.hosts.at(1 - action.end), action.size);
+      break;
     case Action::Kind::stall:
       recorder_.add(action.host, "note", "stops taking in packets for " + time_span(action.length).text);
       simulator_.host(action.host).device.engine().stall_receiving(simulator_.now() + action.length);
@@ -96,7 +99,7 @@ void SimulatedHosts::post(const Action& action) {
       record_event(end, "note", fmt::format("cannot post it: {}", describe(result)));
       break;
     }
-    requests_.push_back({&action, bytes});
+    requests_.push_back({&action, bytes, simulator_.now()});
   }
   if (action.kind == Action::Kind::receive) return;
   unfinished_ += posted;

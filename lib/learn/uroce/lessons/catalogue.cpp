@@ -20,7 +20,8 @@ std::vector<Source> built_in() {
   for (const auto& [file, text] : files) {
     const std::string stem = std::filesystem::path(file).stem();
     const bool numbered = std::isdigit(stem.front()) != 0;
-    sources.push_back({numbered ? std::stoul(stem) : 0, numbered ? stem.substr(stem.find('-') + 1) : stem, file, text});
+    sources.push_back({numbered ? std::optional(std::stoul(stem)) : std::nullopt,
+                       numbered ? stem.substr(stem.find('-') + 1) : stem, file, text});
   }
   return sources;
 }
@@ -29,7 +30,7 @@ std::vector<Source> built_in() {
 
 std::vector<Source> course() {
   std::vector<Source> sources = built_in();
-  std::erase_if(sources, [](const Source& source) { return source.number == 0; });
+  std::erase_if(sources, [](const Source& source) { return !source.number; });
   return sources;
 }
 
@@ -42,14 +43,15 @@ Source find_lesson(std::string_view wanted) {
   const std::vector<Source> sources = built_in();
   Names names;
   for (const Source& source : sources) {
-    const bool by_number = lower == std::to_string(source.number) || lower == fmt::format("{:02}", source.number);
-    if (lower == source.name || (source.number != 0 && by_number)) return source;
+    const bool by_number =
+        source.number && (lower == std::to_string(*source.number) || lower == fmt::format("{:02}", *source.number));
+    if (lower == source.name || by_number) return source;
     names.push_back(source.name);
   }
   const bool is_number = !lower.empty() && std::isdigit(static_cast<unsigned char>(lower.front())) != 0;
   throw std::invalid_argument(
       fmt::format("there is no lesson \"{}\"{}", printable(wanted),
-                  is_number ? fmt::format("; they go from 1 to {}, and `uroce learn` lists them", course().size())
+                  is_number ? fmt::format("; they go from 0 to {}, and `uroce learn` lists them", course().size() - 1)
                             : settings::suggest(lower, names)));
 }
 

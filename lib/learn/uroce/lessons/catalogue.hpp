@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,8 +9,8 @@ namespace uroce::lessons {
 
 /// A lesson's text: one of config/lessons, which are built into the program, or the user's own.
 struct Source {
-  /// Its place in the course, from 1, or 0 if it has none.
-  std::size_t number = 0;
+  /// Its place in the course, from 0.
+  std::optional<std::size_t> number{};
   std::string name{};
   /// As errors name it.
   std::string file{};

@@ -33,17 +33,17 @@ std::uint64_t number_of(const Facts& facts, std::string_view name) {
 }
 
 const Names& frame_kinds() {
-  static const Names kinds{"send",       "write",    "read",   "read_response", "fetch_add",     "compare_swap",
-                           "atomic_ack", "ack",      "nak",    "rnr_nak",       "selective_ack", "probe",
-                           "cnp",        "pause",    "resume", "who_has",       "is_at",         "req",
-                           "rep",        "rtu",      "rej",    "mra",           "dreq",          "drep",
-                           "sidr_req",   "sidr_rep", "sack",   "nack",          "trimmed",       "other"};
+  static const Names kinds{"send",    "write",   "read",    "read_response", "fetch_add", "compare_swap", "atomic_ack",
+                           "ack",     "nak",     "rnr_nak", "selective_ack", "probe",     "cnp",          "pause",
+                           "resume",  "who_has", "is_at",   "req",           "rep",       "rtu",          "rej",
+                           "mra",     "dreq",    "drep",    "sidr_req",      "sidr_rep",  "sack",         "nack",
+                           "trimmed", "tcp",     "other"};
   return kinds;
 }
 
 const Names& event_kinds() {
-  static const Names kinds =
-      extended(frame_kinds(), {"post", "completion", "state", "rate_cut", "rate_rise", "note", "end"});
+  static const Names kinds = extended(frame_kinds(), {"post", "completion", "state", "rate_cut", "rate_rise", "note",
+                                                      "system_call", "interrupt", "sample", "end"});
   return kinds;
 }
 
@@ -61,10 +61,11 @@ const Names& capture_fact_names() {
 const Names& fact_names() {
   static const Names names = extended(
       capture_fact_names(),
-      {"lost",      "discarded",  "host",      "connection", "operation", "status",     "bytes",   "data",
-       "state",     "rate",       "elapsed",   "frames",     "packets",   "wire_bytes", "resends", "losses",
-       "discards",  "naks",       "rnr_naks",  "timeouts",   "marks",     "cnps",       "pauses",  "switch_drops",
-       "watchdogs", "peak_queue", "successes", "failures",   "receives",  "value",      "changed"});
+      {"lost",         "discarded",  "host",      "connection", "operation", "status",     "bytes",   "data",
+       "state",        "rate",       "elapsed",   "frames",     "packets",   "wire_bytes", "resends", "losses",
+       "discards",     "naks",       "rnr_naks",  "timeouts",   "marks",     "cnps",       "pauses",  "switch_drops",
+       "watchdogs",    "peak_queue", "successes", "failures",   "receives",  "value",      "changed", "copied",
+       "system_calls", "interrupts", "alpha",     "queue",      "arrived",   "fastest"});
   return names;
 }
 

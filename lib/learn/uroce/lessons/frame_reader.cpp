@@ -5,6 +5,7 @@
 #include <bit>
 
 #include <uroce/inspect/summary.hpp>
+#include <uroce/lessons/tcp_model.hpp>
 #include <uroce/wire/cm_message.hpp>
 #include <uroce/wire/neighbour_message.hpp>
 #include <uroce/wire/pause.hpp>
@@ -98,6 +99,12 @@ void describe_other(const wire::Ethernet& ethernet, Event& event) {
     event.facts["priority"] = decimal(priority);
     event.facts["quanta"] = decimal(quanta);
     event.text = inspect::summarise(*pause);
+  } else if (const auto segment = TcpSegment::in(ethernet)) {
+    event.facts["kind"] = word("tcp");
+    event.facts["payload"] = decimal(segment->size);
+    event.text = segment->size == 0
+                     ? fmt::format("TCP ACK, expects byte {}", segment->acknowledgement)
+                     : fmt::format("TCP, bytes {} to {}", segment->sequence, segment->sequence + segment->size - 1);
   } else if (const auto message = wire::parse_neighbour_message(ethernet)) {
     event.facts["kind"] = word(message->is_answer ? "is_at" : "who_has");
     event.text = inspect::summarise(*message);

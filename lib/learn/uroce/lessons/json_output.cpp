@@ -1,5 +1,6 @@
 #include "json_output.hpp"
 
+#include "lab.hpp"
 #include "narration.hpp"
 
 namespace uroce::lessons {
@@ -47,9 +48,12 @@ Json course_json() {
   Json object{{"ok", true}};
   for (const Source& source : course()) {
     const Lesson lesson = parse_lesson(source.text, source.file);
-    object["lessons"].push_back(
-        {{"number", source.number}, {"name", source.name}, {"title", lesson.title}, {"summary", lesson.summary}});
+    object["lessons"].push_back({{"number", source.number.value_or(0)},
+                                 {"name", source.name},
+                                 {"title", lesson.title},
+                                 {"summary", lesson.summary}});
   }
+  for (const Lab& lab : labs()) object["labs"].push_back({{"name", lab.name}, {"title", lab.title}});
   return object;
 }
 
@@ -57,11 +61,25 @@ Json run_json(const Presentation& run) {
   Json object = common_json(run.source, run.lesson, run.transcript.error);
   Json& steps = object["steps"] = Json::array();
   for (const StepRecord& record : run.transcript.steps) steps.push_back(step_json(record));
+  object["charts"] = run.charts_json();
   return object;
 }
 
-Json exercise_json(const Source& source, const Lesson& lesson, const Exercise& exercise, const ExercisePaths& paths) {
-  Json object = common_json(source, lesson, "");
+Json marks_json(std::span<const Mark> marks) {
+  Json object{{"ok", std::ranges::all_of(marks, &Mark::is_right)},
+              {"right", std::ranges::count(marks, true, &Mark::is_right)},
+              {"questions", marks.size()}};
+  for (const Mark& one : marks)
+    object["marks"].push_back({{"name", one.answer->question->name},
+                               {"given", one.given},
+                               {"right", one.is_right},
+                               {"explanation", one.explanation}});
+  return object;
+}
+
+Json exercise_json(const Exercise& exercise) {
+  const ExercisePaths& paths = exercise.paths;
+  Json object = common_json(exercise.source, exercise.lesson, "");
   object.update({{"capture", paths.capture}, {"questions", paths.sheet}, {"answer_key", paths.key}});
   for (const Answer& answer : exercise.answers) object["answers"][answer.question->name] = fact_json(answer.value);
   return object;

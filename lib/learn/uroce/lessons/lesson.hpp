@@ -53,6 +53,7 @@ struct Action {
     deregister,
     stall,
     wait,
+    tcp,
     receive,
     send,
     write,
@@ -60,9 +61,9 @@ struct Action {
     fetch_add,
     compare_swap
   };
-  static constexpr std::array<std::string_view, 11> kind_names{"connect", "disconnect", "deregister",  "stall",
-                                                               "wait",    "receive",    "send",        "write",
-                                                               "read",    "fetch_add",  "compare_swap"};
+  static constexpr std::array<std::string_view, 12> kind_names{"connect", "disconnect", "deregister", "stall",
+                                                               "wait",    "tcp",        "receive",    "send",
+                                                               "write",   "read",       "fetch_add",  "compare_swap"};
 
   Kind kind = Kind::wait;
   /// "FILE:LINE".
@@ -99,6 +100,10 @@ struct RemarkRule {
 
 struct Step {
   std::string text{};
+  /// Its name in a chart.
+  std::string label{};
+  /// How often rates and queues are sampled for the charts, or 0 for never.
+  Duration sample_interval{};
   std::vector<Action> actions{};
   std::vector<RemarkRule> remark_rules{};
   /// The region to report on at the end.
@@ -109,16 +114,38 @@ struct Step {
 };
 
 struct Question {
-  enum class Measure : std::uint8_t { count, first, last, sum, max };
+  enum class Measure : std::uint8_t { count, first, last, sum, max, predict, fault, settings };
 
+  bool lets_choose(std::string_view setting) const {
+    return std::ranges::any_of(example, [&](std::string_view one) { return one.substr(0, one.find('=')) == setting; });
+  }
   std::string name{};
   std::string text{};
   Selector selector{};
   Measure measure = Measure::count;
   std::string fact{};
   std::string why{};
+  /// "FILE:LINE".
+  std::string origin{};
+  /// For a fault: the changes, as `craft` takes them, of which one is made to a frame.
+  std::vector<std::string> changes{};
+  /// For settings: what the last step's totals must show, and "NAME=VALUE" for each setting that the student chooses.
+  std::vector<Condition> goal{};
+  std::vector<std::string> example{};
 };
 
+struct Chart {
+  enum class Type : std::uint8_t { bars, line, points };
+  static constexpr std::array<std::string_view, 3> type_names{"bars", "line", "points"};
+
+  std::string title{};
+  Type type = Type::bars;
+  Selector selector{};
+  /// With none, events are counted.
+  Names facts{};
+  /// A fact, or "step": each of its values has a bar or a line.
+  std::string_view by{};
+};
 struct Suggestion {
   /// Each is "NAME=VALUE".
   std::vector<std::string> assignments{};
@@ -139,6 +166,7 @@ struct Lesson {
   std::vector<Step> steps{};
   std::vector<RemarkRule> remark_rules{};
   std::vector<Question> questions{};
+  std::vector<Chart> charts{};
   /// The first [[try]] whose settings differ from this run's.
   std::optional<Suggestion> suggestion{};
 };

@@ -1,6 +1,7 @@
 # Made when configuring and not when building, so that lint finds it.
 lesson_files = []
 foreach name : [
+  '00-why',
   '01-anatomy',
   '02-versions',
   '03-connecting',
@@ -26,16 +27,30 @@ configure_file(
   capture: true,
 )
 
-uses = ['fabric', 'ladder', 'settings']
-private = [declare_dependency(include_directories: '.')]
+lab_files = []
+foreach name : ['labs.toml', 'lab.h', 'connect.c', 'send.c', 'write.c', 'read.c', 'lock.c']
+  lab_files += files(meson.project_source_root() / 'config/labs' / name)
+endforeach
+configure_file(
+  input: lab_files,
+  output: 'labs.inc',
+  command: [find_program(meson.project_source_root() / 'scripts/support/embed-files'), '@INPUT@'],
+  capture: true,
+)
+
+uses = ['craft', 'fabric', 'ladder', 'settings']
+private = [declare_dependency(include_directories: '.'), dependency('nettle', include_type: 'system')]
 sources = files(
   'actions.cpp',
   'catalogue.cpp',
+  'charts.cpp',
   'exercise.cpp',
   'facts.cpp',
   'frame_reader.cpp',
   'json_output.cpp',
+  'lab.cpp',
   'lesson_reader.cpp',
+  'marking.cpp',
   'narration.cpp',
   'network_reader.cpp',
   'presentation.cpp',
@@ -43,7 +58,9 @@ sources = files(
   'run.cpp',
   'setting_table.cpp',
   'simulated_hosts.cpp',
+  'site.cpp',
   'step_reader.cpp',
+  'tcp_model.cpp',
   'text_template.cpp',
   'values.cpp',
 )

@@ -8,6 +8,8 @@
 #include <uroce/explain/explanation.hpp>
 #include <uroce/ladder/ladder_page.hpp>
 
+#include "charts.hpp"
+#include "lab.hpp"
 #include "narration.hpp"
 
 namespace uroce::lessons {
@@ -17,18 +19,8 @@ constexpr std::string_view remark_lead = "        | ";
 constexpr std::size_t max_page_rungs = 3000;
 
 std::string heading_of(const Presentation& shown) {
-  return shown.source.number == 0 ? shown.lesson.title
-                                  : fmt::format("Lesson {}: {}", shown.source.number, shown.lesson.title);
-}
-
-std::string shell_word(std::string_view text) {
-  const auto is_plain = [](unsigned char letter) {
-    return std::isalnum(letter) != 0 || std::strchr("-_./=", letter) != nullptr;
-  };
-  if (std::ranges::all_of(text, is_plain)) return std::string(text);
-  std::string quoted = "'";
-  for (const char letter : printable(text)) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  return quoted + '\'';
+  return !shown.source.number ? shown.lesson.title
+                              : fmt::format("Lesson {}: {}", *shown.source.number, shown.lesson.title);
 }
 
 std::vector<std::string> opening(const Presentation& shown) {
@@ -55,18 +47,12 @@ std::vector<std::string> closing(const Presentation& shown) {
     for (const std::string& assignment : lesson.suggestion->assignments) command += " --set " + shell_word(assignment);
     paragraphs.insert(paragraphs.end(), {"Try this. " + lesson.suggestion->text, command});
   }
-  if (const std::vector<Source> all = course(); shown.source.number != 0 && shown.source.number < all.size())
+  if (const std::vector<Source> all = course(); shown.source.number)
     paragraphs.insert(paragraphs.end(),
                       {"Add --capture FILE to keep these frames for Wireshark or `uroce explain`, or go on:",
-                       "    uroce learn " + all[shown.source.number].name});
+                       "    uroce learn " +
+                           (*shown.source.number + 1 < all.size() ? all[*shown.source.number + 1].name : "--lab 1")});
   return paragraphs;
-}
-
-std::string paragraphs_text(const std::vector<std::string>& paragraphs) {
-  std::string text;
-  for (const std::string& paragraph : paragraphs)
-    text += paragraph.starts_with("    ") ? paragraph + '\n' : '\n' + wrapped(paragraph);
-  return text;
 }
 
 std::string remarks_text(const std::vector<std::string>& remarks) {
@@ -107,12 +93,40 @@ ladder::Rung rung_for(const Row& row) {
 
 }  // namespace
 
+std::string shell_word(std::string_view text) {
+  const auto is_plain = [](unsigned char letter) {
+    return std::isalnum(letter) != 0 || std::strchr("-_./=", letter) != nullptr;
+  };
+  if (std::ranges::all_of(text, is_plain)) return std::string(text);
+  std::string quoted = "'";
+  for (const char letter : printable(text)) quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return quoted + '\'';
+}
+
+std::string paragraphs_text(const std::vector<std::string>& paragraphs) {
+  std::string text;
+  for (const std::string& paragraph : paragraphs)
+    text += paragraph.starts_with("    ") ? paragraph + '\n' : '\n' + wrapped(paragraph);
+  return text;
+}
+
 std::string course_text() {
   std::string text;
   for (const Source& source : course())
-    text +=
-        fmt::format("{:>2}  {:<11} {}\n", source.number, source.name, parse_lesson(source.text, source.file).summary);
-  return text + "\nStart with `uroce learn 1`. Add `--html FILE` to read a lesson as a page.\n";
+    text += fmt::format("{:>2}  {:<11} {}\n", source.number.value_or(0), source.name,
+                        parse_lesson(source.text, source.file).summary);
+  text += "\nLabs, in which you complete a small program:\n";
+  for (std::size_t number = 0; const Lab& lab : labs())
+    text += fmt::format("{:>2}  {:<11} {}\n", ++number, lab.name, lab.title);
+  return text +
+         "\nStart with `uroce learn why`, and then try `uroce learn --lab connect`.\n"
+         "`uroce learn --html FOLDER` writes the whole course as pages.\n";
+}
+
+Json Presentation::charts_json() const {
+  Json charts = Json::array();
+  for (const Chart& chart : lesson.charts) charts.push_back(Plot(chart, lesson, transcript).json());
+  return charts;
 }
 
 std::string Presentation::text() const {
@@ -123,12 +137,15 @@ std::string Presentation::text() const {
       text += row.event != nullptr ? event_text(*row.event) : fmt::format("{:>14}  {}\n", "...", row.omission);
     for (const std::string& remark : record.remarks) text += wrapped(remark, "   => ");
   }
+  for (const Chart& chart : lesson.charts) text += Plot(chart, lesson, transcript).text();
   return transcript.error.empty() ? text + paragraphs_text(closing(*this)) : text;
 }
 
-std::string Presentation::page() const {
+std::string Presentation::page(const std::vector<ladder::PageLink>& links) const {
   ladder::LadderPage page{
       .title = heading_of(*this), .before = opening(*this), .after = closing(*this), .hosts = transcript.host_names};
+  page.links = links;
+  page.charts = json_text(charts_json());
   // The plot needs to know which QPs are each other's peers.
   analysis::Analyser analyser;
   for (std::size_t number = 0; const StepRecord& record : transcript.steps) {

@@ -18,6 +18,7 @@ inline constexpr std::uint64_t max_buffer_bytes = 16 << 20;
 void read_network(const settings::TableReader& top, std::mt19937_64* random, Lesson& lesson);
 void read_steps(const settings::TableReader& top, Lesson& lesson);
 std::vector<RemarkRule> read_remark_rules(const settings::TableReader& parent);
+Selector read_selector(const settings::TableReader& table, const Names& kinds, const Names& facts);
 std::vector<Condition> read_conditions(const settings::TableReader& table, const Names& known);
 
 /// Parsers of a name, which give its index.

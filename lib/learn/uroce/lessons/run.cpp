@@ -30,6 +30,9 @@ class LessonRunner {
     for (const Step& step : lesson_.steps) {
       StepRecord& record = transcript.steps.emplace_back(StepRecord{.text = step.text, .is_set_up = step.is_set_up});
       try {
+        record.start = next_sample_ = simulator_.now();
+        sample_interval_ = step.sample_interval;
+        samples_ = &record.samples;
         run_step(step, record.totals);
       } catch (const std::runtime_error& error) {
         transcript.error = error.what();
@@ -91,10 +94,20 @@ class LessonRunner {
     };
     for (Duration slice = first_slice; simulator_.now() < end;) {
       const std::size_t seen = recorder_.size();
-      if (simulator_.run_until(checked, std::min(slice, end - simulator_.now()))) return true;
+      if (simulator_.run_until(checked, std::min(slice, std::min(end, take_sample()) - simulator_.now()))) return true;
       slice = seen == recorder_.size() ? std::min<Duration>(2 * slice, std::chrono::milliseconds(10)) : first_slice;
     }
     return done();
+  }
+
+  /// Returns when the next is due.
+  Time take_sample() {
+    if (sample_interval_ == Duration{} || sample_count_ >= limits_.events) return never;
+    if (simulator_.now() < next_sample_) return next_sample_;
+    const std::size_t before = samples_->size();
+    hosts_.sample(*samples_);
+    sample_count_ += samples_->size() - before;
+    return next_sample_ = simulator_.now() + sample_interval_;
   }
 
   Counters counters() {
@@ -144,7 +157,13 @@ class LessonRunner {
       add("successes", succeeded);
       add("failures", kind == "completion" && !succeeded);
       add("receives", succeeded && text_of(event.facts, "operation") == "receive");
+      add("system_calls", kind == "system_call");
+      add("interrupts", kind == "interrupt");
+      counts["copied"] += number_of(event.facts, "copied");
       counts["wire_bytes"] += event.frame.size();
+      if (const std::uint64_t took = number_of(event.facts, "elapsed");
+          succeeded && (!record.totals.contains("fastest") || took < number_of(record.totals, "fastest")))
+        record.totals["fastest"] = time_span(Duration(took));
     }
     for (const auto& [name, count] : counts) record.totals[name] = decimal(count);
     record.totals["kind"] = word("end");
@@ -156,6 +175,10 @@ class LessonRunner {
   SimulatedHosts hosts_{lesson_, recorder_};
   fabric::Simulator& simulator_ = hosts_.simulator();
   std::size_t polls_ = 0;
+  Duration sample_interval_{};
+  Time next_sample_{};
+  std::vector<Facts>* samples_ = nullptr;
+  std::size_t sample_count_ = 0;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <uroce/congestion/dcqcn.hpp>
+#include <uroce/engine/engine.hpp>
 #include <uroce/link/tap_link.hpp>
 
 namespace uroce::lessons {
@@ -62,9 +64,10 @@ SimulatedHosts::SimulatedHosts(const Lesson& lesson, Recorder& recorder)
                   .wrap_link =
                       [&](fabric::NodeId host, std::unique_ptr<Link> link) {
                         return std::make_unique<TapLink>(std::move(link),
-                                                         [&recorder, host](Bytes frame, Direction way, Time) {
-                                                           if (way == Direction::received)
-                                                             recorder.on_received(host, frame);
+                                                         [this, host](Bytes frame, Direction way, Time) {
+                                                           if (way != Direction::received) return;
+                                                           recorder_.on_received(host, frame);
+                                                           tcp_.on_frame(host, frame);
                                                          });
                       }}) {
   recorder.watch(simulator_.network());
@@ -112,13 +115,33 @@ ConnectOptions SimulatedHosts::End::options() const {
 }
 
 bool SimulatedHosts::is_busy() const {
-  return unfinished_ != 0 || simulator_.now() < waits_until_ ||
+  return unfinished_ != 0 || tcp_.is_busy() || simulator_.now() < waits_until_ ||
          std::ranges::any_of(
              ends_,
              [](const End& end) {
                return end.connection && (end.connection->state() == ConnectionState::connecting ||
                                          end.connection->state() == ConnectionState::closing);
              });
+}
+
+void SimulatedHosts::sample(std::vector<Facts>& samples) {
+  const Facts common{{"kind", word("sample")}, {"time", time_span(simulator_.now())}};
+  for (std::size_t index = 0; index < ends_.size(); index += 2) {
+    const End& end = ends_[index];
+    Facts& facts = samples.emplace_back(common);
+    facts["connection"] = word(end.plan.name);
+    facts["host"] = word(lesson_.topology.names[end.host()]);
+    facts["rate"] = bit_rate(end.rate);
+    facts["arrived"] = decimal(ends_[index + 1].qp.arrived_bytes());
+    auto* const qp = simulator_.host(end.host()).device.engine().find_qp(end.qp.number());
+    if (const auto* dcqcn = dynamic_cast<const congestion::Dcqcn*>(qp->rate_control()))
+      facts["alpha"] = decimal(std::lround(100 * dcqcn->alpha_at(simulator_.now())));
+  }
+  std::uint64_t deepest = 0;
+  for (fabric::PortId port = 0; port < lesson_.topology.port_count(); ++port)
+    if (!lesson_.topology.is_host(lesson_.topology.node_at(port)))
+      deepest = std::max(deepest, simulator_.network().statistics(port).queued_bytes);
+  samples.emplace_back(common)["queue"] = decimal(deepest);
 }
 
 void SimulatedHosts::record_late_completions() {
@@ -130,7 +153,8 @@ void SimulatedHosts::poll_host(fabric::NodeId host, Time now) {
   HostResources& resources = resources_[host];
   if (std::erase_if(resources.coming_losses, [&](const FaultOutcome* outcome) { return outcome->at == now; }) != 0)
     recorder_.on_lost(host);
-  while (const auto drop = resources.domain.device().take_drop()) recorder_.on_discarded(host, *drop);
+  while (const auto drop = resources.domain.device().take_drop())
+    if (drop->fault.reason != Drop::not_roce) recorder_.on_discarded(host, *drop);
   recorder_.end_poll(host);
   for (Completion completion; resources.cq.poll({&completion, 1}) == 1;) record_completion(completion);
   for (End& end : ends_) {
@@ -163,13 +187,14 @@ void SimulatedHosts::record_rate(End& end) {
 }
 
 void SimulatedHosts::record_completion(const Completion& completion) {
-  const auto& [action, bytes] = requests_.at(completion.id);
+  const auto& [action, bytes, posted_at] = requests_.at(completion.id);
   if (action->kind != Action::Kind::receive) --unfinished_;
   const End& end = end_of(*action);
   const std::string_view explained = describe(completion.status);
   const std::string_view status = explained.substr(0, explained.find(':'));
   Facts facts{{"operation", word(Action::kind_names.at(static_cast<std::size_t>(action->kind)))},
-              {"status", word(status)}};
+              {"status", word(status)},
+              {"elapsed", time_span(simulator_.now() - posted_at)}};
   const std::string result =
       completion.ok() ? describe_result(*action, completion, bytes,
                                         end.plan.type == QpType::ud && action->kind == Action::Kind::receive, facts)

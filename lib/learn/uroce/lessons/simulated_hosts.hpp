@@ -4,6 +4,7 @@
 #include <uroce/fabric/simulator.hpp>
 #include <uroce/lessons/lesson.hpp>
 #include <uroce/lessons/recorder.hpp>
+#include <uroce/lessons/tcp_model.hpp>
 
 namespace uroce::lessons {
 
@@ -19,6 +20,8 @@ class SimulatedHosts : Pinned {
   void record_late_completions();
   /// True while a request has not completed, a connection is being made or closed, or a wait lasts.
   bool is_busy() const;
+  /// Adds a sample for each connection, and one of the deepest queue.
+  void sample(std::vector<Facts>& samples);
   Time waits_until() const { return waits_until_; }
   /// Records what the region holds, and how that has changed since the last call.
   void record_region(std::size_t region, Facts& totals);
@@ -55,6 +58,7 @@ class SimulatedHosts : Pinned {
   struct Request {
     const Action* action;
     MutableBytes bytes;
+    Time posted_at;
   };
 
   void add_region(const RegionPlan& plan);
@@ -76,6 +80,7 @@ class SimulatedHosts : Pinned {
   const Lesson& lesson_;
   Recorder& recorder_;
   fabric::Simulator simulator_;
+  TcpModel tcp_{simulator_, recorder_};
   std::deque<HostResources> resources_;
   std::deque<Region> regions_;
   std::deque<MemoryRegion> buffers_;

@@ -25,6 +25,7 @@ const std::array<Names, Action::kind_names.size()> keys_by_kind{{
     {"region"},
     {"by", "for"},
     {"for"},
+    {"on", "by", "size"},
     {"on", "by", "size", "count"},
     {"on", "by", "size", "count", "data", "immediate", "key", "fault", "packet", "delay"},
     {"on", "by", "size", "count", "data", "immediate", "key", "fault", "packet", "delay", "region", "offset"},
@@ -114,6 +115,7 @@ Action read_action(const TableReader& table, const Lesson& lesson) {
   } else {
     read_end(table, lesson, action);
   }
+  if (action.kind == Kind::tcp) action.size = table.require("size", settings::size(1, 64 << 10), "1024");
   if (action.kind >= Kind::receive) read_request(table, lesson, action);
   return action;
 }
@@ -146,8 +148,11 @@ void read_steps(const TableReader& top, Lesson& lesson) {
   };
   for (const RegionPlan& region : lesson.regions) claim(top, "region", region.size);
 
-  for (const TableReader& table : top.tables("step", {"text", "when", "do", "look", "limit", "say"}, max_steps)) {
+  for (const TableReader& table :
+       top.tables("step", {"text", "when", "do", "look", "limit", "say", "label", "sample"}, max_steps)) {
     Step step{.text = table.require("text", parse_sentence, "\"The client sends.\""),
+              .label = table.get("label", parse_sentence).value_or(fmt::format("step {}", lesson.steps.size() + 1)),
+              .sample_interval = table.get("sample", parse_wait).value_or(Duration{}),
               .remark_rules = read_remark_rules(table),
               .look = table.get("look", named_in(lesson.regions))};
     step.limit = table.get("limit", parse_wait).value_or(step.limit);

@@ -105,6 +105,23 @@ bool Condition::holds(const Facts& facts) const {
   return equal == (relation_ == '=');
 }
 
+std::string Condition::describe(const Facts& facts) const {
+  const auto text = [&](const Operand& operand) {
+    return operand.fact.empty() ? operand.constant.text : std::string(text_of(facts, operand.fact));
+  };
+  return fmt::format("{} is {}, and must be {} {}", left_.fact, text(left_),
+                     relation_ == '!' ? "!=" : std::string(1, relation_), text(right_));
+}
+
+bool is_spelling_of(std::string_view text, const Fact& fact) {
+  std::string plain = to_lower(text);
+  if (plain == to_lower(fact.text)) return true;
+  for (const std::string_view noun : {"frame ", "psn ", "qp "})
+    if (plain.starts_with(noun)) plain.erase(0, noun.size());
+  if (plain.ends_with("bytes")) plain.resize(plain.size() - 5);
+  return fact.number && quantity_in(trim(plain)) == fact.number;
+}
+
 bool Selector::matches(const Facts& facts) const {
   return (kinds.empty() || std::ranges::find(kinds, text_of(facts, "kind")) != kinds.end()) &&
          std::ranges::all_of(conditions, [&](const Condition& condition) { return condition.holds(facts); });

@@ -32,6 +32,9 @@ class Condition {
   /// False if it names a fact that is not there.
   bool holds(const Facts& facts) const;
 
+  /// For one that does not hold: "peak_queue is 9000, and must be < 8000".
+  std::string describe(const Facts& facts) const;
+
  private:
   struct Operand {
     Operand() = default;
@@ -46,6 +49,9 @@ class Condition {
   Operand right_;
   char relation_ = '=';
 };
+
+/// Whether a student's text is this value, in any unit or base.
+bool is_spelling_of(std::string_view text, const Fact& fact);
 
 /// Which events a remark or a question is about.
 struct Selector {

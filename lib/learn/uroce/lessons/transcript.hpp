@@ -27,6 +27,9 @@ struct StepRecord {
   std::string text{};
   bool is_set_up = false;
   std::vector<Event> events{};
+  Time start{};
+  /// Each is about one connection, or about the fabric.
+  std::vector<Facts> samples{};
   /// The facts of the event "end".
   Facts totals{};
   std::vector<std::string> remarks{};

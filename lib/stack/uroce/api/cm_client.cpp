@@ -337,6 +337,7 @@ void CmClient::start_sending(CmId& cm_id) {
     change.adaptive_retransmit = cm_id.options.adaptive_retransmit;
   }
   engine_.modify_qp(qp, change);
+  if (cm_id.options.fixed && cm_id.options.fixed->finds_psn) qp.find_peers_psn();
 }
 
 /// A QP that never got as far as the peer stays in INIT, and can try again.

@@ -31,6 +31,8 @@ struct FixedPeer {
   std::uint32_t qkey = wire::rdma_cm_qkey;
   /// For a peer that speaks no ARP or neighbour discovery.
   std::optional<MacAddress> mac{};
+  /// RC: the first request, which must be an empty WRITE and alone, moves to the PSN that the peer turns out to expect.
+  bool finds_psn = false;
 
   bool operator==(const FixedPeer&) const = default;
 };

@@ -30,13 +30,18 @@ void Dcqcn::on_cnp(Time now) {
 }
 
 /// `alpha_at_` ends the period of the last CNP, and the periods since then had none.
+double Dcqcn::alpha_at(Time now) const {
+  if (now < alpha_at_) return alpha_;
+  const std::int64_t periods = (now - alpha_at_) / settings_.alpha_period + 1;
+  const double raised = settings_.periodic_alpha ? alpha_ + settings_.gain * (1 - alpha_) : alpha_;
+  return raised * std::pow(1 - settings_.gain, static_cast<double>(periods - (settings_.periodic_alpha ? 1 : 0)));
+}
+
 void Dcqcn::update_alpha(Time now) {
   if (alpha_at_ == never) alpha_at_ = now + settings_.alpha_period;
   if (now < alpha_at_) return;
-  const std::int64_t periods = (now - alpha_at_) / settings_.alpha_period + 1;
-  if (settings_.periodic_alpha) alpha_ += settings_.gain * (1 - alpha_);
-  alpha_ *= std::pow(1 - settings_.gain, static_cast<double>(periods - (settings_.periodic_alpha ? 1 : 0)));
-  alpha_at_ += periods * settings_.alpha_period;
+  alpha_ = alpha_at(now);
+  alpha_at_ += ((now - alpha_at_) / settings_.alpha_period + 1) * settings_.alpha_period;
 }
 
 void Dcqcn::cut(Time now) {

@@ -19,6 +19,9 @@ class Dcqcn final : public RateControl {
   /// As of the last CNP.
   double alpha() const { return alpha_; }
 
+  /// With the decay since then, which is otherwise worked out only at the next CNP.
+  double alpha_at(Time now) const;
+
  private:
   bool recovered() const { return current_ >= line_rate_; }
   void update_alpha(Time now);

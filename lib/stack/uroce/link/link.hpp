@@ -75,6 +75,9 @@ struct MulticastGroup {
   IpAddress address{};
 };
 
+/// The time on a link that keeps its own. Any thread may read it.
+using SharedClock = std::shared_ptr<const std::atomic<Time>>;
+
 /// Carries bursts of Ethernet frames for one engine. No call blocks.
 class Link : Pinned {
  public:
@@ -101,6 +104,8 @@ class Link : Pinned {
   virtual Time deadline() const { return never; }
   /// Adds what will announce the next frame. It holds until the next `receive`.
   virtual void prepare_to_sleep(SleepPlan& plan) { plan.wake_within(SleepPlan::unannounced); }
+  /// Null unless the link supplies the time, which its host must then use in place of the real one.
+  virtual SharedClock clock() const { return nullptr; }
   /// False while the link knows that nobody is at its other end.
   virtual bool up() const { return true; }
   /// 0 for a link that has no rate of its own.
@@ -148,6 +153,7 @@ class LinkWrapper : public Link {
   std::uint32_t mtu() const override { return inner_->mtu(); }
   Time deadline() const override { return inner_->deadline(); }
   void prepare_to_sleep(SleepPlan& plan) override { inner_->prepare_to_sleep(plan); }
+  SharedClock clock() const override { return inner_->clock(); }
   bool up() const override { return inner_->up(); }
   double bits_per_second() const override { return inner_->bits_per_second(); }
   bool pauses_by_itself() const override { return inner_->pauses_by_itself(); }

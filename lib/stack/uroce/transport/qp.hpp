@@ -29,6 +29,8 @@ class Qp : Pinned {
   const congestion::Algorithm& algorithm() const { return *context_.algorithm; }
   void follow_rate_control() { context_.follow_rate_control(); }
   void on_cnp(Time now);
+  /// See `FixedPeer::finds_psn`.
+  void find_peers_psn() { requester_.find_peers_psn(); }
   /// Bits per second that congestion control allows; 0 is no limit.
   double congestion_rate() const { return context_.congestion_rate; }
   bool is_congested() const { return congestion_rate() > 0; }

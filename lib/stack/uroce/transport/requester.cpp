@@ -47,6 +47,7 @@ void Requester::start() {
 
 void Requester::stop() {
   unacked_ = first_unsent_ = queue_.next();
+  psn_moves_left_ = 0;
   rnr_until_ = never;
   timer_.stop();
   selective_.reset();

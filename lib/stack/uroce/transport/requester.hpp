@@ -32,6 +32,7 @@ class Requester : Pinned {
   void start();
   /// Forgets what is in flight.
   void stop();
+  void find_peers_psn() { psn_moves_left_ = 4; }
   void use_budget(congestion::FlightBudget* budget);
 
   Demand demand() const;
@@ -138,6 +139,7 @@ class Requester : Pinned {
 
   bool acknowledge_before(Sequence end, Time now);
   void advance_unacked(Sequence to, Time now);
+  bool moves_to_peers_psn(const wire::Headers& headers);
   void take_in_turn(const wire::Packet& packet, Time now);
   void on_reply(const wire::Packet& packet, Time now);
   void on_nak(const wire::Packet& packet, Time now);
@@ -202,6 +204,8 @@ class Requester : Pinned {
   std::uint8_t replies_due_ = 0;
   std::uint8_t retries_used_ = 0;
   std::uint8_t rnr_retries_used_ = 0;
+  /// Not 0 until the first request has been acknowledged, if that is to find the peer's PSN.
+  std::uint8_t psn_moves_left_ = 0;
   Time rnr_until_ = never;
   RetryTimer timer_;
   std::unique_ptr<Selective> selective_;

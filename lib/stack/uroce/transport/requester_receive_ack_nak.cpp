@@ -8,6 +8,8 @@ using wire::Syndrome;
 
 void Requester::on_response(const wire::Packet& packet, Time now) {
   const wire::Headers& headers = packet.headers;
+  if (psn_moves_left_ != 0 && moves_to_peers_psn(headers)) [[unlikely]]
+    return;
   const Sequence sequence = unwrap(headers.psn, unacked_);
   const bool plain_ack = is_plain_ack(headers);
   // An ACK of what is acknowledged already is how a peer announces new credits.
@@ -33,6 +35,30 @@ void Requester::on_response(const wire::Packet& packet, Time now) {
   if (timed_) [[unlikely]]
     report_progress(first_unacked, now);
   settle_budget();
+}
+
+/// A fixed QP that is ahead from an earlier run would take this run's data for duplicates, and acknowledge it
+/// unwritten.
+bool Requester::moves_to_peers_psn(const wire::Headers& headers) {
+  if (headers.info().operation != Operation::ack || first_unsent_ != unacked_ + 1 || queue_.oldest().length != 0)
+    return false;
+  const Psn own(unacked_);
+  Psn next = own;
+  if (headers.syndrome == Syndrome::nak(wire::Nak::sequence))
+    next = headers.psn;
+  else if (is_plain_ack(headers) && headers.psn - own > 0)
+    next = headers.psn + 1;
+  // Some QPs acknowledge a duplicate with its own PSN, and only their MSN shows it. A gap makes them tell.
+  else if (is_plain_ack(headers) && headers.psn == own && own == Psn(0) && headers.msn > 1 && psn_moves_left_ == 4)
+    next = own + (1 << 22);
+  else if (is_plain_ack(headers) && headers.psn == own)
+    psn_moves_left_ = 0;
+  if (next == own) return false;
+  --psn_moves_left_;
+  queue_.renumber(unacked_ + Psn(next.value() - own.value()).value());
+  start();
+  settle_budget();
+  return true;
 }
 
 void Requester::take_in_turn(const wire::Packet& packet, Time now) {

@@ -44,14 +44,15 @@ class RetryTimer {
 
   /// Call it when the timeout has passed. A peer that is a process may only be waiting for a CPU, which a NIC never
   /// does. So unless it has read all that was sent before the timer started, the timeout is put off, up to `patience`.
-  /// If nothing tells how far it has read, the packets may also be lost, and are sent again once.
+  /// If nothing tells how far it has read, the packets may also be lost, and are sent again once if retries are
+  /// allowed.
   Verdict judge_timeout(const QpAttributes& attributes, std::optional<Time> peer_read_until, Time now) {
     const bool is_first = timeout_at_ != put_off_to_;
     if (is_first) started_at_ = timeout_at_ - wire::timeout_of(attributes.timeout);
     const Duration waited = now - started_at_;
     if (peer_read_until >= started_at_ || waited >= patience) return Verdict::timed_out;
     timeout_at_ = put_off_to_ = std::min(now + std::max(shortest_wait, waited / 8), started_at_ + patience);
-    return is_first && !peer_read_until ? Verdict::resend_and_wait : Verdict::wait;
+    return is_first && !peer_read_until && attributes.retry_count != 0 ? Verdict::resend_and_wait : Verdict::wait;
   }
 
   /// All before `end` has been acknowledged. The back-off lasts until a round trip has been measured again, or a peer

@@ -128,6 +128,13 @@ class SendQueue : Pinned {
     next_ = sequence;
   }
 
+  /// For a queue that holds one request.
+  void renumber(Sequence first) {
+    oldest().first = first;
+    end_ = oldest().end();
+    seek(first);
+  }
+
   struct Cursor {
     std::uint64_t index;
     Sequence next;

@@ -97,7 +97,10 @@ ConnectOptions connect_options_for(const Group& group, const FlowQp& qp) {
 ConnectOptions Connector::options_for(const FlowQp& qp) const {
   const Group& group = resources_.plan.group_of(qp.flow);
   ConnectOptions options = connect_options_for(group, qp);
-  if (options.fixed) options.fixed->qp += qp.index_in_flow;
+  if (options.fixed) {
+    options.fixed->qp += qp.index_in_flow;
+    options.fixed->finds_psn = group.load.is_reliable();
+  }
   if (!group.has_planned_peer()) return options;
   std::array<std::uint8_t, sizeof(Handshake)> handshake{};
   store(handshake.data(), Handshake{htole64(resources_.plan.fingerprint), htole64(qp.own_memory.address),
@@ -140,14 +143,12 @@ bool Connector::has_connected(FlowQp& qp) {
   return true;
 }
 
-/// An RC run starts with an empty WRITE, alone. A fixed QP that is still ahead from an earlier run would otherwise take
-/// the data for duplicates, and acknowledge it unwritten. The address is unused. It differs from run to run, so that a
-/// peer with `resync` can tell the runs apart.
+/// An RC run starts with an empty WRITE, alone, which finds the PSN that the fixed QP expects.
 void Connector::open_fixed_qp(FlowQp& qp) {
   const Group& group = resources_.plan.group_of(qp.flow);
   qp.peer_memory = group.fixed_memory;
   if (!group.load.is_reliable()) return;
-  qp.post({.opcode = Opcode::write, .remote = group.fixed_memory + resources_.plan.seed % 4096});
+  qp.post({.opcode = Opcode::write, .remote = group.fixed_memory});
   ++pending_opening_writes_;
 }
 

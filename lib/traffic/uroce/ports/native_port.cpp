@@ -63,12 +63,7 @@ void run_client(Host& host, std::optional<Duration> timeout, const std::function
     while (const std::optional<DropRecord> drop = host.device().take_drop())
       if (drop->has_bth && drop->fault.reason != Drop::foreign_mac) last = drop;
     if (!last || std::string_view(failure.what()) != describe(Status::retry_exceeded)) throw;
-    if (last->fault.reason != Drop::stale_response)
-      throw std::runtime_error(fmt::format("{}. This end last {}", failure.what(), last->to_string()));
-    throw std::runtime_error(fmt::format(
-        "the peer answers for PSN {}, so it expects another than {}; give --psn as `uroce status` shows it there, or "
-        "set resync = true on its QP",
-        last->fault.received, last->fault.expected));
+    throw std::runtime_error(fmt::format("{}. This end last {}", failure.what(), last->to_string()));
   }
 }
 

@@ -16,13 +16,6 @@ std::string to_text(const Json& value) {
 }
 
 /// Quotes alone do not stop a spreadsheet from taking text for a formula; an apostrophe before it does.
-std::string csv_text(std::string_view text) {
-  const bool could_be_formula = text.find_first_of("=+-@\t\r\n") == text.find_first_not_of(' ') && !trim(text).empty();
-  std::string cell = could_be_formula ? "\"'" : "\"";
-  for (const char letter : text) cell.append(letter == '"' ? 2 : 1, letter);
-  return cell + '"';
-}
-
 std::string format_time(double microseconds) {
   if (microseconds >= 1e6) return fmt::format("{:.4g} s", microseconds / 1e6);
   return microseconds >= 1e3 ? fmt::format("{:.4g} ms", microseconds / 1e3) : fmt::format("{:.4g} µs", microseconds);

@@ -13,8 +13,6 @@ namespace uroce::results {
 /// Text as it is, a count in full, any other number to four digits, and "-" for what is not known.
 std::string to_text(const Json& value);
 std::string format_time(double microseconds);
-/// A cell of CSV that no spreadsheet takes for a formula.
-std::string csv_text(std::string_view text);
 
 // Parts of `report_lines`.
 void add_slowdown_lines(std::vector<std::string>& lines, const std::vector<const Json*>& runs);

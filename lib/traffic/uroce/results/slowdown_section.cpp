@@ -1,5 +1,7 @@
 #include <fmt/format.h>
 
+#include <uroce/base/text.hpp>
+
 #include "formatting.hpp"
 #include "sections.hpp"
 

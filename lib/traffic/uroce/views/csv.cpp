@@ -1,6 +1,7 @@
 #include <fmt/ranges.h>
 #include <nlohmann/json.hpp>
 
+#include <uroce/base/text.hpp>
 #include <uroce/results/formatting.hpp>
 
 #include "views.hpp"
@@ -54,7 +55,7 @@ constexpr std::array csv_keys{"name",
 
 std::string csv_cell(const Json* value) {
   if (value == nullptr || value->is_null()) return "";
-  return value->is_string() ? results::csv_text(value->get_ref<const std::string&>()) : value->dump();
+  return value->is_string() ? csv_text(value->get_ref<const std::string&>()) : value->dump();
 }
 
 void add_csv_row(std::string& csv, const Json& run, std::string_view scope, const Json& subject) {

@@ -93,19 +93,35 @@ function reportCards(report) {
           report.connections.length + report.pauses.length > 0 && connectionsCard(report)];
 }
 
+function lessonChart({title, type, unit, series}) {
+  if (type === 'bars') {
+    const bars = [{label: title, data: series.map(one => one.points[0][1])}];
+    return card(title, null, chart('bar', bars, categories('', series.map(one => one.label)), axis(unit), 'This run has none.'));
+  }
+  const style = type === 'points' ? {showLine: false, pointRadius: 3} : {};
+  const curves = series.map(({label, points}) => ({label, data: points.map(([x, y]) => ({x, y})), ...style}));
+  return card(title, null, chart('line', curves, axis('Time in its step', {format: shownTime}), axis(unit), 'This run has none.'));
+}
+
+const pageLink = ({text, file}) => Object.assign(element('a', text), {href: file});
+const navigation = () => data.links.length > 0 && element('nav.row', data.links.map(pageLink));
 const paragraph = text => (text.startsWith('    ') ? element('pre', text.trim()) : element('p', text));
 const isLesson = data.before.length > 0;
 const isOneFrame = data.rungs.length === 1 && frames.length === 1 && !data.report;
-const plot = !isOneFrame && psnCard(frames, choose);
+const isText = isLesson && data.rungs.length === 0;
+const plot = !isOneFrame && !isText && psnCard(frames, choose);
 
 showPage(
+  navigation(),
   element('div.row', element('h1', data.title),
           data.report && !isLesson && badge(data.report.errors > 0 ? 'bad' : 'good', data.report.verdict)),
   data.notices.map(text => notice('caution', text)), data.before.map(paragraph),
+  data.contents.map(link => element('p', pageLink(link), link.summary && ` ${link.summary}.`)),
+  data.charts.length > 0 && element('div.grid', data.charts.map(lessonChart)),
   !isLesson && [data.report && reportCards(data.report), plot],
-  frames.length === 0 ? element('p.unknown', 'There are no packets to show.')
+  frames.length === 0 ? !isText && element('p.unknown', 'There are no packets to show.')
                       : element(isOneFrame ? 'div.panes.single' : 'div.panes', !isOneFrame && ladderCard(), view),
-  isLesson && plot, data.after.map(paragraph));
+  isLesson && plot, data.after.map(paragraph), navigation());
 
 if (frames.length > 0) choose(frames.find(rung => toneOf(rung) === 'error') ?? frames[0], false);
 

@@ -1,0 +1,2 @@
+uses = ['link']
+sources = files('sim_link.cpp')
