@@ -42,7 +42,7 @@ class Port:
                 for at, byte in enumerate(frame):
                     dut.rx_valid.value, dut.rx_data.value, dut.rx_last.value = 1, byte, at == len(frame) - 1
                     await RisingEdge(dut.clk)
-                    if not dut.rx_ready.value:
+                    while not dut.rx_ready.value:
                         await RisingEdge(dut.rx_ready)
                         await RisingEdge(dut.clk)
                 dut.rx_valid.value = 0
