@@ -62,19 +62,6 @@ static inline void bring_up(struct end *end, struct ibv_qp_attr attributes) {
                       IBV_QP_RNR_RETRY | IBV_QP_MAX_QP_RD_ATOMIC) == 0, "The QP cannot become ready to send.");
 }
 
-// For the labs after the first, in which you do this yourself.
-static inline void connect_ends(struct end *one, struct end *other) {
-  struct end *ends[] = {one, other, one};
-  for (int i = 0; i < 2; ++i) {
-    struct ibv_qp_attr attributes = usual_attributes();
-    attributes.ah_attr.grh.dgid = ends[i + 1]->gid;
-    attributes.dest_qp_num = ends[i + 1]->qp->qp_num;
-    attributes.rq_psn = ends[i + 1]->psn;
-    attributes.sq_psn = ends[i]->psn;
-    bring_up(ends[i], attributes);
-  }
-}
-
 // A part of the end's own buffer, as a request names it.
 static inline struct ibv_sge part_of(const struct end *end, size_t offset, uint32_t length) {
   return (struct ibv_sge){.addr = (uintptr_t)end->buffer + offset, .length = length, .lkey = end->mr->lkey};

@@ -1,5 +1,5 @@
 // Lab 5: two clients share a counter in the server's memory, under a lock that is made of atomics.
-#include "lab.h"
+#include "connected.h"
 
 // In the server's buffer. The lock holds 0 while it is free, and otherwise the ID of its owner.
 enum { LOCK = 0, COUNTER = 8 };

@@ -1,5 +1,5 @@
 // Lab 4: follow a pointer in the server's memory, with no help from the server.
-#include "lab.h"
+#include "connected.h"
 
 struct header {
   uint32_t offset, length;

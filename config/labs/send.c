@@ -1,5 +1,5 @@
 // Lab 2: send a message into a receive.
-#include "lab.h"
+#include "connected.h"
 
 int main(void) {
   struct end client = open_end(100), server = open_end(500);

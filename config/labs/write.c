@@ -1,5 +1,5 @@
 // Lab 3: write into the server's memory, and let it know.
-#include "lab.h"
+#include "connected.h"
 
 enum { SIZE = 2500, OFFSET = 1000 };
 

@@ -103,7 +103,7 @@ def test_a_lab_fails_as_handed_out_and_passes_once_solved(uroce, tmp_path, name)
     (tmp_path / f"{name}.c").write_text(uroce("learn", "--lab", name, "--source").stdout)
     assert "Kept your" in uroce("learn", "--lab", name, cwd=tmp_path).stdout
     text = build_and_run(0)
-    assert "NOT MET" not in text and re.search(r"\|-- RC .*->\|\n(.*\n)*  \|<-+ RC ", text)
+    assert "NOT MET" not in text and re.search(r"\|-- to QP .*->\|\n(.*\n)*  \|<-+ to QP ", text)
 
 
 def test_the_course_is_linked_pages_that_fit_a_phone(uroce, tmp_path):

@@ -12,7 +12,7 @@ namespace uroce::lessons {
 namespace {
 
 constexpr std::size_t most_frames_drawn = 24;
-constexpr std::size_t ladder_width = 72;
+constexpr std::size_t ladder_width = 86;
 
 const std::string& lab_file(const std::string& name) {
   static const std::map<std::string, std::string> files{
@@ -23,9 +23,10 @@ const std::string& lab_file(const std::string& name) {
 
 std::string rung_text(const Event& event) {
   const std::string_view kind = text_of(event.facts, "kind");
+  const std::string text = fmt::format("to QP {}: {}", text_of(event.facts, "qp"), event.text);
   if (kind.ends_with("ack") || kind.ends_with("nak") || kind == "read_response")
-    return fmt::format("  |<{:->{}}|\n", ' ' + event.text + " --", ladder_width);
-  return fmt::format("  |{:-<{}}>|\n", "-- " + event.text + ' ', ladder_width);
+    return fmt::format("  |<{:->{}}|\n", ' ' + text + " --", ladder_width);
+  return fmt::format("  |{:-<{}}>|\n", "-- " + text + ' ', ladder_width);
 }
 
 }  // namespace
@@ -81,7 +82,11 @@ std::vector<std::string> Lab::paragraphs() const {
 std::string Lab::write_files(const std::filesystem::path& folder) const {
   std::filesystem::create_directories(folder);
   std::string report;
-  for (const auto& [file, text] : {std::pair(name + ".c", program(false)), {"lab.h", lab_file("lab.h")}}) {
+  for (const auto& [file, text] : {std::pair(name + ".c", program(false)),
+                                   {"lab.h", lab_file("lab.h")},
+                                   {"connected.h", lab_file("connected.h")}}) {
+    // That file would give the first lab away.
+    if (file == "connected.h" && program(false).find(file) == std::string::npos) continue;
     const bool exists = std::filesystem::exists(folder / file);
     report +=
         fmt::format("{} {}\n", exists ? "Kept your" : "Wrote", printable((folder / file).lexically_normal().native()));
@@ -97,18 +102,19 @@ Lab::Outcome Lab::judge(const std::string& capture, bool has_program_succeeded) 
   Outcome outcome{.text = fmt::format("\n  client{:>{}}\n", "server", ladder_width - 3)};
   std::vector<std::uint64_t> counts(goals.size());
   FrameReader frames;
+  std::set<std::string> drawn;
   if (std::filesystem::exists(capture) && !std::filesystem::is_empty(capture)) {
     inspect::CaptureReader reader(capture);
     while (const std::optional<inspect::CapturedFrame> frame = reader.next()) {
       const Event event = frames.read(frame->bytes, frame->time);
-      if (frames.count() <= most_frames_drawn) outcome.text += rung_text(event);
+      if (drawn.size() < most_frames_drawn && drawn.insert(rung_text(event)).second) outcome.text += rung_text(event);
       for (std::size_t goal = 0; goal < goals.size(); ++goal)
         counts[goal] += goals[goal].selector.matches(event.facts) ? 1 : 0;
     }
   }
   if (frames.count() == 0) outcome.text += "  No packet was sent.\n";
-  if (frames.count() > most_frames_drawn)
-    outcome.text += fmt::format("  ... and {} more\n", frames.count() - most_frames_drawn);
+  if (frames.count() > drawn.size())
+    outcome.text += fmt::format("  ... and {} more, such as retransmissions\n", frames.count() - drawn.size());
   outcome.text += '\n';
   const auto add = [&](bool is_met, std::string_view text, std::string_view hint) {
     outcome.has_passed &= is_met;
@@ -118,7 +124,8 @@ Lab::Outcome Lab::judge(const std::string& capture, bool has_program_succeeded) 
     const std::uint64_t count = counts[index++];
     add(count >= goal.least && count <= goal.most, goal.text, goal.hint);
   }
-  add(has_program_succeeded, "The program's own checks pass.", "Its message is above the packets.");
+  add(has_program_succeeded, "The program's own checks pass.",
+      "What it printed, before the packets, says what it missed.");
   if (!outcome.has_passed) return outcome;
   const std::vector<Lab> all = labs();
   const auto next = std::ranges::find(all, name, &Lab::name) + 1;

@@ -26,7 +26,7 @@ struct Lab {
   std::string program(bool is_solved) const;
   /// The introduction, the commands and the goals. A paragraph that starts with four spaces is a command.
   std::vector<std::string> paragraphs() const;
-  /// Writes NAME.c and lab.h, unless they exist. Returns a line for each.
+  /// Writes NAME.c and its headers, unless they exist. Returns a line for each.
   std::string write_files(const std::filesystem::path& folder) const;
   Outcome judge(const std::string& capture, bool has_program_succeeded) const;
 

@@ -28,7 +28,7 @@ configure_file(
 )
 
 lab_files = []
-foreach name : ['labs.toml', 'lab.h', 'connect.c', 'send.c', 'write.c', 'read.c', 'lock.c']
+foreach name : ['labs.toml', 'lab.h', 'connected.h', 'connect.c', 'send.c', 'write.c', 'read.c', 'lock.c']
   lab_files += files(meson.project_source_root() / 'config/labs' / name)
 endforeach
 configure_file(
