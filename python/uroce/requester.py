@@ -74,7 +74,8 @@ class Requester:
         except BadFrame:
             return
         is_answer = packet.qp == self.qp and Opcode.READ_FIRST <= packet.opcode <= Opcode.ATOMIC_ACK
-        if not is_answer or self.is_done or not 0 <= distance(packet.psn, self.psn) < distance(self._sent_end, self.psn):
+        is_awaited = 0 <= distance(packet.psn, self.psn) < distance(self._sent_end, self.psn)
+        if not is_answer or not is_awaited or self.is_done:
             return
         is_ack = packet.opcode == Opcode.ACK and packet.syndrome < RNR
         end = packet.psn + is_ack

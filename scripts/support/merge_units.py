@@ -17,7 +17,7 @@ ENTRY_POINTS = "main", "LLVMFuzzerTestOneInput"
 APART = {"wire_test.p": "wire", "write_frames.p": "wire", "base_test.p": "wire", "capture_test.p": "wire",
          "udp_test.p": "wire", "control_test.p": "control", "bench_test.p": "control",
          "simulation_test.p": "simulation", "liburoce-redirect.so.p": "redirect", "load_peer.p": "dma_buf",
-         "dma_buf_test.p": "dma_buf"}
+         "dma_buf_verbs.p": "dma_buf"}
 
 
 def group_of(unit: Path) -> str:

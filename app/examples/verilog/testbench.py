@@ -4,9 +4,9 @@ from collections import deque
 from pathlib import Path
 from typing import Any
 
-import cocotb  # type: ignore[import-not-found]
-from cocotb.simtime import get_sim_time  # type: ignore[import-not-found]
-from cocotb.triggers import RisingEdge, Timer  # type: ignore[import-not-found]
+import cocotb  # type: ignore[import]
+from cocotb.simtime import get_sim_time  # type: ignore[import]
+from cocotb.triggers import RisingEdge, Timer  # type: ignore[import]
 
 from uroce import Requester, SimLink
 

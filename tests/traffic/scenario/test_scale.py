@@ -3,12 +3,12 @@ import json
 import os
 import subprocess
 
-
-
 from support.namespace import Namespace
 from support.program import Program
 
 FULL = os.environ.get("UROCE_FULL_TESTS", "0") != "0"
+
+
 def measure(uroce, folder, text):
     """The report, and what the process used."""
     (folder / "test.toml").write_text(text)
