@@ -162,13 +162,13 @@ def test_put_and_get_play_a_fixed_peer(start, tmp_path):
     (tmp_path / "in").write_bytes(data)
     daemon.ask("put", tmp_path / "in", ADDRESS, *AS_FPGA)
     # Were this taken for a run of duplicates, it would be acknowledged and not written.
-    assert "resync" in daemon.ask("put", tmp_path / "in", ADDRESS, *AS_FPGA, status=1)["error"]
+    (tmp_path / "in").write_bytes(data := data[::-1])
+    daemon.ask("put", tmp_path / "in", ADDRESS, *AS_FPGA)
     status = daemon.status()
-    daemon.ask("get", tmp_path / "out", ADDRESS, *AS_FPGA, "--length", len(data),
-               "--psn", status["qps"][0]["expected_psn"], "--peer-mac", status["port"]["mac"])
-    assert (tmp_path / "out").read_bytes() == data
-
-
+    for psn in status["qps"][0]["expected_psn"], 0, 5000:
+        daemon.ask("get", tmp_path / "out", ADDRESS, *AS_FPGA, "--length", len(data), "--psn", psn, "--peer-mac",
+                   status["port"]["mac"])
+        assert (tmp_path / "out").read_bytes() == data
 @pytest.mark.parametrize("operation, counter", [
     ("write", "rx_write_requests"), ("read", "rx_read_requests"), ("atomic", "rx_atomic_requests")])
 def test_bench_plays_a_fixed_peer_again_and_again(start, operation, counter):
