@@ -56,6 +56,7 @@ class ModelDevice(threading.Thread):
         self.link.close()
         os.close(self.questions)
 
+        (self.folder / "ask").unlink()
     @property
     def options(self):
         (self.folder / "ask.sh").write_text(ASK)

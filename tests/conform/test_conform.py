@@ -68,7 +68,9 @@ FAULTS = {
 def conform(uroce, project, link_folder):
     def run(*options, edit=None, status=0):
         with ModelDevice(load_package(project / "python/uroce", edit), link_folder) as device:
-            return uroce("conform", *device.options, *options, status=status, timeout=300)
+            peer, *pairs = device.options
+            usual = [word for pair in zip(pairs[::2], pairs[1::2]) if pair[0] not in options for word in pair]
+            return uroce("conform", peer, *usual, *options, status=status, timeout=300)
     return run
 
 

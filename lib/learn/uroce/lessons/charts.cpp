@@ -69,43 +69,52 @@ std::string curves_text(const Plot& plot) {
   return plot.series.size() > 1 ? fmt::format("{}{:>10}{}\n", text, "", legend) : text;
 }
 
-}  // namespace
+/// Adds one step's events to a plot.
+struct StepPlotter {
+  void take(const Facts& facts) {
+    const Chart& chart = plot.chart;
+    if (!chart.selector.matches(facts)) return;
+    const std::string group(chart.by == "step" ? label : text_of(facts, chart.by));
+    const double time = to_seconds(std::max(Time(number_of(facts, "time")), start) - start) * 1e6;
+    if (chart.facts.empty()) add(group, time, 1);
+    for (const std::string_view fact : chart.facts) {
+      if (!facts.contains(fact)) continue;
+      std::uint64_t value = number_of(facts, fact);
+      // PSNs count from the step's first, so that two connections can be compared.
+      if (fact == "psn") value = std::max(0, Psn(value) - Psn(first_psn.emplace(first_psn.value_or(value))));
+      const std::string both = group.empty() ? std::string(fact) : fmt::format("{}: {}", group, fact);
+      add(chart.facts.size() > 1 || group.empty() ? both : group, time,
+          static_cast<double>(value) / unit_of(fact).second);
+    }
+  }
 
-Plot::Plot(const Chart& described, const Lesson& lesson, const Transcript& transcript) : chart(described) {
-  unit = unit_of(chart.facts.empty() ? "" : chart.facts.front()).first;
-  const auto add = [&](std::string label, double time, double value) {
-    auto found = std::ranges::find(series, label, &Series::label);
-    if (found == series.end() && series.size() == max_series) return;
-    if (found == series.end()) found = series.insert(found, {std::move(label)});
-    if (chart.type == Chart::Type::bars && !found->points.empty())
+  void add(const std::string& name, double time, double value) const {
+    auto found = std::ranges::find(plot.series, name, &Series::label);
+    if (found == plot.series.end() && plot.series.size() == max_series) return;
+    if (found == plot.series.end()) found = plot.series.insert(found, {name});
+    if (plot.chart.type == Chart::Type::bars && !found->points.empty())
       found->points.front().second += value;
     else
       found->points.emplace_back(time, value);
-  };
+  }
+
+  Plot& plot;
+  std::string_view label;
+  Time start;
+  std::optional<std::uint64_t> first_psn{};
+};
+
+}  // namespace
+
+Plot::Plot(const Chart& described, const Lesson& lesson, const Transcript& transcript)
+    : chart(described), unit(unit_of(chart.facts.empty() ? "" : chart.facts.front()).first) {
   for (std::size_t index = 0; index < transcript.steps.size(); ++index) {
     const StepRecord& record = transcript.steps[index];
     if (record.is_set_up) continue;
-    std::optional<std::uint64_t> first_psn;
-    const auto take = [&](const Facts& facts) {
-      if (!chart.selector.matches(facts)) return;
-      const std::string group(chart.by == "step" ? lesson.steps[index].label : text_of(facts, chart.by));
-      const double time =
-          std::max(0.0, static_cast<double>(number_of(facts, "time")) - static_cast<double>(record.start.count())) /
-          1e3;
-      if (chart.facts.empty()) add(group, time, 1);
-      for (const std::string_view fact : chart.facts) {
-        if (!facts.contains(fact)) continue;
-        std::uint64_t value = number_of(facts, fact);
-        // PSNs count from the step's first, so that two connections can be compared.
-        if (fact == "psn") value = std::max(0, Psn(value) - Psn(first_psn.emplace(first_psn.value_or(value))));
-        const std::string both = group.empty() ? std::string(fact) : fmt::format("{}: {}", group, fact);
-        add(chart.facts.size() > 1 || group.empty() ? both : group, time,
-            static_cast<double>(value) / unit_of(fact).second);
-      }
-    };
-    for (const Event& event : record.events) take(event.facts);
-    std::ranges::for_each(record.samples, take);
-    take(record.totals);
+    StepPlotter plotter{*this, lesson.steps[index].label, record.start};
+    for (const Event& event : record.events) plotter.take(event.facts);
+    for (const Facts& sample : record.samples) plotter.take(sample);
+    plotter.take(record.totals);
   }
 }
 

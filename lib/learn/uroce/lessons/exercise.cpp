@@ -128,7 +128,7 @@ std::optional<Answer> Exercise::answer_to(const Question& question, std::uint64_
                                               : break_a_frame(question, std::move(other), others.seed);
 }
 
-std::optional<Answer> Exercise::predict(const Question& question, const Transcript& other) const {
+std::optional<Answer> Exercise::predict(const Question& question, const Transcript& other) {
   const std::vector<const Facts*> found = frames_for(question, other);
   if (found.empty()) return std::nullopt;
   Answer answer{&question, found.front()->find(question.fact)->second};

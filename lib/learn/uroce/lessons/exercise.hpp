@@ -57,7 +57,7 @@ class Exercise : Pinned {
 
  private:
   std::optional<Answer> answer_to(const Question& question, std::uint64_t serial) const;
-  std::optional<Answer> predict(const Question& question, const Transcript& other) const;
+  static std::optional<Answer> predict(const Question& question, const Transcript& other);
   std::optional<Answer> break_a_frame(const Question& question, Transcript other, std::uint64_t draw) const;
   std::vector<std::string> fixed_settings(const Question& question) const;
 

@@ -24,7 +24,7 @@ std::vector<std::string_view> lines_of(std::string_view text) {
 std::string answer_in(std::span<const std::string_view> lines, const std::string& name) {
   std::string found;
   for (const std::string_view line : lines)
-    if (const std::size_t at = line.find('='); at != line.npos && to_lower(trim(line.substr(0, at))) == name)
+    if (const std::size_t at = line.find('='); at != std::string::npos && to_lower(trim(line.substr(0, at))) == name)
       if (const std::string_view value = trim(line.substr(at + 1)); !value.empty())
         found = printable(value.substr(0, 200));
   return found;
@@ -59,7 +59,7 @@ std::string file_stem_of(std::string_view name) {
 std::optional<std::pair<std::string, std::uint64_t>> sheet_origin(std::string_view sheet) {
   for (const std::string_view line : lines_of(sheet))
     if (const std::size_t seed = line.rfind(", seed ");
-        line.starts_with("[lesson ") && line.ends_with(']') && seed != line.npos)
+        line.starts_with("[lesson ") && line.ends_with(']') && seed != std::string::npos)
       return std::pair(std::string(line.substr(8, seed - 8)),
                        parse_integer(line.substr(seed + 7, line.size() - seed - 8)));
   return std::nullopt;

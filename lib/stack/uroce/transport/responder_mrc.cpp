@@ -45,8 +45,8 @@ void Responder::on_mrc_request(const wire::Packet& packet) {
   } else {
     if (const Verdict verdict = take_mrc_packet(packet, sequence); verdict == Verdict::done)
       note_arrival(packet, sequence, headers.ack_request || headers.retransmitted || packet.congested());
-    else if (!mrc_->refused || sequence < mrc_->refused->first)
-      mrc_->refused = {sequence, verdict};
+    else if (auto& refused = mrc_->refused; !refused || sequence < refused->first)
+      refused = {sequence, verdict};
     advance_mrc(packet);
   }
   ack_due_ |= mrc_->ack_due || mrc_->sack_due;

@@ -41,8 +41,9 @@ PacketKind parse_kind(std::string_view word) {
   const std::uint8_t opcode = inspect::parse_opcode(name);
   if (opcode >= 0x20 && opcode != wire::op::cnp)
     throw std::invalid_argument(R"(name RC's packet; `transport = "uc"` turns it into UC's)");
-  const bool has_position = std::ranges::any_of(Words{"first", "middle", "last", "only", "0x"},
-                                                [&](std::string_view part) { return name.find(part) != name.npos; });
+  const bool has_position =
+      std::ranges::any_of(Words{"first", "middle", "last", "only", "0x"},
+                          [&](std::string_view part) { return name.find(part) != std::string::npos; });
   return {name, opcode, wire::opcode_table.at(opcode).carries_data() && !has_position};
 }
 
@@ -60,7 +61,7 @@ void read_field(std::string_view word, Step& step) {
     step.region = settings::parse_choice(value, {"read-only", "write-only"}) == 0 ? "read-only" : "write-only";
   } else if (step.verb == Verb::send && (name == "icrc" || name.find('.') != std::string::npos)) {
     step.alterations.push_back({name, value});
-  } else if (const std::size_t dots = value.find(".."); name == "psn" && dots != value.npos) {
+  } else if (const std::size_t dots = value.find(".."); name == "psn" && dots != std::string::npos) {
     step.fields.emplace("psn", value.substr(0, dots));
     step.fields.emplace("last_psn", value.substr(dots + 2));
   } else if (known.empty()) {
@@ -125,7 +126,8 @@ void add_needs(std::uint8_t opcode, Features& needs) {
 }
 
 std::string parse_check_name(std::string_view text) {
-  if (text.empty() || text.size() > 64 || text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != text.npos)
+  if (text.empty() || text.size() > 64 ||
+      text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-") != std::string::npos)
     throw std::invalid_argument("give up to 64 small letters, digits and dashes");
   return std::string(text);
 }
@@ -136,7 +138,7 @@ Check read_check(const settings::TableReader& table) {
               .origin = table.origin(),
               .is_uc = table.get("transport", settings::choice({"rc", "uc"})) == 1U,
               .first_psn = table.get("first_psn", settings::integer(0, 0xFFFFFF)),
-              .steps = table.require("story", parse_story, "\"send write\\nexpect ack\"")};
+              .steps = table.require("story", parse_story, R"("send write\nexpect ack")")};
   for (const std::size_t need : table.list("needs", settings::choice({feature_names.begin(), feature_names.end()})))
     check.needs.insert(feature_names.at(need));
   for (const Step& step : check.steps) {

@@ -23,7 +23,8 @@ std::uint32_t message_size_in(std::string_view word) { return settings::size(0, 
 
 Time start_in(std::string_view word, double unit) {
   const double seconds = parse_number(word) * unit;
-  if (!(seconds >= 0 && seconds <= 30 * 86400.0)) throw std::invalid_argument("a start must be from 0 to 30 days");
+  if (std::isnan(seconds) || seconds < 0 || seconds > 30 * 86400.0)
+    throw std::invalid_argument("a start must be from 0 to 30 days");
   return Time(std::llround(seconds * 1e9));
 }
 
