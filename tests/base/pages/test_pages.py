@@ -38,7 +38,12 @@ def test_a_report_draws_its_figures(show, tmp_path):
                   "Throughput of single flows", "Rate that congestion control allows"):
         assert page.coloured_pixels(title) > 100, title
     points = page.plotted("Throughput over time")["total"]
-    assert sum(point["y"] for point in points) / len(points) == pytest.approx(report["goodput_gbps"], rel=0.02)
+    # Each point is in the middle of its interval, and the last interval may be shorter.
+    end = area = 0
+    for point in points:
+        width = 2 * (point["x"] - end)
+        end, area = end + width, area + width * point["y"]
+    assert area / end == pytest.approx(report["goodput_gbps"], rel=0.001)
     assert max(point["y"] for point in page.plotted("Queue depth")["s0 → h0"]) * 1024 == report["peak_queue_bytes"]
     assert {report["machine"], report["version"], "4k"} <= set(page.texts("dd"))
     assert "Released under the MIT License" in (tmp_path / "report.html").read_text()
