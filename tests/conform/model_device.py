@@ -57,6 +57,7 @@ class ModelDevice(threading.Thread):
         os.close(self.questions)
 
         (self.folder / "ask").unlink()
+
     @property
     def options(self):
         (self.folder / "ask.sh").write_text(ASK)

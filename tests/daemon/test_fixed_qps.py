@@ -169,6 +169,8 @@ def test_put_and_get_play_a_fixed_peer(start, tmp_path):
         daemon.ask("get", tmp_path / "out", ADDRESS, *AS_FPGA, "--length", len(data), "--psn", psn, "--peer-mac",
                    status["port"]["mac"])
         assert (tmp_path / "out").read_bytes() == data
+
+
 @pytest.mark.parametrize("operation, counter", [
     ("write", "rx_write_requests"), ("read", "rx_read_requests"), ("atomic", "rx_atomic_requests")])
 def test_bench_plays_a_fixed_peer_again_and_again(start, operation, counter):

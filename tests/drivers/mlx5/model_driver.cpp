@@ -17,8 +17,8 @@
 
 #include <cstdarg>
 #include <fstream>
+#include <memory>
 #include <numeric>
-#include <optional>
 
 #include "model_port.hpp"
 
@@ -28,7 +28,7 @@ namespace {
 constexpr std::size_t max_queues = 16;
 
 struct Driver {
-  std::optional<ModelPort> port;
+  std::unique_ptr<ModelPort> port;
   std::uint16_t mtu = 0;
   rte_mempool* pool = nullptr;
   /// The rings keep these, as a real driver's do.
@@ -133,7 +133,7 @@ int rte_eal_init(int count, char** given) {
   for (std::string& argument : without_hardware) arguments.push_back(argument.data());
   const auto real = reinterpret_cast<decltype(&rte_eal_init)>(dlsym(RTLD_NEXT, "rte_eal_init"));
   if (real(static_cast<int>(arguments.size()), arguments.data()) < 0) return -1;
-  driver.port.emplace();
+  driver.port = std::make_unique<ModelPort>();
   change_flags(IFF_UP, true);
   return count - 1;
 }
