@@ -28,6 +28,9 @@ def test_get_returns_what_was_put_through_pipes(start):
     put(daemon, b"HEAD", "--offset", 0)
     put(daemon, b"!", "--offset", 13)
     assert get(daemon) == b"HEAD and tail!" and get(daemon, "--offset", 9) == b"tail!"
+    assert "ends at 14 bytes" in daemon.ask("get", os.devnull, ADDRESS, "scratch", "--offset", 15, status=1)["error"]
+    daemon.uroce("put", "/proc/version", ADDRESS, "scratch")
+    assert get(daemon).startswith(b"Linux version")
     assert b"the input is longer than" in put(daemon, bytes((4 << 20) + 1), status=1).stderr
     assert "leave out --json" in daemon.ask("get", "-", ADDRESS, "scratch", status=2)["error"]
 

@@ -1,6 +1,7 @@
 """NVMe namespaces: their files, their identifiers, and `uroce bench nvme` as their host."""
 import json
 import os
+import shutil
 import signal
 
 import pytest
@@ -104,14 +105,47 @@ def test_a_reload_that_could_mix_up_or_lose_data_is_refused_and_makes_no_file(st
     assert (tmp_path / "a.img").stat().st_size == 8 << 20
 
 
-def test_two_daemons_cannot_serve_one_file(start, uroced, host, tmp_path):
-    start(SUBSYSTEM + in_file("disk.img"))
+def as_region(name):
+    return f'[[region]]\nname = "raw"\nfile = "{name}"\naccess = ["read", "write"]\nsize = "4MiB"\n'
+
+
+@pytest.mark.parametrize("first, second, words", [
+    (in_file("disk.img"), in_file("link.img", size="8MiB"), "in use by another uroced"),
+    (in_file("disk.img"), as_region("link.img"), "in use by a uroced as a namespace"),
+    (as_region("disk.img"), in_file("link.img", size="8MiB"), "in use by a uroced as a writable region")])
+def test_two_daemons_cannot_serve_one_file(start, uroced, host, tmp_path, first, second, words):
+    start(SUBSYSTEM + first)
     (tmp_path / "link.img").hardlink_to(tmp_path / "disk.img")
     (tmp_path / "second.toml").write_text(
-        SUBSYSTEM.replace("memif", "memif:second") + in_file("link.img", size="8MiB")
+        SUBSYSTEM.replace("memif", "memif:second") + second
         + f'[control]\nsocket = "{os.environ["UROCE_RUNTIME_DIR"]}/second"')
-    assert "in use by another uroced" in uroced.inside(host)("-c", tmp_path / "second.toml", status=1).stderr
+    assert words in uroced.inside(host)("-c", tmp_path / "second.toml", status=1).stderr
     assert (tmp_path / "disk.img").stat().st_size == 4 << 20
+
+
+def test_a_new_file_or_a_copy_does_not_pass_for_the_old_disk(start, tmp_path):
+    daemon = start(SUBSYSTEM + in_file("a.img"))
+    before = identifiers(daemon)
+    daemon.kill()
+    shutil.copy2(tmp_path / "a.img", tmp_path / "b.img")
+    daemon = start(SUBSYSTEM + in_file("b.img") + in_file("a.img"))
+    assert identifiers(daemon)["a.img"] == before["a.img"]
+    daemon.kill()
+    (tmp_path / "a.img").unlink()
+    daemon = start(SUBSYSTEM + in_file("a.img"))
+    daemon.await_log("is a new, empty disk")
+    assert identifiers(daemon)["a.img"][1] != before["a.img"][1]
+
+
+def test_the_last_subsystem_can_be_removed_under_load_and_added_again(start):
+    daemon = start(SUBSYSTEM + in_file("disk.img"))
+    with daemon.uroce.start("bench", "nvme", ADDRESS, "--operation", "write", "-D", 100) as client:
+        daemon.wait(lambda status: status["subsystems"][0]["namespaces"][0]["writes"] > 1000)
+        assert daemon.reload('[port]\nlink = "memif"\n') is None
+        client.finish(status=1)
+    daemon.wait(lambda status: status["counts"]["nvme_queues"] == 0)
+    assert daemon.reload(SUBSYSTEM + in_file("disk.img")) is None
+    assert "discovery controller" in nvme(daemon, "--nqn", "nqn.2014-08.org.nvmexpress.discovery", status=1)["error"]
 
 
 def test_a_full_disk_is_an_nvme_error_and_reads_go_on(start, tmp_path):

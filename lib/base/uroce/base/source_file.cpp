@@ -25,9 +25,10 @@ SourceFile::SourceFile(std::filesystem::path path)
                          : open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)) {
   struct stat status{};
   if (!file_ || fstat(file_.get(), &status) != 0) refuse_file(path_, std::strerror(errno));
-  if (S_ISREG(status.st_mode))
+  // The files of /proc have the size 0, whatever they hold.
+  if (S_ISREG(status.st_mode) && status.st_size != 0)
     size_ = std::max<off_t>(status.st_size - lseek(file_.get(), 0, SEEK_CUR), 0);
-  else if (S_ISDIR(status.st_mode) || (path_ != "-" && !S_ISFIFO(status.st_mode)))
+  if (S_ISDIR(status.st_mode) || (path_ != "-" && !S_ISFIFO(status.st_mode) && !S_ISREG(status.st_mode)))
     refuse_file(path_, "it is not a regular file; name one, or give - for standard input");
 }
 

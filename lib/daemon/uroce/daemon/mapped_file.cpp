@@ -19,6 +19,8 @@
 #include <uroce/base/resolved_path.hpp>
 #include <uroce/base/text.hpp>
 
+#include "file_claim.hpp"
+
 namespace uroce::daemon {
 namespace {
 
@@ -104,6 +106,7 @@ MappedFile::MappedFile(const std::filesystem::path& path, std::uint64_t size, bo
   const FileDescriptor file(open(target.c_str(), flags | O_CLOEXEC | O_NONBLOCK, S_IRUSR | S_IWUSR | S_IRGRP));
   if (!file || fstat(file.get(), &status) != 0) throw_errno("cannot open " + path.native());
   if (!S_ISREG(status.st_mode)) throw std::runtime_error(path.native() + " is not a regular file; name one");
+  if (writable) claim_file(file.get(), path, FileUse::writable_region);
   if (size == 0) size = status.st_size;
   if (size == 0) throw std::runtime_error(path.native() + " is empty; give a size");
   if (changes) reserve_blocks(target, file.get(), status.st_size, size, is_new);

@@ -19,6 +19,7 @@ sources = files(
   'event_ring.cpp',
   'exports.cpp',
   'file_changes.cpp',
+  'file_claim.cpp',
   'file_watch.cpp',
   'fixed_qps.cpp',
   'listing.cpp',

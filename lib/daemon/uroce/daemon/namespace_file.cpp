@@ -10,12 +10,12 @@
 #include <uroce/base/resolved_path.hpp>
 #include <uroce/base/text.hpp>
 
+#include "file_claim.hpp"
 #include "log.hpp"
 
 namespace uroce::daemon {
 namespace {
 
-/// Its value is the ID, a space, and the subsystem's NQN.
 constexpr const char* id_attribute = "user.uroce.namespace";
 
 }  // namespace
@@ -36,6 +36,7 @@ NamespaceFile::NamespaceFile(const NamespaceConfig& config, FileChanges& changes
   if (!file_ || flock(file_.get(), LOCK_EX | LOCK_NB) != 0)
     throw std::runtime_error(path_.native() +
                              " is in use by another uroced, namespace or program; stop that, or name another file");
+  claim_file(file_.get(), path_, FileUse::nvme_namespace);
   // A Flush syncs only data, so the name must be durable already.
   if (is_new) fsync(FileDescriptor(open(target.parent_path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)).get());
 }
@@ -55,20 +56,34 @@ std::uint64_t NamespaceFile::provide(const NamespaceConfig& config, FileChanges&
   changes.note(path_, config.size);
   if (ftruncate(file_.get(), static_cast<off_t>(config.size)) != 0 || fsync(file_.get()) != 0)
     throw_errno(fmt::format("cannot extend {} to {}", path_.native(), format_size(config.size)));
+  log::info(held == 0 ? fmt::format("{} is a new, empty disk of {}", path_.native(), format_size(config.size))
+                      : fmt::format("extended {} from {} to {}", path_.native(), format_size(held),
+                                    format_size(config.size)));
   return config.size;
 }
 
+std::uint64_t NamespaceFile::birth_time() const {
+  struct statx status{};
+  if (is_device_ || statx(file_.get(), "", AT_EMPTY_PATH, STATX_BTIME, &status) != 0) return 0;
+  return status.stx_btime.tv_sec * 1'000'000'000 + status.stx_btime.tv_nsec;
+}
+
+/// It has the file's name, so that a copy beside it does not claim the ID.
+std::string NamespaceFile::id_text(std::string_view nqn, std::uint32_t id) const {
+  return fmt::format("{} {} {}", id, nqn, path_.filename().native());
+}
+
 std::optional<std::uint32_t> NamespaceFile::stored_id(std::string_view nqn) const {
-  std::array<char, 256> value{};
+  std::array<char, 512> value{};
   const ssize_t size = fgetxattr(file_.get(), id_attribute, value.data(), value.size());
   const std::string_view text(value.data(), std::max<ssize_t>(size, 0));
   std::uint32_t id = 0;
   std::from_chars(text.begin(), text.end(), id);
-  return id - 1 < nvme::Namespace::max_id && text == fmt::format("{} {}", id, nqn) ? std::optional(id) : std::nullopt;
+  return id - 1 < nvme::Namespace::max_id && text == id_text(nqn, id) ? std::optional(id) : std::nullopt;
 }
 
 bool NamespaceFile::store_id(std::string_view nqn, std::uint32_t id) const {
-  const std::string value = fmt::format("{} {}", id, nqn);
+  const std::string value = id_text(nqn, id);
   return stored_id(nqn) == id ||
          (is_writable_ && fsetxattr(file_.get(), id_attribute, value.data(), value.size(), 0) == 0);
 }

@@ -29,7 +29,11 @@ class NamespaceFile : Pinned {
   const std::filesystem::path& path() const { return path_; }
   int descriptor() const { return file_.get(); }
 
-  /// The ID that the file last had in this subsystem. It is kept in an extended attribute, where the file has those.
+  /// When a regular file was made, where its file system tells; otherwise 0. It sets a file apart from one that took
+  /// its name.
+  std::uint64_t birth_time() const;
+  /// The ID that the file last had in this subsystem, under this name. It is kept in an extended attribute, where the
+  /// file has those.
   std::optional<std::uint32_t> stored_id(std::string_view nqn) const;
   bool store_id(std::string_view nqn, std::uint32_t id) const;
 
@@ -42,7 +46,20 @@ class NamespaceFile : Pinned {
   /// Why it has failed, and the way out; or nothing.
   std::string error() const;
 
+  // Only one sync runs at a time, or one might take the report of a failure while another succeeds. It serves all that
+  // were waiting when it began.
+  /// For `has_synced`, which is true once all that has been written until now has been synced.
+  std::uint64_t sync_ticket() const { return (sync_edges_ + 3) & ~std::uint64_t{1}; }
+  bool has_synced(std::uint64_t ticket) const { return sync_edges_ >= ticket; }
+  bool try_begin_sync() { return sync_edges_.load() % 2 == 0 && sync_edges_.fetch_or(1) % 2 == 0; }
+  void end_sync(bool has_run) { has_run ? ++sync_edges_ : --sync_edges_; }
+
+  /// Writes of closed queues that are still under way. Later ones wait for them.
+  std::atomic<std::uint32_t> abandoned_changes = 0;
+
  private:
+  std::string id_text(std::string_view nqn, std::uint32_t id) const;
+
   std::filesystem::path path_;
   bool is_writable_;
   bool is_device_ = false;
@@ -50,6 +67,8 @@ class NamespaceFile : Pinned {
   std::uint64_t expected_size_ = 0;
   std::atomic<const char*> fault_ = nullptr;
   std::atomic<bool> has_lost_writes_ = false;
+  /// How often a sync has begun or ended, so it is odd while one runs.
+  std::atomic<std::uint64_t> sync_edges_ = 0;
 };
 
 }  // namespace uroce::daemon

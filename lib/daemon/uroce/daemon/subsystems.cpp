@@ -111,7 +111,7 @@ NamespacePointer make_namespace(const PendingNamespace& each, std::string_view n
   if (each.file) {
     // The file's own name is not followed, because a device's link is more stable than its target.
     const std::filesystem::path name = resolved_path(config.file.parent_path()) / config.file.filename();
-    space.uuid = nvme::uuid_from_name(fmt::format("{} {}", nqn, name.native()));
+    space.uuid = nvme::uuid_from_name(fmt::format("{} {} {}", nqn, name.native(), each.file->birth_time()));
     space.storage = each.file;
   } else {
     const auto memory = std::make_shared<Buffer>(setup.allocator.allocate(each.size));

@@ -57,8 +57,32 @@ bool UringDisk::open_ring() {
 void UringDisk::start(nvme::DiskRequest& request) {
   if (file_of(request).is_gone() || (!ring_ && !open_ring()))
     end(request, ESTALE);
+  else if (request.kind == RequestKind::flush)
+    queue_sync(request);
   else
-    waiting_.push_back({&request, request.kind == RequestKind::flush ? Step::sync : Step::main});
+    waiting_.push_back({&request, Step::main});
+}
+
+void UringDisk::abandon(const nvme::DiskRequest& request) {
+  if (request.changes_data()) ++file_of(request).abandoned_changes;
+}
+
+void UringDisk::queue_sync(nvme::DiskRequest& request) {
+  waiting_.push_back({&request, Step::sync, file_of(request).sync_ticket()});
+}
+
+bool UringDisk::try_submit(Operation operation) {
+  nvme::DiskRequest& request = *operation.request;
+  NamespaceFile& file = file_of(request);
+  const bool syncs = operation.step == Step::sync;
+  if (request.state == nvme::DiskRequest::State::abandoned || (syncs && file.has_synced(operation.ticket))) {
+    end(request, 0);
+    return true;
+  }
+  if (syncs ? !file.try_begin_sync() : request.changes_data() && file.abandoned_changes != 0) return false;
+  prepare(operation);
+  ++in_kernel_;
+  return true;
 }
 
 void UringDisk::prepare(Operation operation) {
@@ -74,7 +98,6 @@ void UringDisk::prepare(Operation operation) {
     io_uring_prep_read(entry, file, request.data, request.length, request.offset);
   } else if (request.kind == RequestKind::write) {
     io_uring_prep_write(entry, file, request.data, request.length, request.offset);
-    entry->rw_flags = request.is_durable ? RWF_DSYNC : 0;
   } else {
     io_uring_prep_fallocate(entry, file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, static_cast<off_t>(request.offset),
                             static_cast<off_t>(request.length));
@@ -85,10 +108,12 @@ void UringDisk::prepare(Operation operation) {
 
 void UringDisk::poll(std::vector<nvme::DiskRequest*>& ended) {
   if (ring_) {
-    const std::size_t count = std::min({waiting_.size(), submitted_at_once, ring_entries - in_kernel_});
-    for (const Operation operation : std::span(waiting_).first(count)) prepare(operation);
-    waiting_.erase(waiting_.begin(), waiting_.begin() + static_cast<std::ptrdiff_t>(count));
-    in_kernel_ += count;
+    const std::size_t most = std::min<std::size_t>(in_kernel_ + submitted_at_once, ring_entries);
+    auto kept = waiting_.begin();
+    auto next = kept;
+    for (; next != waiting_.end() && in_kernel_ < most; ++next)
+      if (!try_submit(*next)) *kept++ = *next;
+    waiting_.erase(kept, next);
     // What it fails to submit stays in the ring, for the next call.
     if (io_uring_sq_ready(ring_.get()) != 0) io_uring_submit(ring_.get());
 
@@ -102,6 +127,9 @@ void UringDisk::poll(std::vector<nvme::DiskRequest*>& ended) {
     io_uring_cq_advance(ring_.get(), taken);
     in_kernel_ -= taken;
   }
+  for (const nvme::DiskRequest* request : ended_)
+    if (request->state == nvme::DiskRequest::State::abandoned && request->changes_data())
+      --file_of(*request).abandoned_changes;
   ended.insert(ended.end(), ended_.begin(), ended_.end());
   ended_.clear();
 }
@@ -109,22 +137,24 @@ void UringDisk::poll(std::vector<nvme::DiskRequest*>& ended) {
 void UringDisk::on_result(Operation operation, int result) {
   nvme::DiskRequest& request = *operation.request;
   const bool punches = operation.step == Step::main && request.kind >= RequestKind::zero;
-  if (result == -EINTR || result == -EAGAIN) {
+  const bool is_interrupted = result == -EINTR || result == -EAGAIN;
+  if (operation.step == Step::sync) {
+    if (result < 0 && !is_interrupted) file_of(request).note_lost_writes();
+    file_of(request).end_sync(!is_interrupted);
+    is_interrupted ? queue_sync(request) : end(request, -result);
+  } else if (is_interrupted) {
     waiting_.push_back(operation);
   } else if (punches && (result == -EOPNOTSUPP || result == -EINVAL)) {
     request.kind == RequestKind::zero ? waiting_.push_back({&request, Step::write_zeros}) : end(request, 0);
-  } else if (result < 0 || operation.step == Step::sync) {
-    // A durable write also takes the report of an earlier write's failure.
-    if (result < 0 && (operation.step == Step::sync || (request.is_durable && result == -EIO)))
-      file_of(request).note_lost_writes();
+  } else if (result < 0) {
     end(request, -result);
   } else if (!punches && static_cast<std::uint64_t>(result) < request.length) {
     request.offset += result;
     request.length -= result;
     if (operation.step == Step::main) request.data += result;
     result == 0 ? end(request, ENODATA) : waiting_.push_back(operation);
-  } else if (request.kind == RequestKind::zero && request.is_durable) {
-    waiting_.push_back({&request, Step::sync});
+  } else if (request.is_durable) {
+    queue_sync(request);
   } else {
     end(request, 0);
   }

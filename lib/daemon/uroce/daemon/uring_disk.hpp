@@ -17,6 +17,7 @@ class UringDisk final : public nvme::Disk {
   ~UringDisk() override;
 
   void start(nvme::DiskRequest& request) override;
+  void abandon(const nvme::DiskRequest& request) override;
   void poll(std::vector<nvme::DiskRequest*>& ended) override;
   /// Blocks until the kernel has finished with every request. They are not returned.
   void wait_until_idle();
@@ -27,9 +28,14 @@ class UringDisk final : public nvme::Disk {
   struct Operation {
     nvme::DiskRequest* request;
     Step step;
+    /// For a sync: see `NamespaceFile::sync_ticket`.
+    std::uint64_t ticket = 0;
   };
 
   bool open_ring();
+  void queue_sync(nvme::DiskRequest& request);
+  /// False if it must go on waiting.
+  bool try_submit(Operation operation);
   void prepare(Operation operation);
   void on_result(Operation operation, int result);
   void end(nvme::DiskRequest& request, int error);

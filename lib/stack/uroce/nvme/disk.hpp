@@ -9,7 +9,13 @@ struct DiskRequest {
   /// After `zero` the range must read as zeros. `deallocate` may do nothing.
   enum class Kind : std::uint8_t { read, write, flush, zero, deallocate };
 
+  /// `abandoned` once its queue has closed, so that no host will hear of its end.
+  enum class State : std::uint8_t { idle, started, abandoned };
+
+  bool changes_data() const { return kind != Kind::read && kind != Kind::flush; }
+
   Kind kind = Kind::read;
+  State state = State::idle;
   /// For `write` and `zero`: it ends only once the data would survive a loss of power.
   bool is_durable = false;
   StatusCode status = StatusCode::success;
@@ -29,6 +35,9 @@ class Disk : Pinned {
 
   /// The request and its data must last until `poll` has returned it.
   virtual void start(DiskRequest& request) = 0;
+  /// Its host may send the command again on another queue, and then write newer data. So the request must not change
+  /// the disk after any that starts later, on any lcore. `poll` still returns it.
+  virtual void abandon(const DiskRequest& /*request*/) {}
   /// Appends the requests that have ended, with their `status` set.
   virtual void poll(std::vector<DiskRequest*>& ended) = 0;
 };

@@ -224,6 +224,7 @@ bool Server::post_work(Queue& queue) {
 }
 
 void Server::disconnect(Queue& queue) {
+  if (queue.qp) queue.protocol->abandon_disk_requests();
   queue.connection.reset();
   queue.qp.reset();
   options_.on_traffic(queue.peer, queue.protocol->take_traffic());
@@ -232,6 +233,8 @@ void Server::disconnect(Queue& queue) {
   --open_count_;
   free_names_.push_back(queue.name);
   queues_[free_names_.back()].reset();
+  // With no queue left, there may be no further tick.
+  if (open_count_ == 0) table_.release_removed();
 }
 
 }  // namespace uroce::nvme

@@ -73,6 +73,8 @@ class TargetQueue : Pinned {
   /// Its owner must then disconnect.
   bool is_closed() const { return is_closed_; }
   bool awaits_disk() const { return disk_requests_ != 0; }
+  /// Once it has closed. See `Disk::abandon`.
+  void abandon_disk_requests();
   /// Empty until the host's Connect has been accepted.
   std::string_view subsystem() const { return association_ ? association_->who.subsystem : std::string_view(); }
   /// Since the last call.

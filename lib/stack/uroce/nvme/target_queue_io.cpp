@@ -93,12 +93,23 @@ void TargetQueue::start_request(Slot& slot, RequestKind kind, std::uint64_t firs
     return;
   }
   ++disk_requests_;
+  slot.request.state = DiskRequest::State::started;
   setup_.disk->start(slot.request);
+}
+
+void TargetQueue::abandon_disk_requests() {
+  for (Slot& slot : slots_)
+    if (slot.request.state == DiskRequest::State::started) {
+      slot.request.state = DiskRequest::State::abandoned;
+      setup_.disk->abandon(slot.request);
+    }
 }
 
 void TargetQueue::on_disk_request_ended(const DiskRequest& request) {
   --disk_requests_;
-  if (!is_closed_) on_request_ended(slots_[WorkId::value_in(request.id)]);
+  Slot& slot = slots_[WorkId::value_in(request.id)];
+  slot.request.state = DiskRequest::State::idle;
+  if (!is_closed_) on_request_ended(slot);
 }
 
 void TargetQueue::on_request_ended(Slot& slot) {

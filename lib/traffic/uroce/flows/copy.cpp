@@ -63,8 +63,13 @@ void Copy::take_first_offer(const RegionOffer& offer) {
   if (writes && offer.daemon != 0) last_steps_.push_back(Piece::Kind::end_notice);
   if (request_.flush) last_steps_.push_back(Piece::Kind::flush);
   const std::uint64_t stored = std::min(offer.stored.value_or(offer.size), offer.size);
-  if (!writes && !request_.length)
-    request_.length = (request_.reads_all || request_.offset > stored ? offer.size : stored) - request_.offset;
+  if (!writes && !request_.length) {
+    if (!request_.reads_all && request_.offset > stored)
+      throw std::runtime_error(fmt::format(
+          "what was put in region \"{}\" ends at {} bytes, before this offset; give --length to read beyond it",
+          request_.region, stored));
+    request_.length = (request_.reads_all ? offer.size : stored) - request_.offset;
+  }
   offer_ = offer;
 }
 

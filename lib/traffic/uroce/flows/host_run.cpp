@@ -10,6 +10,9 @@ namespace {
 /// How long an endpoint waits for any completion: a peer whose NIC answers while its program is stuck would otherwise
 /// hold a counted run for ever. It allows for the largest message of each QP to cross at 8 Mb/s.
 Duration progress_timeout_for(const Plan& plan) {
+  // A target whose disk has stalled still acknowledges commands, so only this finds it.
+  for (const Group& group : plan.groups)
+    if (group.target && group.timeout) return *group.timeout;
   Duration timeout = std::chrono::seconds(30);
   for (const Disturbance& disturbance : plan.disturbances) timeout = std::max(timeout, 2 * disturbance.length);
   std::uint64_t largest = 0;
@@ -273,7 +276,7 @@ void HostRun::fail_stuck_endpoints(Time now) {
     attempt(*endpoint, now, [&] {
       if (endpoint->is_waiting() && now - endpoint->last_completion > progress_timeout_)
         throw std::runtime_error(fmt::format(
-            "the peer answers, but takes no messages: nothing has completed for {:.0f} s; check that its program runs",
+            "the peer answers, but takes no messages: nothing has completed for {:.3g} s; check that its program runs",
             to_seconds(progress_timeout_)));
     });
   next_stuck_check_ = now + std::chrono::seconds(1);

@@ -114,6 +114,8 @@ std::string StorageInitiator::only_subsystem() const {
 
 void StorageInitiator::take_namespace() {
   const nvme::ControllerSetup::Findings& found = setup_->findings();
+  if (found.block_size == 0)
+    throw std::runtime_error("that NQN is the discovery controller's, which has no namespace; name a subsystem");
   if (found.has_other_namespaces && load.uses(Operation::write))
     throw std::runtime_error("the subsystem has several namespaces, so name the one that may be overwritten");
   if (load.sizes.is_fixed() && load.sizes.largest() % found.block_size != 0)
