@@ -38,6 +38,13 @@ def test_a_sack_is_read_field_by_field(uroce):
     assert (fields["Cumulative PSN"], fields["Trigger"], fields["Bytes received"]) == (100, 3, 77)
 
 
+def test_a_trimmed_packet_is_said_to_have_lost_its_icrc(uroce):
+    frame = bytearray(crafted(uroce, "mrc-write -s 2500")[0][:BTH + 32])
+    frame[15] = 50 << 2
+    struct.pack_into(">H", frame, 16, len(frame) - 14)
+    assert "a switch trimmed it off" in " ".join(uroce("explain", "--hex", frame.hex()).stdout.split())
+
+
 def test_check_takes_any_order_for_granted(uroce, tmp_path):
     first, second, third = crafted(uroce, "mrc-write -s 2500")
     (tmp_path / "mrc.pcap").write_bytes(pcap([third, first, second]))

@@ -93,6 +93,8 @@ class Session {
     const EngineSettings settings{.qp_window_bytes = in.pick({1U << 20, 1U, 16U << 10}),
                                   .link_window_bytes = in.pick({2U << 20, 1U})};
     QpAttributes attributes = any_attributes();
+    // MRC refuses RoCE v1, which has no UDP port to spray by.
+    if (type == QpType::mrc && attributes.path.version == RoceVersion::v1) type = QpType::rc;
     for (std::size_t side = 0; side < 2; ++side) {
       static std::array<test::ScriptedLink, 2> links;  // their buffers take longer to make than most inputs to run
       End& end = ends_[side];

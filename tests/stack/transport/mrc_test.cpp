@@ -189,5 +189,16 @@ TEST(EntropySet, TakesABadPathBackOnceAProbeHasCrossedIt) {
   EXPECT_EQ(uses(7), 1);
 }
 
+TEST(EntropySet, AfterALossItKeepsToValuesThatHaveWorked) {
+  transport::EntropySet paths(0);
+  paths.on_delivered(3);
+  paths.on_delivered(4);
+  paths.on_lost(7);
+  for (int turn = 0; turn < 20; ++turn) EXPECT_THAT(paths.next(), testing::AnyOf(3, 4));
+  paths.on_answer(9);
+  EXPECT_EQ(paths.likeliest(), 9);
+  EXPECT_NE(paths.likeliest(), 9);
+}
+
 }  // namespace
 }  // namespace uroce::test

@@ -43,6 +43,8 @@ std::vector<IcrcStep> infiniband_steps(const Dissection& dissection) {
 }  // namespace
 
 std::vector<IcrcStep> icrc_steps(const Dissection& dissection) {
+  if (dissection.trimmed_from())
+    return {{"This packet has no ICRC, because a switch trimmed it off with the payload."}};
   if (dissection.icrc() == inspect::IcrcVerdict::not_checked)
     return {{dissection.cut()
                  ? "The ICRC was not captured: the snap length cut the frame. Capture with -s 0 to keep it."

@@ -95,8 +95,9 @@ void walk_telemetry(FieldWalker& walker) {
   const std::uint64_t hops = std::min<std::uint64_t>(
       walker.take({"hops", "Hops", 32, FieldStyle::decimal, "How many switches have added their port."}).value_or(0),
       wire::Telemetry::max_hops);
-  static constexpr std::array<std::array<std::string_view, 3>, 4> parts{
-      {{"rate", "rate", "The port's rate, in Mb/s."},
+  static constexpr std::array<std::array<std::string_view, 3>, 5> parts{
+      {{"port", "port", "Which of the fabric's ports the request left by."},
+       {"rate", "rate", "The port's rate, in Mb/s."},
        {"queue", "queue", "The bytes in its queue."},
        {"sent", "sent", "The bytes that it has sent. It wraps."},
        {"time", "time", "The switch's clock, in nanoseconds."}}};
@@ -104,7 +105,7 @@ void walk_telemetry(FieldWalker& walker) {
     for (const auto& [key, name, purpose] : parts)
       walker.take(
           {fmt::format("{}_{}", key, hop), fmt::format("Hop {} {}", hop, name), 32, FieldStyle::decimal, purpose});
-  if (hops < wire::Telemetry::max_hops) walker.take_reserved(128 * (wire::Telemetry::max_hops - hops));
+  if (hops < wire::Telemetry::max_hops) walker.take_reserved(160 * (wire::Telemetry::max_hops - hops));
 }
 
 }  // namespace

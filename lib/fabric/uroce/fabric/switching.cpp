@@ -107,7 +107,8 @@ void Network::report_load(PortId out, Packet& packet) {
   const Port& port = ports_[out];
   const PortStatistics& counters = port.counters();
   add_telemetry({packet.data, packet.size},
-                {.megabits_per_second = static_cast<std::uint32_t>(port.bits_per_second() / 1e6),
+                {.port = out,
+                 .megabits_per_second = static_cast<std::uint32_t>(port.bits_per_second() / 1e6),
                  .queued_bytes = static_cast<std::uint32_t>(port.queued_bytes(packet.priority)),
                  .sent_bytes = static_cast<std::uint32_t>(counters.bytes + counters.packets * frame_overhead_bytes),
                  .nanoseconds = static_cast<std::uint32_t>(now().count())});

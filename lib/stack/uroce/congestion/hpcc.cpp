@@ -25,9 +25,9 @@ class Hpcc final : public RateControl {
   void on_telemetry(std::span<const wire::Telemetry::Hop> hops, Time sent_at, Time now) override {
     least_rtt_ = std::min(least_rtt_, now - sent_at);
     if (measures_rtt_) base_rtt_ = std::max(to_seconds(least_rtt_), 1e-6);
-    const bool is_same_path = std::exchange(hop_count_, hops.size()) == hops.size();
-    if (is_same_path && !hops.empty()) {
-      measure_load(hops);
+    const Duration interval = sent_at - std::exchange(last_sent_at_, sent_at);
+    if (std::exchange(hop_count_, hops.size()) == hops.size() && !hops.empty()) {
+      measure_load(hops, interval);
       set_rate(sent_at, now);
     }
     std::ranges::copy(hops, last_.begin());
@@ -37,18 +37,23 @@ class Hpcc final : public RateControl {
   double window() const override { return rate_ / 8 * base_rtt_; }
 
  private:
-  void measure_load(std::span<const wire::Telemetry::Hop> hops) {
+  void measure_load(std::span<const wire::Telemetry::Hop> hops, Duration interval) {
     double highest = 0;
     double weight = 0;
     for (std::size_t index = 0; index < hops.size(); ++index) {
       const wire::Telemetry::Hop& hop = hops[index];
       const wire::Telemetry::Hop& last = last_[index];
-      const double seconds = static_cast<std::int32_t>(hop.nanoseconds - last.nanoseconds) / 1e9;
+      const bool is_same_port = hop.port == last.port;
+      const double seconds =
+          is_same_port ? static_cast<std::int32_t>(hop.nanoseconds - last.nanoseconds) / 1e9 : to_seconds(interval);
       if (seconds <= 0 || hop.megabits_per_second == 0) continue;
       // The lesser of two readings, so that a queue that is gone at once does not count.
-      const double bytes_per_second =
-          (hop.sent_bytes - last.sent_bytes) / seconds + std::min(hop.queued_bytes, last.queued_bytes) / base_rtt_;
-      if (const double load = 8 * bytes_per_second / (hop.megabits_per_second * 1e6); load > highest) {
+      const double queue = std::min(hop.queued_bytes, last.queued_bytes);
+      const double capacity = hop.megabits_per_second * 1e6 / 8;
+      // Sprayed readings are of different ports, whose counters cannot be compared. Ports with a queue are fully used.
+      const double sending =
+          is_same_port ? (hop.sent_bytes - last.sent_bytes) / seconds : capacity * std::min(queue, 1.0);
+      if (const double load = (sending + queue / base_rtt_) / capacity; load > highest) {
         highest = load;
         weight = std::min(seconds / base_rtt_, 1.0);
       }
@@ -79,6 +84,7 @@ class Hpcc final : public RateControl {
   double stage_ = 0;
   /// U: what is in flight through the busiest port, over its bandwidth-delay product.
   double load_ = 1;
+  Time last_sent_at_{};
   std::size_t hop_count_ = 0;
   std::array<wire::Telemetry::Hop, wire::Telemetry::max_hops> last_{};
 };

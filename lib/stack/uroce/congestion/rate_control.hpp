@@ -58,6 +58,8 @@ struct CongestionSettings {
   Duration base_rtt{};
   /// Those of all algorithms in turn. With 0, one has its default.
   std::array<double, 32> parameters{};
+  /// Whether the user named the algorithm. If not, MRC uses NSCC in place of DCQCN.
+  bool is_chosen = false;
 
   bool enabled() const { return algorithm != Algorithm::none; }
   bool uses_ecn() const;

@@ -114,7 +114,8 @@ void Engine::modify_qp(ScheduledQp& qp, const QpChange& asked) {
   if (closes) acknowledge_before_closing(qp);
   CongestionSettings congestion = change.congestion ? *change.congestion : settings_.congestion;
   if (congestion.base_rtt == Duration{}) congestion.base_rtt = settings_.congestion.base_rtt;
-  if (qp.type() == QpType::mrc && !change.congestion && congestion.algorithm == CongestionSettings::Algorithm::dcqcn)
+  if (qp.type() == QpType::mrc && !change.congestion && !congestion.is_chosen &&
+      congestion.algorithm == CongestionSettings::Algorithm::dcqcn)
     congestion.algorithm = CongestionSettings::named("nscc");
   qp.modify(change, congestion, change.path ? ports_[change.path->link]->line_rate : 0);
   if (closes) qp.owes_cnp = false;

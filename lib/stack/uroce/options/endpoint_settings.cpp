@@ -21,9 +21,14 @@ KeyList congestion_keys(EngineSettings& engine) {
   const auto use_preset = [&engine](std::string_view text) {
     const bool connectx = parse_choice(text, {"paper", "connectx"}) == 1;
     engine.congestion.dcqcn = connectx ? DcqcnSettings::connectx() : DcqcnSettings{};
+    engine.congestion.is_chosen = true;
     engine.cnp_interval = connectx ? std::chrono::microseconds(4) : EngineSettings{}.cnp_interval;
   };
-  KeyList keys{key_for("algorithm", engine.congestion.algorithm, parse_algorithm),
+  const auto choose = [&engine](std::string_view text) {
+    engine.congestion.algorithm = static_cast<CongestionSettings::Algorithm>(parse_algorithm(text));
+    engine.congestion.is_chosen = true;
+  };
+  KeyList keys{{"algorithm", choose},
                {"preset", use_preset},
                key_for("cnp_interval", engine.cnp_interval, parse_duration),
                key_for("cnp_dscp", engine.cnp_dscp, integer(0, 63)),

@@ -88,7 +88,8 @@ class Requester : Pinned {
     Duration reordering{};
     std::uint32_t received = 0;
     std::uint16_t probe_id = 0;
-    Time probe_sent_at{};
+    /// The IDs of the latest probes, and when each was sent. An ID gives its own place.
+    std::array<std::pair<std::uint16_t, Time>, 16> probes{};
     Time next_path_probe{};
   };
 

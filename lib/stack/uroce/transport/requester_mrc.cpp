@@ -42,6 +42,7 @@ void Requester::on_sack(const Sack& sack, Sequence arrived_end, Time now) {
   Mrc& mrc = *mrc_;
   const Sequence cumulative = arrived_end - 1;
   if (const std::optional<EntropySet::Index> path = mrc.paths.find(sack.entropy)) {
+    mrc.paths.on_answer(*path);
     if (sack.answers_probe) mrc.paths.on_probe_answered(*path);
     if (sack.mark == Sack::Mark::congested) mrc.paths.on_congested(*path);
     if (sack.mark == Sack::Mark::bad_path) mrc.paths.on_lost(*path);
@@ -51,11 +52,12 @@ void Requester::on_sack(const Sack& sack, Sequence arrived_end, Time now) {
   if (!sack.answers_probe) {
     const SendLog::Entry* trigger = timed_->log.find(cumulative + sack.trigger);
     if (trigger != nullptr && !trigger->is_ambiguous) sent_at = trigger->sent_at;
-  } else if (mrc.probe_id != 0 && static_cast<std::uint16_t>(sack.trigger) == mrc.probe_id) {
-    mrc.newest_arrival = std::max(mrc.newest_arrival, mrc.probe_sent_at);
-    timer_.on_round_trip(now - mrc.probe_sent_at);
+  } else if (const auto [id, probed_at] = mrc.probes[static_cast<std::uint16_t>(sack.trigger) % mrc.probes.size()];
+             id != 0 && id == static_cast<std::uint16_t>(sack.trigger)) {
+    mrc.newest_arrival = std::max(mrc.newest_arrival, probed_at);
+    timer_.on_round_trip(now - probed_at);
     // A probe is short, so its round trip would pass for the path's least.
-    if (mrc.least_round_trip == Duration::max()) mrc.least_round_trip = now - mrc.probe_sent_at;
+    if (mrc.least_round_trip == Duration::max()) mrc.least_round_trip = now - probed_at;
   }
   if (sent_at) {
     mrc.least_round_trip = std::min(mrc.least_round_trip, now - *sent_at);
@@ -163,7 +165,7 @@ void Requester::repair_mrc(const Turn& turn) {
   }
   if (selective_->probe_due && !has_room(turn)) return;
   if (std::exchange(selective_->probe_due, false) && queue_.next() > unacked_) {
-    send_mrc_probe(turn.burst, mrc_->paths.next(), turn.now);
+    send_mrc_probe(turn.burst, mrc_->paths.likeliest(), turn.now);
     timer_.on_request(qp_.attributes, turn.now);
   }
   looks_for_losses_ = false;
@@ -183,7 +185,7 @@ EntropySet::Index Requester::choose_path(FrameBurst& burst, Time now) {
 void Requester::send_mrc_probe(FrameBurst& burst, EntropySet::Index path, Time now) {
   std::array<std::uint8_t, wire::mrc::Probe::size> payload{};
   mrc_->probe_id = mrc_->probe_id % UINT16_MAX + 1;
-  mrc_->probe_sent_at = now;
+  mrc_->probes[mrc_->probe_id % mrc_->probes.size()] = {mrc_->probe_id, now};
   wire::mrc::Probe{mrc_->probe_id, wire::mrc::ids_of(qp_.number, qp_.attributes.dest_qp)}.write(payload.data());
   qp_.builder.set_entropy(mrc_->paths.value_of(path));
   const wire::Headers headers{

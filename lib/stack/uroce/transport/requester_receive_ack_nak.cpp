@@ -185,7 +185,7 @@ void Requester::on_timer(Time now, std::optional<Time> peer_read_until) {
     ++qp_.counters.timeouts;
     retry(now);
   } else if (now >= timer_.deadline() && selective_) {
-    timer_.on_adaptive_timeout(first_unsent_);
+    timer_.on_adaptive_timeout(first_unsent_, mrc_ != nullptr);
     selective_->probe_due = looks_for_losses_ = true;
   } else if (now >= timer_.deadline() || verdict == Verdict::resend_and_wait) {
     ++qp_.environment.counters.roce_adp_retrans;

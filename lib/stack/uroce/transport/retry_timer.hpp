@@ -23,11 +23,11 @@ class RetryTimer {
     is_waiting_ = true;
     if (timeout_at_ == never) timeout_at_ = now + wire::timeout_of(attributes.timeout);
     if (attributes.recovery == Recovery::selective)
-      adaptive_at_ = now + std::max(shortest_wait_to_probe, round_trip_.upper_bound()) * (1 << backoff_);
+      adaptive_at_ = now + std::max(shortest_wait_to_probe, round_trip_.upper_bound()) * backoff_factor();
     else if (attributes.adaptive_retransmit && now < lossy_until_)
       adaptive_at_ = now + (phase_ == Phase::answered
                                 ? round_trip_.upper_bound()
-                                : std::max(shortest_wait_to_resend, round_trip_.upper_bound()) * (1 << backoff_));
+                                : std::max(shortest_wait_to_resend, round_trip_.upper_bound()) * backoff_factor());
   }
 
   /// See `RoundTripTime`.
@@ -74,10 +74,12 @@ class RetryTimer {
     stop();
   }
 
-  /// The full timeout keeps running.
-  void on_adaptive_timeout(Sequence sent_end) {
+  /// The full timeout keeps running. Where each try takes another path, a silence says little about the round trip,
+  /// so the wait doubles only after several.
+  void on_adaptive_timeout(Sequence sent_end, bool changes_path = false) {
     round_trip_.on_timeout(sent_end);
-    if (phase_ != Phase::answered) backoff_ = std::min(backoff_ + 1, 16);
+    if (phase_ != Phase::answered)
+      backoff_ = std::min(backoff_ + (changes_path ? 1 : steps_per_doubling), 16 * steps_per_doubling);
     phase_ = Phase::expired;
     is_waiting_ = false;
     adaptive_at_ = never;
@@ -93,6 +95,9 @@ class RetryTimer {
   /// peer that was slow goes on answering, so one that then falls silent gets no more than a round trip.
   enum class Phase : std::uint8_t { usual, expired, answered };
 
+  int backoff_factor() const { return 1 << (backoff_ / steps_per_doubling); }
+
+  static constexpr int steps_per_doubling = 16;
   /// 268 ms, which is the timeout 16.
   static constexpr Duration patience{std::int64_t{4096} << 16};
   static constexpr Duration shortest_wait = std::chrono::microseconds(100);

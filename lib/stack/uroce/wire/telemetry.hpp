@@ -14,10 +14,12 @@ namespace uroce::wire {
 /// docs/traffic/algorithms.md describes it.
 struct Telemetry {
   static constexpr std::size_t max_hops = 7;
-  static constexpr std::size_t size = 8 + 16 * max_hops;
+  static constexpr std::size_t size = 8 + 20 * max_hops;
 
   /// As the request left one port. The last two wrap.
   struct Hop {
+    /// Tells it from the other ports that a request may take.
+    std::uint32_t port = 0;
     std::uint32_t megabits_per_second = 0;
     std::uint32_t queued_bytes = 0;
     std::uint32_t sent_bytes = 0;
@@ -36,7 +38,8 @@ struct Telemetry {
     append(sent_at);
     append(hop_count);
     for (const Hop& hop : slots)
-      for (const std::uint32_t word : {hop.megabits_per_second, hop.queued_bytes, hop.sent_bytes, hop.nanoseconds})
+      for (const std::uint32_t word :
+           {hop.port, hop.megabits_per_second, hop.queued_bytes, hop.sent_bytes, hop.nanoseconds})
         append(word);
   }
 
@@ -44,7 +47,7 @@ struct Telemetry {
     if (payload.size() != size || load_be32(&payload[4]) > max_hops) return std::nullopt;
     auto word = [at = payload.data()]() mutable { return load_be32(std::exchange(at, at + 4)); };
     Telemetry telemetry{word(), word()};
-    for (Hop& hop : telemetry.slots) hop = {word(), word(), word(), word()};
+    for (Hop& hop : telemetry.slots) hop = {word(), word(), word(), word(), word()};
     return telemetry;
   }
 };
