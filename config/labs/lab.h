@@ -30,6 +30,7 @@ static inline struct end open_end(uint32_t psn) {
     struct ibv_device **devices = ibv_get_device_list(NULL);
     check(devices != NULL && devices[0] != NULL, "There is no RDMA device. Start this program with `uroce run`.");
     pd = ibv_alloc_pd(ibv_open_device(devices[0]));
+    ibv_free_device_list(devices);
   }
   const int access = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
   struct end end = {.cq = ibv_create_cq(pd->context, 64, NULL, NULL, 0), .buffer = calloc(1, BUFFER_BYTES), .psn = psn};

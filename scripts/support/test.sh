@@ -47,6 +47,8 @@ run_sanitized() (
   unset UROCE_FULL_TESTS
   # A finding must not look like the exit status 1 that some tests expect.
   export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
+  # A lab's program must bring the runtime that this build's libibverbs needs.
+  export CC="clang++-19 -x c -fsanitize=address,undefined"
   run_tests sanitize "$@"
 )
 

@@ -2,6 +2,7 @@
 import csv
 import io
 import json
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -95,7 +96,8 @@ def test_a_class_gets_different_exercises_and_a_mark_each(uroce, tmp_path):
 @pytest.mark.parametrize("name", LABS)
 def test_a_lab_fails_as_handed_out_and_passes_once_solved(uroce, tmp_path, name):
     def build_and_run(status):
-        subprocess.run(["cc", f"{name}.c", "-o", name, "-libverbs"], cwd=tmp_path, check=True)
+        compiler = os.environ.get("CC", "cc").split()
+        subprocess.run([*compiler, f"{name}.c", "-o", name, "-libverbs"], cwd=tmp_path, check=True)
         return uroce("run", "--lab", name, "--", f"./{name}", cwd=tmp_path, status=status).stdout
 
     assert f"uroce run --lab {name}" in uroce("learn", "--lab", name, cwd=tmp_path).stdout
