@@ -89,7 +89,7 @@ double parse_probability(std::string_view text) {
     const std::uint64_t whole = parse_integer(text.substr(slash + 1));
     if (whole != 0 && part <= whole) return static_cast<double>(part) / static_cast<double>(whole);
   }
-  refuse(text, "a probability from 0 to 1", "0.05 or 5%");
+  refuse(text, "a probability or share from 0 to 1", "0.05 or 5%");
 }
 
 bool means_off(std::string_view text) { return is_one_of(to_lower(trim(text)), {"off", "none", "no", "false"}); }

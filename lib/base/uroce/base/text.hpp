@@ -18,6 +18,10 @@ double parse_rate(std::string_view text);
 Duration parse_duration(std::string_view text);
 /// "0.05", "5%" or "1/20".
 double parse_probability(std::string_view text);
+/// Some editors start a UTF-8 file with a byte order mark.
+inline std::string_view without_bom(std::string_view text) {
+  return text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0);
+}
 /// "off", "none", "no" or "false", which all turn a setting off.
 bool means_off(std::string_view text);
 /// Decimal, or hexadecimal after "0x".

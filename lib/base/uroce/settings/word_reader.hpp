@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include <uroce/base/text.hpp>
+
 namespace uroce::settings {
 
 /// Reads a file of words between spaces, as simulators' inputs are. A `#` starts a comment.
@@ -12,7 +14,7 @@ class WordReader {
  public:
   /// Calls `read` with a reader of the text. Its std::invalid_argument then starts with "FILE:LINE: ".
   static auto read(std::string_view text, const std::string& file, const auto& read) {
-    WordReader words(text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+    WordReader words(without_bom(text));
     try {
       if (text.find('\0') != std::string_view::npos)
         throw std::invalid_argument("it is not plain text; save it as UTF-8");

@@ -18,7 +18,7 @@ constexpr std::size_t least_secret_bytes = 16;
 
 std::vector<std::string_view> lines_of(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) throw std::invalid_argument("it is not plain text; save it as UTF-8");
-  return split(text.substr(text.starts_with("\xEF\xBB\xBF") ? 3 : 0), '\n');
+  return split(without_bom(text), '\n');
 }
 
 std::string answer_in(std::span<const std::string_view> lines, const std::string& name) {
@@ -95,7 +95,7 @@ std::string marks_text(std::span<const Mark> marks) {
 Class::Class(Source source, LessonOptions options, const std::string& names_file, const std::string& secret_file)
     : source_(std::move(source)), options_(std::move(options)) {
   const std::string secret = settings::read_text(secret_file);
-  secret_ = trim(std::string_view(secret).substr(secret.starts_with("\xEF\xBB\xBF") ? 3 : 0));
+  secret_ = trim(without_bom(secret));
   if (secret_.size() < least_secret_bytes)
     throw std::invalid_argument(
         "--secret: students could guess so short a one; make one with `head -c 24 /dev/urandom | base64`");

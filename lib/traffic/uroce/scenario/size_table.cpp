@@ -68,7 +68,7 @@ std::optional<std::string> unit_named_in(std::string_view text) {
 class SizeTableReader {
  public:
   SizeTable read(std::string_view text) {
-    if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+    text = without_bom(text);
     for (const std::string_view row : split(text, text.find('\n') == std::string_view::npos ? '\r' : '\n')) {
       ++line_;
       read_line(row);
