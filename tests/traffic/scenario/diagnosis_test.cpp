@@ -37,6 +37,45 @@ TEST(Diagnosis, NamesTheRankThatHeldACollectiveUp) {
   EXPECT_EQ(straggler("{name = 'h3-s0', degrade_at = '10us', degraded_rate = '25Gbps'}")["rank"], 3);
 }
 
+TEST(Diagnosis, BlamesNoRankForItsRole) {
+  for (const std::string_view kind :
+       {"'all-reduce', algorithm = 'tree'", "'all-reduce', algorithm = 'halving-doubling'", "'broadcast'",
+        "'broadcast', algorithm = 'tree'", "'all-to-all'"}) {
+    const auto straggler = [&](std::string_view link) {
+      return good_report_of(fmt::format(
+          "fabric = {{hosts = 8, pfc = [3], link = [{}]}}\ncollective = [{{operation = {}, iterations = 2}}]", link,
+          kind))["groups"][0]["held_up_by"];
+    };
+    EXPECT_EQ(straggler(""), nullptr) << kind;
+    for (const int rank : {1, 5})
+      EXPECT_EQ(straggler(fmt::format("{{name = 'h{}-s0', rate = '10Gbps'}}", rank))["rank"], rank) << kind;
+  }
+}
+
+TEST(Diagnosis, ADegradedLinkIsAsFullAsItsRateAllows) {
+  const Json run = good_report_of(R"(duration = "2ms"
+fabric = {hosts = 2, link = [{name = "h0-s0", degrade_at = "1ms", degraded_rate = "10Gbps"}]}
+flow = [{congestion = "none"}])");
+  EXPECT_GT(number(run["utilisation"]), 0.98);
+  EXPECT_EQ(run["links"][0]["rate_gbps"], 55);
+}
+
+TEST(Diagnosis, MessagesWaitForAQpOnlyIfTheUserSetTooFew) {
+  const auto with = [](std::string_view qps) {
+    return good_report_of(fmt::format(
+        "fabric = {{hosts = 2, delay = '50us'}}\nflow = [{{size = '1k', load = '20%', duration = '500us'{}}}]", qps));
+  };
+  const Json usual = with("");
+  EXPECT_LT(number(usual["slowdown"]["p99"]), 1.05);
+  EXPECT_THAT(remark_kinds(usual), testing::IsEmpty());
+  EXPECT_THAT(remark_kinds(with(", qps = 64")), ElementsAre("waiting_for_qps"));
+}
+
+TEST(Diagnosis, ALoneReadIsNotSlow) {
+  const Json run = good_report_of("fabric.hosts = 2\nflow = [{operation = 'read', size = '8M', count = 1}]");
+  EXPECT_LT(number(run["slowdown"]["p99"]), 1.02);
+}
+
 TEST(Diagnosis, SaysWhenTheTimeWentOnAckTimeouts) {
   const Json run = good_report_of(
       "flow = [{name = 'one', size = '8k', count = 1}]\nfault = [{flow = 'one', packet = 2, action = 'drop'}]");

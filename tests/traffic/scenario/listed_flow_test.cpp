@@ -57,6 +57,7 @@ TEST_F(ListedFlows, HpccsAndHtsimsFilesSayTheSame) {
         "2\r\n0 3 3 100 50000 2.0\r\n2\t3 3 100 70000 2.000002\r\n\r\nFirst line is the number of flows\r\n",
         "Nodes 4\nConnections 2\n0->3 id 1 start 0 size 50000\n2->3 id 2 start 2 size 70000"})
     EXPECT_EQ(report_for(text)["flows"], clean["flows"]) << text;
+  EXPECT_THAT(report_for("1\n0 3 3 100 50000 2.0\n2 3 3 100 70000 2.1\n")["remarks"].dump(), HasSubstr("more rows"));
 }
 
 TEST_F(ListedFlows, WhatCannotBeReadIsNamedWithItsLine) {
@@ -65,6 +66,7 @@ TEST_F(ListedFlows, WhatCannotBeReadIsNamedWithItsLine) {
   EXPECT_THAT(refusal_for("1\n0 9 3 100 5 2.0\n"), HasSubstr("names host 9"));
   EXPECT_THAT(refusal_for("Nodes 4\nConnections 1\n0->1 start 5000000 size 9"), HasSubstr("time_unit"));
   EXPECT_THAT(refusal_for("Nodes 4\nConnections 1\n0->1 trigger 1 size 9"), HasSubstr("triggers are not read"));
+  EXPECT_THAT(refusal_for("Nodes 4\nConnections 1\n0->1 prio 1 size 9"), HasSubstr("\"prio\" is not read"));
 }
 
 TEST_F(ListedFlows, HpccsTopologyKeepsItsIdsRatesAndDelays) {

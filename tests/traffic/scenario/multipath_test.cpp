@@ -26,6 +26,43 @@ TEST(Multipath, ALinkThatFailsOrDegradesCostsRoundTripsAndNoTimeout) {
   }
 }
 
+TEST(Multipath, OneOfTwoSpinesMayLoseEverything) {
+  // Only a quarter of the entropy values then work in both directions.
+  for (const auto& [size, most_us] : {std::pair{"4k", 400}, {"1M", 750}})
+    for (int seed = 1; seed <= 12; ++seed) {
+      const Json run = good_report_of(fmt::format(R"(seed = {}
+flow = [{{transport = "mrc", size = "{}", count = 1}}]
+[fabric]
+topology = "leaf-spine"
+hosts = 8
+spines = 2
+link = [{{name = "leaf0-spine1", degrade_at = "0us", degraded_loss = "100%"}}])",
+                                                  seed, size));
+      EXPECT_LT(number(run["elapsed_us"]), most_us) << size << ' ' << seed;
+    }
+}
+
+TEST(Multipath, HpccDoesNotCompareTheCountersOfDifferentPorts) {
+  EXPECT_LT(number(sprayed("", "transport = 'mrc'\ncongestion = 'hpcc'")["elapsed_us"]), 500);
+}
+
+TEST(Multipath, MrcUsesDcqcnOnlyIfItIsNamed) {
+  const auto elapsed_with = [](std::string_view name) {
+    return good_report_of(fmt::format(
+        "endpoint = {{{}}}\nfabric.hosts = 5\nflow = [{{to = 'h0', transport = 'mrc', size = '1M', count = 1}}]",
+        name))["elapsed_us"];
+  };
+  EXPECT_EQ(elapsed_with(""), elapsed_with("congestion = 'nscc'"));
+  EXPECT_NE(elapsed_with(""), elapsed_with("congestion = 'dcqcn'"));
+}
+
+TEST(Multipath, TheIdealTimeOfASprayedMessageUsesEveryPath) {
+  const Json run = good_report_of(R"(fabric = {topology = "leaf-spine", hosts = 4, spines = 4, uplink_rate = "25Gbps"}
+flow = [{to = "h3", from = "h0..h1", size = "4M", count = 1, transport = "mrc"}])");
+  EXPECT_NEAR(number(run["slowdown"]["p99"]), 2, 0.3);
+  EXPECT_EQ(run["collided_links"], 0);
+}
+
 TEST(Multipath, APathIsTakenBackOnceItWorksAgain) {
   const Json run = good_report_of(R"(duration = "2ms"
 warmup = "1500us"

@@ -11,7 +11,7 @@ void Network::note_stream(NodeId source, const Packet& packet) {
                                     Stream{source, packet.destination, packet.qp, packet.flow_hash})
                        .first->second;
   stream.bytes += packet.size;
-  stream.has_one_hash &= stream.flow_hash == packet.flow_hash;
+  stream.has_one_hash &= stream.flow_hash == packet.flow_hash && packet.kind != Packet::Kind::mrc_data;
 }
 
 bool Network::trace(const Stream& stream, const std::function<void(PortId, std::span<const PortId>)>& visit) {

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include <uroce/settings/parsers.hpp>
 
 namespace uroce::fabric {
@@ -16,6 +18,17 @@ std::size_t position_of(std::string_view name, const std::vector<std::string_vie
 }
 
 }  // namespace
+
+double Cable::mean_rate(Time from, Time to) const {
+  if (!degraded_bits_per_second || to <= from) return bits_per_second;
+  Duration degraded{};
+  for (const Change& change : changes) {
+    const Duration rest = to - std::clamp(change.at, from, to);
+    if (change.kind == Change::Kind::degrade) degraded += rest;
+    if (change.kind == Change::Kind::recover) degraded -= rest;
+  }
+  return std::lerp(bits_per_second, *degraded_bits_per_second, to_seconds(degraded) / to_seconds(to - from));
+}
 
 PortId Topology::port_of_host(NodeId host) const {
   for (PortId port = 0; port < port_count(); ++port)

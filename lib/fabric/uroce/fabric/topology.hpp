@@ -27,6 +27,9 @@ struct Cable {
     Kind kind = Kind::fail;
   };
 
+  /// With the times at which it is degraded.
+  double mean_rate(Time from, Time to) const;
+
   std::string name{};
   std::array<NodeId, 2> ends{};
   double bits_per_second = 100e9;

@@ -48,6 +48,10 @@ struct FlowTally {
   Duration measured{};
   /// Posted and never completed; for a counted flow, also never posted.
   std::uint64_t unfinished = 0;
+  /// Those that were due while every QP was busy.
+  std::uint64_t waited_for_qp = 0;
+  /// In a collective: for how long a WRITE was under way, summed over the QPs.
+  Duration writing{};
   /// From when a message was due until it completed.
   Histogram latencies{};
   /// The same for a burst, for all of a counted flow, or for a collective's iteration. Empty if that is one message.

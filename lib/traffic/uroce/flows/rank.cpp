@@ -55,6 +55,8 @@ void Rank::on_completion(FlowQp& qp, const Completion& completion, Time now) {
     const auto [posted, bytes] = edge.writes.front();
     count(*edge.end, 1, bytes, posted, now);
     count_payload(edge.end->tally.pushed, edge.pace, bytes, posted, now);
+    const Time began = std::max(posted, std::exchange(edge.completed_at, now));
+    if (now > resources.plan.warmup) edge.end->tally.writing += now - began;
     edge.writes.pop();
   }
 }

@@ -34,6 +34,7 @@ class Rank final : public FlowEndpoint {
     /// Outgoing: when each WRITE under way was posted, and its size.
     Ring<std::pair<Time, std::uint32_t>> writes;
     Pace pace{};
+    Time completed_at{};
   };
 
   void complete_report(HostResult& result, Time now) const override;

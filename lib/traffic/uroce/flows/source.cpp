@@ -82,6 +82,7 @@ std::uint32_t Source::take_due(std::uint32_t most, Time now) {
 void Source::post_next(Time now) {
   QpState& state = qp_states_[ready_.front()];
   Message message{arrivals_.next(), 0, ready_.front(), arrivals_.taken(), state.posted};
+  if (load.is_listed && message.due < all_busy_at_) ++end.tally.waited_for_qp;
   if (!is_timed_ || load.batch != 0) message.due = now;
   if (transfer_length_ > 1 && message.number % transfer_length_ == 0)
     open_transfer_ = transfers_.add({message.due, std::min(transfer_length_, left())});
@@ -106,6 +107,7 @@ void Source::complete(std::uint32_t slot, Time now) {
   outstanding_ -= messages;
   newly_completed_ += messages;
   qp_states_[message.qp_index].outstanding -= messages;
+  if (ready_.empty()) all_busy_at_ = now;
   queue_if_ready(message.qp_index);
   completed_at_ = now;
   const std::uint64_t bytes = std::uint64_t{messages} * message.size;

@@ -109,6 +109,8 @@ class Source : public FlowEndpoint {
   /// Since the last `advance`.
   std::uint64_t newly_completed_ = 0;
   Time completed_at_{};
+  /// The last time at which no QP had room.
+  Time all_busy_at_ = Time::min();
   bool stopped_ = false;
 };
 

@@ -1,4 +1,5 @@
 // Why a run was slow: pauses that spread to other flows, paths that collided, and ranks that held others up.
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -10,8 +11,10 @@ namespace {
 constexpr std::size_t most_listed = 64;
 /// A shorter pause, as a share of the run, explains nothing.
 constexpr double notable_pause = 0.01;
-/// How far above the rest a link's load or a rank's times must be.
+/// How far above the rest a link's load or a rank's start must be.
 constexpr double notable_ratio = 1.25;
+/// The same for a rank's time for each byte, which congestion control alone makes uneven.
+constexpr double notable_pace = 1.5;
 /// A shorter queue is no congestion.
 constexpr std::uint64_t notable_queue_bytes = 32 << 10;
 
@@ -144,21 +147,26 @@ std::tuple<std::uint32_t, double, double> highest_and_median(const std::map<std:
   return {highest->first, highest->second, values[(values.size() - 1) / 2]};
 }
 
-/// For each rank, the mean over its flows of a WRITE's usual time. A slow link slows a flow at each of its ends.
-std::map<std::uint32_t, double> write_times_of(std::uint32_t group, const MergedResults& run) {
-  std::map<std::uint32_t, double> sums;
-  std::map<std::uint32_t, double> weights;
-  for (const FlowEnds& ends :
-       std::ranges::equal_range(run.flows, group, {}, [](const FlowEnds& each) { return each.flow->group; })) {
-    if (ends.source == nullptr || ends.source->latencies.size() == 0) continue;
+/// Over a rank's flows in both directions, since a slow link slows both.
+struct RankPace {
+  /// Of the logarithms of the time that each flow took for a byte.
+  double sum = 0;
+  double weight = 0;
+};
+
+/// A WRITE's latency would not do, because its wait behind the rank's own earlier ones depends on the rank's role.
+std::map<std::uint32_t, RankPace> paces_of(std::uint32_t group, const MergedResults& run) {
+  std::map<std::uint32_t, RankPace> paces;
+  for (const FlowEnds& ends : run.flows_of(group)) {
+    if (ends.source == nullptr || ends.source->bytes == 0 || ends.source->writing <= Duration{}) continue;
+    const double pace = std::log(to_seconds(ends.source->writing) / static_cast<double>(ends.source->bytes));
     // Where only one flow is slow, its receiver is the likelier cause.
     for (const auto& [host, weight] : {std::pair{ends.flow->source, 1.0}, {ends.flow->destination, 1.1}}) {
-      sums[host] += weight * microseconds(ends.source->latencies.quantile(0.9));
-      weights[host] += weight;
+      paces[host].sum += weight * pace;
+      paces[host].weight += weight;
     }
   }
-  for (auto& [host, sum] : sums) sum /= weights[host];
-  return sums;
+  return paces;
 }
 
 }  // namespace
@@ -187,11 +195,16 @@ Json straggler_of(std::uint32_t group, const MergedResults& run) {
   if (starts.empty()) return {};
   if (const auto [host, latest, usual] = highest_and_median(starts); latest - usual > longest * (1 - 1 / notable_ratio))
     return blame(host, "late_start", "late_by_us", latest - usual);
-  const std::map<std::uint32_t, double> times = write_times_of(group, run);
-  if (times.empty()) return {};
-  const auto [host, slowest, usual] = highest_and_median(times);
-  return slowest > notable_ratio * usual && usual > 0 ? blame(host, "slow_transfers", "times_slower", slowest / usual)
-                                                      : Json();
+  const std::map<std::uint32_t, RankPace> paces = paces_of(group, run);
+  if (paces.empty()) return {};
+  std::map<std::uint32_t, double> means;
+  for (const auto& [host, pace] : paces) means[host] = pace.sum / pace.weight;
+  const double usual = std::get<2>(highest_and_median(means));
+  // A slow rank's neighbour may have no other flow, so blame the one that explains the most slow flows.
+  std::map<std::uint32_t, double> excess;
+  for (const auto& [host, pace] : paces) excess[host] = pace.sum - pace.weight * (usual + std::log(notable_pace));
+  const std::uint32_t host = std::get<0>(highest_and_median(excess));
+  return excess[host] > 0 ? blame(host, "slow_transfers", "times_slower", std::exp(means[host] - usual)) : Json();
 }
 
 }  // namespace uroce::results

@@ -37,8 +37,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Slowdowns, classes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Probe, flow, is_reverse, path_mtu, largest, sent_ecn_is_known, has_class,
                                    traffic_class)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FlowTally, flow, is_source, qps, path_mtu, recovery, messages, bytes, measured,
-                                   unfinished, latencies, completion_times, log, latency_changes, latency_change_count,
-                                   pushed, fetched, allowed_rate, counts, checked, found_wrong_data, error)
+                                   unfinished, waited_for_qp, writing, latencies, completion_times, log,
+                                   latency_changes, latency_change_count, pushed, fetched, allowed_rate, counts,
+                                   checked, found_wrong_data, error)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(HostResult, elapsed, finished, flows, ranks, slowdowns, faults, probes, counts,
                                    measured_counts, pause_frames, cnps, busy, cpu_seconds, line_rate, machine)
 

@@ -27,6 +27,7 @@ struct MergedResults {
   std::optional<std::uint64_t> host_count(std::span<const std::uint32_t> hosts, std::string_view name) const;
   /// Those of a collective that have been heard from, with their hosts.
   std::vector<std::pair<std::uint32_t, const flows::RankTally*>> ranks_of(std::uint32_t group) const;
+  std::span<const FlowEnds> flows_of(std::uint32_t group) const;
   /// A value for each interval of the run.
   std::vector<std::uint64_t> bins_of(flows::Series series) const;
   /// The same for several series together.

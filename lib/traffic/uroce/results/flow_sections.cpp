@@ -142,8 +142,7 @@ Json groups_section(const MergedResults& run) {
   Json section = Json::array();
   for (std::uint32_t index = 0; index < run.plan.groups.size(); ++index) {
     const Group& group = run.plan.groups[index];
-    const auto members =
-        std::ranges::equal_range(run.flows, index, {}, [](const FlowEnds& ends) { return ends.flow->group; });
+    const auto members = run.flows_of(index);
     Json entry;
     entry["name"] = group.name;
     entry["kind"] = name_in(Group::kind_names, group.kind);

@@ -41,6 +41,11 @@ std::optional<std::uint64_t> MergedResults::host_count(std::span<const std::uint
   return sum;
 }
 
+std::span<const FlowEnds> MergedResults::flows_of(std::uint32_t group) const {
+  const auto found = std::ranges::equal_range(flows, group, {}, [](const FlowEnds& ends) { return ends.flow->group; });
+  return {found.begin(), found.end()};
+}
+
 std::vector<std::pair<std::uint32_t, const flows::RankTally*>> MergedResults::ranks_of(std::uint32_t group) const {
   std::vector<std::pair<std::uint32_t, const flows::RankTally*>> ranks;
   for (const std::uint32_t host : plan.groups[group].collective.hosts)

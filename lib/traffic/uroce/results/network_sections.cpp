@@ -50,7 +50,7 @@ void add_links(Json& summary, const NetworkResult& network, const MergedResults&
     Json entry;
     entry["from"] = link.from;
     entry["to"] = link.to;
-    entry["rate_gbps"] = link.bits_per_second / 1e9;
+    entry["rate_gbps"] = rounded(link.bits_per_second / 1e9);
     entry["utilisation"] = or_null(utilisation);
     entry["peak_queue_bytes"] = peak_of(link);
     for (const char* key : {"dropped_packets", "ecn_marks", "trimmed_packets", "pause_frames", "watchdog_events"})

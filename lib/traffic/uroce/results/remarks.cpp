@@ -88,19 +88,40 @@ void remark_on_standstill(Json& remarks, const Json& figures, const flows::Group
 }
 
 /// Nothing reveals the loss of a message's last packets to go-back-N but the ACK timeout.
-void remark_on_timeouts(Json& remarks, const Json& figures, const flows::Group& group, double elapsed_us) {
+void remark_on_timeouts(Json& remarks, const Json& figures, const flows::Group& group, const Json& summary) {
+  const double elapsed_us = summary["elapsed_us"];
   if (!is_above(figures["timeouts"], 0)) return;
   const double timeout_us = microseconds(wire::timeout_of(group.connection.timeout));
   const double qps =
       group.load.is_listed ? figures["messages"].get<double>() : figures["flow_count"].get<double>() * group.load.qps;
   const double in_turn = std::max(1.0, figures["timeouts"].get<double>() / std::max(qps, 1.0));
   if (in_turn * timeout_us < elapsed_us / 4) return;
+  const Json& drops = summary["drops"];
+  const bool may_overflow = drops.is_null() || is_above(drops["buffer_full"], 0) || is_above(drops["receiver_full"], 0);
   const bool goes_back = group.connection.recovery == Recovery::go_back_n && group.load.transport != QpType::mrc;
-  remark(remarks, "waiting_for_timeouts",
-         fmt::format(
-             R"("{}" spent about {:.0f}% of the run waiting for ACK timeouts of {}; lower "ack_timeout" (8 is 1 ms){})",
-             group.name, 100 * std::min(1.0, in_turn * timeout_us / elapsed_us), format_time(timeout_us),
-             goes_back ? R"(, set recovery = "selective", or make its priority lossless with "pfc")" : ""));
+  remark(
+      remarks, "waiting_for_timeouts",
+      fmt::format(
+          R"("{}" spent about {:.0f}% of the run waiting for ACK timeouts of {}; lower "ack_timeout" (8 is 1 ms){}{})",
+          group.name, 100 * std::min(1.0, in_turn * timeout_us / elapsed_us), format_time(timeout_us),
+          goes_back ? R"(, or set recovery = "selective")" : "",
+          goes_back && may_overflow ? R"(, or make its priority lossless with "pfc")" : ""));
+}
+
+void remark_on_qps(Json& remarks, std::uint32_t index, const MergedResults& run) {
+  std::uint64_t waited = 0;
+  std::uint64_t messages = 0;
+  for (const FlowEnds& ends : run.flows_of(index)) {
+    waited += ends.source != nullptr ? ends.source->waited_for_qp : 0;
+    messages += ends.flow->message_count;
+  }
+  const flows::Group& group = run.plan.groups[index];
+  if (100 * waited > messages)
+    remark(
+        remarks, "waiting_for_qps",
+        fmt::format(
+            R"({}% of the messages of "{}" found all {} QPs to their host busy, and their times include that wait; raise "qps")",
+            100 * waited / std::max<std::uint64_t>(messages, 1), group.name, group.load.qps));
 }
 
 bool needs_no_marks(const scenario::Run& run) {
@@ -113,7 +134,7 @@ bool needs_no_marks(const scenario::Run& run) {
 
 }  // namespace
 
-Json remarks_on(const Json& summary, const scenario::Run& run) {
+Json remarks_on(const Json& summary, const scenario::Run& run, const MergedResults& merged) {
   Json remarks = Json::array();
   for (const std::string& warning : run.warnings) remark(remarks, "scenario", warning);
   if (is_above(summary["pause_frames"], 0) && summary["ce_marked"] == 0 && !needs_no_marks(run))
@@ -121,12 +142,16 @@ Json remarks_on(const Json& summary, const scenario::Run& run) {
         remarks, "pauses_without_marks",
         "there were pauses but no ECN marks, so PFC alone held the senders back; unless that is meant, check that the "
         "flows are ECN-capable, and that switches mark before they pause");
+  if (run.plan.logs_messages && std::ranges::count(run.plan.groups, flows::Group::Kind::collective,
+                                                   &flows::Group::kind) == std::ssize(run.plan.groups))
+    remark(remarks, "scenario", "a collective's messages are not logged, so the log of messages is empty");
   remark_on_hosts(remarks, summary);
   if (is_above(summary["elapsed_us"], 0))
     for (std::size_t index = 0; index < run.plan.groups.size(); ++index) {
       for (const auto remark_on : {remark_on_group, remark_on_short_run, remark_on_standstill})
         remark_on(remarks, summary["groups"][index], run.plan.groups[index]);
-      remark_on_timeouts(remarks, summary["groups"][index], run.plan.groups[index], summary["elapsed_us"]);
+      remark_on_timeouts(remarks, summary["groups"][index], run.plan.groups[index], summary);
+      remark_on_qps(remarks, index, merged);
     }
   for (const Json& fault : summary["faults"])
     if (fault["applied"] == false)

@@ -75,7 +75,7 @@ Json summarise(const scenario::Run& run, const RunResult& result) {
   summary["hosts"] = hosts_section(merged);
   summary["groups"] = std::move(groups);
   summary["faults"] = faults_section(merged);
-  summary["remarks"] = remarks_on(summary, run);
+  summary["remarks"] = remarks_on(summary, run, merged);
   summary["settings"] = run.settings.empty() ? Json::object() : Json::parse(run.settings);
   summary["flows"] = std::move(flows);
   if (run.plan.logs_messages) summary[message_rows_key] = message_rows(run.name, merged);

@@ -11,6 +11,7 @@ struct LinkResult {
   /// The same in the fabric's numbers, in which the plan's hosts come first.
   std::uint32_t from_node = 0;
   std::uint32_t to_node = 0;
+  /// The mean after the warm-up.
   double bits_per_second = 0;
   /// After the warm-up, with preamble, FCS and gap.
   std::uint64_t measured_wire_bytes = 0;

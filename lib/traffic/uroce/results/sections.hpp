@@ -22,6 +22,6 @@ std::string message_rows(const std::string& run_name, const MergedResults& run);
 /// Adds `preflight` and `preflight_passed`.
 void add_preflight(Json& summary, const MergedResults& run);
 /// What a reader of the summary might miss.
-Json remarks_on(const Json& summary, const scenario::Run& run);
+Json remarks_on(const Json& summary, const scenario::Run& run, const MergedResults& merged);
 
 }  // namespace uroce::results

@@ -15,7 +15,6 @@ NetworkMeter::NetworkMeter(fabric::Network& network, const flows::Plan& plan)
                              .to = topology.names[topology.node_at(fabric::far_end(port))],
                              .from_node = topology.node_at(port),
                              .to_node = topology.node_at(fabric::far_end(port)),
-                             .bits_per_second = topology.cable_at(port).bits_per_second,
                              .queue_bytes = flows::Series::for_plan(plan, flows::Series::Merge::peak),
                              .pause_frames = result_.dropped_packets});
   }
@@ -36,6 +35,7 @@ void NetworkMeter::sample(Time now) {
     link.pause_frames.add(now, current.pause_frames - before.pause_frames);
     result_.dropped_packets.add(now, current.dropped() - before.dropped());
   }
+  sampled_at_ = now;
   next_sample_ = std::min(result_.dropped_packets.next_boundary(now), now < warmup_ ? warmup_ : never);
 }
 
@@ -51,6 +51,7 @@ results::NetworkResult NetworkMeter::result() const {
                                  {"pause_frames", last.pause_frames - first.pause_frames},
                                  {"paused_ns", (last.time_paused - first.time_paused).count()},
                                  {"watchdog_events", last.watchdog_events - first.watchdog_events}};
+    result.links[port].bits_per_second = network_.topology().cable_at(port).mean_rate(warmup_, sampled_at_);
     if (causes[port] != fabric::no_port) result.links[port].pause_cause = causes[port];
     for (std::size_t cause = 0; cause < last.drops.size(); ++cause)
       result.drops[std::string(fabric::drop_cause_names[cause])] += last.drops[cause] - first.drops[cause];

@@ -23,6 +23,7 @@ class NetworkMeter {
   std::vector<fabric::PortStatistics> first_;
   std::vector<fabric::PortStatistics> last_;
   results::NetworkResult result_;
+  Time sampled_at_{};
   Time next_sample_{};
 };
 

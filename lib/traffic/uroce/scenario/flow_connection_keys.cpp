@@ -60,8 +60,9 @@ void read_connection(const settings::TableReader& table, std::uint32_t source, f
   if (run.vlan.tagged() && !options.path.priority) options.path.priority = options.path.traffic_class >> 5;
   group.source_port = read_source_port(table, group.load);
   // So that the depth alone bounds the READs under way, as far as a device allows. A QP rounds this down.
+  // A long READ is asked for in pieces, of which two must overlap to keep the link full.
   options.initiator_depth = options.responder_resources =
-      std::bit_ceil(std::min(group.load.depth, limits::max_rd_atomic));
+      std::bit_ceil(std::clamp(group.load.depth, 2U, limits::max_rd_atomic));
   read_rate_control(table, run.engines[source], options, run);
   const CongestionSettings& congestion = options.congestion ? *options.congestion : run.engines[source].congestion;
   if (congestion.uses_acks() && (group.load.uses(flows::Operation::read) || group.kind == flows::Group::Kind::storage))

@@ -1,3 +1,4 @@
+#include <limits>
 #include <map>
 
 #include <uroce/fabric/routes.hpp>
@@ -28,6 +29,9 @@ void add_ideal_times(Run& run) {
   const fabric::Topology& topology = run.topology;
   const fabric::Routes routes(topology);
   const Duration latency = topology.switches.latency;
+  const bool switches_spray = topology.switches.routing == fabric::Routing::spray ||
+                              topology.switches.routing == fabric::Routing::adaptive ||
+                              topology.switches.mode == fabric::Mode::scheduled;
   const auto header_bytes = static_cast<double>(
       wire::ethernet_bytes + (run.vlan.tagged() ? wire::vlan_tag_bytes : 0) + wire::bth_bytes + wire::icrc_bytes +
       wire::bth_offset(topology.uses_ipv6() ? wire::Encapsulation::ipv6 : wire::Encapsulation::ipv4) +
@@ -40,14 +44,21 @@ void add_ideal_times(Run& run) {
   for (const auto& [last, flows] : by_last_switch) {
     const fabric::Routes::Tree tree = routes.tree_to(last);
     std::vector<PathCost> costs(topology.names.size());
+    // What all ways from a switch carry together, at most.
+    std::vector<double> capacities(topology.names.size());
+    capacities[last] = std::numeric_limits<double>::infinity();
     for (const fabric::NodeId node : tree.nearest_first)
       for (const fabric::PortId port : tree.ways_from(node)) {
-        const PathCost cost = costs[topology.node_at(fabric::far_end(port))].with(topology.cable_at(port), latency);
+        const fabric::NodeId next = topology.node_at(fabric::far_end(port));
+        capacities[node] += std::min(topology.cable_at(port).bits_per_second, capacities[next]);
+        const PathCost cost = costs[next].with(topology.cable_at(port), latency);
         if (costs[node].all_links == 0 || cost.all_links < costs[node].all_links) costs[node] = cost;
       }
     for (flows::Flow* flow : flows) {
-      const PathCost cost = costs[routes.switch_of(flow->source)]
-                                .with(topology.cable_at(routes.port_to(flow->source)), latency)
+      PathCost between = costs[routes.switch_of(flow->source)];
+      if (switches_spray || run.plan.groups[flow->group].load.transport == QpType::mrc)
+        between.slowest_link = 8e9 / capacities[routes.switch_of(flow->source)];
+      const PathCost cost = between.with(topology.cable_at(routes.port_to(flow->source)), latency)
                                 .with(topology.cable_at(routes.port_to(flow->destination)), {});
       flow->ideal = {static_cast<float>(2 * cost.delay + header_bytes * cost.all_links),
                      static_cast<float>(cost.slowest_link), static_cast<float>(cost.all_links - cost.slowest_link),

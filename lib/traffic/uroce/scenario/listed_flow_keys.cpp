@@ -111,6 +111,11 @@ Listing list_file(const settings::TableReader& table, flows::Group& group, Run& 
   for (const std::string_view key : {"pattern", "from", "to", "hosts", "size", "size_file", "load", "rate", "count"})
     if (table.has(key)) table.fail(key, R"(the "file" says who sends what, and when; leave this out)");
   const MessageFile file = read_message_file(table, run);
+  if (file.has_uncounted_rows)
+    run.warnings.push_back(
+        fmt::format("{}: the file has more rows than its first line counts; as in HPCC, only the "
+                    "first {} are sent",
+                    table.origin("file"), file.messages.size()));
   if (file.priority) group.connection.path.traffic_class = (8 * *file.priority + 2) << 2;
 
   std::unordered_map<std::string, std::uint32_t> by_name;
@@ -142,6 +147,16 @@ Listing list_file(const settings::TableReader& table, flows::Group& group, Run& 
   return listing;
 }
 
+/// The most messages that fall due within `time` of each other.
+std::size_t most_within(std::span<const flows::Arrival> messages, Duration time) {
+  std::size_t most = 0;
+  for (std::size_t first = 0, last = 0; last < messages.size(); ++last) {
+    while (messages[last].due - messages[first].due > time) ++first;
+    most = std::max(most, last - first + 1);
+  }
+  return most;
+}
+
 }  // namespace
 
 bool lists_messages(const settings::TableReader& table) {
@@ -158,6 +173,7 @@ std::vector<flows::Flow> read_listed_flows(const settings::TableReader& table, f
   flows::Plan& plan = run.plan;
   std::vector<flows::Flow> flows;
   std::map<std::uint32_t, std::size_t> peers;
+  std::size_t most_at_once = 0;
   for (auto& [ends, messages] : listing) {
     std::ranges::stable_sort(messages, {}, &flows::Arrival::due);
     flows.push_back({.group = static_cast<std::uint32_t>(plan.groups.size()),
@@ -168,13 +184,15 @@ std::vector<flows::Flow> read_listed_flows(const settings::TableReader& table, f
                      .largest = std::ranges::max(messages, {}, &flows::Arrival::size).size});
     plan.messages.insert(plan.messages.end(), messages.begin(), messages.end());
     ++peers[ends.first];
+    most_at_once = std::max(most_at_once, most_within(messages, run.engines[ends.first].congestion.base_rtt));
   }
   flows::Load& load = group.load;
   load.is_listed = true;
   load.depth = 1;
   load.end = never;
   // Enough that a message hardly ever finds all busy, and few enough to connect quickly.
-  if (!table.has("qps")) load.qps = std::max<std::size_t>(8, 256 / peers.begin()->second);
+  if (!table.has("qps"))
+    load.qps = std::clamp<std::size_t>(std::max(256 / peers.begin()->second, 2 * most_at_once), 8, 4096);
   return flows;
 }
 

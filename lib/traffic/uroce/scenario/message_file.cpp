@@ -62,6 +62,8 @@ MessageFile read_hpcc_flows(WordReader& words, std::optional<double> unit) {
     message.start = start_in(cell(), unit.value_or(1));
     add_message(file, message);
   }
+  // HPCC's own files end with a line of text.
+  file.has_uncounted_rows = words.peek().find_first_of("0123456789") == 0;
   return file;
 }
 
@@ -77,7 +79,9 @@ MessageFile::Message read_connection_line(WordReader& words, std::optional<doubl
   while (!words.is_at_line_end()) {
     const std::string key = to_lower(words.take("a key"));
     if (key.ends_with("trigger")) refuse_triggers();
-    settings::parse_choice(key, {"id", "start", "size"});
+    if (key != "id" && key != "start" && key != "size")
+      throw std::invalid_argument(
+          fmt::format(R"("{}" is not read; a connection may have "id", "start" and "size")", key));
     if (words.is_at_line_end()) throw std::invalid_argument(fmt::format("\"{}\" has no value", key));
     const std::string_view value = words.take("a value");
     if (key == "size") message.size = message_size_in(value);

@@ -24,6 +24,7 @@ struct MessageFile {
   std::vector<Message> messages{};
   /// Only HPCC's files have one.
   std::optional<std::uint8_t> priority{};
+  bool has_uncounted_rows = false;
 };
 
 }  // namespace uroce::scenario
