@@ -80,6 +80,15 @@ TEST_F(TwoDisks, NoFlushOrDurableWriteSucceedsBesideASyncThatFails) {
   EXPECT_EQ(durable.status, nvme::StatusCode::write_fault);
 }
 
+TEST_F(TwoDisks, AFileHasFailedOnlyWhileARequestIsStalled) {
+  DiskRequest flush{.kind = DiskRequest::Kind::flush, .seconds = DiskRequest::stall_seconds, .space = &space};
+  first.start(flush);
+  first.note_stall(flush);
+  EXPECT_NE(file->error().find("waiting for over 30 s"), std::string::npos);
+  finish(first, 1);
+  EXPECT_EQ(file->error(), "");
+}
+
 TEST_F(TwoDisks, ASyncServesOnlyThoseThatAskedBeforeItBegan) {
   const std::uint64_t early = file->sync_ticket();
   ASSERT_TRUE(file->try_begin_sync());

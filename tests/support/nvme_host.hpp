@@ -34,6 +34,7 @@ struct ModelTarget : nvme::Disk {
   }
 
   void start(nvme::DiskRequest& request) override { started.push_back(&request); }
+  void note_stall(const nvme::DiskRequest& /*request*/) override { ++stalls; }
   void poll(std::vector<nvme::DiskRequest*>& /*ended*/) override {}
 
   nvme::DiskRequest& end_oldest(nvme::StatusCode status) {
@@ -52,6 +53,7 @@ struct ModelTarget : nvme::Disk {
   std::vector<std::uint8_t> disk = std::vector<std::uint8_t>(blocks * 512, 2);
   std::vector<std::uint8_t> read_only_memory = std::vector<std::uint8_t>(blocks * 512, 3);
   std::deque<nvme::DiskRequest*> started;
+  int stalls = 0;
   std::vector<std::string> access_log;
   nvme::Subsystem subsystem{.nqn = std::string(test_nqn), .allow = {Subnet::parse("192.0.2.0/24")}};
   nvme::NamespaceTable table{0, [](MutableBytes) { return nvme::NamespaceTable::Registration{}; }};

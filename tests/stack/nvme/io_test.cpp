@@ -121,6 +121,15 @@ TEST_F(NvmeIo, AnswersFlushAndFuaOnlyWhenTheDiskHas) {
   EXPECT_THAT(io.responses, SizeIs(3));
 }
 
+TEST_F(NvmeIo, TellsTheDiskOnceOfARequestThatStallsEvenIfTheHostHasLeft) {
+  io.send({.opcode = 0, .nsid = 2});
+  io.queue.close();
+  for (int second = 1; second <= 300; ++second) {
+    io.queue.on_tick(std::chrono::seconds(second));
+    ASSERT_EQ(model.stalls, second < 30 ? 0 : 1);
+  }
+}
+
 TEST_F(NvmeIo, SendsNoDataAfterAFailedRead) {
   io.send(with_data(Command::io(IoOpcode::read, 2, 0, 1), 512));
   end_disk_request(StatusCode::read_error);

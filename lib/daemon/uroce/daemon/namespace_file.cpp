@@ -9,6 +9,7 @@
 
 #include <uroce/base/resolved_path.hpp>
 #include <uroce/base/text.hpp>
+#include <uroce/nvme/disk.hpp>
 
 #include "file_claim.hpp"
 #include "log.hpp"
@@ -107,10 +108,21 @@ void NamespaceFile::note_lost_writes() {
   if (!has_lost_writes_.exchange(true)) log::error(error());
 }
 
+void NamespaceFile::begin_stall() {
+  if (stalled_requests_++ == 0) log::error(error());
+}
+
+void NamespaceFile::end_stall() {
+  if (--stalled_requests_ == 0) log::info(fmt::format("the disk of {} answers again", path_.native()));
+}
+
 std::string NamespaceFile::error() const {
-  if (!is_gone() && !has_lost_writes()) return "";
-  return fmt::format("{} {}; mend that, and restart", path_.native(),
-                     is_gone() ? fault_.load() : "could not be written to its disk");
+  if (is_gone() || has_lost_writes())
+    return fmt::format("{} {}; mend that, and restart", path_.native(),
+                       is_gone() ? fault_.load() : "could not be written to its disk");
+  if (stalled_requests_ == 0) return "";
+  return fmt::format("{} has had a request waiting for over {} s; check its disk", path_.native(),
+                     nvme::DiskRequest::stall_seconds);
 }
 
 }  // namespace uroce::daemon

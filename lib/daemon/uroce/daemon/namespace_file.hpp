@@ -43,6 +43,9 @@ class NamespaceFile : Pinned {
   /// Linux reports a failure to write back only once, so no later flush may be taken for a success.
   void note_lost_writes();
   bool has_lost_writes() const { return has_lost_writes_; }
+  /// For each request that `has_stalled`, and when that ends. The file counts as failed in between.
+  void begin_stall();
+  void end_stall();
   /// Why it has failed, and the way out; or nothing.
   std::string error() const;
 
@@ -67,6 +70,7 @@ class NamespaceFile : Pinned {
   std::uint64_t expected_size_ = 0;
   std::atomic<const char*> fault_ = nullptr;
   std::atomic<bool> has_lost_writes_ = false;
+  std::atomic<std::uint32_t> stalled_requests_ = 0;
   /// How often a sync has begun or ended, so it is odd while one runs.
   std::atomic<std::uint64_t> sync_edges_ = 0;
 };

@@ -67,6 +67,8 @@ void UringDisk::abandon(const nvme::DiskRequest& request) {
   if (request.changes_data()) ++file_of(request).abandoned_changes;
 }
 
+void UringDisk::note_stall(const nvme::DiskRequest& request) { file_of(request).begin_stall(); }
+
 void UringDisk::queue_sync(nvme::DiskRequest& request) {
   waiting_.push_back({&request, Step::sync, file_of(request).sync_ticket()});
 }
@@ -127,9 +129,11 @@ void UringDisk::poll(std::vector<nvme::DiskRequest*>& ended) {
     io_uring_cq_advance(ring_.get(), taken);
     in_kernel_ -= taken;
   }
-  for (const nvme::DiskRequest* request : ended_)
+  for (const nvme::DiskRequest* request : ended_) {
     if (request->state == nvme::DiskRequest::State::abandoned && request->changes_data())
       --file_of(*request).abandoned_changes;
+    if (request->has_stalled()) file_of(*request).end_stall();
+  }
   ended.insert(ended.end(), ended_.begin(), ended_.end());
   ended_.clear();
 }

@@ -18,6 +18,7 @@ class UringDisk final : public nvme::Disk {
 
   void start(nvme::DiskRequest& request) override;
   void abandon(const nvme::DiskRequest& request) override;
+  void note_stall(const nvme::DiskRequest& request) override;
   void poll(std::vector<nvme::DiskRequest*>& ended) override;
   /// Blocks until the kernel has finished with every request. They are not returned.
   void wait_until_idle();

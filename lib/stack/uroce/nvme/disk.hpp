@@ -12,12 +12,18 @@ struct DiskRequest {
   /// `abandoned` once its queue has closed, so that no host will hear of its end.
   enum class State : std::uint8_t { idle, started, abandoned };
 
+  /// As long as Linux waits for a command.
+  static constexpr std::uint8_t stall_seconds = 30;
+
+  bool has_stalled() const { return seconds == stall_seconds; }
   bool changes_data() const { return kind != Kind::read && kind != Kind::flush; }
 
   Kind kind = Kind::read;
   State state = State::idle;
   /// For `write` and `zero`: it ends only once the data would survive a loss of power.
   bool is_durable = false;
+  /// How long it has been under way, up to `stall_seconds`.
+  std::uint8_t seconds = 0;
   StatusCode status = StatusCode::success;
   const Namespace* space = nullptr;
   // The disk may advance these three as it works.
@@ -38,6 +44,8 @@ class Disk : Pinned {
   /// Its host may send the command again on another queue, and then write newer data. So the request must not change
   /// the disk after any that starts later, on any lcore. `poll` still returns it.
   virtual void abandon(const DiskRequest& /*request*/) {}
+  /// Once, when the request `has_stalled`.
+  virtual void note_stall(const DiskRequest& /*request*/) {}
   /// Appends the requests that have ended, with their `status` set.
   virtual void poll(std::vector<DiskRequest*>& ended) = 0;
 };

@@ -57,7 +57,7 @@ class TargetQueue : Pinned {
   /// For one that succeeded.
   void on_completion(const Completion& completion);
   void on_disk_request_ended(const DiskRequest& request);
-  /// Call it about once a second, for the keep-alive timer.
+  /// Call it about once a second, for the keep-alive timer and to find a disk that has stalled.
   void on_tick(Time now);
   /// Call it straight after `NamespaceTable::apply`.
   void on_catalog_applied();
@@ -130,6 +130,7 @@ class TargetQueue : Pinned {
   static void use(Slot& slot, NamespaceTable::Entry* entry);
   void start_request(Slot& slot, DiskRequest::Kind kind, std::uint64_t first_block, std::uint64_t blocks);
   void on_request_ended(Slot& slot);
+  void age_disk_requests();
   void deallocate_next(Slot& slot);
   void flush_next(Slot& slot);
   void finish_transfer(Slot& slot);

@@ -141,6 +141,7 @@ void TargetQueue::announce_changes() {
 }
 
 void TargetQueue::on_tick(Time now) {
+  if (awaits_disk()) age_disk_requests();
   if (is_closed_) return;
   if (std::exchange(was_heard_, false)) heard_at_ = now;
   const Duration silence = now - heard_at_;

@@ -105,6 +105,15 @@ void TargetQueue::abandon_disk_requests() {
     }
 }
 
+void TargetQueue::age_disk_requests() {
+  for (Slot& slot : slots_) {
+    DiskRequest& request = slot.request;
+    if (request.state == DiskRequest::State::idle || request.has_stalled()) continue;
+    ++request.seconds;
+    if (request.has_stalled()) setup_.disk->note_stall(request);
+  }
+}
+
 void TargetQueue::on_disk_request_ended(const DiskRequest& request) {
   --disk_requests_;
   Slot& slot = slots_[WorkId::value_in(request.id)];
