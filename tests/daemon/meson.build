@@ -2,4 +2,4 @@
 executable('churn', 'churn.cpp', dependencies: [uroce['bench_runner']], override_options: 'optimization=0')
 
 uses = [uroce['daemon']]
-sources = files('ring_test.cpp', 'uring_disk_test.cpp')
+sources = files('ring_test.cpp', 'stored_length_test.cpp', 'uring_disk_test.cpp')

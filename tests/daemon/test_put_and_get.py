@@ -43,6 +43,42 @@ def test_a_files_length_outlasts_kill_9(start):
     assert get(start(config)) == b"kept"
 
 
+def refusal_of_get(daemon):
+    return daemon.ask("get", os.devnull, ADDRESS, "scratch", status=1)["error"]
+
+
+def test_get_refuses_what_a_failed_put_left(start):
+    daemon = start(NAMED)
+    put(daemon, b"old")
+    put(daemon, b"n" * ((4 << 20) + 1), status=1)
+    assert "old and new data are mixed" in refusal_of_get(daemon)
+    daemon.await_log('result="the peer left before its put had ended"')
+    assert "unfinished" in daemon.uroce("ls", ADDRESS).stdout
+    put(daemon, b"a part", "--offset", 0)
+    assert "old and new data are mixed" in refusal_of_get(daemon) and get(daemon, "--length", 8) == b"a partnn"
+    put(daemon, b"whole")
+    assert get(daemon) == b"whole"
+
+
+def test_a_put_that_kill_9_cut_short_stays_unfinished(start):
+    config = NAMED.replace('size = "4MiB"', 'size = "4MiB"\nfile = "scratch.bin"')
+    daemon = start(config)
+    put(daemon, b"old")
+    with daemon.uroce.start("put", "-", ADDRESS, "scratch", "--timeout", "2s", stdin=subprocess.PIPE) as job:
+        daemon.wait(lambda status: status["counts"]["region_connections"] == 1)
+        assert not daemon.status()["regions"][0]["unfinished"]
+        job.stdin.write("x" * 300_000)
+        job.stdin.flush()
+        daemon.wait(lambda status: status["regions"][0]["written_bytes"] > 3)
+        daemon.kill()
+        job.finish(status=1)
+    daemon = start(config)
+    assert "old and new data are mixed" in refusal_of_get(daemon)
+    put(daemon, bytes(4 << 20))
+    daemon.kill()
+    assert get(start(config)) == bytes(4 << 20)
+
+
 def test_a_pipe_that_stalls_keeps_the_connection(start):
     daemon, data = start(NAMED), os.urandom(3 << 20)
     put(daemon, data)
@@ -82,7 +118,7 @@ def test_ls_the_log_and_the_metrics_show_what_a_peer_reaches_and_did(start, host
     put(daemon, b"x" * 5000)
     get(daemon, "--length", 300)
     assert daemon.ask("ls", ADDRESS)["regions"] == [
-        {"name": "scratch", "size": 4 << 20, "length": 5000, "access": ["read", "write"]}]
+        {"name": "scratch", "size": 4 << 20, "length": 5000, "unfinished": False, "access": ["read", "write"]}]
     assert "scratch" in daemon.uroce("ls", ADDRESS).stdout
     assert "no `allow`" in daemon.ask("ls", ADDRESS, "--address", "192.0.2.200/24", status=1)["error"]
     for counts in "read=0 written=5000", "read=300 written=0":

@@ -90,17 +90,20 @@ class SharedCopy : public testing::Test {
   static void run(Copy& copy, std::vector<std::uint8_t>& region, std::mt19937& random) {
     std::array<std::deque<Copy::Piece>, 3> qps;
     int flushes = 0;
+    bool has_begun = copy.request().opcode != Opcode::write;
     while (!copy.progress().is_done) {
       std::deque<Copy::Piece>& outstanding = qps.at(random() % qps.size());
       if (const auto action = random() % 20; action == 0) {
         for (const Copy::Piece& piece : std::exchange(outstanding, {})) copy.give_back(piece);
       } else if (action < 12 && outstanding.size() < Copy::pieces_per_qp) {
         if (const auto piece = copy.claim()) outstanding.push_back(*piece);
+        EXPECT_TRUE(has_begun || outstanding.empty() || outstanding.back().kind == Copy::Piece::Kind::begin_notice);
       } else if (!outstanding.empty()) {
         const Copy::Piece piece = outstanding.front();
         outstanding.pop_front();
         flushes += piece.kind == Copy::Piece::Kind::flush ? 1 : 0;
-        EXPECT_TRUE(piece.kind == Copy::Piece::Kind::data || copy.progress().completed_bytes == region.size());
+        has_begun = true;
+        EXPECT_TRUE(piece.kind < Copy::Piece::Kind::end_notice || copy.progress().completed_bytes == region.size());
         execute(copy.request().opcode, piece, region);
         copy.complete(piece);
       }
@@ -167,6 +170,7 @@ TEST_F(SharedCopy, FailsWholeIfAPathLeadsToAnotherDaemon) {
 TEST_F(SharedCopy, NeverSendsAnImmediateTwice) {
   Copy copy({.region = "r", .length = 100, .immediate = 1}, 2);
   open(copy);
+  copy.complete(copy.claim().value_or(Copy::Piece{}));  // the notice
   copy.give_back(copy.claim().value_or(Copy::Piece{}));
   EXPECT_FALSE(copy.can_go_on());
   EXPECT_FALSE(copy.claim());

@@ -13,6 +13,7 @@ std::string listing_for(const IpAddress& peer, const Settings& settings) {
       listing["regions"].push_back({{"name", name},
                                     {"size", region.bytes().size()},
                                     {"length", region.length()},
+                                    {"unfinished", region.is_unfinished()},
                                     {"access", region.config.access_names()}});
   for_each_namespace(*settings.catalog,
                      [&](const nvme::Subsystem& subsystem, const nvme::Namespace& space, const auto&) {

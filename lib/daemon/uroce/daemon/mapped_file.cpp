@@ -72,13 +72,17 @@ std::size_t add_guard(std::uint8_t* start, std::size_t size) {
 }
 
 constexpr const char* length_attribute = "user.uroce.length";
+/// The attribute holds this in place of a number.
+constexpr std::string_view unfinished_text = "unfinished";
 
-std::optional<std::uint64_t> saved_length(const std::filesystem::path& path) {
+/// A file with no attribute is all data.
+StoredLength::Value saved_length(const std::filesystem::path& path, std::uint64_t file_size) {
   std::array<char, 24> text{};
   const ssize_t size = std::max<ssize_t>(getxattr(path.c_str(), length_attribute, text.data(), text.size()), 0);
-  std::uint64_t length = 0;
-  const bool is_number = std::from_chars(text.data(), text.data() + size, length).ec == std::errc();
-  return is_number ? std::optional(length) : std::nullopt;
+  if (std::string_view(text.data(), size) == unfinished_text) return {.unfinished_put = 0};
+  std::uint64_t length = file_size;
+  std::from_chars(text.data(), text.data() + size, length);
+  return {.end = length};
 }
 
 /// On failure it frees the blocks that it reserved, because they may have filled the disk.
@@ -121,7 +125,10 @@ MappedFile::MappedFile(const std::filesystem::path& path, std::uint64_t size, bo
   guard_ = add_guard(bytes_.data(), mapped_size_);
   device_ = status.st_dev;
   inode_ = status.st_ino;
-  if (!is_new) stored->set({std::min(saved_length(path).value_or(size), size)});
+  if (is_new) return;
+  StoredLength::Value saved = saved_length(path, size);
+  saved.end = std::min(saved.end.value_or(size), size);
+  stored->set(saved);
 }
 
 MappedFile::~MappedFile() {
@@ -151,12 +158,12 @@ void MappedFile::verify() const {
   if (const char* fault = find_fault()) mark_broken(guards[guard_], fault);
 }
 
-void MappedFile::save_length() const {
-  const std::optional<std::uint64_t> length = stored->get();
-  if (!length || *length == saved_length(path_).value_or(bytes_.size())) return;
-  const std::string text = std::to_string(*length);
-  const FileDescriptor file(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  if (fsetxattr(file.get(), length_attribute, text.data(), text.size(), 0) == 0) fsync(file.get());
+bool MappedFile::save_length() const {
+  const std::scoped_lock lock(saving_);
+  const StoredLength::Value value = stored->get();
+  if (!value.unfinished_put && (!value.end || value.end == saved_length(path_, bytes_.size()).end)) return false;
+  const std::string text = value.unfinished_put ? std::string(unfinished_text) : std::to_string(value.end.value_or(0));
+  return is_intact() && setxattr(path_.c_str(), length_attribute, text.data(), text.size(), 0) == 0;
 }
 
 bool MappedFile::sync(Bytes part) const {
@@ -164,7 +171,7 @@ bool MappedFile::sync(Bytes part) const {
   const std::size_t lead = offset % sysconf(_SC_PAGESIZE);
   if (msync(&bytes_[offset - lead], part.size() + lead, MS_SYNC) == 0) {
     verify();
-    if (!broken()) save_length();
+    if (save_length()) fsync(FileDescriptor(open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK)).get());
     if (!broken()) return true;
     errno = ESTALE;
   }

@@ -35,6 +35,8 @@ class MappedFile : Pinned {
   /// Blocks until a part of `bytes()` is on the disk, and `stored` too. If it is not: false, with errno set, and it is
   /// broken.
   bool sync(Bytes part) const;
+  /// Gives the file `stored`, with no wait for the disk. False if nothing was written.
+  bool save_length() const;
 
   /// It is kept in an extended attribute, where the file has those. Without one, all of an old file counts as data.
   const std::shared_ptr<StoredLength> stored = std::make_shared<StoredLength>();
@@ -42,7 +44,6 @@ class MappedFile : Pinned {
  private:
   /// Why it is not intact, or null.
   const char* find_fault() const;
-  void save_length() const;
 
   std::filesystem::path path_;
   MutableBytes bytes_;
@@ -51,6 +52,7 @@ class MappedFile : Pinned {
   std::size_t guard_ = 0;
   dev_t device_ = 0;
   ino_t inode_ = 0;
+  mutable std::mutex saving_;
 };
 
 }  // namespace uroce::daemon

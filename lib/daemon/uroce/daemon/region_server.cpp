@@ -26,7 +26,7 @@ RegionServer::RegionServer(Context& context)
     : context_(context),
       cq_(context.device, PeerLimits::most_qps + 2 * shared_receives),
       receive_domain_(context.device),
-      notices_(receive_domain_, shared_receives * flows::EndNotice::size),
+      notices_(receive_domain_, shared_receives * flows::PutNotice::size),
       receives_(receive_domain_, shared_receives) {
   for (std::uint32_t id = 1; id <= shared_receives; ++id) post_receive(id);
 }
@@ -42,7 +42,7 @@ RegionServer::Listing::Listing(Device& device, std::string_view text)
 
 /// A probe has ID 0.
 void RegionServer::post_receive(std::uint64_t id) {
-  receives_.post({id, notices_.slice((id - 1) * flows::EndNotice::size, flows::EndNotice::size)});
+  receives_.post({id, notices_.slice((id - 1) * flows::PutNotice::size, flows::PutNotice::size)});
 }
 
 void RegionServer::apply(const Settings& settings) {
@@ -97,11 +97,13 @@ void RegionServer::answer(ConnectionRequest request) {
       offer.start = listing->memory.remote();
       offer.size = listing->memory.size();
     } else if (const Region* region = region_for(peer, name)) {
+      const StoredLength::Value stored = region->stored->get();
       offer = {{region->config.address, region->rkey},
                region->remote_access(),
                region->bytes().size(),
                context_.identity,
-               region->stored->get()};
+               stored.end,
+               stored.unfinished_put.has_value()};
     } else {
       // Both cases get the same answer, so that a peer that is not allowed cannot discover the names of regions.
       throw std::runtime_error("there is no such region, or its `allow` leaves this address out");
@@ -143,10 +145,15 @@ void RegionServer::on_receive(Client& client, const Completion& receive) {
   }
   client.notice_bytes += receive.byte_length;
   const Region& region = settings_->regions.at(client.region);
-  const auto notice = flows::EndNotice::decode(
-      notices_.bytes().subspan((receive.id - 1) * flows::EndNotice::size, receive.byte_length));
-  if (notice && notice->end <= region.bytes().size() && allows(region.config.access, Access::remote_write))
-    region.stored->set(*notice);
+  const auto notice = flows::PutNotice::decode(
+      notices_.bytes().subspan((receive.id - 1) * flows::PutNotice::size, receive.byte_length));
+  if (!notice || notice->end > region.bytes().size() || !allows(region.config.access, Access::remote_write)) return;
+  region.stored->apply(*notice);
+  if (notice->kind != flows::PutNotice::Kind::begins) return;
+  client.put = notice->put;
+  client.stored = region.stored;
+  // Before the data, so that it holds after a crash. This waits for no more than the data's own page faults do.
+  if (region.file) region.file->save_length();
 }
 
 void RegionServer::report_traffic_of(Client& client) {
@@ -160,6 +167,8 @@ void RegionServer::report_traffic() {
 
 void RegionServer::log_end(Client& client, std::string_view result) {
   report_traffic_of(client);
+  if (result == "ok" && client.stored && client.stored->get().unfinished_put == client.put)
+    result = "the peer left before its put had ended";
   log::access({.peer = client.peer,
                .service = client.listing ? "ls" : "region",
                .target = client.listing ? std::string_view() : client.region,

@@ -46,6 +46,9 @@ class RegionServer : Pinned {
     Time probed_at = never;
     QpTraffic traffic{};
     std::uint64_t notice_bytes = 0;
+    /// The `put` that it began, and its region's length, which may outlast the region.
+    std::uint32_t put = 0;
+    std::shared_ptr<const StoredLength> stored{};
   };
 
   const Region* region_for(const IpAddress& peer, std::string_view name) const;
@@ -62,7 +65,7 @@ class RegionServer : Pinned {
   Context& context_;
   const Settings* settings_ = nullptr;
   CompletionQueue cq_;
-  /// The receives are for immediate data, and for `flows::EndNotice`.
+  /// The receives are for immediate data, and for `flows::PutNotice`.
   ProtectionDomain receive_domain_;
   MemoryRegion notices_;
   SharedReceiveQueue receives_;

@@ -26,8 +26,9 @@ void open_file(Region& region, const Region* earlier, FileChanges& changes) {
   region.stored = region.file->stored;
   // The file may have no attribute to keep it in.
   if (!is_same && earlier != nullptr && earlier->file && !earlier->broken() &&
-      region.file->is_same_file(*earlier->file) && earlier->length() < earlier->bytes().size())
-    region.stored->set({earlier->length()});
+      region.file->is_same_file(*earlier->file) &&
+      (earlier->length() < earlier->bytes().size() || earlier->is_unfinished()))
+    region.stored->set({earlier->length(), earlier->stored->get().unfinished_put});
 }
 
 /// The owner of a dma-buf need not stay: a region keeps its buffer until another is handed over.

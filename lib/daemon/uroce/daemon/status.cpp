@@ -31,6 +31,7 @@ Json json_of(const Region& region, Traffic traffic) {
           {"rkey", region.rkey},
           {"access", region.config.access_names()},
           {"length", region.length()},
+          {"unfinished", region.is_unfinished()},
           {"read_bytes", traffic.read},
           {"written_bytes", traffic.written},
           {"allow", json_of(region.config.allow.subnets)},

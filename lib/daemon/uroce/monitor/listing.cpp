@@ -18,6 +18,7 @@ Json parse_listing(std::string_view text) try {
     listing["regions"].push_back({{"name", region.at("name").get<std::string>()},
                                   {"size", number(region, "size")},
                                   {"length", number(region, "length")},
+                                  {"unfinished", region.at("unfinished").get<bool>()},
                                   {"access", region.at("access").get<std::vector<std::string>>()}});
   for (const nlohmann::json& space : given.at("namespaces"))
     listing["namespaces"].push_back({{"nqn", space.at("nqn").get<std::string>()},
@@ -36,9 +37,10 @@ std::vector<std::string> listing_lines(const Json& listing) {
   constexpr const char* region_layout = "{:<24} {:>10} {:>12}  {}";
   if (!listing.at("regions").empty()) lines.push_back(fmt::format(region_layout, "Region", "size", "length", "access"));
   for (const Json& region : listing.at("regions"))
-    lines.push_back(fmt::format(region_layout, text_at(region, "name"), format_size(number_at(region, "size")),
-                                format_size(number_at(region, "length")),
-                                joined(region.at("access").get<std::vector<std::string>>())));
+    lines.push_back(
+        fmt::format(region_layout, text_at(region, "name"), format_size(number_at(region, "size")),
+                    region.at("unfinished") == true ? "unfinished" : format_size(number_at(region, "length")),
+                    joined(region.at("access").get<std::vector<std::string>>())));
   if (listing.at("namespaces").empty()) return lines;
   if (!lines.empty()) lines.emplace_back();
   constexpr const char* layout = "{:<40} {:>9} {:>10}  {}{}";

@@ -58,8 +58,8 @@ void Copier::begin() {
 void Copier::post(const Copy::Piece& piece) {
   const CopyRequest& request = copy_.request();
   const RemoteAddress remote = qp_.peer_memory + request.offset + piece.position;
-  if (piece.kind == Copy::Piece::Kind::end_notice) {
-    const auto notice = EndNotice{request.offset + copy_.progress().total_bytes, request.is_partial}.encode();
+  if (piece.kind == Copy::Piece::Kind::begin_notice || piece.kind == Copy::Piece::Kind::end_notice) {
+    const auto notice = copy_.notice_for(piece).encode();
     qp_.post({.id = qp_.send_id(0), .inline_data = notice});
     return;
   }

@@ -14,7 +14,7 @@ inline constexpr double usual_unreliable_packet_rate = 32768;
 class Copier final : public FlowEndpoint {
  public:
   static Needs needs() {
-    return {.capacity = {.send_depth = Copy::pieces_per_qp, .receive_depth = 1, .inline_bytes = EndNotice::size}};
+    return {.capacity = {.send_depth = Copy::pieces_per_qp, .receive_depth = 1, .inline_bytes = PutNotice::size}};
   }
 
   Copier(HostResources& shared, std::uint32_t flow);

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <uroce/base/entropy.hpp>
+
 namespace uroce::flows {
 namespace {
 
@@ -13,7 +15,8 @@ Copy::Copy(CopyRequest request, std::size_t qps)
     : request_(std::move(request)),
       piece_bytes_(request_.immediate ? std::max<std::uint64_t>(total_bytes(), 1) : usual_piece_bytes),
       // Slots are freed in order, so a faster QP needs spare ones to run ahead of a slower.
-      slots_(request_.immediate ? 1 : pieces_per_qp * (2 * qps - 1)) {
+      slots_(request_.immediate ? 1 : pieces_per_qp * (2 * qps - 1)),
+      id_(system_entropy()()) {
   if (request_.region.empty() && request_.flush) last_steps_ = {Piece::Kind::flush};
 }
 
@@ -60,10 +63,18 @@ void Copy::take_first_offer(const RegionOffer& offer) {
     throw std::runtime_error(fmt::format("region \"{}\" has no file, so it cannot be made durable", request_.region));
   request_.flush = writes && can_flush;
   // A daemon that does not tell its identity keeps no length either.
-  if (writes && offer.daemon != 0) last_steps_.push_back(Piece::Kind::end_notice);
+  if (writes && offer.daemon != 0) {
+    if (!request_.is_partial) begin_notice_ = BeginNotice::due;
+    last_steps_.push_back(Piece::Kind::end_notice);
+  }
   if (request_.flush) last_steps_.push_back(Piece::Kind::flush);
   const std::uint64_t stored = std::min(offer.stored.value_or(offer.size), offer.size);
   if (!writes && !request_.length) {
+    if (!request_.reads_all && offer.is_unfinished)
+      throw std::runtime_error(
+          fmt::format("a put to region \"{}\" has failed or is still under way, so old and new data are mixed there; "
+                      "put it again, or give --length to read it as it is",
+                      request_.region));
     if (!request_.reads_all && request_.offset > stored)
       throw std::runtime_error(fmt::format(
           "what was put in region \"{}\" ends at {} bytes, before this offset; give --length to read beyond it",
@@ -109,6 +120,7 @@ std::optional<Copy::Piece> Copy::claim() {
       given_back_.erase(given_back_.begin());
       return piece;
     }
+    if (begin_notice_ == BeginNotice::claimed) return std::nullopt;
     retire_completed();
     const std::uint64_t number = retired_ + has_completed_.size();
     if (number >= piece_count()) {
@@ -117,6 +129,12 @@ std::optional<Copy::Piece> Copy::claim() {
       return Piece{.kind = last_steps_[number - piece_count()]};
     }
     if (has_completed_.size() == slots_ || (request_.opcode == Opcode::write && !fill(number))) return std::nullopt;
+    // Only once there is data, so that an input that fails at once leaves the region as it was.
+    if (begin_notice_ == BeginNotice::due) {
+      begin_notice_ = BeginNotice::claimed;
+      exchanged_ = piece_numbered(number).bytes.size();
+      return Piece{.kind = Piece::Kind::begin_notice};
+    }
     has_completed_.push_back(false);
     return piece_numbered(number);
   });
@@ -124,10 +142,20 @@ std::optional<Copy::Piece> Copy::claim() {
 
 void Copy::complete(const Piece& piece) {
   attempt([&] {
+    if (piece.kind == Piece::Kind::begin_notice) {
+      begin_notice_ = BeginNotice::none;
+      return;
+    }
     completed_bytes_ += piece.bytes.size();
     has_completed_.at(piece.kind != Piece::Kind::data ? 0 : piece.position / piece_bytes_ - retired_) = true;
     retire_completed();
   });
+}
+
+PutNotice Copy::notice_for(const Piece& piece) const {
+  using enum PutNotice::Kind;
+  if (piece.kind == Piece::Kind::begin_notice) return {.kind = begins, .put = id_};
+  return {request_.is_partial ? part_ends : ends, request_.offset + progress().total_bytes, id_};
 }
 
 void Copy::retire_completed() {

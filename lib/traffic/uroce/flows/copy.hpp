@@ -41,8 +41,8 @@ class Copy : Pinned {
   static constexpr std::uint32_t pieces_per_qp = 8;
 
   struct Piece {
-    /// The other two follow all the data, in this order, and have none.
-    enum class Kind : std::uint8_t { data, end_notice, flush };
+    /// The others have no data. `begin_notice` precedes it all, and the last two follow it all, in this order.
+    enum class Kind : std::uint8_t { data, begin_notice, end_notice, flush };
 
     Kind kind = Kind::data;
     std::uint64_t position = 0;
@@ -66,6 +66,8 @@ class Copy : Pinned {
   /// Nothing while there is no piece to be had.
   std::optional<Piece> claim();
   void complete(const Piece& piece);
+  /// What to send for either kind of notice.
+  PutNotice notice_for(const Piece& piece) const;
 
   /// For a piece that may not have arrived, and whose QP is gone.
   void give_back(const Piece& piece);
@@ -95,6 +97,8 @@ class Copy : Pinned {
   mutable std::mutex mutex_;
   Buffer memory_;
   std::optional<RegionOffer> offer_;
+  const std::uint32_t id_;
+  enum class BeginNotice : std::uint8_t { none, due, claimed } begin_notice_ = BeginNotice::none;
   /// What follows the data.
   std::vector<Piece::Kind> last_steps_;
   /// How much of one piece `exchange` has filled or taken.

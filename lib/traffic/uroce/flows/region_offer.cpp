@@ -11,6 +11,7 @@ constexpr std::size_t max_name_bytes = 56;
 /// "URG1".
 constexpr std::uint32_t offer_magic = 0x55524731;
 constexpr std::size_t offer_bytes = 44;
+constexpr std::uint64_t unfinished_mark = UINT64_MAX;
 /// "URE1".
 constexpr std::uint32_t notice_magic = 0x55524531;
 
@@ -34,7 +35,8 @@ PrivateData RegionOffer::encode() const {
   store_be64(&bytes[16], size);
   store_be32(&bytes[24], bits_of(access));
   store_be64(&bytes[28], daemon);
-  store_be64(&bytes[36], stored ? *stored + 1 : 0);
+  if (stored) store_be64(&bytes[36], *stored + 1);
+  if (is_unfinished) store_be64(&bytes[36], unfinished_mark);
   return Bytes(bytes);
 }
 
@@ -46,20 +48,24 @@ RegionOffer RegionOffer::decode(Bytes bytes) {
           static_cast<Access>(load_be32(&bytes[24])),
           load_be64(&bytes[16]),
           load_be64(&bytes[28]),
-          stored != 0 ? std::optional(stored - 1) : std::nullopt};
+          stored != 0 && stored != unfinished_mark ? std::optional(stored - 1) : std::nullopt,
+          stored == unfinished_mark};
 }
 
-std::array<std::uint8_t, EndNotice::size> EndNotice::encode() const {
+std::array<std::uint8_t, PutNotice::size> PutNotice::encode() const {
   std::array<std::uint8_t, size> bytes{};
   store_be32(bytes.data(), notice_magic);
-  store_be32(&bytes[4], is_partial ? 1 : 0);
+  store_be32(&bytes[4], static_cast<std::uint32_t>(kind));
   store_be64(&bytes[8], end);
+  store_be32(&bytes[16], put);
   return bytes;
 }
 
-std::optional<EndNotice> EndNotice::decode(Bytes bytes) {
+std::optional<PutNotice> PutNotice::decode(Bytes bytes) {
   if (bytes.size() != size || load_be32(bytes.data()) != notice_magic) return std::nullopt;
-  return EndNotice{load_be64(&bytes[8]), load_be32(&bytes[4]) != 0};
+  const std::uint32_t kind = load_be32(&bytes[4]);
+  if (kind > static_cast<std::uint32_t>(Kind::begins)) return std::nullopt;
+  return PutNotice{static_cast<Kind>(kind), load_be64(&bytes[8]), load_be32(&bytes[16])};
 }
 
 }  // namespace uroce::flows

@@ -24,9 +24,12 @@ struct RegionOffer {
   std::uint64_t daemon = 0;
   /// Where the last `put` ended, if there has been one.
   std::optional<std::uint64_t> stored{};
+  /// A `put` has begun to replace the data, and has not ended.
+  bool is_unfinished = false;
 
   bool is_same_region(RegionOffer other) const {
     other.stored = stored;
+    other.is_unfinished = is_unfinished;
     return std::ranges::equal(encode().bytes(), other.encode().bytes());
   }
   PrivateData encode() const;
@@ -34,16 +37,20 @@ struct RegionOffer {
   static RegionOffer decode(Bytes bytes);
 };
 
-/// The SEND with which a client says where the data that it has written ends.
-struct EndNotice {
-  static constexpr std::uint32_t size = 16;
+/// The SEND with which a client says that it is about to replace the data, or where the data that it has written ends.
+struct PutNotice {
+  /// After `part_ends`, what the region holds beyond `end` still counts.
+  enum class Kind : std::uint8_t { ends, part_ends, begins };
+
+  static constexpr std::uint32_t size = 20;
 
   std::array<std::uint8_t, size> encode() const;
-  static std::optional<EndNotice> decode(Bytes bytes);
+  static std::optional<PutNotice> decode(Bytes bytes);
 
+  Kind kind = Kind::ends;
   std::uint64_t end = 0;
-  /// What the region holds beyond `end` still counts.
-  bool is_partial = false;
+  /// The same random number in both notices of one `put`, which may take different QPs.
+  std::uint32_t put = 0;
 };
 
 }  // namespace uroce::flows
