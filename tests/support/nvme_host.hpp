@@ -130,8 +130,8 @@ class ModelHost : Pinned {
       nvme::WorkRequests work;
       queue.take_work(work);
       receives_.insert(receives_.end(), work.receives.begin(), work.receives.end());
-      for (const SendRequest& request : work.sends) execute(request);
-      has_more = !work.sends.empty() || queue.has_work();
+      for (const SendRequest& request : work.sends()) execute(request);
+      has_more = !work.sends().empty() || queue.has_work();
       for (; acknowledges && !unacknowledged_.empty(); unacknowledged_.pop_front(), has_more = true)
         queue.on_completion(unacknowledged_.front());
     }

@@ -10,15 +10,6 @@ InitiatorQueue::InitiatorQueue(std::uint32_t depth, RegisteredMemory memory, Wor
   while (depth > 0) free_ids_.push_back(--depth);
 }
 
-void InitiatorQueue::submit(const Command& command, std::uint32_t tag) {
-  const std::uint16_t id = free_ids_.back();
-  free_ids_.pop_back();
-  std::uint8_t* const place = command_at(id).data;
-  store(place, command);
-  store(place + offsetof(Command, id), id);
-  unsent_.emplace_back(id, tag);
-}
-
 void InitiatorQueue::take_work(WorkRequests& into) {
   const std::uint32_t count =
       std::min<std::size_t>(unsent_.size(), capacity(tags_.size()).send_depth - unacknowledged_);
@@ -27,8 +18,8 @@ void InitiatorQueue::take_work(WorkRequests& into) {
     into.receives.push_back({id_.receive(next_receive_), response_at(next_receive_).sge(sizeof(Response))});
     if (++next_receive_ == tags_.size()) next_receive_ = 0;
     // The last one's completion stands for all of them.
-    into.sends.push_back(
-        {.id = id_.send(count), .local = command_at(id).sge(sizeof(Command)), .signaled = taken++ == count});
+    SendRequest& send = into.add_send(id_.send(count), Opcode::send, taken++ == count);
+    send.local = command_at(id).sge(sizeof(Command));
   }
   unacknowledged_ += count;
   unsent_.erase(unsent_.begin(), unsent_.begin() + count);

@@ -21,7 +21,18 @@ class InitiatorQueue {
   InitiatorQueue(std::uint32_t depth, RegisteredMemory memory, WorkId id);
 
   /// It chooses the command's ID. The `tag` comes back with the response.
-  void submit(const Command& command, std::uint32_t tag = 0);
+  void submit(const Command& command, std::uint32_t tag = 0) {
+    emplace([&] { return command; }, tag);
+  }
+  /// The same, with what `make` returns built in place.
+  Command& emplace(const auto& make, std::uint32_t tag) {
+    const std::uint16_t id = free_ids_.back();
+    free_ids_.pop_back();
+    unsent_.emplace_back(id, tag);
+    Command& command = *new (command_at(id).data) Command(make());
+    command.id = id;
+    return command;
+  }
   void take_work(WorkRequests& into);
 
   struct Answer {

@@ -210,7 +210,7 @@ bool Server::post_work(Queue& queue) {
     protocol.take_work(work_);
     try {
       if (!work_.receives.empty()) queue.qp->post_receives(work_.receives);
-      if (!work_.sends.empty()) queue.qp->post_sends(work_.sends);
+      if (!work_.sends().empty()) queue.qp->post_sends(work_.sends());
     } catch (const std::runtime_error& failure) {
       protocol.close(failure.what());
     }

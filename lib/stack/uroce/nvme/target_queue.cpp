@@ -3,6 +3,11 @@
 #include <algorithm>
 
 namespace uroce::nvme {
+namespace {
+
+constexpr std::uint32_t prefetched_bytes = 1024;
+
+}  // namespace
 
 TargetQueue::TargetQueue(const Setup& setup)
     : setup_(setup),
@@ -102,6 +107,9 @@ void TargetQueue::place_data(Slot& slot) {
   if (is_in_place) {
     const Namespace& space = *slot.entry->space;
     slot.data = {&space.memory[command.first_block() * space.block_size], slot.entry->registration.lkey};
+    // Blocks are seldom in the cache. Once a copy has begun, the processor fetches the rest by itself.
+    for (std::uint32_t at = 0; at < std::min(slot.length, prefetched_bytes); at += 64)
+      __builtin_prefetch(slot.data.data + at, 0, 2);
     if (is_carried) std::memcpy(slot.data.data, own_room.data + command.sgl.address, slot.length);
   } else if (is_carried) {
     slot.data = own_room + command.sgl.address;
@@ -168,30 +176,27 @@ void TargetQueue::take_work(WorkRequests& into) {
   for (const std::uint32_t index : to_post_)
     into.receives.push_back({setup_.id.receive(index), capsule_of(slots_[index]).sge(setup_.shape.slot_bytes())});
 
+  const auto add_transfer = [&](std::uint32_t index, Opcode opcode) {
+    const Slot& slot = slots_[index];
+    SendRequest& transfer = into.add_send(setup_.id.send(index), opcode, opcode == Opcode::read);
+    transfer.local = slot.data.sge(slot.length);
+    transfer.remote = slot.command.sgl.remote();
+  };
   // All the data goes before all the responses, because the engine builds and places a run of like packets fastest.
   for (const std::uint32_t index : to_answer_)
-    if (const Slot& slot = slots_[index]; slot.flow == Flow::to_host)
-      into.sends.push_back({.id = setup_.id.send(index),
-                            .opcode = Opcode::write,
-                            .local = slot.data.sge(slot.length),
-                            .remote = slot.command.sgl.remote(),
-                            .signaled = false});
+    if (slots_[index].flow == Flow::to_host) add_transfer(index, Opcode::write);
   for (const std::uint32_t index : to_answer_) {
     const Slot& slot = slots_[unacknowledged_.push() = index];
-    into.sends.push_back({.id = setup_.id.send(index),
-                          .opcode = slot.invalidates ? Opcode::send_with_invalidate : Opcode::send,
-                          .inline_data = {reinterpret_cast<const std::uint8_t*>(&slot.response), sizeof(Response)},
-                          .signaled = index == to_answer_.back(),
-                          .invalidate = slot.command.sgl.remote().rkey});
+    SendRequest& send =
+        into.add_send(setup_.id.send(index), slot.invalidates ? Opcode::send_with_invalidate : Opcode::send,
+                      index == to_answer_.back());
+    send.inline_data = {reinterpret_cast<const std::uint8_t*>(&slot.response), sizeof(Response)};
+    send.invalidate = slot.command.sgl.remote().rkey;
   }
-  for (const std::uint32_t index : to_fetch_)
-    into.sends.push_back({.id = setup_.id.send(index),
-                          .opcode = Opcode::read,
-                          .local = slots_[index].data.sge(slots_[index].length),
-                          .remote = slots_[index].command.sgl.remote()});
+  for (const std::uint32_t index : to_fetch_) add_transfer(index, Opcode::read);
   if (probe_ == Probe::due) [[unlikely]] {
     probe_ = Probe::sent;
-    into.sends.push_back({.id = setup_.id.send(slots_.size()), .opcode = Opcode::write});
+    into.add_send(setup_.id.send(slots_.size()), Opcode::write).remote = {};
   }
   to_post_.clear();
   to_answer_.clear();

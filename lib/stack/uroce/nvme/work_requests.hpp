@@ -16,14 +16,32 @@ struct RegisteredMemory {
 };
 
 /// What a queue asks its owner to post on its QP. The receives go first.
-struct WorkRequests {
+class WorkRequests {
+ public:
   void clear() {
     receives.clear();
-    sends.clear();
+    send_count_ = 0;
   }
 
+  /// The caller gives it its data, and the `remote` or `invalidate` that its opcode needs. Entries are used again,
+  /// because clearing a whole one takes as long as posting it.
+  SendRequest& add_send(std::uint64_t id, Opcode opcode, bool signaled = true) {
+    if (send_count_ == sends_.size()) sends_.emplace_back();
+    SendRequest& send = sends_[send_count_++];
+    send.id = id;
+    send.opcode = opcode;
+    send.local = {};
+    send.inline_data = {};
+    send.signaled = signaled;
+    return send;
+  }
+  std::span<const SendRequest> sends() const { return {sends_.data(), send_count_}; }
+
   std::vector<ReceiveRequest> receives;
-  std::vector<SendRequest> sends;
+
+ private:
+  std::vector<SendRequest> sends_;
+  std::size_t send_count_ = 0;
 };
 
 /// The upper half of a work request's ID is the owner's name for the queue. The lowest bit marks a receive, because a

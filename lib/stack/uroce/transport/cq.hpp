@@ -24,9 +24,13 @@ class Cq : Pinned {
 
   /// False once the CQ has overrun. What it held can still be polled, but it takes no more.
   bool push(const Completion& completion, bool solicited = false) {
+    return emplace([&] { return completion; }, solicited);
+  }
+  /// The same, with what `make` returns built in place. Copying fields that have just been stored stalls the processor.
+  bool emplace(const auto& make, bool solicited = false) {
     if (entries_.full() || overrun_) [[unlikely]]
       return refuse();
-    (entries_.push() = completion).solicited = solicited;
+    (new (&entries_.push()) Completion(make()))->solicited = solicited;
     if (extras_ != 0) [[unlikely]]
       stamp_and_notify();
     return true;

@@ -252,7 +252,7 @@ Completion MessagePlacer::completion_for(const wire::Packet& packet, Opcode opco
 
 void MessagePlacer::complete(const Completion& completion, bool solicited) {
   receive_.held = false;
-  qp_.complete(*cq_, completion, solicited);
+  qp_.complete(*cq_, [&] { return completion; }, solicited);
 }
 
 void MessagePlacer::complete_with(Status status) {

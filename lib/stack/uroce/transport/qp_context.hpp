@@ -44,8 +44,8 @@ struct QpContext : QpSetup {
   bool shares_receives() const { return srq || is_xrc(type); }
   memory::Accessor accessor() const { return {domain, number}; }
 
-  void complete(Cq& cq, const Completion& completion, bool solicited = false) {
-    if (cq.push(completion, solicited) || attributes.state == QpState::error) return;
+  void complete(Cq& cq, const auto& make_completion, bool solicited = false) {
+    if (cq.emplace(make_completion, solicited) || attributes.state == QpState::error) return;
     if (!std::exchange(failed, true)) environment.raise(EventKind::qp_fatal, number);
   }
 

@@ -63,8 +63,11 @@ void Responder::on_send_run(wire::FrameRun& run, std::uint32_t size, bool solici
         qp_.environment.keys.local(sge->lkey, sge->address, sge->length, Access::local_write, receives.domain());
     if (target == nullptr) return false;
     place(target, {payload, size});
-    qp_.complete(*qp_.receive_cq,
-                 {.id = receives.pop(), .opcode = Opcode::receive, .byte_length = size, .qp = qp_.number}, solicited);
+    const std::uint64_t id = receives.pop();
+    qp_.complete(
+        *qp_.receive_cq,
+        [&] { return Completion{.id = id, .opcode = Opcode::receive, .byte_length = size, .qp = qp_.number}; },
+        solicited);
     return true;
   });
   placer_.on_whole_messages(wire::op::send_only, count, size);

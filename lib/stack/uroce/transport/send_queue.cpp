@@ -177,12 +177,14 @@ void SendQueue::complete_oldest(Status status) {
   if (status != Status::success) ++qp_.environment.counters.req_cqe_error;
   ++unreported_;
   if (entry.signaled() || status != Status::success)
-    qp_.complete(*qp_.send_cq, {.id = entry.id,
-                                .status = status,
-                                .opcode = entry.opcode,
-                                .byte_length = entry.length,
-                                .qp = qp_.number,
-                                .requests = std::exchange(unreported_, 0)});
+    qp_.complete(*qp_.send_cq, [&, requests = std::exchange(unreported_, 0)] {
+      return Completion{.id = entry.id,
+                        .status = status,
+                        .opcode = entry.opcode,
+                        .byte_length = entry.length,
+                        .qp = qp_.number,
+                        .requests = requests};
+    });
   entries_.pop();
   current_ = std::max(current_, entries_.begin_index());
   if (entries_.begin_index() == drain_end_ && status == Status::success) [[unlikely]]

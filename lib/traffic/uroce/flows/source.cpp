@@ -81,16 +81,21 @@ std::uint32_t Source::take_due(std::uint32_t most, Time now) {
 
 void Source::post_next(Time now) {
   QpState& state = qp_states_[ready_.front()];
-  Message message{arrivals_.next(), 0, ready_.front(), arrivals_.taken(), state.posted};
+  const std::uint32_t slot = messages_.claim();
+  Message& message = messages_[slot];
+  static_cast<Arrival&>(message) = arrivals_.next();
+  message.qp_index = ready_.front();
+  message.number = arrivals_.taken();
+  message.number_in_qp = state.posted;
   if (load.is_listed && message.due < all_busy_at_) ++end.tally.waited_for_qp;
   if (!is_timed_ || load.batch != 0) message.due = now;
   if (transfer_length_ > 1 && message.number % transfer_length_ == 0)
-    open_transfer_ = transfers_.add({message.due, std::min(transfer_length_, left())});
+    transfers_[open_transfer_ = transfers_.claim()] = {message.due, std::min(transfer_length_, left())};
   message.transfer = open_transfer_;
   message.count = take_due(std::min<std::uint64_t>(batch_on(state), left()), now);
   std::uint64_t& of_kind = state.posted_by_kind[message.pushes() ? 0 : 1 + int{message.operation == Operation::atomic}];
   message.number_of_kind = std::exchange(of_kind, of_kind + message.count);
-  issue(*end.qps[message.qp_index], message, messages_.add(message));
+  issue(*end.qps[message.qp_index], message, slot);
 
   outstanding_ += message.count;
   ready_.pop();

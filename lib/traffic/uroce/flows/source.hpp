@@ -52,14 +52,14 @@ class Source : public FlowEndpoint {
   /// Entries that keep their places, which are used again.
   template <typename T>
   struct Pool : std::vector<T> {
-    std::uint32_t add(const T& entry) {
+    /// The caller fills the entry, which may hold an old one.
+    std::uint32_t claim() {
       if (vacant.empty()) {
-        this->push_back(entry);
+        this->emplace_back();
         return this->size() - 1;
       }
       const std::uint32_t place = vacant.back();
       vacant.pop_back();
-      (*this)[place] = entry;
       return place;
     }
     std::vector<std::uint32_t> vacant;

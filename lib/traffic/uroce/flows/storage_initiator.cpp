@@ -25,8 +25,12 @@ void StorageInitiator::add_queue(FlowQp& qp, std::uint32_t depth, MemoryArea& me
   memory = memory.from(nvme::InitiatorQueue::memory_bytes(depth));
 }
 
-void StorageInitiator::submit(Queue& queue, const nvme::Command& command, std::uint32_t tag) {
-  queue.commands.submit(command, tag);
+void StorageInitiator::submit(Queue& queue, const nvme::Command& command) {
+  queue.commands.submit(command);
+  note_work(queue);
+}
+
+void StorageInitiator::note_work(Queue& queue) {
   if (!std::exchange(queue.has_work, true)) with_work_.push_back(&queue);
 }
 
@@ -108,11 +112,12 @@ void StorageInitiator::read_back(Transfer& transfer, std::uint32_t slot) const {
 void StorageInitiator::send_next_command(Queue& queue, std::uint32_t slot) {
   Transfer& transfer = transfers_[slot];
   const std::uint32_t length = std::min(transfer.size - transfer.done, largest_transfer_);
-  nvme::Command command = nvme::Command::io(transfer.opcode, nsid_, (transfer.offset + transfer.done) >> block_shift_,
-                                            length >> block_shift_);
+  const std::uint64_t first_block = (transfer.offset + transfer.done) >> block_shift_;
+  nvme::Command& command = queue.commands.emplace(
+      [&] { return nvme::Command::io(transfer.opcode, nsid_, first_block, length >> block_shift_); }, slot);
   command.sgl = nvme::Sgl::keyed(transfer.memory.remote() + transfer.done, length);
   transfer.done += length;
-  submit(queue, command, slot);
+  note_work(queue);
 }
 
 void StorageInitiator::on_io_response(Queue& queue, const nvme::InitiatorQueue::Answer& answer, Time now) {

@@ -44,7 +44,8 @@ class StorageInitiator final : public Source {
 
   Queue& admin_queue() { return queues_[load.qps]; }
   void add_queue(FlowQp& qp, std::uint32_t depth, MemoryArea& memory);
-  void submit(Queue& queue, const nvme::Command& command, std::uint32_t tag = 0);
+  void submit(Queue& queue, const nvme::Command& command);
+  void note_work(Queue& queue);
   void post_commands();
 
   void begin_controller(Phase phase, const std::string& subsystem);

@@ -39,7 +39,7 @@ Pattern StorageLayout::pattern_of(const Plan& plan, const FlowQp& qp, std::uint6
 
 void post_work(const FlowQp& qp, const nvme::WorkRequests& work) {
   if (!work.receives.empty()) qp.endpoint->post(work.receives);
-  if (!work.sends.empty()) qp.endpoint->post(work.sends);
+  if (!work.sends().empty()) qp.endpoint->post(work.sends());
 }
 
 }  // namespace uroce::flows
