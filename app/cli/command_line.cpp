@@ -18,7 +18,7 @@ namespace {
 constexpr int exit_failed_run = 1;
 constexpr int exit_bad_usage = 2;
 
-void declare(CLI::App& parser, const Command& command) {
+void declare(CLI::App& parser, const Command& command, std::span<char*> words) {
   for (const Positional& positional : command.positionals) {
     CLI::Option* declared =
         parser.add_option(positional.name)->description(positional.help)->required(positional.required);
@@ -37,7 +37,8 @@ void declare(CLI::App& parser, const Command& command) {
   for (const Command& subcommand : command.subcommands) {
     CLI::App* nested = parser.add_subcommand(subcommand.name, subcommand.help);
     nested->group(subcommand.hidden ? "" : "Commands");
-    declare(*nested, subcommand);
+    // Declaring every command's options would take a third of a short run.
+    if (std::ranges::find(words, subcommand.name) != words.end()) declare(*nested, subcommand, words);
   }
 }
 
@@ -82,7 +83,7 @@ int parse_and_run(const Command& root, int argc, char** argv) {
   }
   CLI::App parser(root.help, root.name);
   parser.set_version_flag("--version", root.name + " " UROCE_VERSION, "Print the version and exit");
-  declare(parser, root);
+  declare(parser, root, std::span(argv, argc));
   const auto bad_usage = [&](const std::string& cause) {
     return std::invalid_argument(cause + "; see `" + typed_command(parser) + " --help`");
   };

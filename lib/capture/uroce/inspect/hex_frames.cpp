@@ -20,7 +20,7 @@ constexpr std::size_t max_hex_total_bytes = 64 << 20;
 std::string plain_hex_text(std::string_view text) {
   const bool big_endian = text.starts_with("\xFE\xFF");
   const bool wide = big_endian || text.starts_with("\xFF\xFE");
-  std::size_t at = text.starts_with("\xEF\xBB\xBF") ? 3 : 0;
+  std::size_t at = text.size() - without_bom(text).size();
   if (wide) at = big_endian ? 3 : 2;
   std::string plain;
   for (char previous = 0; at < text.size(); previous = text[at], at += wide ? 2 : 1) {

@@ -21,7 +21,7 @@ void write_line(const std::filesystem::path& path, std::string_view line) {
   earlier.resize(std::max<ssize_t>(read(file.get(), earlier.data(), earlier.size()), 0));
   if (earlier == text) return;
   if (pwrite(file.get(), text.data(), text.size(), 0) != std::ssize(text) ||
-      ftruncate(file.get(), std::ssize(text)) != 0)
+      (earlier.size() > text.size() && ftruncate(file.get(), std::ssize(text)) != 0))
     throw_errno("cannot write " + printable(path.native()));
 }
 
