@@ -53,7 +53,7 @@ def test_get_refuses_what_a_failed_put_left(start):
     put(daemon, b"n" * ((4 << 20) + 1), status=1)
     assert "old and new data are mixed" in refusal_of_get(daemon)
     daemon.await_log('result="the peer left before its put had ended"')
-    assert "unfinished" in daemon.uroce("ls", ADDRESS).stdout
+    assert "unfinished" in daemon.uroce("ls", ADDRESS).stdout and "unfinished" in daemon.uroce("status").stdout
     put(daemon, b"a part", "--offset", 0)
     assert "old and new data are mixed" in refusal_of_get(daemon) and get(daemon, "--length", 8) == b"a partnn"
     put(daemon, b"whole")
@@ -77,6 +77,21 @@ def test_a_put_that_kill_9_cut_short_stays_unfinished(start):
     put(daemon, bytes(4 << 20))
     daemon.kill()
     assert get(start(config)) == bytes(4 << 20)
+
+
+def test_a_put_and_its_length_outlast_a_reload_that_grows_the_file(start):
+    config = NAMED.replace('size = "4MiB"', 'size = "4MiB"\nfile = "scratch.bin"')
+    daemon = start(config)
+    with daemon.uroce.start("put", "-", ADDRESS, "scratch", stdin=subprocess.PIPE) as job:
+        job.stdin.write("x" * 300_000)
+        job.stdin.flush()
+        daemon.wait(lambda status: status["regions"][0]["unfinished"])
+        assert daemon.reload(config.replace("4MiB", "5MiB")) is None
+        job.finish()
+    daemon.await_log('written=300000 result="ok"')
+    put(daemon, bytes(5 << 20))
+    daemon.kill()
+    assert len(get(start(config.replace("4MiB", "6MiB")))) == 5 << 20
 
 
 def test_a_pipe_that_stalls_keeps_the_connection(start):

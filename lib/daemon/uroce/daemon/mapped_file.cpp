@@ -76,11 +76,12 @@ constexpr const char* length_attribute = "user.uroce.length";
 constexpr std::string_view unfinished_text = "unfinished";
 
 /// A file with no attribute is all data.
-StoredLength::Value saved_length(const std::filesystem::path& path, std::uint64_t file_size) {
+StoredLength::Value saved_length(const std::filesystem::path& path) {
   std::array<char, 24> text{};
   const ssize_t size = std::max<ssize_t>(getxattr(path.c_str(), length_attribute, text.data(), text.size()), 0);
-  if (std::string_view(text.data(), size) == unfinished_text) return {.unfinished_put = 0};
-  std::uint64_t length = file_size;
+  if (std::string_view(text.data(), size) == unfinished_text)
+    return {.end = StoredLength::everything, .is_unfinished = true};
+  std::uint64_t length = StoredLength::everything;
   std::from_chars(text.data(), text.data() + size, length);
   return {.end = length};
 }
@@ -125,10 +126,7 @@ MappedFile::MappedFile(const std::filesystem::path& path, std::uint64_t size, bo
   guard_ = add_guard(bytes_.data(), mapped_size_);
   device_ = status.st_dev;
   inode_ = status.st_ino;
-  if (is_new) return;
-  StoredLength::Value saved = saved_length(path, size);
-  saved.end = std::min(saved.end.value_or(size), size);
-  stored->set(saved);
+  if (!is_new) stored->set(saved_length(path));
 }
 
 MappedFile::~MappedFile() {
@@ -159,10 +157,10 @@ void MappedFile::verify() const {
 }
 
 bool MappedFile::save_length() const {
-  const std::scoped_lock lock(saving_);
+  const std::scoped_lock lock(stored->saving);
   const StoredLength::Value value = stored->get();
-  if (!value.unfinished_put && (!value.end || value.end == saved_length(path_, bytes_.size()).end)) return false;
-  const std::string text = value.unfinished_put ? std::string(unfinished_text) : std::to_string(value.end.value_or(0));
+  if (value == saved_length(path_) || value == StoredLength::Value{}) return false;
+  const std::string text = value.is_unfinished ? std::string(unfinished_text) : std::to_string(value.end.value_or(0));
   return is_intact() && setxattr(path_.c_str(), length_attribute, text.data(), text.size(), 0) == 0;
 }
 

@@ -39,7 +39,7 @@ class MappedFile : Pinned {
   bool save_length() const;
 
   /// It is kept in an extended attribute, where the file has those. Without one, all of an old file counts as data.
-  const std::shared_ptr<StoredLength> stored = std::make_shared<StoredLength>();
+  std::shared_ptr<StoredLength> stored = std::make_shared<StoredLength>();
 
  private:
   /// Why it is not intact, or null.
@@ -52,7 +52,6 @@ class MappedFile : Pinned {
   std::size_t guard_ = 0;
   dev_t device_ = 0;
   ino_t inode_ = 0;
-  mutable std::mutex saving_;
 };
 
 }  // namespace uroce::daemon

@@ -102,8 +102,8 @@ void RegionServer::answer(ConnectionRequest request) {
                region->remote_access(),
                region->bytes().size(),
                context_.identity,
-               stored.end,
-               stored.unfinished_put.has_value()};
+               stored.end ? std::optional(region->length()) : std::nullopt,
+               stored.is_unfinished};
     } else {
       // Both cases get the same answer, so that a peer that is not allowed cannot discover the names of regions.
       throw std::runtime_error("there is no such region, or its `allow` leaves this address out");
@@ -167,7 +167,7 @@ void RegionServer::report_traffic() {
 
 void RegionServer::log_end(Client& client, std::string_view result) {
   report_traffic_of(client);
-  if (result == "ok" && client.stored && client.stored->get().unfinished_put == client.put)
+  if (result == "ok" && client.stored && !client.stored->has_ended(client.put))
     result = "the peer left before its put had ended";
   log::access({.peer = client.peer,
                .service = client.listing ? "ls" : "region",

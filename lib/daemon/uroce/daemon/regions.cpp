@@ -23,12 +23,11 @@ void open_file(Region& region, const Region* earlier, FileChanges& changes) {
                        earlier->config.is_writable() == config.is_writable();
   changes.note(config.file, config.size);
   region.file = is_same ? earlier->file : std::make_shared<MappedFile>(config.file, config.size, config.is_writable());
-  region.stored = region.file->stored;
-  // The file may have no attribute to keep it in.
+  // The lcores go on taking notices during a reload, and the file may have no attribute to keep the length in.
   if (!is_same && earlier != nullptr && earlier->file && !earlier->broken() &&
-      region.file->is_same_file(*earlier->file) &&
-      (earlier->length() < earlier->bytes().size() || earlier->is_unfinished()))
-    region.stored->set({earlier->length(), earlier->stored->get().unfinished_put});
+      region.file->is_same_file(*earlier->file))
+    region.file->stored = earlier->stored;
+  region.stored = region.file->stored;
 }
 
 /// The owner of a dma-buf need not stay: a region keeps its buffer until another is handed over.

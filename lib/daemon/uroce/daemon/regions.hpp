@@ -20,7 +20,7 @@ struct Region {
   MutableBytes bytes() const;
   /// How much `get` reads by default.
   std::uint64_t length() const { return std::min(stored->get().end.value_or(UINT64_MAX), bytes().size()); }
-  bool is_unfinished() const { return stored->get().unfinished_put.has_value(); }
+  bool is_unfinished() const { return stored->get().is_unfinished; }
   bool broken() const { return (file && file->broken()) || (dma_buf && dma_buf->failure() != 0); }
   /// Why it is broken, and the way out; or nothing.
   std::string error() const;

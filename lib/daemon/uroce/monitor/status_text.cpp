@@ -62,6 +62,7 @@ void add_regions(Lines& lines, const Json& regions) {
                                 number_at(region, "rkey"), words_of(region.at("access")),
                                 region.at("file").is_null() ? memory : text_at(region, "file"),
                                 region.at("broken") == true ? " (FAILED)" : ""));
+    if (region.value("unfinished", false)) lines.emplace_back("  unfinished: a put has failed, or is under way");
     if (region.value("error", Json()).is_string()) lines.push_back("  withdrawn: " + text_at(region, "error"));
   }
 }
