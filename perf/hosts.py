@@ -86,20 +86,24 @@ def two_hosts() -> Iterator[Hosts]:
         yield Hosts(holder.pid)
 
 
+def print_row(result: Paired, name: str, unit: str, reference: str) -> None:
+    print(result.row(name, unit, reference), f"{result.with_fastest_reference(unit):.2f} |", flush=True)
+
+
 def main() -> None:
     runs = parser_for("hosts", __doc__).parse_args().runs
     enter_own_network()
     with two_hosts() as hosts:
-        print("| | Median | Reference | Ratio (quartiles) |\n|---|---|---|---|")
+        print("| | Median | Reference | Ratio (quartiles) | Fastest third |\n|---|---|---|---|---|")
         udp, tcp, iface = in_turns(runs, partial(hosts.perftest, "udp", WRITE_BW, 3), hosts.iperf3,
                                    hosts.write_through_uroced)
         for link, ours in ("udp", udp), ("iface", iface):
-            print(Paired.of(ours, tcp).row(f"`ib_write_bw -s 65536` on `{link}`", "Gb/s", "iperf3"), flush=True)
+            print_row(Paired.of(ours, tcp), f"`ib_write_bw -s 65536` on `{link}`", "Gb/s", "iperf3")
         sleeping, send, polled = in_turns(runs, hosts.sockperf,
                                           partial(hosts.perftest, "udp", "ib_send_lat -s 8 -n 20000", 4),
                                           partial(hosts.sockperf, "--nonblocked"))
         for name, reference in ("TCP", sleeping), ("busy-polled TCP", polled):
-            print(Paired.of(send, reference).row("`ib_send_lat -s 8` on `udp`", "µs", name))
+            print_row(Paired.of(send, reference), "`ib_send_lat -s 8` on `udp`", "µs", name)
         print(f"\n`ib_write_bw` retransmitted {hosts.resent_share('udp')}, and {hosts.resent_share('iface')}.")
 
 

@@ -82,6 +82,25 @@ TEST(RebuiltFrames, AreThoseThatWereSentWhateverTheirId) {
   EXPECT_EQ(through_socket(over_ipv6), over_ipv6);
 }
 
+TEST(RebuiltFrames, OfOneDatagramGetTheirIdsHoweverThePeerCounts) {
+  using Ids = std::vector<std::uint16_t>;
+  for (const Ids& ids :
+       {Ids{0, 1, 2, 3}, Ids{0, 0, 0, 0}, Ids{7, 8, 9}, Ids{0, 1, 0, 1}, Ids{9, 9, 2}, Ids{0, 5}, Ids{4}}) {
+    std::vector<Buffer> buffers;
+    for (const std::uint16_t id : ids) {
+      Buffer& frame = buffers.emplace_back(sent_as(send_with(256), id, 0xC000));
+      store_be16(&frame[id_at], buffers.size() - 1);
+      wire::update_ipv4_checksum(&frame[wire::ethernet_bytes]);
+    }
+    std::vector<Frame> frames(buffers.size());
+    std::ranges::transform(buffers, frames.begin(),
+                           [](Buffer& each) { return Frame{each.data(), static_cast<std::uint32_t>(each.size())}; });
+    recover_ids(frames);
+    for (std::size_t index = 0; index < ids.size(); ++index)
+      EXPECT_EQ(buffers[index], sent_as(send_with(256), ids[index], 0xC000)) << index;
+  }
+}
+
 TEST(RebuiltFrames, FromASocketHaveNoIdThatLinuxWouldNotGive) {
   EXPECT_FALSE(has_right_icrc(through_socket(sent_as(send_with(64), max_segments, wire::roce_udp_port))));
   EXPECT_FALSE(has_right_icrc(through_socket(sent_as(send_with(64), max_segments, first_source_port))));

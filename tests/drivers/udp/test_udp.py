@@ -85,6 +85,14 @@ def test_frames_are_right_as_linux_cuts_them_up(hosts, ends, peer):
     assert set(range(8)) <= ids <= set(range(64))
 
 
+def test_a_datagram_spans_bursts_and_its_frames_stay_right(hosts, ends):
+    hosts[1].run("ethtool", "-K", "wire", "tx-udp-segmentation", "off")
+    with serve(ends[0]), overheard(hosts[0]) as frames:
+        bench(ends[1], "write", SERVER, "-s", "64k", "-n", 1)
+    assert all(map(icrc_ok, frames))
+    assert 32 < max(struct.unpack_from(">H", frame, 18)[0] for frame in frames if len(frame) > 1024) < 64
+
+
 @pytest.mark.parametrize("peer", [SERVER, SERVER6])
 def test_a_congestion_mark_crosses_and_is_answered(ends, peer):
     with serve(ends[0]):

@@ -17,22 +17,39 @@ void change_id(std::uint8_t* header, std::uint16_t id) {
   store_be16(header + 4, id);
 }
 
+/// `rebuild_frame` for a payload that is as long as the model's, and needs no padding.
+Frame rebuild_like(const Frame& model, std::uint8_t* buffer, bool is_v4, Bytes payload, std::uint16_t guessed_id) {
+  constexpr std::size_t most_headers = wire::ethernet_bytes + wire::ipv6_bytes + wire::udp_bytes;
+  const std::size_t headers = is_v4 ? most_headers - wire::ipv6_bytes + wire::ipv4_bytes : most_headers;
+  std::memcpy(buffer, model.data, most_headers);
+  std::memcpy(buffer + headers, payload.data(), model.size - headers);
+  if (is_v4) change_id(buffer + wire::ethernet_bytes, guessed_id);
+  return {buffer, model.size};
+}
+
 }  // namespace
 
 /// Each bit of the ID that is taken from the ICRC is lost to its check, so a peer that sends from a socket too may have
 /// only the IDs that Linux gives there.
-void recover_id(const Frame& frame) {
+bool recover_id(const Frame& frame) {
   std::uint8_t* const header = frame.data + wire::ethernet_bytes;
   const std::size_t size = load_be16(header + 2);
   if (load_be16(header - 2) != wire::ether_type::ipv4 || size % 4 != 0 || size > frame.size - wire::ethernet_bytes ||
       size < wire::ipv4_bytes + wire::udp_bytes + wire::bth_bytes + wire::icrc_bytes)
-    return;
+    return false;
   const Bytes covered(header, size - wire::icrc_bytes);
   const std::uint32_t change =
       wire::compute_icrc(covered, wire::Encapsulation::ipv4) ^ wire::load_icrc(header + covered.size());
-  if (change == 0) return;
+  if (change == 0) return true;
   const std::uint16_t id = load_be16(header + 4) ^ field_change_for(change, covered.size() - 4).value_or(0);
   if (id < max_segments || !is_port_of_socket(load_be16(header + wire::ipv4_bytes))) change_id(header, id);
+  return false;
+}
+
+void recover_ids(std::span<const Frame> frames) {
+  const bool first_is_right = recover_id(frames.front());
+  if (frames.size() == 1 || (recover_id(frames.back()) && first_is_right)) return;
+  std::ranges::for_each(frames.subspan(1, frames.size() - 2), recover_id);
 }
 
 Frame rebuild_frame(std::uint8_t* buffer, const MacAddress& port, wire::IpHeader ip, std::uint16_t source_port,
@@ -111,13 +128,20 @@ std::span<const Frame> Receiver::receive(Time now) {
       open_datagram(now);
       continue;
     }
-    const Bytes segment = rest_.first(std::min(segment_bytes_, rest_.size()));
-    rest_ = rest_.subspan(segment.size());
-    Frame& frame = frames[count++];
-    frame = rebuild_frame(frame.data, mac_, ip_, source_port_, segment, segment_++ % max_segments);
+    const std::size_t first = count;
+    for (; count < frames.size() && !rest_.empty(); ++count) {
+      const Bytes segment = rest_.first(std::min(segment_bytes_, rest_.size()));
+      rest_ = rest_.subspan(segment.size());
+      const std::uint16_t id = segment_++ % max_segments;
+      Frame& frame = frames[count];
+      const bool is_like_first =
+          count != first && segment.size() == segment_bytes_ && segment.size() >= wire::min_frame_bytes;
+      frame = is_like_first ? rebuild_like(frames[first], frame.data, ip_.source.is_v4(), segment, id)
+                            : rebuild_frame(frame.data, mac_, ip_, source_port_, segment, id);
+    }
+    // Only now, because the CRC would have to wait for bytes that were stored a moment ago.
+    recover_ids(frames.subspan(first, count - first));
   }
-  // Only now, because the CRC would have to wait for bytes that were stored a moment ago.
-  std::ranges::for_each(frames.first(count), recover_id);
   return frames.first(count);
 }
 

@@ -13,8 +13,11 @@ namespace uroce::udp {
 Frame rebuild_frame(std::uint8_t* buffer, const MacAddress& port, wire::IpHeader ip, std::uint16_t source_port,
                     Bytes payload, std::uint16_t guessed_id);
 /// Gives a rebuilt IPv4 frame the ID with which its ICRC is right. A frame that has no such ID keeps the guess, and so
-/// fails its check.
-void recover_id(const Frame& frame);
+/// fails its check. Returns whether the guess was right.
+bool recover_id(const Frame& frame);
+/// The same for one or more frames of a datagram, whose guesses count up. If the first and the last are right, so are
+/// those between, which saves a CRC for each.
+void recover_ids(std::span<const Frame> frames);
 
 /// Reads datagrams, each of which may hold many frames (GRO), and turns them into frames again.
 class Receiver : Pinned {

@@ -6,8 +6,6 @@
 #include <uroce/wire/ethernet.hpp>
 #include <uroce/wire/headers.hpp>
 
-#include "icrc_patch.hpp"
-
 namespace uroce::udp {
 namespace {
 
@@ -37,21 +35,13 @@ Bytes roce_packet_in(Bytes frame, wire::IpHeader& ip) {
   return is_roce ? packet.first(udp + ip.payload_length) : Bytes();
 }
 
-/// The ICRC of the packet as the kernel will send it: from the socket's port, and with the segment's index as its ID.
-std::uint32_t icrc_on_wire(Bytes packet, bool is_v4, std::uint16_t port, std::uint16_t segment) {
-  const std::size_t end = packet.size() - wire::icrc_bytes;
-  const std::size_t udp = is_v4 ? wire::ipv4_bytes : wire::ipv6_bytes;
-  const std::uint32_t icrc = wire::load_icrc(&packet[end]) ^ icrc_change_for(load_be16(&packet[udp]) ^ port, end - udp);
-  return is_v4 ? icrc ^ icrc_change_for(load_be16(&packet[4]) ^ segment, end - 4) : icrc;
-}
-
 }  // namespace
 
 Sender::Sender(Sources& sources, AllowList& allowed, OnRefusal on_refusal)
     : sources_(sources),
       allowed_(allowed),
       on_refusal_(std::move(on_refusal)),
-      buffer_(Link::max_burst * max_frame_bytes) {}
+      buffer_(std::make_unique_for_overwrite<decltype(buffer_)::element_type>()) {}
 
 bool Sender::continues(const wire::IpHeader& ip, std::uint32_t qp) const {
   if (count_ == 0) return false;
@@ -65,9 +55,19 @@ bool Sender::continues(const wire::IpHeader& ip, std::uint32_t qp) const {
          qp / qps_of_one_process == last.qp / qps_of_one_process;
 }
 
+std::uint32_t Sender::icrc_on_wire(Bytes packet, bool is_v4, std::uint16_t port, std::uint16_t segment) {
+  const std::size_t end = packet.size() - wire::icrc_bytes;
+  const std::size_t udp = is_v4 ? wire::ipv4_bytes : wire::ipv6_bytes;
+  const std::uint32_t icrc = wire::load_icrc(&packet[end]) ^ port_patch_.get(load_be16(&packet[udp]) ^ port, end - udp);
+  return is_v4 ? icrc ^ id_patches_[segment].get(load_be16(&packet[4]) ^ segment, end - 4) : icrc;
+}
+
 void Sender::add(std::span<const Frame> frames, Time now) {
-  count_ = sent_ = 0;
-  std::uint8_t* end = buffer_.data();
+  if (!has_unsent()) count_ = sent_ = used_ = 0;
+  // The last datagram may grow.
+  const std::size_t first_changed = std::max<std::size_t>(count_, 1) - 1;
+  std::uint8_t* const start = buffer_->data() + used_;
+  std::uint8_t* end = start;
   for (const Frame& frame : frames) {
     wire::IpHeader ip;
     const Bytes packet = roce_packet_in(frame.bytes(), ip);
@@ -88,8 +88,10 @@ void Sender::add(std::span<const Frame> frames, Time now) {
                      icrc_on_wire(packet, ip.destination.is_v4(), datagram.from.port, datagram.segments++));
     datagram.bytes.iov_len += payload.size();
   }
-  mark_initialised(buffer_.data(), end - buffer_.data());  // a program may send bytes that it never set
-  for (std::size_t index = 0; index < count_; ++index) messages_[index].msg_hdr = describe(datagrams_[index]);
+  used_ += end - start;
+  mark_initialised(start, end - start);  // a program may send bytes that it never set
+  for (std::size_t index = first_changed; index < count_; ++index)
+    messages_[index].msg_hdr = describe(datagrams_[index]);
 }
 
 msghdr Sender::describe(Datagram& datagram) {

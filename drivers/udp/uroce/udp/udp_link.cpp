@@ -39,10 +39,12 @@ std::span<const Frame> UdpLink::receive(Time now) {
 
 void UdpLink::send(std::size_t count, Time now) {
   sender_.add(buffers_.first(count), now);
-  flush(now);
+  is_gathering_ = std::exchange(expects_more_, false) && sender_.has_unsent() && sender_.has_room();
+  if (!is_gathering_) flush(now);
 }
 
 bool UdpLink::flush(Time now) {
+  is_gathering_ = false;
   const bool is_done = sender_.flush(now);
   retry_at_ = is_done ? never : now + retry_interval;
   return is_done;

@@ -32,9 +32,12 @@ class UdpLink final : public Link {
   MacAddress mac() const override { return setup_.port.mac; }
   std::uint32_t mtu() const override { return setup_.port.mtu; }
   std::span<const Frame> receive(Time now) override;
-  std::span<Frame> reserve(Time now) override { return buffers_.first(flush(now) ? max_burst : 0); }
+  std::span<Frame> reserve(Time now) override { return buffers_.first(is_gathering_ || flush(now) ? max_burst : 0); }
   void send(std::size_t count, Time now) override;
-  Time deadline() const override { return receiver_.has_more() ? Time{} : retry_at_; }
+  /// Datagrams then reach their full size at a small MTU, and one ACK answers more of them.
+  std::size_t bursts_per_poll() const override { return 4; }
+  void expect_more() override { expects_more_ = true; }
+  Time deadline() const override { return receiver_.has_more() || is_gathering_ ? Time{} : retry_at_; }
   void prepare_to_sleep(SleepPlan& plan) override;
   std::uint64_t window_bytes() const override { return window_bytes_; }
   LinkLosses losses() const override;
@@ -60,6 +63,9 @@ class UdpLink final : public Link {
   Receiver receiver_;
   StagingBuffers buffers_;
   Time retry_at_ = never;
+  bool expects_more_ = false;
+  /// The sender holds frames that it has not tried to send yet.
+  bool is_gathering_ = false;
   bool may_have_errors_ = false;
   struct Membership {
     group_req request{};

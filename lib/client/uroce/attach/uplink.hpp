@@ -32,6 +32,8 @@ class Uplink final : public shm::ShmLink {
   std::span<const Frame> receive(Time now) override;
   std::span<Frame> reserve(Time now) override;
   void send(std::size_t count, Time now) override;
+  std::size_t bursts_per_poll() const override { return udp_ ? udp_->bursts_per_poll() : 1; }
+  void expect_more() override { udp_->expect_more(); }
   bool takes_packed_frames() const override { return !udp_ && ShmLink::takes_packed_frames(); }
   Time deadline() const override { return std::min(ShmLink::deadline(), udp_ ? udp_->deadline() : never); }
   std::uint64_t window_bytes() const override { return shared_.port.congestion.window_bytes; }

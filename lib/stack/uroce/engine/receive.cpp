@@ -31,11 +31,15 @@ void Engine::receive(Time now) {
     for (const std::uint16_t link : steering_->links_to_read()) activate(link);
   for (std::size_t index = 0; index < active_count_; ++index) {
     Port* const port = active_ports_[index];
-    const std::span<const Frame> frames =
-        port->flow_control ? port->flow_control->receive(*port->link, now) : port->link->receive(now);
-    environment_.counters.rx_packets += frames.size();
-    more_may_have_arrived_ |= frames.size() == Link::max_burst;
-    if (!frames.empty()) on_frames(*port, frames, now);
+    for (std::size_t bursts = 1;; ++bursts) {
+      const std::span<const Frame> frames =
+          port->flow_control ? port->flow_control->receive(*port->link, now) : port->link->receive(now);
+      environment_.counters.rx_packets += frames.size();
+      if (!frames.empty()) on_frames(*port, frames, now);
+      if (frames.size() != Link::max_burst) break;
+      more_may_have_arrived_ = true;
+      if (bursts >= port->link->bursts_per_poll()) break;
+    }
   }
   if (timers_.next_due() <= now) [[unlikely]]
     expire_timers(now);

@@ -36,18 +36,22 @@ FrameBurst Engine::reserve(Port& port, Time now) {
 }
 
 bool Engine::transmit_on(Port& port, Time now) {
-  FrameBurst burst = reserve(port, now);
-  if (burst.room() == 0) return false;
-  if (port.has_urgent()) send_urgent(port, burst);
-  while (burst.room() > 0) {
-    ScheduledQp* qp = port.scheduler.next();
-    if (qp == nullptr) break;
-    if (qps_outgrow_cache()) port.scheduler.prefetch_successors();
-    if (qp->link() == port.index) take_turn(port, *qp, burst, now);
-    reschedule(*qp, now);
+  for (std::size_t bursts = 1;; ++bursts) {
+    FrameBurst burst = reserve(port, now);
+    if (burst.room() == 0) return false;
+    if (port.has_urgent()) send_urgent(port, burst);
+    while (burst.room() > 0) {
+      ScheduledQp* qp = port.scheduler.next();
+      if (qp == nullptr) break;
+      if (qps_outgrow_cache()) port.scheduler.prefetch_successors();
+      if (qp->link() == port.index) take_turn(port, *qp, burst, now);
+      reschedule(*qp, now);
+    }
+    const bool goes_on = burst.room() == 0 && bursts < port.link->bursts_per_poll() && port.has_work();
+    if (goes_on) port.link->expect_more();
+    send(port, burst, now);
+    if (!goes_on) return true;
   }
-  send(port, burst, now);
-  return true;
 }
 
 void Engine::take_turn(Port& port, ScheduledQp& qp, FrameBurst& burst, Time now) {

@@ -99,6 +99,11 @@ class Link : Pinned {
   /// Whether those buffers follow each other in memory, and may be moved closer together. Short frames then cross to
   /// another core in fewer cache lines. A wrapper does not pass this on.
   virtual bool takes_packed_frames() const { return false; }
+  /// Where each call costs much more than a frame: how many full bursts one poll should move in each direction. A
+  /// wrapper does not pass this on.
+  virtual std::size_t bursts_per_poll() const { return 1; }
+  /// For such a link: another `send` follows the next one at once, so the link may send both together.
+  virtual void expect_more() {}
 
   /// When the link next has something to do that no arriving frame will announce. It does it in `receive`.
   virtual Time deadline() const { return never; }
