@@ -28,12 +28,18 @@ class ScriptedLink : public Link {
 
   void send(std::size_t count, Time /*now*/) override {
     for (const Frame& frame : staging_.first(count)) sent.emplace_back(frame.data, frame.data + frame.size);
+    holds_frames = std::exchange(expects_more_, false);
   }
+  std::size_t bursts_per_poll() const override { return bursts; }
+  void expect_more() override { expects_more_ = true; }
 
   MacAddress address{{2, 0, 0, 0, 0, 1}};
   std::uint32_t ethernet_mtu = 4200;
   std::uint64_t window = 0;
   bool full = false;
+  std::size_t bursts = 1;
+  /// A link that gathers bursts would not have sent the last yet.
+  bool holds_frames = false;
   std::deque<std::vector<std::uint8_t>> arriving;
   std::vector<std::vector<std::uint8_t>> sent;
   std::vector<MacAddress> groups;
@@ -42,6 +48,7 @@ class ScriptedLink : public Link {
   std::array<std::vector<std::uint8_t>, max_burst> lent_;
   std::array<Frame, max_burst> frames_;
   StagingBuffers staging_;
+  bool expects_more_ = false;
 };
 
 }  // namespace uroce::test

@@ -26,6 +26,7 @@ sources = files(
   'reset_test.cpp',
   'responder_test.cpp',
   'selective_test.cpp',
+  'several_bursts_test.cpp',
   'slow_peer_test.cpp',
   'story.cpp',
   'unreliable_test.cpp',

@@ -64,7 +64,8 @@ class Sender : Pinned {
   std::size_t used_ = 0;
   std::size_t count_ = 0;
   std::size_t sent_ = 0;
-  std::uint16_t most_segments_ = max_segments;
+  /// Before 5.16, Linux counted the headers too, and so refused the full number.
+  std::uint16_t most_segments_ = max_segments - 1;
   Time blocked_since_ = never;
   bool has_failed_ = false;
   std::uint64_t discarded_ = 0;

@@ -25,7 +25,8 @@ void open_file(Region& region, const Region* earlier, FileChanges& changes) {
   region.file = is_same ? earlier->file : std::make_shared<MappedFile>(config.file, config.size, config.is_writable());
   // The lcores go on taking notices during a reload, and the file may have no attribute to keep the length in.
   if (!is_same && earlier != nullptr && earlier->file && !earlier->broken() &&
-      region.file->is_same_file(*earlier->file))
+      region.file->is_same_file(*earlier->file) &&
+      (earlier->config.is_writable() || region.file->stored->get().end == StoredLength::everything))
     region.file->stored = earlier->stored;
   region.stored = region.file->stored;
 }

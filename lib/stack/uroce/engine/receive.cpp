@@ -38,7 +38,8 @@ void Engine::receive(Time now) {
       if (!frames.empty()) on_frames(*port, frames, now);
       if (frames.size() != Link::max_burst) break;
       more_may_have_arrived_ = true;
-      if (bursts >= port->link->bursts_per_poll()) break;
+      // The queues of CNPs and control frames have room for the answers to one burst.
+      if (bursts >= port->link->bursts_per_poll() || port->has_urgent()) break;
     }
   }
   if (timers_.next_due() <= now) [[unlikely]]

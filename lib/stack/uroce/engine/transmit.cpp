@@ -38,7 +38,10 @@ FrameBurst Engine::reserve(Port& port, Time now) {
 bool Engine::transmit_on(Port& port, Time now) {
   for (std::size_t bursts = 1;; ++bursts) {
     FrameBurst burst = reserve(port, now);
-    if (burst.room() == 0) return false;
+    if (burst.room() == 0) {
+      if (bursts > 1) port.link->send(0, now);
+      return false;
+    }
     if (port.has_urgent()) send_urgent(port, burst);
     while (burst.room() > 0) {
       ScheduledQp* qp = port.scheduler.next();
@@ -47,10 +50,13 @@ bool Engine::transmit_on(Port& port, Time now) {
       if (qp->link() == port.index) take_turn(port, *qp, burst, now);
       reschedule(*qp, now);
     }
-    const bool goes_on = burst.room() == 0 && bursts < port.link->bursts_per_poll() && port.has_work();
+    const bool goes_on = burst.used() == Link::max_burst && bursts < port.link->bursts_per_poll() && port.has_work();
     if (goes_on) port.link->expect_more();
     send(port, burst, now);
-    if (!goes_on) return true;
+    if (goes_on) continue;
+    // The QPs had nothing more after all, and the link is still waiting for it.
+    if (bursts > 1 && burst.used() == 0) port.link->send(0, now);
+    return true;
   }
 }
 

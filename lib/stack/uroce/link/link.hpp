@@ -102,7 +102,8 @@ class Link : Pinned {
   /// Where each call costs much more than a frame: how many full bursts one poll should move in each direction. A
   /// wrapper does not pass this on.
   virtual std::size_t bursts_per_poll() const { return 1; }
-  /// For such a link: another `send` follows the next one at once, so the link may send both together.
+  /// For such a link: another `send`, perhaps of no frames, follows the next one at once. The link may send both
+  /// together.
   virtual void expect_more() {}
 
   /// When the link next has something to do that no arriving frame will announce. It does it in `receive`.
