@@ -137,7 +137,7 @@ TEST_F(Completions, KeepTheirTimestampsThroughAPurgeAndAResize) {
   receive_send();
   EXPECT_EQ(notifications(), 1U);
   wait(1us);
-  cq.push({.qp = 0x99});
+  cq.emplace([] { return Completion{.qp = 0x99}; });
   for (int i = 0; i < 2; ++i) {
     wait(1us);
     receive_send();
@@ -178,7 +178,7 @@ TEST_F(Completions, EventsThatNobodyTakesAreBounded) {
 TEST_F(Completions, NotificationsThatNobodyTakesAreBounded) {
   for (std::uint32_t i = 0; i <= transport::Environment::max_events; ++i) {
     node->cq->arm(false);
-    node->cq->push({});
+    node->cq->emplace([] { return Completion{}; });
     node->completions();
   }
   EXPECT_EQ(node->environment().notified_cqs.size(), transport::Environment::max_events);

@@ -20,11 +20,7 @@ class InitiatorQueue {
   /// Up to `depth` commands may be outstanding. As NVMe counts them, the queue has one entry more.
   InitiatorQueue(std::uint32_t depth, RegisteredMemory memory, WorkId id);
 
-  /// It chooses the command's ID. The `tag` comes back with the response.
-  void submit(const Command& command, std::uint32_t tag = 0) {
-    emplace([&] { return command; }, tag);
-  }
-  /// The same, with what `make` returns built in place.
+  /// Submits what `make` returns, built in place, and chooses its ID. The `tag` comes back with the response.
   Command& emplace(const auto& make, std::uint32_t tag) {
     const std::uint16_t id = free_ids_.back();
     free_ids_.pop_back();

@@ -22,11 +22,8 @@ class Cq : Pinned {
   std::size_t size() const { return entries_.size(); }
   bool empty() const { return entries_.empty(); }
 
+  /// Adds what `make` returns, built in place, because copying fields that have just been stored stalls the processor.
   /// False once the CQ has overrun. What it held can still be polled, but it takes no more.
-  bool push(const Completion& completion, bool solicited = false) {
-    return emplace([&] { return completion; }, solicited);
-  }
-  /// The same, with what `make` returns built in place. Copying fields that have just been stored stalls the processor.
   bool emplace(const auto& make, bool solicited = false) {
     if (entries_.full() || overrun_) [[unlikely]]
       return refuse();

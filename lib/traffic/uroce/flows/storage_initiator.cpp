@@ -26,7 +26,7 @@ void StorageInitiator::add_queue(FlowQp& qp, std::uint32_t depth, MemoryArea& me
 }
 
 void StorageInitiator::submit(Queue& queue, const nvme::Command& command) {
-  queue.commands.submit(command);
+  queue.commands.emplace([&] { return command; }, 0);
   note_work(queue);
 }
 
