@@ -102,7 +102,7 @@ void RegionServer::answer(ConnectionRequest request) {
                region->remote_access(),
                region->bytes().size(),
                context_.identity,
-               stored.end ? std::optional(region->length()) : std::nullopt,
+               stored.end ? std::optional(std::min(*stored.end, region->bytes().size())) : std::nullopt,
                stored.is_unfinished};
     } else {
       // Both cases get the same answer, so that a peer that is not allowed cannot discover the names of regions.
