@@ -5,7 +5,6 @@
 
 #include <random>
 
-#include <uroce/attach/port_rate.hpp>
 #include <uroce/base/runtime_folder.hpp>
 #include <uroce/broker/broker.hpp>
 #include <uroce/wire/frame_builder.hpp>
@@ -126,23 +125,6 @@ TEST_F(Programs, HearOfTheLinksStateAndRate) {
     const auto link = std::get<LinkState>(caller->next().value_or(Denial::full));
     EXPECT_EQ(std::pair(link.is_up, link.megabits_per_second), std::pair(is_up, 25'000U));
     EXPECT_FALSE(caller->next());
-  }
-}
-
-TEST(PortRates, AreTheirLanesTimesTheirSpeed) {
-  const std::map<int, std::uint32_t> lane_megabits{{1, 2'500}, {4, 10'000}, {32, 25'000}, {64, 50'000}, {128, 100'000}};
-  for (const auto& [asked, shown] : {std::pair{0U, 100'000U},
-                                     {1'000, 2'500},
-                                     {10'000, 10'000},
-                                     {25'000, 25'000},
-                                     {40'000, 40'000},
-                                     {50'000, 50'000},
-                                     {200'000, 200'000},
-                                     {400'000, 400'000},
-                                     {800'000, 400'000}}) {
-    const PortRate rate = PortRate::of(asked);
-    EXPECT_EQ(rate.megabits_per_second, shown);
-    EXPECT_EQ(rate.lanes * lane_megabits.at(rate.speed_code), shown);
   }
 }
 

@@ -1,6 +1,9 @@
 // Sizes, handles and the optional objects, as on a ConnectX.
 #include <ctime>
+#include <map>
 #include <utility>
+
+#include <uroce/attach/port_rate.hpp>
 
 #include "verbs_rig.hpp"
 
@@ -8,6 +11,23 @@ namespace uroce::verbs_test {
 namespace {
 
 using Device = Verbs;
+
+TEST(PortRates, AreTheirLanesTimesTheirSpeed) {
+  const std::map<int, std::uint32_t> lane_megabits{{1, 2'500}, {4, 10'000}, {32, 25'000}, {64, 50'000}, {128, 100'000}};
+  for (const auto& [asked, shown] : {std::pair{0U, 100'000U},
+                                     {1'000, 2'500},
+                                     {10'000, 10'000},
+                                     {25'000, 25'000},
+                                     {40'000, 40'000},
+                                     {50'000, 50'000},
+                                     {200'000, 200'000},
+                                     {400'000, 400'000},
+                                     {800'000, 400'000}}) {
+    const auto rate = attach::PortRate::of(asked);
+    EXPECT_EQ(rate.megabits_per_second, shown);
+    EXPECT_EQ(rate.lanes * lane_megabits.at(rate.speed_code), shown);
+  }
+}
 
 TEST_F(Device, RoundsSizesUp) {
   const auto granted = [&](ibv_qp_type type, ibv_qp_cap cap) {
