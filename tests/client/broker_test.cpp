@@ -155,6 +155,25 @@ TEST_F(Programs, SendOnlyRoceFromOurAddressToTheirOwnPeers) {
   EXPECT_EQ(broker->counters().refused_frames, 7U);
 }
 
+TEST_F(Programs, LeaveADelayedAckThatIsCheckedLikeAnyFrame) {
+  const auto sent_after_end = [&](std::uint32_t to, std::optional<std::uint8_t> size = {}) {
+    auto caller = attach_one();
+    send(caller->socket, Claim{caller->qp(), far_qp});
+    const auto ack = wire::make_frame(way_out(), {.opcode = wire::op::ack, .dest_qp = to});
+    UplinkMemo memo{.counters = {}, .delayed_ack = {.size = size.value_or(ack.size())}};
+    std::ranges::copy(ack, memo.delayed_ack.bytes.begin());
+    store(caller->link.writer()->memo(), memo);
+    settle();
+    EXPECT_TRUE(wire.sent.empty());
+    caller.reset();
+    settle();
+    return std::exchange(wire.sent, {}) == std::vector<std::vector<std::uint8_t>>{ack};
+  };
+  EXPECT_TRUE(sent_after_end(far_qp.number));
+  EXPECT_FALSE(sent_after_end(far_qp.number + 1));
+  EXPECT_FALSE(sent_after_end(far_qp.number, 255));
+}
+
 TEST_F(Programs, WaitWhileTheirPriorityIsPaused) {
   const auto caller = attach_one();
   send(caller->socket, Claim{caller->qp(), far_qp});

@@ -3,6 +3,7 @@ import os
 import shlex
 import socket
 import struct
+import subprocess
 import sys
 import zlib
 from pathlib import Path
@@ -62,6 +63,19 @@ def test_programs_reach_each_other(ends, server, client, frames):
         served = ends[0].finish(serving)
     assert served.counters["rx_packets"] >= frames
     assert served.counters["out_of_sequence"] == called.counters["implied_nak_seq_err"] == 0
+
+
+@pytest.mark.parametrize("ending", ["kill", "destroy", "idle"])
+def test_a_ping_pongs_last_message_is_acknowledged(build, ends, ending):
+    """Its ACK is waiting for a reply that never comes."""
+    program = build / "tests/client/ping_pong"
+    with (ends[0].start([program, "192.0.2.2", ending], UDP, stdin=subprocess.PIPE) as answering,
+          ends[1].start([program, SERVER, "ask"], UDP, stdin=subprocess.PIPE) as asking):
+        number = answering.stdout.readline()
+        print(asking.stdout.readline(), file=answering.stdin, flush=True)
+        assert answering.stdout.readline() == "ready\n"
+        print(number, file=asking.stdin, flush=True)
+        assert ends[1].finish(asking).counters["tx_packets"] > 400
 
 
 def datagram_for(qp, text):

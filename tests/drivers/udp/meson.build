@@ -1,2 +1,2 @@
 uses = [uroce['udp']]
-sources = files('frames_test.cpp')
+sources = files('delayed_ack_test.cpp', 'frames_test.cpp')

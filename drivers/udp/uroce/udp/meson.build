@@ -1,5 +1,6 @@
 uses = ['link', 'control']
 sources = files(
+  'delayed_ack.cpp',
   'host_addresses.cpp',
   'icrc_patch.cpp',
   'port.cpp',

@@ -5,6 +5,7 @@
 #include <uroce/wire/ethernet.hpp>
 #include <uroce/wire/headers.hpp>
 
+#include "delayed_ack.hpp"
 #include "icrc_patch.hpp"
 
 namespace uroce::udp {
@@ -141,6 +142,7 @@ std::span<const Frame> Receiver::receive(Time now) {
     }
     // Only now, because the CRC would have to wait for bytes that were stored a moment ago.
     recover_ids(frames.subspan(first, count - first));
+    put_ack_first(frames.subspan(first, count - first));
   }
   return frames.first(count);
 }

@@ -29,6 +29,7 @@ UdpLink::UdpLink(Setup setup)
 
 std::span<const Frame> UdpLink::receive(Time now) {
   if (sender_.has_unsent()) flush(now);
+  if (now >= delayed_ack_.deadline()) send_delayed_ack(now);
   if (setup_.lcore != 0) return {};
   const std::span<const Frame> frames = receiver_.receive(now);
   const bool has_failed = receiver_.take_failure() || sender_.take_failure();
@@ -37,8 +38,13 @@ std::span<const Frame> UdpLink::receive(Time now) {
   return frames;
 }
 
+std::span<Frame> UdpLink::reserve(Time now) {
+  if (!is_gathering_ && !flush(now)) return {};
+  return buffers_.first(delayed_ack_.is_held() ? max_burst - 1 : max_burst);
+}
+
 void UdpLink::send(std::size_t count, Time now) {
-  sender_.add(buffers_.first(count), now);
+  sender_.add(buffers_.first(delayed_ack_.arrange(buffers_.first(max_burst), count, now)), now);
   is_gathering_ = std::exchange(expects_more_, false) && sender_.has_unsent() && sender_.has_room();
   if (!is_gathering_) flush(now);
 }
@@ -47,7 +53,17 @@ bool UdpLink::flush(Time now) {
   is_gathering_ = false;
   const bool is_done = sender_.flush(now);
   retry_at_ = is_done ? never : now + retry_interval;
+  if (is_done) delayed_ack_.on_sent();
   return is_done;
+}
+
+void UdpLink::send_delayed_ack(Time now) {
+  if (delayed_ack_.is_held() && !reserve(now).empty()) send(0, now);
+}
+
+Time UdpLink::deadline() const {
+  if (receiver_.has_more() || is_gathering_) return {};
+  return retry_at_ != never ? retry_at_ : delayed_ack_.deadline();
 }
 
 void UdpLink::prepare_to_sleep(SleepPlan& plan) {

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include <uroce/udp/delayed_ack.hpp>
 #include <uroce/udp/receiver.hpp>
 #include <uroce/udp/sender.hpp>
 
@@ -25,6 +26,8 @@ class UdpLink final : public Link {
     std::function<void(std::string_view)> on_note = [](std::string_view) {};
     /// See `Sources`. Nothing then announces an ICMP error, so call `read_errors` when one would matter.
     Sources::ProcessOf process_of{};
+    /// See `DelayedAck`. It must outlive the link.
+    DelayedAck::Copy* ack_backup = nullptr;
   };
 
   explicit UdpLink(Setup setup);
@@ -32,12 +35,12 @@ class UdpLink final : public Link {
   MacAddress mac() const override { return setup_.port.mac; }
   std::uint32_t mtu() const override { return setup_.port.mtu; }
   std::span<const Frame> receive(Time now) override;
-  std::span<Frame> reserve(Time now) override { return buffers_.first(is_gathering_ || flush(now) ? max_burst : 0); }
+  std::span<Frame> reserve(Time now) override;
   void send(std::size_t count, Time now) override;
   /// Datagrams then reach their full size at a small MTU, and one ACK answers more of them.
   std::size_t bursts_per_poll() const override { return 4; }
   void expect_more() override { expects_more_ = true; }
-  Time deadline() const override { return receiver_.has_more() || is_gathering_ ? Time{} : retry_at_; }
+  Time deadline() const override;
   void prepare_to_sleep(SleepPlan& plan) override;
   std::uint64_t window_bytes() const override { return window_bytes_; }
   LinkLosses losses() const override;
@@ -46,6 +49,7 @@ class UdpLink final : public Link {
   void observe_unreachable(const OnUnreachable& observer) override { on_unreachable_ = observer; }
   /// Reads the ICMP errors that have answered our datagrams.
   void read_errors();
+  void send_delayed_ack(Time now);
 
  private:
   bool flush(Time now);
@@ -61,6 +65,7 @@ class UdpLink final : public Link {
   Sources sources_;
   Sender sender_;
   Receiver receiver_;
+  DelayedAck delayed_ack_{setup_.ack_backup};
   StagingBuffers buffers_;
   Time retry_at_ = never;
   bool expects_more_ = false;

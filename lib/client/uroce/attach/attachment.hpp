@@ -28,7 +28,10 @@ class Attachment final : control::Channel {
 
   /// Notices go to `on_notice` and not to the device, only `read_messages` reads the socket, and each shard of the QP
   /// numbers has an engine of its own.
-  void take_over(std::function<void(const control::Notice&)> on_notice) { on_notice_ = std::move(on_notice); }
+  void take_over(std::function<void(const control::Notice&)> on_notice) {
+    on_notice_ = std::move(on_notice);
+    shared_.has_progress_thread = true;
+  }
   /// `read_messages` calls it for each slot of the GID table that changes.
   std::function<void()> on_gid_change = [] {};
   /// The same, when the port's link has gone down or come up.

@@ -113,7 +113,9 @@ void PeerLinks::on_disconnected(std::uint32_t qp) {
   const auto entry = connections_.extract(qp);
   if (!entry) return;
   --peers_[entry.mapped().link]->connected_qps;
-  if (entry.mapped().link == 0) shared_.daemon.send(Release{entry.mapped().peer});
+  if (entry.mapped().link != 0) return;
+  uplink_->send_delayed_ack();  // the daemon would refuse it after the release
+  shared_.daemon.send(Release{entry.mapped().peer});
 }
 
 std::vector<std::uint32_t> PeerLinks::qps_with(const Claim& claim) const {

@@ -49,9 +49,6 @@ class PeerLinks final : public engine::Steering, Pinned {
   /// The QPs that are connected to a program, or with `block_count`, to other hosts.
   std::vector<std::uint32_t> qps_connected_to(Block block) const;
 
-  /// Where the daemon reads this shard's counters. Valid until `close_all`.
-  std::uint8_t* uplink_memo() { return peers_[0]->rings->writer()->memo(); }
-
   bool has_frames() const {
     return uplink_->socket_had_frames() ||
            std::ranges::any_of(readers_, [](const Reader& reader) { return reader.ring->has_frames(); });

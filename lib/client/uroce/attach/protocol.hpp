@@ -7,11 +7,12 @@
 #include <uroce/engine/settings.hpp>
 #include <uroce/shm/message_socket.hpp>
 #include <uroce/transport/counters.hpp>
+#include <uroce/udp/delayed_ack.hpp>
 
 // The messages between a program and its daemon. A message is its index in `Message`, and then its bytes.
 namespace uroce::attach {
 
-inline constexpr std::uint32_t protocol_version = 6;
+inline constexpr std::uint32_t protocol_version = 7;
 
 /// Each of a daemon's ports has a socket of its own, and is a device of its own to programs.
 using PortIndex = std::uint8_t;
@@ -163,11 +164,18 @@ struct AddressesChanged {
 /// A client with no ring may send this too. The daemon answers with `AddressesChanged`, `LinkState` and then
 /// `PortCounters`.
 struct QueryPort {};
-/// The sum over all programs that the daemon has served. Each shard keeps its own in the memo of its uplink's ring.
+/// The sum over all programs that the daemon has served.
 struct PortCounters {
   Counters counters{};
 };
-static_assert(sizeof(Counters) <= sizeof shm::FrameRing::Header::memo);
+
+/// What each shard keeps for the daemon in the memo of its uplink's ring.
+struct UplinkMemo {
+  Counters counters;
+  /// The daemon sends it if the program ends.
+  udp::DelayedAck::Copy delayed_ack;
+};
+static_assert(sizeof(UplinkMemo) <= sizeof shm::FrameRing::Header::memo);
 
 using Message = std::variant<Denial, Hello, Welcome, DirectRing, ProgramGone, Claim, Release, ClaimRefused, JoinGroup,
                              control::Request, control::Notice, UplinkRing, AddressesChanged, QueryPort, PortCounters,

@@ -40,12 +40,13 @@ Time Shard::transmit(Time now) { return finish_poll(std::min(due_, device_.engin
 
 void Shard::save_counters() const {
   if (counters_ != nullptr) counters_->save(device_.counters(), index_);
-  if (daemons_copy_ != nullptr) store(daemons_copy_, device_.counters());
+  if (daemons_copy_ != nullptr) *daemons_copy_ = device_.counters();
 }
 
 Time Shard::finish_poll(Time due, Time now) {
   if (now < next_full_save_) [[likely]] {
-    std::memcpy(daemons_copy_, &device_.counters(), offsetof(Counters, tx_bytes) + sizeof Counters::tx_bytes);
+    std::memcpy(static_cast<void*>(daemons_copy_), &device_.counters(),
+                offsetof(Counters, tx_bytes) + sizeof Counters::tx_bytes);
   } else {
     save_counters();
     if (counters_ == nullptr && daemons_copy_ != nullptr) next_full_save_ = now + full_save_interval;

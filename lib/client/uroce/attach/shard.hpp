@@ -42,7 +42,7 @@ class alignas(128) Shard : Pinned {
   Device device_;
   PeerLinks links_;
   /// Null once the daemon has gone.
-  std::uint8_t* daemons_copy_ = links_.uplink_memo();
+  Counters* daemons_copy_ = &links_.uplink().memo().counters;
   Time next_full_save_{};
 };
 

@@ -30,7 +30,8 @@ void Uplink::open_socket(const SocketOffer& offer, FileDescriptor socket) {
                                        .allow = {allowed.begin(), allowed.end()}},
                           .port = {.mac = mac(), .mtu = mtu()},
                           .on_note = print_note,
-                          .process_of = process_of});
+                          .process_of = process_of,
+                          .ack_backup = shared_.has_progress_thread ? &memo().delayed_ack : nullptr});
   udp_->observe_unreachable([this](const IpAddress& host) { on_unreachable(host, now_); });
 }
 
@@ -39,6 +40,11 @@ void Uplink::close_socket() {
   udp_.reset();
   socket_.reset();
   socket_had_frames_ = false;
+}
+
+void Uplink::send_delayed_ack() {
+  const NoCancellation uninterrupted;
+  if (udp_) udp_->send_delayed_ack(now_);
 }
 
 void Uplink::watch_socket(std::uint64_t tag) {

@@ -14,6 +14,8 @@ struct SharedByShards {
   AttachOptions options;
   shm::Poller poller{};
   Welcome port{};
+  /// A thread polls the shards whenever the program does not.
+  bool has_progress_thread = false;
 };
 
 /// Prints a sentence for the program's user.
@@ -41,6 +43,9 @@ class Uplink final : public shm::ShmLink {
 
   void open_socket(const SocketOffer& offer, FileDescriptor socket);
   void close_socket();
+  void send_delayed_ack();
+  /// Valid while the ring to the daemon is open.
+  UplinkMemo& memo() { return *reinterpret_cast<UplinkMemo*>(writer()->memo()); }
   /// Only a system call shows whether it has frames.
   bool has_socket() const { return udp_ != nullptr; }
   /// Whether the last look at the socket found some.

@@ -1,10 +1,10 @@
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 #include <utility>
 
 #include <uroce/base/time.hpp>
+#include <uroce/link/reply_predictor.hpp>
 
 namespace uroce::verbs {
 
@@ -15,22 +15,15 @@ class ReplyWait {
  public:
   /// For a WRITE that is its QP's only request. `placed` counts the WRITEs that have arrived.
   void on_write(std::uint64_t placed, Time now) {
-    replies_ = std::exchange(placed_, placed) != placed ? replies_ + 1 : 0;
-    until_ = replies_ >= needed_ ? now + longest_wait : Time{};
+    predictor_.on_message(std::exchange(placed_, placed) != placed);
+    until_ = predictor_.expects_reply() ? now + longest_wait : Time{};
   }
 
   bool is_waiting() const { return until_ != Time{}; }
   /// Whether to keep the completion back for now.
   bool goes_on(std::uint64_t placed, Time now) {
     if (placed == placed_ && now < until_) return true;
-    credit_ = placed != placed_ ? std::min(credit_ + 1, most_credit) : credit_ - cost_of_timeout;
-    if (credit_ == most_credit) needed_ = fewest_needed;
-    // The program may need the completion before any reply can come. Each time that waits fail, the next try is later.
-    if (credit_ < 0) {
-      credit_ = first_credit;
-      replies_ = 0;
-      needed_ = std::min(4 * needed_, most_needed);
-    }
+    placed != placed_ ? predictor_.on_awaited_reply() : predictor_.on_timeout(cost_of_timeout);
     end();
     return false;
   }
@@ -38,18 +31,10 @@ class ReplyWait {
 
  private:
   static constexpr Duration longest_wait = std::chrono::microseconds(200);
-  static constexpr std::uint64_t fewest_needed = 2;
-  static constexpr std::uint64_t most_needed = 1 << 16;
-  /// A wait that ends in a reply earns one.
   static constexpr int cost_of_timeout = 32;
-  static constexpr int first_credit = 2 * cost_of_timeout;
-  static constexpr int most_credit = 8 * cost_of_timeout;
 
+  ReplyPredictor predictor_{cost_of_timeout};
   std::uint64_t placed_ = 0;
-  /// How many WRITEs in a row have had a reply, and how many it takes to wait for the next.
-  std::uint64_t replies_ = 0;
-  std::uint64_t needed_ = fewest_needed;
-  int credit_ = first_credit;
   Time until_{};
 };
 

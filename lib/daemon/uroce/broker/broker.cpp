@@ -34,7 +34,7 @@ bool may_attach(int socket, std::optional<gid_t> group) {
 /// As the program reports them.
 Counters counters_of(const Program& program) {
   Counters total;
-  for (const auto& [shard, uplink] : program.uplinks) total += load<Counters>(uplink.link.reader()->memo());
+  for (const auto& [shard, uplink] : program.uplinks) total += uplink.memo().counters;
   return total;
 }
 
@@ -137,6 +137,7 @@ void Broker::poll_sockets() {
     std::vector<RemoteQp> due = std::exchange(program.releases, {});
     for (std::size_t burst = 0; burst <= shm::FrameRing::slots / Link::max_burst + 1; ++burst)
       if (!forwarder_.forward(program, now_)) break;
+    if (has_ended) forwarder_.forward_delayed_acks(program, now_);
     forwarder_.release(program, due);
     if (has_ended) remove(program);
   }

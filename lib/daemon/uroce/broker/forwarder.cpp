@@ -19,6 +19,17 @@ bool Forwarder::forward(Program& program, Time now) {
   return forwarded;
 }
 
+void Forwarder::forward_delayed_acks(Program& program, Time now) {
+  for (auto& [shard, uplink] : program.uplinks) {
+    udp::DelayedAck::Copy ack = uplink.memo().delayed_ack;
+    if (ack.size == 0 || ack.size > ack.bytes.size()) continue;
+    const Frame frame{ack.bytes.data(), ack.size};
+    uplink.unsent = {&frame, 1};
+    forward_from(program, uplink, now);
+    uplink.unsent = {};
+  }
+}
+
 bool Forwarder::forward_from(Program& program, Program::Uplink& uplink, Time now) {
   if (uplink.unsent.empty()) uplink.unsent = uplink.link.receive(now);
   if (uplink.unsent.empty()) return false;

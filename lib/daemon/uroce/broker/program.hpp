@@ -15,6 +15,9 @@ struct Program : Pinned {
 
   /// The rings of one of its shards.
   struct Uplink {
+    /// A copy, because the program can change it at any time.
+    attach::UplinkMemo memo() const { return load<attach::UplinkMemo>(link.reader()->memo()); }
+
     shm::ShmLink link{{}};
     /// Taken from its ring, and waiting for room on the wire.
     std::span<const Frame> unsent;
