@@ -28,6 +28,7 @@ struct End : OpenDevice {
       ibv_qp_attr attr = attributes_for(state, peer);
       inet_pton(AF_INET6, ("::ffff:" + peer_address).c_str(), &attr.ah_attr.grh.dgid);
       attr.ah_attr.grh.hop_limit = 64;
+      attr.timeout = 0;  // a resent message would fetch the ACK too
       require(ibv_modify_qp(qp, &attr, mask_for(state)) == 0, "connecting");
       if (state == IBV_QPS_INIT) post_receive(qp);
     }

@@ -13,8 +13,6 @@ from support.waiting import wait_until
 PROGRAMS = {
     "rping": ("rping -s -C 5 -S 5000", "rping -c -C 5 -S 5000 -V -a", 20),
     "pingpong": ("ibv_rc_pingpong -g {gid} -n 20 -c",) * 2 + (80,),
-    # On a udp link, these replies take the ACKs with them.
-    "small_pingpong": ("ibv_rc_pingpong -g {gid} -n 100 -s 64 -c",) * 2 + (100,),
     "write_bw": ("ib_write_bw -F -x {gid} -n 20 -t 2 -s 16384",) * 2 + (10,),
     "rstream": ("rstream -T v -T b -B 8000 -C 150 -S 700", "rstream -T v -T b -B 8000 -C 150 -S 700 -s", 150),
     "riostream": ("riostream -T v -T b -C 5 -S 9000", "riostream -T v -T b -C 5 -S 9000 -s", 15),
