@@ -35,6 +35,13 @@ Bytes roce_packet_in(Bytes frame, wire::IpHeader& ip) {
   return is_roce ? packet.first(udp + ip.payload_length) : Bytes();
 }
 
+/// Whether it has the same size and the same headers through UDP as a frame that holds a RoCE packet.
+bool is_like(const Frame& frame, const Frame& model, bool is_v4) {
+  constexpr std::size_t others = wire::ethernet_bytes + wire::udp_bytes;
+  return frame.size == model.size && (is_v4 ? std::memcmp(frame.data, model.data, others + wire::ipv4_bytes) == 0
+                                            : std::memcmp(frame.data, model.data, others + wire::ipv6_bytes) == 0);
+}
+
 }  // namespace
 
 Sender::Sender(Sources& sources, AllowList& allowed, OnRefusal on_refusal)
@@ -68,9 +75,13 @@ void Sender::add(std::span<const Frame> frames, Time now) {
   const std::size_t first_changed = std::max<std::size_t>(count_, 1) - 1;
   std::uint8_t* const start = buffer_->data() + used_;
   std::uint8_t* end = start;
+  wire::IpHeader ip;
+  Bytes packet;
   for (const Frame& frame : frames) {
-    wire::IpHeader ip;
-    const Bytes packet = roce_packet_in(frame.bytes(), ip);
+    // Most frames are like the one before, and need no parsing.
+    packet = !packet.empty() && is_like(frame, (&frame)[-1], ip.destination.is_v4())
+                 ? frame.bytes().subspan(wire::ethernet_bytes, packet.size())
+                 : roce_packet_in(frame.bytes(), ip);
     const Bytes payload = packet.empty() ? packet : packet.last(ip.payload_length - wire::udp_bytes);
     const std::uint32_t qp = packet.empty() ? 0 : wire::BthView(payload).dest_qp();
     if (packet.empty() || !continues(ip, qp)) {
