@@ -86,10 +86,14 @@ void DeviceFileServer::take_answer(Port& port) {
       write_gid_files(root_, index, table->addresses);
       port.welcome.addresses = table->addresses;
     }
-    if (const auto* link = std::get_if<LinkState>(&message)) write_link_files(root_, index, *link);
+    if (const auto* link = std::get_if<LinkState>(&message); link != nullptr && *link != port.welcome.link) {
+      write_link_files(root_, index, *link);
+      port.welcome.link = *link;
+    }
     if (const auto* totals = std::get_if<PortCounters>(&message)) {
       port.awaits_answer = false;
-      write_counter_files(root_, index, totals->counters);
+      if (totals->counters != port.counters) write_counter_files(root_, index, totals->counters);
+      port.counters = totals->counters;
     }
   }
 }

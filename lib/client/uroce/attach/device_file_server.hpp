@@ -20,7 +20,9 @@ class DeviceFileServer : Pinned {
  private:
   struct Port {
     shm::MessageSocket* daemon = nullptr;
+    /// These are as the files show them. UCX reads about 70 files in each rank, and seldom has anything changed.
     Welcome welcome{};
+    Counters counters{};
     /// A daemon that is stopped gets no further query.
     bool awaits_answer = false;
   };

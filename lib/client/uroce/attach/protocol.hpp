@@ -60,6 +60,8 @@ struct LinkState {
   bool is_up = true;
   /// 0 for a link that has no rate of its own.
   std::uint32_t megabits_per_second = 0;
+
+  bool operator==(const LinkState&) const = default;
 };
 
 /// The answer, with the ring from the daemon.

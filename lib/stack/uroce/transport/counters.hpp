@@ -55,6 +55,7 @@ struct Counters {
 
   std::uint64_t dropped(Drop reason) const { return drops[static_cast<std::size_t>(reason)]; }
 
+  bool operator==(const Counters&) const = default;
   Counters& operator+=(const Counters& other);
   /// Adds another lcore of the same port. Each sees every pause, which must count once.
   void add_lcore(const Counters& other);
