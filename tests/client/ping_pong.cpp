@@ -1,4 +1,4 @@
-// usage: ping_pong PEER_ADDRESS ask|kill|destroy|idle
+// usage: ping_pong PEER_ADDRESS ask|kill|destroy|idle|stop
 // Prints its QP's number, and reads its peer's. One end asks. The other answers all but the last message, and then ends
 // in the way that its argument names.
 #include <arpa/inet.h>
@@ -63,7 +63,7 @@ void answer(End& end, std::string_view ending) {
   end.await(IBV_WC_RECV);
   if (ending == "destroy") ibv_destroy_qp(end.qp);
   if (ending == "idle") pause();
-  raise(SIGKILL);
+  raise(ending == "stop" ? SIGSTOP : SIGKILL);
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ def test_programs_reach_each_other(ends, server, client, frames):
     assert served.counters["out_of_sequence"] == called.counters["implied_nak_seq_err"] == 0
 
 
-@pytest.mark.parametrize("ending", ["kill", "destroy", "idle"])
+@pytest.mark.parametrize("ending", ["kill", "destroy", "idle", "stop"])
 def test_a_ping_pongs_last_message_is_acknowledged(build, ends, ending):
     """Its ACK is waiting for a reply that never comes."""
     program = build / "tests/client/ping_pong"
@@ -76,6 +76,7 @@ def test_a_ping_pongs_last_message_is_acknowledged(build, ends, ending):
         assert answering.stdout.readline() == "ready\n"
         print(number, file=asking.stdin, flush=True)
         assert ends[1].finish(asking).counters["tx_packets"] > 400
+        answering.kill()  # a stopped program would not end otherwise
 
 
 def datagram_for(qp, text):

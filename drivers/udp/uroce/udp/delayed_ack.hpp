@@ -18,10 +18,12 @@ class DelayedAck {
     /// 0 for none.
     std::uint8_t size = 0;
     std::array<std::uint8_t, 95> bytes{};
+
+    bool operator==(const Copy&) const = default;
   };
 
-  /// A program may end as soon as it has seen a message, so another process must then send what is in `backup`. With
-  /// no backup, nothing is delayed.
+  /// A program may end or be stopped as soon as it has seen a message, so another process must then send what is in
+  /// `backup`. With no backup, nothing is delayed.
   explicit DelayedAck(Copy* backup) : backup_(backup) {}
 
   bool is_held() const { return held_.size != 0; }

@@ -174,7 +174,7 @@ struct PortCounters {
 /// What each shard keeps for the daemon in the memo of its uplink's ring.
 struct UplinkMemo {
   Counters counters;
-  /// The daemon sends it if the program ends.
+  /// The daemon sends it if the program does not.
   udp::DelayedAck::Copy delayed_ack;
 };
 static_assert(sizeof(UplinkMemo) <= sizeof shm::FrameRing::Header::memo);

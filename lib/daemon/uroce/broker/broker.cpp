@@ -71,10 +71,22 @@ Time Broker::poll(Time now) {
     poll_sockets();
     next_socket_poll_ = now + (clients_.empty() ? 20ms : 200us);
   }
-  Time due = std::min({channel_.poll(now, *this), accept_again_at_, forwarder_.drain_backlogs(now)});
+  Time due =
+      std::min({channel_.poll(now, *this), accept_again_at_, forwarder_.drain_backlogs(now), check_delayed_acks()});
   if (!pending_.empty()) due = std::min<Time>(due, pending_.front()->connected_at + hello_timeout);
   if (moved) return now;
   return has_backlog_ ? std::min<Time>(due, now + 1ms) : due;
+}
+
+/// A program that is stopped in a debugger, or slow to exit, has seen a message whose sender still waits for the ACK.
+Time Broker::check_delayed_acks() {
+  const auto may_delay = [](const Program* program) { return program->reads_wire && !program->claims.empty(); };
+  if (setup_.program_sockets == nullptr || std::ranges::none_of(attached_, may_delay)) return never;
+  if (now_ >= next_ack_check_) {
+    for (Program* program : attached_) forwarder_.forward_delayed_acks(*program, false, now_);
+    next_ack_check_ = now_ + 20ms;
+  }
+  return next_ack_check_;
 }
 
 bool Broker::is_daemons(const RemoteQp& peer) const {
@@ -137,7 +149,7 @@ void Broker::poll_sockets() {
     std::vector<RemoteQp> due = std::exchange(program.releases, {});
     for (std::size_t burst = 0; burst <= shm::FrameRing::slots / Link::max_burst + 1; ++burst)
       if (!forwarder_.forward(program, now_)) break;
-    if (has_ended) forwarder_.forward_delayed_acks(program, now_);
+    if (has_ended) forwarder_.forward_delayed_acks(program, true, now_);
     forwarder_.release(program, due);
     if (has_ended) remove(program);
   }

@@ -68,6 +68,8 @@ class Broker final : control::Channel::Receiver, Pinned {
   static void take_addresses(Program& program, const attach::AddressList& seen);
   void describe_port(Program& program);
   void revoke_claims();
+  /// Returns when it is next due.
+  Time check_delayed_acks();
   bool is_daemons(const attach::RemoteQp& peer) const;
   void read_messages(Program& program);
   bool handle_message(Program& program, const attach::Message& message, shm::RingFiles& ring);
@@ -104,6 +106,7 @@ class Broker final : control::Channel::Receiver, Pinned {
   attach::Block next_block_ = 0;
   Time now_{};
   Time next_socket_poll_{};
+  Time next_ack_check_{};
   /// Accepting pauses until then, when the daemon has run out of descriptors.
   Time accept_again_at_ = never;
   bool has_backlog_ = false;

@@ -19,14 +19,16 @@ bool Forwarder::forward(Program& program, Time now) {
   return forwarded;
 }
 
-void Forwarder::forward_delayed_acks(Program& program, Time now) {
+void Forwarder::forward_delayed_acks(Program& program, bool has_ended, Time now) {
   for (auto& [shard, uplink] : program.uplinks) {
     udp::DelayedAck::Copy ack = uplink.memo().delayed_ack;
-    if (ack.size == 0 || ack.size > ack.bytes.size()) continue;
+    const bool is_overdue = std::exchange(uplink.seen_ack, ack) == ack || has_ended;
+    if (!is_overdue || ack.size == 0 || ack.size > ack.bytes.size() || ack == uplink.sent_ack || !uplink.unsent.empty())
+      continue;
     const Frame frame{ack.bytes.data(), ack.size};
     uplink.unsent = {&frame, 1};
     forward_from(program, uplink, now);
-    uplink.unsent = {};
+    if (std::exchange(uplink.unsent, {}).empty()) uplink.sent_ack = ack;
   }
 }
 

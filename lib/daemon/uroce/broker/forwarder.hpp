@@ -18,8 +18,8 @@ class Forwarder : Pinned {
 
   /// Sends a burst from each of the program's rings. False if it had no frames, or the wire has no room.
   bool forward(Program& program, Time now);
-  /// For a program that has ended, and whose rings have been read.
-  void forward_delayed_acks(Program& program, Time now);
+  /// Sends the ACKs that the program has been delaying since the last call, or all if it has ended.
+  void forward_delayed_acks(Program& program, bool has_ended, Time now);
   /// Gives the programs their frames from the wire, and moves the others to the front. Returns how many those are.
   /// Frames for a QP of the `engine` are among them, even if a program has a QP with that number.
   std::size_t deliver(std::span<Frame> frames, const engine::Engine* engine, Time now);

@@ -21,6 +21,9 @@ struct Program : Pinned {
     shm::ShmLink link{{}};
     /// Taken from its ring, and waiting for room on the wire.
     std::span<const Frame> unsent;
+    /// Its delayed ACK at the last look, and the last one that the daemon sent for it.
+    udp::DelayedAck::Copy seen_ack;
+    udp::DelayedAck::Copy sent_ack;
     /// From the wire, and waiting for room in its ring.
     std::deque<std::vector<std::uint8_t>> backlog;
     /// By MAC and IP address.
