@@ -19,8 +19,8 @@ void require(bool condition, const char* what) {
   std::_Exit(1);
 }
 
-struct End : OpenDevice {
-  explicit End(const std::string& peer_address) {
+struct PingPongEnd : OpenDevice {
+  explicit PingPongEnd(const std::string& peer_address) {
     std::uint32_t peer = 0;
     std::cout << qp->qp_num << '\n' << std::flush;
     std::cin >> peer;
@@ -45,7 +45,7 @@ struct End : OpenDevice {
   ibv_qp* qp = make_qp(usual_qp());
 };
 
-void ask(End& end) {
+void ask(PingPongEnd& end) {
   for (int round = 0; round <= rounds; ++round) {
     end.send();
     end.await(IBV_WC_SEND);
@@ -53,7 +53,7 @@ void ask(End& end) {
   }
 }
 
-void answer(End& end, std::string_view ending) {
+void answer(PingPongEnd& end, std::string_view ending) {
   std::cout << "ready\n" << std::flush;
   for (int round = 0; round < rounds; ++round) {
     end.await(IBV_WC_RECV);
@@ -71,7 +71,7 @@ void answer(End& end, std::string_view ending) {
 
 int main(int /*count*/, char** arguments) {
   using namespace uroce::verbs_test;
-  End end(arguments[1]);
+  PingPongEnd end(arguments[1]);
   const std::string_view role = arguments[2];
   role == "ask" ? ask(end) : answer(end, role);
   std::_Exit(0);
