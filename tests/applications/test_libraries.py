@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 
 CONNECTED = "reject connect send rma atomic shutdown close"
-FABRIC_STEPS = {"msg": CONNECTED, "shared": CONNECTED, "rdm": "send tagged rma atomic close", "dgram": "send close"}
+UNCONNECTED = "send tagged rma atomic close"
+FABRIC_STEPS = {"msg": CONNECTED, "shared": CONNECTED, "rdm": UNCONNECTED, "dgram": "send close"}
 
 
 @pytest.fixture(params=["debian", "conda"])
@@ -28,6 +29,15 @@ def test_libfabric(jobs, compiled, prefix, kind, waiting):
     if prefix == Path("/usr") and "connect" in steps:
         steps.remove("atomic")
     assert job.stdout.split() == steps
+
+
+def test_libfabric_over_xrc(jobs, compiled, home):
+    """Debian's only: 2.6 makes its XRC QP on an ID that has no device yet, which librdmacm refuses too."""
+    settings = ["FI_OFI_RXM_USE_SRX=1", "FI_VERBS_PREFER_XRC=1", f"FI_VERBS_XRCD_FILENAME={home}/xrcd"]
+    job = jobs.run(["env", *settings, compiled("gcc", "fabric.c", "-lfabric"), "rdm", "spin", "192.0.2.1"],
+                   ["--require-rdma=8MiB", "--capture", home / "xrc.pcap"])
+    assert job.stdout.split() == UNCONNECTED.split()
+    assert "XRC" in jobs.uroce("decode", home / "xrc.pcap").stdout
 
 
 @pytest.mark.parametrize("test, size", [("tag_lat", 8), ("tag_bw", 65536), ("ucp_am_lat", 4096), ("stream_lat", 1024)])

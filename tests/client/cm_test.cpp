@@ -233,6 +233,16 @@ TEST_F(RdmaCm, NegotiatesNoOptionsThroughEce) {
   EXPECT_EQ(std::pair(options.vendor_id, options.options), std::pair(0U, 0U));
 }
 
+TEST_F(RdmaCm, AnIdOfRcTakesAnXrcQpButNoDatagramQp) {
+  rdma_cm_id* id = new_id(server);
+  ASSERT_EQ(rdma_bind_addr(id, at("127.0.0.1", 0)), 0);
+  ibv_qp_init_attr asked{nullptr, nullptr, nullptr, nullptr, {1, 1, 1, 1, 0}, IBV_QPT_UD, 0};
+  EXPECT_EQ(rdma_create_qp(id, nullptr, &asked), -1);
+  asked.qp_type = IBV_QPT_XRC_SEND;
+  ASSERT_EQ(rdma_create_qp(id, nullptr, &asked), 0);
+  EXPECT_EQ(id->qp->qp_type, IBV_QPT_XRC_SEND);
+}
+
 TEST_F(RdmaCm, BindsOnlyFreePortsOfThisHost) {
   const in_port_t taken = rdma_get_src_port(bound());
   rdma_cm_id* id = new_id(server);
