@@ -1,11 +1,14 @@
 // Lets `uroce conform` test any verbs device: run it with "respond" for --reset, and with "request" for --start.
+// "respond FILE" keeps its region in that file, for --memory to print. The file must be in memory, as in /dev/shm.
 // Build it with: cc conform_device.c -o conform_device -libverbs
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <infiniband/verbs.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 enum { region_bytes = 1 << 16, receives = 8, most_requests = 64 };
@@ -48,10 +51,13 @@ static int open_device(void) {
   return -1;
 }
 
-static struct ibv_mr *new_region(int access) {
-  struct ibv_mr *region = ibv_reg_mr(domain, aligned_alloc(4096, region_bytes), region_bytes, IBV_ACCESS_LOCAL_WRITE | access);
+static struct ibv_mr *new_region(const char *path, int access) {
+  const int file = path != NULL ? open(path, O_RDWR | O_CREAT | O_TRUNC | O_NOFOLLOW, 0600) : -1;
+  require(path == NULL || (file >= 0 && ftruncate(file, region_bytes) == 0), path);
+  void *bytes = mmap(NULL, region_bytes, PROT_READ | PROT_WRITE, path != NULL ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, file, 0);
+  require(bytes != MAP_FAILED, "mmap");
+  struct ibv_mr *region = ibv_reg_mr(domain, bytes, region_bytes, IBV_ACCESS_LOCAL_WRITE | access);
   require(region != NULL, "ibv_reg_mr");
-  memset(region->addr, 0, region_bytes);
   return region;
 }
 
@@ -91,11 +97,11 @@ static struct ibv_qp *connect_qp(int is_requester) {
 // uroce closes the standard input when it is done with this process.
 static int is_dismissed(int milliseconds) { return poll(&(struct pollfd){.events = POLLIN}, 1, milliseconds) > 0; }
 
-static int respond(void) {
+static int respond(const char *path) {
   struct ibv_qp *qp = connect_qp(0);
-  struct ibv_mr *open = new_region(IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC);
-  struct ibv_mr *readable = new_region(IBV_ACCESS_REMOTE_READ), *writable = new_region(IBV_ACCESS_REMOTE_WRITE);
-  struct ibv_mr *inbox = new_region(0);
+  struct ibv_mr *open = new_region(path, IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC);
+  struct ibv_mr *readable = new_region(NULL, IBV_ACCESS_REMOTE_READ), *writable = new_region(NULL, IBV_ACCESS_REMOTE_WRITE);
+  struct ibv_mr *inbox = new_region(NULL, 0);
   struct ibv_sge buffer = {(uintptr_t)inbox->addr, region_bytes, inbox->lkey};
   struct ibv_recv_wr receive = {.sg_list = &buffer, .num_sge = 1}, *refused;
   for (int count = 0; count < receives; ++count) require(ibv_post_recv(qp, &receive, &refused) == 0, "ibv_post_recv");
@@ -113,7 +119,7 @@ static int request(void) {
       [IBV_WR_SEND_WITH_IMM] = "send-imm", [IBV_WR_RDMA_READ] = "read", [IBV_WR_ATOMIC_CMP_AND_SWP] = "compare-swap",
       [IBV_WR_ATOMIC_FETCH_AND_ADD] = "fetch-add"};
   struct ibv_qp *qp = connect_qp(1);
-  struct ibv_mr *own = new_region(0);
+  struct ibv_mr *own = new_region(NULL, 0);
   for (int at = 0; at < region_bytes; ++at) ((unsigned char *)own->addr)[at] = at % 251;
   struct ibv_sge buffer = {(uintptr_t)own->addr, number("CONFORM_SIZE"), own->lkey};
   struct ibv_send_wr send = {.sg_list = &buffer, .num_sge = buffer.length != 0}, *refused;
@@ -137,8 +143,8 @@ static int request(void) {
 }
 
 int main(int argc, char **argv) {
-  if (argc == 2 && strcmp(argv[1], "respond") == 0) return respond();
+  if ((argc == 2 || argc == 3) && strcmp(argv[1], "respond") == 0) return respond(argv[2]);
   if (argc == 2 && strcmp(argv[1], "request") == 0) return request();
-  fprintf(stderr, "usage: conform_device respond|request\n");
+  fprintf(stderr, "usage: conform_device respond [FILE] | request\n");
   return 2;
 }

@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-
 from support.namespace import Namespace
 from support.program import Program
+
 pytestmark = pytest.mark.usefixtures("link_folder")
 
 CONFIG = """
@@ -89,10 +89,24 @@ def test_a_region_through_the_connection_manager(conform):
     assert {"write-wrong-key", "read-past-the-end", "duplicate-fetch-add"} <= passed
 
 
-def test_a_verbs_program_passes_every_rc_check(conform, uroce, project, link_folder):
+@pytest.fixture
+def verbs_program(uroce, project, link_folder):
+    """The command that runs the example device on uroced's port."""
     program = link_folder / "conform_device"
     subprocess.run(["cc", "-Wall", "-Werror", project / "app/examples/conform_device.c", "-o", program, "-libverbs"],
                    check=True)
-    run = f"{uroce.path} run --socket {link_folder}/control -- {program}"
-    _, skipped = conform("--local-qp", 0x800, "--reset", f"{run} respond", "--start", f"{run} request", *FIXED[-2:])
+    return f"{uroce.path} run --socket {link_folder}/control -- {program}"
+
+
+def test_a_verbs_program_passes_every_rc_check(conform, verbs_program):
+    _, skipped = conform("--local-qp", 0x800, "--reset", f"{verbs_program} respond", "--start",
+                         f"{verbs_program} request", *FIXED[-2:])
     assert all(name.startswith("uc-") for name in skipped)
+
+
+def test_a_verbs_program_passes_every_uc_check(conform, verbs_program, link_folder):
+    region = link_folder / "region"
+    passed, skipped = conform("-c", "uc", "--local-qp", 0x800, "--reset", f"{verbs_program} respond {region}",
+                              "--start", f"{verbs_program} request", "--memory", f"cat {region}", "--only", "uc-*",
+                              "--wait", "100ms")
+    assert len(passed) >= 13 and not skipped
