@@ -86,7 +86,7 @@ int rdma_create_qp_ex(rdma_cm_id* id, ibv_qp_init_attr_ex* qp_init_attr) {
   if (id->ps == RDMA_PS_IB) id->qp_type = full.qp_type;
   // libfabric puts XRC QPs on RC's IDs. As on Linux, the exchange then says RC.
   const bool is_xrc = full.qp_type == IBV_QPT_XRC_SEND || full.qp_type == IBV_QPT_XRC_RECV;
-  if (full.qp_type != id->qp_type && !(is_xrc && id->qp_type == IBV_QPT_RC))
+  if (full.qp_type != id->qp_type && (!is_xrc || id->qp_type != IBV_QPT_RC))
     return minus_one_for(fail_with(EINVAL, "the QP's type does not fit the ID's port space", __func__));
 
   if (full.qp_type == IBV_QPT_XRC_RECV && !supply_xrcd(id, full.xrcd, full.comp_mask, IBV_QP_INIT_ATTR_XRCD)) return -1;
