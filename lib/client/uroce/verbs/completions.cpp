@@ -84,30 +84,39 @@ bool keeps_completion_back(Session& session, Cq& cq) {
   return static_cast<int>(count);
 }
 
+int take_completions(Session& session, Cq& cq, int most, ibv_wc* into) {
+  if (cq.queue.empty() || cq.reply_wait.is_waiting())
+    session.progress().poll(cq.placement.shard.load(std::memory_order_relaxed));
+  if (cq.has_extras) [[unlikely]]
+    return take_with_extras(session, cq, most, into);
+  if (cq.reply_wait.is_waiting() && keeps_completion_back(session, cq)) return 0;
+  int count = 0;
+  for (Completion next; count < most && cq.queue.poll({&next, 1}) == 1;) {
+    free_slots(session, cq, next);
+    into[count++] = work_completion_of(next);
+  }
+  return count;
+}
+
 [[gnu::flatten]] int poll_cq(ibv_cq* plain, int most, ibv_wc* into) {
   Cq& cq = own(plain);
-  int count = 0;
-  YieldPolicy* yields = nullptr;
-  const int error = on_shard(session_of(cq.context), cq.placement.shard, [&](Session& session) {
-    ProgressThread& progress = session.progress();
-    const ShardIndex shard = cq.placement.shard.load(std::memory_order_relaxed);
-    if (cq.queue.empty() || cq.reply_wait.is_waiting()) progress.poll(shard);
-    if (cq.has_extras) [[unlikely]]
-      count = take_with_extras(session, cq, most, into);
-    else if (!cq.reply_wait.is_waiting() || !keeps_completion_back(session, cq))
-      for (Completion next; count < most && cq.queue.poll({&next, 1}) == 1;) {
-        free_slots(session, cq, next);
-        into[count++] = work_completion_of(next);
-      }
-    YieldPolicy& policy = progress.yield_policy(shard);
-    if (count != 0)
-      policy.on_progress();
-    else if (policy.should_yield(progress.idle_for(shard), session.objects().cqs.size()) &&
-             !session.devices().is_busy_besides(session, progress.now(shard)))
-      yields = &policy;
-  });
-  if (yields != nullptr) yields->yield();
-  return error != 0 ? -error : count;
+  for (bool has_yielded = false;; has_yielded = true) {
+    int count = 0;
+    YieldPolicy* yields = nullptr;
+    const int error = on_shard(session_of(cq.context), cq.placement.shard, [&](Session& session) {
+      count = take_completions(session, cq, most, into);
+      ProgressThread& progress = session.progress();
+      const ShardIndex shard = cq.placement.shard.load(std::memory_order_relaxed);
+      YieldPolicy& policy = progress.yield_policy(shard);
+      if (count != 0)
+        policy.on_progress();
+      else if (!has_yielded && policy.should_yield(progress.idle_for(shard), session.objects().cqs.size()) &&
+               !session.devices().is_busy_besides(session, progress.now(shard)))
+        yields = &policy;
+    });
+    // If another thread ran, "empty" is out of date. A program that next saw a disconnection would discard what came.
+    if (yields == nullptr || !yields->yield()) return error != 0 ? -error : count;
+  }
 }
 
 int req_notify_cq(ibv_cq* plain, int solicited_only) {

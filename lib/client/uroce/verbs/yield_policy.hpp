@@ -30,8 +30,8 @@ class YieldPolicy {
   /// Whether the program's last calls were polls that found nothing. Needs no lock.
   bool is_spinning() const { return empty_polls_.load(std::memory_order_relaxed) >= 2; }
 
-  /// Needs no lock.
-  void yield() {
+  /// Returns whether another thread had the CPU meanwhile. Needs no lock.
+  bool yield() {
     const Time before = Attachment::clock();
     is_yielding_.store(true, std::memory_order_relaxed);
     sched_yield();
@@ -39,6 +39,7 @@ class YieldPolicy {
     const bool another_ran = Attachment::clock() - before > std::chrono::microseconds(2);
     const unsigned left = crowded_for_.load(std::memory_order_relaxed);
     crowded_for_.store(another_ran ? 16 : left - (left != 0 ? 1 : 0), std::memory_order_relaxed);
+    return another_ran;
   }
   /// The program will poll again as soon as it has a CPU. Needs no lock.
   bool is_yielding() const { return is_yielding_.load(std::memory_order_relaxed); }
