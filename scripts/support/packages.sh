@@ -15,7 +15,10 @@ test_packages=(
   zstd lz4 bzip2 nvme-cli e2fsprogs python3-pip python3-setuptools python3-wheel
 )
 application_packages=(hpcc lammps gromacs openfoam openmpi-bin)
-full_test_packages=("${application_packages[@]}" mpich libmpich-dev libfabric-dev libgloo-dev tgt open-iscsi iverilog make)
+full_test_packages=(
+  "${application_packages[@]}" mpich libmpich-dev libfabric-dev libgloo-dev tgt open-iscsi iverilog make autoconf automake
+  libtool
+)
 # From conda-forge, because Debian 12 has older ones, or none.
 conda_packages=(rdma-core=65 mpich=5.0 ucx=1.22 libfabric=2.6 cocotb=2.0)
 perf_packages=(
