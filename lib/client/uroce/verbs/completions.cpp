@@ -110,7 +110,7 @@ int take_completions(Session& session, Cq& cq, int most, ibv_wc* into) {
       YieldPolicy& policy = progress.yield_policy(shard);
       if (count != 0)
         policy.on_progress();
-      else if (!has_yielded && policy.should_yield(progress.idle_for(shard), session.objects().cqs.size()) &&
+      else if (policy.should_yield(progress.idle_for(shard), session.objects().cqs.size()) && !has_yielded &&
                !session.devices().is_busy_besides(session, progress.now(shard)))
         yields = &policy;
     });
