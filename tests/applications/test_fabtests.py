@@ -6,9 +6,6 @@ import re
 
 import pytest
 
-from support.program import checked
-from support.waiting import wait_until
-
 ADDRESS = "192.0.2.1"
 # The provider resolves the address of one ID twice here, which Linux refuses too.
 FAILS_ON_LINUX = "fi_msg_sockets"
@@ -27,16 +24,8 @@ def commands_of(fabtests, group, provider):
             yield [fabtests / "bin" / program, *options, *OPTIONS.get(program, []), "-p", provider]
 
 
-def run_both_ends(jobs, command):
-    with jobs.start([*command, "-s", ADDRESS]) as server:
-        def was_answered():
-            attempts.append(jobs.run([*command, "-s", ADDRESS, ADDRESS], status=None))
-            return "Connection refused" not in attempts[-1].stderr or server.poll() is not None
-
-        attempts = []
-        wait_until(was_answered, "the server")
-        checked(attempts[-1], 0)
-        return jobs.finish(server)
+def was_refused(client):
+    return "Connection refused" in client.stderr
 
 
 @pytest.mark.parametrize("provider, group, least", [
@@ -50,5 +39,5 @@ def test_fabtests(jobs, conda, provider, group, least):
         if group == "unit":
             jobs.run(command)
         else:
-            server = run_both_ends(jobs, command)
+            server, _ = jobs.pair([*command, "-s", ADDRESS], [*command, "-s", ADDRESS, ADDRESS], was_early=was_refused)
             assert server.counters["rx_bytes"] > 0 or command[0].name == "fi_cm_data"

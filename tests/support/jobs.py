@@ -10,6 +10,10 @@ def words_of(command):
     return command.split() if isinstance(command, str) else command
 
 
+def sent_nothing(result):
+    return result.counters["tx_packets"] == 0
+
+
 class Jobs:
     """A command is a list, or a string of words. Each result has its job's `counters` and `drops`."""
 
@@ -33,11 +37,11 @@ class Jobs:
     def run(self, command, options=(), status=0, **popen):
         return self.finish(self.start(command, options, **popen), status)
 
-    def call(self, command, options=(), server_is_running=lambda: True):
-        """Runs a client. Few servers say when they listen, so it tries again while no frame moves."""
+    def call(self, command, options=(), server_is_running=lambda: True, was_early=sent_nothing):
+        """Runs a client. Few servers say when they listen, so it tries again while it was early."""
         def attempt():
             result = self.run(command, options, status=None)
-            too_early = result.counters["tx_packets"] == 0 and server_is_running()
+            too_early = was_early(result) and server_is_running()
             attempts.append(result)
             return not too_early
 
@@ -48,7 +52,7 @@ class Jobs:
             print(attempts[-1].stdout, attempts[-1].stderr)
         return checked(attempts[-1], 0)
 
-    def pair(self, server, client, options=()):
+    def pair(self, server, client, options=(), was_early=sent_nothing):
         with self.start(server, options) as serving:
-            called = self.call(client, options, lambda: serving.poll() is None)
+            called = self.call(client, options, lambda: serving.poll() is None, was_early)
             return self.finish(serving), called
