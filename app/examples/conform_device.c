@@ -1,5 +1,5 @@
 // Lets `uroce conform` test any verbs device: run it with "respond" for --reset, and with "request" for --start.
-// "respond FILE" keeps its region in that file, for --memory to print. The file must be in memory, as in /dev/shm.
+// "respond FILE" overwrites that file with its region, for --memory to print. It must be in memory, as in /dev/shm.
 // Build it with: cc conform_device.c -o conform_device -libverbs
 #include <arpa/inet.h>
 #include <fcntl.h>

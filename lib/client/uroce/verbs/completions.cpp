@@ -108,6 +108,7 @@ int take_completions(Session& session, Cq& cq, int most, ibv_wc* into) {
       ProgressThread& progress = session.progress();
       const ShardIndex shard = cq.placement.shard.load(std::memory_order_relaxed);
       YieldPolicy& policy = progress.yield_policy(shard);
+      // The policy counts every empty poll, so it is asked after a yield too.
       if (count != 0)
         policy.on_progress();
       else if (policy.should_yield(progress.idle_for(shard), session.objects().cqs.size()) && !has_yielded &&
