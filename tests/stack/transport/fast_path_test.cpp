@@ -92,7 +92,7 @@ class SeededExchange {
     for (SendRequest& request : requests) {
       if (&request == requests.data() || random_.one_in(12)) {
         opcode = random_.pick({write, write, write, send, send, write_with_immediate, send_with_immediate, read});
-        length = random_.pick({0U, 1U, 7U, 8U, 8U, 8U, 16U, 17U, 64U, 150U, 255U, 256U, 1024U, 5555U});
+        length = random_.pick({0U, 1U, 7U, 8U, 8U, 8U, 16U, 17U, 64U, 150U, 255U, 256U, 301U, 1024U, 5555U});
         is_inline = opcode != read && length <= 256 && random_.one_in(3);
       }
       request = {.id = ++ids_,

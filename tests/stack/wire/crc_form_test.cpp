@@ -57,10 +57,11 @@ std::vector<wire::CrcForm> forms_that_run_here() {
     return covered.size() < SoftwareLanes::bytes ? wire::chosen_crc_form.compute(covered, mask)
                                                  : ~wire::crc::state_after<SoftwareLanes>(covered, mask);
   };
-  const auto copy = [](MutableBytes headers, Bytes payload, const wire::IcrcMask& mask) {
+  const auto copy = [](MutableBytes headers, Bytes payload, const wire::IcrcMask& mask,
+                       const std::uint8_t* next_payload) {
     return headers.size() < SoftwareLanes::bytes
-               ? wire::chosen_crc_form.copy(headers, payload, mask)
-               : wire::crc::copy_after<SoftwareLanes, SoftwareLanes>(headers, payload, mask);
+               ? wire::chosen_crc_form.copy(headers, payload, mask, next_payload)
+               : wire::crc::copy_after<SoftwareLanes, SoftwareLanes>(headers, payload, mask, next_payload);
   };
   forms.push_back({"software512", nullptr, compute, copy, wire::chosen_crc_form.sum_tails});
   return forms;
@@ -110,11 +111,14 @@ TEST_P(CrcForms, CopyAPayloadAndAgreeWithIsal) {
       const wire::IcrcMask& mask =
           wire::icrc_mask_for(header_bytes < 60 ? wire::Encapsulation::ipv4 : wire::Encapsulation::ipv6);
       const Buffer payload = random_bytes(size);
-      Buffer packet = random_bytes(header_bytes + size);
-      Buffer expected(packet.begin(), packet.begin() + static_cast<std::ptrdiff_t>(header_bytes));
-      expected.insert(expected.end(), payload.begin(), payload.end());
-      ASSERT_EQ(GetParam().copy({packet.data(), header_bytes}, payload, mask), by_isal(expected, mask)) << size;
-      ASSERT_EQ(packet, expected);
+      for (const std::uint8_t* next_payload : {static_cast<const std::uint8_t*>(nullptr), payload.data()}) {
+        Buffer packet = random_bytes(header_bytes + size);
+        Buffer expected(packet.begin(), packet.begin() + static_cast<std::ptrdiff_t>(header_bytes));
+        expected.insert(expected.end(), payload.begin(), payload.end());
+        ASSERT_EQ(GetParam().copy({packet.data(), header_bytes}, payload, mask, next_payload), by_isal(expected, mask))
+            << size;
+        ASSERT_EQ(packet, expected);
+      }
     }
   }
 }

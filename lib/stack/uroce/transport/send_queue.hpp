@@ -153,8 +153,8 @@ class SendQueue : Pinned {
   /// instead.
   [[gnu::noinline, gnu::flatten]] bool send_data_packet(FrameBurst& burst, bool ack_request, Time now,
                                                         bool is_again = false);
-  /// Builds up to `most` short messages from the cursor on, which all ask for an ACK, for as long as they are alike.
-  /// Returns how many. The QP must be reliable, and not paced.
+  /// Builds up to `most` one-packet messages from the cursor on, which all ask for an ACK, for as long as they are
+  /// alike. Returns how many. The QP must be reliable, and not paced.
   std::size_t send_run(FrameBurst& burst, std::size_t most);
   /// The same for the Middle packets of a long message, none of which asks for an ACK.
   [[gnu::noinline, gnu::flatten]] std::size_t send_middle_run(FrameBurst& burst, std::size_t most);
@@ -193,8 +193,11 @@ class SendQueue : Pinned {
   [[gnu::noinline, gnu::flatten]] PostResult post_any(const SendRequest& request);
   /// For the newest entry, which is otherwise complete.
   void address_datagram(SendEntry& entry, const DatagramTarget& target);
-  template <bool IsWrite>
+  /// A long payload gets its ICRC while it is copied. Short ones get theirs together, at the end.
+  template <bool IsWrite, bool IsLong>
   void build_run(FrameBurst& burst, std::span<const SendEntry> run, std::span<const std::uint8_t* const> messages);
+  [[gnu::noinline]] void build_long_run(FrameBurst& burst, std::span<const SendEntry> run,
+                                        std::span<const std::uint8_t* const> messages);
   std::uint64_t index_of(Sequence sequence) const;
   /// What does not fit into a request's entry: its elements, inline data or binding, and last an atomic's operands.
   const Sge* attachment(std::uint64_t index) const { return &attachments_[entries_.slot_of(index) * stride_]; }

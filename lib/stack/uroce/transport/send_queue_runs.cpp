@@ -32,6 +32,14 @@ namespace {
   return true;
 }
 
+[[gnu::always_inline]] inline void fill_and_seal(const Frame& frame, const wire::FrameBuilder::Prefix& prefix,
+                                                 Bytes payload, const std::uint8_t* next_payload) {
+  const wire::RunLayout& layout = prefix.layout;
+  wire::store_icrc(frame.data + layout.icrc,
+                   wire::chosen_crc_form.copy({frame.data + layout.network, frame.data + prefix.payload}, payload,
+                                              *layout.mask, next_payload));
+}
+
 }  // namespace
 
 PostResult SendQueue::post(const SendRequest& request) {
@@ -76,9 +84,11 @@ std::size_t SendQueue::post_plain(std::span<const SendRequest> requests) {
 
 std::size_t SendQueue::send_run(FrameBurst& burst, std::size_t most) {
   const SendEntry& first = current();
-  if (first.length >= wire::crc::shortest_copy || first.length == 0 || (!first.is_inline() && first.sge_count != 1) ||
+  if (first.packets != 1 || first.length == 0 || (!first.is_inline() && first.sge_count != 1) ||
       first.opcode == Opcode::send_with_invalidate || is_xrc(qp_.type))
     return 0;
+  const bool is_long = first.length >= wire::crc::shortest_copy;
+  if (is_long && (!wire::CrcForm::can_copy(first.length) || burst.allows_zero_copy(first.length))) return 0;
   std::array<const std::uint8_t*, wire::PendingIcrcs::capacity> messages;
   const std::span<const SendEntry> entries = entries_.run_from(
       current_, std::min({most, messages.size(), std::min(entries_.end_index(), drain_end_) - current_}));
@@ -98,16 +108,27 @@ std::size_t SendQueue::send_run(FrameBurst& burst, std::size_t most) {
     }
   }
   if (count == 0) return 0;
-  if (first.is_write())
-    build_run<true>(burst, entries.first(count), messages);
+  const std::span<const SendEntry> run = entries.first(count);
+  if (is_long)
+    build_long_run(burst, run, messages);
+  else if (first.is_write())
+    build_run<true, false>(burst, run, messages);
   else
-    build_run<false>(burst, entries.first(count), messages);
+    build_run<false, false>(burst, run, messages);
   current_ += count;
   next_ += count;
   return count;
 }
 
-template <bool IsWrite>
+void SendQueue::build_long_run(FrameBurst& burst, std::span<const SendEntry> run,
+                               std::span<const std::uint8_t* const> messages) {
+  if (run.front().is_write())
+    build_run<true, true>(burst, run, messages);
+  else
+    build_run<false, true>(burst, run, messages);
+}
+
+template <bool IsWrite, bool IsLong>
 void SendQueue::build_run(FrameBurst& burst, std::span<const SendEntry> run,
                           std::span<const std::uint8_t* const> messages) {
   const SendEntry& first = run.front();
@@ -128,11 +149,17 @@ void SendQueue::build_run(FrameBurst& burst, std::span<const SendEntry> run,
     wire::write_psn(bth, true, Psn(entry->first));
     if (IsWrite) wire::write_reth(bth + wire::bth_bytes, {entry->address, entry->rkey, length});
     if (has_immediate) store_be32(payload - sizeof entry->immediate, entry->immediate);
-    if (length % 4 != 0) store<std::uint32_t>(payload + length, 0);
-    copy_payload(payload, {*message++, length});
+    if (IsLong) {
+      // The processor cannot guess where the next message lies, as it can the next packet of a long one.
+      fill_and_seal(frame, prefix, {*message, length}, entry != &run.back() ? message[1] : nullptr);
+    } else {
+      if (length % 4 != 0) store<std::uint32_t>(payload + length, 0);
+      copy_payload(payload, {*message, length});
+    }
+    ++message;
     ++entry;
   }
-  wire::seal_run(frames, prefix.layout);
+  if (!IsLong) wire::seal_run(frames, prefix.layout);
 }
 
 std::size_t SendQueue::send_middle_run(FrameBurst& burst, std::size_t most) {
@@ -147,13 +174,10 @@ std::size_t SendQueue::send_middle_run(FrameBurst& burst, std::size_t most) {
   const wire::FrameBuilder::Prefix prefix = qp_.builder.prefix_for(
       {.opcode = entry.is_write() ? wire::op::write_middle : wire::op::send_middle, .dest_qp = qp_.attributes.dest_qp},
       mtu);
-  const wire::RunLayout& layout = prefix.layout;
   for (const Frame& frame : burst.commit_run(count, prefix.frame_size)) {
     store(frame.data, prefix.bytes);
-    wire::write_psn(frame.data + layout.bth, false, Psn(next_++));
-    wire::store_icrc(frame.data + layout.icrc,
-                     wire::chosen_crc_form.copy({frame.data + layout.network, frame.data + prefix.payload},
-                                                {std::exchange(payload, payload + mtu), mtu}, *layout.mask));
+    wire::write_psn(frame.data + prefix.layout.bth, false, Psn(next_++));
+    fill_and_seal(frame, prefix, {std::exchange(payload, payload + mtu), mtu}, nullptr);
   }
   return count;
 }

@@ -88,6 +88,17 @@ struct CopyingReader {
   }
 };
 
+/// Asks for one cache line of the next payload for each that it copies. Asking for all at once would stall.
+struct PrefetchingReader {
+  CopyingReader reader;
+  const std::uint8_t* next_payload;
+
+  [[gnu::always_inline]] void read(auto& vector, std::size_t at) const {
+    if (at % 64 < sizeof vector) __builtin_prefetch(next_payload + at);
+    reader.read(vector, at);
+  }
+};
+
 /// Starts a sum with the bytes beyond the last whole vector. They are read first, with some that are read again later.
 template <typename Lanes>
 [[gnu::always_inline]] inline void sum_tail(Lanes& sum, const auto& reader, std::size_t size) {
@@ -208,16 +219,26 @@ template <typename Lanes>
     sum_each(size);
 }
 
-/// `CrcForm::copy`. `Narrow` must be no wider than the headers.
-template <typename Lanes, typename Narrow>
-[[gnu::always_inline]] inline std::uint32_t copy_after(MutableBytes headers, Bytes payload, const IcrcMask& mask) {
-  const CopyingReader reader{payload.data(), headers.data() + headers.size()};
-  Lanes sum;
-  sum_tail(sum, reader, payload.size());
+/// Starts a sum with a payload of at least one block.
+template <typename Lanes>
+[[gnu::always_inline]] inline void sum_payload(Lanes& sum, const auto& reader, std::size_t size) {
+  sum_tail(sum, reader, size);
   std::array<Lanes, vectors_per_block> folded;
 #pragma GCC unroll 4
   for (std::size_t i = 0; i < vectors_per_block; ++i) reader.read(folded[i], i * Lanes::bytes);
-  add_blocks(sum, folded, reader, payload.size());
+  add_blocks(sum, folded, reader, size);
+}
+
+/// `CrcForm::copy`. `Narrow` must be no wider than the headers.
+template <typename Lanes, typename Narrow>
+[[gnu::always_inline]] inline std::uint32_t copy_after(MutableBytes headers, Bytes payload, const IcrcMask& mask,
+                                                       const std::uint8_t* next_payload) {
+  const CopyingReader reader{payload.data(), headers.data() + headers.size()};
+  Lanes sum;
+  if (next_payload == nullptr)
+    sum_payload(sum, reader, payload.size());
+  else
+    sum_payload(sum, PrefetchingReader{reader, next_payload}, payload.size());
   // Last, because a vector cannot be read from fields that were stored a moment ago until they are in the cache.
   sum.add_product(state_after<Narrow>(headers, mask), payload_weights[payload.size() / 4 - 1]);
   return ~sum.remainder();

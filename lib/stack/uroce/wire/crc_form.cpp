@@ -22,7 +22,8 @@ std::uint32_t compute_portably(Bytes covered, const IcrcMask& mask) {
   return extend_icrc(icrc_of_masked({head.data(), head_bytes}), covered.subspan(head_bytes));
 }
 
-std::uint32_t copy_portably(MutableBytes headers, Bytes payload, const IcrcMask& mask) {
+std::uint32_t copy_portably(MutableBytes headers, Bytes payload, const IcrcMask& mask,
+                            const std::uint8_t* /*next_payload*/) {
   std::memcpy(headers.data() + headers.size(), payload.data(), payload.size());
   return compute_portably({headers.data(), headers.size() + payload.size()}, mask);
 }
@@ -46,8 +47,9 @@ bool has_pclmul() { return __builtin_cpu_supports("pclmul"); }
 [[UROCE_PCLMUL, gnu::flatten]] std::uint32_t compute_pclmul(Bytes covered, const IcrcMask& mask) {
   return compute_with<Lanes128>(covered, mask);
 }
-[[UROCE_PCLMUL, gnu::flatten]] std::uint32_t copy_pclmul(MutableBytes headers, Bytes payload, const IcrcMask& mask) {
-  return copy_after<Lanes128, Lanes128>(headers, payload, mask);
+[[UROCE_PCLMUL, gnu::flatten]] std::uint32_t copy_pclmul(MutableBytes headers, Bytes payload, const IcrcMask& mask,
+                                                         const std::uint8_t* next_payload) {
+  return copy_after<Lanes128, Lanes128>(headers, payload, mask, next_payload);
 }
 [[UROCE_PCLMUL, gnu::flatten]] void sum_tails_pclmul(const Frame* frames, std::size_t count, std::size_t offset,
                                                      std::size_t size, std::uint32_t* sums) {
@@ -59,8 +61,9 @@ bool has_avx() { return has_pclmul() && __builtin_cpu_supports("avx"); }
 [[UROCE_AVX, gnu::flatten]] std::uint32_t compute_avx(Bytes covered, const IcrcMask& mask) {
   return compute_with<Lanes128>(covered, mask);
 }
-[[UROCE_AVX, gnu::flatten]] std::uint32_t copy_avx(MutableBytes headers, Bytes payload, const IcrcMask& mask) {
-  return copy_after<Lanes128, Lanes128>(headers, payload, mask);
+[[UROCE_AVX, gnu::flatten]] std::uint32_t copy_avx(MutableBytes headers, Bytes payload, const IcrcMask& mask,
+                                                   const std::uint8_t* next_payload) {
+  return copy_after<Lanes128, Lanes128>(headers, payload, mask, next_payload);
 }
 [[UROCE_AVX, gnu::flatten]] void sum_tails_avx(const Frame* frames, std::size_t count, std::size_t offset,
                                                std::size_t size, std::uint32_t* sums) {
@@ -71,16 +74,18 @@ bool has_avx2() { return has_pclmul() && __builtin_cpu_supports("avx2") && __bui
 [[UROCE_AVX2, gnu::flatten]] std::uint32_t compute_avx2(Bytes covered, const IcrcMask& mask) {
   return compute_with<Lanes256>(covered, mask);
 }
-[[UROCE_AVX2, gnu::flatten]] std::uint32_t copy_avx2(MutableBytes headers, Bytes payload, const IcrcMask& mask) {
-  return copy_after<Lanes256, Lanes256>(headers, payload, mask);
+[[UROCE_AVX2, gnu::flatten]] std::uint32_t copy_avx2(MutableBytes headers, Bytes payload, const IcrcMask& mask,
+                                                     const std::uint8_t* next_payload) {
+  return copy_after<Lanes256, Lanes256>(headers, payload, mask, next_payload);
 }
 
 bool has_avx512() { return has_avx2() && __builtin_cpu_supports("avx512f"); }
 [[UROCE_AVX512, gnu::flatten]] std::uint32_t compute_avx512(Bytes covered, const IcrcMask& mask) {
   return compute_with<Lanes512, Lanes256>(covered, mask);
 }
-[[UROCE_AVX512, gnu::flatten]] std::uint32_t copy_avx512(MutableBytes headers, Bytes payload, const IcrcMask& mask) {
-  return copy_after<Lanes512, Lanes256>(headers, payload, mask);
+[[UROCE_AVX512, gnu::flatten]] std::uint32_t copy_avx512(MutableBytes headers, Bytes payload, const IcrcMask& mask,
+                                                         const std::uint8_t* next_payload) {
+  return copy_after<Lanes512, Lanes256>(headers, payload, mask, next_payload);
 }
 
 constexpr std::array forms{CrcForm{"avx512", has_avx512, compute_avx512, copy_avx512, sum_tails_avx},

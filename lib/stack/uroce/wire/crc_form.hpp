@@ -28,8 +28,9 @@ struct CrcForm {
   std::string_view name;
   bool (*is_supported)();
   std::uint32_t (*compute)(Bytes covered, const IcrcMask& mask);
-  /// Copies the payload to where the headers end, in the same pass. `can_copy` must allow its size.
-  std::uint32_t (*copy)(MutableBytes headers, Bytes payload, const IcrcMask& mask);
+  /// Copies the payload to where the headers end, in the same pass. `can_copy` must allow its size. Meanwhile it
+  /// prefetches as many bytes from `next_payload`, unless that is null.
+  std::uint32_t (*copy)(MutableBytes headers, Bytes payload, const IcrcMask& mask, const std::uint8_t* next_payload);
   /// For each frame, what the `size` bytes from `offset` on add to a CRC that ends with them. `size` is a multiple of
   /// `crc::tail_unit`. A CRC is linear, so frames that differ only there have ICRCs that differ as these sums do.
   void (*sum_tails)(const Frame* frames, std::size_t count, std::size_t offset, std::size_t size, std::uint32_t* sums);

@@ -57,7 +57,7 @@ class FrameBuilder {
       return seal(frame, header_end + payload.size(), fecn_becn);
     }
     const Extent extent = finish_headers(frame, header_end - frame + payload.size(), fecn_becn);
-    store_icrc(extent.icrc, chosen_crc_form.copy({extent.network, header_end}, payload, extent.mask));
+    store_icrc(extent.icrc, chosen_crc_form.copy({extent.network, header_end}, payload, extent.mask, nullptr));
     return extent.icrc + icrc_bytes - frame;
   }
 
