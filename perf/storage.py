@@ -7,7 +7,7 @@ from pathlib import Path
 import contenders
 import programs
 from contenders import LATENCY, RATE, SECONDS
-from pairs import paired, parser_for
+from pairs import Paired, paired, parser_for
 from programs import CPUS, SERVER, output_of
 
 FILE_MIB = 256
@@ -22,28 +22,32 @@ def fio(file: Path) -> float:
     return float(json.loads(report)["jobs"][0]["read"]["iops"]) * RATE.scale
 
 
+def print_row(result: Paired, name: str, unit: str, reference: str, target: str = "") -> None:
+    print(result.row(name, unit, reference), f"{result.with_fastest_reference(unit):.2f} | {target} |", flush=True)
+
+
 def main() -> None:
     runs = parser_for("storage", __doc__).parse_args().runs
     writes = partial(contenders.uroce, "write -s 4k --link shm", RATE)
-    print("| 4 KiB random reads | Median | Reference | Ratio (quartiles) | Target |")
-    print("|---|---|---|---|---|")
+    print("| 4 KiB random reads | Median | Reference | Ratio (quartiles) | Fastest third | Target |")
+    print("|---|---|---|---|---|---|")
     result = paired(runs, partial(contenders.uroce, "nvme --link shm", RATE), writes)
-    print(result.row("From 16 MiB of memory", RATE.name, "4 KiB WRITEs"), "at least 0.6 |", flush=True)
+    print_row(result, "From 16 MiB of memory", RATE.name, "4 KiB WRITEs", "at least 0.6")
     result = paired(runs, partial(contenders.uroce, "nvme --latency --link shm", LATENCY),
                     partial(contenders.uroce, "read -s 4k --latency --link shm", LATENCY))
-    print(result.row("The same at depth 1", LATENCY.name, "a 4 KiB READ"), "at most 2 |", flush=True)
+    print_row(result, "The same at depth 1", LATENCY.name, "a 4 KiB READ", "at most 2")
 
     from_daemon = partial(contenders.uroce, f"nvme {SERVER} --link shm:storage", RATE)
     with programs.serving(*programs.daemon_command('link = "shm:storage"', f'{SUBSYSTEM}size = "{FILE_MIB}MiB"')):
         result = paired(runs, from_daemon, writes)
-    print(result.row(f"From {FILE_MIB} MiB of `uroced`'s memory", RATE.name, "4 KiB WRITEs"), "|", flush=True)
+    print_row(result, f"From {FILE_MIB} MiB of `uroced`'s memory", RATE.name, "4 KiB WRITEs")
     file = Path(programs.SCRATCH.name, "disk.img")
     file.write_bytes(os.urandom(FILE_MIB << 20))
     with programs.serving(*programs.daemon_command('link = "shm:storage"', f'{SUBSYSTEM}file = "{file}"')):
         os.sync()
         result = paired(runs, from_daemon, partial(fio, file))
-    print(result.row(f"From a file of {FILE_MIB} MiB in the page cache", RATE.name, "fio with io_uring"),
-          "at least 0.7 |")
+    print_row(result, f"From a file of {FILE_MIB} MiB in the page cache", RATE.name, "fio with io_uring",
+              "at least 0.7")
 
 
 if __name__ == "__main__":
