@@ -86,10 +86,6 @@ def two_hosts() -> Iterator[Hosts]:
         yield Hosts(holder.pid)
 
 
-def print_row(result: Paired, name: str, unit: str, reference: str) -> None:
-    print(result.row(name, unit, reference), f"{result.with_fastest_reference(unit):.2f} |", flush=True)
-
-
 def main() -> None:
     runs = parser_for("hosts", __doc__).parse_args().runs
     enter_own_network()
@@ -98,12 +94,14 @@ def main() -> None:
         udp, tcp, iface = in_turns(runs, partial(hosts.perftest, "udp", WRITE_BW, 3), hosts.iperf3,
                                    hosts.write_through_uroced)
         for link, ours in ("udp", udp), ("iface", iface):
-            print_row(Paired.of(ours, tcp), f"`ib_write_bw -s 65536` on `{link}`", "Gb/s", "iperf3")
+            result = Paired.of(ours, tcp)
+            print(result.row_with_fastest_third(f"`ib_write_bw -s 65536` on `{link}`", "Gb/s", "iperf3"), flush=True)
         sleeping, send, polled = in_turns(runs, hosts.sockperf,
                                           partial(hosts.perftest, "udp", "ib_send_lat -s 8 -n 20000", 4),
                                           partial(hosts.sockperf, "--nonblocked"))
         for name, reference in ("TCP", sleeping), ("busy-polled TCP", polled):
-            print_row(Paired.of(send, reference), "`ib_send_lat -s 8` on `udp`", "µs", name)
+            result = Paired.of(send, reference)
+            print(result.row_with_fastest_third("`ib_send_lat -s 8` on `udp`", "µs", name), flush=True)
         print(f"\n`ib_write_bw` retransmitted {hosts.resent_share('udp')}, and {hosts.resent_share('iface')}.")
 
 

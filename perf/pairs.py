@@ -36,6 +36,9 @@ class Paired:
         reference = f"{reference_name}, " * bool(reference_name) + f"{self.reference:.3g} {unit}"
         return f"| {name} | {self.figure:.3g} {unit} | {reference} | {self.ratio()} |"
 
+    def row_with_fastest_third(self, name: str, unit: str, reference_name: str) -> str:
+        return f"{self.row(name, unit, reference_name)} {self.with_fastest_reference(unit):.2f} |"
+
 
 def in_turns(runs: int, *contenders: Run) -> list[Sequence[float]]:
     """Each contender's figures."""

@@ -65,7 +65,7 @@ def main() -> int:
         rows.append({"name": case.name, "unit": case.unit.name, "figure": result.figure, "floor": result.reference,
                      "reference": case.reference_name, "ratios": result.ratios, "fastest_third": fastest})
         if not options.json:
-            print(result.row(case.name, case.unit.name, case.reference_name), f"{fastest:.2f} |", flush=True)
+            print(result.row_with_fastest_third(case.name, case.unit.name, case.reference_name), flush=True)
     if options.json:
         print(json.dumps({"runs": options.runs, "rows": rows}))
     return 0

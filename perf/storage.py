@@ -23,7 +23,7 @@ def fio(file: Path) -> float:
 
 
 def print_row(result: Paired, name: str, unit: str, reference: str, target: str = "") -> None:
-    print(result.row(name, unit, reference), f"{result.with_fastest_reference(unit):.2f} | {target} |", flush=True)
+    print(result.row_with_fastest_third(name, unit, reference), target, "|", flush=True)
 
 
 def main() -> None:
