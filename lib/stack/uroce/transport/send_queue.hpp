@@ -196,6 +196,7 @@ class SendQueue : Pinned {
   /// A long payload gets its ICRC while it is copied. Short ones get theirs together, at the end.
   template <bool IsWrite, bool IsLong>
   void build_run(FrameBurst& burst, std::span<const SendEntry> run, std::span<const std::uint8_t* const> messages);
+  /// Out of line, so that short messages pay nothing for it.
   [[gnu::noinline]] void build_long_run(FrameBurst& burst, std::span<const SendEntry> run,
                                         std::span<const std::uint8_t* const> messages);
   std::uint64_t index_of(Sequence sequence) const;
